@@ -1,0 +1,3 @@
+from logsearch.cli import main
+
+main()

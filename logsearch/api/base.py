@@ -1,0 +1,35 @@
+"""What every part of `Archive` shares: where the index is."""
+
+import os
+from collections.abc import Sequence
+
+from logsearch.store.catalog import Snapshot
+
+Names = str | Sequence[str] | None
+"""One name or glob, or several."""
+
+DEFAULT_FOLDER = ".logsearch"
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _nearest_index() -> str:
+    folder = os.getcwd()
+    while not os.path.isdir(os.path.join(folder, DEFAULT_FOLDER)):
+        if folder == os.path.dirname(folder):
+            return DEFAULT_FOLDER
+        folder = os.path.dirname(folder)
+    return os.path.join(folder, DEFAULT_FOLDER)
+
+
+class ArchiveBase:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = os.path.abspath(path or os.environ.get("LOGSEARCH_INDEX") or _nearest_index())
+
+    def __repr__(self) -> str:
+        return f"Archive({self.path!r})"
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self.path)

@@ -1,0 +1,101 @@
+"""The command line: the only code that prints or exits."""
+
+import importlib
+import os
+import sys
+import warnings
+
+import click
+
+from logsearch import __version__
+from logsearch.cli.output import note
+from logsearch.errors import LogsearchError
+
+# Each command is the attribute of that name in its module, which loads only when the command runs.
+COMMANDS = {
+    "search": "search",
+    "cat": "search",
+    "index": "indexing",
+    "reindex": "indexing",
+    "verify": "maintenance",
+    "rm": "maintenance",
+    "doctor": "doctor",
+    "runs": "tables",
+    "metrics": "tables",
+    "config": "tables",
+    "sql": "tables",
+    "export": "tables",
+    "plot": "plot",
+    "why": "why",
+    "nccl": "nccl",
+    "patterns": "patterns",
+    "diff": "diff",
+    "stages": "stages",
+    "show": "show",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"logsearch.cli.{COMMANDS[name]}"), name)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets `--index` stand before the command, and makes `search` the default command."""
+        leading = 2 if args[:1] == ["--index"] else int(bool(args) and args[0].startswith("--index="))
+        index, rest = args[:leading], args[leading:]
+        if rest and rest[0] in COMMANDS:
+            args = [rest[0], *index, *rest[1:]]
+        elif args and rest[:1] not in (["-h"], ["--help"], ["--version"]):
+            args = ["search", *args]
+        else:
+            args = rest
+        return super().parse_args(ctx, args)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="logsearch")
+def cli() -> None:
+    """Index training logs, and search them across runs.
+
+    \b
+    Examples:
+      logsearch index /scratch/jobs
+      logsearch "NCCL Init COMPLETE" --run llama    (short for: logsearch search ...)
+      logsearch why --run llama
+    """
+
+
+def _run() -> int:
+    try:
+        status = cli.main(prog_name="logsearch", standalone_mode=False)
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except (click.Abort, KeyboardInterrupt):
+        return 130
+    except (BrokenPipeError, SystemExit) as error:
+        # click turns a closed pipe into an exit with status 1.
+        if isinstance(error, SystemExit) and not isinstance(error.__context__, BrokenPipeError):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    except LogsearchError as error:
+        note(f"logsearch: {error}")
+    except OSError as error:
+        note(f"logsearch: {error.filename}: {error.strerror}" if error.filename else f"logsearch: {error}")
+    return 2
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: note(f"logsearch: {message}")
+    sys.exit(_run())

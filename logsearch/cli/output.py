@@ -1,0 +1,147 @@
+"""Writes rows and messages, so that text from a log stays text in a terminal or a spreadsheet."""
+
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, time
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Row = Mapping[str, Any]
+
+# Controls other than tab, the marks that reorder or break lines, and undecodable bytes of file names.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MEASURED_ROWS = 5000
+
+
+def harmless(text: str) -> str:
+    """The text with every character that a terminal would act on spelled out."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def styled(text: str, **style: Any) -> str:
+    """The text made harmless, in a `click.style` if stdout is a terminal that wants colour."""
+    text = harmless(text)
+    return click.style(text, **style) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text
+
+
+def note(message: str) -> None:
+    """Writes one line to stderr."""
+    print(harmless(message), file=sys.stderr)
+
+
+def write(text: str) -> None:
+    """Writes to stdout as UTF-8, whatever the locale."""
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+
+
+def exit_unless(found: object) -> None:
+    """Ends with status 1 when nothing was found."""
+    if not found:
+        raise click.exceptions.Exit(1)
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if size < 1000 or unit == "TB":
+            break
+        size /= 1000
+    return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+
+
+def _plain(value: Any) -> Any:
+    """The value in the types that JSON has."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else json.dumps(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def _csv_cell(value: Any, terminal: bool) -> str:
+    plain = _plain(value)
+    if plain is None:
+        return ""
+    text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    if isinstance(value, str) and (text.lstrip()[:1] in tuple("=+-@") or text[:1] in tuple("\t\r")):
+        text = f"'{text}"  # a spreadsheet would run it as a formula
+    text = harmless(text) if terminal else text
+    return '"' + text.replace('"', '""') + '"' if re.search('[",;\t\r\n]', text) else text
+
+
+def _table_cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
+    plain = _plain(value)
+    if plain is None:
+        return "-"
+    return harmless(plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)).expandtabs(1)
+
+
+def _fitted(widths: list[int], numeric: list[bool]) -> list[int]:
+    """Narrows the widest text columns until a row fits the terminal."""
+    room = (os.get_terminal_size().columns or 80) - 2 * (len(widths) - 1)
+    widths = [width if number else min(width, room) for width, number in zip(widths, numeric, strict=True)]
+    texts = [column for column, number in enumerate(numeric) if not number]
+    while texts and sum(widths) > room and widths[widest := max(texts, key=widths.__getitem__)] > 12:
+        widths[widest] -= 1
+    return widths
+
+
+def _table_lines(rows: Iterable[Row], columns: Sequence[str]) -> Iterable[str]:
+    rows = iter(rows)
+    head = list(islice(rows, _MEASURED_ROWS))
+    if not head:
+        return
+    terminal = sys.stdout.isatty()
+    numeric = [all(isinstance(row[name], int | float | None) for row in head) for name in columns]
+    widths = [max(len(name), *(len(_table_cell(row[name])) for row in head)) for name in columns]
+    widths = _fitted(widths, numeric) if terminal else [min(width, 80) for width in widths]
+
+    def line(cells: Iterable[str]) -> str:
+        padded = []
+        for name, cell, width, number in zip(columns, cells, widths, numeric, strict=True):
+            if terminal and not number and len(cell) > width:
+                cell = "…" + cell[1 - width :] if name in ("run", "file") else cell[: width - 1] + "…"
+            padded.append(cell.rjust(width) if number else cell.ljust(width))
+        return "  ".join(padded).rstrip()
+
+    yield styled(line(columns), bold=True)
+    for row in chain(head, rows):
+        yield line(_table_cell(row[name]) for name in columns)
+
+
+def print_rows(rows: Iterable[Row], columns: Sequence[str], output_format: str | None) -> int:
+    """Streams these columns of the rows as JSON Lines, CSV or an aligned table. Returns the row count."""
+    terminal = sys.stdout.isatty()
+    lines: Iterable[str]
+    if output_format == "json":
+        encode = json.JSONEncoder(ensure_ascii=terminal).encode
+        lines = (encode({name: _plain(row[name]) for name in columns}) for row in rows)
+    elif output_format == "csv":
+        body = ([row[name] for name in columns] for row in rows)
+        lines = (",".join([_csv_cell(cell, terminal) for cell in row]) for row in chain([columns], body))
+    else:
+        lines = _table_lines(rows, columns)
+    count = 0
+    for line in lines:
+        write(line + "\n")
+        count += 1
+    return count if output_format == "json" else max(count - 1, 0)
+
+
+def print_table(table: "pa.Table", output_format: str | None) -> int:
+    rows = (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
+    return print_rows(rows, table.column_names, output_format)

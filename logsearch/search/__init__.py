@@ -1,0 +1,1 @@
+"""Reads an index: queries, record fields, metrics and settings."""

@@ -1,0 +1,1 @@
+"""The disk format: catalog, text blocks, word index and tables."""

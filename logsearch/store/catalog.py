@@ -1,0 +1,183 @@
+"""The catalog: which runs, files and segments make up an index.
+
+A catalog is a SQLite file that never changes once `index.json` names it; a commit writes the next one.
+So readers need no SQLite locks, no journal and no write access, and each sees one state throughout.
+A reader holds a shared `flock` on its catalog, which tells the writer to keep that catalog's segments.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.store.checksum import file_digest
+from logsearch.store.segment import Segment, SegmentInfo
+
+FORMAT = 1
+POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
+OPEN_SEGMENTS = 64
+
+SCHEMA = """
+CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL, path BLOB NOT NULL,
+    size INTEGER NOT NULL, lines INTEGER NOT NULL, mtime REAL NOT NULL, rank INTEGER, attempt INTEGER
+);
+CREATE INDEX files_by_run ON files (run, path);
+CREATE INDEX files_by_path ON files (path);
+CREATE TABLE segments (
+    name TEXT PRIMARY KEY, blocks INTEGER NOT NULL, size INTEGER NOT NULL,
+    extractors TEXT NOT NULL, manifest TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE pieces (
+    file INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL, first_line INTEGER NOT NULL,
+    segment TEXT NOT NULL, first_block INTEGER NOT NULL, blocks INTEGER NOT NULL,
+    PRIMARY KEY (file, start)
+) WITHOUT ROWID;
+CREATE INDEX pieces_by_segment ON pieces (segment, first_block);
+"""
+
+
+class Run(NamedTuple):
+    id: int
+    name: str
+
+
+class File(NamedTuple):
+    """One stored log. Several may share a path, when the source was overwritten."""
+
+    id: int
+    run: Run
+    path: str
+    size: int
+    lines: int
+    mtime: float
+    rank: int | None  # what the file's name or folder says
+    attempt: int | None  # likewise, from 1
+
+
+class Piece(NamedTuple):
+    """Consecutive blocks of one segment that hold bytes `start` to `start + size` of a file."""
+
+    file: int
+    start: int
+    size: int
+    first_line: int
+    segment: str
+    first_block: int
+    blocks: int
+
+
+_FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt"
+_PIECE_COLUMNS = ", ".join(f"p.{name}" for name in Piece._fields)
+
+
+def _file(row: tuple[object, ...]) -> File:
+    return File._make((row[2], Run._make(row[:2]), os.fsdecode(row[3]), *row[4:9]))  # type: ignore[arg-type]
+
+
+def read_pointer(root: str) -> tuple[str, int]:
+    """The current catalog's file name and checksum."""
+    path = os.path.join(root, POINTER)
+    try:
+        with open(path, "rb") as file:
+            pointer = json.load(file)
+        if pointer["format"] > FORMAT:
+            raise LogsearchError(
+                f"the index at {root} has format {pointer['format']}, written by a newer logsearch; "
+                f"this one reads format {FORMAT}. Upgrade logsearch to open it"
+            )
+        if pointer["format"] != FORMAT:
+            raise ValueError
+        return os.path.basename(pointer["catalog"]), pointer["digest"]
+    except (FileNotFoundError, NotADirectoryError):
+        raise LogsearchError(f"no index at {root}; create one with `logsearch index PATH`") from None
+    except (ValueError, KeyError, TypeError):
+        raise DamagedIndexError(f"{path} is damaged") from None
+
+
+class Snapshot:
+    """One committed state of an index, readable until closed whatever a writer does meanwhile."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self._segments: dict[str, Segment] = {}
+        path, checksum = self._pin_catalog()
+        if file_digest(path) != checksum:
+            self._pin.close()
+            raise DamagedIndexError(f"the catalog {path} is damaged")
+        self.catalog_path = path
+        uri = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(path))[1:])
+        self.db = sqlite3.connect(f"file:/{uri}?immutable=1", uri=True, check_same_thread=False)
+
+    def _pin_catalog(self) -> tuple[str, int]:
+        """Locks the current catalog, starting again if a commit retires it first."""
+        pointer = read_pointer(self.root)
+        while True:
+            path = os.path.join(self.root, pointer[0])
+            with contextlib.suppress(FileNotFoundError):
+                self._pin = open(path, "rb")
+                with contextlib.suppress(OSError):  # a file system mounted without locks is still readable
+                    fcntl.flock(self._pin, fcntl.LOCK_SH)
+                if os.path.exists(path):
+                    return path, pointer[1]
+                self._pin.close()
+            previous, pointer = pointer, read_pointer(self.root)
+            if pointer == previous:
+                raise DamagedIndexError(f"the catalog {path} is missing")
+
+    def close(self) -> None:
+        self._segments.clear()
+        self.db.close()
+        self._pin.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def runs(self) -> list[Run]:
+        return list(map(Run._make, self.db.execute("SELECT id, name FROM runs ORDER BY name")))
+
+    def files(self, run: Run | None = None) -> list[File]:
+        """The files of one run, or of all, in run and path order."""
+        where, arguments = ("WHERE r.id = ?", [run.id]) if run else ("", [])
+        rows = self.db.execute(
+            f"SELECT {_FILE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id {where} "
+            "ORDER BY r.name, f.path, f.id",
+            arguments,
+        )
+        return list(map(_file, rows))
+
+    def pieces(self, file: File) -> list[Piece]:
+        query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"
+        return list(map(Piece._make, self.db.execute(query, [file.id])))
+
+    def pieces_in(self, segments: Iterable[str]) -> Iterator[tuple[File, Piece]]:
+        """The pieces that these segments hold, in run, file and line order."""
+        rows = self.db.execute(
+            f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM json_each(?) s "
+            "CROSS JOIN pieces p ON p.segment = s.value JOIN files f ON f.id = p.file "
+            "JOIN runs r ON r.id = f.run ORDER BY r.name, f.path, f.id, p.start",
+            [json.dumps(list(segments))],
+        )
+        return ((_file(row), Piece._make(row[9:])) for row in rows)
+
+    def segment_names(self) -> list[str]:
+        return [name for (name,) in self.db.execute("SELECT name FROM segments")]
+
+    def segment(self, name: str) -> Segment:
+        segment = self._segments.pop(name, None)
+        if segment is None:
+            query = "SELECT name, blocks, size, extractors, manifest FROM segments WHERE name = ?"
+            *row, manifest = self.db.execute(query, [name]).fetchone()
+            segment = Segment(self.root, SegmentInfo._make((*row, json.loads(manifest))))
+            if len(self._segments) >= OPEN_SEGMENTS:
+                del self._segments[next(iter(self._segments))]
+        self._segments[name] = segment
+        return segment

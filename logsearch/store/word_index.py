@@ -1,0 +1,128 @@
+"""A segment's tantivy index: a document per block, holding that block's distinct words."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import tantivy
+
+from logsearch.errors import DamagedIndexError
+from logsearch.store.segment import Segment
+
+HEAP_PER_THREAD = 64 << 20
+
+
+class Need(NamedTuple):
+    """What a block's words must satisfy: a word, a regex over whole words, or all or any of other needs."""
+
+    kind: Literal["word", "regex", "all", "any"]
+    text: str = ""
+    parts: tuple["Need", ...] = ()
+
+
+ANYTHING = Need("all")
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("words", tokenizer_name="whitespace", index_option="basic")
+    builder.add_unsigned_field("block", fast=True)
+    return builder.build()
+
+
+SCHEMA = _schema()
+
+
+def compile_need(need: Need) -> tantivy.Query:
+    if need.kind == "word":
+        return tantivy.Query.term_query(SCHEMA, "words", need.text, "basic")
+    if need.kind == "regex":
+        return tantivy.Query.regex_query(SCHEMA, "words", need.text)
+    occur = tantivy.Occur.Must if need.kind == "all" else tantivy.Occur.Should
+    return tantivy.Query.boolean_query([(occur, compile_need(part)) for part in need.parts])
+
+
+@contextlib.contextmanager
+def _as_os_error(path: str) -> Iterator[None]:
+    """tantivy reports every failure, a full disk included, as a ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise OSError(f"cannot write {path}: {error}") from None
+
+
+class WordIndexWriter:
+    def __init__(self, path: str, threads: int) -> None:
+        self._path = path
+        os.mkdir(path)
+        with _as_os_error(path):
+            index = tantivy.Index(SCHEMA, path)
+            index.config_reader("manual")
+            self._writer = index.writer(HEAP_PER_THREAD * threads, threads)
+
+    def add(self, block: int, words: str) -> None:
+        document = tantivy.Document()
+        document.add_text("words", words)
+        document.add_unsigned("block", block)
+        with _as_os_error(self._path):
+            self._writer.add_document(document)
+
+    def finish(self) -> list[str]:
+        """Completes the index and returns the names of its files."""
+        with _as_os_error(self._path):
+            self._writer.commit()
+            self._writer.wait_merging_threads()
+        mode = os.stat(self._path).st_mode & 0o666  # tantivy ignores the umask for its JSON files
+        for name in os.listdir(self._path):
+            if name.startswith(".") and name != ".tantivy-meta.lock":
+                os.unlink(f"{self._path}/{name}")
+            else:
+                os.chmod(f"{self._path}/{name}", mode)
+        return sorted(name for name in os.listdir(self._path) if not name.startswith("."))
+
+    def abandon(self) -> None:
+        with contextlib.suppress(ValueError, RuntimeError):
+            self._writer.rollback()
+            self._writer.wait_merging_threads()
+
+
+def check_words(segment: Segment, thorough: bool) -> None:
+    """Raises if the word index is damaged, since tantivy would quietly find less.
+
+    Unless `thorough`, a file that still has the size and time it was written with is trusted.
+    """
+    for name, (size, _, mtime) in segment.info.manifest.items():
+        if not name.startswith("words/"):
+            continue
+        with contextlib.suppress(FileNotFoundError):
+            status = os.stat(f"{segment.path}/{name}")
+            if (not thorough and (status.st_size, status.st_mtime_ns) == (size, mtime)) or segment.intact(
+                name
+            ):
+                continue
+        raise DamagedIndexError(f"{segment.path}/{name} is damaged or missing; `logsearch reindex` mends it")
+
+
+def _searcher(path: str) -> tantivy.Searcher:
+    try:
+        return tantivy.Index.open(path).searcher()
+    except ValueError:
+        # tantivy writes a lock file even to read. Without write access it gets a folder of links instead.
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as links:
+            for name in os.listdir(path):
+                if not name.startswith("."):
+                    os.symlink(os.path.abspath(f"{path}/{name}"), f"{links}/{name}")
+            try:
+                return tantivy.Index.open(links).searcher()
+            except ValueError as error:
+                raise DamagedIndexError(f"cannot open {path}: {error}") from None
+
+
+def find_blocks(segment: Segment, query: tantivy.Query, limit: int) -> list[int]:
+    """The first `limit` blocks that satisfy the query, in order."""
+    searcher = _searcher(f"{segment.path}/words")
+    found = searcher.search(query, limit, count=False, order_by_field="block", order=tantivy.Order.Asc)
+    return [block for block, _ in found.hits]
