@@ -1,0 +1,1 @@
+"""The benchmark suite. Run `python -m bench --help` in a checkout."""
