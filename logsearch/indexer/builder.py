@@ -32,6 +32,9 @@ class Sizes(NamedTuple):
     longest_record: int = 256 << 20
 
 
+SIZES = Sizes()
+
+
 class Readable(Protocol):
     def readinto(self, buffer: memoryview, /) -> int | None: ...
 

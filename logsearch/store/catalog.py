@@ -22,13 +22,18 @@ POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its
 OPEN_SEGMENTS = 64
 
 SCHEMA = """
-CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, chosen INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL, path BLOB NOT NULL,
-    size INTEGER NOT NULL, lines INTEGER NOT NULL, mtime REAL NOT NULL, rank INTEGER, attempt INTEGER
+    size INTEGER NOT NULL, lines INTEGER NOT NULL, mtime REAL NOT NULL, rank INTEGER, attempt INTEGER,
+    encoding TEXT, unrotated BLOB, age INTEGER NOT NULL DEFAULT 0,
+    current INTEGER NOT NULL DEFAULT 1, family INTEGER, inode INTEGER, head INTEGER
 );
 CREATE INDEX files_by_run ON files (run, path);
 CREATE INDEX files_by_path ON files (path);
+CREATE INDEX files_by_family ON files (family);
+CREATE INDEX files_by_inode ON files (inode);
+CREATE INDEX files_by_head ON files (head);
 CREATE TABLE segments (
     name TEXT PRIMARY KEY, blocks INTEGER NOT NULL, size INTEGER NOT NULL,
     extractors TEXT NOT NULL, manifest TEXT NOT NULL
@@ -39,7 +44,14 @@ CREATE TABLE pieces (
     PRIMARY KEY (file, start)
 ) WITHOUT ROWID;
 CREATE INDEX pieces_by_segment ON pieces (segment, first_block);
+CREATE TABLE remnants (file INTEGER, segment TEXT, PRIMARY KEY (file, segment)) WITHOUT ROWID;
+CREATE TABLE sources (
+    path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, borrowed INTEGER NOT NULL, excludes INTEGER, problem BLOB
+) WITHOUT ROWID;
 """
+
+FILE_ORDER = "coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
+"""The order of a run's files `f`: by path, but with the rotated parts of a log before it, oldest first."""
 
 
 class Run(NamedTuple):
@@ -149,7 +161,7 @@ class Snapshot:
         where, arguments = ("WHERE r.id = ?", [run.id]) if run else ("", [])
         rows = self.db.execute(
             f"SELECT {_FILE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id {where} "
-            "ORDER BY r.name, f.path, f.id",
+            f"ORDER BY r.name, {FILE_ORDER}",
             arguments,
         )
         return list(map(_file, rows))
@@ -163,7 +175,7 @@ class Snapshot:
         rows = self.db.execute(
             f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM json_each(?) s "
             "CROSS JOIN pieces p ON p.segment = s.value JOIN files f ON f.id = p.file "
-            "JOIN runs r ON r.id = f.run ORDER BY r.name, f.path, f.id, p.start",
+            f"JOIN runs r ON r.id = f.run ORDER BY r.name, {FILE_ORDER}, p.start",
             [json.dumps(list(segments))],
         )
         return ((_file(row), Piece._make(row[9:])) for row in rows)

@@ -1,0 +1,151 @@
+"""What a log's path says: its run, its rank and attempt, and which log it is a rotated part of.
+
+Everything here depends on the one path alone, so a run's name never changes as other files arrive.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+MEMBER = "!/"
+"""Stands between an archive's path and a member's name."""
+
+_COMPRESSED = re.compile(r"(?<=[^/])(?:\.(?:gz|gzip|zst|zstd|bz2|xz))+$", re.I)
+_ARCHIVE = re.compile(r"(?<=[^/])\.(?:tar|tgz|tbz2?|txz|tzst|zip)$", re.I)
+# Only after a log's suffix, since `seed.1` and `seed.2` are two runs. Longer numbers are job ids.
+_ROTATED = re.compile(
+    r"((?:log|\.out|\.err|\.txt|\.jsonl?|stdout|stderr|messages|dmesg))"
+    r"(?:\.(\d{1,3})|[-._](?:19|20)\d\d-?[01]\d-?[0-3]\d(?:[-_T.]?[-:\d]{2,10})?|\.(?:old|prev|bak))$",
+    re.I | re.A,
+)
+_SUFFIX = re.compile(r"(?<=.)\.([a-z]{1,6}|ipynb)$", re.I | re.A)
+_LOG_SUFFIXES = ("log", "out", "err", "stdout", "stderr", "output", "error")
+_TOKEN = re.compile(
+    r"(?:^|[-_.])(?:"
+    r"(?<!lora[-_.])(?<!low[-_.])(?:global[-_]?)?rank[-_.=]?(?P<rank>\d{1,7})(?:[-_]?of[-_]?\d+)?"
+    r"|(?:local[-_]?rank|workerlog)[-_.=]?(?P<local>\d{1,4})"
+    r"|(?:node(?:[-_]?rank)?|host|nid|worker)[-_.=]?(?P<node>\d{1,9})"
+    r"|std(?:out|err)|(?<![-_])(?:out|err)(?![-_])"
+    r")(?=$|[-_.])",
+    re.I | re.A,
+)
+_SCHEDULERS = (
+    (re.compile(r"(.+)\.[oe](\d{3,}(?:[-.]\d+)?)"), r"\1.\2"),  # PBS and Grid Engine: job.o123, job.e123
+    (re.compile(r"(\d+(?:_\d+)?)_\d+_log(\.(?:out|err))"), r"\1\2"),  # submitit: JOB_TASK_log.out
+)
+_JOB_FOLDER = re.compile(
+    r"(?:offline-)?run-\d{8}_\d{6}-\w+"  # wandb
+    r"|session_\d{4}-\d\d-\d\d_[-_\d]+"  # Ray
+)
+_TORCHRUN = re.compile(r"attempt_(\d{1,6})/(\d{1,4})", re.A)
+# torchrun adds 8 random characters to the rendezvous id on each node. Only a job id makes those one run.
+_TORCHRUN_NODE = re.compile(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})[a-z0-9_]{8}")
+_RANK_FOLDER_DEPTH = 3
+
+
+class Naming(NamedTuple):
+    names: tuple[str, ...]  # the parts of the run's longest name
+    suffix: str  # one that is not a log's, and so sets the file apart from `name.log`
+    family: str  # equal for the files of one run
+    rank: int | None
+    local_rank: int | None
+    node: str
+    attempt: int | None
+
+
+def uncompressed(path: str) -> str:
+    return _COMPRESSED.sub("", path)
+
+
+def unrotated(path: str) -> tuple[str, int]:
+    """The path that a rotated or compressed log had at first, and its age in rotations."""
+    path = uncompressed(path)
+    start = path.rfind("/") + 1
+    found = _ROTATED.search(path, start)
+    return (path[: found.end(1)], int(found[2] or 0) + 1) if found else (path, 0)
+
+
+def unpacked(path: str) -> list[str]:
+    """Where a member would be if its archive were unpacked: in a folder of the archive's name, or beside it."""
+    archive, _, member = path.rpartition(MEMBER)
+    folder, _, name = _ARCHIVE.sub("", uncompressed(archive)).rpartition("/")
+    inside = member if member.startswith(f"{name}/") else f"{name}/{member}"
+    return [f"{folder}/{inside}", f"{folder}/{member}"]
+
+
+def _without_tokens(name: str, facts: dict[str, str]) -> str:
+    def take(token: re.Match[str]) -> str:
+        if token.lastgroup:
+            facts[token.lastgroup] = token[token.lastgroup]
+        return ""
+
+    rest, count = _TOKEN.subn(take, name)
+    return rest if not count or _SUFFIX.fullmatch(f"x{rest}", 1) else rest.lstrip("-_.")
+
+
+@lru_cache(1024)
+def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
+    """A folder's parts with "" for those that name no run, its facts, and whether all in it is one run."""
+    parts = folder.split("/")
+    for at, part in enumerate(parts):
+        if _JOB_FOLDER.fullmatch(part):
+            return (*parts[: at + 1], *[""] * (len(parts) - at - 1)), {}, True
+    facts: dict[str, str] = {}
+    end = len(parts)
+    if torchrun := _TORCHRUN.fullmatch("/".join(parts[-2:])):
+        facts.update(attempt=torchrun[1], local=torchrun[2])
+        parts[-2:], end = ["", ""], end - 2
+        if end and (node := _TORCHRUN_NODE.fullmatch(parts[end - 1])):
+            facts["node"], parts[end - 1] = node[0], node[1]
+    for at in range(max(end - _RANK_FOLDER_DEPTH, 0), end):
+        found: dict[str, str] = {}
+        if parts[at] not in ("out", "err") and not _without_tokens(parts[at], found):
+            parts[at] = ""
+            facts.update(found)
+    return tuple(parts), facts, bool(torchrun)
+
+
+def _read_name(name: str, facts: dict[str, str]) -> tuple[str, str]:
+    """What is left of a file's name for its run, and the suffix if it is not a log's."""
+    for pattern, replacement in _SCHEDULERS:
+        if found := pattern.fullmatch(name):
+            name = found.expand(replacement)
+    stem = _without_tokens(name, facts)
+    marked = stem != name
+    stem = f"/{stem}" if marked else stem  # so that a bare suffix is seen as one
+    suffix = ""
+    if found := _SUFFIX.search(stem):
+        stem = stem[: found.start()]
+        if found[1].lower() not in _LOG_SUFFIXES and not (marked and found[1].lower() == "txt"):
+            suffix = found[0]
+    while (found := _SUFFIX.search(stem)) and found[1].lower() in _LOG_SUFFIXES:
+        stem, suffix = stem[: found.start()], ""
+    return stem.lstrip("/"), suffix
+
+
+def read_path(path: str) -> Naming:
+    """`names` has an entry for each part of the path, with an archive as a folder; some are empty."""
+    archives = ""
+    while MEMBER in path:
+        archives += path.rpartition(MEMBER)[0]
+        path = unpacked(path)[0]
+    folder, _, name = unrotated(path)[0].rpartition("/")
+    parts, facts, whole = _read_folder(folder)
+    facts = dict(facts)
+    stem, suffix = ("", "") if whole else _read_name(name, facts)
+    names = (*parts, stem)
+    # The archive is part of the family, or it would merge with a folder of the same name.
+    family = f"{'/'.join(filter(None, names))}\0{suffix}\0{archives}"
+    rank, local, attempt = (int(facts[key]) if key in facts else None for key in ("rank", "local", "attempt"))
+    return Naming(
+        names, suffix, family, rank, local, facts.get("node", ""), None if attempt is None else attempt + 1
+    )
+
+
+def run_names(naming: Naming, depth: int) -> list[str]:
+    """The names to try for a new run, best first. The indexed folder has `depth` parts in its path."""
+    names = []
+    for start in range(min(depth, len(naming.names) - 1), -1, -1):
+        if name := "/".join(filter(None, naming.names[start:])):
+            names += [name, name + naming.suffix]
+    return list(dict.fromkeys(names)) or ["log"]
