@@ -1,0 +1,104 @@
+"""Queries, each printing all its hits to a file. Hits are lines, and every tool found the same ones.
+
+The indexing peers start a Python process for each query, as logsearch does; a running server would answer
+sooner. tantivy and SQLite are asked only for whole words.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bench import answers
+from bench.data import files_in, warm
+from bench.questions import MANY, NCCL, Question
+from bench.results import OURS, BenchError, Row
+from bench.suite import Suite, logsearch
+from bench.timing import Pipeline
+from bench.tools import INDEXERS, RIPGREP, RIPGREP_ZSTD, has_ripgrep, ripgrep, skipped
+
+HEAD, ONE_RUN, METRIC = "the same into `head`", "`--run X`", "one metric of one run"
+HEAD_LINES = 10
+
+
+class Pick(NamedTuple):
+    """A run that is one file, and its longest series."""
+
+    run: str
+    file: Path
+    metric: str
+    points: int
+
+
+def pick_run(suite: Suite) -> Pick:
+    """A run of about the median size that has metrics, and NCCL's Init lines too if any run does."""
+    index = suite.index_of(suite.data.logs())
+    runs = [run for run in suite.rows_of(index, "runs") if run["files"] == 1]
+    with_nccl = {row["run"] for row in suite.rows_of(index, "search", NCCL, "--count-by", "run")}
+    runs = sorted([run for run in runs if run["run"] in with_nccl] or runs, key=lambda run: run["bytes"])
+    for run in runs[len(runs) // 2 :]:
+        if series := suite.rows_of(index, "metrics", "--run", run["run"]):
+            longest = max(series, key=lambda row: row["count"])
+            (hit,) = suite.rows_of(index, "search", "-E", ".", "--run", run["run"], "-m", 1)
+            return Pick(run["run"], Path(hit["file"]), longest["name"], longest["count"])
+    raise BenchError("no run of one file has a metric")
+
+
+def in_one_run(suite: Suite, pick: Pick, logs: Path, label: str = "") -> Iterator[Row]:
+    question = suite.questions[NCCL]
+    question = question._replace(case=ONE_RUN + label, arguments=[*question.arguments, "--run", pick.run])
+    yield from suite.beside_ripgrep(question, logs, logs / pick.file.relative_to(suite.data.logs()))
+    points = logsearch(suite.index_of(logs), "metrics", pick.metric, "--run", pick.run, "--json")
+    row = suite.time_command(METRIC + label, [points])
+    if (printed := suite.output.read_bytes().count(b"\n")) != pick.points:
+        raise BenchError(
+            f"{pick.metric} of {pick.run} has {pick.points:,} points, but {printed:,} were printed"
+        )
+    yield replace(row, hits=printed, note=f"`{pick.metric}`")
+
+
+def into_head(suite: Suite, logs: Path) -> Iterator[Row]:
+    question = suite.questions[MANY]
+    pipelines = {OURS: [logsearch(suite.index_of(logs), "search", *question.arguments)]}
+    if has_ripgrep():
+        pipelines[RIPGREP] = ripgrep(question, logs)
+    for tool, pipeline in pipelines.items():
+        row = suite.time_command(HEAD, [*pipeline, ["head", "-n", str(HEAD_LINES)]], tool)
+        yield replace(row, hits=suite.output.read_bytes().count(b"\n"))
+
+
+def _all_tools(suite: Suite, question: Question) -> Iterator[Row]:
+    logs, case = suite.data.logs(), question.case
+    command = logsearch(suite.index_of(logs), "search", *question.arguments)
+    row, ours = suite.time_search(case, [command], logs)
+    yield replace(row, note=f"`{' '.join(question.arguments)}`")
+
+    def peer_row(
+        tool: str, pipeline: Pipeline, expected: answers.Answer = ours, root: Path = logs, suffix: str = ""
+    ) -> Row:
+        row, theirs = suite.time_search(case, pipeline, root, tool, suffix)
+        answers.check(case, expected, tool, theirs)
+        return row
+
+    yield peer_row(RIPGREP, ripgrep(question, logs)) if has_ripgrep() else skipped(case, RIPGREP)
+    if has_ripgrep(zstd=True):
+        packed = suite.data.zstd()
+        yield peer_row(RIPGREP_ZSTD, ripgrep(question, packed, zstd=True), root=packed, suffix=".zst")
+    else:
+        yield skipped(case, RIPGREP_ZSTD)
+    for peer in INDEXERS:
+        if not peer.installed:
+            yield skipped(case, peer.name)
+        elif question.words or peer.scans:
+            files = {str(path.relative_to(logs)) for path in files_in(logs)[:: peer.share]}
+            command = peer.search(suite.peer_index(peer), question)
+            yield replace(peer_row(peer.name, [command], answers.within(ours, files)), note=peer.note)
+
+
+def run(suite: Suite) -> Iterator[Row]:
+    logs = suite.data.logs()
+    warm(logs)
+    for question in suite.questions.values():
+        yield from _all_tools(suite, question)
+    yield from into_head(suite, logs)
+    yield from in_one_run(suite, pick_run(suite), logs)

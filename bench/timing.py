@@ -1,0 +1,73 @@
+"""Times whole processes."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench.results import OURS, BenchError, Row
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+Command = list[str]
+Pipeline = list[Command]
+
+
+def python(module: str, *arguments: object) -> Command:
+    return [sys.executable, "-m", module, *map(str, arguments)]
+
+
+def environment() -> dict[str, str]:
+    """Children import this checkout, from cached bytecode as an installed package would."""
+    variables = {**os.environ, "PYTHONPATH": str(CHECKOUT)}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    return variables
+
+
+def disk_size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def run_once(
+    pipeline: Pipeline,
+    output: str | Path = os.devnull,
+    *,
+    variables: Mapping[str, str] = {},
+    servers: Sequence[int] = (),
+    searching: bool = False,
+) -> Row:
+    """The cost of one run, as a row without a case. Only a search may exit with 1, for nothing found."""
+    launcher = [sys.executable, "-I", "-S", str(CHECKOUT / "bench/launcher.py")]
+    done = subprocess.run(
+        [*launcher, json.dumps([pipeline, str(output), list(servers)])],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        cwd=CHECKOUT,
+        env={**environment(), **variables},
+    )
+    cost = json.loads(done.stdout) if done.returncode == 0 else {"statuses": [done.returncode]}
+    statuses = cost.pop("statuses")
+    if not set(statuses) <= {0, int(searching)} or "Traceback" in done.stderr:
+        shown = " | ".join(map(shlex.join, pipeline))
+        raise BenchError(f"`{shown}` exited with {statuses}: {done.stderr.strip()[-1500:]}")
+    return Row("", runs=1, **cost)
+
+
+@dataclass(frozen=True)
+class Timer:
+    """Reports the fastest of up to `repeats` runs, with the highest peak memory of any."""
+
+    repeats: int
+
+    def best(self, case: str, run: Callable[[], Row], *, patience: float, tool: str = OURS) -> Row:
+        """Stops repeating once `patience` seconds are spent, since noise matters less to a long run."""
+        rows = [run()]
+        while len(rows) < self.repeats and sum(row.seconds or 0 for row in rows) < patience:
+            rows.append(run())
+        fastest = min(rows, key=lambda row: row.seconds or 0)
+        memory = max(row.memory or 0 for row in rows)
+        return replace(fastest, case=case, tool=tool, memory=memory, runs=len(rows))

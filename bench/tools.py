@@ -1,0 +1,65 @@
+"""The peers as the sections see them: a name, whether it is installed, and commands."""
+
+import importlib.util
+import os
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.questions import Question
+from bench.results import Row
+from bench.timing import Command, Pipeline, python
+
+RIPGREP, RIPGREP_ZSTD = "ripgrep", "ripgrep on zstd files"
+
+
+class Indexer(NamedTuple):
+    """A module of `bench.peers`."""
+
+    name: str
+    module: str
+    package: str
+    share: int = 1  # it gets one file in this many
+    scans: bool = False  # it can also answer queries that have no whole word
+
+    @property
+    def installed(self) -> bool:
+        return importlib.util.find_spec(self.package) is not None
+
+    @property
+    def note(self) -> str:
+        return f"on 1 file in {self.share}" if self.share > 1 else ""
+
+    def build(self, store: Path, listing: Path) -> Command:
+        return python("bench.peers", self.module, "index", store, listing)
+
+    def search(self, store: Path, question: Question) -> Command:
+        forms = question.pattern, question.literal, *question.words
+        return python("bench.peers", self.module, "search", store, *forms)
+
+
+CLICKHOUSE = Indexer("ClickHouse", "clickhouse", "chdb", scans=True)
+TANTIVY = Indexer("tantivy, a document per line", "tantivy_lines", "tantivy")
+SQLITE = Indexer("SQLite FTS5", "sqlite_fts", "sqlite3", share=10)
+INDEXERS = [CLICKHOUSE, TANTIVY, SQLITE]
+
+
+def has_ripgrep(zstd: bool = False) -> bool:
+    return all(map(shutil.which, ["rg", "zstd"] if zstd else ["rg"]))
+
+
+def ripgrep(question: Question, path: Path, *, zstd: bool = False) -> Pipeline:
+    """Searches for the literal, ripgrep's fastest way, and applies the pattern to those lines alone."""
+    common = ["rg", "--no-config", "--text", "--ignore-case", "--no-unicode", "--encoding=none"]
+    scan = [*common, "-uu", "--no-heading", "-Hn", f"-j{len(os.sched_getaffinity(0))}", *["-z"] * zstd]
+    if not question.literal:
+        return [[*scan, "-e", question.pattern, str(path)]]
+    pipeline = [[*scan, "-F", "-e", question.literal, str(path)]]
+    if question.pattern:
+        # The first part passes over `file:line`, so that a word in a file's name is no hit.
+        pipeline.append([*common, "-e", rf"^[^:]*:[0-9]+.*{question.pattern}"])
+    return pipeline
+
+
+def skipped(case: str, tool: str, why: str = "not installed") -> Row:
+    return Row(case, tool, note=f"skipped: {why}")

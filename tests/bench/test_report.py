@@ -1,0 +1,35 @@
+from bench import report
+from bench.results import Results, Row, Section
+
+
+def results(error=None):
+    rows = [
+        Row("indexing", seconds=4, size=10**9, stored=25 * 10**7, memory=5 * 10**8),
+        Row("indexing", "ClickHouse", seconds=16, size=10**9),
+        Row("indexing", "tantivy, a document per line", note="skipped: not installed"),
+    ]
+    return Results("generated logs", 10**9, 0, {"index": Section({"cores": "2"}, rows=rows, error=error)})
+
+
+def test_targets_get_their_verdicts():
+    page = report.markdown(results())
+    assert "| Indexing: speed over ClickHouse's | ≥ 1.25× | ≥ 3× | 4× | met, and beyond |" in page
+    assert "| Indexing: peak memory | ≤ 2 GB |  | 0.5 GB | met |" in page
+    assert "| Index size, original text included | ≤ 20% | ≤ 10% | 25% | missed |" in page
+    assert "a document per line | ≥ 5× |  |  | not measured |" in page
+    assert "| indexing | ClickHouse | 1 GB | 16 s | 4× | 62.5 MB/s |" in page
+
+
+def test_a_failed_section_meets_no_target():
+    page = report.markdown(results("the tools disagree"))
+    assert "the tools disagree" in page
+    assert "| met" not in page
+
+
+def test_only_results_on_the_same_data_merge(tmp_path):
+    results().save(tmp_path / "results.json")
+    same, other = Results("generated logs", 10**9, 0), Results("generated logs", 10**8, 0)
+    same.merge(tmp_path / "results.json")
+    other.merge(tmp_path / "results.json")
+    assert same == results()
+    assert other.sections == {}
