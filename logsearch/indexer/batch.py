@@ -1,10 +1,13 @@
-"""A batch of blocks in one buffer, and the work that turns it into a part of a segment."""
+"""A batch of blocks in one buffer, and the work that turns it into parts of a segment."""
 
 import threading
+from itertools import pairwise
+from typing import NamedTuple
 
 import zstandard
 
-from logsearch.kernels.engine import PADDING, Engine
+from logsearch.errors import LogsearchError
+from logsearch.kernels.engine import PADDING, Engine, Lane
 from logsearch.store.checksum import digest
 from logsearch.store.segment import Frame
 from logsearch.store.segment_writer import Part
@@ -13,45 +16,86 @@ ZSTD_LEVEL = 1
 _thread = threading.local()
 
 
+class Block(NamedTuple):
+    start: int
+    end: int
+    closed: bool  # by an LF after `end` that is not part of the text
+    frame: Frame | None  # if it is compressed already; the text is then not yet in the buffer
+
+
 class Batch:
-    """Blocks lie end to end in `buffer[:size]`, which has the kernels' padding after `capacity`."""
+    """Blocks lie end to end in `buffer[:size]`. The kernels need each to end in a CR or LF."""
 
     def __init__(self, buffer: bytearray | None, capacity: int) -> None:
-        self.buffer = buffer or bytearray(capacity + PADDING)
+        self.buffer = buffer or bytearray(capacity + 1 + PADDING)
         self.capacity = capacity
         self.reusable = True
-        self.size = 0
-        self.ends: list[int] = []
-        self.frames: dict[int, Frame] = {}  # blocks that are compressed already, and not yet in the buffer
+        self.size = self.text_size = 0
+        self.blocks: list[Block] = []
 
     def reserve(self, capacity: int) -> None:
         if capacity > self.capacity:
             self.buffer.extend(bytes(capacity - self.capacity))
             self.capacity, self.reusable = capacity, False
 
-    def add_block(self, end: int) -> None:
-        self.ends.append(end)
-        self.size = end
+    def add_block(self, end: int, frame: Frame | None = None) -> None:
+        closed = frame is not None or self.buffer[end - 1] not in b"\r\n"
+        if closed:
+            self.buffer[end] = 10
+        self.blocks.append(Block(self.size, end, closed, frame))
+        self.text_size += end - self.size
+        self.size = end + closed
 
     def add_frame(self, frame: Frame) -> None:
         self.reserve(self.size + frame.size)
-        self.frames[len(self.ends)] = frame
-        self.add_block(self.size + frame.size)
+        self.add_block(self.size + frame.size, frame)
 
 
-def encode(batch: Batch, engine: Engine) -> Part:
-    """Compresses the blocks and runs the kernels, which may overwrite the buffer."""
+def _compress(text: memoryview, block: Block) -> Frame:
+    if block.frame:
+        text[:] = block.frame.text()
+        return block.frame
     if not hasattr(_thread, "compressor"):
         _thread.compressor = zstandard.ZstdCompressor(ZSTD_LEVEL)
-    frames, sizes, digests = [], [], []
-    view = memoryview(batch.buffer)
-    for block, (start, end) in enumerate(zip([0, *batch.ends], batch.ends, strict=False)):
-        text = view[start:end]
-        if stored := batch.frames.get(block):
-            text[:] = stored.text()
-        frames.append(stored.data if stored else _thread.compressor.compress(text))
-        digests.append(stored.digest if stored else digest(text))
-        sizes.append(end - start)
-    # Placeholder until the kernels land: no words and no tables.
-    newlines = [batch.buffer.count(b"\n", a, b) for a, b in zip([0, *batch.ends], batch.ends, strict=False)]
-    return Part(frames, sizes, digests, newlines, [""] * len(frames), [b"", b""])
+    return Frame(_thread.compressor.compress(text), len(text), digest(text), "")
+
+
+def _derive(
+    lane: Lane, buffer: memoryview, blocks: list[Block], frames: list[Frame], keep: bool
+) -> list[Part]:
+    # Imported here so that an update that finds nothing new loads neither NumPy nor pyarrow.
+    from logsearch.kernels.pipeline import scan
+    from logsearch.store.tables import encode_tables
+
+    start = blocks[0].start
+    ends = [block.end + block.closed - start for block in blocks]
+    try:
+        scanned = scan(lane, lane.upload(buffer[start : start + ends[-1] + PADDING], keep), ends)
+        fields = scanned.fields
+        table, keys, units, values = map(lane.download, fields[:4])
+        spelled = lane.download(scanned.words).data
+    except MemoryError as error:  # CuPy's OutOfMemoryError is one
+        if len(blocks) == 1:
+            raise LogsearchError(f"out of memory on a block of {ends[0]:,} bytes: {error}") from None
+        scanned = None
+    if scanned is None:
+        lane.release()
+        half = len(blocks) // 2
+        return _derive(lane, buffer, blocks[:half], frames[:half], True) + _derive(
+            lane, buffer, blocks[half:], frames[half:], True
+        )
+    words = [str(spelled[a:b], "utf-8", "ignore") for a, b in pairwise([0, *scanned.word_ends.tolist()])]
+    newlines = [count - block.closed for count, block in zip(scanned.newlines.tolist(), blocks, strict=True)]
+    strings = [string.decode(errors="replace") for string in fields.strings]
+    return [Part(frames, newlines, words, encode_tables(table, keys, units, values, strings))]
+
+
+def encode(batch: Batch, engine: Engine) -> list[Part]:
+    """Compresses the blocks and runs the kernels, which may overwrite the buffer.
+
+    The result is one part, or more when the whole batch does not fit the engine's memory.
+    """
+    buffer = memoryview(batch.buffer)
+    frames = [_compress(buffer[block.start : block.end], block) for block in batch.blocks]
+    with engine.lane() as lane:
+        return _derive(lane, buffer, batch.blocks, frames, False)

@@ -46,7 +46,7 @@ class Stored(NamedTuple):
 
 
 class Span(NamedTuple, Generic[Key]):
-    """The blocks that one input has in one segment. An input's spans come in order, and there is at least one."""
+    """The blocks that one input has in one segment. Each input has one span or more, in order."""
 
     key: Key
     first_block: int
@@ -78,7 +78,8 @@ class Builder:
         sizes: Sizes,
         progress: Callable[[int], None] = lambda size: None,
     ) -> None:
-        self.root, self.engine, self.jobs, self.sizes, self.progress = root, engine, jobs, sizes, progress
+        self.root, self.engine, self.jobs, self.progress = root, engine, jobs, progress
+        self.sizes = sizes._replace(batch=engine.batch_size(sizes.batch, jobs))
         self.extractors = EXTRACTORS
         self._pool = ThreadPoolExecutor(jobs, "logsearch-batch")
         self._room = threading.Semaphore(jobs + 2)  # batches that wait for the pool or are in it
@@ -96,22 +97,22 @@ class Builder:
         except IndexError:
             return Batch(None, self.sizes.batch)
 
-    def _encode(self, batch: Batch) -> Part:
+    def _encode(self, batch: Batch) -> list[Part]:
         try:
-            part = encode(batch, self.engine)
-            self.progress(batch.size)
+            parts = encode(batch, self.engine)
+            self.progress(batch.text_size)
             if batch.reusable:
                 self._spare.append(batch.buffer)
-            return part
+            return parts
         finally:
             self._room.release()
 
-    def submit(self, batch: Batch) -> Future[Part]:
+    def submit(self, batch: Batch) -> Future[list[Part]]:
         self._room.acquire()
         return self._pool.submit(self._encode, batch)
 
     def build(self, inputs: Iterable[tuple[Key, Readable | Stored]]) -> Iterator[Built[Key]]:
-        """Reads each input to its end before asking for the next, and yields each segment when it is complete.
+        """Reads each input to its end before asking for the next, and yields each complete segment.
 
         An OSError or SourceError from an input's `readinto` ends that input alone: what came before is
         kept, and its last span has the message. Any other error discards the unfinished segment.
@@ -165,7 +166,7 @@ class _Cutter:
             batch.reserve(min(2 * batch.capacity, self._sizes.longest_record + self._sizes.block + 1))
         self._rest = bytes(batch.buffer[batch.size : filled])
         if batch.size > first:
-            self.ends_in_newline = batch.buffer[batch.size - 1] == 10
+            self.ends_in_newline = batch.buffer[batch.blocks[-1].end - 1] == 10
 
     def _cut(self, batch: Batch, filled: int) -> bool:
         """Makes blocks of what has been read. Returns False at a record that is past the limit."""
@@ -212,7 +213,7 @@ class _Draft(Generic[Key]):
         self._builder = builder
         self._writer: SegmentWriter | None = None
         self._batch = builder.new_batch()
-        self._pending: deque[Future[Part]] = deque()
+        self._pending: deque[Future[list[Part]]] = deque()
         self._blocks = self._size = 0
         self.spans: list[Span[Key]] = []
 
@@ -224,10 +225,10 @@ class _Draft(Generic[Key]):
         """Adds a span of the source: all that is left of it, or as much as the segment holds."""
         first_block, first_size = self._blocks, self._size
         while not source.ended and not self.full:
-            blocks, size = len(self._batch.ends), self._batch.size
+            blocks, size = len(self._batch.blocks), self._batch.text_size
             source.fill(self._batch)
-            self._blocks += len(self._batch.ends) - blocks
-            self._size += self._batch.size - size
+            self._blocks += len(self._batch.blocks) - blocks
+            self._size += self._batch.text_size - size
             if not source.ended or self._batch.size >= self._batch.capacity:
                 self._submit()
         blocks, size = self._blocks - first_block, self._size - first_size
@@ -244,7 +245,8 @@ class _Draft(Generic[Key]):
 
     def _write_next(self) -> None:
         self._writer = self._writer or SegmentWriter(self._builder.root, min(1 + self._builder.jobs // 8, 4))
-        self._writer.append(self._pending.popleft().result())
+        for part in self._pending.popleft().result():
+            self._writer.append(part)
 
     def finish(self) -> Built[Key]:
         self._submit()

@@ -1,17 +1,101 @@
-"""Choosing an engine."""
+"""What an engine offers the pipeline, and which one to use."""
 
-from collections.abc import Callable
+import contextlib
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+from logsearch.errors import LogsearchError
+
+Array = Any  # NumPy's or CuPy's
 
 PADDING = 256
+"""Zeros that follow a batch, so that kernels may read a little past its end."""
+
+GPU_WORTHWHILE = 8 << 30
+"""Below this, `auto` stays on the CPU. An estimate: starting CUDA and compiling for it takes seconds."""
 
 
-class Engine:
-    name = "cpu"
-    reason = "no GPU engine yet"
+class Lane(ABC):
+    """One host thread's share of an engine: its scratch memory and, on a GPU, its stream."""
+
+    xp: ModuleType  # numpy or cupy
+
+    def __init__(self) -> None:
+        self._scratch: dict[str, Array] = {}
+
+    def scratch(self, name: str, count: int, dtype: Any) -> Array:
+        """Uninitialised memory that is reused from batch to batch, since fresh pages are slow."""
+        if name not in self._scratch or len(self._scratch[name]) < count:
+            self._scratch.pop(name, None)
+            self._scratch[name] = self.xp.empty(count + count // 4, dtype)
+        return self._scratch[name][:count]
+
+    def release(self) -> None:
+        self._scratch.clear()
+
+    @abstractmethod
+    def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+        """Runs the kernel on items 0 to `count`."""
+
+    @abstractmethod
+    def upload(self, text: memoryview, keep: bool) -> Array:
+        """The text, whose last PADDING bytes become zeros. With `keep`, the caller's bytes stay as they are."""
+
+    @abstractmethod
+    def download(self, array: Array) -> Array:
+        """The array as NumPy's, which may share its memory."""
+
+
+class Engine(ABC):
+    name: str
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+        self._threads = threading.local()
+
+    @abstractmethod
+    def _new_lane(self) -> Lane: ...
+
+    @contextlib.contextmanager
+    def lane(self) -> Iterator[Lane]:
+        """The calling thread's lane."""
+        if not hasattr(self._threads, "lane"):
+            self._threads.lane = self._new_lane()
+        yield self._threads.lane
+
+    def batch_size(self, wanted: int, lanes: int) -> int:
+        """How many bytes a batch should have, when this many threads use the engine at once."""
+        return wanted
+
+
+def gpu_problem() -> str | None:
+    """What keeps the GPU engine from running here; None if nothing does."""
+    from logsearch.kernels.gpu import problem
+
+    return problem()
 
 
 def choose_engine(
     requested: str, size: int, announce: Callable[[str], None] = lambda message: None
 ) -> Engine:
     """The engine for `auto`, `cpu` or `gpu` and about `size` bytes of text. `announce` hears of a compile."""
-    return Engine()
+    if requested not in ("auto", "cpu", "gpu"):
+        raise LogsearchError(f"the engine is auto, cpu or gpu, not {requested!r}")
+    reason = "as asked"
+    if requested == "auto" and size < GPU_WORTHWHILE:
+        reason = f"a GPU is tried from {GPU_WORTHWHILE >> 30} GiB of new text"
+    elif requested != "cpu":
+        problem = gpu_problem()
+        if problem is None:
+            from logsearch.kernels.gpu import GpuEngine
+
+            return GpuEngine(announce)
+        if requested == "gpu":
+            raise LogsearchError(f"the GPU engine cannot run: {problem}")
+        reason = problem
+    from logsearch.kernels.cpu import CpuEngine
+
+    return CpuEngine(reason, announce)

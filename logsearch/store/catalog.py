@@ -11,7 +11,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.checksum import file_digest
@@ -118,6 +118,7 @@ class Snapshot:
     def __init__(self, root: str) -> None:
         self.root = root
         self._segments: dict[str, Segment] = {}
+        self.cache: dict[str, Any] = {}  # for what readers derive from this state
         path, checksum = self._pin_catalog()
         if file_digest(path) != checksum:
             self._pin.close()
@@ -144,6 +145,7 @@ class Snapshot:
 
     def close(self) -> None:
         self._segments.clear()
+        self.cache.clear()
         self.db.close()
         self._pin.close()
 

@@ -9,7 +9,7 @@ from array import array
 from bisect import bisect_right
 from functools import cached_property
 from io import FileIO
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import zstandard
 
@@ -77,6 +77,7 @@ class Segment:
         self.info = info
         self.path = segment_path(root, info.name)
         self._files: dict[str, _Reader] = {}
+        self.searcher: Any = None  # tantivy's, once the word index has been checked and opened
 
     def _damaged(self, name: str) -> DamagedIndexError:
         advice = (

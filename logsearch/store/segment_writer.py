@@ -11,16 +11,14 @@ from xxhash import xxh3_64
 
 from logsearch.store.checksum import file_digest
 from logsearch.store.durable import sync
-from logsearch.store.segment import SegmentInfo, segment_path
+from logsearch.store.segment import Frame, SegmentInfo, segment_path
 from logsearch.store.word_index import WordIndexWriter
 
 
 class Part(NamedTuple):
     """A batch of blocks, ready for the disk. The sequences have an entry per block, but for `tables`."""
 
-    frames: Sequence[bytes]
-    sizes: Sequence[int]
-    digests: Sequence[int]
+    frames: Sequence[Frame]
     newlines: Sequence[int]
     words: Sequence[str]
     tables: Sequence[bytes]  # a Parquet file for each of `segment.TABLES`
@@ -51,14 +49,14 @@ class SegmentWriter:
             self._write("tables", table)
         self._write("parts", entry.tobytes())
         rows = array("Q")
-        for frame, size, checksum, newlines, words in zip(*part[:5], strict=True):
+        for frame, newlines, words in zip(part.frames, part.newlines, part.words, strict=True):
             self._words.add(len(self.newlines) - 1, words)
-            rows.extend((self._stored, self._size, self.newlines[-1], checksum))
-            self._stored += len(frame)
-            self._size += size
+            rows.extend((self._stored, self._size, self.newlines[-1], frame.digest))
+            self._stored += len(frame.data)
+            self._size += frame.size
             self.newlines.append(self.newlines[-1] + newlines)
         self._write("blocks", rows.tobytes())
-        self._write("text", b"".join(part.frames))
+        self._write("text", b"".join(frame.data for frame in part.frames))
 
     def finish(self, extractors: str) -> SegmentInfo:
         """Puts everything on the disk, and returns the row that publishes it."""

@@ -121,8 +121,12 @@ def _searcher(path: str) -> tantivy.Searcher:
                 raise DamagedIndexError(f"cannot open {path}: {error}") from None
 
 
-def find_blocks(segment: Segment, query: tantivy.Query, limit: int) -> list[int]:
-    """The first `limit` blocks that satisfy the query, in order."""
-    searcher = _searcher(f"{segment.path}/words")
-    found = searcher.search(query, limit, count=False, order_by_field="block", order=tantivy.Order.Asc)
+def find_blocks(segment: Segment, query: tantivy.Query, thorough: bool) -> list[int]:
+    """The blocks that satisfy the query, in order. `thorough` is as in `check_words`."""
+    if segment.searcher is None:
+        check_words(segment, thorough)
+        segment.searcher = _searcher(f"{segment.path}/words")
+    found = segment.searcher.search(
+        query, segment.info.blocks, count=False, order_by_field="block", order=tantivy.Order.Asc
+    )
     return [block for block, _ in found.hits]

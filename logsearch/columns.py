@@ -1,0 +1,60 @@
+"""The columns of the records table: what one record says by itself. The kernels fill them; search reads them.
+
+Every column is an int32, and ABSENT where the record does not say.
+"""
+
+ABSENT = -1
+
+NAMES = (
+    "block",  # within the part
+    "line",  # LFs before the record in its block
+    "flags",
+    "level",  # an index into LEVELS
+    "minute",  # since 1970 in UTC, or for a stamp with no year YEARLESS minus the minute of a leap year
+    "micros",  # within that minute
+    "host",
+    "pid",
+    "task",  # srun's label
+    "rank",  # from a prefix that can only mean the global rank
+    "tee",  # from `[rank3]:` or `[default3]:`, which may be local
+    "said_rank",  # from the message: `[Rank 3]`, `"rank": 3`
+    "group_rank",
+    "group_size",
+    "device",
+    "channel",
+    "peer",
+    "transport",
+    "step",
+    "bar",  # a progress bar's counter
+    "bar_total",
+    "bar_name",
+    "points",  # how many rows of the metrics table are this record's
+)
+(
+    BLOCK, LINE, FLAGS, LEVEL, MINUTE, MICROS, HOST, PID, TASK, RANK, TEE, SAID_RANK, GROUP_RANK, GROUP_SIZE,
+    DEVICE, CHANNEL, PEER, TRANSPORT, STEP, BAR, BAR_TOTAL, BAR_NAME, POINTS,
+) = range(len(NAMES))  # fmt: skip
+
+TEXT_COLUMNS = ("host", "transport", "bar_name")
+"""These hold indices into the part's strings, as the metrics table's `key` and `unit` do."""
+
+LEVELS = ("trace", "debug", "info", "warning", "error", "critical")
+TRACE, DEBUG, INFO, WARNING, ERROR, CRITICAL = range(len(LEVELS))
+
+YEARLESS = -2
+
+# The bits of `flags`.
+BLANK = 1
+SETTING = 2  # looks like a setting or the start of a dump of them
+NO_POINTS = 4  # its numbers are not measurements
+TEE_SAYS_RANK = 8  # the prefix was `[rankN]:`, which is also how PyTorch prints the global rank
+SPLIT = 16  # the communicator is derived from another
+NESTED_BAR = 32  # drawn below another bar
+MLPERF = 64
+PROGRESS = 128  # states an epoch or a position within one
+
+FIXED_STRINGS = (
+    "", "bar rate", "B", "us", "GB/s", "size",
+    "time", "algbw", "busbw", "in_place_time", "in_place_algbw", "in_place_busbw",
+)  # fmt: skip
+"""Keys and units that no record spells out. Every part's strings begin with them."""

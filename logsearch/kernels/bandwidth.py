@@ -1,0 +1,37 @@
+"""The rows of nccl-tests' table: size, count, type, ..., then time, algbw, busbw and errors twice over."""
+
+from __future__ import annotations
+
+from logsearch.columns import FIXED_STRINGS, PROGRESS
+from logsearch.kernels.chars import ALNUM, DIGIT, WHITE, skip, skip_to
+from logsearch.kernels.keywords import NCCL_TYPE, keyword
+from logsearch.kernels.number import read_number
+from logsearch.kernels.row import Row, add_point, flag
+from logsearch.kernels.source import Bytes, shared
+
+_SIZE, _TIME, _BYTES, _MICROSECONDS, _GB_PER_SECOND = map(
+    FIXED_STRINGS.index, ("size", "time", "B", "us", "GB/s")
+)
+
+
+@shared
+def read_bandwidth(text: Bytes, start: int, end: int, row: Row) -> bool:
+    """Whether the record at `start` is such a row."""
+    count = skip(text, skip(text, start, end, DIGIT), end, WHITE)
+    kind = skip(text, skip(text, count, end, DIGIT), end, WHITE)
+    if kind == count or not keyword(text, kind, skip(text, kind, end, ALNUM)) & NCCL_TYPE:
+        return False
+    cells, i = 0, kind
+    while i < end:
+        cells, i = cells + 1, skip(text, skip_to(text, i, end, WHITE), end, WHITE)
+    if not 9 <= cells <= 11:  # the reduction and the root are not in every version
+        return False
+    flag(row, PROGRESS)
+    add_point(row, _SIZE, _BYTES, read_number(text, start, end, row)[0])
+    i = kind
+    for cell in range(8 - cells, 8):
+        value, stop, _ = read_number(text, i, end, row)
+        if cell >= 0 and cell & 3 != 3 and stop > i:
+            add_point(row, _TIME + cell - (cell >> 2), _GB_PER_SECOND if cell & 3 else _MICROSECONDS, value)
+        i = skip(text, skip_to(text, i, end, WHITE), end, WHITE)
+    return True

@@ -1,0 +1,80 @@
+"""Marks the code that both engines compile. Nothing here imports Numba.
+
+Kernel code is plain Python over flat arrays, which it only indexes: the CPU build passes bare pointers.
+The CUDA simulator runs it uncompiled, so a byte is widened with `at` before any arithmetic.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A kernel's annotations give its arrays' element types: uint8, int32 and int64.
+Bytes = Any
+Ints = Any
+Longs = Any
+Int = Any  # an int64 that is used as 64 bits, and so must wrap
+
+HELPERS: list[Callable[..., Any]] = []
+KERNELS: list[Callable[..., Any]] = []
+_ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
+
+
+def shared(function: Function) -> Function:
+    """A helper that kernels may call."""
+    HELPERS.append(function)
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """The work on one item, whose index is the first argument. Items may run in any order, or at once."""
+    KERNELS.append(function)
+    return shared(function)
+
+
+def element_types(function: Callable[..., Any]) -> list[str | None]:
+    """For each argument of a kernel after the index: an array's element type, or None for an integer."""
+    return [_ELEMENTS[kind] for name, kind in function.__annotations__.items() if name != "return"][1:]
+
+
+def implemented_by(body: Callable[..., Any]) -> Callable[..., Any]:
+    """What Numba's `overload` wants: a function from argument types to the code to compile."""
+    return lambda *types: body
+
+
+def with_loop(function: Callable[..., Any], items: str, **names: Any) -> Callable[..., None]:
+    """The kernel inside a loop over `items`, an expression of `count`. Numba cannot compile a generic `*args`."""
+    arguments = ", ".join(f"a{index}" for index in range(len(element_types(function))))
+    scope = {"body": function, "__name__": __name__, **names}
+    exec(f"def {function.__name__}(count, {arguments}):\n for i in {items}: body(i, {arguments})", scope)
+    looped: Callable[..., None] = scope[function.__name__]
+    return looped
+
+
+# The three atomic operations, as the simulator runs them. Each returns the old value. The CUDA build
+# replaces them with its own, and the CPU build, where a batch has one thread, with plain memory accesses.
+_atomically = threading.Lock()
+
+
+def fetch_add(array: Longs, index: Int, amount: int) -> Int:
+    with _atomically:
+        old = array[index]
+        array[index] = old + amount
+    return old
+
+
+def fetch_or(array: Longs, index: Int, bits: Int) -> Int:
+    with _atomically:
+        old = array[index]
+        array[index] = old | bits
+    return old
+
+
+def claim(array: Longs, index: Int, value: Int) -> Int:
+    """Stores the value if the slot holds zero."""
+    with _atomically:
+        old = array[index]
+        if old == 0:
+            array[index] = value
+    return old
