@@ -1,0 +1,90 @@
+"""Prints matching records: grouped and highlighted on a terminal, `file:line:text` in a pipe."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from logsearch.cli.output import styled, write
+from logsearch.search.query import Query
+from logsearch.search.text import Found
+
+_WHOLE = 400  # bytes; a longer record is cut to windows around its matches
+_MARGIN = 80
+_MOST_WINDOWS = 3
+
+
+def print_plain(blocks: Iterable[Found]) -> bool:
+    """The record's own bytes, as grep would. Context has `-` where a match has `:`."""
+    printed = False
+    for found in blocks:
+        name = os.fsencode(found.place.file.path).replace(b"%", b"%%").replace(b"\n", b"\\n")
+        match, context = name + b":%d:%b\n", name + b"-%d-%b\n"
+        records = zip(found.lines, found.texts, strict=True)
+        if found.context:
+            forms = [context if slot in found.context else match for slot in found.slots]
+            sys.stdout.buffer.write(b"".join(map(bytes.__mod__, forms, records)))
+        else:
+            sys.stdout.buffer.write(b"".join(map(match.__mod__, records)))
+        if not printed:
+            sys.stdout.buffer.flush()
+        printed = True
+    return printed
+
+
+def _boundary(text: bytes, position: int) -> int:
+    """The nearest place at or before this one that is not inside a character."""
+    position = min(max(position, 0), len(text))
+    for _ in range(3):
+        position -= 0 < position < len(text) and text[position] & 0xC0 == 0x80
+    return position
+
+
+def _windows(text: bytes, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    if len(text) <= _WHOLE:
+        return [(0, len(text))]
+    windows: list[tuple[int, int]] = []
+    for start, end in spans or [(0, _WHOLE)]:
+        start, end = max(start - _MARGIN, 0), min(end, start + _WHOLE) + _MARGIN
+        if not windows or start > windows[-1][1]:
+            windows.append((start, end))
+        elif end - windows[-1][0] <= _WHOLE:
+            windows[-1] = windows[-1][0], max(end, windows[-1][1])
+    return [(_boundary(text, start), _boundary(text, end)) for start, end in windows[:_MOST_WINDOWS]]
+
+
+def _highlighted(text: bytes, spans: list[tuple[int, int]]) -> str:
+    def shown(start: int, end: int, **style: object) -> str:
+        return styled(text[start:end].decode(errors="replace"), **style) if start < end else ""
+
+    gap = styled("…", dim=True)
+    parts, position = [], 0
+    for first, last in _windows(text, spans):
+        parts += [gap] if first > position else []
+        position = first
+        for start, end in spans:
+            start, end = max(start, position), min(end, last)
+            if start < end:
+                parts += [shown(position, start), shown(start, end, fg="red", bold=True)]
+                position = end
+        parts.append(shown(position, last))
+        position = last
+    return "".join(parts) + (gap + styled(f" ({len(text):,} bytes)", dim=True) if len(text) > _WHOLE else "")
+
+
+def print_grouped(blocks: Iterable[Found], query: Query) -> bool:
+    last, line = None, 0
+    for found in blocks:
+        file = found.place.file
+        if file != last:
+            if last is None or file.run != last.run:
+                write("\n" * (last is not None) + styled(file.run.name, fg="magenta", bold=True) + "\n")
+            write(styled(file.path, dim=True) + "\n")
+            last, line = file, 0
+        for slot, number, text in zip(found.slots, found.lines, found.texts, strict=True):
+            if found.context and 0 < line < number - 1:
+                write(styled("--", dim=True) + "\n")
+            line, matched = number, slot not in found.context
+            label = styled(f"{number:>{len(str(file.lines))}}", fg="green") + (": " if matched else "- ")
+            write(label + _highlighted(text, query.spans(text) if matched else []) + "\n")
+        sys.stdout.buffer.flush()
+    return last is not None

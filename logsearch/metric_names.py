@@ -1,0 +1,49 @@
+"""What a key that the kernels found is called, and whether it names a measurement."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class Kind(IntEnum):
+    NEVER = 0  # an identifier, an address, a position in a source file
+    SETTING = 1  # a measurement only where it comes with a step
+    UNKNOWN = 2
+    MEASURE = 3
+
+
+class Series(NamedTuple):
+    name: str
+    unit: str | None
+    kind: Kind
+
+
+_BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_IDENTIFIERS = frozenset(
+    "pid ppid tid uid gid id port version lineno line errno exitcode code rank device node host seed timestamp".split()
+)
+_SETTINGS = frozenset(
+    "size weight decay coef interval freq timeout limit threshold num max min target warmup".split()
+)
+_MEASURES = frozenset(
+    "loss acc accuracy ppl perplexity throughput latency percentile runtime time memory mem ma ca used percent "
+    "tflops mfu tps wps reward norm bleu duration".split()
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def series_of(key: str, unit: str) -> Series:
+    bracketed = _BRACKETED.search(key)
+    if bracketed:
+        key, unit = key[: bracketed.start()], unit or bracketed[1]
+    name = "_".join(key.split())
+    words = [word.lower() for word in _WORDS.findall(name)]
+    if not words or words[-1] in _IDENTIFIERS or re.search(r"\.(py|cc|cpp|cu|c|h|go|rs)$", name):
+        kind = Kind.NEVER
+    elif unit or (_MEASURES.intersection(words) and words[-1] not in _SETTINGS):
+        kind = Kind.MEASURE
+    else:
+        kind = Kind.SETTING if _SETTINGS.intersection(words) else Kind.UNKNOWN
+    return Series(name, unit or None, kind)

@@ -1,0 +1,51 @@
+"""The blocks that can match a query, in run, file and line order."""
+
+import warnings
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from logsearch.errors import DamagedIndexError
+from logsearch.search.text import Place, place_of
+from logsearch.store.catalog import File, Piece, Run, Snapshot
+from logsearch.store.word_index import ANYTHING, Need, compile_need, find_blocks
+
+_ALWAYS_CHECKED = 1 << 30
+"""The word indexes of this much text are checksummed on every query; beyond it, those whose files changed."""
+
+
+def candidates(snapshot: Snapshot, need: Need, runs: Sequence[Run] | None) -> Iterator[Place]:
+    query = compile_need(need)
+    checked = 0
+
+    @lru_cache(maxsize=4096)
+    def blocks_in(name: str) -> Sequence[int]:
+        nonlocal checked
+        segment = snapshot.segment(name)
+        if need == ANYTHING:
+            return range(segment.info.blocks)
+        try:
+            checked += segment.info.size
+            return find_blocks(segment, query, thorough=checked <= _ALWAYS_CHECKED)
+        except DamagedIndexError as error:
+            warnings.warn(f"{error}. Reading that segment's text instead", stacklevel=1)
+            return range(segment.info.blocks)
+
+    pieces: Iterator[tuple[File, Piece]]
+    if runs is not None:
+        files = (file for run in runs for file in snapshot.files(run))
+        pieces = ((file, piece) for file in files for piece in snapshot.pieces(file))
+    else:
+        # A rare word rules out most segments, whose pieces then need no listing. A common one shows itself
+        # in the first few, and the rest are left until their turn, so that the first hits come at once.
+        names, found = [], 0
+        for name in snapshot.segment_names():
+            blocks = range(1) if found > 500 else blocks_in(name)
+            found += len(blocks)
+            names += [name] if blocks else []
+        pieces = snapshot.pieces_in(names)
+    for file, piece in pieces:
+        blocks = blocks_in(piece.segment)
+        first = bisect_left(blocks, piece.first_block)
+        for block in blocks[first : bisect_left(blocks, piece.first_block + piece.blocks, first)]:
+            yield place_of(file, piece, snapshot.segment(piece.segment), block)

@@ -1,0 +1,129 @@
+"""Parses the filters on a record's fields. `selection.py` applies them."""
+
+import fnmatch
+import operator
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+from logsearch.columns import LEVELS
+from logsearch.errors import LogsearchError
+
+Numbers = int | str | Iterable[int] | None
+"""One number, several, or a list of numbers and ranges such as "0,4-7"."""
+
+
+class FilterOptions(TypedDict, total=False):
+    rank: Numbers
+    device: Numbers
+    channel: Numbers
+    peer: Numbers
+    step: Numbers
+    host: str | None
+    transport: str | None
+    level: str | None
+    since: str | datetime | None
+    until: str | datetime | None
+    where: str | Sequence[str] | None
+
+
+class Test(NamedTuple):
+    """A comparison such as `grad_norm>100`. `name` may be a glob."""
+
+    name: str
+    compare: Callable[[Any, Any], Any]
+    value: float
+
+    def holds(self, values: Any) -> Any:
+        """For a float or an array of them. `=nan` finds NaN, which no other comparison but `!=` does."""
+        if self.value != self.value and self.compare in (operator.eq, operator.ne):
+            return self.compare(values != values, True)
+        return self.compare(values, self.value)
+
+
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "!=": operator.ne,
+    "==": operator.eq,
+    "=": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_TAILS = ("", "/*", ".[a-z]*")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LEVEL_NAMES = {**{name: n for n, name in enumerate(LEVELS)}, "warn": 3, "fatal": 5}
+
+
+def parse_test(text: str) -> Test:
+    parts = [part.strip() for part in re.split(f"({'|'.join(_COMPARISONS)})", text, maxsplit=1)]
+    try:
+        name, sign, value = parts
+        if not name:
+            raise ValueError
+        return Test(name, _COMPARISONS[sign], float(value))
+    except ValueError:
+        raise LogsearchError(f"--where takes a test such as 'loss>2.5' or 'loss=nan', not {text!r}") from None
+
+
+def _ranges(option: str, numbers: int | str | Iterable[int]) -> list[tuple[int, int]]:
+    if isinstance(numbers, range) and numbers.step == 1:
+        return [(numbers.start, numbers.stop - 1)]
+    if not isinstance(numbers, str):
+        return [(n, n) for n in (numbers if isinstance(numbers, Iterable) else [numbers])]
+    ranges = []
+    for part in numbers.split(","):
+        found = re.fullmatch(r"\s*([0-9]{1,18})\s*(?:(-)\s*([0-9]{0,18})\s*)?", part)
+        if not found or int(found[3] or found[1]) < int(found[1]):
+            raise LogsearchError(f"--{option} takes numbers and ranges such as 0,4-7, not {numbers!r}")
+        ranges.append((int(found[1]), int(found[3] or 1 << 62) if found[2] else int(found[1])))
+    return ranges
+
+
+def _microseconds(option: str, time: str | datetime) -> int:
+    """A time without a zone is compared with the stamps as they are printed."""
+    try:
+        if isinstance(time, str) and (ago := re.fullmatch(r"([0-9]+)([smhdw])", time.strip())):
+            time = datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
+        elif isinstance(time, str):
+            text = time.strip().upper().replace("/", "-")
+            whole_day = option == "until" and len(text) <= len("2025-06-01")
+            time = datetime.fromisoformat(text) + timedelta(days=whole_day, microseconds=-whole_day)
+    except (ValueError, OverflowError):
+        example = "2025-06-01, 2025-06-01T10:00+02:00 or 3h"
+        raise LogsearchError(f"--{option} takes a time such as {example}, not {time!r}") from None
+    since_epoch = time.replace(tzinfo=time.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    return since_epoch // timedelta(microseconds=1)
+
+
+class Filters:
+    """A record passes if it passes each filter. One that lacks a field fails that field's filter."""
+
+    def __init__(self, **options: Unpack[FilterOptions]) -> None:
+        if unknown := options.keys() - FilterOptions.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        numeric: list[str] = [name for name in ("device", "channel", "peer", "rank", "step") if name in given]
+        self.ranges = {name: _ranges(name, given[name]) for name in numeric}
+        self.globs: dict[str, str] = {name: given[name] for name in ("transport", "host") if name in given}
+        if "level" in given:
+            if given["level"].lower() not in _LEVEL_NAMES:
+                raise LogsearchError(f"--level is one of {', '.join(LEVELS)}, not {given['level']!r}")
+            self.ranges["level"] = [(_LEVEL_NAMES[given["level"].lower()], len(LEVELS))]
+        if "since" in given or "until" in given:
+            since = _microseconds("since", given["since"]) if "since" in given else 0
+            until = _microseconds("until", given["until"]) if "until" in given else 1 << 62
+            self.ranges["time"] = [(since, until)]
+        where = given.get("where", ())
+        self.tests = [parse_test(text) for text in ([where] if isinstance(where, str) else where)]
+
+    def admits(self, field: str, value: Any) -> bool:
+        """Whether one known value passes. As a glob, `P2P` also stands for `P2P/IPC`, and `n1` for `n1.cluster`."""
+        if field in self.globs:
+            globs = [glob.strip() for glob in self.globs[field].lower().split(",")]
+            return any(fnmatch.fnmatchcase(value.lower(), glob + tail) for glob in globs for tail in _TAILS)
+        return field not in self.ranges or any(low <= value <= high for low, high in self.ranges[field])
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges or self.globs or self.tests)

@@ -1,0 +1,73 @@
+"""Turns text that a record must contain into what the word index can check, by the rules of `logsearch.words`.
+
+A need may let through blocks that hold no match. It never rules out one that does.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from logsearch.store.word_index import ANYTHING, Need
+from logsearch.words import LONG_NUMBER, LONG_WORD, NUMBER_TAIL, SHORT_NUMBER
+
+_WORD = re.compile(r"[a-z0-9]+")
+_ADDRESS = re.compile(
+    rf"(?<![a-z0-9])(?=((?:[0-9]{{1,{SHORT_NUMBER}}}\.){{3}}[0-9]{{1,{SHORT_NUMBER}}})(?![a-z0-9]))"
+)
+_SHORTEST_FRAGMENT = 3  # a shorter one is in every block, and costs a walk through the dictionary
+_MOST_NEEDS = 32
+
+
+def all_of(needs: Iterable[Need]) -> Need:
+    parts = [need for need in dict.fromkeys(needs) if need != ANYTHING][:_MOST_NEEDS]
+    return parts[0] if len(parts) == 1 else Need("all", parts=tuple(parts))
+
+
+def any_of(needs: Iterable[Need]) -> Need:
+    parts = tuple(dict.fromkeys(needs))
+    if not parts or ANYTHING in parts:
+        return ANYTHING
+    return parts[0] if len(parts) == 1 else Need("any", parts=parts)
+
+
+def cases_of(character: str) -> list[str]:
+    """The characters that match this one when case is ignored. ASCII and other text never match each other."""
+    cases = {character, character.lower(), character.upper(), character.title(), character.upper().lower()}
+    cases |= {"ς"} if "σ" in cases else set()
+    return sorted(case for case in cases if len(case) == 1 and case.isascii() == character.isascii())
+
+
+def _word(word: str, open_start: bool, open_end: bool) -> Need:
+    if word.isdigit():
+        if open_start or open_end or len(word) <= SHORT_NUMBER:
+            return ANYTHING
+        return Need("word", word[-NUMBER_TAIL:] if len(word) >= LONG_NUMBER else word)
+    word = word[:LONG_WORD]
+    if not open_start and (not open_end or len(word) == LONG_WORD):
+        return Need("word", word)
+    if len(word) < _SHORTEST_FRAGMENT:
+        return ANYTHING
+    if not open_start:
+        return Need("regex", f"{word}[a-z0-9]*")
+    # A word that was cut short may hold the fragment in the part that is missing.
+    inside = Need("regex", f"[a-z0-9]*{word[:24]}" + ("[a-z0-9]*" if open_end or len(word) > 24 else ""))
+    return any_of([inside, Need("regex", f"[a-z0-9]{{{LONG_WORD}}}")])
+
+
+def _needs(text: str, open_start: bool, open_end: bool) -> Iterator[Need]:
+    folded = text.encode("ascii", "replace").decode().lower()
+    for address in _ADDRESS.finditer(folded):
+        if not (open_start and address.start() == 0) and not (open_end and address.end(1) == len(folded)):
+            yield Need("word", address[1])
+    for word in _WORD.finditer(folded):
+        yield _word(word[0], open_start and word.start() == 0, open_end and word.end() == len(folded))
+    for character in text:
+        if not character.isascii() and character != "\ufffd" and not "\ud800" <= character <= "\udfff":
+            yield any_of(Need("word", case) for case in cases_of(character))
+
+
+def containing(text: str, open_start: bool, open_end: bool) -> Need:
+    """An end is open if the text may lie inside a longer word there."""
+    needs = sorted(
+        _needs(text, open_start, open_end), key=lambda need: (need.kind != "word", -len(need.text))
+    )
+    return all_of(needs)

@@ -1,0 +1,108 @@
+"""A query: which blocks can match it, and which of a block's records do."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Literal
+
+from logsearch.errors import LogsearchError
+from logsearch.search import plan
+from logsearch.search.matchers import Matcher, Terms
+from logsearch.search.text import BlockText, Found
+
+Mode = Literal["terms", "fixed", "regex"]
+
+_SAMPLED_ANCHORS = 4
+_HOP_COST = 700
+"""Hopping to one candidate record costs about as much as splitting this many bytes into records."""
+
+
+def _matcher(query: str, mode: Mode, match_case: bool) -> Matcher:
+    if mode == "regex":
+        from logsearch.search.regex import Regex
+
+        return Regex(query, not match_case)
+    if mode == "fixed" and ("\n" in query or "\r" in query):
+        raise LogsearchError("a record never holds a line end; give each line with its own -e")
+    return Terms(query, not match_case, mode == "fixed")
+
+
+class _Scanner:
+    """Runs one matcher over blocks, hopping between the places of its rarest anchor."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self.matcher = matcher
+        self._anchors = sorted(set(matcher.anchors), key=lambda a: (-len(a), a))[:_SAMPLED_ANCHORS]
+        self.lowers_anchors = matcher.folds or not isinstance(matcher, Terms)
+
+    def candidates(self, haystack: bytes) -> list[tuple[int, int]] | None:
+        """The spans of the records that hold an anchor; None if they are so many that splitting is quicker."""
+        for _ in self._anchors:
+            anchor, most = self._anchors[0], len(haystack) // _HOP_COST + 1
+            spans: list[tuple[int, int]] = []
+            position = haystack.find(anchor)
+            while position >= 0 and len(spans) < most:
+                end = haystack.find(b"\n", position)
+                end = len(haystack) if end < 0 else end
+                spans.append((haystack.rfind(b"\n", 0, position) + 1, end))
+                position = haystack.find(anchor, end + 1)
+                if len(spans) == 16 and end < 16 * _HOP_COST // 4 and len(haystack) > 64 * _HOP_COST:
+                    break
+            if position < 0:
+                return spans
+            self._anchors.append(self._anchors.pop(0))
+        return None
+
+
+class Query:
+    """Records that match any of `any_of` (every record, if it is empty) and none of `none_of`."""
+
+    def __init__(
+        self,
+        any_of: Sequence[str],
+        none_of: Sequence[str] = (),
+        mode: Mode = "terms",
+        match_case: bool = False,
+    ) -> None:
+        self._wanted = [_Scanner(_matcher(query, mode, match_case)) for query in any_of or [""]]
+        self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
+        self.need = plan.any_of(scanner.matcher.need for scanner in self._wanted)
+        self._folds = self._wanted[0].matcher.folds
+
+    def _keep(self, matchers: list[Matcher], records: list[bytes], slots: list[int]) -> list[int]:
+        if len(matchers) == 1:
+            slots = matchers[0].keep(records, slots)
+        else:
+            slots = sorted({slot for matcher in matchers for slot in matcher.keep(records, slots)})
+        for matcher in self._unwanted:
+            dropped = set(matcher.keep(records, slots))
+            slots = [slot for slot in slots if slot not in dropped]
+        return [slot for slot in slots if records[slot].strip()]
+
+    def match(self, block: BlockText, allowed: list[int] | None = None) -> Found:
+        """The block's matching records, among the `allowed` slots if they are given."""
+        text = block.text
+        haystack = text.lower() if self._wanted[0].lowers_anchors else text
+        compared = haystack if self._folds else text
+        spans: set[tuple[int, int]] = set()
+        dense = []
+        for scanner in self._wanted:
+            candidates = scanner.candidates(haystack) if allowed is None else None
+            if candidates is None:
+                dense.append(scanner.matcher)
+            elif candidates:
+                records = [compared[start:end] for start, end in candidates]
+                spans.update(
+                    candidates[n] for n in self._keep([scanner.matcher], records, list(range(len(records))))
+                )
+        hopped = block.at_spans(sorted(spans))
+        if not dense:
+            return hopped
+        originals = block.records()
+        records = compared.split(b"\n") if self._folds else originals
+        slots = self._keep(dense, records, list(range(len(records))) if allowed is None else allowed)
+        return block.at_slots(sorted({*slots, *hopped.slots}) if spans else slots, originals)
+
+    def spans(self, record: bytes) -> list[tuple[int, int]]:
+        """What to highlight in a record: the first few matches of each query, in order."""
+        record = record.lower() if self._folds else record
+        return sorted(span for each in self._wanted for span in islice(each.matcher.spans(record), 200))

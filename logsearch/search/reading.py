@@ -1,0 +1,103 @@
+"""Reads stored files by position: their bytes, a range of lines, or the records around matches."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from logsearch.search.hits import Hit
+from logsearch.search.scan import as_hits
+from logsearch.search.text import BlockText, Found, Place, places_of
+from logsearch.store.catalog import File, Snapshot
+
+
+def file_places(snapshot: Snapshot, file: File) -> Iterator[Place]:
+    for piece in snapshot.pieces(file):
+        yield from places_of(file, piece, snapshot.segment(piece.segment))
+
+
+def read_block(place: Place) -> Found:
+    """All the records that are not blank."""
+    return BlockText(place, place.segment.text(place.block)).everything()
+
+
+def _picked(found: Found, picks: Iterable[int], context: frozenset[int] = frozenset()) -> Found:
+    picks = list(picks)
+    slots, lines = ([column[n] for n in picks] for column in (found.slots, found.lines))
+    return Found(found.place, slots, lines, [found.texts[n] for n in picks], context)
+
+
+def _line_range(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[Found]:
+    pieces = snapshot.pieces(file)
+    for piece in pieces[max(bisect_left(pieces, first, key=lambda piece: piece.first_line) - 1, 0) :]:
+        for place in places_of(file, piece, snapshot.segment(piece.segment)):
+            newlines = place.segment.blocks.newlines
+            if place.first_line > last:
+                return
+            if place.first_line + newlines[place.block + 1] - newlines[place.block] >= first:
+                found = read_block(place)
+                yield _picked(found, range(bisect_left(found.lines, first), bisect_right(found.lines, last)))
+
+
+def read_lines(
+    snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, *, fields: bool = False
+) -> Iterator[Hit]:
+    """The records of lines `first` to `last`, but for blank ones."""
+    return as_hits(snapshot, _line_range(snapshot, file, first, file.lines if last is None else last), fields)
+
+
+class _Neighbourhood:
+    """One file's matches with the records around them, each once."""
+
+    def __init__(self, snapshot: Snapshot, file: File, before: int, after: int) -> None:
+        self._places = list(file_places(snapshot, file))
+        self._numbers = {(place.segment.path, place.block): n for n, place in enumerate(self._places)}
+        self._before, self._after = before, after
+        self._done = -1  # the last block dealt with
+        self._unshown: Found | None = None  # the end of that block
+        self._owed = 0  # records still due after the last match
+
+    def _following(self, stop: int) -> Iterator[Found]:
+        while self._owed > 0 and self._done + 1 < stop:
+            self._done += 1
+            found = read_block(self._places[self._done])
+            self._unshown = _picked(found, range(self._owed, len(found.slots)))
+            yield found.head(self._owed)._replace(context=frozenset(found.slots))
+            self._owed -= len(found.slots)
+
+    def _preceding(self, number: int, wanted: int) -> list[Found]:
+        blocks = []
+        while wanted > 0 and number > self._done:
+            number -= 1
+            found = self._unshown if number == self._done else read_block(self._places[number])
+            if found:
+                count = len(found.slots)
+                blocks.append(_picked(found, range(max(count - wanted, 0), count), frozenset(found.slots)))
+                wanted -= count
+        return blocks[::-1]
+
+    def around(self, blocks: Iterable[Found]) -> Iterator[Found]:
+        for matched in blocks:
+            number = self._numbers[matched.place.segment.path, matched.place.block]
+            yield from self._following(number)
+            found = read_block(matched.place)
+            count, hits = len(found.slots), [bisect_left(found.slots, slot) for slot in matched.slots]
+            yield from self._preceding(number, self._before - hits[0])
+            picks = list(range(min(self._owed, count)))
+            for hit in hits:
+                start = max(hit - self._before, picks[-1] + 1 if picks else 0)
+                picks += range(start, min(hit + self._after + 1, count))
+            yield _picked(found, picks, frozenset(found.slots).difference(matched.slots))
+            self._done, self._owed = number, hits[-1] + self._after + 1 - count
+            self._unshown = _picked(found, range(picks[-1] + 1, count))
+        yield from self._following(len(self._places))
+
+
+def with_context(snapshot: Snapshot, blocks: Iterable[Found], before: int, after: int) -> Iterator[Found]:
+    """Adds up to this many records, not counting blank ones, before and after each match."""
+    if not before and not after:
+        yield from blocks
+        return
+    for file, group in groupby(blocks, lambda found: found.place.file):
+        yield from (
+            found for found in _Neighbourhood(snapshot, file, before, after).around(group) if found.slots
+        )
