@@ -2,7 +2,9 @@
 
 from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.indexer.summary import Summary
 from logsearch.search.hits import Hit
+from logsearch.store.verifying import Damage
 
-__all__ = ["Archive", "DamagedIndexError", "Hit", "LogsearchError"]
+__all__ = ["Archive", "Damage", "DamagedIndexError", "Hit", "LogsearchError", "Summary"]
 __version__ = "0.1.0"

@@ -1,11 +1,25 @@
 """The `Archive` methods that change or check an index."""
 
+import contextlib
 import os
+from collections.abc import Callable
 
-from logsearch.api.base import ArchiveBase, Names
+from logsearch.api.base import ArchiveBase, Names, as_list
+from logsearch.errors import LogsearchError
+from logsearch.indexer.summary import Summary
+from logsearch.store.verifying import Damage
+
+
+def _unheard(message: str) -> None:
+    pass
 
 
 class Writing(ArchiveBase):
+    """One call changes an index at a time, in any process; others wait. Searches never do.
+
+    `announce` hears one-line notices: the engine, a compile, a wait. `progress` hears (bytes done, in all).
+    """
+
     def index(
         self,
         *paths: str | os.PathLike[str],
@@ -14,8 +28,81 @@ class Writing(ArchiveBase):
         run: str | None = None,
         run_pattern: str | None = None,
         exclude: Names = None,
-    ) -> None:
-        """Adds the plain files under these paths that the index does not have."""
-        from logsearch.indexer.indexing import index
+        announce: Callable[[str], None] = _unheard,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Summary:
+        """Adds what is new in these files and folders, or "-" for stdin, and creates the index if need be.
 
-        index(self.path, [os.fspath(path) for path in paths], engine, jobs, run)
+        An input that cannot be read whole raises nothing: it is in the summary's `problems`.
+        """
+        from logsearch.indexer.indexing import Indexing
+        from logsearch.indexer.runner import LocalRunner
+        from logsearch.indexer.runs import Choice
+        from logsearch.indexer.sources import Excludes, require_any
+        from logsearch.store.writer import open_writer
+
+        names, choice = [os.fsdecode(path) for path in paths], Choice(run, run_pattern)
+        require_any(names)
+        with (
+            contextlib.closing(LocalRunner(self.path, engine, jobs, announce, progress)) as runner,
+            open_writer(self.path, announce, create=True) as writer,
+        ):
+            return Indexing(writer, runner, choice, Excludes(as_list(exclude))).run(names)
+
+    def reindex(
+        self,
+        *,
+        run: Names = None,
+        stale: bool = False,
+        engine: str = "auto",
+        jobs: int | None = None,
+        announce: Callable[[str], None] = _unheard,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Summary:
+        """Rebuilds words, fields and metrics from the stored text; if `stale`, only where they would change.
+
+        After an interruption, the same call goes on where that one stopped.
+        """
+        from logsearch.indexer.rewriting import reindex
+        from logsearch.indexer.runner import LocalRunner
+        from logsearch.store.writer import open_writer
+
+        with (
+            contextlib.closing(LocalRunner(self.path, engine, jobs, announce, progress)) as runner,
+            open_writer(self.path, announce) as writer,
+        ):
+            runs = None
+            if patterns := as_list(run):
+                from logsearch.search.runs import select_runs
+
+                runs = select_runs(writer.snapshot, patterns)
+            return reindex(writer, runner, runs, stale)
+
+    def verify(self) -> list[Damage]:
+        """Checks every checksum, and returns what is damaged. A damaged catalog raises an error."""
+        from logsearch.store.verifying import verify
+
+        with self._snapshot() as snapshot:
+            return verify(snapshot)
+
+    def rm(
+        self, run: Names, *, dry_run: bool = False, announce: Callable[[str], None] = _unheard
+    ) -> list[str]:
+        """Deletes these runs' text from the index for good, and returns their names. Sources stay."""
+        from logsearch.indexer.rewriting import remove
+        from logsearch.indexer.runner import LocalRunner
+        from logsearch.search.runs import select_runs
+        from logsearch.store.writer import open_writer
+
+        if not (patterns := as_list(run)) or not all(patterns):
+            raise LogsearchError("name the runs to remove, or all of them with '*'")
+        if dry_run:
+            with self._snapshot() as snapshot:
+                return [found.name for found in select_runs(snapshot, patterns)]
+        with (
+            contextlib.closing(LocalRunner(self.path, "auto", None, announce, None)) as runner,
+            open_writer(self.path, announce) as writer,
+        ):
+            runs = select_runs(writer.snapshot, patterns)
+            remove(writer, runner, runs)
+        return [found.name for found in runs]

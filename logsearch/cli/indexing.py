@@ -1,19 +1,180 @@
-"""The `index` command."""
+"""The `index` and `reindex` commands."""
 
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import index_option
+from logsearch.cli.options import index_option, run_option
+from logsearch.cli.output import note, size_text
+from logsearch.indexer.summary import Problem, Summary
+
+_SKIPPED = {
+    "binary": ("binary file", "binary files"),
+    "empty": ("empty file", "empty files"),
+    "special": ("special file or broken link", "special files or broken links"),
+    "linked folder": ("link to a folder (name it to index it)", "links to folders (name them to index them)"),
+    "excluded": ("excluded", "excluded"),
+}
+
+_engine_option = click.option(
+    "--engine",
+    type=click.Choice(["auto", "cpu", "gpu"]),
+    default="auto",
+    help="Where the kernels run. Default: auto, which says what it chose.",
+)
+_jobs_option = click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Threads. Default: all cores."
+)
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+@contextlib.contextmanager
+def _progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal, a bar that appears at the first report and is gone at the end."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress as parts
+    from rich.console import Console
+
+    columns = (
+        parts.BarColumn(),
+        parts.DownloadColumn(),
+        parts.TransferSpeedColumn(),
+        parts.TimeRemainingColumn(),
+    )
+    bar = parts.Progress(label, *columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+    def report(done: int, total: int) -> None:
+        if not bar.task_ids:
+            bar.add_task(label, total=total or None)
+            bar.start()
+        bar.update(bar.task_ids[0], completed=done, total=total or None)
+
+    try:
+        yield report
+    finally:
+        if bar.task_ids:
+            bar.stop()
+
+
+def _tell(verb: str, summary: Summary, told: Collection[Problem] = ()) -> None:
+    for problem in summary.problems:
+        if problem not in told:
+            note(f"logsearch: {problem.path}: {problem.reason}")
+    if summary.files:
+        rate = size_text(summary.bytes / max(summary.seconds, 1e-6))
+        note(
+            f"{verb} {size_text(summary.bytes)}, {counted(summary.lines, 'line')} in "
+            f"{counted(summary.files, 'file')}, in {summary.seconds:.1f} s "
+            f"({rate}/s, {summary.engine} engine)"
+        )
+    parts = [] if summary.files else [f"nothing to {verb.lower().removesuffix('ed')}"]
+    if summary.unchanged:
+        parts.append(f"{counted(summary.unchanged, 'file')} unchanged")
+    if skipped := [
+        counted(summary.skipped[key], *_SKIPPED[key]) for key in _SKIPPED if key in summary.skipped
+    ]:
+        parts.append(f"skipped {', '.join(skipped)}")
+    if summary.problems:
+        parts.append(f"{len(summary.problems):,} not read whole")
+    line = "; ".join([*parts, f"the index takes {size_text(summary.index_bytes)}"])
+    note(line[0].upper() + line[1:])
+    if summary.stale_bytes:
+        size = size_text(summary.stale_bytes)
+        note(f"{size} of text was indexed by other extractors; `logsearch reindex --stale` updates it")
+
+
+def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summary, **options: Any) -> None:
+    """Holds the index only while it adds something, so that other writers get their turn."""
+    note(f"Watching, every {interval:g} s; Ctrl-C stops")
+    heard: set[str] = set()
+
+    def announce(message: str) -> None:
+        if message not in heard:
+            note(message)
+        heard.add(message)
+
+    while True:
+        time.sleep(interval)
+        summary = archive.index(*paths, announce=announce, **options)
+        if summary.files or set(summary.problems) - set(last.problems):
+            _tell("Indexed", summary._replace(stale_bytes=0), last.problems)
+        last = summary
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True)
-@click.option("--engine", type=click.Choice(["auto", "cpu", "gpu"]), default="auto")
-@click.option("--jobs", type=click.IntRange(1))
-@click.option("--run")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False))
+@click.option("--run", metavar="NAME", help="Put all these logs into this one run.")
+@click.option(
+    "--run-pattern",
+    metavar="REGEX",
+    help="Name runs by what this finds in each path: its group `run`, else its groups, else the match.",
+)
+@click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="Leave out these files and folders. Repeatable."
+)
+@click.option("--watch", is_flag=True, help="Keep following the paths, until Ctrl-C.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 86400, min_open=True),
+    default=5.0,
+    metavar="SECONDS",
+    help="The pause between looks, with --watch. Default: 5.",
+)
+@_engine_option
+@_jobs_option
 @index_option
-def index(archive: Archive, paths: tuple[str, ...], **options: Any) -> None:
-    """Add logs to the index."""
-    archive.index(*paths, **options)
+def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float, **options: Any) -> None:
+    """Add what is new in files, folders and archives, or - for stdin.
+
+    Reads gzip, zstd, bzip2, xz, tar and zip, and skips checkpoints and other binary files. Run it again at
+    any time: a log that has grown, or was rotated, moved or compressed, keeps each line once.
+
+    \b
+    Examples:
+      logsearch index /scratch/jobs --exclude '*.json'
+      logsearch index sweeps.tar.gz --run-pattern '(sweep-\\d+)/'
+      dmesg | logsearch index - --run node17-kernel
+    """
+    if watch and "-" in paths:
+        raise click.UsageError("--watch cannot follow stdin")
+    with _progress_bar("Indexing") as progress:
+        summary = archive.index(*paths, announce=note, progress=progress, **options)
+    _tell("Indexed", summary)
+    if watch:
+        _watch(archive, paths, interval, summary, **options)
+    if summary.problems:
+        raise click.exceptions.Exit(2)
+
+
+@click.command()
+@run_option
+@click.option("--stale", is_flag=True, help="Only what other extractors built, such as an older version's.")
+@_engine_option
+@_jobs_option
+@index_option
+def reindex(archive: Archive, **options: Any) -> None:
+    """Rebuild words, fields and metrics from the stored text.
+
+    It needs no source, mends damaged derived data, and goes on where it stopped if it is interrupted.
+    Searches keep working meanwhile.
+
+    \b
+    Examples:
+      logsearch reindex --stale
+      logsearch reindex --run llama --engine gpu
+    """
+    with _progress_bar("Reindexing") as progress:
+        summary = archive.reindex(announce=note, progress=progress, **options)
+    _tell("Reindexed", summary)
+    if summary.problems:
+        raise click.exceptions.Exit(2)

@@ -1,57 +1,124 @@
-"""Adds plain files to an index."""
+"""One call of `index`: list the sources, see what is new in them, run the tasks, and commit."""
 
+import contextlib
+import itertools
 import os
-from collections.abc import Iterator
-from io import FileIO
+import time
+from collections.abc import Iterator, Sequence
 
-from logsearch.indexer import builder
-from logsearch.indexer.naming import read_path, run_names
-from logsearch.kernels.engine import choose_engine
-from logsearch.store.catalog import Piece
-from logsearch.store.writer import open_writer
+from logsearch.indexer import rewriting
+from logsearch.indexer.committer import Committer, Tally
+from logsearch.indexer.matching import survey_sources
+from logsearch.indexer.naming import uncompressed
+from logsearch.indexer.planner import job_for, plan_tasks, text_size
+from logsearch.indexer.runner import Runner
+from logsearch.indexer.runs import Choice, Runs
+from logsearch.indexer.sources import Excludes, Listing, Source, is_pipe
+from logsearch.indexer.summary import Problem, Summary
+from logsearch.indexer.tasks import IndexTask
+from logsearch.store.writer import Writer
+
+_PASSES = 3  # for sources that are rotated while we read
+_PIPE_SIZE = 64 << 20  # a guess, for choosing the engine
 
 
-def index(root: str, paths: list[str], engine: str, jobs: int | None, run: str | None) -> None:
-    found = {}
-    for top in map(os.path.realpath, paths):
-        if not os.path.isdir(top):
-            found[top] = top.count("/")
-        for folder, _, names in os.walk(top):
-            if not f"{folder}/".startswith(f"{root}/"):
-                found.update({f"{folder}/{name}": top.count("/") + 1 for name in names})
-    with open_writer(root, print, create=True) as writer:
-        db = writer.edit()
-        known = {os.fsdecode(path) for (path,) in db.execute("SELECT path FROM files")}
+class Indexing:
+    def __init__(self, writer: Writer, runner: Runner, choice: Choice, excludes: Excludes) -> None:
+        self._writer, self._runner, self._excludes = writer, runner, excludes
+        self._runs = Runs(writer, choice)
+        self._tally = Tally()
 
-        def inputs() -> Iterator[tuple[int, FileIO]]:
-            for path in sorted(found.keys() - known):
-                naming = read_path(path)
-                name = run or run_names(naming, found[path])[0]
-                db.execute("INSERT OR IGNORE INTO runs (name) VALUES (?)", [name])
-                rank = naming.local_rank if naming.rank is None else naming.rank
-                with FileIO(path) as file:
-                    row = db.execute(
-                        "INSERT INTO files (run, path, size, lines, mtime, rank, attempt) "
-                        "SELECT id, ?, 0, 0, ?, ?, ? FROM runs WHERE name = ?",
-                        [os.fsencode(path), os.path.getmtime(path), rank, naming.attempt, name],
-                    )
-                    yield row.lastrowid or 0, file
+    def _pipes(self, paths: Sequence[str]) -> Iterator[Source]:
+        """A pipe cannot be told from an earlier one, so each is a new file."""
+        names = itertools.chain(["<stdin>"], (f"<stdin-{number}>" for number in itertools.count(2)))
+        query = "SELECT 1 FROM files WHERE path >= ? AND path < ?"
+        unused = (
+            n for n in names if not self._writer.db.execute(query, [n.encode(), f"{n}~".encode()]).fetchone()
+        )
+        for path in dict.fromkeys(filter(is_pipe, paths)):
+            yield Source(next(unused), path, 1, None, time.time(), 0, 0)
 
-        chosen = choose_engine(engine, sum(map(os.path.getsize, found)))
-        with builder.Builder(root, chosen, jobs or builder.usable_cores(), builder.SIZES) as build:
-            for segment, spans in build.build(inputs()):
-                for span in spans:
-                    if segment and span.blocks:
-                        size, lines = db.execute(
-                            "SELECT size, lines FROM files WHERE id = ?", [span.key]
-                        ).fetchone()
-                        writer.add_segment(segment)
-                        writer.add_pieces(
-                            [Piece(span.key, size, span.size, lines + 1, segment.name, *span[1:3])]
-                        )
-                        lines += span.newlines + (span.last and not span.ends_in_newline)
-                        db.execute(
-                            "UPDATE files SET size = size + ?, lines = ? WHERE id = ?",
-                            [span.size, lines, span.key],
-                        )
-        writer.commit()
+    def _is_known(self, source: Source) -> bool:
+        """Whether the source is as it was when last read. If that failed, it is reported again."""
+        query = "SELECT problem FROM sources WHERE path = ? AND stamp = ? AND coalesce(excludes = ?, 1)"
+        arguments = [os.fsencode(source.path), source.stamp, self._excludes.mark]
+        if not source.stamp or not (row := self._writer.db.execute(query, arguments).fetchone()):
+            return False
+        if row[0]:
+            texts = os.fsdecode(row[0]).split("\0")
+            self._tally.problems += map(Problem, texts[::2], texts[1::2])
+        else:
+            self._tally.unchanged += 1
+        return True
+
+    def _commit(self, due_only: bool = False) -> None:
+        if not due_only or self._writer.commit_is_due():
+            self._runs.settle_ranks()
+            self._writer.commit()
+
+    def _add(self, sources: Sequence[Source]) -> list[Source]:
+        """Returns those that vanished or were replaced after they were listed."""
+        if not sources:
+            return []
+        snapshot = self._writer.snapshot
+        surveys = survey_sources(snapshot, sources, self._excludes)
+        jobs = [job for survey in surveys if (job := job_for(snapshot, survey))]
+        committer = Committer(self._writer, self._runs, self._excludes, self._tally)
+        committer.record(surveys)
+        self._runs.reserve(job.source for job in jobs if not job.resumes)
+        tasks: list[IndexTask] = []
+        if jobs:
+            from logsearch.indexer.builder import SIZES
+
+            self._runner.prepare(
+                sum(_PIPE_SIZE if job.source.size is None else text_size(job) for job in jobs)
+            )
+            tasks += plan_tasks(jobs, self._excludes, SIZES.segment, self._runner.lanes())
+        committer.expect(job for task in tasks for job in task.jobs)
+        with contextlib.closing(self._runner.run(tasks)) as results:
+            for built in results:
+                if built:
+                    committer.accept(built)
+                if self._tally.bytes:
+                    self._commit(due_only=True)
+        self._commit()
+        return committer.moved
+
+    def _pass(self, sources: Sequence[Source]) -> list[Source]:
+        pending = [source for source in sources if not self._is_known(source)]
+        # A compressed copy waits for the plain file beside it, so that it can be compared with that.
+        paths = {source.path for source in pending}
+        copies = {path for path in paths if (plain := uncompressed(path)) != path and plain in paths}
+        moved = self._add([source for source in pending if source.path not in copies])
+        return moved + self._add([source for source in pending if source.path in copies])
+
+    def run(self, paths: Sequence[str]) -> Summary:
+        began, tally = time.monotonic(), self._tally
+        pipes, paths = list(self._pipes(paths)), [path for path in paths if not is_pipe(path)]
+        listing = Listing(paths, self._excludes)
+        tally.problems += listing.problems
+        tally.skipped += listing.skipped
+        moved = self._pass([*listing.sources, *pipes])
+        for _ in range(_PASSES - 1):
+            if moved:
+                done = {source[:2] + source[-1:] for source in set(listing.sources) - set(moved)}
+                listing = Listing(paths, self._excludes)
+                moved = self._pass([s for s in listing.sources if s[:2] + s[-1:] not in done])
+        tally.problems += [Problem(source.path, "it kept changing while it was read") for source in moved]
+        self._runs.regroup(listing.sources)
+        self._commit()
+        if tally.bytes:
+            tally.problems += rewriting.compact(self._writer, self._runner)
+            self._commit()
+        return Summary(
+            files=tally.files,
+            bytes=tally.bytes,
+            lines=tally.lines,
+            seconds=time.monotonic() - began,
+            engine=self._runner.engine,
+            index_bytes=self._writer.size_on_disk(),
+            unchanged=tally.unchanged,
+            skipped=dict(tally.skipped),
+            problems=sorted(set(tally.problems)),
+            stale_bytes=rewriting.stale_bytes(self._writer, self._runner.extractors),
+        )

@@ -4,6 +4,7 @@ Everything here depends on the one path alone, so a run's name never changes as 
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ _TORCHRUN = re.compile(r"attempt_(\d{1,6})/(\d{1,4})", re.A)
 # torchrun adds 8 random characters to the rendezvous id on each node. Only a job id makes those one run.
 _TORCHRUN_NODE = re.compile(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})[a-z0-9_]{8}")
 _RANK_FOLDER_DEPTH = 3
+_PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slurm")
 
 
 class Naming(NamedTuple):
@@ -66,7 +68,7 @@ def unrotated(path: str) -> tuple[str, int]:
 
 
 def unpacked(path: str) -> list[str]:
-    """Where a member would be if its archive were unpacked: in a folder of the archive's name, or beside it."""
+    """Where a member would be once unpacked: in a folder of the archive's name, or beside the archive."""
     archive, _, member = path.rpartition(MEMBER)
     folder, _, name = _ARCHIVE.sub("", uncompressed(archive)).rpartition("/")
     inside = member if member.startswith(f"{name}/") else f"{name}/{member}"
@@ -142,10 +144,19 @@ def read_path(path: str) -> Naming:
     )
 
 
-def run_names(naming: Naming, depth: int) -> list[str]:
+def run_names(naming: Naming, depth: int) -> Iterator[str]:
     """The names to try for a new run, best first. The indexed folder has `depth` parts in its path."""
-    names = []
     for start in range(min(depth, len(naming.names) - 1), -1, -1):
         if name := "/".join(filter(None, naming.names[start:])):
-            names += [name, name + naming.suffix]
-    return list(dict.fromkeys(names)) or ["log"]
+            yield name
+            yield name + naming.suffix
+    yield "log"
+
+
+def place(path: str) -> str:
+    """The end of a path, from the nearest folder that says whose log it is. A move of that keeps it."""
+    while MEMBER in path:
+        path = unpacked(path)[0]
+    folder, _, name = unrotated(path)[0].rpartition("/")
+    telling = [at for at, part in enumerate(_read_folder(folder)[0]) if part not in _PLAIN_FOLDERS]
+    return "/".join([*folder.split("/")[max(telling, default=0) :], name])

@@ -22,16 +22,16 @@ POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its
 OPEN_SEGMENTS = 64
 
 SCHEMA = """
-CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, chosen INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, family INTEGER UNIQUE);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL, path BLOB NOT NULL,
     size INTEGER NOT NULL, lines INTEGER NOT NULL, mtime REAL NOT NULL, rank INTEGER, attempt INTEGER,
     encoding TEXT, unrotated BLOB, age INTEGER NOT NULL DEFAULT 0,
-    current INTEGER NOT NULL DEFAULT 1, family INTEGER, inode INTEGER, head INTEGER
+    current INTEGER NOT NULL DEFAULT 1, archive INTEGER, inode INTEGER, head INTEGER
 );
 CREATE INDEX files_by_run ON files (run, path);
 CREATE INDEX files_by_path ON files (path);
-CREATE INDEX files_by_family ON files (family);
+CREATE INDEX files_by_unrotated ON files (unrotated) WHERE unrotated IS NOT NULL;
 CREATE INDEX files_by_inode ON files (inode);
 CREATE INDEX files_by_head ON files (head);
 CREATE TABLE segments (
@@ -45,6 +45,8 @@ CREATE TABLE pieces (
 ) WITHOUT ROWID;
 CREATE INDEX pieces_by_segment ON pieces (segment, first_block);
 CREATE TABLE remnants (file INTEGER, segment TEXT, PRIMARY KEY (file, segment)) WITHOUT ROWID;
+CREATE INDEX remnants_by_segment ON remnants (segment);
+CREATE TABLE due (segment TEXT PRIMARY KEY, scope TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE sources (
     path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, borrowed INTEGER NOT NULL, excludes INTEGER, problem BLOB
 ) WITHOUT ROWID;

@@ -127,14 +127,27 @@ class Writer:
         row = (*info[:4], json.dumps(info.manifest, separators=(",", ":")))
         self.edit().execute("INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?, ?)", row)
 
+    def segment_info(self, name: str) -> SegmentInfo:
+        *row, manifest = self.db.execute("SELECT * FROM segments WHERE name = ?", [name]).fetchone()
+        return SegmentInfo._make((*row, json.loads(manifest)))
+
+    def pieces_of(self, segment: str) -> list[Piece]:
+        query = "SELECT * FROM pieces WHERE segment = ? ORDER BY first_block"
+        return list(map(Piece._make, self.db.execute(query, [segment])))
+
     def add_pieces(self, pieces: Iterable[Piece]) -> None:
         self.edit().executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?)", pieces)
 
     def drop_segment(self, name: str) -> None:
         """Takes a segment out of the catalog, with the pieces that are still in it."""
-        for table, column in (("pieces", "segment"), ("remnants", "segment"), ("segments", "name")):
-            self.edit().execute(f"DELETE FROM {table} WHERE {column} = ?", [name])
+        for table in ("pieces", "remnants", "due"):
+            self.edit().execute(f"DELETE FROM {table} WHERE segment = ?", [name])
+        self.edit().execute("DELETE FROM segments WHERE name = ?", [name])
         self._dropped.add(name)
+
+    def size_on_disk(self) -> int:
+        query = "SELECT total(json_extract(value, '$[0]')) FROM segments, json_each(manifest)"
+        return int(self.db.execute(query).fetchone()[0]) + os.path.getsize(self.snapshot.catalog_path)
 
     def _publish(self) -> None:
         sync(self._draft_path)
@@ -163,9 +176,8 @@ class Writer:
         self._collect(self._dropped)
         self._next_commit = began + _COMMIT_SHARE * (time.monotonic() - began)
 
-    def commit_if_due(self) -> None:
-        if time.monotonic() >= self._next_commit:
-            self.commit()
+    def commit_is_due(self) -> bool:
+        return time.monotonic() >= self._next_commit
 
     def _collect(self, segments: set[str]) -> None:
         """Deletes the catalogs that nobody reads, and those of these segments that no other catalog names."""

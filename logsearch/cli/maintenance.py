@@ -1,0 +1,74 @@
+"""The `verify` and `rm` commands."""
+
+import sys
+
+import click
+
+from logsearch.api import Archive
+from logsearch.cli.indexing import counted
+from logsearch.cli.options import complete_run, format_options, index_option
+from logsearch.cli.output import harmless, note, print_rows, write
+from logsearch.store.verifying import Damage
+
+_SHOWN_RUNS = 20
+
+
+@click.command()
+@format_options
+@index_option
+def verify(archive: Archive, output_format: str | None) -> None:
+    """Check every checksum in the index.
+
+    Prints a row for each damaged file of the index and each log that it affects, and then exits with 2.
+
+    \b
+    Example:
+      logsearch verify --index /archive/logs.index
+    """
+    found = archive.verify()
+    print_rows((damage._asdict() for damage in found), Damage._fields, output_format)
+    if not found:
+        return note("The index is whole: every checksum holds")
+    note(f"logsearch: the index has {counted(len({damage.path for damage in found}), 'damaged file')}")
+    if any(damage.mendable for damage in found):
+        note("`logsearch reindex` mends what is marked mendable")
+    if lost := {damage.run for damage in found if not damage.mendable}:
+        note(
+            f"Text of {counted(len(lost), 'run')} is lost. Restore the damaged files from a backup, "
+            "or `logsearch rm` those runs and index their sources again"
+        )
+    raise click.exceptions.Exit(2)
+
+
+@click.command()
+@click.option(
+    "--run",
+    multiple=True,
+    required=True,
+    metavar="RUN",
+    shell_complete=complete_run,
+    help="The runs to remove: a name, a glob or part of a name. Repeatable.",
+)
+@click.option("--dry-run", is_flag=True, help="Only print the runs that would be removed.")
+@click.option(
+    "--yes", "-y", is_flag=True, help="Don't ask first. It asks on a terminal, unless RUN is a full name."
+)
+@index_option
+def rm(archive: Archive, run: tuple[str, ...], dry_run: bool, yes: bool) -> None:
+    """Remove runs from the index for good, and free their space.
+
+    Sources are not touched. If they are still there, the next `index` of their folder adds them again.
+
+    \b
+    Example:
+      logsearch rm --run 'debug-*' --dry-run
+    """
+    names = archive.rm(run, dry_run=True)
+    if not dry_run:
+        if not yes and sys.stdin.isatty() and sys.stderr.isatty() and set(names) != set(run):
+            note(", ".join(names[:_SHOWN_RUNS]) + ", ..." * (len(names) > _SHOWN_RUNS))
+            click.confirm(f"Remove {counted(len(names), 'run')} for good?", abort=True, err=True)
+            run = tuple(names)
+        names = archive.rm(run, announce=note)
+    write("".join(f"{harmless(name)}\n" for name in names))
+    note(f"{'Would remove' if dry_run else 'Removed'} {counted(len(names), 'run')}")

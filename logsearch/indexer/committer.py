@@ -1,0 +1,223 @@
+"""Writes into the catalog what the surveys found and what the tasks built.
+
+A file's pieces always run from its first byte without a gap, and its size never falls, so that every
+commit is a state from which the next run can go on.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from logsearch.indexer.matching import Survey
+from logsearch.indexer.naming import unrotated
+from logsearch.indexer.runs import Runs
+from logsearch.indexer.sources import Excludes, Source
+from logsearch.indexer.summary import Problem
+from logsearch.indexer.tasks import Job, JobEnd, Reading, Resume
+from logsearch.indexer.unpacking import Findings, Log
+from logsearch.store.catalog import Piece
+from logsearch.store.segment import SegmentInfo
+from logsearch.store.writer import Writer
+
+if TYPE_CHECKING:
+    from logsearch.indexer.builder import Built, Span
+
+_LOG_COLUMNS = "run, rank, attempt, path, archive, unrotated, age, mtime, inode, head, encoding"
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.files = self.bytes = self.lines = self.unchanged = 0
+        self.skipped: Counter[str] = Counter()
+        self.problems: list[Problem] = []
+
+
+class _Growth:
+    """A log whose text is arriving, perhaps from several tasks and out of order."""
+
+    def __init__(self, resume: Resume | None) -> None:
+        self.file = resume.file if resume else None
+        self.size, self.lines, self.end, self.newlines = resume[1:5] if resume else (0, 0, 0, 0)
+        self.counted = False
+        self.cursors: dict[int, int] = {}  # a reading's start: where its next span starts
+        self.waiting: dict[int, tuple[SegmentInfo, Span[Reading | JobEnd]]] = {}
+
+
+class _Open:
+    """A source whose jobs have not all ended."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.source, self.findings = survey.source, survey.findings
+        self.borrowed = any(match.covered for match in survey.matches or ())
+        self.jobs: list[Job] = []
+        self.ended = 0
+        self.growths: dict[int, _Growth] = {}
+
+
+class Committer:
+    def __init__(self, writer: Writer, runs: Runs, excludes: Excludes, tally: Tally) -> None:
+        self._writer, self._runs, self._excludes, self._tally = writer, runs, excludes, tally
+        self._open: dict[str, _Open] = {}
+        self._added = ""
+        self.moved: list[Source] = []
+
+    def _describe(self, source: Source, log: Log, run: int | None = None) -> list[object]:
+        """The values of `_LOG_COLUMNS`."""
+        first, age = unrotated(log.path)
+        archive = None if log.path == source.path else len(os.fsencode(source.path))
+        names = os.fsencode(log.path), archive, None if first == log.path else os.fsencode(first), age
+        return [
+            *self._runs.place(source, log.path, run),
+            *names,
+            log.mtime,
+            log.inode,
+            log.head,
+            log.encoding,
+        ]
+
+    def record(self, surveys: Sequence[Survey]) -> None:
+        """Moves stored files to the logs that they have become, and notes those that none has."""
+        db = self._writer.edit()
+        claims = [
+            (survey.source, m.log, m.file) for survey in surveys for m in survey.matches or () if m.file
+        ]
+        covering = {
+            file.id for s in surveys for m in s.matches or () if m.covered for file, _, _ in m.options
+        }
+        for survey in surveys:
+            if not survey.findings.problems and not survey.findings.moved:
+                gone = [(file.id,) for file in survey.former if file.id not in covering]
+                db.executemany("UPDATE files SET current = 0 WHERE id = ?", gone)
+        left, kept = [], {}
+        for source, log, file in claims:
+            if file.path == log.path:
+                row = [log.mtime, log.inode, log.head, file.id]
+                db.execute("UPDATE files SET current = 1, mtime = ?, inode = ?, head = ? WHERE id = ?", row)
+                continue
+            query = "SELECT r.id, r.family FROM files f JOIN runs r ON r.id = f.run WHERE f.id = ?"
+            run, family = db.execute(query, [file.id]).fetchone()
+            db.execute("DELETE FROM sources WHERE path = ?", [os.fsencode(file.source)])
+            if family in (None, self._runs.family(source, log.path)):
+                kept[file.id] = run
+            else:
+                # Out of its run first, so that the run's name is free if the whole run has moved.
+                db.execute("UPDATE files SET run = 0 WHERE id = ?", [file.id])
+                left.append(run)
+        self._runs.drop_if_empty(left)
+        for source, log, file in claims:
+            if file.path != log.path:
+                values = [*self._describe(source, log, kept.get(file.id)), file.id]
+                db.execute(
+                    f"UPDATE files SET current = 1, ({_LOG_COLUMNS}) = ({'?, ' * 10}?) WHERE id = ?", values
+                )
+        self._runs.drop_if_empty(kept.values())
+        self._open = {survey.source.path: _Open(survey) for survey in surveys}
+
+    def expect(self, jobs: Iterable[Job]) -> None:
+        """Sources that have none of these jobs are complete."""
+        for job in jobs:
+            self._open[job.source.path].jobs.append(job)
+        for state in list(self._open.values()):
+            if state.jobs:
+                state.findings.skipped.clear()  # the job counts them
+            else:
+                self._tally.unchanged += not state.findings.skipped and not state.findings.problems
+                self._close(state)
+
+    def accept(self, built: "Built[Reading | JobEnd]") -> None:
+        for span in built.spans:
+            state = self._open[span.key.source]
+            if isinstance(span.key, JobEnd):
+                self._end_job(state, span.key.findings)
+                continue
+            log, start = span.key.log, span.key.start
+            growth = state.growths.get(log.ordinal) or _Growth(state.jobs[0].resumes.get(log.ordinal))
+            state.growths[log.ordinal] = growth
+            if span.error:
+                state.findings.problems.append(Problem(log.path, span.error))
+            if built.segment and span.blocks:
+                at = growth.cursors.get(start, start)
+                growth.cursors[start], growth.waiting[at] = at + span.size, (built.segment, span)
+                self._extend(state.source, log, growth)
+                if growth.waiting and growth.file:
+                    self._note_remnant(growth.file, built.segment.name)
+            elif growth.file is None and not start and not span.error:
+                self._add_file(state.source, log, 0, 0)
+                self._tally.files += 1
+            if span.last and not growth.waiting and len(state.jobs) == 1:
+                del state.growths[log.ordinal]
+
+    def _add_file(self, source: Source, log: Log, size: int, lines: int) -> int:
+        query = f"INSERT INTO files ({_LOG_COLUMNS}, size, lines) VALUES ({'?, ' * 12}?)"
+        row = [*self._describe(source, log), size, lines]
+        return self._writer.edit().execute(query, row).lastrowid or 0
+
+    def _note_remnant(self, file: int, segment: str) -> None:
+        """Text of the file lies in blocks of the segment that no piece names, and `rm` must know."""
+        self._writer.edit().execute("INSERT OR IGNORE INTO remnants VALUES (?, ?)", [file, segment])
+
+    def _extend(self, source: Source, log: Log, growth: _Growth) -> None:
+        """Publishes the waiting spans that follow on from the stored text."""
+        starts, end = [], growth.end
+        while end in growth.waiting:
+            starts.append(end)
+            end += growth.waiting[end][1].size
+        if not starts or end < growth.size:
+            return
+        if growth.file and growth.end < growth.size:
+            self._drop_last_block(growth.file, growth.end)
+        pieces = []
+        for start in starts:
+            segment, span = growth.waiting.pop(start)
+            if segment.name != self._added:
+                self._writer.add_segment(segment)
+                self._added = segment.name
+            pieces.append(
+                (start, span.size, growth.newlines + 1, segment.name, span.first_block, span.blocks)
+            )
+            growth.newlines += span.newlines
+        lines = growth.newlines + (not span.ends_in_newline)
+        if growth.file:
+            self._writer.edit().execute(
+                "UPDATE files SET size = ?, lines = ? WHERE id = ?", [end, lines, growth.file]
+            )
+        file = growth.file = growth.file or self._add_file(source, log, end, lines)
+        self._writer.add_pieces(Piece(file, *piece) for piece in pieces)
+        self._tally.files += not growth.counted
+        self._tally.bytes += end - growth.size
+        self._tally.lines += lines - growth.lines
+        growth.size, growth.end, growth.lines, growth.counted = end, end, lines, True
+
+    def _drop_last_block(self, file: int, end: int) -> None:
+        db = self._writer.edit()
+        query = "SELECT * FROM pieces WHERE file = ? ORDER BY start DESC"
+        piece = Piece._make(db.execute(query, [file]).fetchone())
+        db.execute("DELETE FROM pieces WHERE file = ? AND start = ?", [file, piece.start])
+        if piece.blocks > 1:
+            self._writer.add_pieces([piece._replace(size=end - piece.start, blocks=piece.blocks - 1)])
+        if db.execute("SELECT 1 FROM pieces WHERE segment = ?", [piece.segment]).fetchone():
+            self._note_remnant(file, piece.segment)
+        else:
+            self._writer.drop_segment(piece.segment)
+
+    def _end_job(self, state: _Open, findings: Findings) -> None:
+        state.findings.add(findings)
+        state.ended += 1
+        if state.ended == len(state.jobs):
+            self._close(state)
+
+    def _close(self, state: _Open) -> None:
+        source, findings = state.source, state.findings
+        del self._open[source.path]
+        problems = list(dict.fromkeys(findings.problems))
+        if findings.moved or (not problems and any(growth.waiting for growth in state.growths.values())):
+            return self.moved.append(source)
+        self._tally.problems += problems
+        self._tally.skipped.update(findings.skipped)
+        if source.size is None or findings.passing:
+            return
+        excludes = self._excludes.mark if findings.skipped["excluded"] else None
+        told = os.fsencode("\0".join(text for problem in problems for text in problem)) or None
+        row = [os.fsencode(source.path), source.stamp, state.borrowed, excludes, told]
+        self._writer.edit().execute("REPLACE INTO sources VALUES (?, ?, ?, ?, ?)", row)

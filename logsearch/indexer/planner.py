@@ -1,0 +1,87 @@
+"""Cuts the work into tasks of about one segment each."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from logsearch.indexer.candidates import StoredFile
+from logsearch.indexer.comparing import last_block
+from logsearch.indexer.matching import Survey
+from logsearch.indexer.sniffing import has_packed_name
+from logsearch.indexer.sources import Excludes, Source
+from logsearch.indexer.streams import FileStream
+from logsearch.indexer.tasks import IndexTask, Job, Resume
+from logsearch.indexer.unpacking import Unpacker
+from logsearch.store.catalog import Snapshot
+
+_USUAL_RATIO = 8  # of compressed logs
+_FILE_COST = 2048  # what opening a file costs, in bytes of text
+_CUT_WINDOW = 1 << 20
+_RECORD_END = re.compile(rb"\n|\r(?=[^\n])")
+
+
+def _resume(snapshot: Snapshot, file: StoredFile) -> Resume:
+    block = last_block(snapshot, file.id)
+    if block is None:
+        return Resume(file.id, 0, 0, 0, 0, None)
+    if file.lines > block.newlines_before + block.newlines:
+        return Resume(file.id, file.size, file.lines, block.start, block.newlines_before, block)
+    return Resume(file.id, file.size, file.lines, file.size, file.lines, block)
+
+
+def job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
+    """The reading that a source still needs, if any."""
+    resumes: dict[int, Resume | None] = {}
+    for match in survey.matches or ():
+        if match.file or match.covered:
+            resumes[match.log.ordinal] = _resume(snapshot, match.file) if match.file and match.grown else None
+    if survey.matches is not None and len(resumes) == len(survey.matches) and not any(resumes.values()):
+        return None
+    first = resumes.get(0)
+    return Job(survey.source, resumes, first.start if first and survey.plain else 0)
+
+
+def text_size(job: Job) -> int:
+    """An estimate."""
+    packed = has_packed_name(job.source.path) and not job.source.path.endswith(".tar")
+    return job.size * (_USUAL_RATIO if packed else 1) + _FILE_COST
+
+
+def _cuts(source: Source, resumes: Mapping[int, Resume | None], stride: int) -> list[int]:
+    """Ends of records about `stride` apart, if the source is a plain file."""
+    cuts, first, size = [], resumes.get(0), source.size or 0
+    start = first.size if first else 0
+    stride = -((size - start) // -max(-((size - start) // -stride), 1))
+    for _, stream in Unpacker(source, Excludes([])).logs(archives=False):
+        if isinstance(stream, FileStream):
+            window = min(_CUT_WINDOW, stride)
+            for at in range(start + stride, size, stride):
+                try:
+                    end = _RECORD_END.search(stream.read_at(at, min(window, size - 1 - at)))
+                except OSError:
+                    break  # the task will meet it too, and report it
+                cuts += [at + end.end()] if end else []
+    return cuts
+
+
+def plan_tasks(jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int) -> Iterator[IndexTask]:
+    """Aims below a full segment, so that tasks leave no slivers, and lower still to keep all lanes busy."""
+    target = max(min(segment * 7 // 8, max(sum(map(text_size, jobs)) // lanes + 1, segment // 4)), 1)
+    group: list[Job] = []
+    weight = 0
+    for job in jobs:
+        if job.source.size is None:
+            yield IndexTask([job], excludes)
+        elif job.size > target and (cuts := _cuts(job.source, job.resumes, target)):
+            for start, stop in zip([job.start, *cuts], [*cuts, job.source.size], strict=True):
+                yield IndexTask([job._replace(start=start, stop=stop)], excludes)
+        else:
+            if group and weight + text_size(job) > segment * 7 // 8:
+                yield IndexTask(group, excludes)
+                group, weight = [], 0
+            group.append(job)
+            weight += text_size(job)
+            if weight >= target:
+                yield IndexTask(group, excludes)
+                group, weight = [], 0
+    if group:
+        yield IndexTask(group, excludes)

@@ -1,0 +1,171 @@
+"""Replaces stored segments with new ones: to reindex them, to merge small ones, or to remove runs.
+
+Each replacement is one edit of the catalog, made when all of its new segments are on the disk.
+"""
+
+import contextlib
+import json
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
+
+from logsearch.errors import DamagedIndexError
+from logsearch.indexer.runner import Runner
+from logsearch.indexer.summary import Problem, Summary
+from logsearch.indexer.tasks import RewriteEnd, RewriteTask
+from logsearch.store.catalog import Piece, Run
+from logsearch.store.segment import SegmentInfo, segment_path
+from logsearch.store.writer import Writer
+
+FAN_IN = 4  # this many segments of one size tier make one of the next
+_SMALL_SHARE = 8  # a segment is left alone from an eighth of the full size
+
+
+def _task(writer: Writer, names: Sequence[str], recut: bool) -> RewriteTask:
+    pieces = [piece for name in names for piece in writer.pieces_of(name)]
+    return RewriteTask([writer.segment_info(name) for name in names], pieces, recut)
+
+
+def _rewrite(
+    writer: Writer, runner: Runner, tasks: Sequence[RewriteTask], quiet: bool = False
+) -> Generator[Problem | None, None, None]:
+    """Edits the catalog as each task ends, and yields a problem for one that fails. None is a pause."""
+    by_name = {task.name: task for task in tasks}
+    made: dict[str, list[tuple[SegmentInfo, Piece]]] = defaultdict(list)
+    cursors: dict[Piece, tuple[int, int]] = {}
+    with contextlib.closing(runner.run(tasks, quiet)) as results:
+        for built in results:
+            for span in built.spans if built else ():
+                if not isinstance(span.key, RewriteEnd):
+                    name, old = span.key
+                    start, line = cursors.pop(old, (old.start, old.first_line))
+                    if not span.last:
+                        cursors[old] = start + span.size, line + span.newlines
+                    if built and built.segment and span.blocks:
+                        blocks = built.segment.name, span.first_block, span.blocks
+                        made[name].append((built.segment, Piece(old.file, start, span.size, line, *blocks)))
+                    continue
+                task, new = by_name[span.key.task], made.pop(span.key.task, [])
+                if span.key.error or sum(piece.size for _, piece in new) != task.size:
+                    yield Problem(segment_path(writer.root, task.name), span.key.error or "text is missing")
+                    continue
+                for info in task.segments:
+                    writer.drop_segment(info.name)
+                for info in {info.name: info for info, _ in new}.values():
+                    writer.add_segment(info)
+                writer.add_pieces(piece for _, piece in new)
+            yield None
+
+
+def _rewrite_in_steps(
+    writer: Writer, runner: Runner, tasks: Sequence[RewriteTask], quiet: bool
+) -> list[Problem]:
+    problems = []
+    with contextlib.closing(_rewrite(writer, runner, tasks, quiet)) as steps:
+        for problem in steps:
+            problems += [problem] if problem else []
+            if writer.commit_is_due():
+                writer.commit()
+    return problems
+
+
+def _merges(writer: Writer, block: int, segment: int) -> Iterator[list[str]]:
+    """Groups of segments to make one of. In tiers, a byte is rewritten once per tier, not once per update."""
+    query = """SELECT name, size, (SELECT total(p.size) FROM pieces p WHERE p.segment = name) FROM segments
+        WHERE size < ? OR name IN (SELECT segment FROM remnants) ORDER BY size, name"""
+    tiers: dict[int, list[tuple[str, int]]] = defaultdict(list)
+    for name, size, live in writer.db.execute(query, [segment // _SMALL_SHARE]).fetchall():
+        if size < segment // _SMALL_SHARE:
+            tiers[((int(live) // block).bit_length() + 1) // 2].append((name, size))
+        elif live < size // 2:
+            yield [name]
+    for members in tiers.values():
+        group, total = list[str](), 0
+        for name, size in members:
+            if total + size > segment:
+                yield group
+                group, total = [], 0
+            group.append(name)
+            total += size
+        if len(group) >= FAN_IN:
+            yield group
+
+
+def compact(writer: Writer, runner: Runner) -> list[Problem]:
+    from logsearch.indexer.builder import SIZES
+
+    while tasks := [
+        _task(writer, names, recut=True) for names in _merges(writer, SIZES.block, SIZES.segment)
+    ]:
+        if problems := _rewrite_in_steps(writer, runner, tasks, quiet=True):
+            return problems
+    return []
+
+
+def stale_bytes(writer: Writer, extractors: str | None) -> int:
+    query = "SELECT total(size) FROM segments WHERE extractors != ?"
+    return int(writer.db.execute(query, [extractors]).fetchone()[0])
+
+
+def _segments_of(writer: Writer, runs: Iterable[Run], table: str = "pieces") -> set[str]:
+    query = f"""SELECT DISTINCT name FROM json_each(?) r CROSS JOIN files f ON f.run = r.value
+        CROSS JOIN {table} t ON t.file = f.id JOIN segments ON name = t.segment"""
+    return {name for (name,) in writer.db.execute(query, [json.dumps([run.id for run in runs])])}
+
+
+def _due(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool) -> list[str]:
+    """The segments to rebuild. They are noted in the catalog, so that the same request can go on later."""
+    names = set(writer.snapshot.segment_names()) if runs is None else _segments_of(writer, runs)
+    sizes = dict(writer.db.execute("SELECT name, size FROM segments"))
+    runner.prepare(sum(sizes[name] for name in names))
+    query = "SELECT name FROM segments WHERE extractors != ?"
+    outdated = names & {name for (name,) in writer.db.execute(query, [runner.extractors])}
+    scope = json.dumps(runs and [run.id for run in runs])
+    if stale:
+        return sorted(outdated)
+    if left := {name for (name,) in writer.db.execute("SELECT segment FROM due WHERE scope = ?", [scope])}:
+        segments = map(writer.snapshot.segment, names - left - outdated)
+        damaged = {found.info.name for found in segments if not all(map(found.intact, found.info.manifest))}
+        names = left | outdated | damaged
+    writer.edit().executemany("REPLACE INTO due VALUES (?, ?)", [(name, scope) for name in names])
+    return sorted(names)
+
+
+def reindex(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool) -> Summary:
+    """Derives everything anew from the stored text of these runs, or of all."""
+    began = time.monotonic()
+    names = _due(writer, runner, runs, stale)
+    query = """SELECT count(*), total(lines) FROM files WHERE id IN
+        (SELECT file FROM json_each(?) CROSS JOIN pieces ON segment = value)"""
+    files, lines = writer.db.execute(query, [json.dumps(names)]).fetchone()
+    tasks = [_task(writer, [name], recut=False) for name in names]
+    problems = _rewrite_in_steps(writer, runner, tasks, quiet=False)
+    if problems:
+        writer.edit().executemany("DELETE FROM due WHERE segment = ?", [(name,) for name in names])
+    writer.commit()
+    counts = files, sum(task.size for task in tasks), int(lines), time.monotonic() - began
+    left = stale_bytes(writer, runner.extractors)
+    return Summary(*counts, runner.engine, writer.size_on_disk(), 0, {}, problems, left)
+
+
+def remove(writer: Writer, runner: Runner, runs: Sequence[Run]) -> None:
+    """Takes the runs out in one commit, rewriting the segments that they share with others."""
+    names = _segments_of(writer, runs) | _segments_of(writer, runs, "remnants")
+    files = "FROM files WHERE run IN (SELECT value FROM json_each(?))"
+    writer.edit().execute("DELETE FROM sources WHERE borrowed")  # a copy may now be the only one
+    for statement in (
+        f"DELETE FROM sources WHERE path IN (SELECT substr(path, 1, ifnull(archive, length(path))) {files})",
+        f"DELETE FROM pieces WHERE file IN (SELECT id {files})",
+        f"DELETE FROM remnants WHERE file IN (SELECT id {files})",
+        f"DELETE {files}",
+        "DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))",
+    ):
+        writer.edit().execute(statement, [json.dumps([run.id for run in runs])])
+    tasks = [_task(writer, [name], recut=False) for name in sorted(names)]
+    for task in tasks:
+        if not task.pieces:
+            writer.drop_segment(task.name)
+    with contextlib.closing(_rewrite(writer, runner, [task for task in tasks if task.pieces])) as steps:
+        for problem in filter(None, steps):
+            raise DamagedIndexError(f"nothing was removed: {problem.reason}. Remove those runs too")
+    writer.commit(vacuum=True)

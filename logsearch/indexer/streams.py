@@ -1,0 +1,217 @@
+"""Forward-only byte streams that stack: a file, a slice of another stream, decompression, UTF-16.
+
+A stream hands over every byte that it could read before it raises, and then keeps raising.
+"""
+
+import bz2
+import codecs
+import lzma
+from collections.abc import Callable, Iterator
+from io import RawIOBase
+from typing import Protocol
+
+import zstandard
+
+from logsearch.errors import SourceError
+
+CHUNK = 256 << 10
+ENDS_EARLY = "it ends early; kept what was readable"
+_FEED = 64 << 10
+_NOTHING = memoryview(b"")
+
+
+class Stream:
+    position = 0
+    error: OSError | SourceError | None = None
+    _ahead = _NOTHING
+
+    def _fill(self, view: memoryview) -> int:
+        raise NotImplementedError
+
+    def readinto(self, view: memoryview, /) -> int:
+        if count := min(len(self._ahead), len(view)):
+            view[:count] = self._ahead[:count]
+            self._ahead = self._ahead[count:]
+        elif self.error:
+            raise self.error
+        else:
+            try:
+                count = self._fill(view)
+            except (OSError, SourceError) as error:
+                self.error = error
+                raise
+        self.position += count
+        return count
+
+    def read(self, size: int) -> bytes:
+        """Returns less than `size` only at the end, or before an error that the next read raises."""
+        view, filled = memoryview(bytearray(size)), 0
+        try:
+            while filled < size and (count := self.readinto(view[filled:])):
+                filled += count
+        except (OSError, SourceError):
+            if not filled:
+                raise
+        return bytes(view[:filled])
+
+    def unread(self, data: bytes) -> None:
+        self._ahead = memoryview(data + self._ahead if self._ahead else data)
+        self.position -= len(data)
+
+    def peek(self, size: int) -> bytes:
+        if len(self._ahead) >= size:
+            return bytes(self._ahead[:size])
+        data = self.read(size)
+        self.unread(data)
+        return data
+
+    def skip(self, size: int) -> None:
+        """Stops quietly at the end."""
+        view = memoryview(bytearray(min(size, CHUNK)))
+        while size and (count := self.readinto(view[:size])):
+            size -= count
+
+
+class FileStream(Stream):
+    """A file's bytes up to `end`, or a pipe's (`end` is None). `tick` hears of each read."""
+
+    def __init__(self, file: RawIOBase, end: int | None, tick: Callable[[int], None]) -> None:
+        self._file, self.end, self._tick = file, end, tick
+
+    def _fill(self, view: memoryview) -> int:
+        if self.end is not None:
+            if self.position >= self.end:
+                return 0
+            view = view[: self.end - self.position]
+        count = self._file.readinto(view) or 0
+        self._tick(count)
+        return count
+
+    def skip(self, size: int) -> None:
+        if self.end is None or size <= len(self._ahead):
+            return super().skip(size)
+        self._ahead, self.position = _NOTHING, min(self.position + size, self.end)
+        self._file.seek(self.position)
+
+    def limit(self, end: int) -> None:
+        self.end, self._ahead = end, self._ahead[: end - self.position]
+
+    def read_at(self, start: int, size: int) -> bytes:
+        """Reads from a file that can seek, without moving the stream."""
+        here = self._file.tell()
+        self._file.seek(start)
+        data = self._file.read(size) or b""
+        self._file.seek(here)
+        return data
+
+
+class Slice(Stream):
+    """The next `size` bytes of another stream."""
+
+    def __init__(self, parent: Stream, size: int) -> None:
+        self._parent, self._end = parent, parent.position + size
+
+    def _fill(self, view: memoryview) -> int:
+        if (left := self._end - self._parent.position) <= 0:
+            return 0
+        if not (count := self._parent.readinto(view[:left])):
+            raise SourceError(ENDS_EARLY)
+        return count
+
+
+class Chunks(Stream):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+
+    def _fill(self, view: memoryview) -> int:
+        chunk = memoryview(next(self._chunks, b""))
+        count = min(len(chunk), len(view))
+        view[:count], self._ahead = chunk[:count], chunk[count:]
+        return count
+
+
+class Decoder(Protocol):
+    """The interface of the standard library's decompressors."""
+
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
+
+
+class _Zstd:
+    """zstandard cannot bound its output, so it gets little input at a time. Its readers hide truncation."""
+
+    _FEED = 2048
+    _LARGEST_WINDOW = 1 << 30
+
+    def __init__(self) -> None:
+        self._decoder = zstandard.ZstdDecompressor(max_window_size=self._LARGEST_WINDOW).decompressobj()
+        self._input = _NOTHING
+        self.eof, self.needs_input = False, True
+
+    @property
+    def unused_data(self) -> bytes:
+        return self._decoder.unused_data + self._input
+
+    def decompress(self, data: bytes, max_length: int, /) -> bytes:
+        rest = memoryview(data) if data else self._input
+        text = self._decoder.decompress(rest[: self._FEED])
+        self._input = rest[self._FEED :]
+        self.eof, self.needs_input = self._decoder.eof, not self._input
+        return text
+
+
+def _isal(flag: str) -> Decoder:
+    from isal import igzip_lib
+
+    return igzip_lib.IgzipDecompressor(getattr(igzip_lib, flag))
+
+
+DECODERS: dict[str, Callable[[], Decoder]] = {
+    "gzip": lambda: _isal("DECOMP_GZIP"),
+    "deflate": lambda: _isal("DECOMP_DEFLATE"),
+    "zstd": _Zstd,
+    "bzip2": bz2.BZ2Decompressor,
+    "xz": lambda: lzma.LZMADecompressor(memlimit=1 << 30),
+}
+
+
+def one_frame(stream: Stream, kind: str) -> Iterator[bytes]:
+    """Decompresses up to the end of a frame, and leaves the stream just after it."""
+    decoder, done = DECODERS[kind](), 0
+    while not decoder.eof:
+        hungry = decoder.needs_input
+        data = stream.read(_FEED) if hungry else b""
+        try:
+            # A call that fails loses its output, so early calls ask for little.
+            text = decoder.decompress(data, min(max(done // 4, 4096), CHUNK))
+        except MemoryError:
+            raise
+        except Exception as error:  # each library has its own
+            raise SourceError(f"its {kind} data is corrupt ({error}); kept what came before") from None
+        if hungry and not (data or text or decoder.eof):
+            raise SourceError(ENDS_EARLY)
+        done += len(text)
+        yield text
+    stream.unread(decoder.unused_data)
+
+
+def all_frames(stream: Stream, kind: str) -> Iterator[bytes]:
+    """Decompresses frame after frame, as `cat a.gz b.gz` makes them, past any padding of NULs."""
+    while head := stream.peek(512):
+        if head[0]:
+            yield from one_frame(stream, kind)
+        else:
+            stream.skip(len(head) - len(head.lstrip(b"\0")))
+
+
+def utf16_as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:
+    """Drops the byte-order mark. A character that is half written is left for when the file has grown."""
+    decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
+    stream.skip(2)
+    while data := stream.read(CHUNK):
+        yield decoder.decode(data).encode("utf-8", "surrogatepass")

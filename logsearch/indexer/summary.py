@@ -1,0 +1,25 @@
+"""What `index` and `reindex` return."""
+
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    """An input or a part of the index that could not be read whole."""
+
+    path: str
+    reason: str
+
+
+class Summary(NamedTuple):
+    """What one call of `index` or `reindex` did."""
+
+    files: int  # that gained text, or were rebuilt
+    bytes: int  # of log text, decompressed
+    lines: int
+    seconds: float
+    engine: str | None  # None when there was nothing to run it on
+    index_bytes: int  # the size of the whole index on the disk
+    unchanged: int  # sources that the index had already
+    skipped: dict[str, int]  # by reason: "binary", "empty", "excluded", "special", "linked folder"
+    problems: list[Problem]
+    stale_bytes: int  # of text from which a reindex would derive more; counted only when an engine ran

@@ -1,0 +1,177 @@
+"""The units of work. A task is picklable, needs no catalog, and yields small descriptors of what it built.
+
+So it can run on any machine that sees the sources and the index's folder. Until the committer publishes
+them, its segments are leftovers, which makes a task safe to kill or to run again.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from logsearch.errors import DamagedIndexError
+from logsearch.indexer.comparing import Block
+from logsearch.indexer.sources import Excludes, Source
+from logsearch.indexer.streams import Chunks, FileStream, Stream
+from logsearch.indexer.unpacking import Findings, Log, Unpacker
+from logsearch.store.catalog import Piece
+from logsearch.store.checksum import digest
+from logsearch.store.segment import Frame, Segment, SegmentInfo
+
+if TYPE_CHECKING:
+    from logsearch.indexer.builder import Builder, Built
+
+Tick = Callable[[int], None]
+"""Hears of progress, in the units of a task's `size`. It may raise, to stop the task."""
+
+
+class Task(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]": ...
+
+
+class Resume(NamedTuple):
+    """Where a stored file goes on."""
+
+    file: int
+    size: int  # stored so far
+    lines: int  # likewise
+    start: int  # less than `size` when its last line was open, and so its last block is read again
+    newlines: int  # before `start`
+    anchor: Block | None  # its last block, which the log must still have
+
+
+class Job(NamedTuple):
+    """A source, or the bytes `start` to `stop` of a plain file."""
+
+    source: Source
+    resumes: Mapping[int, Resume | None]  # by a log's ordinal; None for a log that has nothing new
+    start: int = 0
+    stop: int | None = None
+
+    @property
+    def size(self) -> int:
+        return (self.stop or self.source.size or 0) - self.start
+
+
+class Reading(NamedTuple):
+    """The key of the spans that hold a log's text from `start` on."""
+
+    source: str
+    log: Log
+    start: int
+
+
+class JobEnd(NamedTuple):
+    """The key of an empty span that follows all of a job's text."""
+
+    source: str
+    findings: Findings
+
+
+def _wind(stream: Stream, resume: Resume) -> bool:
+    """Goes to where the new text starts. Returns False if the log has been rewritten since the plan."""
+    if anchor := resume.anchor:
+        stream.skip(anchor.start)
+        if digest(stream.peek(anchor.size)) != anchor.digest:
+            return False
+        stream.skip(resume.start - anchor.start)
+    return True
+
+
+class IndexTask(NamedTuple):
+    jobs: Sequence[Job]
+    excludes: Excludes
+
+    @property
+    def size(self) -> int:
+        return sum(job.size for job in self.jobs)
+
+    @property
+    def local(self) -> bool:
+        """Whether it reads a pipe, which only the process that planned it can do."""
+        return any(job.source.size is None for job in self.jobs)
+
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobEnd]]":
+        return builder.build(item for job in self.jobs for item in self._inputs(job, tick))
+
+    def _inputs(self, job: Job, tick: Tick) -> Iterator[tuple[Reading | JobEnd, Stream]]:
+        unpacker, path = Unpacker(job.source, self.excludes, tick), job.source.path
+        # The plan knows an archive's members by their order, which only holds while it is untouched.
+        ordered = any(resume is None or ordinal for ordinal, resume in job.resumes.items())
+        for log, stream in unpacker.logs(same_stamp=ordered):
+            resume = job.resumes.get(log.ordinal)
+            if resume is None and log.ordinal in job.resumes:
+                continue
+            if job.stop and isinstance(stream, FileStream):
+                stream.limit(job.stop)
+            if resume and job.start <= resume.start:
+                if not _wind(stream, resume):
+                    unpacker.findings.moved = True
+                    continue
+            elif job.start:
+                stream.skip(job.start)
+            yield Reading(path, log, stream.position), stream
+        yield JobEnd(path, unpacker.findings), Chunks(iter(()))
+
+
+class RewriteEnd(NamedTuple):
+    """The key of an empty span that ends a rewrite. Without an `error`, the new spans replace the old."""
+
+    task: str
+    error: str | None
+
+
+class RewriteTask(NamedTuple):
+    """Builds new segments from these pieces of stored ones, and leaves out all their other blocks."""
+
+    segments: Sequence[SegmentInfo]
+    pieces: Sequence[Piece]
+    recut: bool  # joins a file's neighbouring pieces and cuts new blocks, instead of keeping the frames
+
+    @property
+    def name(self) -> str:
+        return self.segments[0].name
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    def _chains(self) -> list[list[Piece]]:
+        chains: list[list[Piece]] = []
+        for piece in sorted(self.pieces) if self.recut else self.pieces:
+            last = chains[-1][-1] if chains and self.recut else None
+            if last and (last.file, last.start + last.size) == (piece.file, piece.start):
+                chains[-1].append(piece)
+            else:
+                chains.append([piece])
+        return chains
+
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]":
+        """The keys are (the task's name, the first piece of a chain), and last a `RewriteEnd`."""
+        from logsearch.indexer.builder import Built, Span, Stored
+
+        infos, opened = {info.name: info for info in self.segments}, dict[str, Segment]()
+
+        def frames(chain: list[Piece]) -> Iterator[Frame]:
+            for piece in chain:
+                if piece.segment not in opened:
+                    if len(opened) >= 64:
+                        opened.clear()
+                    opened[piece.segment] = Segment(builder.root, infos[piece.segment])
+                for block in range(piece.first_block, piece.first_block + piece.blocks):
+                    frame = opened[piece.segment].frame(block)
+                    tick(frame.size)
+                    yield frame
+
+        def text(chain: list[Piece]) -> Stream | Stored:
+            return Chunks(map(Frame.text, frames(chain))) if self.recut else Stored(frames(chain))
+
+        error = None
+        try:
+            for built in builder.build(((self.name, chain[0]), text(chain)) for chain in self._chains()):
+                error = next((span.error for span in built.spans if span.error), error)
+                yield built
+        except DamagedIndexError as damage:
+            error = str(damage)
+        yield Built(None, [Span(RewriteEnd(self.name, error), 0, 0, 0, 0, False, True, None)])

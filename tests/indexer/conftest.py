@@ -1,0 +1,112 @@
+import io
+import tarfile
+import zipfile
+
+import pytest
+
+from logsearch import Archive
+from logsearch.indexer import builder
+
+
+class Site:
+    """A folder of logs and its index."""
+
+    def __init__(self, folder):
+        self.logs = folder / "logs"
+        self.logs.mkdir(parents=True)
+        self.archive = Archive(folder / "index")
+
+    def __truediv__(self, name):
+        return self.logs / name
+
+    def write(self, name, content, mode="wb"):
+        (self / name).parent.mkdir(parents=True, exist_ok=True)
+        with open(self / name, mode) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+
+    def append(self, name, content):
+        self.write(name, content, "ab")
+
+    def index(self, *names, **options):
+        return self.archive.index(*[self / name for name in names or ["."]], **{"engine": "cpu", **options})
+
+    def files(self):
+        """Each stored file with its text, checked against what the catalog says of it."""
+        with self.archive._snapshot() as snapshot:
+            found = [(file, _text_of(snapshot, file)) for file in snapshot.files()]
+            assert {file.run for file, _ in found} == set(snapshot.runs())
+            assert len(found) == snapshot.db.execute("SELECT count(*) FROM files").fetchone()[0]
+            used = {piece.segment for file, _ in found for piece in snapshot.pieces(file)}
+            assert used == set(snapshot.segment_names())
+        return [(file._replace(path=file.path.removeprefix(f"{self.logs}/")), text) for file, text in found]
+
+    def stored(self):
+        return sorted((file.path, text) for file, text in self.files())
+
+    def runs(self):
+        runs = {}
+        for file, _ in self.files():
+            runs.setdefault(file.run.name, []).append(file.path)
+        return runs
+
+    def segments(self):
+        with self.archive._snapshot() as snapshot:
+            return set(snapshot.segment_names())
+
+    @staticmethod
+    def lines(tag, count, first=0):
+        return "".join(
+            f"{tag} step {step} loss {1 / (step + 1):.4f}\n" for step in range(first, first + count)
+        ).encode()
+
+    @staticmethod
+    def tar(members, mtime=1_700_000_000):
+        data = io.BytesIO()
+        with tarfile.open(fileobj=data, mode="w") as archive:
+            for name, content in members.items():
+                info = tarfile.TarInfo(name)
+                info.size, info.mtime = len(content), mtime
+                archive.addfile(info, io.BytesIO(content))
+        return data.getvalue()
+
+    @staticmethod
+    def zip(members, method=zipfile.ZIP_DEFLATED, piped=False, zip64=False):
+        data = _Pipe() if piped else io.BytesIO()
+        with zipfile.ZipFile(data, "w", method) as archive:
+            for name, content in members.items():
+                with archive.open(name, "w", force_zip64=zip64) as file:
+                    file.write(content)
+        return data.getvalue()
+
+
+class _Pipe(io.BytesIO):
+    def seek(self, *_):
+        raise OSError("a pipe cannot seek")
+
+
+def _text_of(snapshot, file):
+    text = b""
+    for piece in snapshot.pieces(file):
+        assert (piece.start, piece.first_line) == (len(text), text.count(b"\n") + 1)
+        for block in range(piece.first_block, piece.first_block + piece.blocks):
+            assert text[-1:] in (b"", b"\n", b"\r"), "a record is split between blocks"
+            text += snapshot.segment(piece.segment).text(block)
+        assert len(text) == piece.start + piece.size
+    assert (file.size, file.lines) == (len(text), text.count(b"\n") + (text[-1:] not in (b"", b"\n")))
+    return text
+
+
+@pytest.fixture
+def new_site(tmp_path_factory):
+    return lambda: Site(tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """Blocks of a few lines and segments of a few hundred, so that every boundary is crossed."""
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=128, batch=2048, segment=8192))
