@@ -1,0 +1,122 @@
+"""Groups records by the shape of their message: what is left when the numbers are taken out."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import pyarrow as pa
+
+from logsearch.reports.prefixes import without_speaker
+from logsearch.reports.rows import table_of
+from logsearch.search.filters import Filters
+from logsearch.search.hits import Hit
+from logsearch.search.query import Query
+from logsearch.search.scan import find
+from logsearch.store.catalog import Run, Snapshot
+
+SCHEMA = pa.schema(
+    {
+        "pattern": pa.string(),
+        "count": pa.int64(),
+        "runs": pa.list_(pa.string()),
+        "ranks": pa.list_(pa.int64()),
+        "file": pa.string(),
+        "line": pa.int64(),
+    }
+)
+LONGEST = 400  # characters of a record that decide its shape
+_BATCH = 4096
+_REMEMBERED = 200_000
+
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+# These see text in which each run of digits is one 0.
+_RULES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?<![\w.-])[\w.-]+:0:0 \[0\] ", ""),  # NCCL's host, process, thread and device
+        (r"%\|[^|]*\|", "%|*|"),  # a progress bar
+        (r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) [A-Z][a-z]{2}(?= +0)", "*"),
+        (r"(?<![A-Za-z0])(?:0x[0a-fA-F]+|(?=[a-f]*0)[0a-f]+)(?![A-Za-z0])", "*"),
+        (r"0", "*"),
+        (r"(?<![\w*])[-+]\*", "*"),
+        (r"\s+", " "),
+        (r"\*(?:(?:, |[Ee][-+]?|[-+.,:/_ T])?\*)+", "*"),  # decimals, clocks, addresses and lists
+        (r"\*(?:it/s|s/it)", "*"),
+        (r"([\[(]) \*", r"\1*"),  # padding
+    )
+]
+
+
+def _outlines(texts: Iterable[str]) -> list[bytes]:
+    """Each text with every run of digits made one 0, which takes a few passes over the whole batch."""
+    joined = "\n".join([text[:LONGEST] for text in texts]).encode("utf-8", "replace").translate(_ZEROS)
+    for run in (b"00000000", b"0000", b"00"):
+        while run in joined:
+            joined = joined.replace(run, b"0")
+    return joined.split(b"\n")
+
+
+def _shape_of_outline(outline: bytes, cut: bool) -> str:
+    text = without_speaker(outline.decode()) or outline.decode()
+    for pattern, replacement in _RULES:
+        text = pattern.sub(replacement, text)
+    text = text.strip()
+    # Where a long record was cut depends on the length of its numbers, so less of it is kept.
+    return text[: LONGEST // 4].rstrip() + "*" if cut else text
+
+
+def shape(text: str) -> str:
+    """The record less its rank labels, with `*` for each number, address and id. It is also a query."""
+    return _shape_of_outline(_outlines([text.replace("\n", " ")])[0], len(text) > LONGEST)
+
+
+def _shaped(hits: Iterator[Hit]) -> Iterator[tuple[Hit, str]]:
+    """Pairs hits with their shapes. The regexes run once per outline, not once per record."""
+    known: dict[tuple[bytes, bool], str] = {}
+    while batch := list(islice(hits, _BATCH)):
+        if len(known) > _REMEMBERED:
+            known.clear()
+        for hit, outline in zip(batch, _outlines(hit.text for hit in batch), strict=True):
+            key = outline, len(hit.text) > LONGEST
+            pattern = known.get(key)
+            if pattern is None:
+                pattern = known[key] = _shape_of_outline(*key)
+            yield hit, pattern
+
+
+@dataclass(slots=True)
+class _Group:
+    file: str
+    line: int
+    count: int = 0
+    runs: set[str] = field(default_factory=set)
+    ranks: set[int | None] = field(default_factory=set)
+
+
+def patterns(
+    snapshot: Snapshot,
+    query: Query | None,
+    runs: Sequence[Run] | None,
+    filters: Filters | None,
+    max_ranks: int | None = None,
+) -> pa.Table:
+    """A row per shape, the most frequent first, with the place of its first record.
+
+    `max_ranks` keeps the shapes that at least one rank printed, and no more than that many.
+    """
+    groups: dict[str, _Group] = {}
+    for hit, pattern in _shaped(find(snapshot, query or Query([]), runs, filters)):
+        group = groups.get(pattern)
+        if group is None:
+            group = groups[pattern] = _Group(hit.file, hit.line)
+        group.count += 1
+        group.runs.add(hit.run)
+        group.ranks.add(hit.rank)
+    rows = []
+    for pattern, group in sorted(groups.items(), key=lambda item: -item[1].count):
+        ranks = sorted(rank for rank in group.ranks if rank is not None)
+        if max_ranks is None or 0 < len(ranks) <= max_ranks:
+            values = pattern, group.count, sorted(group.runs), ranks, group.file, group.line
+            rows.append(dict(zip(SCHEMA.names, values, strict=True)))
+    return table_of(rows, SCHEMA)
