@@ -1,7 +1,42 @@
 """The `Archive` methods that summarise and compare runs."""
 
-from logsearch.api.base import ArchiveBase
+from typing import Any
+
+from logsearch.api.base import ArchiveBase, Names, as_list
+from logsearch.api.frames import as_frame
 
 
 class Comparing(ArchiveBase):
-    pass
+    def diff(
+        self,
+        a: str,
+        b: str,
+        *,
+        config: bool = False,
+        metrics: bool = False,
+        messages: bool = False,
+        cudf: bool = False,
+    ) -> Any:
+        """A table that compares two runs, in the parts asked for or in all three.
+
+        `part` and `key` say what a row is about: a setting that differs, a metric's last value, or the count
+        of a message pattern that only one run has. `a` and `a_type` are as `value` and `type` in `config`,
+        with `a_type` null where the run lacks the key; `a_file` and `a_line` say where. Likewise for `b`.
+        """
+        from logsearch.reports.diff import PARTS, diff, one_run
+
+        parts = [part for part, chosen in zip(PARTS, (config, metrics, messages), strict=True) if chosen]
+        with self._snapshot() as snapshot:
+            runs = one_run(snapshot, a), one_run(snapshot, b)
+            return as_frame(diff(snapshot, *runs, parts or list(PARTS)), cudf)
+
+    def stages(self, *, run: Names = None, cudf: bool = False) -> Any:
+        """A table of pipeline stages and MLPerf intervals.
+
+        Columns: run, attempt, name, seconds, status (completed, failed or unfinished), file, line, end_line.
+        """
+        from logsearch.reports.stages import stages
+        from logsearch.search.runs import select_runs
+
+        with self._snapshot() as snapshot:
+            return as_frame(stages(snapshot, select_runs(snapshot, as_list(run))), cudf)

@@ -1,0 +1,83 @@
+"""The `diff` command."""
+
+import math
+from typing import Any
+
+import click
+
+from logsearch.api import Archive
+from logsearch.cli.options import complete_run, format_options, index_option
+from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write
+from logsearch.cli.tables import readable, typed
+
+_FIELDS = ["part", "key", "a", "b", "only_in", "a_file", "a_line", "b_file", "b_line"]
+_TITLES = {
+    "config": "Settings that differ",
+    "metrics": "Last metric values",
+    "messages": "Messages in only one run",
+}
+_OVERVIEW = 20  # rows of each part, or each side's messages, when no part is chosen
+
+
+def _row(row: dict[str, Any]) -> Row:
+    only_in = "a" if row["b_type"] is None else "b" if row["a_type"] is None else None
+    return {**row, **{side: typed(row[side], row[f"{side}_type"]) for side in "ab"}, "only_in": only_in}
+
+
+def _change(a: float | None, b: float | None) -> str:
+    if not a or b is None or a == b or not math.isfinite(ratio := (b - a) / abs(a)):
+        return ""
+    return f"{ratio:+.1%}" if abs(ratio) < 10 else f"×{b / a:.3g}"
+
+
+def _print_part(part: str, rows: list[Row], most: int | None) -> None:
+    shown: list[Row]
+    if part == "messages":
+        shown = [
+            {"in": side, "count": row[side], "line": row[f"{side}_line"], "pattern": row["key"]}
+            for side in "ab"
+            for row in [row for row in rows if row["only_in"] == side][:most]
+        ]
+    elif part == "metrics":
+        shown = [
+            {"metric": row["key"], "a": row["a"], "b": row["b"], "change": _change(row["a"], row["b"])}
+            for row in rows[:most]
+        ]
+    else:
+        shown = [
+            {"key": row["key"], **{side: row[f"{side}_type"] and readable(row[side]) for side in "ab"}}
+            for row in rows[:most]
+        ]
+    write(f"\n{styled(_TITLES[part], fg='magenta', bold=True)}{'' if rows else ': none'}\n")
+    if shown:
+        print_rows(shown, list(shown[0]), None)
+    if len(shown) < len(rows):
+        write(f"… and {len(rows) - len(shown):,} more; --{part} shows all\n")
+
+
+@click.command()
+@click.argument("a", shell_complete=complete_run)
+@click.argument("b", shell_complete=complete_run)
+@click.option("--config", is_flag=True, help="The settings that differ.")
+@click.option("--metrics", is_flag=True, help="The last value of each metric.")
+@click.option("--messages", is_flag=True, help="The message patterns that only one run has.")
+@index_option
+@format_options
+def diff(archive: Archive, a: str, b: str, output_format: str | None, **parts: bool) -> None:
+    """Compare two runs: their settings, last metric values and messages.
+
+    \b
+    Examples:
+      logsearch diff sft-baseline sft-high-lr
+      logsearch diff sft-baseline sft-high-lr --config --json
+    """
+    rows = [_row(row) for row in archive.diff(a, b, **parts).to_pylist()]
+    if not rows:
+        note("no differences found")
+    if output_format or not rows:
+        return exit_unless(print_rows(rows, _FIELDS, output_format))
+    for side, name in zip("ab", (a, b), strict=True):
+        write(f"{side}: {styled(archive.runs(run=name)['run'][0].as_py(), bold=True)}\n")
+    chosen = [part for part in _TITLES if parts[part]]
+    for part in chosen or _TITLES:
+        _print_part(part, [row for row in rows if row["part"] == part], None if chosen else _OVERVIEW)

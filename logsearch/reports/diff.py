@@ -1,0 +1,96 @@
+"""Compares two runs: the settings that differ, the last metric values, and the messages only one has."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from logsearch.errors import LogsearchError
+from logsearch.search.filters import Filters
+from logsearch.search.runs import select_runs
+from logsearch.search.series import summaries
+from logsearch.search.settings.table import as_text, identity, latest, settings_by_run
+from logsearch.search.tables import table_of
+from logsearch.store.catalog import Run, Snapshot
+
+SCHEMA = pa.schema(
+    [("part", pa.string()), ("key", pa.string())]
+    + [
+        (side + suffix, pa.int64() if suffix == "_line" else pa.string())
+        for side in "ab"
+        for suffix in ("", "_type", "_file", "_line")
+    ]
+)
+
+
+class _Side(NamedTuple):
+    value: Any
+    file: str
+    line: int
+
+
+_Pairs = Iterator[tuple[str, _Side | None, _Side | None]]
+
+
+def one_run(snapshot: Snapshot, pattern: str) -> Run:
+    runs = select_runs(snapshot, [pattern])
+    if len(runs) > 1:
+        names = ", ".join(run.name for run in runs[:5]) + ", …" * (len(runs) > 5)
+        raise LogsearchError(f"{pattern} matches {len(runs)} runs, and diff needs one: {names}")
+    return runs[0]
+
+
+def _config(snapshot: Snapshot, *runs: Run) -> _Pairs:
+    """Keys that both runs have come first. A key with several values, as between ranks, has them as a list."""
+    a, b = (latest(next(settings_by_run(snapshot, [run]))[1]) for run in runs)
+    for key in sorted(a.keys() | b.keys(), key=lambda key: (key not in a, key not in b, key)):
+        found = a.get(key, []), b.get(key, [])
+        if {identity(each.value) for each in found[0]} != {identity(each.value) for each in found[1]}:
+            left, right = (
+                _Side(
+                    [each.value for each in side] if side[1:] else side[0].value,
+                    side[0].file.path,
+                    side[0].line,
+                )
+                if side
+                else None
+                for side in found
+            )
+            yield key, left, right
+
+
+def _metrics(snapshot: Snapshot, *runs: Run) -> _Pairs:
+    a, b = (
+        {it.name: _Side(it.last, it.file, it.line) for it in summaries(snapshot, run, [], Filters())}
+        for run in runs
+    )
+    for name in sorted(a.keys() | b.keys(), key=lambda name: (name not in a, name not in b, name)):
+        yield name, a.get(name), b.get(name)
+
+
+def _messages(snapshot: Snapshot, *runs: Run) -> _Pairs:
+    """In the order they were first printed. The values are counts."""
+    from logsearch.reports.patterns import patterns
+
+    a, b = (
+        {row["pattern"]: _Side(row["count"], row["file"], row["line"]) for row in table.to_pylist()}
+        for table in (patterns(snapshot, None, [run], None) for run in runs)
+    )
+    for own, other in ((a, b), (b, a)):
+        for pattern in sorted(own.keys() - other.keys(), key=lambda key: (own[key].file, own[key].line, key)):
+            yield pattern, a.get(pattern), b.get(pattern)
+
+
+PARTS = {"config": _config, "metrics": _metrics, "messages": _messages}
+
+
+def diff(snapshot: Snapshot, a: Run, b: Run, parts: Sequence[str]) -> pa.Table:
+    def cells(side: _Side | None) -> tuple[Any, ...]:
+        return (*as_text(side.value), side.file, side.line) if side else (None,) * 4
+
+    rows = [
+        (part, key, *cells(left), *cells(right))
+        for part in parts
+        for key, left, right in PARTS[part](snapshot, a, b)
+    ]
+    return table_of(rows, SCHEMA)

@@ -1,0 +1,165 @@
+"""Turns metric points into panels of curves."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from logsearch.errors import LogsearchError
+from logsearch.search.tables import numbers_of
+from logsearch.store.tables import to_arrow
+
+Floats = NDArray[np.float64]
+
+MOST_PANELS = 12
+MOST_CURVES = 24  # in a panel
+_MOST_RANK_CURVES = 4  # beyond this, ranks that disagree are drawn as their median
+_LARGEST = 1e300  # beyond this, an axis's span would overflow
+
+
+class Curve(NamedTuple):
+    label: str
+    x: Floats
+    y: Floats  # NaN breaks the line
+    raw: Floats  # before smoothing
+    remark: str  # on the points that cannot be drawn
+
+
+class Panel(NamedTuple):
+    title: str
+    x_label: str
+    curves: list[Curve]
+
+
+class _Series(NamedTuple):
+    run: str
+    step: Floats  # NaN where unknown
+    value: Floats
+    rank: Floats  # likewise
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _rank_list(ranks: list[int]) -> str:
+    if ranks == [-1]:
+        return "no rank"
+    ranks = [rank for rank in ranks if rank >= 0]
+    if len(ranks) > 2 and ranks[-1] - ranks[0] == len(ranks) - 1:
+        return f"ranks {ranks[0]}-{ranks[-1]}"
+    listed = ",".join(map(str, ranks[:4])) + "…" * (len(ranks) > 4)
+    return f"rank{'s' * (len(ranks) > 1)} {listed}"
+
+
+def _agree(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> bool:
+    """Whether one rank printed what another did, as far as it got."""
+    count = min(len(a[0]), len(b[0]))
+    return all(np.array_equal(p[:count], q[:count], equal_nan=True) for p, q in zip(a, b, strict=True))
+
+
+def _medians(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    order = np.lexsort((y, x))
+    places, starts, counts = np.unique(x[order], return_index=True, return_counts=True)
+    return places, y[order][starts + (counts - 1) // 2] / 2 + y[order][starts + counts // 2] / 2
+
+
+def _by_rank(series: _Series, by_step: bool) -> Iterator[tuple[str, Floats, Floats]]:
+    """One line for each group of ranks that agree."""
+    keep = ~np.isnan(series.step) if by_step else slice(None)
+    step, value, rank = series.step[keep], series.value[keep], np.nan_to_num(series.rank[keep], nan=-1)
+    order = np.argsort(rank, kind="stable")
+    ranks, starts = np.unique(rank[order], return_index=True)
+    lines = [
+        (step[rows] if by_step else np.arange(1.0, len(rows) + 1), value[rows])
+        for rows in np.split(order, starts[1:])
+    ]
+    groups: list[list[int]] = []
+    for place, line in enumerate(lines):
+        if group := next((group for group in groups if _agree(lines[group[0]], line)), None):
+            group.append(place)
+        elif len(groups) == _MOST_RANK_CURVES:
+            x, y = map(np.concatenate, zip(*lines, strict=True))
+            yield f"{series.run} (median of {len(ranks)} ranks)", *_medians(x, y)
+            return
+        else:
+            groups.append([place])
+    for group in groups:
+        suffix = f" ({_rank_list([int(ranks[place]) for place in group])})" if len(groups) > 1 else ""
+        yield series.run + suffix, *max((lines[place] for place in group), key=lambda line: len(line[0]))
+
+
+def _smoothed(y: Floats, smooth: float) -> Floats:
+    """Below 1, the weight of a debiased exponential average, as in TensorBoard. Else a window's length."""
+    result, finite = y.copy(), ~np.isnan(y)
+    values = y[finite]
+    if smooth >= 1:
+        ends = np.arange(1, len(values) + 1)
+        starts = np.maximum(ends - min(int(smooth), len(values)), 0)
+        totals = np.concatenate([[0], np.cumsum(values, dtype=np.longdouble)])
+        result[finite] = (totals[ends] - totals[starts]) / (ends - starts)
+        return result
+    mean = weight = 0.0
+    means = []
+    for value in values.tolist():
+        weight = weight * smooth + 1
+        mean += (value - mean) / weight
+        means.append(mean)
+    result[finite] = means
+    return result
+
+
+def _curve(label: str, x: Floats, y: Floats, x_label: str, smooth: float, log: bool) -> Curve:
+    fresh = np.ones(len(x), bool)
+    fresh[1:] = (x[1:] != x[:-1]) | ((y[1:] != y[:-1]) & ~(np.isnan(y[1:]) & np.isnan(y[:-1])))
+    x, y = x[fresh], y[fresh]
+    remarks = []
+    if (lost := ~(np.abs(y) < _LARGEST)).any():
+        remarks.append(f"{lost.sum()} NaN or infinite, first at {x_label} {x[lost][0]:.0f}")
+    if log and (low := (y <= 0) & ~lost).any():
+        remarks.append(f"{low.sum()} not above 0")
+        lost |= low
+    y = np.where(lost, np.nan, y)
+    # Where the steps go back, the job was restarted: the line breaks, and smoothing starts afresh.
+    restarts = np.flatnonzero(x[1:] < x[:-1]) + 1
+    smoothed = np.concatenate([_smoothed(part, smooth) for part in np.split(y, restarts)]) if smooth else y
+    broken = (np.insert(column, restarts, np.nan) for column in (smoothed, y))
+    return Curve(printable(label), np.insert(x, restarts, x[restarts]), *broken, "; ".join(remarks))
+
+
+def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:
+    """A panel for each metric in the tables, each of which has the points of one run."""
+    if not 0 <= smooth < float("inf"):
+        raise LogsearchError(f"smoothing takes a weight below 1 or a number of points, not {smooth:g}")
+    by_name: dict[str, list[_Series]] = defaultdict(list)
+    units: dict[str, set[str | None]] = defaultdict(set)
+    for table in tables:
+        names = table["name"].combine_chunks().dictionary_encode()
+        which = numbers_of(pa.chunked_array([names.indices]))
+        for number, name in enumerate(names.dictionary.to_pylist()):
+            rows = table.take(to_arrow(np.flatnonzero(which == number)))
+            columns = (numbers_of(rows[column]) for column in ("step", "value", "rank"))
+            by_name[name].append(_Series(rows["run"][0].as_py(), *columns))
+            units[name].update(rows["unit"].unique().to_pylist())
+            if len(by_name) > MOST_PANELS:
+                raise LogsearchError(f"more than {MOST_PANELS} metrics match; `logsearch metrics` lists them")
+            if len(by_name[name]) > MOST_CURVES:
+                raise LogsearchError(f"more than {MOST_CURVES} runs have {name}; choose some with --run")
+    result = []
+    for name, found in by_name.items():
+        by_step = all(np.isnan(series.step).mean() <= 0.5 for series in found)
+        x_label = "step" if by_step else "point"
+        curves = [
+            _curve(*line, x_label, smooth, log) for series in found for line in _by_rank(series, by_step)
+        ]
+        unit = ", ".join(sorted(unit for unit in units[name] if unit))
+        result.append(Panel(printable(f"{name} ({unit})" if unit else name), x_label, curves))
+    return result
+
+
+def short_labels(curves: list[Curve], width: int) -> list[str]:
+    """The labels within a width. Run names mostly differ at their ends."""
+    return [curve.label if len(curve.label) <= width else "…" + curve.label[1 - width :] for curve in curves]

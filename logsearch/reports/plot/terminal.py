@@ -1,0 +1,127 @@
+"""Draws panels with braille characters, each a grid of 2 by 4 dots."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logsearch.reports.plot.curves import Curve, Floats, Panel, short_labels
+
+_COLOURS = (36, 33, 35, 32, 31, 34, 96, 93, 95, 92, 91, 94)
+_MARKS = "*o+x#@%=abcdefghijklmnpq"  # tell curves apart where there is no colour
+_DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
+
+
+def _span(values: Floats, log: bool = False) -> tuple[float, float]:
+    low, high = float(values.min()), float(values.max())
+    margin = 0.0 if high > low else 1.0 if log else abs(low) / 10 or 1.0
+    return low - margin, high + margin
+
+
+def _pixels(x: Floats, y: Floats, shape: tuple[int, int]) -> NDArray[np.bool_]:
+    """The dots on the line through points whose coordinates go from 0 to 1."""
+    grid = np.zeros(shape, bool)
+    drawn = ~np.isnan(y)
+    row = np.rint((1 - np.nan_to_num(y)) * (shape[0] - 1)).astype(np.int64)
+    column = np.rint(np.where(drawn, x, 0) * (shape[1] - 1)).astype(np.int64)
+    grid[row[drawn], column[drawn]] = True
+    place = row * shape[1] + column
+    # However many the points, few strokes between dots are distinct.
+    strokes = np.unique((place[:-1] * grid.size + place[1:])[drawn[:-1] & drawn[1:]])
+    (rows, columns), (to_rows, to_columns) = (
+        np.divmod(end, shape[1]) for end in np.divmod(strokes, grid.size)
+    )
+    lengths = np.maximum(np.maximum(abs(to_rows - rows), abs(to_columns - columns)), 1)
+    for along in range(1, int(lengths.max(initial=0))):
+        part = np.minimum(along / lengths, 1)
+        on_rows = np.rint(rows + (to_rows - rows) * part).astype(np.int64)
+        grid[on_rows, np.rint(columns + (to_columns - columns) * part).astype(np.int64)] = True
+    return grid
+
+
+def _ticks(values: Floats) -> list[str]:
+    """The values with just enough digits to differ."""
+    for digits in range(3, 13):
+        texts = [
+            f"{value:.0f}" if 100 <= abs(value) < 1e7 and digits == 3 else f"{value:.{digits}g}"
+            for value in values
+        ]
+        if len(set(texts)) == len(texts):
+            break
+    return texts
+
+
+def _x_axis(low: float, high: float, width: int) -> tuple[str, str]:
+    """The rule, and round numbers under their marks."""
+    rough = max((high - low) / max(width // 12, 1), 1)
+    power = 10 ** np.floor(np.log10(rough))
+    stride = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
+    rule, labels = ["─"] * width, ""
+    for value in np.arange(np.ceil(low / stride), np.floor(high / stride) + 1) * stride:
+        column, text = round((value - low) / (high - low) * (2 * width - 1)) // 2, f"{value + 0:.0f}"
+        start = min(max(column - len(text) // 2, 0), width - len(text))
+        if not labels or start > len(labels):
+            rule[column], labels = "┬", labels.ljust(start) + text
+    return "".join(rule), labels
+
+
+def _paint(text: str, curve: int, colour: bool) -> str:
+    return f"\x1b[{_COLOURS[curve % len(_COLOURS)]}m{text}\x1b[0m" if colour else text
+
+
+def _legend(curves: list[Curve], width: int, colour: bool, marks: bool) -> list[str]:
+    lines = []
+    for number, (curve, label) in enumerate(zip(curves, short_labels(curves, width - 22), strict=True)):
+        key = _MARKS[number % len(_MARKS)] * 2 if marks else "⠒⠒"
+        values = curve.raw[~np.isnan(curve.raw)]
+        lines.append(
+            f"{_paint(key, number, colour)} {label}" + (f"  last {values[-1]:.6g}" if len(values) else "")
+        )
+        if curve.remark:
+            lines.append(f"   not drawn: {curve.remark}"[:width])
+    return lines
+
+
+def _panel(panel: Panel, width: int, height: int, log: bool, colour: bool) -> list[str]:
+    curves = panel.curves
+    marks = len(curves) > 1 and (not colour or len(curves) > len(_COLOURS))
+    title = f"{panel.title} by {panel.x_label}{', log scale' * log}"[:width]
+    heights = [np.log10(curve.y) if log else curve.y for curve in curves]
+    every = np.concatenate(heights)
+    if np.isnan(every).all():
+        return [title, *_legend(curves, width, colour, marks)]
+    bottom, top = _span(every[~np.isnan(every)], log)
+    left, right = _span(np.concatenate([curve.x for curve in curves]))
+    labelled = np.unique(np.linspace(0, height - 1, min(5, height)).round().astype(int))
+    levels = top - (top - bottom) * labelled / (height - 1)
+    ticks = dict(zip(labelled.tolist(), _ticks(10**levels if log else levels), strict=True))
+    margin = max(map(len, ticks.values()))
+    columns = width - margin - 2
+    dots, owners = np.zeros((height, columns), int), np.zeros((height, columns), int)
+    for number, (curve, y) in enumerate(zip(curves, heights, strict=True)):
+        shape = (height, columns) if marks else (4 * height, 2 * columns)
+        grid = _pixels((curve.x - left) / (right - left), (y - bottom) / (top - bottom), shape)
+        cells = grid if marks else np.einsum("rycx,yx->rc", grid.reshape(height, 4, columns, 2), _DOTS)
+        dots |= cells
+        owners[cells > 0] = number
+
+    def cell(pattern: int, owner: int) -> str:
+        if not pattern:
+            return " "
+        return _paint(_MARKS[owner % len(_MARKS)] if marks else chr(0x2800 + pattern), owner, colour)
+
+    lines = [title]
+    for row in range(height):
+        axis = f"{ticks.get(row, ''):>{margin}} {'┤' if row in ticks else '│'}"
+        lines.append((axis + "".join(map(cell, dots[row].tolist(), owners[row].tolist()))).rstrip())
+    rule, labels = _x_axis(left, right, columns)
+    return [
+        *lines,
+        f"{'':{margin}} └{rule}",
+        f"{'':{margin}}  {labels}",
+        *_legend(curves, width, colour, marks),
+    ]
+
+
+def draw(panels: list[Panel], width: int, height: int, log: bool, colour: bool) -> str:
+    """The panels one below another, each `height` rows high without its axis and legend."""
+    width, height = min(max(width, 40), 400), min(max(height, 4), 200)
+    return "\n".join("\n".join(_panel(panel, width, height, log, colour)) + "\n" for panel in panels)

@@ -1,0 +1,175 @@
+"""Lists a run's named phases with their durations: pipeline stages and MLPerf's intervals."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from logsearch.search.attempts import attempt_of, attempts_by_run, marked_records
+from logsearch.search.launch_markers import HEAD, clock
+from logsearch.search.mllog import events
+from logsearch.search.query import Query
+from logsearch.search.tables import table_of
+from logsearch.store.catalog import File, Run, Snapshot
+
+SCHEMA = pa.schema(
+    {
+        "run": pa.string(),
+        "attempt": pa.int64(),
+        "name": pa.string(),
+        "seconds": pa.float64(),
+        "status": pa.string(),
+        "file": pa.string(),
+        "line": pa.int64(),
+        "end_line": pa.int64(),
+    }
+)
+
+_BEGINS, _ENDS = (
+    ("running", "starting", "entering", "beginning"),
+    ("completed", "finished", "done", "took", "failed"),
+)
+_QUERY = Query(
+    [f"{noun} {verb}" for noun in ("stage", "phase") for verb in (*_BEGINS, "started", *_ENDS)]
+    + [f":::MLL* {word}" for word in ("start", "stop", "INTERVAL_END")]
+)
+_NAME = r"(?:stage|phase):? ['\"]?(?P<name>\w[\w./-]{0,100}?)['\"]?"
+_STARTS = [
+    re.compile(rf"(?i)\b(?:{'|'.join(_BEGINS)}) (?:pipeline )?{_NAME}[ .=*-]*$"),
+    re.compile(rf"(?i)\b{_NAME} started[ .=*-]*$"),
+]
+_DURATION = (
+    r"(?:(?: in| after)? (?P<amount>\d+(?:\.\d+)?) ?(?P<unit>ms|s|sec|seconds?|m|min|minutes?|h|hours?)\b"
+)
+_STOPS = [
+    re.compile(
+        rf"(?i)\b{_NAME} (?P<verb>{'|'.join(_ENDS)})(?: successfully)?{_DURATION}|[ .!=*-]*$|: | with )"
+    ),
+    re.compile(rf"(?i)\b(?P<verb>completed|finished) (?:pipeline )?{_NAME}{_DURATION}|[ .!=*-]*$)"),
+]
+_UNITS = {"s": 1, "m": 60, "h": 3600}
+_COUNTERS = ("epoch_num", "first_epoch_num", "step", "step_num", "samples_count")
+_ONCE = ("init", "run")
+
+
+class _Edge(NamedTuple):
+    """A record that starts or ends a stage."""
+
+    name: str
+    status: str | None  # None at a start
+    time: float | None
+    seconds: float | None = None  # as the record states it
+    counter: str | None = None  # which of several like-named intervals it is
+
+
+@dataclass
+class _Stage:
+    start: _Edge
+    file: File
+    line: int
+    status: str = "unfinished"
+    seconds: float | None = None
+    end_line: int | None = None
+
+
+def _interval_edges(text: str) -> Iterator[_Edge]:
+    for event in events(text):
+        name, _, edge = event.key.rpartition("_")
+        if name and (edge in ("start", "stop") or (edge == "end" and event.kind == "INTERVAL_END")):
+            ended = edge != "start" or event.kind == "INTERVAL_END"
+            failed = event.metadata.get("status", "success") != "success"
+            counter = next((str(event.metadata[key]) for key in _COUNTERS if key in event.metadata), None)
+            time = None if event.milliseconds is None else event.milliseconds / 1000
+            yield _Edge(name, ("failed" if failed else "completed") if ended else None, time, None, counter)
+
+
+def _edges(text: str) -> Iterator[_Edge]:
+    if ":::MLL" in text:
+        yield from _interval_edges(text)
+        return
+    text = text[:HEAD]
+    for pattern in _STARTS:
+        if found := pattern.search(text):
+            yield _Edge(found["name"], None, clock(text))
+    for pattern in _STOPS:
+        if found := pattern.search(text):
+            unit = (found["unit"] or "s").lower()
+            seconds = found["amount"] and float(found["amount"]) * (
+                0.001 if unit == "ms" else _UNITS[unit[0]]
+            )
+            status = "failed" if found["verb"].lower() == "failed" else "completed"
+            yield _Edge(found["name"], status, clock(text), float(seconds) if found["amount"] else None)
+            return
+
+
+class _Timeline:
+    """Pairs the starts and ends of one attempt, each of which many ranks may print."""
+
+    def __init__(self) -> None:
+        self.stages: list[_Stage] = []
+        self._open: dict[str, dict[str | None, _Stage]] = defaultdict(dict)
+        self._last: dict[tuple[str, str | None, bool], _Edge] = {}
+
+    def _is_echo(self, edge: _Edge, mlperf: bool) -> bool:
+        key = (edge.name, edge.counter, edge.status is None)
+        earlier = self._last.get(key)
+        self._last[key] = edge
+        if earlier and mlperf and edge.name in _ONCE:
+            return True
+        if edge.status is None and edge.counter in self._open[edge.name]:
+            return True
+        if not earlier or edge.time is None or earlier.time is None:
+            return bool(earlier and edge.status and not self._open[edge.name])
+        if edge.status is None:  # a slow rank's start may be written after a quick rank's end
+            end = self._last.get((edge.name, edge.counter, False))
+            return edge.counter is not None and end is not None and edge.time <= (end.time or 0)
+        return (
+            edge.counter is not None
+            and edge.counter not in self._open[edge.name]
+            or not self._open[edge.name]
+        )
+
+    def add(self, edge: _Edge, file: File, line: int, mlperf: bool) -> None:
+        if self._is_echo(edge, mlperf):
+            return
+        waiting = self._open[edge.name]
+        if edge.status is None:
+            waiting[edge.counter] = _Stage(edge, file, line)
+            self.stages.append(waiting[edge.counter])
+            return
+        if waiting:  # counters of samples or steps move on between a start and its end
+            stage = waiting.pop(edge.counter, None) or waiting.popitem()[1]
+            start, end = stage.start.time, edge.time
+            stage.seconds = (
+                round(end - start, 3) if start is not None and end is not None and start <= end else None
+            )
+        elif edge.seconds is not None:
+            self.stages.append(stage := _Stage(edge, file, line))
+        else:
+            return
+        stage.status, stage.end_line = edge.status, line
+        stage.seconds = stage.seconds if edge.seconds is None else edge.seconds
+
+
+def stages(snapshot: Snapshot, runs: list[Run]) -> pa.Table:
+    """A row per stage, in the order they began within each attempt."""
+    edges = {}
+    for run, records in marked_records(snapshot, _QUERY, runs):
+        if found := [
+            (edge, file, line, ":::MLL" in text) for file, line, text in records for edge in _edges(text)
+        ]:
+            edges[run] = found
+    rows = []
+    for run, attempts in attempts_by_run(snapshot, list(edges)):
+        timelines: dict[int, _Timeline] = defaultdict(_Timeline)
+        for edge, file, line, mlperf in edges.pop(run):
+            timelines[attempt_of(attempts, file, line)].add(edge, file, line, mlperf)
+        for attempt, timeline in sorted(timelines.items()):
+            rows += [
+                (run.name, attempt, it.start.name, it.seconds, it.status, it.file.path, it.line, it.end_line)
+                for it in timeline.stages
+            ]
+    return table_of(rows, SCHEMA)

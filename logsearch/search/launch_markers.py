@@ -1,0 +1,132 @@
+"""The records that tell where one launch of a job ends and the next begins."""
+
+import re
+from datetime import UTC, datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+HEAD = 400
+"""Markers are looked for in this many characters of a record."""
+
+
+class Role(Enum):
+    LAUNCHER = auto()  # printed once by each node, before the workers start
+    WORKER = auto()  # printed once by one or by every rank, before training starts
+    HINT = auto()  # usually like WORKER, but a program may print it again, or flush it late
+    RESTART = auto()  # torchrun is about to start its workers again
+    REQUEUE = auto()  # Slurm ended the job, and may run it again into the same file
+
+
+class Kind(NamedTuple):
+    role: Role
+    queries: tuple[str, ...]  # search terms that find the record
+    pattern: re.Pattern[str]  # confirms it; markers with different `detail` groups are unrelated
+
+
+def _kind(role: Role, phrase: str, pattern: str | None = None) -> Kind:
+    return Kind(role, tuple(phrase.split("|")), re.compile(pattern or re.escape(phrase)))
+
+
+_PROMPT = r"^[^A-Za-z]{0,12}(?i:(?:running|executing|launching)(?: command)?:? +)?(?:exec |srun .*?)?"
+COMMAND = _kind(
+    Role.LAUNCHER,
+    "torchrun|accelerate launch|deepspeed py|python -m|python3 -m|python py|python3 py",
+    _PROMPT + r"(?:torchrun|deepspeed|accelerate launch|python3?)(?= )"
+    r"(?:.*? (?P<detail>\S+\.py|-m [\w.]+)(?= |$)| --)",
+)
+TORCHRUN = _kind(Role.LAUNCHER, "Setting OMP_NUM_THREADS environment variable")
+MLPERF = _kind(Role.WORKER, "init_start", r':::MLL.*(?:"key": "init_start"| init_start: )')
+
+KINDS = (
+    MLPERF,
+    TORCHRUN,
+    _kind(Role.LAUNCHER, "Starting elastic_operator with launch configs"),
+    _kind(Role.LAUNCHER, "WORLD INFO DICT"),  # DeepSpeed
+    _kind(Role.LAUNCHER, "values were not passed to `accelerate launch`"),
+    _kind(Role.LAUNCHER, "STARTING TIMING RUN AT"),  # MLPerf's scripts
+    _kind(Role.LAUNCHER, "Started a local Ray instance"),
+    _kind(Role.LAUNCHER, "vLLM API server version"),
+    _kind(Role.WORKER, "Starting job:"),  # torchtitan
+    _kind(Role.WORKER, "using world size:"),  # Megatron
+    _kind(Role.WORKER, "-- arguments --"),
+    _kind(Role.WORKER, "distributed init (rank"),  # fairseq, DeiT, MAE
+    _kind(Role.WORKER, "Initializing distributed: GLOBAL_RANK"),  # Lightning
+    _kind(Role.WORKER, "System environment:"),  # mmengine
+    _kind(Role.WORKER, "Full config saved to"),  # Swin
+    _kind(Role.HINT, "Running training", r"\*\* Running training \*\*"),  # Hugging Face
+    _kind(Role.HINT, "TrainingArguments(", r"TrainingArguments\((?:$|\w+=)"),
+    _kind(Role.HINT, "Namespace(", r"\bNamespace\(\w+="),
+    _kind(Role.HINT, "{'_name': 'common':", r"\{'_name': .*'common': "),  # fairseq
+    _kind(Role.HINT, "GPU available: used:", r"GPU available: .*used: "),  # Lightning
+    _kind(Role.HINT, "wandb: Tracking run with wandb"),
+    _kind(
+        Role.HINT, "Job start*|JOB START*|job start*", r"(?i)^\W*(?:slurm )?job (?:\d+ )?start(?:ed|ing)\b"
+    ),
+    _kind(Role.RESTART, "will restart worker group"),
+    _kind(
+        Role.REQUEUE,
+        "JOB CANCELLED DUE TO",
+        r"\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+ DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE|TIME LIMIT)",
+    ),
+    COMMAND,
+)
+
+# No rank can print these until every rank has started.
+PROGRESS = re.compile(
+    r"(?i:(?<![a-z])(?:loss|ppl|train_time)['\"]?(?: ?[:=] *| +)['\"]?(?:-?\d+\.\d|nan))"
+    r"|(?i:\b(?:step|iter|iteration)[ :=]+\[?\d+ ?(?:/ *\d+|\|))"
+    r'|"key": "(?:run_start|run_stop|epoch_start|epoch_stop|block_start|eval_accuracy)"|:::MLL \S+ run_start'
+)
+ENDED = re.compile(
+    r"ChildFailedError|failed \(exitcode: |Root Cause \(first observed|Killing subprocess \d|SignalException"
+    r"|closing signal SIG| CANCELLED AT |srun: (?:error|Job step aborted|Force Terminated)"
+    r"|ENDING TIMING RUN|exits successfully|exits with return code|wandb: Find logs at"
+    r"|^ *(?:exitcode|error_file|traceback) *: "
+)
+EXCEPTION = re.compile(r"(?:^|[ :.])(?:[A-Z]\w{0,60}(?:Error|Exception): |KeyboardInterrupt$)")
+HYPERPARAMETER = re.compile(r':::MLL.*(?:"key": "| )(?:global_batch_size|opt_\w+)[":]')
+
+_LABEL = re.compile(r" *(\d+): ")
+_EPOCH_TIME = re.compile(r'"time_ms": (\d+)\d{3}\b|:::MLL (\d+)')
+_STAMP = re.compile(r"(\d\d?)[-/]?(\d\d)[ T_](\d\d):(\d\d):(\d\d)")
+
+
+class Marker(NamedTuple):
+    line: int
+    text: str
+    kind: Kind
+    detail: str | None
+    time: float | None
+    task: str | None  # the `srun --label` prefix
+
+    @property
+    def starts(self) -> bool:
+        """Whether it is printed only as a launch begins."""
+        return self.kind.role in (Role.LAUNCHER, Role.WORKER)
+
+
+def clock(text: str) -> float | None:
+    """A record's time in seconds, less its year and zone: enough to tell how far apart two records are."""
+    try:
+        if found := _EPOCH_TIME.search(text, 0, 120):
+            seconds = int(found[1] or found[2])
+            stamp = datetime.fromtimestamp(seconds, UTC).replace(year=2000, tzinfo=None)
+        elif found := _STAMP.search(text, 0, 120):
+            month, day, hour, minute, second = map(int, found.groups())
+            stamp = datetime(2000, month, day, hour, minute, second)
+        else:
+            return None
+    except (ValueError, OverflowError, OSError):
+        return None
+    return (stamp - datetime(2000, 1, 1)).total_seconds()
+
+
+def marker(line: int, text: str) -> Marker | None:
+    text = text[:HEAD]
+    for kind in KINDS:
+        if found := kind.pattern.search(text):
+            label = _LABEL.match(text)
+            return Marker(
+                line, text, kind, found.groupdict().get("detail"), clock(text), label[1] if label else None
+            )
+    return None

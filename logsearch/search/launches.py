@@ -1,0 +1,195 @@
+"""Finds where the launches in one file begin.
+
+Every rank or node may print a start marker, so a repeated marker proves nothing by itself. It opens a new
+launch only when the text since shows that the current one had got under way, or had ended.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from logsearch.search import launch_markers as markers
+from logsearch.search.launch_markers import HEAD, Kind, Marker, Role, clock
+
+Read = Callable[[int, int], Iterable[tuple[int, str]]]
+"""Gives the line number and text of each record from a first line to a last."""
+
+WINDOW = 2000  # lines read on either side of a marker
+PREAMBLE = 300  # lines that a launch may print before its first marker
+
+# Seconds between two markers of a kind.
+TOGETHER = 3  # no job ends and starts again this fast
+SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to have been started again
+SILENCE = 1800  # longer than ranks wait for each other
+
+_VARYING = re.compile(r"[\d\s]+")
+
+
+class Launch(NamedTuple):
+    line: int
+    time: float | None
+
+
+def _shape(text: str) -> str:
+    return _VARYING.sub("", text[:HEAD])[:48]
+
+
+def _is_aftermath(text: str) -> bool:
+    """Whether a record belongs to a launch that is under way or over."""
+    return any(pattern.search(text) for pattern in (markers.PROGRESS, markers.ENDED, markers.EXCEPTION))
+
+
+class _Seen:
+    """The markers of one kind in the current launch, and what the text after the first of them showed."""
+
+    def __init__(self, first: Marker) -> None:
+        self.first = self.last = first
+        self.tasks = {first.task}
+        self.read_to = first.line
+        self.progressed = self.ended = self.raised = self.configured = self.filled_bar = False
+        self.latest: float | None = None  # the time of the last progress or end
+
+
+class _Finder:
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self.launches = [Launch(1, None)]
+        self._seen: dict[tuple[Kind, str | None], _Seen] = {}
+        self._first_marker = 0
+        self._restart: Marker | None = None  # what opened the current launch, if torchrun did
+
+    def _records(self, first: int, last: int) -> Iterable[tuple[int, str]]:
+        return ((line, text[:HEAD]) for line, text in self._read(first, last)) if first <= last else ()
+
+    def _open(self, line: int, time: float | None) -> None:
+        self.launches.append(Launch(line, time))
+        self._seen = {key: seen for key, seen in self._seen.items() if seen.first.line >= line}
+        self._restart = None
+
+    def _look_back(self, seen: _Seen, marker: Marker) -> None:
+        start, end = seen.read_to + 1, marker.line - 1
+        early = self._records(start, min(start + WINDOW, end - WINDOW))
+        for records in (self._records(max(start, end - WINDOW + 1), end), early):
+            for _, text in records:
+                progressed, ended = markers.PROGRESS.search(text), markers.ENDED.search(text)
+                if progressed or ended:
+                    seen.progressed |= bool(progressed)
+                    seen.ended |= bool(ended)
+                    # Slurm's clock may be in another zone than the program's.
+                    seen.latest = clock(text) if progressed else None
+                seen.raised |= bool(markers.EXCEPTION.search(text))
+                seen.configured |= bool(markers.HYPERPARAMETER.search(text))
+                seen.filled_bar |= "100%|" in text
+            if seen.progressed or seen.ended:
+                break
+        seen.read_to = marker.line
+
+    def _begins_anew(self, seen: _Seen, marker: Marker) -> bool:
+        role = marker.kind.role
+        if role is Role.HINT and any(kind.role is Role.WORKER for kind, _ in self._seen):
+            return False
+        gap = None
+        if marker.time is not None and seen.first.time is not None and seen.last.time is not None:
+            if abs(marker.time - seen.first.time) <= TOGETHER:
+                return False
+            gap = abs(marker.time - seen.last.time)
+            if gap > SILENCE and role is not Role.HINT and marker.task in seen.tasks:
+                return True
+        self._look_back(seen, marker)
+        if marker.task not in seen.tasks:
+            return False
+        if marker.time is not None and seen.latest is not None and 0 < seen.latest - marker.time < SILENCE:
+            return False  # written in time, but flushed late
+        if role is Role.HINT:
+            died = seen.ended or (seen.raised and gap is not None and gap > SETTLED)
+            after = self._records(marker.line + 1, marker.line + WINDOW)
+            if died or not seen.progressed:
+                return died
+            return any(_is_aftermath(text) for _, text in after)
+        if seen.progressed or seen.ended:
+            return True
+        if marker.kind is markers.COMMAND:
+            alone = "--standalone" in marker.text and (markers.TORCHRUN, None) in self._seen
+            traced = "+ " in marker.text[:16]  # `set -x` repeats a command on every node
+            return seen.raised or alone or (seen.filled_bar and not traced)
+        return (seen.raised or seen.configured) and gap is not None and gap > SETTLED
+
+    def _opening(self, last: int) -> set[str]:
+        """The shapes of what the file's first launch printed up to a line."""
+        shapes = set()
+        for _, text in self._records(max(1, last - PREAMBLE), last):
+            if _is_aftermath(text):
+                break
+            shapes.add(_shape(text))
+        return shapes
+
+    def _start_of(self, marker: Marker, seen: _Seen) -> int:
+        """Walks back from a marker over the lines that the first launch also began with."""
+        shapes = self._opening(self._first_marker - 1)
+        start, misses = marker.line, 0
+        before = list(self._records(max(seen.last.line + 1, marker.line - PREAMBLE), marker.line - 1))
+        for line, text in reversed(before):
+            if _is_aftermath(text) or misses > 4:
+                break
+            start, misses = (line, 0) if _shape(text) in shapes else (start, misses + 1)
+        return start
+
+    def _restarted(self, marker: Marker) -> None:
+        """Every node announces a restart, each after its own errors, so the last of them is the start."""
+        previous = self._restart
+        again = previous is not None and _attempts_left(previous) == _attempts_left(marker)
+        if previous and again:
+            between = self._records(max(previous.line + 1, marker.line - WINDOW), marker.line - 1)
+            if not any(markers.PROGRESS.search(text) for _, text in between):
+                self.launches.pop()
+        self._open(marker.line, marker.time)
+        self._restart = marker
+
+    def _requeued(self, marker: Marker) -> None:
+        """Looks for the job's first lines again; after a requeue, more training is proof enough."""
+        shapes = self._opening(20)
+        start = None
+        for line, text in self._records(marker.line + 1, marker.line + WINDOW):
+            if markers.ENDED.search(text) or markers.EXCEPTION.search(text):
+                start = None
+                continue
+            start = start or line
+            if markers.PROGRESS.search(text):
+                if "REQUEUE" in marker.text:
+                    self._open(start, clock(text))
+                    return
+            elif _shape(text) in shapes and sum(map(str.isalpha, text)) > 3:
+                self._open(line, clock(text))
+                return
+
+    def take(self, marker: Marker) -> None:
+        role = marker.kind.role
+        if marker.line < self.launches[-1].line:
+            return
+        if role is Role.REQUEUE:
+            return self._requeued(marker)
+        if role is Role.RESTART:
+            return self._restarted(marker)
+        self._first_marker = self._first_marker or marker.line
+        key = (marker.kind, marker.detail)
+        seen = self._seen.get(key)
+        if seen and marker.line > seen.last.line and self._begins_anew(seen, marker):
+            self._open(self._start_of(marker, seen), marker.time)
+        seen = self._seen.setdefault(key, _Seen(marker))
+        seen.last = marker
+        seen.tasks.add(marker.task)
+        if self.launches[-1].time is None:
+            self.launches[-1] = Launch(self.launches[-1].line, marker.time)
+
+
+def _attempts_left(marker: Marker) -> str | None:
+    found = re.search(r"(\d+)/\d+ attempts left", marker.text)
+    return found[1] if found else None
+
+
+def find_launches(found: Iterable[Marker], read: Read) -> list[Launch]:
+    """The launches of a file with these markers. The first begins at line 1."""
+    finder = _Finder(read)
+    for marker in found:
+        finder.take(marker)
+    return finder.launches

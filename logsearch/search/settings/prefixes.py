@@ -1,0 +1,41 @@
+"""Takes off what launchers and loggers put before a record, and keeps the indentation of the rest."""
+
+import re
+from typing import NamedTuple
+
+_WRITER = re.compile(
+    r"(?:(?:P\d+ )? {0,6}\d{1,6}:(?: |$))?"  # srun --label
+    r"(?:\[\d+,\d+\]<std(?:out|err)>:"  # Open MPI
+    r"|\[rank\d+\]: ?(?![ \"])|\[(?:rank|default|[a-z]{1,12})\d+\]:"  # PyTorch, and torchrun --tee
+    r"|\([\w.]{0,80} ?pid=\d*[^)]{0,40}\)(?: |$)"  # Ray, vLLM
+    r"|(?:(?:node|worker|host|gpu|ip|nid)[\w.-]{0,40}\d|\d+\.\d+\.\d+\.\d+): (?!\d+$)"  # pdsh
+    r"){0,6}"
+)
+_LEVEL = r"(?:TRACE|DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL)"
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?"
+_STAMP = rf"(?:\d{{2,4}}[-/]\d\d(?:[-/]\d{{2,4}})?[ T])?{_TIME}"
+_NAME = r"[\w.:<>/-]{1,100}"
+_LOGGER = re.compile(
+    rf"[VIWEF]\d{{4}} {_TIME} +(?:\d+ )?\S+:\d+\] ?"  # glog
+    rf"|{_LEVEL}:[\w.]+:"  # logging's default
+    rf"|(?=.{{0,60}}?(?:\d\d:\d\d:\d\d|\b{_LEVEL}\b))"
+    rf"(?:(?:\[[^\]]{{1,120}}\](?: ?\({_NAME} \d+\))?|{_STAMP}|{_LEVEL}\b|\S+\.py:\d+\]"
+    rf"|{_NAME}(?= +(?:[-|] )?{_LEVEL}\b)|(?<=[-|] ){_NAME}(?= [-|] ))"
+    r"(?: *(?:-|\||>>|:)(?: |$)| )?){1,8}"
+)
+
+
+class Record(NamedTuple):
+    line: int
+    writer: str  # the prefixes that tell ranks apart
+    logged: bool  # whether a logger's prefix was there
+    body: str
+
+
+def undress(line: int, text: str) -> Record:
+    writer = found[0] if (found := _WRITER.match(text)) else ""
+    logger = _LOGGER.match(text, len(writer))
+    body = text[logger.end() if logger else len(writer) :].rstrip()
+    if body.startswith("| ") and body.endswith(" |"):  # a file viewer's Markdown table
+        body = body[2:].removesuffix(" |").removesuffix(" |")
+    return Record(line, writer.replace(" ", ""), bool(logger), body)

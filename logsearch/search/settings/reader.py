@@ -1,0 +1,120 @@
+"""Hands each record to the format that it belongs to, keeping each writer's unfinished dump apart."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from logsearch.search.settings import dumps, leaders, mlperf, nccl, pairs, shell
+from logsearch.search.settings.dumps import Dump
+from logsearch.search.settings.found import Found
+from logsearch.search.settings.literals import leading_literal, literal, spaced_keywords
+from logsearch.search.settings.prefixes import Record, undress
+
+_PATIENCE = 500  # lines for which a writer's dump or block may go without a record
+
+
+class SettingsReader:
+    """Reads the records of one attempt in one file, in order, and passes each setting to `emit`."""
+
+    def __init__(self, first_line: int, emit: Callable[[Found], None]) -> None:
+        self._first_line, self._emit = first_line, emit
+        self._dumps: dict[str, Dump] = {}
+        self._blocks: dict[str, pairs.Block] = {}
+        self._last_taken = 0
+
+    def wants(self, line: int) -> bool:
+        """Whether a line may continue something, even if by itself it looks like no setting."""
+        return bool(self._dumps or self._blocks) and line <= self._last_taken + _PATIENCE
+
+    def feed(self, line: int, text: str) -> None:
+        if ":::MLL" in text:
+            return self._emit_all(list(mlperf.read(line, text)))
+        if " NCCL " in text:
+            return self._emit_all(list(nccl.read(line, text)))
+        record = undress(line, text)
+        if record.body and (self._continue_dump(record) or self._read(record)):
+            self._last_taken = line
+
+    def flush(self) -> None:
+        for writer in list(self._dumps):
+            self._dumps.pop(writer).close()
+        for writer in list(self._blocks):
+            self._end_block(writer)
+
+    def _emit_all(self, found: list[Found]) -> None:
+        for item in found:
+            self._emit(item)
+
+    def _continue_dump(self, record: Record) -> bool:
+        if not (dump := self._dumps.get(record.writer)):
+            return False
+        taken = dump.take(record)
+        if not dump.open:
+            self._dumps.pop(record.writer).close()
+        return taken
+
+    def _begin_dump(
+        self,
+        record: Record,
+        key: str,
+        text: str,
+        parse: Callable[[str], Any],
+        done: Callable[[list[Found]], None],
+    ) -> None:
+        dump = Dump(key, record.line, text, parse, done)
+        if not dump.open:
+            return dump.close()
+        if unfinished := self._dumps.pop(record.writer, None):
+            unfinished.close()
+        self._dumps[record.writer] = dump
+
+    def _end_block(self, writer: str) -> None:
+        if block := self._blocks.pop(writer, None):
+            self._emit_all(block.settings())
+
+    def _judge(self, announced: bool, leaves: list[Found]) -> None:
+        if dumps.is_settings(leaves, announced):
+            certain = announced and len(leaves) > 20
+            self._emit_all([leaf._replace(certain=certain) for leaf in leaves])
+
+    def _add_pair(self, block: pairs.Block, record: Record, pair: pairs.Pair) -> bool:
+        key = block.key_of(record, pair)
+        if key and pair.text:
+            self._begin_dump(record, key, pair.text, literal, block.leaves.extend)
+        return key is not None
+
+    def _read(self, record: Record) -> bool:
+        body, writer = record.body, record.writer
+        if leader := leaders.split(record):
+            self._end_block(writer)
+            self._begin_dump(record, *leader, dumps.value_of, self._emit_all)
+            return True
+        pair, block = pairs.pair(body), self._blocks.get(writer)
+        title = pairs.is_title(body) and not (block and pair and " " not in pair.key and not record.logged)
+        if block and not title:
+            named_dump = pair and (record.logged or not block.leaves) and pairs.names_a_dump(pair)
+            if block.take_item(record) or (pair and not named_dump and self._add_pair(block, record, pair)):
+                return True
+            if not block.survives(record):
+                self._end_block(writer)
+        if title or pairs.is_results_title(body):
+            self._end_block(writer)
+            self._blocks[writer] = pairs.Block(title, False, of_results=not title)
+            return title
+        if variable := shell.variable(record):
+            self._emit(variable)
+            return False
+        if not (pair and " " not in pair.key and not pairs.names_a_dump(pair)) and (
+            found := dumps.opening(body)
+        ):
+            parse = spaced_keywords if found.inline else leading_literal
+            self._begin_dump(record, "", body[found.at :], parse, partial(self._judge, found.announced))
+            return True
+        if pair and writer not in self._blocks:
+            block = pairs.Block(False, record.line < self._first_line + pairs.TOP)
+            if self._add_pair(block, record, pair):
+                self._blocks[writer] = block
+                return True
+        if " -" in body or ".py " in body:
+            self._emit_all(list(shell.flags(record)))
+        return False

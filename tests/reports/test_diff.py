@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from logsearch import LogsearchError
+
+LOGS = {
+    "run-a.log": "Namespace(lr=0.1, size=8, tag=None, old=1)\nstep: 1 loss: 2.0\nstep: 2 loss: 1.0\nsaved shard 1\n",
+    "run-b.log": "Namespace(lr=0.2, size=8.0, tag='x')\nstep: 1 loss: 3.0\ndisk 1 is slow\ndisk 2 is slow\nsaved shard 2\n",
+}
+
+
+@pytest.fixture
+def archive(archive_of):
+    return archive_of(LOGS)
+
+
+def rows_of(cli, archive, *arguments):
+    rows = map(json.loads, cli(archive, "diff", "--json", *arguments).stdout.splitlines())
+    return [(row["key"], row["a"], row["b"], row["only_in"]) for row in rows]
+
+
+def test_config(cli, archive):
+    assert rows_of(cli, archive, "run-a", "run-b", "--config") == [
+        ("lr", 0.1, 0.2, None),
+        ("tag", None, "x", None),
+        ("old", 1, None, "a"),
+    ]
+
+
+def test_metrics(cli, archive):
+    assert ("loss", 1.0, 3.0, None) in rows_of(cli, archive, "run-a", "run-b", "--metrics")
+
+
+def test_messages(cli, archive):
+    rows = rows_of(cli, archive, "run-a", "run-b", "--messages")
+    assert ("disk * is slow", None, 2, "b") in rows
+    assert not any("saved" in key or "loss" in key for key, *_ in rows)
+
+
+def test_the_last_attempt_counts(archive_of):
+    archive = archive_of(
+        {"x.log": "Namespace(lr=1)\nloss: 2.0\nNamespace(lr=2)\nloss: 2.0", "y.log": "Namespace(lr=2)"}
+    )
+    assert archive.diff("x", "y", config=True).num_rows == 0
+
+
+def test_the_overview_has_all_parts(cli, archive):
+    shown = cli(archive, "diff", "run-a", "run-b").stdout
+    assert all(text in shown for text in ("a: run-a", "Settings that differ", "+200.0%", "disk * is slow"))
+
+
+def test_no_difference_is_status_1(cli, archive):
+    assert cli(archive, "diff", "run-a", "run-a", "--config").returncode == 1
+
+
+def test_a_name_must_pick_one_run(archive):
+    with pytest.raises(LogsearchError, match="matches 2 runs"):
+        archive.diff("run", "run-b")
+
+
+def test_samples(cli, samples):
+    rows = rows_of(cli, samples, "deploy-24b", "deploy-22b", "--config")
+    assert {("best_of", 8, 4, None), ("generation_params.top_k", 80, 100, None)} <= {
+        row for row in rows if isinstance(row[1], int)
+    }
+    assert "max_output_tokens" not in [key for key, *_ in rows]
