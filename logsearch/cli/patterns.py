@@ -1,0 +1,43 @@
+"""`logsearch patterns`."""
+
+from typing import Any
+
+import click
+
+from logsearch.api import Archive
+from logsearch.cli.options import filter_options, format_options, index_option, run_option
+from logsearch.cli.output import exit_unless, print_table
+from logsearch.cli.prose import place, plural, ranks_text, say
+
+
+@click.command()
+@click.argument("query", nargs=-1)
+@run_option
+@filter_options
+@click.option("--max-ranks", type=click.IntRange(1), metavar="N", help="Only what at most N ranks said.")
+@click.option(
+    "-m", "--max-count", "limit", type=click.IntRange(0), metavar="N", help="Only the N most frequent."
+)
+@format_options
+@index_option
+def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None, **options: Any) -> None:
+    """Group records by the shape of their message, the most frequent first.
+
+    \b
+    Examples:
+      logsearch patterns --level warning --run sft-high-lr
+      logsearch patterns --max-ranks 1 --run pretrain-4217
+    """
+    table = archive.patterns(" ".join(query) or None, **options)
+    if output_format:
+        print_table(table, output_format)
+    elif len(table):
+        room = len(f"{table['count'][0].as_py():,}")
+        for batch in table.to_batches(1000):
+            for row in batch.to_pylist():
+                say(row["pattern"], f"{row['count']:>{room},}  ")
+                who = [plural(len(row["runs"]), "run")] if len(row["runs"]) > 1 else []
+                who += [ranks_text(row["ranks"], most=4)] if row["ranks"] else []
+                lead = "".join(f"{part}, " for part in who)
+                say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
+    exit_unless(len(table))

@@ -1,0 +1,51 @@
+"""How long a run took, and where it stalled, by its timestamps or by the clock of its progress bar."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+from typing import Any, NamedTuple
+
+from logsearch.search.query import Query
+from logsearch.search.scan import find
+from logsearch.store.catalog import Run, Snapshot
+
+SLOWER = 3  # a stall takes this many times as long as is usual
+LEAST = 20  # and this many seconds longer
+
+_BARS = Query(["*it/s", "*s/it"])
+_BAR = re.compile(r"(?<!\d)(\d{1,12})/(\d{1,12}) \[(?:(\d{1,6}):)?(\d\d):(\d\d)<")
+
+
+class Tick(NamedTuple):
+    """When a step was first printed."""
+
+    step: int
+    seconds: float
+    file: str
+    line: int
+
+
+def bar_ticks(snapshot: Snapshot, run: Run) -> list[Tick]:
+    """The steps of the progress bar that ran longest."""
+    bars: dict[tuple[str, str], list[Tick]] = defaultdict(list)
+    for hit in find(snapshot, _BARS, [run], fields=False):
+        if bar := _BAR.search(hit.text):
+            ticks = bars[hit.file, bar[2]]
+            if not ticks or ticks[-1].step != int(bar[1]):
+                seconds = 3600 * int(bar[3] or 0) + 60 * int(bar[4]) + int(bar[5])
+                ticks.append(Tick(int(bar[1]), seconds, hit.file, hit.line))
+    return max(bars.values(), key=lambda ticks: max(tick.seconds for tick in ticks), default=[])
+
+
+def stalls(ticks: list[Tick]) -> Iterator[dict[str, Any]]:
+    """The stretches between two printed steps that took far longer than the median step would."""
+    stretches = [(a, b) for a, b in pairwise(ticks) if b.step > a.step and b.seconds >= a.seconds]
+    if len(stretches) < 5:
+        return
+    per_step = median((b.seconds - a.seconds) / (b.step - a.step) for a, b in stretches)
+    for a, b in stretches:
+        seconds, usual = b.seconds - a.seconds, per_step * (b.step - a.step)
+        if seconds >= max(SLOWER * usual, usual + LEAST):
+            yield {"step": b.step, "seconds": seconds, "usual": usual, "file": b.file, "line": b.line}

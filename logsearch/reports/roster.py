@@ -1,0 +1,59 @@
+"""Which ranks an attempt had, and on which hosts."""
+
+import re
+from functools import cached_property
+
+import pyarrow.compute as pc
+
+from logsearch.search.attempts import Attempt
+from logsearch.search.query import Query
+from logsearch.search.run_data import RunData
+from logsearch.search.scan import find
+from logsearch.store.catalog import Run, Snapshot
+
+_SIZES = Query(["NCCL nranks Init", "world size", "ProcessGroupNCCL initialization size"])
+_SIZE = re.compile(
+    r"(?i)(?:\bnranks|(?<![a-z_])(?:dist_)?world[_ ]size['\"]?|initialization options: size)[ .:=]+(\d{1,6})\b"
+)
+
+
+class Roster:
+    def __init__(self, snapshot: Snapshot, run: Run, attempt: Attempt) -> None:
+        self._snapshot, self._run, self._attempt = snapshot, run, attempt
+
+    @cached_property
+    def hosts(self) -> dict[int, str | None]:
+        """Each rank that printed something, and its host if the logs tell."""
+        data = RunData(self._snapshot, self._run)
+        hosts: dict[int, str | None] = {}
+        for file in data.files:
+            if not (lines := self._attempt.lines.get(file.id)):
+                continue
+            within = (
+                (pc.field("line") >= lines.start)
+                & (pc.field("line") < lines.stop)
+                & pc.field("rank").is_valid()
+            )
+            for table in data.records(file):
+                pairs = (
+                    table.select(["line", "rank", "host"])
+                    .filter(within)
+                    .group_by(["rank", "host"], use_threads=False)
+                )
+                for pair in pairs.aggregate([]).to_pylist():
+                    hosts[pair["rank"]] = hosts.get(pair["rank"]) or pair["host"]
+        return hosts
+
+    @cached_property
+    def world(self) -> set[int]:
+        """All ranks, with those that the stated world size implies but that never printed a line."""
+        size = max(self.hosts, default=-1) + 1
+        lines = {
+            file.path: self._attempt.lines[file.id]
+            for file in self._snapshot.files(self._run)
+            if file.id in self._attempt.lines
+        }
+        for hit in find(self._snapshot, _SIZES, [self._run], fields=False):
+            if hit.line in lines.get(hit.file, ()) and (stated := _SIZE.search(hit.text)):
+                size = max(size, int(stated[1]))
+        return set(range(min(size, 1_000_000)))

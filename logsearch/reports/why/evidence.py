@@ -1,0 +1,81 @@
+"""Keeps the records of one attempt that bear on its outcome, in bounded memory however often they repeat."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from logsearch.reports.why.signatures import EXCEPTION, Role, Signature, ends_of
+from logsearch.reports.why.suspects import Waits
+from logsearch.reports.why.tracebacks import Traceback
+from logsearch.search.hits import Hit
+from logsearch.store.catalog import File
+
+KEPT = 32  # of each kind of record in a file, this many of the first and as many of the last
+_KINDS = 500
+
+
+class Event(NamedTuple):
+    file: File
+    hit: Hit
+    signature: Signature
+    traceback: Traceback | None = None
+
+    @property
+    def role(self) -> Role:
+        return self.signature.role
+
+    @property
+    def line(self) -> int:
+        return self.hit.line
+
+    @property
+    def kind(self) -> tuple[int, str]:
+        """What repeats of one error share."""
+        named = self.signature is EXCEPTION and EXCEPTION.match.search(self.hit.text)
+        return id(self.signature), named["name"] if named else ""
+
+
+@dataclass
+class Repeats:
+    count: int = 0
+    first: list[Event] = field(default_factory=list)
+    last: deque[Event] = field(default_factory=lambda: deque(maxlen=KEPT))
+    ranks: dict[int, int] = field(default_factory=dict)  # the last line of each
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self.files: dict[File, dict[tuple[int, str], Repeats]] = {}
+        self.waits = Waits()
+
+    def add(self, file: File, hit: Hit, signature: Signature) -> None:
+        if (text := ends_of(hit.text)) is not hit.text:
+            hit = hit._replace(text=text)
+        event = Event(file, hit, signature)
+        kinds, kind = self.files.setdefault(file, {}), event.kind
+        if kind not in kinds:
+            kind = kind if len(kinds) < _KINDS else (kind[0], "")
+            kinds.setdefault(kind, Repeats())
+        repeats = kinds[kind]
+        repeats.count += 1
+        (repeats.first if repeats.count <= KEPT else repeats.last).append(event)
+        if hit.rank is not None:
+            repeats.ranks[hit.rank] = hit.line
+        if signature.role is Role.TIMEOUT:
+            self.waits.add(hit)
+
+    def events(self, file: File) -> list[Event]:
+        kept = (event for repeats in self.files[file].values() for event in (*repeats.first, *repeats.last))
+        return sorted(kept, key=lambda event: event.line)
+
+    def repeats(self, event: Event) -> Repeats:
+        return self.files[event.file].get(event.kind) or Repeats()
+
+    def ranks_with(self, event: Event) -> list[int]:
+        """The ranks that printed the same error, from this record on."""
+        ranks = set() if event.hit.rank is None else {event.hit.rank}
+        for file, kinds in self.files.items():
+            for rank, line in kinds.get(event.kind, Repeats()).ranks.items():
+                if file != event.file or line >= event.line:
+                    ranks.add(rank)
+        return sorted(ranks)

@@ -1,0 +1,81 @@
+"""Finds the last training steps of a file, which show what errors the job went on past."""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from logsearch.search.hits import Hit
+from logsearch.search.reading import read_lines
+from logsearch.store.catalog import File, Snapshot
+
+ENOUGH = 20  # steps; more than other ranks can take, or flush, after one has died
+_FIRST_WINDOW = 200
+_MOST_LINES = 50_000
+_HEAD = 300
+
+_COUNTER = re.compile(
+    r"(?i)(?<![\w-])(?:global_|num_|train_)?(?:step|iter|iteration|batch|update)s?['\"]?[ :=(\[]+(?:train\) \[ *)?(?P<step>\d{1,12})(?![.\d])(?: ?/ *(?P<total>\d{1,12}))?"
+)
+_BAR = re.compile(r"(?:\| *|\[ *|^)(?P<step>\d{1,12})/ *\d+(?: \[|\]| - | ━)")
+_LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)['\"]?-?\d+\.\d")
+_MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
+_OTHER = re.compile(
+    r':::MLL.*"(?:epoch|block|eval)_(?:start|stop)"|generation throughput: [1-9]|HTTP/1\.1" 200'
+)
+_NOT_A_STEP = re.compile(
+    r"(?i)\b(?:error|nan(?! iterations: +0)|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
+    r"|error:|B/s|File \""
+)
+
+
+class Step(NamedTuple):
+    line: int
+    number: int | None
+    last: bool  # whether it is the last that was planned
+    has_loss: bool
+
+
+def _steps(hits: Iterable[Hit]) -> list[Step]:
+    """A step for each advance. Ranks that repeat a step, and redraws of a bar, count once."""
+    steps = []
+    recent: deque[object] = deque(maxlen=4)
+    for hit in hits:
+        text = hit.text[:_HEAD]
+        named, loss = _COUNTER.search(text), _LOSS.search(text)
+        if named and not (named["total"] or _MEASURE.search(text, named.end()) or loss):
+            named = None  # a setting, or a mention of a step
+        counter = named or _BAR.search(text)
+        if not (counter or loss or _OTHER.search(text)) or _NOT_A_STEP.search(text):
+            continue
+        number = int(counter["step"]) if counter else None
+        identity = text if number is None else number
+        if identity not in recent:
+            recent.append(identity)
+            last = bool(named and named["step"] == named["total"] and "epoch" not in text.lower())
+            steps.append(Step(hit.line, number, last, bool(loss)))
+    return steps
+
+
+def steps_in(snapshot: Snapshot, file: File, first: int, last: int) -> list[Step]:
+    return _steps(read_lines(snapshot, file, max(first, 1), last))
+
+
+def last_steps(
+    snapshot: Snapshot, file: File, lines: range, back_to: int, losses: bool = False
+) -> list[Step]:
+    """The steps at the end of these lines: more than `ENOUGH`, or all from a little before `back_to`.
+
+    With `losses`, only steps that print a finite loss count.
+    """
+    floor = max(lines.start, back_to - _FIRST_WINDOW)
+    window = _FIRST_WINDOW
+    while True:
+        first = max(floor, lines.stop - window)
+        steps = [step for step in steps_in(snapshot, file, first, lines[-1]) if step.has_loss or not losses]
+        if first == floor or len(steps) > ENOUGH:
+            return steps
+        if window * 5 > _MOST_LINES:  # a flood of messages: what came before it is looked at instead
+            early = steps_in(snapshot, file, floor, min(floor + window, first - 1))
+            return [step for step in early if step.has_loss or not losses] + steps
+        window *= 5

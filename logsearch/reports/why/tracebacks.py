@@ -1,0 +1,125 @@
+"""Follows one process's Python traceback through the output of the others."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from logsearch.reports.prefixes import split_prefix
+from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, ends_of
+from logsearch.search.hits import Hit
+from logsearch.search.reading import read_lines
+from logsearch.store.catalog import File, Snapshot
+
+REACH = 20_000  # lines that a traceback may be spread over
+PATIENCE = 1000  # lines of others that may come between two of its lines
+_STRAYS = 12  # lines of the same speaker that may come within it; ranks without labels are one speaker
+_MESSAGE = 6  # lines after the final one that are taken for the rest of its message
+
+_HOOK = re.compile(r"\[rank\d+\]: (?=Traceback)")
+_FRAME = re.compile(r'File "[^"]*", line \d+')
+_ENTRY = re.compile(r", in (?:<module>|_run_module_as_main|_run_code|_bootstrap|_wrap|run_job)$")
+_FINAL = re.compile(r"(?:\^C)?(?P<name>[A-Za-z_][\w.<>]*)(?:\(\w+\))?(?::(?: |$)|$)")
+_LIKE_A_CLASS = re.compile(r"\.[A-Za-z_]\w+$|^[A-Z]\w*[a-z][A-Z]|Error$|Exception$")
+_CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct cause")
+_IGNORED = re.compile(r"Exception ignored|--- Logging error ---|Error in atexit|Error in sys\.excepthook")
+_WARNED = re.compile(r"\bWARNING\b|(?<![\w-])W\d{3,4} \d|\[NeMo W ")
+
+
+class Fate(Enum):
+    """What a traceback says of its process."""
+
+    IGNORED = auto()  # Python or a logger printed it as a warning
+    UNCLEAR = auto()
+    UNCAUGHT = auto()  # it reached the program's first frame
+    FATAL = auto()  # PyTorch's hook for uncaught exceptions printed it
+
+
+class Traceback(NamedTuple):
+    lines: list[tuple[Hit, str]]  # each record and its message, from the header to the last final line
+    finals: list[tuple[Hit, str]]  # one for each exception of a chain
+    rest: list[tuple[Hit, str]]  # what its process printed next
+    fate: Fate
+
+    def text(self) -> list[str]:
+        """The lines as Python wrote them."""
+        lines = [message for _, message in self.lines]
+        # torchrun's labels end without a space and PyTorch's with one, which may be left over.
+        spare = self.finals[-1][1].startswith(" ")
+        return [line.removeprefix(" ") if spare else line for line in lines]
+
+
+def _records(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[tuple[Hit, str, str]]:
+    for hit in read_lines(snapshot, file, max(first, 1), last) if first <= last else ():
+        yield hit, *split_prefix(ends_of(hit.text))
+
+
+def _header_speaker(text: str) -> str:
+    """Who printed a header, which may be glued to a progress bar."""
+    speaker, message = split_prefix(text)
+    glued = _HOOK.search(message)
+    return speaker + glued[0].strip() if glued else speaker
+
+
+def _is_final(message: str, previous: str) -> bool:
+    final = _FINAL.match(message.removeprefix(" "))
+    return bool(final and (_LIKE_A_CLASS.search(final["name"]) or f"raise {final['name']}" in previous))
+
+
+def _fate(header: str, before: str, lines: list[tuple[Hit, str]]) -> Fate:
+    if _IGNORED.search(before) or _WARNED.search(header):
+        return Fate.IGNORED
+    if _HOOK.search(header):
+        return Fate.FATAL
+    # In a chain, the last traceback is the one that went furthest up.
+    last = max(at for at, (_, message) in enumerate(lines) if not at or TRACEBACK.match.search(message))
+    frame = next((message for _, message in lines[last:] if _FRAME.search(message)), "")
+    return Fate.UNCAUGHT if _ENTRY.search(frame.rstrip()) else Fate.UNCLEAR
+
+
+def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) -> Traceback | None:
+    """The traceback that begins at a header, with the exceptions chained to it. None if it has no end."""
+    speaker = _header_speaker(header.text)
+    own = [(header, "Traceback (most recent call last):")]
+    finals: list[tuple[Hit, str]] = []
+    rest: list[tuple[Hit, str]] = []
+    ended, strays, heard = False, 0, header.line
+    for hit, who, message in _records(snapshot, file, header.line + 1, min(header.line + REACH, lines[-1])):
+        if who != speaker or not message.strip():
+            if hit.line - heard > PATIENCE:
+                break
+            continue
+        heard = hit.line
+        if ended and _CHAIN.search(message):
+            own += [*rest, (hit, message)]
+            ended, strays, rest = False, 0, []
+        elif ended:
+            if len(rest) == _MESSAGE or TRACEBACK.match.search(message):
+                break
+            rest.append((hit, message))
+        elif message.startswith(("  ", "\t")) or TRACEBACK.match.search(message):
+            own.append((hit, message))
+        elif len(own) > 1 and _is_final(message, own[-1][1]):
+            own.append((hit, message))
+            finals.append((hit, message))
+            ended = True
+        elif (strays := strays + 1) > _STRAYS:
+            break
+    if not finals:
+        return None
+    earlier = _records(snapshot, file, max(header.line - 3, lines[0]), header.line - 1)
+    before = "".join([message for _, who, message in earlier if who == speaker][-1:])
+    return Traceback(own, finals, rest, _fate(header.text, before, own))
+
+
+def traceback_to(snapshot: Snapshot, file: File, final: Hit, lines: range) -> Traceback | None:
+    """The traceback that a record is a final line of, if it is."""
+    speaker, message = split_prefix(final.text)
+    if not EXCEPTION.match.match(message.strip()):
+        return None
+    earlier = _records(snapshot, file, max(final.line - PATIENCE, lines[0]), final.line - 1)
+    headers = [
+        hit for hit, _, text in earlier if "Traceback (" in text and _header_speaker(hit.text) == speaker
+    ]
+    found = traceback_from(snapshot, file, headers[-1], lines) if headers else None
+    return found if found and any(hit.line == final.line for hit, _ in found.finals) else None
