@@ -3,7 +3,9 @@
 import re
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from logsearch.columns import PROGRESS
 
 
 class Kind(IntEnum):
@@ -47,3 +49,19 @@ def series_of(key: str, unit: str) -> Series:
     else:
         kind = Kind.SETTING if _SETTINGS.intersection(words) else Kind.UNKNOWN
     return Series(name, unit or None, kind)
+
+
+def is_measured(kinds: Any, records: Any, flags: Any, steps: Any) -> Any:
+    """A mask of the points that are measurements, judged by what each one's own record says.
+
+    The arrays are all NumPy's or all CuPy's.
+
+    Args:
+        kinds: For each point, `series_of(key, unit).kind`.
+        records: For each point, its record's index into `flags` and `steps`.
+        flags: The `flags` column of the records.
+        steps: Their `step` column.
+    """
+    measuring = (steps >= 0) | (flags & PROGRESS != 0)
+    measuring[records[kinds == Kind.MEASURE]] = True
+    return measuring[records] & (kinds != Kind.NEVER)

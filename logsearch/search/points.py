@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from logsearch.metric_names import Kind, Series, series_of
+from logsearch.metric_names import Series, is_measured, series_of
 from logsearch.search.run_data import RunData
 from logsearch.search.stretch import Stretch
 from logsearch.store.tables import Column, text_column, to_arrow
@@ -47,10 +47,8 @@ def points_of(data: RunData, stretch: Stretch, names: list[str]) -> Points:
     )
     series = [series_of(strings[pair >> 32], strings[pair & 0xFFFFFFFF]) for pair in pairs.tolist()]
     kinds = np.array([each.kind for each in series], np.int8)[which]
-    measured = stretch["step"] >= 0
-    measured[records[kinds == Kind.MEASURE]] = True
     wanted = np.array([_wanted(each.name, names) for each in series], bool)[which]
-    kept = np.flatnonzero(wanted & measured[records] & (kinds != Kind.NEVER))
+    kept = np.flatnonzero(wanted & is_measured(kinds, records, stretch["flags"], stretch["step"]))
     return Points(records[kept], which[kept], stretch.points("value")[kept], series)
 
 
