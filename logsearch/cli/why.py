@@ -1,7 +1,7 @@
 """`logsearch why`."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -82,7 +82,7 @@ def why(
     archive: Archive,
     run: tuple[str, ...],
     failed: bool,
-    by: str | None,
+    by: Literal["cause", "host"] | None,
     traceback: bool,
     signatures: tuple[str, ...],
     output_format: str | None,

@@ -25,7 +25,8 @@ SCHEMA = pa.schema(
         "line": pa.int64(),
     }
 )
-LONGEST = 400  # characters of a record that decide its shape
+LONGEST = 240  # characters of a shape
+_READ = 1000  # characters of a record that decide its shape
 _BATCH = 4096
 _REMEMBERED = 200_000
 
@@ -35,10 +36,13 @@ _RULES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"(?<![\w.-])[\w.-]+:0:0 \[0\] ", ""),  # NCCL's host, process, thread and device
+        # A bar ends in no line feed, so another message is often glued to it.
+        (r"^[^|]{0,80}%\|[^|]*\|[^\[]{0,40}\[[^\]]{0,200}\](?= ?\S.{15})", ""),
         (r"%\|[^|]*\|", "%|*|"),  # a progress bar
         (r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) [A-Z][a-z]{2}(?= +0)", "*"),
         (r"(?<![A-Za-z0])(?:0x[0a-fA-F]+|(?=[a-f]*0)[0a-f]+)(?![A-Za-z0])", "*"),
         (r"0", "*"),
+        (r"(?<=\*:)[a-f]{1,4}(?=:\*)", "*"),  # a part of an IPv6 address
         (r"(?<![\w*])[-+]\*", "*"),
         (r"\s+", " "),
         (r"\*(?:(?:, |[Ee][-+]?|[-+.,:/_ T])?\*)+", "*"),  # decimals, clocks, addresses and lists
@@ -50,7 +54,7 @@ _RULES = [
 
 def _outlines(texts: Iterable[str]) -> list[bytes]:
     """Each text with every run of digits made one 0, which takes a few passes over the whole batch."""
-    joined = "\n".join([text[:LONGEST] for text in texts]).encode("utf-8", "replace").translate(_ZEROS)
+    joined = "\n".join([text[:_READ] for text in texts]).encode("utf-8", "replace").translate(_ZEROS)
     for run in (b"00000000", b"0000", b"00"):
         while run in joined:
             joined = joined.replace(run, b"0")
@@ -62,13 +66,15 @@ def _shape_of_outline(outline: bytes, cut: bool) -> str:
     for pattern, replacement in _RULES:
         text = pattern.sub(replacement, text)
     text = text.strip()
-    # Where a long record was cut depends on the length of its numbers, so less of it is kept.
-    return text[: LONGEST // 4].rstrip() + "*" if cut else text
+    if len(text) > LONGEST:
+        return text[:LONGEST].rstrip(" *") + "*"
+    # Where a record full of numbers was cut depends on their length, so less of it is kept.
+    return text[: LONGEST // 4].rstrip(" *") + "*" if cut else text
 
 
 def shape(text: str) -> str:
     """The record less its rank labels, with `*` for each number, address and id. It is also a query."""
-    return _shape_of_outline(_outlines([text.replace("\n", " ")])[0], len(text) > LONGEST)
+    return _shape_of_outline(_outlines([text.replace("\n", " ")])[0], len(text) > _READ)
 
 
 def _shaped(hits: Iterator[Hit]) -> Iterator[tuple[Hit, str]]:
@@ -78,7 +84,7 @@ def _shaped(hits: Iterator[Hit]) -> Iterator[tuple[Hit, str]]:
         if len(known) > _REMEMBERED:
             known.clear()
         for hit, outline in zip(batch, _outlines(hit.text for hit in batch), strict=True):
-            key = outline, len(hit.text) > LONGEST
+            key = outline, len(hit.text) > _READ
             pattern = known.get(key)
             if pattern is None:
                 pattern = known[key] = _shape_of_outline(*key)

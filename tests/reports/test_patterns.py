@@ -24,6 +24,14 @@ from logsearch.reports.patterns import shape
             [" 5%|#   | 5/99 [00:01<00:30,  3.1it/s]", "50%|### | 50/99 [01:01<1:00:30, 1.2s/it]"],
             "*%|*| * [*<*]",
         ),
+        (
+            [
+                "fit.py:3: UserWarning: no cache",
+                "Load:  0%|  | 0/4 [00:00<?, ?it/s]fit.py:3: UserWarning: no cache",
+            ],
+            "fit.py:*: UserWarning: no cache",
+        ),
+        (["peer fe80::1a:cff:2b", "peer fe80::3c:4d:5e"], "peer *::*"),
         (["shape [1, 2, 3] on node12", "shape [4] on node7"], "shape [*] on node*"),
     ],
 )
@@ -42,7 +50,7 @@ def test_a_shape_does_not_depend_on_the_digits(text):
 
 
 def test_a_huge_record_has_a_short_shape():
-    assert len(shape("ab-" * 3_000_000)) < 200
+    assert len(shape("ab-" * 3_000_000)) < 250
 
 
 @pytest.fixture

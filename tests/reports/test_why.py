@@ -119,7 +119,8 @@ FAILURES = {
     "segfault": ("fit.sh: line 4: 8811 Segmentation fault      (core dumped) python fit.py\n", "segfault", "8811"),
     "killed": ("Killed\n", "signal", "Killed"),
     "deepspeed": ("[ERROR] [launch.py:3:sigkill_handler] ['py'] exits with return code = -9\n", "signal", "-9"),
-    "mpirun": ("mpirun noticed that process rank 2 with PID 0 on node b exited on signal 9 (Killed).\n", "signal", "mpirun"),
+    "mpirun": (
+        "mpirun noticed that process rank 2 with PID 0 on node b exited on signal 9 (Killed).\n", "signal", "mpirun"),
     "ctrl-c": (traceback("KeyboardInterrupt") + traceback(RESET), "interrupt", "KeyboardInterrupt"),
     "time limit": (
         "W0412 11:00:00.000000 4 api.py:7] Received 15 death signal, shutting down workers\n" + TIME_LIMIT
@@ -127,8 +128,10 @@ FAILURES = {
     "cancelled": (slurm() + "srun: error: box1: task 1: Killed\n", "cancelled", "CANCELLED"),
     "preempted": (slurm(" DUE TO PREEMPTION"), "preemption", "PREEMPTION"),
     "node": (traceback(RESET) + slurm(" DUE TO NODE FAILURE, SEE SLURMCTLD LOG"), "node_failure", "NODE FAILURE"),
-    "hang, then the limit": (timeout(0) + "Fatal Python error: Aborted\n" + TIME_LIMIT, "collective_timeout", "Watchdog"),
-    "exit, then the step is cancelled": ("srun: error: box1: task 1: Exited with exit code 3\n" + slurm(), "exit", "code 3"),
+    "hang, then the limit": (
+        timeout(0) + "Fatal Python error: Aborted\n" + TIME_LIMIT, "collective_timeout", "Watchdog"),
+    "exit, then the step is cancelled": (
+        "srun: error: box1: task 1: Exited with exit code 3\n" + slurm(), "exit", "code 3"),
     "usage": ("fit.py: error: unrecognized arguments: --lrr\n" + torchrun(2), "usage_error", "--lrr"),
     "others take more steps": (
         traceback("KeyError: 1", "[rank3]: ") + steps(41, 90) + timeout(0), "exception", "KeyError"),

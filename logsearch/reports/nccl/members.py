@@ -28,7 +28,8 @@ _INIT = re.compile(
 _DETAIL = re.compile(r"(commId|parent|splitCount|childCount|color) (-?\w+)")
 _LINK = re.compile(
     rf"(?:Channel|Ring) ({_NUMBER})(?:/(\d))? : ({_NUMBER})\[\w+\] -> ({_NUMBER})\[\w+\] (?:\[(send|receive)\] )?"
-    r"via (direct shared memory|P2P/direct pointer|SHM|[A-Za-z0-9]+/[\w -]*?(?=/|\s*$| comm ))(?:.* comm (0x[0-9a-f]+))?"
+    r"via (direct shared memory|P2P/direct pointer|SHM|[A-Za-z0-9]+/[\w -]*?(?=/|\s*$| comm ))"
+    r"(?:.* comm (0x[0-9a-f]+))?"
 )
 _LISTING = re.compile(rf"Channel ({_NUMBER})(?:/({_NUMBER}))? :((?: +{_NUMBER}){{1,5000}}) *(\.\.\.)?\s*$")
 _CHANNELS = re.compile(rf"({_NUMBER}) coll channels")
@@ -190,7 +191,9 @@ class Members:
         if init["phase"] == "START" or not member or member.complete:  # a freed pointer is often used again
             details = dict(_DETAIL.findall(init["rest"]))
             parent, color = process.by_pointer.get(details.get("parent", "")), details.get("color")
-            kind = (parent, color) if parent else size
+            # All of a parent's ranks split together, but those left out print nothing. PyTorch leaves ranks out,
+            # and its colours are hashes of those that it keeps.
+            kind = (parent, color if len(color or "") > 5 else None) if parent else size
             count = details.get("splitCount") or details.get("childCount") or ""
             ordinal = int(count) if count.isdigit() else process.made[kind]
             process.made[kind] += 1

@@ -15,7 +15,8 @@ _MOST_LINES = 50_000
 _HEAD = 300
 
 _COUNTER = re.compile(
-    r"(?i)(?<![\w-])(?:global_|num_|train_)?(?:step|iter|iteration|batch|update)s?['\"]?[ :=(\[]+(?:train\) \[ *)?(?P<step>\d{1,12})(?![.\d])(?: ?/ *(?P<total>\d{1,12}))?"
+    r"(?i)(?<![\w-])(?:global_|num_|train_)?(?:step|iter|iteration|batch|update)s?['\"]?"
+    r"[ :=(\[]+(?:train\) \[ *)?(?P<step>\d{1,12})(?![.\d])(?: ?/ *(?P<total>\d{1,12}))?"
 )
 _BAR = re.compile(r"(?:\| *|\[ *|^)(?P<step>\d{1,12})/ *\d+(?: \[|\]| - | ━)")
 _LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)['\"]?-?\d+\.\d")

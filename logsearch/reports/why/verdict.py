@@ -229,6 +229,7 @@ class Verdict:
         self, snapshot: Snapshot, signatures: Signatures, attempt: Attempt, evidence: Evidence
     ) -> None:
         self._snapshot, self._evidence = snapshot, evidence
+        self._apart = len(attempt.lines) > 1
         self._streams = [
             _Stream(snapshot, signatures, evidence, file, attempt.lines[file.id]) for file in evidence.files
         ]
@@ -294,7 +295,7 @@ class Verdict:
             events = self._after_finish(stream, stream.unsurvived(died))
             if (
                 not died
-                and len(self._streams) > 1
+                and self._apart
                 and not stream.steps
                 and any(event.role is Role.STOP for event in events)
             ):
