@@ -169,7 +169,9 @@ def sql(archive: Archive, query: str, run: tuple[str, ...], output_format: str |
         while name in columns:
             name += "_1"
         columns.append(name)
-    exit_unless(print_rows(_rows(piece.rename_columns(columns) for piece in pieces), columns, output_format))
+    if columns:
+        rows = _rows(piece.rename_columns(columns) for piece in pieces)
+        exit_unless(print_rows(rows, columns, output_format))
 
 
 @click.command()

@@ -88,6 +88,8 @@ class _Finder:
         role = marker.kind.role
         if role is Role.HINT and any(kind.role is Role.WORKER for kind, _ in self._seen):
             return False
+        if role is Role.WORKER and marker.kind is not markers.MLPERF and (markers.MLPERF, None) in self._seen:
+            return False  # a benchmark may set up another trainer to evaluate, but says when it starts again
         gap = None
         if marker.time is not None and seen.first.time is not None and seen.last.time is not None:
             if abs(marker.time - seen.first.time) <= TOGETHER:

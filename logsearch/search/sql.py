@@ -108,8 +108,11 @@ def query(snapshot: Snapshot, runs: list[Run], sql: str) -> Iterator[pa.Table]:
                     with contextlib.suppress(duckdb.Error):  # the query itself will fail more clearly
                         plan = db.execute(f"EXPLAIN (FORMAT json) {statement.query}").fetchall()
                         sources.needed = _EVERY_COLUMN & set(re.findall(r"\w+", plan[0][1]))
-                db.execute(statement)
-            reader = db.to_arrow_reader(_BATCH)
+                result = db.sql(statement)
+            if result is None:  # a statement such as COPY
+                yield pa.Table.from_batches([], pa.schema([]))
+                return
+            reader = result.to_arrow_reader(_BATCH)
             yield pa.Table.from_batches([], reader.schema)
             yield from (pa.Table.from_batches([batch]) for batch in reader)
         except (duckdb.Error, pa.ArrowException, OSError) as error:

@@ -40,6 +40,9 @@ def numbers_of(column: pa.ChunkedArray) -> Column:
 
 
 def _values(array: pa.Array) -> list[Any]:
+    if pa.types.is_decimal(array.type):  # DuckDB's type for 2.5, and for a sum of integers
+        number = float if array.type.scale else int
+        return [None if value is None else number(value) for value in array.to_pylist()]
     if array.type != pa.timestamp("us", "UTC"):
         return list(array.to_pylist())
     return [

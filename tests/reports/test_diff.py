@@ -6,7 +6,8 @@ from logsearch import LogsearchError
 
 LOGS = {
     "run-a.log": "Namespace(lr=0.1, size=8, tag=None, old=1)\nstep: 1 loss: 2.0\nstep: 2 loss: 1.0\nsaved shard 1\n",
-    "run-b.log": "Namespace(lr=0.2, size=8.0, tag='x')\nstep: 1 loss: 3.0\ndisk 1 is slow\ndisk 2 is slow\nsaved shard 2\n",
+    "run-b.log": "Namespace(lr=0.2, size=8.0, tag='x')\nstep: 1 loss: 3.0\n"
+    "disk 1 is slow\ndisk 2 is slow\nsaved shard 2\n",
 }
 
 

@@ -7,6 +7,7 @@ from logsearch.search.attempts import attempt_of, attempts, attempts_by_run
 BANNER = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default"
 STEPS = [f"step: {step}  loss: {3 - step / 10:.2f}" for step in range(1, 4)]
 FAILED = ["ValueError: bad shard", "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:"]
+LIGHTNING = "Initializing distributed: GLOBAL_RANK: 0, MEMBER: 1/2"
 REQUEUED = "slurmstepd: error: *** JOB 9 ON n1 CANCELLED AT 2025-03-01T08:30:00 DUE TO JOB REQUEUE ***"
 
 
@@ -33,10 +34,14 @@ LOGS = {
     "no markers": STEPS,
     "a banner from each node": [BANNER, "loading", BANNER, "loading", BANNER, *STEPS],
     "a node that starts after another failed": [f"0: {BANNER}", f"0: {FAILED[1]}", f"1: {BANNER}"],
-    "ranks that start slowly": [mllog(0, "init_start"), "loading", mllog(200, "init_start"), mllog(300, "run_start")],
+    "ranks that start slowly": [mllog(0, "init_start"), "loading", mllog(200, "init_start"),
+                                mllog(300, "run_start")],
     "arguments flushed at exit": ["Namespace(lr=1)", *STEPS, "Namespace(lr=1)", "done"],
-    "a banner flushed late": [at("08:00:00", "Starting job: a"), at("08:05:00", STEPS[0]), at("08:00:09", "Starting job: a")],
-    "arguments printed twice": [mllog(0, "init_start"), "Namespace(a=1)", mllog(9, "run_start"), "Namespace(a=1)", *STEPS],
+    "a banner flushed late": [at("08:00:00", "Starting job: a"), at("08:05:00", STEPS[0]),
+                              at("08:00:09", "Starting job: a")],
+    "arguments printed twice": [mllog(0, "init_start"), "Namespace(a=1)", mllog(9, "run_start"),
+                                "Namespace(a=1)", *STEPS],
+    "a second trainer that evaluates": [mllog(0, "init_start"), LIGHTNING, *STEPS, LIGHTNING, *STEPS],
     "several programs": ["+ python prepare.py --all", "+ torchrun --nnodes 1 fit.py", *STEPS, "+ python score.py -v"],
     "cancelled for good": ["job on n1", *STEPS, REQUEUED, "srun: error: n1: task 0: Terminated"],
     "launched again after a failure": [BANNER, BANNER, *FAILED, f">{BANNER}", BANNER, *STEPS],
@@ -44,7 +49,8 @@ LOGS = {
     "a script's own preamble": ["node n1", "date 1", BANNER, *STEPS, "bye", ">node n2", "date 2", BANNER],
     "arguments of a second run": ["Namespace(lr=1)", *STEPS, ">Namespace(lr=2)", *STEPS],
     "died while starting": [mllog(0, "init_start"), mllog(0, "global_batch_size", 8), ">" + mllog(90, "init_start")],
-    "torchrun restarts": [*STEPS, FAILED[0], restart(3), FAILED[0], f">{restart(3)}", FAILED[0], f">{restart(2)}", *STEPS],
+    "torchrun restarts": [*STEPS, FAILED[0], restart(3), FAILED[0], f">{restart(3)}", FAILED[0],
+                          f">{restart(2)}", *STEPS],
     "requeued": ["job on n1", *STEPS, REQUEUED, "srun: error: n1: task 0: Terminated", ">job on n2", *STEPS],
     "requeued with no preamble": [*STEPS, REQUEUED, f">{STEPS[2]}"],
 }  # fmt: skip

@@ -8,7 +8,8 @@ from logsearch import DamagedIndexError, LogsearchError
 from logsearch.store.segment import Frame
 
 LOGS = {
-    "a.log": b"Namespace(lr=0.1, dtype='bf16')\n\nstep: 1 loss: 2.0\rstep: 2 loss: 1.0\r\n\x1b[31mWARNING\x1b[0m bad \xff\n",
+    "a.log": b"Namespace(lr=0.1, dtype='bf16')\n\n"
+    b"step: 1 loss: 2.0\rstep: 2 loss: 1.0\r\n\x1b[31mWARNING\x1b[0m bad \xff\n",
     "b.log": "Namespace(lr=0.2, dtype='fp32')\n[rank3]: step: 1 loss: 5.0",
 }
 
@@ -56,7 +57,7 @@ def test_text_is_decompressed_only_when_it_is_used(archive, monkeypatch):
         ("SELEC 1", "syntax error"),
         ("SELECT nothing FROM records", "nothing"),
         ("FROM metric", "metrics"),
-        ("SELECT value::INT FROM config", "bf16"),
+        ("SELECT value::INT FROM config WHERE run = 'a'", "bf16"),
         (" ", "empty"),
     ],
 )
@@ -74,6 +75,11 @@ def test_the_command_keeps_every_column(cli, archive):
     result = cli(archive, "sql", "SELECT 1 AS a, 2.5 AS a, sum(lines) AS lines FROM runs", "--json")
     assert json.loads(result.stdout) == {"a": 1, "a_1": 2.5, "lines": 6}
     assert cli(archive, "sql", "FROM runs WHERE false").returncode == 1
+
+
+def test_a_statement_without_a_result_succeeds(cli, archive, tmp_path):
+    result = cli(archive, "sql", f"COPY (SELECT run FROM runs) TO '{tmp_path}/runs.csv'")
+    assert (result.returncode, (tmp_path / "runs.csv").read_text()) == (0, "run\na\nb\n")
 
 
 def test_export_writes_what_sql_reads(archive, tmp_path):

@@ -126,8 +126,8 @@ def _curve(label: str, x: Floats, y: Floats, x_label: str, smooth: float, log: b
     # Where the steps go back, the job was restarted: the line breaks, and smoothing starts afresh.
     restarts = np.flatnonzero(x[1:] < x[:-1]) + 1
     smoothed = np.concatenate([_smoothed(part, smooth) for part in np.split(y, restarts)]) if smooth else y
-    broken = (np.insert(column, restarts, np.nan) for column in (smoothed, y))
-    return Curve(printable(label), np.insert(x, restarts, x[restarts]), *broken, "; ".join(remarks))
+    smoothed, y = (np.insert(column, restarts, np.nan) for column in (smoothed, y))
+    return Curve(printable(label), np.insert(x, restarts, x[restarts]), smoothed, y, "; ".join(remarks))
 
 
 def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:

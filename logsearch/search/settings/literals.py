@@ -14,7 +14,8 @@ DEEPEST = 32  # levels of nesting; what lies deeper stays text
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9]\d{0,29}|[1-9]\d{0,2}(?:,\d{3}){1,9})", re.ASCII)
 _FLOAT = re.compile(
-    r"[-+]?(?:(?:\d{1,30}\.\d{0,30}|\.\d{1,30})(?:e[-+]?\d{1,3})?|\d{1,30}e[-+]?\d{1,2}|inf|infinity|nan)",
+    r"[-+]?(?:(?:\d{1,30}\.\d{0,30}|\.\d{1,30})(?:e[-+]?\d{1,3})?"
+    r"|\d{1,30}e(?:[-+]\d{1,3}|\d\d?)|inf|infinity|nan)",
     re.IGNORECASE | re.ASCII,
 )
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")

@@ -35,8 +35,10 @@ FORMATS = {
                   {"fsdp.size": 0, "out": "runs/a", "labels": None}),
     "megatron": ("---- arguments ----\n  hidden_size ........ 512\n  split .............. 98,1,1",
                  {"hidden_size": 512, "split": "98,1,1"}),
-    "deepspeed": ('  zero_config ....... stage=2 bucket=2,000,000\n  a_name_that_is_too_long_for_dots  {\n    "on": true\n}',
-                  {"zero_config.stage": 2, "zero_config.bucket": 2_000_000, "a_name_that_is_too_long_for_dots.on": True}),
+    "deepspeed": ('  zero_config ....... stage=2 bucket=2,000,000\n'
+                  '  a_name_that_is_too_long_for_dots  {\n    "on": true\n}',
+                  {"zero_config.stage": 2, "zero_config.bucket": 2_000_000,
+                   "a_name_that_is_too_long_for_dots.on": True}),
     "header": ("owner: ada\nsize: 7B\nsampling: {'top_k': 5}\nready: True",
                {"owner": "ada", "size": "7B", "sampling.top_k": 5, "ready": True}),
     "yaml": ("Run config:\nmodel:\n  layer_cfg:\n    width: 8\n  blocks:\n  - 1\n  - 2\nseed: 3",
@@ -49,7 +51,8 @@ FORMATS = {
              "h:1:1 [0] NCCL INFO NCCL_ALGO set by environment to Ring", {"NCCL_MIN_CTAS": 4, "NCCL_ALGO": "Ring"}),
     "mlperf": (':::MLLOG {"event_type": "POINT_IN_TIME", "key": "opt_name", "value": "sgd", "metadata": {}}\n'
                ':::MLL 1600000000.5 lora_rank: {"value": 8, "metadata": {}}', {"opt_name": "sgd", "lora_rank": 8}),
-    "shell": ("+ export BATCH=16\n+ export HF_TOKEN=abc\n+ torchrun --nnodes=2 fit.py --max-len 64 --fast a.b=c --x=1 m.n=2",
+    "shell": ("+ export BATCH=16\n+ export HF_TOKEN=abc\n"
+              "+ torchrun --nnodes=2 fit.py --max-len 64 --fast a.b=c --x=1 m.n=2",
               {"BATCH": 16, "nnodes": 2, "max_len": 64, "fast": "a.b=c", "x": 1, "m.n": 2}),
 }  # fmt: skip
 NOT_SETTINGS = [
@@ -60,7 +63,8 @@ NOT_SETTINGS = [
     "***** eval metrics *****\n  epoch = 1.0\n  eval_samples = 9\n  eval_f = 0.5\n  eval_g = 0.2",
     "loss: 0.5\nrecall: 0.7\nprecision: 0.2\nlr: 0.01",
     "[0]:\n  time : 2025-01-01_10:00:00\n  host : n1\n  rank : 3 (local_rank: 3)\n  exitcode : 1 (pid: 5)",
-    'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    config = ModelConfig(width=width)\nTypeError: no',
+    'Traceback (most recent call last):\n  File "a.py", line 1, in f\n'
+    "    config = ModelConfig(width=width)\nTypeError: no",
     "Note: this may take a while\nWarning: disk is slow\nwandb: syncing\nsrun: job queued\nInfo: done",
     "Net(\n  (0): Linear(in_features=4, out_features=2, bias=True)\n)",
     "fused_op ............. [NO] ....... [OKAY]",

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from logsearch.indexer.builder import Sizes
+from logsearch.indexer import builder
 
 
 def rows_of(cli, archive, *arguments):
@@ -71,12 +71,13 @@ def test_a_key_that_keeps_changing_is_no_setting(archive_of):
     assert archive_of({"a.log": log}).config()["key"].to_pylist() == ["kind", "split", "owner"]
 
 
-def test_a_dump_deep_in_a_log_is_found_whatever_the_block_size(archive_of):
+def test_a_dump_deep_in_a_log_is_found_whatever_the_block_size(archive_of, monkeypatch):
     filler = "waiting for the data to arrive\n" * 3000
     dump = json.dumps({"sizes": list(range(40)), "optim": {"name": "adam"}}, indent=1)
     log = f"{filler}Model config {dump}\n{filler}Run config:\nmodel:\n  width: 8\nseed: 1\n{filler}"
-    for options in ({}, {"_sizes": Sizes(block=256, batch=4096, segment=100_000)}):
-        table = archive_of({"a.log": log}, **options).config()
+    for sizes in (builder.SIZES, builder.Sizes(block=1024, batch=32_768, segment=100_000)):
+        monkeypatch.setattr(builder, "SIZES", sizes)
+        table = archive_of({"a.log": log}).config()
         assert table["key"].to_pylist() == ["sizes", "optim.name", "model.width", "seed"]
         assert table["line"].to_pylist() == [3002, 3045, 6050, 6051]
 
