@@ -10,9 +10,12 @@ from logsearch.store.word_index import Need
 
 _ALNUM = b"[0-9A-Za-z]"
 _SPACE = re.compile(rb"\s|\Z")
-_REPLACEMENT = "\ufffd"
-# What one U+FFFD of a printed record may have been: itself, or bytes that are not UTF-8.
-_UNDECODABLE = rb"(?:\xef\xbf\xbd|[\xc2-\xf4][\x80-\xbf]{0,2}(?![\x80-\xbf])|[\x80-\xff])"
+REPLACEMENT = "\ufffd"
+"""A query that holds this is compared with records as they are printed, where it stands for bad UTF-8."""
+
+
+def as_printed(record: bytes) -> bytes:
+    return record if record.isascii() else record.decode(errors="replace").encode()
 
 
 def _visible(query: str) -> bytes:
@@ -49,8 +52,7 @@ def _literal(data: bytes, folds: bool, starts_word: bool, ends_word: bool) -> re
     for character in _text(data.lower() if folds else data):
         cases = cases_of(character) if folds and not character.isascii() else [character]
         spelled = [re.escape(case.encode("utf-8", "surrogateescape")) for case in cases]
-        either = spelled[0] if len(spelled) == 1 else b"(?:%s)" % b"|".join(spelled)
-        pieces.append(_UNDECODABLE if character == _REPLACEMENT else either)
+        pieces.append(spelled[0] if len(spelled) == 1 else b"(?:%s)" % b"|".join(spelled))
     if starts_word and data[:1].isalnum():
         run = len(data) - len(data.lstrip(bytes(range(128))))
         pieces.insert(run, b"(?<!%s.{%d})" % (_ALNUM, run))
@@ -91,7 +93,8 @@ class Terms(Matcher):
     """Every term of the query, or with `fixed` the whole query as one substring."""
 
     def __init__(self, query: str, folds: bool, fixed: bool) -> None:
-        data = _visible(query)
+        self._printed = REPLACEMENT in query
+        data = as_printed(_visible(query)) if self._printed else _visible(query)
         self.folds = folds
         if fixed:
             self._terms = [_Term([data], folds, bounded=False)]
@@ -102,6 +105,7 @@ class Terms(Matcher):
         self.anchors = [anchor for term in self._terms for anchor in term.anchors]
 
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
+        records = list(map(as_printed, records)) if self._printed else records
         for term in self._terms:
             search = term.search
             slots = [slot for slot in slots if search(records[slot])]

@@ -15,6 +15,9 @@ _ADDRESS = re.compile(
 )
 _SHORTEST_FRAGMENT = 3  # a shorter one is in every block, and costs a walk through the dictionary
 _MOST_NEEDS = 32
+_ONE_WAY_CASES = (
+    "\u00b5\u03c2\u1e9e\u2126\u212b"  # micro, final sigma, ẞ, ohm, ångström: no letter maps to them
+)
 
 
 def all_of(needs: Iterable[Need]) -> Need:
@@ -32,7 +35,7 @@ def any_of(needs: Iterable[Need]) -> Need:
 def cases_of(character: str) -> list[str]:
     """The characters that match this one when case is ignored. ASCII and other text never match each other."""
     cases = {character, character.lower(), character.upper(), character.title(), character.upper().lower()}
-    cases |= {"ς"} if "σ" in cases else set()
+    cases |= {case for case in _ONE_WAY_CASES if case.upper().lower() in cases or case.lower() in cases}
     return sorted(case for case in cases if len(case) == 1 and case.isascii() == character.isascii())
 
 

@@ -1,0 +1,198 @@
+"""Search equals the naive scan on generated logs, whatever the sizes of blocks, batches and segments."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from logsearch.api.searching import make_request
+from logsearch.indexer import builder
+from logsearch.indexer.builder import Sizes
+from tests import naive
+
+# With a block for each record, a word that the index lacks cannot hide behind a neighbour's.
+SIZES = {
+    "a block per record": Sizes(block=1, batch=5000),
+    "tiny": Sizes(block=300, batch=1000, segment=12_000),
+    "usual": Sizes(),
+}
+WORDS = (
+    "loss Loss LOSSES eval_loss NCCL nccl Init COMPLETE rank Rank3 OutOfMemoryError cuda a I x nan inf e E "
+    "ошибка ОШИБКА Ошибка größe GRÖßE café CAFÉ λόγος ΛΌΓΟΣ 显存不足 损失 🔥 █▌ \ufffd \u00a0 µs"
+).split(" ")
+UNITS = ["ms", "s", "GB", "GiB", "B", "k", "it", "e", "x", "th", "d", "f", "us", "tokens"]
+JOINS = [*"      ", *".,:=/-_+*()[]|\t\0\x7f", ": ", ", ", "", "", "..", "\x1b[31m", "\x1b[0m", "\x1b[K"]
+ODD = ["\udcff", "\udcfe\udcff", "\udce0\udca4", "\x1b]0;title\x07", "\x1b(B", "\x1b[12\0", "\x1b\0", "\v"]
+ENDS = [*"\n\n\n\n\n\n\r", "\r\n", "\n\n", "\r\r\n", "\n \t\n", "\x1b[A\n", "\n\x1b[0m\n"]
+
+
+def digits(rng, size=None):
+    size = size or rng.choice([*range(1, 13), *range(1, 21), 32, 63, 64, 65, 66, 70])
+    return "".join(rng.choices(rng.choice(["0123456789", "0123456789", "01"]), k=size))
+
+
+def token(rng):
+    match rng.randrange(14):
+        case 0 | 1:
+            return digits(rng)
+        case 2 | 3:
+            return f"{digits(rng, rng.randint(1, 5))}.{digits(rng)}" + rng.choice(
+                ["", "", "e-05", "E+00", *UNITS]
+            )
+        case 4:
+            return ".".join(str(rng.choice([0, 1, 10, 11, 96, 240, 255])) for _ in range(4))
+        case 5:
+            return ".".join(digits(rng, rng.choice([1, 2, 3, 3, 4])) for _ in range(rng.randint(3, 6)))
+        case 6:
+            return digits(rng) + rng.choice(UNITS) + rng.choice(["", "", digits(rng, 2)])
+        case 7:
+            return rng.choice(["0x", "", "node", "v"]) + "".join(
+                rng.choices("0123456789abcdeF", k=rng.randint(1, 18))
+            )
+        case 8:
+            size = rng.choice([7, 8, 9, 16, 17, 24, 25, 63, 64, 65, 66, 90, 400])
+            return "".join(rng.choices(rng.choice(["abcXYZ019", "ab"]), k=size))
+        case 9:
+            return rng.choice([*ODD, f"2025-06-{digits(rng, 2)}T10:{digits(rng, 2)}:00,{digits(rng, 3)}Z"])
+    return rng.choice(WORDS)
+
+
+def log(rng, lines):
+    text = "".join(
+        "".join(token(rng) + rng.choice(JOINS) for _ in range(rng.randint(0, 4)))
+        + token(rng)
+        + rng.choice(ENDS)
+        for _ in range(lines)
+    )
+    return f"start\n{text}{token(rng)}".encode(errors="surrogateescape")
+
+
+class Logs:
+    def __init__(self, archive, contents):
+        self.archive, self.snapshot = archive, archive._snapshot()
+        self.files = {name: naive.records(content) for name, content in contents.items()}
+        self.records = [record for records in self.files.values() for record in records]
+
+    def check(self, queries, **options):
+        """Returns whether anything matched."""
+        hits = self.archive.search(queries, fields=False, **options)
+        found = [(Path(hit.file).name, hit.line, hit.text, hit.context) for hit in hits]
+        assert found == naive.search(self.files, queries, **options), (queries, options)
+        return bool(found)
+
+    def finds(self, query, record):
+        """Through one open snapshot, since it is asked thousands of times."""
+        return any(record.data in found.texts for found in make_request(query).blocks(self.snapshot))
+
+    def fragment(self, rng):
+        """A piece of a record: between word edges, or cut anywhere."""
+        text = rng.choice(self.records).data.decode(errors=rng.choice(["replace", "surrogateescape"]))
+        edges = [0, len(text), *(edge for word in re.finditer("[0-9A-Za-z]+", text) for edge in word.span())]
+        start = rng.choice(edges) if rng.random() < 0.7 else rng.randrange(len(text))
+        later = sorted({edge for edge in edges if edge > start})[: rng.choice([1, 1, 3, 8])] or [len(text)]
+        end = rng.choice(later) if rng.random() < 0.7 else start + rng.randint(1, 30)
+        fragment = text[start:end]
+        return rng.choice([fragment, fragment, fragment.swapcase()]) if fragment.strip() else "loss"
+
+    def starred(self, rng):
+        text = self.fragment(rng)
+        for _ in range(rng.randint(1, 2)):
+            start = rng.choice([0, len(text), rng.randint(0, len(text))])
+            text = f"{text[:start]}*{text[start + rng.choice([0, 0, 1, 3]) :]}"
+        return text
+
+    def pattern(self, rng):
+        text = self.fragment(rng).replace("\ufffd", "")[:40]
+        atoms = [re.escape(character) for character in text] or ["a"]
+        for _ in range(rng.randint(0, 2)):
+            n = rng.randrange(len(atoms))
+            forms = [
+                "(?:{})?",
+                "(?:{})+",
+                "(?:{})*",
+                "({}|zz)",
+                "({})",
+                ".",
+                r"\w",
+                r"\d+",
+                r"\b{}",
+                r"{}\b",
+                r"\B{}",
+            ]
+            forms += ["(?:{}){{1,2}}", "(?={0}){0}", "(?!q){}", "(?-i:{})", "(?i:{})", ".*", r"\s*{}", "[^a]"]
+            atoms[n] = rng.choice(forms).format(atoms[n])
+        forms = ["{}", "{}", "{}", "^{}", "{}$", r"\b{}\b", "{}|loss$", r"\A{}", r"(?<!\d){}", r"{}(?!\s)"]
+        return rng.choice(forms).format("".join(atoms))
+
+
+@pytest.fixture(scope="module", params=SIZES)
+def logs(request, tmp_path_factory, index_of):
+    rng = random.Random(request.param)
+    folder = tmp_path_factory.mktemp("logs")
+    contents = {f"{name}.log": log(rng, lines) for name, lines in {"a": 250, "b": 0, "c": 150}.items()}
+    for name, content in contents.items():
+        (folder / name).write_bytes(content)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(builder, "SIZES", SIZES[request.param])
+        logs = Logs(index_of(folder), contents)
+    with logs.snapshot:
+        yield logs
+
+
+def test_every_word_and_dotted_number_is_found(logs):
+    shapes = (rb"[0-9A-Za-z]+", rb"[0-9]+\.[0-9A-Za-z]+", rb"(?=((?:[0-9]+\.){3}[0-9]+))")
+    for record in logs.records:
+        for word in {word.decode() for shape in shapes for word in re.findall(shape, record.data)}:
+            if len(word) > 3 and naive.holds_term(word, record.text):
+                assert logs.finds(word, record), word
+
+
+def test_a_pasted_record_finds_itself(logs):
+    for record in logs.records:
+        assert logs.finds(record.text, record)
+
+
+@pytest.mark.parametrize("kind", ["terms", "stars", "fixed", "regex"])
+def test_one_query(logs, kind):
+    rng = random.Random(kind)
+    make = {"stars": logs.starred, "regex": logs.pattern}.get(kind, logs.fragment)
+    mode = {"fixed": kind == "fixed", "regex": kind == "regex"}
+    found = sum(logs.check([make(rng)], match_case=rng.random() < 0.25, **mode) for _ in range(120))
+    assert found > 40
+
+
+def test_terms_in_any_order(logs):
+    rng = random.Random(1)
+    for record in rng.sample(logs.records, 80):
+        terms = record.data.decode(errors="surrogateescape").split(" ")
+        logs.check([" ".join(rng.sample(terms, rng.randint(1, len(terms))))])
+
+
+def test_alternatives_exclusions_limits_and_context(logs):
+    rng = random.Random(2)
+    for _ in range(80):
+        kind = rng.choice([None, None, "fixed", "regex"])
+        make = logs.pattern if kind == "regex" else logs.fragment
+        logs.check(
+            [rng.choice([make(rng), make(rng), "loss", "1"]) for _ in range(rng.randint(1, 3))],
+            exclude=[rng.choice([make(rng), "a", "."]) for _ in range(rng.randint(0, 2))],
+            limit=rng.choice([None, None, 0, 1, 7]),
+            before=rng.choice([0, 0, 1, 3, 40]),
+            after=rng.choice([0, 0, 1, 3, 40]),
+            **({kind: True} if kind else {}),
+        )
+
+
+def test_a_star_gives_every_record(logs):
+    assert logs.check(["*"])
+    assert logs.archive.count("*") == logs.archive.count() == len(logs.records)
+
+
+def test_a_line_of_many_megabytes_with_no_line_end(archive_of):
+    line = b"first " + b"filler 0.123456 " * 300_000 + b"mid\x1b[1mdle " + b"y" * 2_000_000 + b" 4815162342"
+    archive = archive_of({"long.log": b"before\n" + line})
+    for query in ("first 4815162342", "middle", "y*y", "*yyyy", "fir* *162342"):
+        assert [(hit.line, len(hit.text)) for hit in archive.search(query)] == [(2, len(line) - 4)]
+    assert archive.count("y*y*y*z") == archive.count("yyyy") == 0
+    assert b"".join(archive.cat("long.log")) == b"before\n" + line
