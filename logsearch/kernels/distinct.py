@@ -14,7 +14,6 @@ from logsearch.kernels.bits import (
     LOWER,
     MIX,
     at,
-    between,
     first_bytes,
     first_one,
     load,
@@ -26,11 +25,15 @@ from logsearch.kernels.chars import ALNUM, DIGIT, DOT, SPACE, is_a, peek_back, s
 from logsearch.kernels.records import DIGIT_PLANE, DOT_PLANE, LEAD_PLANE, WORD_PLANE
 from logsearch.kernels.row import MOST_PROBES, WORDS_FOUND, WORDS_FULL
 from logsearch.kernels.source import Bytes, Int, Longs, claim, fetch_add, fetch_or, kernel, shared
-from logsearch.words import LONG_NUMBER, LONG_WORD, NUMBER_TAIL, SHORT_NUMBER
+from logsearch.words import LONG_WORD, NUMBER_TAILS, SHORT_NUMBER, TAIL_MARK, UNIT_DIGITS, UNIT_LETTERS
 
+assert (UNIT_DIGITS, UNIT_LETTERS) == (SHORT_NUMBER, 2)  # what `find_words` and `_shortened` rely on
 GROUP = 64
 _LONG = signed(1 << 63)
 _PLACE = (1 << 32) - 1
+_TAILS = sum(tail << 4 * digits for digits, tail in enumerate(NUMBER_TAILS))  # four bits each
+_MOST_DIGITS = len(NUMBER_TAILS) - 1
+_TAIL_MARK = ord(TAIL_MARK)
 
 Sets = tuple[Longs, Longs, Longs, int, Longs, Longs]
 """(the tables, where each group's table starts, found words, their room, each block's bytes of words, tally)"""
@@ -73,8 +76,10 @@ def _add(text: Bytes, key: Int, mixed: Int, size: int, block: int, sets: Sets) -
 
 
 @shared
-def _add_span(text: Bytes, start: int, size: int, block: int, sets: Sets) -> None:
+def _add_span(text: Bytes, start: int, size: int, mark: int, block: int, sets: Sets) -> None:
+    """A `mark` other than 0 takes the place of the first byte of a word of up to eight."""
     key = first_bytes(load(text, start) | LOWER, size)
+    key = key & ~0xFF | mark if mark else key
     mixed = key * MIX
     if size > 8:
         i = 8
@@ -95,6 +100,19 @@ def _run_end(plane: Longs, base: int, i: int) -> int:
         tile += 1
         i, clear = tile << 6, ~plane[base + tile]
     return i + first_one(clear)
+
+
+@shared
+def _shortened(text: Bytes, planes: Longs, digit_plane: int, start: int, size: int) -> tuple[int, int, int]:
+    """The start, size and mark under which a word that begins with UNIT_DIGITS digits is indexed."""
+    end = start + size
+    rest = end - _run_end(planes, digit_plane, start)
+    if rest == 0:
+        tail = _TAILS >> 4 * min(size, _MOST_DIGITS) & 15
+        return (start, size, 0) if tail == size else (end - tail - 1, tail + 1, _TAIL_MARK)
+    if rest <= UNIT_LETTERS and not is_a(at(text, end - 1), DIGIT):
+        return end - rest - 1, rest + 1, 0
+    return start, size, 0
 
 
 @shared
@@ -143,6 +161,7 @@ def find_words(
     starts = planes[words] & ~_behind(planes, words, tile)
     short, dotted, run = np.int64(0), np.int64(0), starts & planes[digits]
     for size in range(1, SHORT_NUMBER + 1):
+        numeric = run  # in the end, the words that begin with SHORT_NUMBER digits
         short |= run & ~_ahead(planes, words, size)
         dotted |= run & _ahead(planes, dots, size)
         run &= _ahead(planes, digits, size)
@@ -163,15 +182,15 @@ def find_words(
             if key & HIGHS == first_bytes(HIGHS, size):
                 _add(text, key, key * MIX, size, block, sets)
             continue
+        mark = 0
         if dotted >> bit & 1:
             start, size = _address(text, start)
         else:
             size = _run_end(planes, WORD_PLANE * stride, start) - start
-            if size >= LONG_NUMBER and between(load(text, start), 0x30, 0x39) == HIGHS:
-                if _run_end(planes, DIGIT_PLANE * stride, start) == start + size:
-                    start, size = start + size - NUMBER_TAIL, NUMBER_TAIL
+            if numeric >> bit & 1:
+                start, size, mark = _shortened(text, planes, DIGIT_PLANE * stride, start, size)
         if size:
-            _add_span(text, start, min(size, LONG_WORD), block, sets)
+            _add_span(text, start, min(size, LONG_WORD), mark, block, sets)
 
 
 @kernel

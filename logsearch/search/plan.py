@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from logsearch.store.word_index import ANYTHING, Need
-from logsearch.words import LONG_NUMBER, LONG_WORD, NUMBER_TAIL, SHORT_NUMBER
+from logsearch.words import LONG_WORD, NUMBER_TAILS, SHORT_NUMBER, TAIL_MARK, UNIT_DIGITS, UNIT_LETTERS
 
 _WORD = re.compile(r"[a-z0-9]+")
 _ADDRESS = re.compile(
     rf"(?<![a-z0-9])(?=((?:[0-9]{{1,{SHORT_NUMBER}}}\.){{3}}[0-9]{{1,{SHORT_NUMBER}}})(?![a-z0-9]))"
 )
+_QUANTITY = re.compile(rf"[0-9]{{{UNIT_DIGITS - 1},}}([0-9][a-z]{{1,{UNIT_LETTERS}}})")
+_PART_OF_QUANTITY = re.compile(rf"[0-9]+[a-z]{{1,{UNIT_LETTERS}}}")
 _SHORTEST_FRAGMENT = 3  # a shorter one is in every block, and costs a walk through the dictionary
 _MOST_NEEDS = 32
 _ONE_WAY_CASES = (
@@ -43,7 +45,13 @@ def _word(word: str, open_start: bool, open_end: bool) -> Need:
     if word.isdigit():
         if open_start or open_end or len(word) <= SHORT_NUMBER:
             return ANYTHING
-        return Need("word", word[-NUMBER_TAIL:] if len(word) >= LONG_NUMBER else word)
+        tail = NUMBER_TAILS[min(len(word), len(NUMBER_TAILS) - 1)]
+        return Need("word", word if tail == len(word) else TAIL_MARK + word[-tail:])
+    if open_start or open_end:
+        if _PART_OF_QUANTITY.fullmatch(word):
+            return ANYTHING
+    elif quantity := _QUANTITY.fullmatch(word):
+        return Need("word", quantity[1])
     word = word[:LONG_WORD]
     if not open_start and (not open_end or len(word) == LONG_WORD):
         return Need("word", word)

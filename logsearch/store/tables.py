@@ -20,7 +20,7 @@ from logsearch.store.segment import Segment
 
 Column = NDArray[Any]
 
-_CLIMBING = ("line", "micros", "bar")
+_SPLIT = ("line", "micros", "bar", "step", "key")  # smaller and quicker with their bytes in separate streams
 
 
 def to_arrow(column: Column, valid: Column | None = None) -> pa.Array:
@@ -51,9 +51,10 @@ def _parquet(table: Mapping[str, Column], metadata: dict[str, str]) -> bytes:
         use_dictionary=False,
         write_statistics=False,
         store_schema=False,
-        write_batch_size=1 << 16,
+        write_batch_size=1 << 14,
+        data_page_size=100_000,  # so that a page is compressed while it is in the cache
         max_rows_per_page=1 << 20,
-        column_encoding={name: "DELTA_BINARY_PACKED" for name in _CLIMBING if name in table},
+        column_encoding={name: "BYTE_STREAM_SPLIT" for name in _SPLIT if name in table},
     ) as writer:
         writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
         writer.add_key_value_metadata(metadata)
