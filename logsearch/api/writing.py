@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Callable
 
 from logsearch.api.base import ArchiveBase, Names, as_list
@@ -80,9 +81,14 @@ class Writing(ArchiveBase):
 
     def verify(self) -> list[Damage]:
         """Checks every checksum, and returns what is damaged. A damaged catalog raises an error."""
+        from logsearch.indexer.rewriting import stale_bytes
         from logsearch.store.verifying import verify
 
         with self._snapshot() as snapshot:
+            if stale_bytes(snapshot.db):
+                warnings.warn(
+                    "other extractors built part of the index; run `logsearch reindex --stale`", stacklevel=2
+                )
             return verify(snapshot)
 
     def rm(

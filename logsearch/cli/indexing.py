@@ -1,9 +1,12 @@
 """The `index` and `reindex` commands."""
 
 import contextlib
+import os
+import signal
+import stat
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import click
@@ -66,17 +69,30 @@ def _progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
             bar.stop()
 
 
-def _tell(verb: str, summary: Summary, told: Collection[Problem] = ()) -> None:
-    for problem in summary.problems:
-        if problem not in told:
-            note(f"logsearch: {problem.path}: {problem.reason}")
+def _drain_on_interrupt() -> None:
+    """Ctrl-C ends the pipe's writer too. What that has sent cannot be read again, so it is kept."""
+
+    def drain(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        note("Reading stdin to its end; Ctrl-C again discards what is not yet committed")
+
+    signal.signal(signal.SIGINT, drain)
+
+
+def _tell_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        note(f"logsearch: {problem.path}: {problem.reason}")
+
+
+def _amount(summary: Summary) -> str:
+    return f"{size_text(summary.bytes)}, {counted(summary.lines, 'line')} in {counted(summary.files, 'file')}"
+
+
+def _tell(verb: str, summary: Summary) -> None:
+    _tell_problems(summary.problems)
     if summary.files:
         rate = size_text(summary.bytes / max(summary.seconds, 1e-6))
-        note(
-            f"{verb} {size_text(summary.bytes)}, {counted(summary.lines, 'line')} in "
-            f"{counted(summary.files, 'file')}, in {summary.seconds:.1f} s "
-            f"({rate}/s, {summary.engine} engine)"
-        )
+        note(f"{verb} {_amount(summary)}, in {summary.seconds:.1f} s ({rate}/s, {summary.engine} engine)")
     parts = [] if summary.files else [f"nothing to {verb.lower().removesuffix('ed')}"]
     if summary.unchanged:
         parts.append(f"{counted(summary.unchanged, 'file')} unchanged")
@@ -106,8 +122,9 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
     while True:
         time.sleep(interval)
         summary = archive.index(*paths, announce=announce, **options)
-        if summary.files or set(summary.problems) - set(last.problems):
-            _tell("Indexed", summary._replace(stale_bytes=0), last.problems)
+        _tell_problems(problem for problem in summary.problems if problem not in last.problems)
+        if summary.files:
+            note(f"{time.strftime('%T')} added {_amount(summary)}")
         last = summary
 
 
@@ -147,6 +164,8 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
     """
     if watch and "-" in paths:
         raise click.UsageError("--watch cannot follow stdin")
+    if "-" in paths and stat.S_ISFIFO(os.fstat(0).st_mode):
+        _drain_on_interrupt()
     with _progress_bar("Indexing") as progress:
         summary = archive.index(*paths, announce=note, progress=progress, **options)
     _tell("Indexed", summary)

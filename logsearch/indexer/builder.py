@@ -33,6 +33,7 @@ class Sizes(NamedTuple):
 
 
 SIZES = Sizes()
+_HOLE = bytes(64 << 10)  # logrotate's copytruncate can leave gigabytes of NULs, so a block may end in them
 
 
 class Readable(Protocol):
@@ -178,6 +179,9 @@ class _Cutter:
             elif limit > filled:
                 break
             elif not (end := buffer.rfind(b"\n", start, limit) + 1 or buffer.rfind(b"\r", start, limit) + 1):
+                if buffer.endswith(_HOLE, start, limit):
+                    batch.add_block(limit)
+                    continue
                 end = buffer.find(b"\n", limit, filled) + 1
                 end = buffer.find(b"\r", limit, end or filled) + 1 or end
                 if (end - 1 if end else filled) - start > longest:

@@ -138,6 +138,8 @@ class Candidates:
 
     def _alike(self, log: Log, head: bytes) -> Iterator[Candidate]:
         """Those with the log's first bytes. Thousands may share a banner, so only a few are tried."""
+        if not head:
+            return
         if log.head not in self._heads:
             groups: dict[object, deque[StoredFile]] = defaultdict(deque)
             for file in self._select("head = ? AND size ORDER BY id DESC", log.head):

@@ -120,5 +120,5 @@ class Indexing:
             unchanged=tally.unchanged,
             skipped=dict(tally.skipped),
             problems=sorted(set(tally.problems)),
-            stale_bytes=rewriting.stale_bytes(self._writer, self._runner.extractors),
+            stale_bytes=rewriting.stale_bytes(self._writer.db),
         )

@@ -56,14 +56,15 @@ class Naming(NamedTuple):
 
 
 def uncompressed(path: str) -> str:
-    return _COMPRESSED.sub("", path)
+    return _COMPRESSED.sub("", path) if _COMPRESSED.match(path, path.rfind(".")) else path
 
 
 def unrotated(path: str) -> tuple[str, int]:
     """The path that a rotated or compressed log had at first, and its age in rotations."""
+    if path.endswith((".log", ".out", ".err")):
+        return path, 0
     path = uncompressed(path)
-    start = path.rfind("/") + 1
-    found = _ROTATED.search(path, start)
+    found = _ROTATED.search(path, path.rfind("/") + 1)
     return (path[: found.end(1)], int(found[2] or 0) + 1) if found else (path, 0)
 
 

@@ -5,20 +5,23 @@ Each replacement is one edit of the catalog, made when all of its new segments a
 
 import contextlib
 import json
+import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
+from itertools import chain
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.runner import Runner
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.indexer.tasks import RewriteEnd, RewriteTask
 from logsearch.store.catalog import Piece, Run
-from logsearch.store.segment import SegmentInfo, segment_path
+from logsearch.store.segment import Segment, SegmentInfo, segment_path
 from logsearch.store.writer import Writer
 
 FAN_IN = 4  # this many segments of one size tier make one of the next
 _SMALL_SHARE = 8  # a segment is left alone from an eighth of the full size
+_LOST = "its stored text is damaged; `logsearch verify` says whose"
 
 
 def _task(writer: Writer, names: Sequence[str], recut: bool) -> RewriteTask:
@@ -69,12 +72,14 @@ def _rewrite_in_steps(
     return problems
 
 
-def _merges(writer: Writer, block: int, segment: int) -> Iterator[list[str]]:
+def _merges(writer: Writer, block: int, segment: int, spared: Container[str]) -> Iterator[list[str]]:
     """Groups of segments to make one of. In tiers, a byte is rewritten once per tier, not once per update."""
     query = """SELECT name, size, (SELECT total(p.size) FROM pieces p WHERE p.segment = name) FROM segments
         WHERE size < ? OR name IN (SELECT segment FROM remnants) ORDER BY size, name"""
     tiers: dict[int, list[tuple[str, int]]] = defaultdict(list)
     for name, size, live in writer.db.execute(query, [segment // _SMALL_SHARE]).fetchall():
+        if name in spared:
+            continue
         if size < segment // _SMALL_SHARE:
             tiers[((int(live) // block).bit_length() + 1) // 2].append((name, size))
         elif live < size // 2:
@@ -92,19 +97,30 @@ def _merges(writer: Writer, block: int, segment: int) -> Iterator[list[str]]:
 
 
 def compact(writer: Writer, runner: Runner) -> list[Problem]:
+    """Merges small segments. One with damaged text is reported, and holds up no others."""
     from logsearch.indexer.builder import SIZES
 
-    while tasks := [
-        _task(writer, names, recut=True) for names in _merges(writer, SIZES.block, SIZES.segment)
-    ]:
-        if problems := _rewrite_in_steps(writer, runner, tasks, quiet=True):
-            return problems
-    return []
+    problems: list[Problem] = []
+    damaged: set[str] = set()
+    while groups := list(_merges(writer, SIZES.block, SIZES.segment, damaged)):
+        tasks = [_task(writer, names, recut=True) for names in groups]
+        if failures := _rewrite_in_steps(writer, runner, tasks, quiet=True):
+            failed = {problem.path for problem in failures}
+            suspects = (task.segments for task in tasks if segment_path(writer.root, task.name) in failed)
+            found = {info.name for info in chain(*suspects) if not Segment(writer.root, info).intact("text")}
+            if not found:
+                return problems + failures
+            damaged |= found
+            problems += [Problem(segment_path(writer.root, name), _LOST) for name in sorted(found)]
+    return problems
 
 
-def stale_bytes(writer: Writer, extractors: str | None) -> int:
+def stale_bytes(db: sqlite3.Connection) -> int:
+    """How much text was indexed by other extractors than this version's."""
+    from logsearch.indexer.builder import EXTRACTORS
+
     query = "SELECT total(size) FROM segments WHERE extractors != ?"
-    return int(writer.db.execute(query, [extractors]).fetchone()[0])
+    return int(db.execute(query, [EXTRACTORS]).fetchone()[0])
 
 
 def _segments_of(writer: Writer, runs: Iterable[Run], table: str = "pieces") -> set[str]:
@@ -144,7 +160,7 @@ def reindex(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: b
         writer.edit().executemany("DELETE FROM due WHERE segment = ?", [(name,) for name in names])
     writer.commit()
     counts = files, sum(task.size for task in tasks), int(lines), time.monotonic() - began
-    left = stale_bytes(writer, runner.extractors)
+    left = stale_bytes(writer.db)
     return Summary(*counts, runner.engine, writer.size_on_disk(), 0, {}, problems, left)
 
 

@@ -22,4 +22,4 @@ class Summary(NamedTuple):
     unchanged: int  # sources that the index had already
     skipped: dict[str, int]  # by reason: "binary", "empty", "excluded", "special", "linked folder"
     problems: list[Problem]
-    stale_bytes: int  # of text from which a reindex would derive more; counted only when an engine ran
+    stale_bytes: int  # of text from which a reindex would derive more

@@ -1,6 +1,6 @@
 """Reads one immutable segment: a folder of compressed text blocks and what was derived from them.
 
-`text` and `blocks` are the archive itself. `tables`, `parts` and `words/` can be rebuilt from them.
+`text` is the archive itself. `blocks`, `tables`, `parts` and `words/` can be rebuilt from it.
 """
 
 import os
@@ -80,9 +80,7 @@ class Segment:
         self.searcher: Any = None  # tantivy's, once the word index has been checked and opened
 
     def _damaged(self, name: str) -> DamagedIndexError:
-        advice = (
-            "`logsearch verify` says whose" if name in ("text", "blocks") else "`logsearch reindex` mends it"
-        )
+        advice = "`logsearch verify` says whose" if name == "text" else "`logsearch reindex` mends it"
         return DamagedIndexError(f"{self.path}/{name} is damaged or missing; {advice}")
 
     def _read(self, name: str, start: int, end: int) -> bytes:
@@ -108,8 +106,30 @@ class Segment:
 
     @cached_property
     def blocks(self) -> BlockTable:
-        rows = self._numbers("blocks")
+        try:
+            rows = self._numbers("blocks")
+        except DamagedIndexError:
+            rows = self._recounted()
         return BlockTable._make(rows[column::4] for column in range(4))
+
+    def _recounted(self) -> "array[int]":
+        """The rows of `blocks`, from the frames of `text`. One bad bit there must not cost all the text."""
+        if not self.intact("text"):
+            raise self._damaged("text")
+        rows, stored, size, newlines = array("Q"), 0, 0, 0
+        for _ in range(self.info.blocks):
+            decoder, end, text = zstandard.ZstdDecompressor().decompressobj(), stored, bytearray()
+            while not decoder.eof and (data := self._read("text", end, end + (64 << 10))):
+                text += decoder.decompress(data)
+                end += len(data)
+            rows.extend((stored, size, newlines, digest(text)))
+            stored, size, newlines = (
+                end - len(decoder.unused_data),
+                size + len(text),
+                newlines + text.count(10),
+            )
+        rows.extend((stored, size, newlines, 0))
+        return rows
 
     def frame(self, block: int) -> Frame:
         stored, size, _, checksum = self.blocks
