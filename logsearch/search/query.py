@@ -1,6 +1,7 @@
 """A query: which blocks can match it, and which of a block's records do."""
 
 from collections.abc import Sequence
+from copy import copy
 from itertools import islice
 from typing import Literal
 
@@ -65,8 +66,15 @@ class Query:
     ) -> None:
         self._wanted = [_Scanner(_matcher(query, mode, match_case)) for query in any_of or [""]]
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
-        self.need = plan.any_of(scanner.matcher.need for scanner in self._wanted)
+        self.needs = [scanner.matcher.need for scanner in self._wanted]  # one for each alternative
+        self.need = plan.any_of(self.needs)
         self._folds = self._wanted[0].matcher.folds
+
+    def only(self, numbers: Sequence[int]) -> "Query":
+        """The query with just these alternatives, for a block that the others cannot match."""
+        narrowed = copy(self)
+        narrowed._wanted = [self._wanted[number] for number in numbers] or self._wanted
+        return narrowed
 
     def _keep(self, matchers: list[Matcher], records: list[bytes], slots: list[int]) -> list[int]:
         if len(matchers) == 1:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from logsearch.reports.nccl.members import QUERY, Members
 from logsearch.reports.placing import placed
 from logsearch.reports.rows import table_of
 from logsearch.search.attempts import attempts
-from logsearch.search.scan import find
+from logsearch.search.scan import matches
 from logsearch.store.catalog import Run, Snapshot
 
 _RANKS = pa.list_(pa.int64())
@@ -83,15 +82,13 @@ def _rows(members: Members) -> Iterator[dict[str, Any]]:
 
 def nccl(snapshot: Snapshot, runs: list[Run]) -> pa.Table:
     """A row per communicator of each attempt."""
-    by_name = {run.name: run for run in runs}
     rows = []
-    for name, hits in groupby(find(snapshot, QUERY, runs), attrgetter("run")):
-        run = by_name[name]
+    for run, blocks in groupby(matches(snapshot, QUERY, runs), lambda found: found.place.file.run):
         launches: dict[int, Members] = defaultdict(Members)
-        for number, _, hit in placed(snapshot, snapshot.files(run), attempts(snapshot, run), hits):
+        for number, _, hit in placed(snapshot, attempts(snapshot, run), blocks):
             launches[number].add(hit)
         for number, members in sorted(launches.items()):
-            rows += [{"run": name, "attempt": number, **row} for row in _rows(members)]
+            rows += [{"run": run.name, "attempt": number, **row} for row in _rows(members)]
     return table_of(rows, SCHEMA)
 
 

@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -16,13 +15,15 @@ from logsearch.reports.roster import Roster
 from logsearch.reports.rows import table_of
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import Role, Signatures
+from logsearch.reports.why.signatures import FINISHES, Role, Signatures
 from logsearch.reports.why.verdict import Verdict
 from logsearch.search.attempts import Attempt, attempts_by_run
 from logsearch.search.hits import Hit
 from logsearch.search.query import Query
 from logsearch.search.reading import read_lines
-from logsearch.search.scan import find
+from logsearch.search.scan import matches
+from logsearch.search.sweep import sweep
+from logsearch.search.text import Found
 from logsearch.store.catalog import File, Run, Snapshot
 
 _RANKS, _TEXTS = pa.list_(pa.int64()), pa.list_(pa.string())
@@ -76,8 +77,8 @@ class _Inquiry:
     def _stuck_in_init(self) -> list[int]:
         """The ranks that the first unfinished NCCL init was waiting for."""
         members = Members()
-        hits = find(self._snapshot, Query(INIT_QUERIES), [self._run])
-        for number, _, hit in placed(self._snapshot, self._files, self._attempts, hits):
+        blocks = matches(self._snapshot, Query(INIT_QUERIES), [self._run])
+        for number, _, hit in placed(self._snapshot, self._attempts, blocks):
             if number == self._attempt.number:
                 members.add(hit)
         for comm in communicators(members.finish()):
@@ -148,16 +149,29 @@ def _place(hit: Hit) -> dict[str, Any]:
     return {"file": hit.file, "line": hit.line, "text": hit.text}
 
 
+def _gather(
+    snapshot: Snapshot, signatures: Signatures, attempts: list[Attempt], blocks: Iterable[Found]
+) -> dict[int, Evidence]:
+    """The evidence of each attempt. Working ranks out reads the run's tables, which only faults are worth."""
+    evidence: dict[int, Evidence] = defaultdict(Evidence)
+    for found in blocks:
+        known = [signatures.classify(text.decode(errors="replace")) for text in found.texts]
+        faults = any(signature and signature.role not in FINISHES for signature in known)
+        hits = placed(snapshot, attempts, [found], fields=faults) if any(known) else ()
+        for (number, file, hit), signature in zip(hits, known, strict=False):
+            if signature:
+                evidence[number].add(file, hit, signature)
+    return evidence
+
+
 def _rows(snapshot: Snapshot, runs: list[Run], signatures: Signatures) -> Iterator[dict[str, Any]]:
-    groups = groupby(find(snapshot, signatures.query, runs), attrgetter("run"))
+    groups = groupby(sweep(snapshot, signatures.query, runs), lambda found: found.place.file.run)
     group = next(groups, None)
     for run, attempts in attempts_by_run(snapshot, runs):
         files = snapshot.files(run)
         evidence: dict[int, Evidence] = defaultdict(Evidence)
-        if group and group[0] == run.name:
-            for number, file, hit in placed(snapshot, files, attempts, group[1]):
-                if signature := signatures.classify(hit.text):
-                    evidence[number].add(file, hit, signature)
+        if group and group[0] == run:
+            evidence = _gather(snapshot, signatures, attempts, group[1])
             group = next(groups, None)
         for attempt in attempts:
             yield _Inquiry(snapshot, run, files, attempts, attempt).row(signatures, evidence[attempt.number])
