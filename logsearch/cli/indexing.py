@@ -101,7 +101,7 @@ def _tell(verb: str, summary: Summary) -> None:
     ]:
         parts.append(f"skipped {', '.join(skipped)}")
     if summary.problems:
-        parts.append(f"{len(summary.problems):,} not read whole")
+        parts.append(f"{counted(len(summary.problems), 'file')} not read whole")
     line = "; ".join([*parts, f"the index takes {size_text(summary.index_bytes)}"])
     note(line[0].upper() + line[1:])
     if summary.stale_bytes:

@@ -33,7 +33,7 @@ class Sizes(NamedTuple):
 
 
 SIZES = Sizes()
-_HOLE = bytes(64 << 10)  # logrotate's copytruncate can leave gigabytes of NULs, so a block may end in them
+_HOLE = bytes(64 << 10)  # logrotate's copytruncate can leave gigabytes of NULs, so a batch may end in them
 
 
 class Readable(Protocol):
@@ -179,16 +179,13 @@ class _Cutter:
             elif limit > filled:
                 break
             elif not (end := buffer.rfind(b"\n", start, limit) + 1 or buffer.rfind(b"\r", start, limit) + 1):
-                if buffer.endswith(_HOLE, start, limit):
-                    batch.add_block(limit)
-                    continue
                 end = buffer.find(b"\n", limit, filled) + 1
                 end = buffer.find(b"\r", limit, end or filled) + 1 or end
                 if (end - 1 if end else filled) - start > longest:
                     self.ended = True
                     self.error = f"a record is longer than the limit of {longest:,} bytes; stopped before it"
                     return False
-                if not end and not self.ended:
+                if not end and not self.ended and (start or not buffer.endswith(_HOLE, 0, filled)):
                     break
             batch.add_block(end or filled)
         return True

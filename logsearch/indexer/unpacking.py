@@ -14,7 +14,7 @@ from logsearch.indexer.streams import DECODERS, Chunks, FileStream, Stream, all_
 from logsearch.indexer.summary import Problem
 
 DEEPEST_NESTING = 8
-FREE_EXPANSION = 512 << 20
+FREE_EXPANSION = 256 << 20
 GREATEST_RATIO = 1000
 HEAD = 1024  # the bytes whose checksum finds a stored log again
 _HOLE_NAMES = ("log", "out", "err")
@@ -139,7 +139,7 @@ class Unpacker:
             raise stream.error
 
     def _is_log(self, path: str, head: bytes, raw: bool) -> bool:
-        if sniffing.reads_as_text(head) or (raw and self._source.size is None):
+        if sniffing.reads_as_text(head) or (raw and head and self._source.size is None):
             return True
         if raw and head and sniffing.has_packed_name(path):
             return False

@@ -5,6 +5,7 @@ rename nothing has changed for any reader, so a fault at any step leaves only le
 """
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -80,6 +81,10 @@ def open_writer(root: str, announce: Callable[[str], None], create: bool = False
                 yield writer
         except sqlite3.OperationalError as error:
             raise OSError(f"cannot write the catalog in {root}: {error}") from None
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
+                error.filename = root  # a failed write names no file, or one that is gone by now
+            raise
 
 
 class Writer:
@@ -109,9 +114,8 @@ class Writer:
         if original:
             shutil.copyfile(original, self._draft_path)
         else:
-            open(
-                self._draft_path, "xb"
-            ).close()  # SQLite would not give a group the write access of the umask
+            # SQLite would not give a group the write access of the umask.
+            open(self._draft_path, "xb").close()
         draft = sqlite3.connect(self._draft_path)
         draft.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;"

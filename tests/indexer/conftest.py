@@ -89,7 +89,7 @@ def _text_of(snapshot, file):
     for piece in snapshot.pieces(file):
         assert (piece.start, piece.first_line) == (len(text), text.count(b"\n") + 1)
         for block in range(piece.first_block, piece.first_block + piece.blocks):
-            assert text[-1:] in (b"", b"\n", b"\r"), "a record is split between blocks"
+            assert text[-1:] in (b"", b"\n", b"\r", b"\0"), "a record is split between blocks"
             text += snapshot.segment(piece.segment).text(block)
         assert len(text) == piece.start + piece.size
     assert (file.size, file.lines) == (len(text), text.count(b"\n") + (text[-1:] not in (b"", b"\n")))

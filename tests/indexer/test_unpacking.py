@@ -137,6 +137,20 @@ def test_a_hole_of_nuls_is_part_of_a_log(site):
     assert site.stored() == [("console", text), ("job.log", text), ("p.tar!/job.log", text)]
 
 
+def test_a_hole_may_be_longer_than_a_record(site, monkeypatch):
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(4096, 1 << 17, 1 << 19, longest_record=1 << 18))
+    text = b"before\nopen " + bytes(1 << 20) + b"after\nlast\n"
+    for size in (300_000, len(text)):
+        site.write("job.log", text[:size])
+        assert site.index().problems == []
+    assert site.stored() == [("job.log", text)]
+    assert [[hit.line for hit in site.archive.search(word)] for word in ("open", "after", "last")] == [
+        [2],
+        [2],
+        [3],
+    ]
+
+
 def test_binary_files_are_skipped_but_a_log_may_hold_any_bytes(site):
     checkpoint = site.zip({"model/data.pkl": b"x", "model/version": b"3\n"})
     files = {"m.safetensors": b"{}", "events.out.tfevents.1.h": b"x", "core": NOISE, "last": checkpoint}
