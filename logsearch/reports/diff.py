@@ -42,7 +42,7 @@ def one_run(snapshot: Snapshot, pattern: str) -> Run:
 
 def _config(snapshot: Snapshot, *runs: Run) -> _Pairs:
     """Keys that both runs have come first. A key with several values, as between ranks, has them as a list."""
-    a, b = (latest(next(settings_by_run(snapshot, [run]))[1]) for run in runs)
+    a, b = (latest(dict(settings_by_run(snapshot, [run])).get(run, [])) for run in runs)
     for key in sorted(a.keys() | b.keys(), key=lambda key: (key not in a, key not in b, key)):
         found = a.get(key, []), b.get(key, [])
         if {identity(each.value) for each in found[0]} != {identity(each.value) for each in found[1]}:

@@ -5,11 +5,12 @@ launch only when the text since shows that the current one had got under way, or
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from logsearch.search import launch_markers as markers
-from logsearch.search.launch_markers import HEAD, Kind, Marker, Role, clock
+from logsearch.search.launch_markers import HEAD, Kind, Marker, Role, Sign, clock, signs
 
 Read = Callable[[int, int], Iterable[tuple[int, str]]]
 """Gives the line number and text of each record from a first line to a last."""
@@ -22,6 +23,7 @@ TOGETHER = 3  # no job ends and starts again this fast
 SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to have been started again
 SILENCE = 1800  # longer than ranks wait for each other
 
+_UNDER_WAY = Sign.PROGRESS | Sign.ENDED
 _VARYING = re.compile(r"[\d\s]+")
 
 
@@ -34,11 +36,6 @@ def _shape(text: str) -> str:
     return _VARYING.sub("", text[:HEAD])[:48]
 
 
-def _is_aftermath(text: str) -> bool:
-    """Whether a record belongs to a launch that is under way or over."""
-    return any(pattern.search(text) for pattern in (markers.PROGRESS, markers.ENDED, markers.EXCEPTION))
-
-
 class _Seen:
     """The markers of one kind in the current launch, and what the text after the first of them showed."""
 
@@ -46,7 +43,7 @@ class _Seen:
         self.first = self.last = first
         self.tasks = {first.task}
         self.read_to = first.line
-        self.progressed = self.ended = self.raised = self.configured = self.filled_bar = False
+        self.signs, self.filled_bar = Sign(0), False
         self.latest: float | None = None  # the time of the last progress or end
 
 
@@ -67,22 +64,20 @@ class _Finder:
         self._restart = None
 
     def _look_back(self, seen: _Seen, marker: Marker) -> None:
+        """Reads what lies before a marker, and if that shows no launch under way, what follows the last one."""
         start, end = seen.read_to + 1, marker.line - 1
-        early = self._records(start, min(start + WINDOW, end - WINDOW))
-        for records in (self._records(max(start, end - WINDOW + 1), end), early):
-            for _, text in records:
-                progressed, ended = markers.PROGRESS.search(text), markers.ENDED.search(text)
-                if progressed or ended:
-                    seen.progressed |= bool(progressed)
-                    seen.ended |= bool(ended)
-                    # Slurm's clock may be in another zone than the program's.
-                    seen.latest = clock(text) if progressed else None
-                seen.raised |= bool(markers.EXCEPTION.search(text))
-                seen.configured |= bool(markers.HYPERPARAMETER.search(text))
-                seen.filled_bar |= "100%|" in text
-            if seen.progressed or seen.ended:
-                break
         seen.read_to = marker.line
+        for first, last in ((max(start, end - WINDOW + 1), end), (start, min(start + WINDOW, end - WINDOW))):
+            latest = None
+            for _, text in self._records(first, last):
+                if found := signs(text):
+                    seen.signs |= found
+                    latest = text if found & _UNDER_WAY else latest
+                seen.filled_bar |= "100%|" in text
+            if latest:  # Slurm's clock, which tells of an end, may be in another zone than the program's
+                seen.latest = clock(latest) if Sign.PROGRESS in signs(latest) else None
+            if seen.signs & _UNDER_WAY:
+                break
 
     def _begins_anew(self, seen: _Seen, marker: Marker) -> bool:
         role = marker.kind.role
@@ -102,38 +97,42 @@ class _Finder:
             return False
         if marker.time is not None and seen.latest is not None and 0 < seen.latest - marker.time < SILENCE:
             return False  # written in time, but flushed late
+        raised, settled = Sign.EXCEPTION in seen.signs, gap is not None and gap > SETTLED
         if role is Role.HINT:
-            died = seen.ended or (seen.raised and gap is not None and gap > SETTLED)
+            died = Sign.ENDED in seen.signs or (raised and settled)
             after = self._records(marker.line + 1, marker.line + WINDOW)
-            if died or not seen.progressed:
+            if died or Sign.PROGRESS not in seen.signs:
                 return died
-            return any(_is_aftermath(text) for _, text in after)
-        if seen.progressed or seen.ended:
+            return any(signs(text) & Sign.AFTERMATH for _, text in after)
+        if seen.signs & _UNDER_WAY:
             return True
         if marker.kind is markers.COMMAND:
             alone = "--standalone" in marker.text and (markers.TORCHRUN, None) in self._seen
             traced = "+ " in marker.text[:16]  # `set -x` repeats a command on every node
-            return seen.raised or alone or (seen.filled_bar and not traced)
-        return (seen.raised or seen.configured) and gap is not None and gap > SETTLED
+            return raised or alone or (seen.filled_bar and not traced)
+        return (raised or Sign.HYPERPARAMETER in seen.signs) and settled
 
-    def _opening(self, last: int) -> set[str]:
+    def _opening(self, last: int) -> Counter[str]:
         """The shapes of what the file's first launch printed up to a line."""
-        shapes = set()
+        shapes: Counter[str] = Counter()
         for _, text in self._records(max(1, last - PREAMBLE), last):
-            if _is_aftermath(text):
+            if signs(text) & Sign.AFTERMATH:
                 break
-            shapes.add(_shape(text))
+            shapes[_shape(text)] += 1
         return shapes
 
     def _start_of(self, marker: Marker, seen: _Seen) -> int:
         """Walks back from a marker over the lines that the first launch also began with."""
         shapes = self._opening(self._first_marker - 1)
-        start, misses = marker.line, 0
+        opening, start, misses = set(shapes), marker.line, 0
         before = list(self._records(max(seen.last.line + 1, marker.line - PREAMBLE), marker.line - 1))
         for line, text in reversed(before):
-            if _is_aftermath(text) or misses > 4:
+            if signs(text) & Sign.AFTERMATH or misses > 4:
                 break
-            start, misses = (line, 0) if _shape(text) in shapes else (start, misses + 1)
+            shapes[shape := _shape(text)] -= 1
+            # A line more than the first launch had still belongs here if it adjoins the others.
+            known = shapes[shape] >= 0 or (shape in opening and not misses)
+            start, misses = (line, 0) if known else (start, misses + 1)
         return start
 
     def _restarted(self, marker: Marker) -> None:
@@ -142,7 +141,7 @@ class _Finder:
         again = previous is not None and _attempts_left(previous) == _attempts_left(marker)
         if previous and again:
             between = self._records(max(previous.line + 1, marker.line - WINDOW), marker.line - 1)
-            if not any(markers.PROGRESS.search(text) for _, text in between):
+            if not any(Sign.PROGRESS in signs(text) for _, text in between):
                 self.launches.pop()
         self._open(marker.line, marker.time)
         self._restart = marker
@@ -152,11 +151,11 @@ class _Finder:
         shapes = self._opening(20)
         start = None
         for line, text in self._records(marker.line + 1, marker.line + WINDOW):
-            if markers.ENDED.search(text) or markers.EXCEPTION.search(text):
+            if signs(text) & (Sign.ENDED | Sign.EXCEPTION):
                 start = None
                 continue
             start = start or line
-            if markers.PROGRESS.search(text):
+            if Sign.PROGRESS in signs(text):
                 if "REQUEUE" in marker.text:
                     self._open(start, clock(text))
                     return

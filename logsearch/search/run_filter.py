@@ -60,12 +60,11 @@ def runs_where(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> lis
     """The runs that pass every test. A name is a setting where the run has one so named, else a metric."""
     tests = [_parse(test) for test in where]
     unknown = {test.name for test in tests}
-    by_run = (
-        ((run, []) for run in runs) if all(t.metric_only for t in tests) else settings_by_run(snapshot, runs)
-    )
+    keys = [test.name for test in tests if not test.metric_only]
+    settings = dict(settings_by_run(snapshot, runs, keys)) if keys else {}
     passed = []
-    for run, settings in by_run:
-        current, verdicts = latest(settings), []
+    for run in runs:
+        current, verdicts = latest(settings.get(run, [])), []
         for test in tests:
             values = [
                 setting.value

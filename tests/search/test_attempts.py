@@ -47,6 +47,8 @@ LOGS = {
     "launched again after a failure": [BANNER, BANNER, *FAILED, f">{BANNER}", BANNER, *STEPS],
     "launched again after a kill": [BANNER, *STEPS, f">{BANNER}", *STEPS, f">{BANNER}"],
     "a script's own preamble": ["node n1", "date 1", BANNER, *STEPS, "bye", ">node n2", "date 2", BANNER],
+    "a framed preamble": ["####", "node 1", "+ torchrun --standalone a.py", "####", BANNER, "quiet",
+                          ">####", "node 2", "+ torchrun --standalone a.py", "####", BANNER],
     "arguments of a second run": ["Namespace(lr=1)", *STEPS, ">Namespace(lr=2)", *STEPS],
     "died while starting": [mllog(0, "init_start"), mllog(0, "global_batch_size", 8), ">" + mllog(90, "init_start")],
     "torchrun restarts": [*STEPS, FAILED[0], restart(3), FAILED[0], f">{restart(3)}", FAILED[0],

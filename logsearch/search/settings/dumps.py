@@ -35,7 +35,7 @@ class Opening(NamedTuple):
 
 def opening(body: str) -> Opening | None:
     """The start of a dump that may hold settings."""
-    found = _OPENING.search(body, 0, 600)
+    found = _OPENING.search(body, 0, 600) if "{" in body or "=" in body or body.endswith("(") else None
     if not found or (found.end() == 600 < len(body)) or _NOT_AN_ANNOUNCEMENT.search(body, 0, found.start()):
         return None
     before = body[: found.start()]

@@ -19,7 +19,7 @@ _FLOAT = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
-_ENUM = re.compile(r"<[\w.]+: (?:'([^']*)'|(-?\d+))>")
+_ENUM = re.compile(r"<\w+\.(\w+): (?:'([^']*)'|-?\d+)>")
 STRING = re.compile(r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'""")
 _ESCAPE = re.compile(r"""\\(x[0-9a-f]{2}|[\\'"nrt])""")
 _SPACE = re.compile(r"\s*")
@@ -33,6 +33,7 @@ _COLON = re.compile(r" *:")
 _ITEM_END = re.compile(r"[(\[{<>)\]}]|(?P<end>[,\n])")
 _KEYWORD_END = re.compile(r"[(\[{<>)\]}]|(?P<end>,(?=\s{0,400}+(?:[A-Za-z_]\w{0,200}+=|\)|$))|,?\n)")
 _SPACED_END = re.compile(r"[(\[{<>)\]}]|(?P<end>,? (?=[A-Za-z_][\w.]{0,200}+=))")
+_STRUCTURE = re.compile(r"""[(\[{)\]}'"]""")
 _TEXT_END = re.compile(r"[(\[{<>)\]}]")
 
 
@@ -53,7 +54,7 @@ def scalar(text: str) -> Any:
         if _FLOAT.fullmatch(text):
             return float(text)
     if text.startswith("<") and (member := _ENUM.fullmatch(text)):
-        return member[1] if member[2] is None else text
+        return member[1] if member[2] is None else member[2]
     return _ADDRESS.sub("", text)  # or no two ranks or runs would agree
 
 
@@ -182,6 +183,8 @@ def leading_literal(text: str) -> Any:
 def literal(text: str) -> Any:
     """The value that a whole text spells, else the text."""
     text = text.strip()
+    if not _STRUCTURE.search(text):
+        return scalar(text)
     reader = _Reader(text)
     value = reader.value(_TEXT_END)
     return value if reader.at == len(text) else text
@@ -189,7 +192,7 @@ def literal(text: str) -> Any:
 
 def spaced_keywords(text: str) -> Fields:
     """The fields of `a=1 b=2`, as pydantic prints them, or of `a=1, b=2`."""
-    return _Reader(text).keywords(_SPACED_END, 1)
+    return _Reader(text.rstrip(", ")).keywords(_SPACED_END, 1)
 
 
 def open_brackets(text: str) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from logsearch.search.settings.found import ABOUT_SETTINGS, Found, holds_results, is_number
 from logsearch.search.settings.literals import literal
 from logsearch.search.settings.prefixes import Record
+from logsearch.search.settings.shell import is_of_the_shell
 
 _FEWEST = 4  # keys in a block with no title
 _STRAYS = 6  # other records that may interrupt an indented block
@@ -15,6 +16,7 @@ _PAIR = re.compile(
     r"(?P<indent>\s{0,200}+(?:[-*] )?)(?P<key>[A-Za-z_][\w./-]{0,200}+(?: [\w.()&,/-]{1,30}+){0,10}?)"
     r"[ \t]{0,100}+(?P<sign>:(?=\s|$)|=(?!=))\s*+"
 )
+_ASIDE = re.compile(r" \(.*\)(?!\w)")
 _ITEM = re.compile(r"(\s{0,200}+)- ")
 _SPEAKER = re.compile(
     r"(?i:info|debug|warn|warning|error|fatal|note|hint|tip|usage|wandb|srun|slurmstepd|sbatch|bash|nvrm|else"
@@ -22,7 +24,6 @@ _SPEAKER = re.compile(
 )
 _MORE_PAIRS = re.compile(r"[ ,;|][A-Za-z_]\w*(?:: |[:=]\S)")
 _CODE = re.compile(r"[\w.]+[(\[]|.* [-+*/%] |.*,$")
-_TITLE_END = re.compile(r"(?::|[-=*#]{3})$")
 _RESULTS_TITLE = re.compile(r"(?i)\b(?:metrics|results?|summary|stats|statistics|failures?)\b.{0,10}$")
 _OF_A_FAILURE = {"exitcode", "error_file"}  # torchrun's summary
 _WELL_KNOWN = re.compile(
@@ -41,6 +42,8 @@ def pair(body: str) -> Pair | None:
     found = _PAIR.match(body)
     if not found or (_SPEAKER.fullmatch(found["key"]) and not found["indent"]):
         return None
+    if found["sign"] == "=" and is_of_the_shell(found["key"]):
+        return None
     return Pair(len(found["indent"]), found["key"], found["sign"], body[found.end() :])
 
 
@@ -50,15 +53,19 @@ def names_a_dump(pair: Pair) -> bool:
     return bool(named and re.match(r"\{|[A-Z]\w*\(|\w+=", pair.text[:200]))
 
 
+def _ends_like_a_title(body: str) -> bool:
+    return len(body) <= 120 and (body.endswith(":") or (len(body) > 3 and not body[-3:].strip("-=*#")))
+
+
 def is_title(body: str) -> bool:
     """Whether a record announces a list of settings."""
-    if len(body) > 120 or not _TITLE_END.search(body) or body.startswith(("+", "    def ", "def ", "class ")):
+    if not _ends_like_a_title(body) or body.startswith(("+", "    def ", "def ", "class ")):
         return False
     return "* Running training *" in body or bool(ABOUT_SETTINGS.search(body.rstrip(":-=*# ")[-16:]))
 
 
 def is_results_title(body: str) -> bool:
-    return len(body) <= 120 and bool(_TITLE_END.search(body) and _RESULTS_TITLE.search(body))
+    return _ends_like_a_title(body) and bool(_RESULTS_TITLE.search(body))
 
 
 class Block:
@@ -97,7 +104,7 @@ class Block:
         self._indents.add(pair.indent)
         while self._parents and self._parents[-1][0] >= pair.indent:
             self._parents.pop()
-        key = re.sub(r" \(.*\)", "", pair.key).replace(" ", "_")
+        key = _ASIDE.sub("", pair.key).replace(" ", "_")
         key = f"{self._parents[-1][1]}.{key}" if self._parents else key
         if not pair.text and len(key) < 1000:
             self._parents.append((pair.indent, key, record.line))

@@ -32,8 +32,12 @@ class Record(NamedTuple):
     body: str
 
 
+def writer_length(text: str) -> int:
+    return found.end() if (found := _WRITER.match(text)) else 0
+
+
 def undress(line: int, text: str) -> Record:
-    writer = found[0] if (found := _WRITER.match(text)) else ""
+    writer = text[: writer_length(text)]
     logger = _LOGGER.match(text, len(writer))
     body = text[logger.end() if logger else len(writer) :].rstrip()
     if body.startswith("| ") and body.endswith(" |"):  # a file viewer's Markdown table

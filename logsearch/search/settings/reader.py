@@ -1,16 +1,19 @@
 """Hands each record to the format that it belongs to, keeping each writer's unfinished dump apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from logsearch.search.settings import dumps, leaders, mlperf, nccl, pairs, shell
+from logsearch.search.launch_markers import ZEROED
+from logsearch.search.settings import dumps, leaders, mlperf, pairs, sentences, shell
 from logsearch.search.settings.dumps import Dump
 from logsearch.search.settings.found import Found
 from logsearch.search.settings.literals import leading_literal, literal, spaced_keywords
-from logsearch.search.settings.prefixes import Record, undress
+from logsearch.search.settings.prefixes import Record, undress, writer_length
 
 _PATIENCE = 500  # lines for which a writer's dump or block may go without a record
+_MOST_IDLE = 20_000  # kinds of message remembered
+_LONGEST_IDLE = 2000  # bytes
 
 
 class SettingsReader:
@@ -20,29 +23,48 @@ class SettingsReader:
         self._first_line, self._emit = first_line, emit
         self._dumps: dict[str, Dump] = {}
         self._blocks: dict[str, pairs.Block] = {}
-        self._last_taken = 0
+        self._last_taken = self._emitted = 0
+        # The messages that had nothing to give, by their zeroed text, with the length of the writer's prefix.
+        self._idle: dict[bytes, int] = {}
 
     def wants(self, line: int) -> bool:
         """Whether a line may continue something, even if by itself it looks like no setting."""
         return bool(self._dumps or self._blocks) and line <= self._last_taken + _PATIENCE
 
-    def feed(self, line: int, text: str) -> None:
-        if ":::MLL" in text:
-            return self._emit_all(list(mlperf.read(line, text)))
-        if " NCCL " in text:
-            return self._emit_all(list(nccl.read(line, text)))
-        record = undress(line, text)
-        if record.body and (self._continue_dump(record) or self._read(record)):
-            self._last_taken = line
+    def _busy(self, writer: str) -> bool:
+        return writer in self._blocks or writer in self._dumps
+
+    def feed(self, line: int, data: bytes) -> None:
+        zeroed = data.translate(ZEROED)
+        prefix = self._idle.get(zeroed)
+        if prefix is not None and not (self._dumps or self._blocks):
+            return
+        text, emitted = data.decode(errors="replace"), self._emitted
+        if prefix is not None and not self._busy(text[:prefix].replace(" ", "")):
+            return
+        if ":::MLL" in text or " NCCL " in text:
+            self._emit_all((mlperf.read if ":::MLL" in text else sentences.nccl)(line, text))
+            prefix = 0
+        else:
+            record = undress(line, text)
+            prefix = None if self._busy(record.writer) else writer_length(text)
+            if record.body and (self._continue_dump(record) or self._read(record)):
+                self._last_taken, prefix = line, None
+        if prefix is not None and emitted == self._emitted and len(data) < _LONGEST_IDLE:
+            if len(self._idle) == _MOST_IDLE:
+                self._idle.clear()
+            self._idle[zeroed] = prefix
 
     def flush(self) -> None:
-        for writer in list(self._dumps):
-            self._dumps.pop(writer).close()
-        for writer in list(self._blocks):
-            self._end_block(writer)
+        if self._dumps or self._blocks:
+            for writer in list(self._dumps):
+                self._dumps.pop(writer).close()
+            for writer in list(self._blocks):
+                self._end_block(writer)
 
-    def _emit_all(self, found: list[Found]) -> None:
+    def _emit_all(self, found: Iterable[Found]) -> None:
         for item in found:
+            self._emitted += 1
             self._emit(item)
 
     def _continue_dump(self, record: Record) -> bool:
@@ -79,8 +101,10 @@ class SettingsReader:
 
     def _add_pair(self, block: pairs.Block, record: Record, pair: pairs.Pair) -> bool:
         key = block.key_of(record, pair)
-        if key and pair.text:
+        if key and (pair.text.startswith(("{", "[")) or "(" in pair.text):
             self._begin_dump(record, key, pair.text, literal, block.leaves.extend)
+        elif key and pair.text:
+            block.leaves.append(Found(record.line, key, literal(pair.text[: dumps.LARGEST])))
         return key is not None
 
     def _read(self, record: Record) -> bool:
@@ -101,8 +125,8 @@ class SettingsReader:
             self._end_block(writer)
             self._blocks[writer] = pairs.Block(title, False, of_results=not title)
             return title
-        if variable := shell.variable(record):
-            self._emit(variable)
+        if single := shell.variable(record) or sentences.seed(record):
+            self._emit_all([single])
             return False
         if not (pair and " " not in pair.key and not pairs.names_a_dump(pair)) and (
             found := dumps.opening(body)
@@ -116,5 +140,5 @@ class SettingsReader:
                 self._blocks[writer] = block
                 return True
         if " -" in body or ".py " in body:
-            self._emit_all(list(shell.flags(record)))
+            self._emit_all(shell.flags(record))
         return False

@@ -17,16 +17,22 @@ _ASSIGNMENT = re.compile(
     r"(?:\+ |\+{0,2} ?export |declare -x )?([A-Z][A-Z0-9_]{1,100})=('[^']*'|\"[^\"]*\"|[^\s'\"]*)"
 )
 _OF_THE_SHELL = re.compile(
-    r"(?:CONDA|LMOD|MODULE|LOADEDMODULES|BASH|SSH|XDG|LESS|LS_COLORS|LC_|HIST|PS\d|IFS|OLDPWD|SHLVL|TERM$).*"
-    r"|.*PATH|.*(?:_TOKEN|_KEY|SECRET|PASSWORD)"  # and credentials, which should spread no further
+    r"_*(?:CONDA|LMFILES|GIT_PROMPT|LMOD|MODULE|LOADEDMODULES|BASH|SSH|XDG|LESS|LS_COLORS|LC_|HIST|PS\d|IFS|OLDPWD|SHLVL|TERM$).*"
+    r"|(?:PYTHON|MAN|INFO|C|CLASS|\w*(?:LIBRARY|INCLUDE|PKG_CONFIG|CMAKE_PREFIX)_)?PATH"
+    r"|[A-Z_]*(?:(?<!PAD)(?<![BE]OS)_TOKEN|_KEY|SECRET|PASSWORD)"  # and credentials, which should spread no further
 )
 _FLAG = re.compile(r"--([A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
 _OVERRIDE = re.compile(r"\+{0,2}([A-Za-z_][\w.]*)=(.*)", re.DOTALL)  # Hydra
 
 
+def is_of_the_shell(name: str) -> bool:
+    """Whether a variable describes the login and its search paths rather than the job."""
+    return bool(_OF_THE_SHELL.fullmatch(name))
+
+
 def variable(record: Record) -> Found | None:
     found = _ASSIGNMENT.fullmatch(record.body) if len(record.body) < _LONGEST else None
-    if not found or _OF_THE_SHELL.fullmatch(found[1]) or not (value := found[2].strip("'\"").strip()):
+    if not found or is_of_the_shell(found[1]) or not (value := found[2].strip("'\"").strip()):
         return None
     if value.startswith(("$", "()")):  # a script's own text, not yet expanded
         return None
@@ -46,7 +52,7 @@ def flags(record: Record) -> Iterator[Found]:
     """`--name value`, `--name=value`, `--switch` and `name=value`, with the dashes in a name as `_`."""
     if len(record.body) > _LONGEST or not COMMAND.pattern.search(record.body[:HEAD]):
         return
-    start = re.search(r"(?:torchrun|deepspeed|accelerate|python3?) ", record.body)
+    start = re.search(r"(?:torchrun|deepspeed|accelerate|python[\d.]{0,5}) ", record.body)
     values: dict[str, list[Any]] = {}
     taking: list[Any] | None = None  # the values of the flag before this word
     for word in _words(record.body[start.start() if start else 0 :]):

@@ -4,20 +4,18 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from logsearch import columns
 from logsearch.search.attempts import Attempt, attempts_by_run
-from logsearch.search.reading import read_lines
 from logsearch.search.run_data import RunData
+from logsearch.search.settings.choosing import FileText, runs_that_mention
 from logsearch.search.settings.found import Found, is_number
 from logsearch.search.settings.reader import SettingsReader
 from logsearch.search.tables import table_of
 from logsearch.store.catalog import File, Run, Snapshot
-from logsearch.store.tables import Column
 
 SCHEMA = pa.schema(
     {
@@ -32,12 +30,11 @@ SCHEMA = pa.schema(
     }
 )
 
-MOST_VALUES = (
-    8  # that a key may take in one attempt and still pass for a setting, where the format does not say
-)
-_OPENING = 100  # lines of each attempt that are read whatever their flags
-_NEAR = 2  # lines around a flagged one that are read too: a title, or a key with no value
-_SEEK = 2000  # lines that are quicker to jump over than to pass
+MOST_VALUES = 8
+"""That a key may take in one attempt and still pass for a setting, where the format does not say."""
+
+_JSON_TYPES = {bool: "boolean", int: "number", float: "number", list: "array"}
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Setting(NamedTuple):
@@ -52,40 +49,11 @@ def as_text(value: Any) -> tuple[str | None, str]:
     """A value as a table holds it, with its JSON type: a string as it is, null as null, all else as JSON."""
     if value is None or isinstance(value, str):
         return value, "null" if value is None else "string"
-    kinds = {bool: "boolean", int: "number", float: "number", list: "array"}
-    return json.dumps(value, ensure_ascii=False), kinds.get(type(value), "object")
+    return _as_json(value), _JSON_TYPES.get(type(value), "object")
 
 
 def as_number(value: Any) -> float | None:
     return float(value) if is_number(value) and not (isinstance(value, int) and abs(value) > 1e308) else None
-
-
-def _flagged_lines(data: RunData, file: File) -> Column:
-    found = [np.zeros(0, np.int64)]
-    for stretch in data.stretches(file):
-        found.append(stretch.lines[(stretch["flags"] & columns.SETTING != 0) & (stretch["step"] < 0)])
-    return np.concatenate(found)
-
-
-def _read_near(
-    snapshot: Snapshot, file: File, lines: range, seeds: list[int], reader: SettingsReader
-) -> None:
-    """Feeds the reader the lines near these, and the lines after them for as long as it wants more."""
-    place = 0
-    while place < len(seeds):
-        for hit in read_lines(snapshot, file, max(seeds[place] - _NEAR, lines.start), lines.stop - 1):
-            while place < len(seeds) and seeds[place] + _NEAR < hit.line:
-                place += 1
-            ahead = seeds[place] - hit.line if place < len(seeds) else _SEEK + 1
-            if ahead <= _NEAR or reader.wants(hit.line):
-                reader.feed(hit.line, hit.text)
-                continue
-            reader.flush()
-            if ahead > _SEEK:
-                break
-        else:
-            break
-    reader.flush()
 
 
 class _Distinct:
@@ -126,14 +94,11 @@ def _of_run(snapshot: Snapshot, run: Run, attempts: list[Attempt]) -> list[Setti
     data = RunData.of(snapshot, run)
     distinct = {attempt.number: _Distinct() for attempt in attempts}
     for place, file in enumerate(data.files):
-        flagged = _flagged_lines(data, file)
+        text = FileText(data, file)
         for attempt in attempts:
             if lines := attempt.lines.get(file.id):
-                opening = lines[:_OPENING]
-                start, stop = np.searchsorted(flagged, [opening.stop, lines.stop])
                 distinct[attempt.number].file = place
-                reader = SettingsReader(lines.start, distinct[attempt.number].add)
-                _read_near(snapshot, file, lines, [*opening, *flagged[start:stop].tolist()], reader)
+                text.feed(SettingsReader(lines.start, distinct[attempt.number].add), lines)
     return [
         Setting(number, found.key, found.value, data.files[place], found.line)
         for number, values in distinct.items()
@@ -141,9 +106,14 @@ def _of_run(snapshot: Snapshot, run: Run, attempts: list[Attempt]) -> list[Setti
     ]
 
 
-def settings_by_run(snapshot: Snapshot, runs: list[Run]) -> Iterator[tuple[Run, list[Setting]]]:
-    """Each run's settings: one for each attempt, key and distinct value, in the order they were printed."""
-    return ((run, _of_run(snapshot, run, attempts)) for run, attempts in attempts_by_run(snapshot, runs))
+def settings_by_run(
+    snapshot: Snapshot, runs: list[Run], keys: Sequence[str] = ()
+) -> Iterator[tuple[Run, list[Setting]]]:
+    """The runs that have any of the keys, with a setting for each attempt, key and distinct value, as printed."""
+    wanted = cache(lambda key: not keys or any(key_matches(key, pattern) for pattern in keys))
+    for run, attempts in attempts_by_run(snapshot, runs_that_mention(snapshot, runs, keys)):
+        if settings := [setting for setting in _of_run(snapshot, run, attempts) if wanted(setting.key)]:
+            yield run, settings
 
 
 def latest(settings: list[Setting]) -> dict[str, list[Setting]]:
@@ -163,10 +133,9 @@ def key_matches(key: str, pattern: str) -> bool:
 
 def config_tables(snapshot: Snapshot, runs: list[Run], keys: Sequence[str] = ()) -> Iterator[pa.Table]:
     """A table for each run that has any of the keys."""
-    for run, settings in settings_by_run(snapshot, runs):
-        if rows := [
+    for run, settings in settings_by_run(snapshot, runs, keys):
+        rows = [
             (run.name, attempt, key, *as_text(value), as_number(value), file.path, line)
             for attempt, key, value, file, line in settings
-            if not keys or any(key_matches(key, pattern) for pattern in keys)
-        ]:
-            yield table_of(rows, SCHEMA)
+        ]
+        yield table_of(rows, SCHEMA)

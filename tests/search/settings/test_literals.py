@@ -50,6 +50,7 @@ def test_any_text_gives_a_value(text):
         ("torch.bfloat16", "torch.bfloat16"),
         ("<pkg.Timer object at 0x7f00aa>", "<pkg.Timer object>"),
         ("<Schedule.COSINE: 'cosine'>", "cosine"),
+        ("<Kernel.fused: 2>", "fused"),
         ("Limits(low=1, high=Range(to=2))", {"low": 1, "high": {"to": 2}}),
     ],
 )

@@ -49,6 +49,9 @@ FORMATS = {
                {"model": "m", "layers": 2, "dtype": "torch.float16"}),
     "nccl": ("h:1:1 [0] NCCL INFO NCCL_MIN_CTAS set by environment to 4.\n"
              "h:1:1 [0] NCCL INFO NCCL_ALGO set by environment to Ring", {"NCCL_MIN_CTAS": 4, "NCCL_ALGO": "Ring"}),
+    "seed": ("Loading\n[rank: 0] Seed set to 17", {"seed": 17}),
+    "environment": ("+ SHARDS=\n+ SHARDS=4\n+ export DATA_PATH=/d\n+ export PYTHONPATH=/p\n_LMFILES_=/m\nPATH=/bin",
+                    {"SHARDS": 4, "DATA_PATH": "/d"}),
     "mlperf": (':::MLLOG {"event_type": "POINT_IN_TIME", "key": "opt_name", "value": "sgd", "metadata": {}}\n'
                ':::MLL 1600000000.5 lora_rank: {"value": 8, "metadata": {}}', {"opt_name": "sgd", "lora_rank": 8}),
     "shell": ("+ export BATCH=16\n+ export HF_TOKEN=abc\n"
@@ -79,7 +82,7 @@ def found_in(lines):
     reader = SettingsReader(1, found.append)
     for number, text in enumerate(lines, 1):
         if text.strip():
-            reader.feed(number, text)
+            reader.feed(number, text.encode())
     reader.flush()
     return found
 

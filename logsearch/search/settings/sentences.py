@@ -1,15 +1,25 @@
-"""The environment variables that NCCL says it has read."""
+"""Settings that are stated in a sentence: the environment variables that NCCL has read, and the seed."""
 
 import re
 from collections.abc import Iterator
 
 from logsearch.search.settings.found import Found
 from logsearch.search.settings.literals import scalar
+from logsearch.search.settings.prefixes import Record
 
 _SET = re.compile(r"NCCL INFO ([A-Z][A-Z0-9_]{1,100}) set by environment to (.{1,4000})")
+_SEED = re.compile(
+    r"(?i)(?:\[rank: \d+\] )?\W{0,4}(?:(?:global |random )?seed set to |(?:using|setting|set) (?:random )?seed"
+    r"(?: to |[ =:]{1,3}))(\d{1,20})(?: \.\.\.|\.)?"
+)
 
 
-def read(line: int, text: str) -> Iterator[Found]:
+def seed(record: Record) -> Found | None:
+    found = _SEED.fullmatch(record.body)
+    return Found(record.line, "seed", int(found[1])) if found else None
+
+
+def nccl(line: int, text: str) -> Iterator[Found]:
     if found := _SET.search(text):
         # Numbers are printed with a full stop, names and paths without.
         value = found[2].strip()
