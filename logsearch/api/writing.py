@@ -4,11 +4,15 @@ import contextlib
 import os
 import warnings
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from logsearch.api.base import ArchiveBase, Names, as_list
 from logsearch.errors import LogsearchError
 from logsearch.indexer.summary import Summary
 from logsearch.store.verifying import Damage
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def _unheard(message: str) -> None:
@@ -19,6 +23,7 @@ class Writing(ArchiveBase):
     """One call changes an index at a time, in any process; others wait. Searches never do.
 
     `announce` hears one-line notices: the engine, a compile, a wait. `progress` hears (bytes done, in all).
+    `scheduler`, a Dask scheduler's address or a `dask.distributed.Client`, has its workers do the work.
     """
 
     def index(
@@ -26,6 +31,7 @@ class Writing(ArchiveBase):
         *paths: str | os.PathLike[str],
         engine: str = "auto",
         jobs: int | None = None,
+        scheduler: "str | Client | None" = None,
         run: str | None = None,
         run_pattern: str | None = None,
         exclude: Names = None,
@@ -37,15 +43,17 @@ class Writing(ArchiveBase):
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
         """
         from logsearch.indexer.indexing import Indexing
-        from logsearch.indexer.runner import LocalRunner
+        from logsearch.indexer.runner import new_runner
         from logsearch.indexer.runs import Choice
-        from logsearch.indexer.sources import Excludes, require_any
+        from logsearch.indexer.sources import Excludes, is_pipe, require_any
         from logsearch.store.writer import open_writer
 
         names, choice = [os.fsdecode(path) for path in paths], Choice(run, run_pattern)
         require_any(names)
+        if scheduler is not None and any(map(is_pipe, names)):
+            raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
         with (
-            contextlib.closing(LocalRunner(self.path, engine, jobs, announce, progress)) as runner,
+            contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce, create=True) as writer,
         ):
             return Indexing(writer, runner, choice, Excludes(as_list(exclude))).run(names)
@@ -57,6 +65,7 @@ class Writing(ArchiveBase):
         stale: bool = False,
         engine: str = "auto",
         jobs: int | None = None,
+        scheduler: "str | Client | None" = None,
         announce: Callable[[str], None] = _unheard,
         progress: Callable[[int, int], None] | None = None,
     ) -> Summary:
@@ -65,11 +74,11 @@ class Writing(ArchiveBase):
         After an interruption, the same call goes on where that one stopped.
         """
         from logsearch.indexer.rewriting import reindex
-        from logsearch.indexer.runner import LocalRunner
+        from logsearch.indexer.runner import new_runner
         from logsearch.store.writer import open_writer
 
         with (
-            contextlib.closing(LocalRunner(self.path, engine, jobs, announce, progress)) as runner,
+            contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce) as writer,
         ):
             runs = None

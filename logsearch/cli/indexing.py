@@ -31,7 +31,13 @@ _engine_option = click.option(
     help="Where the kernels run. Default: auto, which says what it chose.",
 )
 _jobs_option = click.option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Threads. Default: all cores."
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Threads. Default: all cores, or each worker's threads.",
+)
+_scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."
 )
 
 
@@ -149,6 +155,7 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
 )
 @_engine_option
 @_jobs_option
+@_scheduler_option
 @index_option
 def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float, **options: Any) -> None:
     """Add what is new in files, folders and archives, or - for stdin.
@@ -180,6 +187,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
 @click.option("--stale", is_flag=True, help="Only what other extractors built, such as an older version's.")
 @_engine_option
 @_jobs_option
+@_scheduler_option
 @index_option
 def reindex(archive: Archive, **options: Any) -> None:
     """Rebuild words, fields and metrics from the stored text.

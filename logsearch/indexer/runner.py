@@ -1,4 +1,4 @@
-"""Runs tasks on this machine: a few lanes that read and decompress, and share one builder's threads."""
+"""Where tasks run. On this machine, a few lanes read and decompress, and share one builder's threads."""
 
 import contextlib
 import queue
@@ -11,6 +11,8 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.tasks import Task
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from logsearch.indexer.builder import Builder, Built
 
 Announce = Callable[[str], None]
@@ -36,6 +38,27 @@ class Runner(Protocol):
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
         """Yields each task's results in order, and None while waiting. Closing it stops the tasks."""
 
+    def close(self) -> None: ...
+
+
+def new_runner(
+    root: str,
+    scheduler: "str | Client | None",
+    engine: str,
+    jobs: int | None,
+    announce: Announce,
+    progress: Progress | None,
+) -> Runner:
+    if engine not in ("auto", "cpu", "gpu"):
+        raise LogsearchError(f"the engine must be auto, cpu or gpu, not {engine!r}")
+    if jobs is not None and jobs < 1:
+        raise LogsearchError(f"jobs must be at least 1, not {jobs}")
+    if scheduler is None:
+        return LocalRunner(root, engine, jobs, announce, progress)
+    from logsearch.indexer.cluster import ClusterRunner
+
+    return ClusterRunner(root, scheduler, engine, jobs, announce, progress)
+
 
 class _Stopped(Exception):
     pass
@@ -45,10 +68,6 @@ class LocalRunner:
     def __init__(
         self, root: str, engine: str, jobs: int | None, announce: Announce, progress: Progress | None
     ) -> None:
-        if engine not in ("auto", "cpu", "gpu"):
-            raise LogsearchError(f"the engine must be auto, cpu or gpu, not {engine!r}")
-        if jobs is not None and jobs < 1:
-            raise LogsearchError(f"jobs must be at least 1, not {jobs}")
         self._root, self._requested, self._jobs = root, engine, jobs
         self._announce, self._progress = announce, progress
         self._builder: Builder | None = None

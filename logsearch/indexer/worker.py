@@ -1,0 +1,151 @@
+"""What runs in a Dask worker's process: the same tasks as in a local run, on one builder.
+
+Orders and replies cross the cluster as bytes, so a scheduler needs no logsearch, and a worker with
+another version says so before it reads any of them.
+"""
+
+import os
+import pickle
+import shutil
+import threading
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from xxhash import xxh3_64
+
+import logsearch
+from logsearch.errors import LogsearchError
+from logsearch.indexer.sources import look_at
+from logsearch.indexer.summary import Problem
+from logsearch.indexer.tasks import JobEnd, Task
+from logsearch.store.segment import segment_path
+
+if TYPE_CHECKING:
+    from logsearch.indexer.builder import Builder, Built, Sizes
+
+_LEASE_CHECK = 0.5  # seconds between a running task's looks at the lease
+_starting = threading.Lock()
+
+
+def _release() -> str:
+    """Installs from git share a version number, so the code that builds segments is part of it."""
+    package, state = Path(logsearch.__file__).parent, xxh3_64()
+    for folder in (".", "indexer", "kernels", "store"):
+        for path in sorted((package / folder).glob("*.py")):
+            state.update(path.read_bytes())
+    return f"{logsearch.__version__}+{state.hexdigest()[:8]}"
+
+
+RELEASE = _release()
+
+
+class Session(NamedTuple):
+    """One call of `index` or `reindex`.
+
+    The lease is an empty folder among the segments. A worker that finds it sees the client's index, not
+    another at the same path. Any writer clears it as a leftover, which stops a dead client's tasks.
+    """
+
+    root: str
+    lease: str
+    engine: str
+    jobs: int | None
+    size: int  # of all the text, for choosing the engine
+    sizes: "Sizes"
+
+
+class Reply(NamedTuple):
+    worker: str
+    engine: str
+    extractors: str
+    notices: list[str]
+    built: "list[Built[Any]]"
+    unseen: dict[str, int | None]  # sources that were not as listed, with the inode found in their place
+
+
+def require_lease(session: Session) -> None:
+    if not os.path.isdir(session.lease):
+        raise LogsearchError(
+            f"it cannot see the index at {session.root}; "
+            "keep the index on a file system that all workers mount at the same path"
+        )
+    if not os.access(os.path.dirname(session.lease), os.W_OK):
+        raise LogsearchError(f"it cannot write to the index at {session.root}")
+
+
+@lru_cache(2)  # a builder's threads end when it is dropped
+def _builder(session: Session, threads: int) -> "tuple[Builder, list[str]]":
+    from logsearch.indexer.builder import Builder
+    from logsearch.kernels.engine import choose_engine
+
+    notices: list[str] = []
+    engine = choose_engine(session.engine, session.size, notices.append)
+    return Builder(session.root, engine, session.jobs or threads, session.sizes), notices
+
+
+def finish() -> None:
+    """Gives back the builder's threads and memory."""
+    _builder.cache_clear()
+
+
+def _build(session: Session, task: Task, builder: "Builder") -> "list[Built[Any]]":
+    due = 0.0
+
+    def tick(size: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _LEASE_CHECK
+            require_lease(session)
+
+    results = []
+    try:
+        for built in task.run(builder, tick):
+            results.append(built)
+        require_lease(session)
+    except BaseException:
+        for built in results:
+            if built.segment:
+                shutil.rmtree(segment_path(session.root, built.segment.name), ignore_errors=True)
+        raise
+    return results
+
+
+def run(session: Session, task: Task | None) -> Reply:
+    """Without a task, it only starts the engine."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    require_lease(session)
+    with _starting:
+        builder, notices = _builder(session, worker.state.nthreads)
+    results, unseen = _build(session, task, builder) if task else [], {}
+    for end in (span.key for built in results for span in built.spans if isinstance(span.key, JobEnd)):
+        if end.findings.moved:
+            found = look_at(end.source)
+            unseen[end.source] = found.inode if found else None
+        elif end.findings.passing:  # such as a permission or a credential that only this worker lacks
+            end.findings.problems = [
+                Problem(path, f"{reason}, on the worker at {worker.address}")
+                for path, reason in end.findings.problems
+            ]
+    return Reply(worker.address, builder.engine.name, builder.extractors, notices, results, unseen)
+
+
+def serve(release: str, order: bytes) -> bytes | str:
+    """Returns the pickled result, or what went wrong. Every version must keep this signature."""
+    try:
+        if release != RELEASE:
+            raise LogsearchError(
+                f"it has logsearch {RELEASE}, not {release}; install this one there and restart it"
+            )
+        function, *arguments = pickle.loads(order)
+        return pickle.dumps(function(*arguments))
+    except (LogsearchError, OSError) as error:
+        from distributed import get_worker
+
+        try:
+            return f"the worker at {get_worker().address}: {error}"
+        except ValueError:  # outside a task, where the client knows whom it asked
+            return str(error)
