@@ -1,9 +1,7 @@
 """The `Archive` methods that summarise and compare runs."""
 
-from typing import Any
-
 from logsearch.api.base import ArchiveBase, Names, as_list
-from logsearch.api.frames import as_frame
+from logsearch.api.frames import Table, as_frame
 
 
 class Comparing(ArchiveBase):
@@ -16,7 +14,7 @@ class Comparing(ArchiveBase):
         metrics: bool = False,
         messages: bool = False,
         cudf: bool = False,
-    ) -> Any:
+    ) -> Table:
         """A table that compares two runs, in the parts asked for or in all three.
 
         `part` and `key` say what a row is about: a setting that differs, a metric's last value, or the count
@@ -30,7 +28,7 @@ class Comparing(ArchiveBase):
             runs = one_run(snapshot, a), one_run(snapshot, b)
             return as_frame(diff(snapshot, *runs, parts or list(PARTS)), cudf)
 
-    def stages(self, *, run: Names = None, cudf: bool = False) -> Any:
+    def stages(self, *, run: Names = None, cudf: bool = False) -> Table:
         """A table of pipeline stages and MLPerf intervals.
 
         Columns: run, attempt, name, seconds, status (completed, failed or unfinished), file, line, end_line.

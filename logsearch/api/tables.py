@@ -1,14 +1,15 @@
-"""The `Archive` methods that return runs, metrics and settings as tables.
+"""The `Archive` methods that return runs, records, metrics and settings as tables.
 
 Each returns a `pyarrow.Table`, or with `cudf=True` a cuDF DataFrame.
 """
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from logsearch.api.base import ArchiveBase, Names, as_list
-from logsearch.api.frames import as_frame
+from logsearch.api.frames import Table, as_frame
+from logsearch.api.searching import SearchOptions, make_request
 from logsearch.errors import LogsearchError
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def _chosen(snapshot: "Snapshot", run: Names) -> list["Run"]:
     return select_runs(snapshot, as_list(run))
 
 
-def _joined(pieces: Iterable["pa.Table"], cudf: bool) -> Any:
+def _joined(pieces: Iterable["pa.Table"], cudf: bool) -> Table:
     import pyarrow as pa
 
     return as_frame(pa.concat_tables(pieces), cudf)
@@ -40,7 +41,7 @@ class Tables(ArchiveBase):
     # The methods named `_*_pieces` yield a result a part at a time, the first of which may be empty, so that
     # the command line can print while it reads.
 
-    def runs(self, *, run: Names = None, where: Names = None, cudf: bool = False) -> Any:
+    def runs(self, *, run: Names = None, where: Names = None, cudf: bool = False) -> Table:
         """A table of runs: run, files, lines, bytes, modified.
 
         `where` has tests on settings and last metric values, such as "loss<0.5". All must hold.
@@ -54,6 +55,14 @@ class Tables(ArchiveBase):
 
                 chosen = runs_where(snapshot, chosen, as_list(where))
             return as_frame(run_table(snapshot, chosen), cudf)
+
+    def records(self, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]) -> Table:
+        """What `search` finds, as a table with a column for each field of `Hit` but `context`."""
+        from logsearch.search.record_table import SCHEMA, match_tables
+
+        with self._snapshot() as snapshot:
+            blocks = make_request(query, **options).blocks(snapshot)
+            return _joined([_empty(SCHEMA), *match_tables(snapshot, blocks)], cudf)
 
     def _metric_pieces(
         self, names: Names, run: Names, rank: "Numbers", step: "Numbers"
@@ -78,7 +87,7 @@ class Tables(ArchiveBase):
         rank: "Numbers" = None,
         step: "Numbers" = None,
         cudf: bool = False,
-    ) -> Any:
+    ) -> Table:
         """A table of the points of these metrics: run, name, value, unit, step, rank, file, line, time.
 
         Names take globs. With none, a row for each series: run, name, count, first, last, min, max, unit.
@@ -93,7 +102,7 @@ class Tables(ArchiveBase):
             yield _empty(SCHEMA)
             yield from config_tables(snapshot, runs, as_list(keys))
 
-    def config(self, keys: Names = None, *, run: Names = None, cudf: bool = False) -> Any:
+    def config(self, keys: Names = None, *, run: Names = None, cudf: bool = False) -> Table:
         """A table of settings: run, attempt, key, value, type, number, file, line. Keys take globs.
 
         `type` is the value's JSON type. `value` is text: a string as it is, anything else but null as JSON.
@@ -107,7 +116,7 @@ class Tables(ArchiveBase):
         with self._snapshot() as snapshot:
             yield from sql.query(snapshot, _chosen(snapshot, run), query)
 
-    def sql(self, query: str, *, run: Names = None, cudf: bool = False) -> Any:
+    def sql(self, query: str, *, run: Names = None, cudf: bool = False) -> Table:
         """The result of DuckDB SQL over the tables runs, records, metrics and config, limited to these runs."""
         return _joined(self._sql_pieces(query, run), cudf)
 

@@ -8,7 +8,7 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write
-from logsearch.cli.tables import readable, typed
+from logsearch.cli.tables import readable, typed, write_heading
 
 _FIELDS = ["part", "key", "a", "b", "only_in", "a_file", "a_line", "b_file", "b_line"]
 _TITLES = {
@@ -22,6 +22,10 @@ _OVERVIEW = 20  # rows of each part, or each side's messages, when no part is ch
 def _row(row: dict[str, Any]) -> Row:
     only_in = "a" if row["b_type"] is None else "b" if row["a_type"] is None else None
     return {**row, **{side: typed(row[side], row[f"{side}_type"]) for side in "ab"}, "only_in": only_in}
+
+
+def _places(row: Row) -> set[tuple[str, int]]:
+    return {(row[f"{side}_file"], row[f"{side}_line"]) for side in "ab" if row[f"{side}_file"]}
 
 
 def _change(a: float | None, b: float | None) -> str:
@@ -48,7 +52,7 @@ def _print_part(part: str, rows: list[Row], most: int | None) -> None:
             {"key": row["key"], **{side: row[f"{side}_type"] and readable(row[side]) for side in "ab"}}
             for row in rows[:most]
         ]
-    write(f"\n{styled(_TITLES[part], fg='magenta', bold=True)}{'' if rows else ': none'}\n")
+    write_heading(_TITLES[part] + ("" if rows else ": none"))
     if shown:
         print_rows(shown, list(shown[0]), None)
     if len(shown) < len(rows):
@@ -79,5 +83,8 @@ def diff(archive: Archive, a: str, b: str, output_format: str | None, **parts: b
     for side, name in zip("ab", (a, b), strict=True):
         write(f"{side}: {styled(archive.runs(run=name)['run'][0].as_py(), bold=True)}\n")
     chosen = [part for part in _TITLES if parts[part]]
+    if not chosen:  # a setting that differs need not be shown again as a message
+        told = {place for row in rows if row["part"] == "config" for place in _places(row)}
+        rows = [row for row in rows if row["part"] != "messages" or told.isdisjoint(_places(row))]
     for part in chosen or _TITLES:
         _print_part(part, [row for row in rows if row["part"] == part], None if chosen else _OVERVIEW)

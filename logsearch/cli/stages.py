@@ -8,7 +8,8 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
-from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, styled, write
+from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, write
+from logsearch.cli.tables import write_heading
 
 _MOST_UNFOLDED = 3  # stages of one name
 
@@ -35,8 +36,9 @@ def _folded(rows: list[Row]) -> Iterator[Row]:
             continue
         times = [each["seconds"] for each in (group if folded else [row]) if each["seconds"] is not None]
         yield {
+            "attempt": row["attempt"],
             "stage": f"{row['name']} × {len(group)}" if folded else row["name"],
-            "seconds": round(sum(times), 3) if times else None,
+            "seconds": (f"{sum(times):.2f}" if times else "-").rjust(9),
             "status": "never ended" if row["status"] == "unfinished" else row["status"],
             "line": row["line"],
         }
@@ -60,14 +62,12 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
         note("no stages found")
     if output_format:
         return exit_unless(print_table(table, output_format))
-    attempts = groupby(table.to_pylist(), lambda row: (row["run"], row["attempt"]))
-    for place, ((name, attempt), group) in enumerate(attempts):
+    for place, (name, group) in enumerate(groupby(table.to_pylist(), lambda row: row["run"])):
         rows: list[Row] = list(group)
+        attempts = [list(own) for _, own in groupby(rows, lambda row: row["attempt"])]
         done = sum(row["status"] == "completed" for row in rows)
-        write(
-            "\n" * bool(place)
-            + styled(name + f", attempt {attempt}" * (attempt > 1), fg="magenta", bold=True)
-        )
-        write(f"\n{done} of {len(rows)} completed, {_total_seconds(rows):.2f} s in all\n")
-        print_rows(_folded(rows), ["stage", "seconds", "status", "line"], None)
+        write_heading(name, first=not place)
+        write(f"{done} of {len(rows)} completed, {sum(map(_total_seconds, attempts)):.2f} s in all\n")
+        columns = ["attempt"] * (rows[-1]["attempt"] > 1) + ["stage", "seconds", "status", "line"]
+        print_rows((row for own in attempts for row in _folded(own)), columns, None)
     exit_unless(table.num_rows)

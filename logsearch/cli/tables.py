@@ -1,15 +1,17 @@
 """The commands that print runs, metrics and settings as rows."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
-from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, size_text
+from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,10 +22,14 @@ step_option = click.option("--step", metavar="LIST", help="Only these steps, suc
 _HINTED_RUNS = 50  # how many runs are read again to suggest a name
 
 
-def _rows(tables: Iterable["pa.Table"]) -> Iterator[dict[str, Any]]:
+def table_rows(tables: Iterable["pa.Table"]) -> Iterator[dict[str, Any]]:
     from logsearch.search.tables import rows_of
 
     return (row for table in tables for row in rows_of(table))
+
+
+def write_heading(text: str, first: bool = False) -> None:
+    write("\n" * (not first) + styled(text, fg="magenta", bold=True) + "\n")
 
 
 def typed(text: str | None, kind: str | None) -> Any:
@@ -36,6 +42,19 @@ def readable(value: Any) -> str:
     if isinstance(value, str) and value and value == value.strip():
         return value
     return json.dumps(value, ensure_ascii=False)
+
+
+def _print_by_run(rows: Iterable[Row], columns: list[str]) -> int:
+    """A terminal has no room for the run's name in each row, so there each run gets a heading instead."""
+    if not sys.stdout.isatty():
+        return print_rows(rows, columns, None)
+    count = 0
+    for run, group in groupby(rows, lambda row: row["run"]):
+        own = list(group)
+        write_heading(run, first=not count)
+        relaunched = any(row.get("attempt", 1) > 1 for row in own)
+        count += print_rows(own, [name for name in columns[1:] if name != "attempt" or relaunched], None)
+    return count
 
 
 def _suggest(what: str, wanted: tuple[str, ...], tables: Iterable["pa.Table"], column: str) -> None:
@@ -80,10 +99,10 @@ def runs(archive: Archive, run: tuple[str, ...], where: tuple[str, ...], output_
     """
     table = archive.runs(run=run, where=where)
     if output_format:
-        return exit_unless(print_rows(_rows([table]), table.column_names, output_format))
+        return exit_unless(print_rows(table_rows([table]), table.column_names, output_format))
     rows = (
         {**row, "size": size_text(row["bytes"]).rjust(8), "modified": f"{row['modified']:%Y-%m-%d %H:%M}"}
-        for row in _rows([table])
+        for row in table_rows([table])
     )
     exit_unless(print_rows(rows, ["run", "files", "lines", "size", "modified"], None))
 
@@ -112,9 +131,12 @@ def metrics(
     """
     pieces = archive._metric_pieces(names, run, rank, step)
     columns = next(pieces).column_names
-    if not output_format and names:
-        columns = ["run", "name", "step", "value", "unit", "rank", "line"]
-    count = print_rows(_rows(pieces), columns, output_format)
+    if output_format:
+        count = print_rows(table_rows(pieces), columns, output_format)
+    elif names:
+        count = print_rows(table_rows(pieces), ["run", "name", "step", "value", "unit", "rank", "line"], None)
+    else:
+        count = _print_by_run(table_rows(pieces), columns)
     if not count:
         explain_no_points(archive, names, run, bool(rank or step))
     exit_unless(count)
@@ -135,63 +157,15 @@ def config(archive: Archive, keys: tuple[str, ...], run: tuple[str, ...], output
     """
     pieces = archive._config_pieces(keys, run)
     next(pieces)
-    rows: Iterable[Row] = ({**row, "value": typed(row["value"], row["type"])} for row in _rows(pieces))
+    rows: Iterable[Row] = ({**row, "value": typed(row["value"], row["type"])} for row in table_rows(pieces))
     if output_format:
         count = print_rows(rows, ["run", "attempt", "key", "value", "file", "line"], output_format)
     else:
         rows = ({**row, "value": readable(row["value"])} for row in rows)
-        count = print_rows(rows, ["run", "attempt", "key", "value", "line"], None)
+        columns = ["run", "attempt", "key", "value", "line"]
+        count = print_rows(rows, columns, None) if keys else _print_by_run(rows, columns)
     if not count and keys:
         _suggest("setting", keys, archive._config_pieces(None, run), "key")
     elif not count:
         note("no settings found")
     exit_unless(count)
-
-
-@click.command()
-@click.argument("query")
-@index_option
-@run_option
-@format_options
-def sql(archive: Archive, query: str, run: tuple[str, ...], output_format: str | None) -> None:
-    """Run DuckDB SQL over the tables runs, records, metrics and config.
-
-    With --run, only those runs are read, which is quicker than a WHERE clause.
-
-    \b
-    Examples:
-      logsearch sql "SELECT run, min(value) FROM metrics WHERE name = 'loss' GROUP BY run"
-      logsearch sql "DESCRIBE records"
-    """
-    pieces = archive._sql_pieces(query, run)
-    columns: list[str] = []
-    for name in next(pieces).column_names:  # a join may repeat a name, and a row has each key once
-        while name in columns:
-            name += "_1"
-        columns.append(name)
-    if columns:
-        rows = _rows(piece.rename_columns(columns) for piece in pieces)
-        exit_unless(print_rows(rows, columns, output_format))
-
-
-@click.command()
-@click.argument("folder", type=click.Path(file_okay=False))
-@click.option(
-    "--table",
-    multiple=True,
-    type=click.Choice(["runs", "records", "metrics", "config"]),
-    help="Only this table. Repeatable.",
-)
-@index_option
-@run_option
-@format_options
-def export(
-    archive: Archive, folder: str, table: tuple[str, ...], run: tuple[str, ...], output_format: str | None
-) -> None:
-    """Write the tables of `sql` into FOLDER as Parquet files.
-
-    \b
-    Example:
-      logsearch export tables/ --table metrics --table config
-    """
-    print_table(archive.export(folder, table=table, run=run), output_format)

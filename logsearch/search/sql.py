@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ import pyarrow as pa
 from logsearch.errors import LogsearchError
 from logsearch.search import points, record_table, run_table, series
 from logsearch.search.filters import Filters
+from logsearch.search.record_table import EVERY_COLUMN
 from logsearch.search.settings import table as settings
 from logsearch.search.tables import table_of
 from logsearch.store.catalog import Run, Snapshot
@@ -23,12 +24,11 @@ SCHEMAS = {
     "metrics": points.SCHEMA,
     "config": settings.SCHEMA,
 }
-_EVERY_COLUMN = set(record_table.SCHEMA.names)
 _BATCH = 65_536  # rows
 _ROW_GROUP = 64 << 20  # bytes
 
 
-def _tables(snapshot: Snapshot, runs: list[Run], name: str, needed: set[str]) -> Iterable[pa.Table]:
+def _tables(snapshot: Snapshot, runs: list[Run], name: str, needed: Set[str]) -> Iterable[pa.Table]:
     if name == "runs":
         return [run_table.run_table(snapshot, runs)]
     if name == "records":
@@ -46,7 +46,7 @@ class _Sources:
     def __init__(self, snapshot: Snapshot, runs: list[Run]) -> None:
         self._snapshot, self._runs = snapshot, runs
         self.lock = threading.Lock()
-        self.needed = _EVERY_COLUMN  # of the records, by the statement that is running
+        self.needed = EVERY_COLUMN  # of the records, by the statement that is running
         self.closed = False
         self.failure: Exception | None = None  # which DuckDB would turn into a traceback in a string
 
@@ -103,11 +103,11 @@ def query(snapshot: Snapshot, runs: list[Run], sql: str) -> Iterator[pa.Table]:
             if not statements:
                 raise LogsearchError(f"the query is empty; the tables are {', '.join(SCHEMAS)}")
             for statement in statements:
-                sources.needed = _EVERY_COLUMN
+                sources.needed = EVERY_COLUMN
                 if statement.type == duckdb.StatementType.SELECT and "records" in statement.query.lower():
                     with contextlib.suppress(duckdb.Error):  # the query itself will fail more clearly
                         plan = db.execute(f"EXPLAIN (FORMAT json) {statement.query}").fetchall()
-                        sources.needed = _EVERY_COLUMN & set(re.findall(r"\w+", plan[0][1]))
+                        sources.needed = EVERY_COLUMN & set(re.findall(r"\w+", plan[0][1]))
                 result = db.sql(statement)
             if result is None:  # a statement such as COPY
                 yield pa.Table.from_batches([], pa.schema([]))
@@ -147,7 +147,7 @@ def export(snapshot: Snapshot, runs: list[Run], folder: str, names: Sequence[str
     for name in dict.fromkeys(names or SCHEMAS):
         path, draft = os.path.join(folder, f"{name}.parquet"), os.path.join(folder, f".{name}.{os.getpid()}")
         try:
-            rows = _write(draft, SCHEMAS[name], _tables(snapshot, runs, name, _EVERY_COLUMN))
+            rows = _write(draft, SCHEMAS[name], _tables(snapshot, runs, name, EVERY_COLUMN))
             os.replace(draft, path)
         finally:
             with contextlib.suppress(FileNotFoundError):

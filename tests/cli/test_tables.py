@@ -1,9 +1,13 @@
+import csv
+import io
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from logsearch import LogsearchError
+from logsearch.search.stretch import Stretch
 
 LOGS = {
     "low.log": "Namespace(lr=1e-5, dtype='bf16', fused=True)\nstep: 1 loss: 2.0 lr: 1e-5\nstep: 2 loss: 0.4 lr: 0.0\n",
@@ -17,6 +21,15 @@ def archive(tmp_path_factory, index_of):
     folder = tmp_path_factory.mktemp("logs")
     for name, text in LOGS.items():
         (folder / name).write_text(text)
+    return index_of(folder)
+
+
+@pytest.fixture(scope="module")
+def formulas(tmp_path_factory, index_of):
+    folder = tmp_path_factory.mktemp("logs")
+    rest = "\n-A1,=A2\n+A3\nRunning stage x\nstep: 1 loss: 2.0\n"
+    (folder / "=a.log").write_text("config: {'=k': '=1+1', 'b': ' @A1', 'c': '\\t=A1'}" + rest)
+    (folder / "@b.log").write_text("config: {'=k': '-A1', 'b': 'x\\n=A1', 'c': 'x\",=A1'}" + rest)
     return index_of(folder)
 
 
@@ -81,3 +94,41 @@ def test_without_cudf_the_error_says_what_to_install(archive, monkeypatch):
     monkeypatch.setitem(sys.modules, "cudf", None)
     with pytest.raises(LogsearchError, match="pip install"):
         archive.runs(cudf=True)
+
+
+def test_every_table_is_handed_to_cudf_without_time_zones(archive, monkeypatch):
+    stand_in = SimpleNamespace(DataFrame=SimpleNamespace(from_arrow=lambda table: {"frame": table}))
+    monkeypatch.setitem(sys.modules, "cudf", stand_in)
+    calls = {"sql": ["FROM records"], "metrics": ["loss"], "diff": ["low", "high"]}
+    for name in ("runs", "records", "config", "stages", *calls):
+        method, arguments = getattr(archive, name), calls.get(name, [])
+        frame, table = method(*arguments, cudf=True)["frame"], method(*arguments)
+        assert (frame.column_names, frame.num_rows) == (table.column_names, table.num_rows)
+        assert not any(getattr(field.type, "tz", None) for field in frame.schema)
+
+
+def test_one_metric_of_one_run_reads_no_other_run(archive_of, monkeypatch):
+    archive, read = archive_of(LOGS), set()
+    opened = Stretch.__init__
+
+    def spy(stretch, snapshot, extent):
+        read.add(extent.file.run.name)
+        opened(stretch, snapshot, extent)
+
+    monkeypatch.setattr(Stretch, "__init__", spy)
+    assert archive.metrics("loss", run="low")["value"].to_pylist() == [2.0, 0.4]
+    assert read == {"low"}
+    assert archive.config("dtype")["run"].to_pylist() == ["high", "low"]
+    assert read == {"low", "high"}
+
+
+@pytest.mark.parametrize(
+    "arguments", [["runs"], ["config"], ["metrics"], ["metrics", "loss"], ["stages"], ["diff", "=a", "@b"]]
+    + [["sql", "SELECT run AS '=x', text, split_part(text, ' ', 1) FROM records"]],
+)  # fmt: skip
+def test_no_csv_cell_is_a_formula(cli, formulas, arguments):
+    cells = [
+        cell for row in csv.reader(io.StringIO(cli(formulas, *arguments, "--csv").stdout)) for cell in row
+    ]
+    assert any(cell.startswith("'") for cell in cells)
+    assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))] == []

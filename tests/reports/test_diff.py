@@ -49,6 +49,7 @@ def test_the_last_attempt_counts(archive_of):
 def test_the_overview_has_all_parts(cli, archive):
     shown = cli(archive, "diff", "run-a", "run-b").stdout
     assert all(text in shown for text in ("a: run-a", "Settings that differ", "+200.0%", "disk * is slow"))
+    assert "Namespace" not in shown
 
 
 def test_no_difference_is_status_1(cli, archive):

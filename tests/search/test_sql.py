@@ -37,6 +37,13 @@ def test_records_are_those_that_search_gives(archive):
     assert table.to_pylist() == [{name: getattr(hit, name) for name in table.column_names} for hit in hits]
 
 
+def test_matches_as_a_table(archive):
+    assert archive.records().equals(archive.sql("FROM records"))
+    assert archive.records("loss", step=2)["text"].to_pylist() == ["step: 2 loss: 1.0"]
+    assert archive.records("bad", run="a")["text"].to_pylist() == ["WARNING bad \ufffd"]
+    assert archive.records("absent").num_rows == 0
+
+
 def test_a_table_can_be_scanned_twice(archive):
     assert rows(archive, "SELECT count(*) FROM records x, records y WHERE x.text = y.text") == [(6,)]
 

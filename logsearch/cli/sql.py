@@ -1,0 +1,57 @@
+"""The `sql` and `export` commands."""
+
+import click
+
+from logsearch.api import Archive
+from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.output import exit_unless, print_rows, print_table
+from logsearch.cli.tables import table_rows
+
+
+@click.command()
+@click.argument("query")
+@index_option
+@run_option
+@format_options
+def sql(archive: Archive, query: str, run: tuple[str, ...], output_format: str | None) -> None:
+    """Run DuckDB SQL over the tables runs, records, metrics and config.
+
+    With --run, only those runs are read, which is quicker than a WHERE clause.
+
+    \b
+    Examples:
+      logsearch sql "SELECT run, min(value) FROM metrics WHERE name = 'loss' GROUP BY run"
+      logsearch sql "DESCRIBE records"
+    """
+    pieces = archive._sql_pieces(query, run)
+    columns: list[str] = []
+    for name in next(pieces).column_names:  # a join may repeat a name, and a row has each key once
+        while name in columns:
+            name += "_1"
+        columns.append(name)
+    if columns:
+        rows = table_rows(piece.rename_columns(columns) for piece in pieces)
+        exit_unless(print_rows(rows, columns, output_format))
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False))
+@click.option(
+    "--table",
+    multiple=True,
+    type=click.Choice(["runs", "records", "metrics", "config"]),
+    help="Only this table. Repeatable.",
+)
+@index_option
+@run_option
+@format_options
+def export(
+    archive: Archive, folder: str, table: tuple[str, ...], run: tuple[str, ...], output_format: str | None
+) -> None:
+    """Write the tables of `sql` into FOLDER as Parquet files.
+
+    \b
+    Example:
+      logsearch export tables/ --table metrics --table config
+    """
+    print_table(archive.export(folder, table=table, run=run), output_format)
