@@ -38,7 +38,7 @@ class Writing(ArchiveBase):
         announce: Callable[[str], None] = _unheard,
         progress: Callable[[int, int], None] | None = None,
     ) -> Summary:
-        """Adds what is new in these files and folders, or "-" for stdin, and creates the index if need be.
+        """Adds what is new in these files, folders and URLs, or "-" for stdin, and creates the index if need be.
 
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
         """
@@ -46,9 +46,10 @@ class Writing(ArchiveBase):
         from logsearch.indexer.runner import new_runner
         from logsearch.indexer.runs import Choice
         from logsearch.indexer.sources import Excludes, is_pipe, require_any
+        from logsearch.indexer.urls import checked
         from logsearch.store.writer import open_writer
 
-        names, choice = [os.fsdecode(path) for path in paths], Choice(run, run_pattern)
+        names, choice = [checked(os.fsdecode(path)) for path in paths], Choice(run, run_pattern)
         require_any(names)
         if scheduler is not None and any(map(is_pipe, names)):
             raise LogsearchError("workers cannot read a pipe; index it without a scheduler")

@@ -15,8 +15,10 @@ from typing import NamedTuple
 from logsearch.errors import SourceError
 from logsearch.indexer.comparing import Relation, compare
 from logsearch.indexer.naming import MEMBER, place, uncompressed, unpacked, unrotated
+from logsearch.indexer.objects import Objects
 from logsearch.indexer.sources import Excludes, look_at, same_file
 from logsearch.indexer.unpacking import HEAD, Log, Unpacker
+from logsearch.indexer.urls import is_url
 from logsearch.store.catalog import Snapshot
 
 HELD_BY_SOURCE = "(path = ? OR path > ? AND path < ? AND archive) AND current"
@@ -70,8 +72,8 @@ def _keys(path: str, mtime: float) -> dict[object, Evidence]:
 class Candidates:
     """`pending` are the sources under comparison, whose stored files are open to any log's claim."""
 
-    def __init__(self, snapshot: Snapshot, pending: Collection[str]) -> None:
-        self._snapshot, self._pending = snapshot, pending
+    def __init__(self, snapshot: Snapshot, pending: Collection[str], objects: Objects) -> None:
+        self._snapshot, self._pending, self._objects = snapshot, pending, objects
         self._verdicts: dict[int, bool] = {}
         self._heads: dict[int, dict[object, deque[StoredFile]]] = {}
 
@@ -95,6 +97,8 @@ class Candidates:
         return self._verdicts[file.id]
 
     def _still_there(self, file: StoredFile) -> bool:
+        if is_url(file.path):
+            return not self._objects.has_lost(file.source)
         if not file.path.startswith("/"):
             return True  # it came from a pipe
         if (source := look_at(file.source)) is None:
@@ -111,7 +115,9 @@ class Candidates:
 
     @cached_property
     def any_loose(self) -> bool:
-        return any(map(self.is_loose, self._select("1")))
+        """Of objects, it considers only those that need no request each."""
+        files = (f for f in self._select("1") if not is_url(f.path) or self._objects.covers(f.source))
+        return any(map(self.is_loose, files))
 
     def _relatives(self, log: Log) -> Iterator[Candidate]:
         """Those with the log's inode, or with its name but for rotation, compression or an archive."""

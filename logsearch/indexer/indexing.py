@@ -10,6 +10,7 @@ from logsearch.indexer import rewriting
 from logsearch.indexer.committer import Committer, Tally
 from logsearch.indexer.matching import survey_sources
 from logsearch.indexer.naming import uncompressed
+from logsearch.indexer.objects import Objects
 from logsearch.indexer.planner import job_for, plan_tasks, text_size
 from logsearch.indexer.runner import Runner
 from logsearch.indexer.runs import Choice, Runs
@@ -56,12 +57,12 @@ class Indexing:
             self._runs.settle_ranks()
             self._writer.commit()
 
-    def _add(self, sources: Sequence[Source]) -> list[Source]:
+    def _add(self, sources: Sequence[Source], objects: Objects) -> list[Source]:
         """Returns those that vanished or were replaced after they were listed."""
         if not sources:
             return []
         snapshot = self._writer.snapshot
-        surveys = survey_sources(snapshot, sources, self._excludes)
+        surveys = survey_sources(snapshot, sources, self._excludes, objects)
         jobs = [job for survey in surveys if (job := job_for(snapshot, survey))]
         committer = Committer(self._writer, self._runs, self._excludes, self._tally)
         committer.record(surveys)
@@ -84,13 +85,13 @@ class Indexing:
         self._commit()
         return committer.moved
 
-    def _pass(self, sources: Sequence[Source]) -> list[Source]:
+    def _pass(self, sources: Sequence[Source], objects: Objects) -> list[Source]:
         pending = [source for source in sources if not self._is_known(source)]
         # A compressed copy waits for the plain file beside it, so that it can be compared with that.
         paths = {source.path for source in pending}
         copies = {path for path in paths if (plain := uncompressed(path)) != path and plain in paths}
-        moved = self._add([source for source in pending if source.path not in copies])
-        return moved + self._add([source for source in pending if source.path in copies])
+        moved = self._add([source for source in pending if source.path not in copies], objects)
+        return moved + self._add([source for source in pending if source.path in copies], objects)
 
     def run(self, paths: Sequence[str]) -> Summary:
         began, tally = time.monotonic(), self._tally
@@ -98,12 +99,14 @@ class Indexing:
         listing = Listing(paths, self._excludes)
         tally.problems += listing.problems
         tally.skipped += listing.skipped
-        moved = self._pass([*listing.sources, *pipes])
+        moved = self._pass([*listing.sources, *pipes], listing.objects)
         for _ in range(_PASSES - 1):
             if moved:
                 done = {source[:2] + source[-1:] for source in set(listing.sources) - set(moved)}
                 listing = Listing(paths, self._excludes)
-                moved = self._pass([s for s in listing.sources if s[:2] + s[-1:] not in done])
+                moved = self._pass(
+                    [s for s in listing.sources if s[:2] + s[-1:] not in done], listing.objects
+                )
         tally.problems += [Problem(source.path, "it kept changing while it was read") for source in moved]
         self._runs.regroup(listing.sources)
         self._commit()

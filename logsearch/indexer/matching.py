@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from logsearch.indexer.candidates import Candidates, Evidence, StoredFile
 from logsearch.indexer.comparing import Relation, compare, samples_agree
 from logsearch.indexer.naming import unrotated
-from logsearch.indexer.sources import Excludes, Source
+from logsearch.indexer.objects import Objects
+from logsearch.indexer.sources import Excludes, Source, read_ahead
 from logsearch.indexer.streams import FileStream, Stream
 from logsearch.indexer.unpacking import HEAD, Findings, Log, Unpacker
 from logsearch.store.catalog import Snapshot
@@ -103,13 +104,15 @@ def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, 
     return not taken and (file.path == log.path or copied)
 
 
-def survey_sources(snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes) -> list[Survey]:
+def survey_sources(
+    snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects
+) -> list[Survey]:
     if not snapshot.db.execute("SELECT 1 FROM files LIMIT 1").fetchone():
         return [Survey(source) for source in sources]
-    candidates = Candidates(snapshot, {source.path for source in sources})
+    candidates = Candidates(snapshot, {source.path for source in sources}, objects)
     surveys = [
         Survey(source) if source.size is None else _survey(snapshot, candidates, source, excludes)
-        for source in sources
+        for source in read_ahead(sources)
     ]
     _assign(surveys, candidates)
     return surveys

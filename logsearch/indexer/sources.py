@@ -16,6 +16,7 @@ from typing import NamedTuple
 from logsearch.errors import LogsearchError
 from logsearch.indexer.sniffing import has_binary_name
 from logsearch.indexer.summary import Problem
+from logsearch.indexer.urls import is_url
 from logsearch.store.catalog import POINTER
 from logsearch.store.checksum import digest
 from logsearch.store.writer import LOCK
@@ -53,6 +54,10 @@ def _source(path: str, named: str, depth: int, status: os.stat_result) -> Source
 
 def look_at(path: str) -> Source | None:
     """The source at a path that was indexed before, or None if it is gone."""
+    if is_url(path):
+        from logsearch.indexer.objects import look_at_object
+
+        return look_at_object(path)
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -75,14 +80,36 @@ def require_any(paths: Sequence[str]) -> None:
     """A mistyped path should not leave a new, empty index behind."""
     if not paths:
         raise LogsearchError("name a file or folder to index")
-    if not any(is_pipe(path) or os.path.lexists(path) for path in paths):
-        raise LogsearchError(f"{', '.join(paths)}: no such file or folder")
+    if any(is_pipe(path) or os.path.lexists(path) for path in paths):
+        return
+    from logsearch.indexer.objects import require_object
+
+    message = f"{', '.join(paths)}: no such file or folder"
+    for url in filter(is_url, paths):
+        try:
+            return require_object(url)
+        except OSError as error:
+            message = f"{url}: {error.strerror}" + "; a URL takes no wildcards" * ("*" in url)
+    raise LogsearchError(message)
+
+
+def read_ahead(sources: Sequence[Source]) -> Iterable[Source]:
+    """For sources that will be opened in this order."""
+    if not any(is_url(source.path) for source in sources):
+        return sources
+    from logsearch.indexer.object_file import begun_early
+
+    return begun_early(sources)
 
 
 def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None] | None:
     """The open file, and a number that follows it through renames. None if it is no longer the one listed."""
     if source.size is None:
         return FileIO(os.dup(0) if source.named == "-" else source.named), None
+    if is_url(source.path):
+        from logsearch.indexer.object_file import open_object
+
+        return (remote, None) if (remote := open_object(source, same_stamp)) else None
     try:
         # It may have become a FIFO, whose opening would block.
         file = FileIO(source.path, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
@@ -105,8 +132,9 @@ class Excludes:
 
     def __init__(self, globs: Sequence[str]) -> None:
         globs = sorted(glob.removeprefix("./").rstrip("/") for glob in globs)
-        self._relative = self._compile((glob for glob in globs if not glob.startswith("/")), "(?s:.*/)?")
-        self._absolute = self._compile((glob for glob in globs if glob.startswith("/")), "")
+        absolute = [glob for glob in globs if glob.startswith("/") or is_url(glob)]
+        self._relative = self._compile((glob for glob in globs if glob not in absolute), "(?s:.*/)?")
+        self._absolute = self._compile(absolute, "")
         self.mark = mark(os.fsencode("\0".join(globs)))
         self._any = bool(globs)
 
@@ -128,8 +156,11 @@ class Listing:
     """The regular files under some paths, each once, in a fixed order. Links to folders are not followed."""
 
     def __init__(self, paths: Sequence[str], excludes: Excludes) -> None:
+        from logsearch.indexer.objects import Objects
+
         self.problems: list[Problem] = []
         self.skipped: Counter[str] = Counter()
+        self.objects = Objects(excludes, self.skipped)
         self._excludes = excludes
         self._tops = [os.path.realpath(path) for path in paths if os.path.isdir(path)]
         self._links: list[tuple[str, int, bool]] = []
@@ -150,6 +181,8 @@ class Listing:
             self.problems.append(Problem(path, error.strerror or str(error)))
 
     def _add_argument(self, path: str) -> None:
+        if is_url(path):
+            return self.sources.extend(self.objects.list(path))
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
             return self._walk(os.path.realpath(path))

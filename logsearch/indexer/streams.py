@@ -95,6 +95,8 @@ class FileStream(Stream):
 
     def limit(self, end: int) -> None:
         self.end, self._ahead = end, self._ahead[: end - self.position]
+        if hasattr(self._file, "stop_at"):  # one that fetches ahead
+            self._file.stop_at(end)
 
     def read_at(self, start: int, size: int) -> bytes:
         """Reads from a file that can seek, without moving the stream."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.comparing import Block
-from logsearch.indexer.sources import Excludes, Source
+from logsearch.indexer.sources import Excludes, Source, read_ahead
 from logsearch.indexer.streams import Chunks, FileStream, Stream
 from logsearch.indexer.unpacking import Findings, Log, Unpacker
 from logsearch.store.catalog import Piece
@@ -93,7 +93,8 @@ class IndexTask(NamedTuple):
         return any(job.source.size is None for job in self.jobs)
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobEnd]]":
-        return builder.build(item for job in self.jobs for item in self._inputs(job, tick))
+        jobs = zip(self.jobs, read_ahead([job.source for job in self.jobs]), strict=True)
+        return builder.build(item for job, _ in jobs for item in self._inputs(job, tick))
 
     def _inputs(self, job: Job, tick: Tick) -> Iterator[tuple[Reading | JobEnd, Stream]]:
         unpacker, path = Unpacker(job.source, self.excludes, tick), job.source.path

@@ -1,5 +1,8 @@
 """Real servers for the tests, each in a process of its own and bound to 127.0.0.1."""
 
+import http.client
+import importlib.util
+import itertools
 import json
 import os
 import socket
@@ -7,6 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -71,8 +75,87 @@ class Cluster:
             process.wait()
 
 
-@pytest.fixture(scope="session")
-def new_cluster(tmp_path_factory):
+class Bucket:
+    _numbers = itertools.count()
+
+    def __init__(self, server):
+        self._server, self.name = server, f"bucket{next(self._numbers)}"
+        self.url = f"s3://{self.name}"
+        self._request("PUT", f"/{self.name}")
+
+    def _request(self, method, path, body=b""):
+        connection = http.client.HTTPConnection(self._server)
+        headers = {"Authorization": "AWS dummy:dummy", "Content-Type": "application/octet-stream"}
+        connection.request(method, quote(path), body, headers)
+        response = connection.getresponse()
+        answer = response.read()
+        connection.close()
+        assert response.status < 300, answer
+        return answer
+
+    def put(self, key, content):
+        self._request("PUT", f"/{self.name}/{key}", content)
+
+    def delete(self, key):
+        self._request("DELETE", f"/{self.name}/{key}")
+
+    def spoil(self, faults):
+        return json.loads(self._request("POST", "/_faults", json.dumps(faults)))
+
+    def requests(self):
+        """(kind, path, bytes sent) since the last call, which also ends all faults."""
+        return self.spoil({})
+
+
+@pytest.fixture(scope="module")
+def s3_socket():
+    """The socket for the S3 server. No process that starts from now on can find another, or a real key."""
+    with socket.socket() as held, pytest.MonkeyPatch.context() as patch:
+        held.bind(("127.0.0.1", 0))
+        for name in list(os.environ):
+            if name.upper().startswith(("AWS_", "FSSPEC_", "BOTO_")) or name.upper().endswith("_PROXY"):
+                patch.delenv(name)
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "FSSPEC_CONFIG_DIR"):
+            patch.setenv(name, os.devnull)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{held.getsockname()[1]}")
+        patch.setenv("AWS_ACCESS_KEY_ID", "DUMMYKEYID")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy/secret+key")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        patch.setenv("AWS_MAX_ATTEMPTS", "1")
+        yield held
+
+
+@pytest.fixture(scope="module")
+def s3_server(s3_socket):
+    if not all(map(importlib.util.find_spec, ("s3fs", "moto", "flask"))):
+        pytest.skip("needs the s3 and test extras")
+    descriptor = s3_socket.fileno()
+    s3_socket.listen(128)
+    with (
+        subprocess.Popen(
+            [sys.executable, Path(__file__).with_name("s3_server.py"), str(descriptor)],
+            env={**os.environ, "MOTO_S3_DEFAULT_MAX_KEYS": "20"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=[descriptor],
+        ) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setitem(importlib.import_module("fsspec.config").conf, "s3", {})  # it may have read the user's
+        assert server.stdout.readline()
+        yield f"127.0.0.1:{s3_socket.getsockname()[1]}"
+
+
+@pytest.fixture
+def bucket(s3_server):
+    made = Bucket(s3_server)
+    made.requests()
+    return made
+
+
+@pytest.fixture(scope="module")
+def new_cluster(tmp_path_factory, s3_socket):
     pytest.importorskip("distributed")
     clusters = []
 
@@ -85,7 +168,7 @@ def new_cluster(tmp_path_factory):
         cluster.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _shared_cluster(new_cluster):
     return new_cluster()
 
