@@ -45,9 +45,7 @@ def _order(function: Callable[..., object], *arguments: object) -> bytes:
 
 
 def _lacking(who: str, error: BaseException) -> LogsearchError:
-    return LogsearchError(
-        f"{who} cannot load logsearch ({error}); install {worker.RELEASE} there and restart it"
-    )
+    return LogsearchError(f"{who} cannot load logsearch ({error}); install it there and restart it")
 
 
 def _weight(task: Task) -> int:

@@ -64,8 +64,10 @@ def _cuts(source: Source, resumes: Mapping[int, Resume | None], stride: int) -> 
 
 
 def plan_tasks(jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int) -> Iterator[IndexTask]:
-    """Aims below a full segment, so that tasks leave no slivers, and lower still to keep all lanes busy."""
-    target = max(min(segment * 7 // 8, max(sum(map(text_size, jobs)) // lanes + 1, segment // 4)), 1)
+    """Aims below a full segment, so that tasks leave no slivers, and lower still so that all lanes end together."""
+    share = sum(map(text_size, jobs)) // lanes + 1
+    rounds = -(share // -max(segment * 7 // 8, 1))
+    target = max(-(share // -rounds), segment // 4)
     group: list[Job] = []
     weight = 0
     for job in jobs:

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64
 
-import logsearch
 from logsearch.errors import LogsearchError
 from logsearch.indexer.sources import look_at
 from logsearch.indexer.summary import Problem
@@ -30,12 +29,12 @@ _starting = threading.Lock()
 
 
 def _release() -> str:
-    """Installs from git share a version number, so the code that builds segments is part of it."""
-    package, state = Path(logsearch.__file__).parent, xxh3_64()
+    """Installs from git share a version number, so a version is known by the code that builds segments."""
+    package, state = Path(__file__).parents[1], xxh3_64()
     for folder in (".", "indexer", "kernels", "store"):
         for path in sorted((package / folder).glob("*.py")):
             state.update(path.read_bytes())
-    return f"{logsearch.__version__}+{state.hexdigest()[:8]}"
+    return state.hexdigest()[:8]
 
 
 RELEASE = _release()
@@ -138,7 +137,8 @@ def serve(release: str, order: bytes) -> bytes | str:
     try:
         if release != RELEASE:
             raise LogsearchError(
-                f"it has logsearch {RELEASE}, not {release}; install this one there and restart it"
+                f"it has another version of logsearch (code {RELEASE}, not {release}); "
+                "install this one there and restart it"
             )
         function, *arguments = pickle.loads(order)
         return pickle.dumps(function(*arguments))

@@ -154,7 +154,7 @@ def test_workers_with_other_code_or_none(site, cluster, tmp_path):
     with open(tmp_path / "logsearch/indexer/builder.py", "a") as file:
         file.write("EXTRACTORS = 'other'\n")
     for package, message in (
-        (tmp_path, r"has logsearch \S+, not "),
+        (tmp_path, "has another version of logsearch"),
         (cluster.folder / "absent", "cannot load logsearch"),
     ):
         [odd] = cluster.add(package=package)
