@@ -8,7 +8,9 @@ _SPEAKER = r"""
   | \[rank\d+\]:(?:[ ](?![ ]File)|$)                     # PyTorch's hook, which adds a space
   | \[[A-Za-z_]*\d+\]:                                   # torchrun --tee
   | \[\d+,[\w:-]+\]<std(?:out|err)>:[ ]?                 # Open MPI
-  | \([^()]{0,80}?pid=\d+[^()]{0,80}\)[ ]?               # Ray, vLLM
+  | \((?:\w{1,60}\([^()]{0,60}\))?[^()]{0,80}?pid=\d+[^()]{0,80}\)[ ]?  # Ray, vLLM
+  | \[pod/[\w./-]{1,320}\][ ]                            # kubectl logs --prefix
+  | [a-z][\w.-]{0,60}[-_]\d+[ ]{2,40}\|[ ]               # docker compose
   | (?=[a-z.-]{0,40}\d)[a-z\d][a-z\d.-]{0,60}:(?:[ ]|$)  # pdsh
 """
 # What loggers and container runtimes put there, on each line of a traceback too.

@@ -6,64 +6,33 @@ from collections import defaultdict
 import pytest
 
 from logsearch import LogsearchError
+from tests.reports.logs import (
+    DONE,
+    NAN,
+    OOM,
+    RESET,
+    RESULT,
+    STARTED,
+    TIME_LIMIT,
+    TRAINING,
+    slurm,
+    steps,
+    timeout,
+    torchrun,
+    traceback,
+)
 
-
-def steps(first, last, label=""):
-    return "".join(f"{label}step {n}/900 | loss {9 / n:.4f} | lr 0.001\n" for n in range(first, last + 1))
-
-
-def traceback(final, label="", entry="<module>"):
-    lines = ["Traceback (most recent call last):", f'  File "/w/fit.py", line 70, in {entry}', "    fit()"]
-    lines += ['  File "/w/fit.py", line 31, in fit', "    out = net(batch)", final]
-    return "".join(f"{label}{line}\n" for line in lines)
-
-
-def timeout(rank, work=77, label=True):
-    head = f"[rank{rank}]:" * label + "[E412 10:30:00.000000001 ProcessGroupNCCL.cpp:616] "
-    return (
-        f"{head}[Rank {rank}] Watchdog caught collective operation timeout: WorkNCCL(SeqNum={work}, "
-        "OpType=ALLREDUCE, Timeout(ms)=600000) ran for 600031 milliseconds before timing out.\n"
-    )
-
-
-def status(rank, enqueued, completed):
-    return (
-        f"[rank{rank}]:[E412 10:30:01.000000001 ProcessGroupNCCL.cpp:1800] [PG ID 0 PG GUID 0(default_pg) "
-        f"Rank {rank}] Received a dump signal due to a collective timeout from rank 0. "
-        f"Last enqueued NCCL work: {enqueued}, last completed NCCL work: {completed}.\n"
-    )
-
-
-def init(rank, phase, size=4):
-    return (
-        f"box{rank // 2}:{500 + rank}:{900 + rank} [{rank % 2}] NCCL INFO ncclCommInitRank comm 0xa{rank} "
-        f"rank {rank} nranks {size} cudaDev {rank % 2} nvmlDev 0 busId 1000 commId 0xfeed - Init {phase}\n"
-    )
-
-
-def torchrun(code, rank=0):
-    head = "412 10:30:09.000000 40 torch/distributed/elastic/multiprocessing/api.py:869] "
-    return (
-        f"W{head}Sending process 52 closing signal SIGTERM\n"
-        f"E{head}failed (exitcode: {code}) local_rank: 1 (pid: 51) of binary: /bin/python\n"
-        + traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ")
-        + f"Root Cause (first observed failure):\n[0]:\n  host      : box9.lan\n"
-        f"  rank      : {rank} (local_rank: 1)\n  exitcode  : {code} (pid: 51)\n"
-    )
-
-
-def slurm(reason=""):
-    return f"slurmstepd: error: *** JOB 7 ON box0 CANCELLED AT 2025-04-12T11:00:00{reason} ***\n"
-
-
-STARTED = "".join(init(rank, phase) for phase in ("START", "COMPLETE") for rank in range(4))
-TRAINING = steps(1, 40)
-TIME_LIMIT = slurm(" DUE TO TIME LIMIT")
-OOM = "torch.OutOfMemoryError: CUDA out of memory. If reserved memory is large try a setting to avoid it."
-RESET = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Read error [10.0.0.2]:71: Connection reset by peer"
-NAN = "".join(f"step {n}/900 | loss nan | lr 0.001\n" for n in range(41, 200))
-DONE = "Training completed.\n"
-RESULT = ':::MLLOG {"key": "run_stop", "value": null, "metadata": {"status": "success"}}\n'
+BOXED = (
+    "╭──── Traceback (most recent call last) ────╮\n│ /w/fit.py:70 in <module>                  │\n"
+    + "│    69 │   raise ValueError(why)           │\n" * 40
+    + "╰───────────────────────────────────────────╯\n"
+)
+CHATTER = "".join(f"reading shard {name} of the data set\n" for name in "abcdefghijklmnopqrst")
+LAUNCHED = "subprocess.CalledProcessError: Command '['/bin/python', 'fit.py']' "
+RAY_DIED = (
+    "(raylet) A worker died or was killed while executing a task by an unexpected system error. Some causes: "
+    "(1) The process is killed by SIGKILL by OOM killer. (2) The worker is crashed unexpectedly due to SIGSEGV.\n"
+) + traceback("ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.")
 
 # What follows forty steps of training, the cause, and a piece of the line that it must point at.
 FAILURES = {
@@ -139,6 +108,124 @@ FAILURES = {
         traceback("TimeoutError: slow", entry="push") + steps(41, 45) + traceback(OOM), "cuda_oom", "OutOfMemory"),
     "script says done regardless": (traceback("KeyError: 1") + DONE, "exception", "KeyError"),
     "the last save": (DONE + traceback("OSError: [Errno 28] No space left on device"), "disk_full", "No space"),
+    "boxed": (BOXED + "StopIteration\n" + CHATTER * 20, "exception", "StopIteration"),
+    "accelerate": (
+        BOXED + OOM + "\n" + BOXED + LAUNCHED + "returned non-zero exit status 1.\n", "cuda_oom", "OutOfMemory"),
+    "accelerate's worker killed": (traceback(LAUNCHED + "died with <Signals.SIGKILL: 9>."), "signal", "SIGKILL"),
+    "accelerate's worker exits": (
+        traceback(LAUNCHED + "returned non-zero exit status 1.") + "Training finished.\n", "exit", "non-zero"),
+    "hydra": (
+        "Error executing job with overrides: ['lr=1']\n" + traceback("KeyError: 'x'", entry="main") + CHATTER * 20,
+        "exception", "KeyError"),
+    "lightning": (
+        "[rank: 1] Child process with PID 52 terminated with code -9. Forcefully terminating all other processes\n",
+        "signal", "Child process"),
+    "lightning is told to stop": ("[rank: 0] Received SIGTERM: 15\n", "signal", "SIGTERM"),
+    "ray's worker died": (RAY_DIED, "exit", "A worker died"),
+    "ray's worker crashed": (
+        "(Learner pid=7) *** SIGSEGV received at time=1744 on cpu 3 ***\n" + RAY_DIED, "segfault", "*** SIGSEGV"),
+    "ray's memory monitor": (
+        traceback("ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory."),
+        "host_oom", "running low"),
+    "ray's nested label": (
+        traceback("lib.Stuck", "(Worker(train-1) pid=7, ip=10.0.0.1) ") + RAY_DIED, "exception", "Stuck"),
+    "ray's task runs out of memory": (
+        traceback("ray.exceptions.RayTaskError(OutOfMemoryError): ray::Trainer.fit() (pid=4, ip=10.0.0.1)")
+        + '  File "/w/a.py", line 2, in fit\n    go()\n' * 30 + OOM + "\n", "cuda_oom", "CUDA out"),
+    "in a loader's worker": (
+        traceback("KeyError: Caught KeyError in DataLoader worker process 0.") + "Original "
+        + traceback("KeyError: 'label'", entry="_worker_loop") + torchrun(1), "exception", "'label'"),
+    "exception group": (
+        "  + Exception Group Traceback (most recent call last):\n"
+        '  |   File "/w/fit.py", line 70, in <module>\n  |     fit()\n'
+        "  | ExceptionGroup: errors in a TaskGroup (1 sub-exception)\n  +-+-------- 1 --------\n"
+        + traceback("lib.Stuck: 3", "    | ", "fetch"), "exception", "Stuck"),
+    "in a json record": (
+        json.dumps({"level": "error", "exc_info": traceback(OOM)}) + "\n", "cuda_oom", "exc_info"),
+    "any exception in a json record": (
+        json.dumps({"level": "error", "exc_info": traceback("KeyError: 1")}) + "\n", "exception", "exc_info"),
+    "two ranks write at once": (
+        "".join(line * 2 + "\n" for line in traceback("").splitlines()) + "KeyErrorKeyError: : 1\n" + torchrun(1),
+        "exception", "KeyErrorKeyError"),
+    "container stamps": (
+        traceback("lib.Stuck", "2025-04-12T10:00:00.123456789Z ") + torchrun(1), "exception", "Stuck"),
+    "kubectl's prefix": (traceback("lib.Stuck", "[pod/fit-worker-1/main] ") + torchrun(1), "exception", "Stuck"),
+    "compose's prefix": (traceback("lib.Stuck", "trainer-1  | "), "exception", "Stuck"),
+    "logger on each line": (
+        traceback("lib.Stuck", "2025-04-12 10:00:00,123 - ERROR - stderr - "), "exception", "Stuck"),
+    "syntax": (
+        '  File "/w/fit.py", line 3\n    def f(\n         ^\nSyntaxError: \'(\' was never closed\n' + torchrun(1),
+        "exception", "SyntaxError"),
+    "says ignoring": (traceback("ValueError: ignoring the mask is not allowed"), "exception", "ignoring"),
+    "a failed import, then the real one": (
+        "ModuleNotFoundError: No module named 'fast'\n" + CHATTER + traceback(OOM), "cuda_oom", "OutOfMemory"),
+    "a handled one, then the real one": (
+        traceback("OSError: no cache", entry="warm") + CHATTER + traceback("KeyError: 1"), "exception", "KeyError"),
+    "a handled one, then the limit": (
+        traceback("OSError: no cache", entry="warm") + CHATTER + TIME_LIMIT, "time_limit", "TIME LIMIT"),
+    "a handled one, then killed": (
+        traceback("OSError: no cache", entry="warm") + CHATTER + torchrun(-9), "signal", "exitcode: -9"),
+    "an engine's worker": (
+        traceback("ValueError: too long", "(Engine pid=7) ", "run") + "(Api pid=3) waiting for the engine\n" * 30
+        + traceback("RuntimeError: Engine core initialization failed.", "(Api pid=3) "), "exception", "too long"),
+    "kernel's assertion": (
+        "Indexing.cu:9: select: block: [4,0,0], thread: [9,0,0] Assertion `i < n` failed.\n" * 70
+        + traceback("RuntimeError: CUDA error: device-side assert triggered"), "cuda_error", "Indexing.cu"),
+    "ecc": (traceback("RuntimeError: CUDA error: uncorrectable ECC error encountered"), "ecc", "ECC"),
+    "cudnn": (traceback("RuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED"), "cuda_error", "cuDNN"),
+    "driver": (traceback("RuntimeError: CUDA driver error: invalid argument"), "cuda_error", "driver"),
+    "triton's oom": (traceback("RuntimeError: Triton Error [CUDA]: out of memory"), "cuda_oom", "Triton"),
+    "numpy's oom": (
+        traceback("numpy.core._exceptions._ArrayMemoryError: Unable to allocate 9 GiB"), "host_oom", "Unable"),
+    "cgroup": (
+        "srun: error: box1: task 1: Out Of Memory\n" + slurm() + timeout(0), "host_oom", "Out Of Memory"),
+    "shared memory": (
+        "box0:5:6 [0] shm.cc:9 NCCL WARN Error: failed to extend /dev/shm/nccl-x to 99 bytes\n"
+        + traceback("torch.distributed.DistBackendError: NCCL error in: a.cpp:1, unhandled system error"),
+        "nccl_error", "failed to extend"),
+    "port in use": (
+        traceback("torch.distributed.DistNetworkError: The server socket has failed to listen. EADDRINUSE"),
+        "exception", "EADDRINUSE"),
+    "store's workers": (
+        traceback("torch.distributed.DistStoreError: Timed out after 6 seconds waiting for workers. 1/2 joined."),
+        "init_timeout", "1/2"),
+    "new infiniband": (
+        "[2025-04-12 10:00:00] box1:5:6 [0] p2p.cc:7 NCCL WARN NET/IB: Got CQE with error 12 from peer 10.0.0.2\n"
+        + timeout(0), "network_error", "CQE"),
+    "infiniband after the timeout": (
+        timeout(0) + "box1:5:6 [0] net_ib.cc:12 NCCL WARN NET/IB : Got completion from peer 10.0.0.2 status=12\n",
+        "collective_timeout", "Watchdog"),
+    "aborted by the timeout": (
+        timeout(0) + traceback("RuntimeError: NCCL communicator was aborted on rank 1.", "[rank1]: "),
+        "collective_timeout", "Watchdog"),
+    "a full disk truncates the save": (
+        traceback("RuntimeError: [enforce fail at a.cc:7] . PytorchStreamWriter failed writing file data/3")
+        + "\nDuring handling of the above exception, another exception occurred:\n\n"
+        + traceback("RuntimeError: [enforce fail at a.cc:6] . unexpected pos 64 vs 0"), "disk_full", "StreamWriter"),
+    "megatron's nan": (
+        traceback("RuntimeError: Rank 3, node b, iteration 41: Unexpected result nan (message='bad loss')"),
+        "divergence", "Unexpected result"),
+    "trainer's nan": ("{'loss': 0.0, 'grad_norm': nan, 'epoch': 0.4}\n" * 5 + DONE, "divergence", "grad_norm"),
+    "nan, then its crash": (
+        NAN + traceback("RuntimeError: probability tensor is invalid"), "divergence", "step 41/"),
+    "open mpi's segfault": (
+        "[box1:52] *** Process received signal ***\n[box1:52] Signal: Segmentation fault (11)\n"
+        "mpirun noticed that process rank 2 with PID 0 on node b exited on signal 11 (Segmentation fault).\n",
+        "segfault", "Signal: Seg"),
+    "heap": ("free(): invalid pointer\n" + torchrun(-6), "fatal_error", "free()"),
+    "pdsh": ("pdsh@box0: box1: ssh exited with exit code 255\n", "exit", "pdsh"),
+    "no such program": (
+        "/var/spool/job: line 9: torchrun: command not found\nsrun: error: box1: task 1: Exited with exit code 127\n",
+        "launch_error", "not found"),
+    "container": (
+        "slurmstepd: error: pyxis: container start failed with error code: 1\n"
+        "srun: error: box1: task 1: Exited with exit code 1\n", "launch_error", "pyxis"),
+    "new slurm": (
+        "[2025-04-12T11:00:00.123] error: *** STEP 7.0 ON box0 CANCELLED AT 2025-04-12T11:00:00 DUE to SIGNAL "
+        "Terminated ***\n" + TIME_LIMIT, "time_limit", "TIME LIMIT"),
+    "the step is cancelled after a crash": (
+        traceback("KeyError: 1", "3: [rank9]: ") + slurm() + "0: Received 15 death signal, shutting down workers\n",
+        "exception", "KeyError"),
 }  # fmt: skip
 
 HARMLESS = {
@@ -157,6 +244,20 @@ HARMLESS = {
         "RuntimeError: no", "W0412 10:00:00.000000 4 torch/_dynamo/a.py:1] [0/0] ", "compile"
     ),
     "teardown": "box0:5:6 [0] NCCL INFO comm 0x1 rank 0 nranks 4 cudaDev 0 busId 1 - Abort COMPLETE\n",
+    "epochs go on": traceback("OSError: no hub", entry="push")
+    + "Epoch 3: accuracy 0.91\nEpoch 4: accuracy 0.92\n",
+    "a side thread": "Exception in thread Thread-3:\n"
+    + traceback(RESET, entry="_bootstrap_inner")
+    + steps(41, 42),
+    "the bar's own loss": " 5%|# | 41/900 [00:09<03:00, 4.0it/s, loss=nan, reduced_train_loss=3.9]\n" * 5,
+    "a missing tool": "job.sh: line 2: module: command not found\n" + steps(41, 42),
+    "a missing tool, and no steps": "job.sh: line 2: module: command not found\n" + CHATTER,
+    "tensorflow": "2025-04-12 10:00:00.1: E cuda_driver.cc:2] failed call to cuInit: CUDA_ERROR_NO_DEVICE\n"
+    "2025-04-12 10:00:00.1: W bfc_allocator.cc:2] Allocator (GPU_0_bfc) ran out of memory trying to allocate\n",
+    "a model's answer": '{"prompt": "fix it", "answer": "It says KeyError: 3, or Segmentation fault"}\n',
+    "settings": "error_if_nonfinite: False\nstop_on: KeyboardInterrupt, MemoryError\nskip_nan_loss: True\n",
+    "nccl's plugin": "box0:5:6 [0] NCCL INFO NET/Plugin: Plugin load error: no libnccl-net.so\n",
+    "nccl's teardown": "box0:5:6 [0] proxy.cc:1 NCCL WARN [Service thread] Accept failed Resource unavailable\n",
     "much more output": traceback("KeyError: 1", entry="serve") + "served a request\n" * 400,
 }
 
@@ -192,88 +293,6 @@ def test_harmless_errors_are_no_cause(verdicts, name):
 @pytest.mark.parametrize("name", ["noise", "result", "last step"])
 def test_a_finished_run_is_ok(verdicts, name):
     assert (verdicts[name]["outcome"], verdicts[name]["cause"]) == ("ok", None)
-
-
-@pytest.fixture(params=["interleaved", "file per rank"])
-def job(request, archive_of):
-    """The one row of a job, given as (rank, text) in the order of printing."""
-
-    def build(parts):
-        files = defaultdict(str)
-        for rank, text in parts:
-            files["job.log" if request.param == "interleaved" else f"job/rank{rank}.log"] += text
-        [row] = archive_of(files).why().to_pylist()
-        return row
-
-    return build
-
-
-RUNNING = [(rank, init(rank, phase)) for phase in ("START", "COMPLETE") for rank in range(4)] + [
-    (0, TRAINING)
-]
-
-
-@pytest.mark.parametrize("label", [True, False])
-def test_a_hang_suspects_the_silent_rank(job, label):
-    row = job(RUNNING + [(rank, timeout(rank, label=label)) for rank in (1, 0, 2)])
-    assert (row["cause"], row["suspects"], row["suspect_hosts"]) == ("collective_timeout", [3], ["box1"])
-
-
-def test_a_hang_suspects_the_rank_that_is_behind(job):
-    row = job(RUNNING + [(rank, timeout(rank, 76 if rank == 2 else 77)) for rank in range(4)])
-    assert row["suspects"] == [2]
-
-
-def test_a_rank_that_is_only_told_of_the_timeout_is_a_suspect(job):
-    waiting = [(rank, timeout(rank) + status(rank, 77, 76)) for rank in (0, 2, 3)]
-    assert job([*RUNNING, *waiting, (1, status(1, 76, 76))])["suspects"] == [1]
-
-
-@pytest.mark.parametrize("ranks", [[0, 1, 2, 3], [2]])
-def test_no_suspects_without_evidence(job, ranks):
-    assert job(RUNNING + [(rank, timeout(rank)) for rank in ranks])["suspects"] == []
-
-
-@pytest.mark.parametrize("ending", ["", TIME_LIMIT, timeout(0, 1)])
-def test_a_rank_that_never_reached_init(job, ending):
-    row = job([(2, "loading\n"), *((rank, init(rank, "START")) for rank in (0, 1, 3)), (0, ending)])
-    assert (row["outcome"], row["suspects"]) == ("failed" if ending else "unknown", [2])
-
-
-def test_a_rank_that_never_left_init(job):
-    parts = [part for part in RUNNING[:-1] if part[1] != init(1, "COMPLETE")]
-    assert job([*parts, (0, TIME_LIMIT)])["suspects"] == [1]
-
-
-def test_timeouts_never_displace_an_exception(job):
-    ours = traceback("ValueError: bad shard", "[rank2]: ").splitlines(keepends=True)
-    theirs = traceback(RESET, "[rank1]: ").splitlines(keepends=True)
-    tangled = [part for pair in zip(theirs, ours, strict=True) for part in zip((1, 2), pair, strict=True)]
-    row = job([*RUNNING, *tangled, (0, timeout(0)), (3, timeout(3)), (0, torchrun(-6))])
-    assert (row["cause"], row["rank"], row["host"], row["suspects"]) == ("exception", 2, "box1", [])
-    assert row["traceback"] == traceback("ValueError: bad shard").splitlines()
-
-
-def test_one_error_on_many_ranks_is_one_incident(job):
-    row = job([(0, TRAINING), *((rank, traceback(OOM, f"[rank{rank}]: ")) for rank in range(64))])
-    assert (row["cause"], row["rank"], row["ranks"]) == ("cuda_oom", 0, list(range(64)))
-
-
-def test_a_killed_worker_is_named_from_the_launchers_summary(archive_of):
-    [row] = archive_of({"a.log": TRAINING + torchrun(-9, rank=9)}).why().to_pylist()
-    assert (row["cause"], row["rank"], row["host"]) == ("signal", 9, "box9.lan")
-
-
-@pytest.mark.parametrize(
-    "out, err, cause",
-    [
-        (TRAINING, traceback("TimeoutError: slow", entry="push") + TIME_LIMIT, "time_limit"),
-        (TRAINING + DONE, traceback("TimeoutError: slow", entry="push") + TIME_LIMIT, None),
-        (TRAINING + DONE, traceback(OOM), "cuda_oom"),
-    ],
-)
-def test_stdout_and_stderr_apart(archive_of, out, err, cause):
-    assert archive_of({"job.out": out, "job.err": err}).why()["cause"].to_pylist() == [cause]
 
 
 def test_each_attempt_has_its_own_outcome(archive_of):

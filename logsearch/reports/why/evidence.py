@@ -1,17 +1,20 @@
 """Keeps the records of one attempt that bear on its outcome, in bounded memory however often they repeat."""
 
+import re
 from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from logsearch.reports.why.signatures import EXCEPTION, Role, Signature, ends_of
-from logsearch.reports.why.suspects import Waits
-from logsearch.reports.why.tracebacks import Traceback
+from logsearch.reports.why.signatures import EXCEPTION, FATAL, Role, Signature, ends_of
+from logsearch.reports.why.tracebacks import Fate, Traceback
+from logsearch.reports.why.waits import Waits
 from logsearch.search.hits import Hit
 from logsearch.store.catalog import File
 
 KEPT = 32  # of each kind of record in a file, this many of the first and as many of the last
-_KINDS = 500
+_KINDS = 100
+_SCHEDULED = ("time_limit", "preemption")
+_WORD = re.compile(r"\b[A-Za-z]+\b")
 
 
 class Event(NamedTuple):
@@ -34,13 +37,40 @@ class Event(NamedTuple):
         named = self.signature is EXCEPTION and EXCEPTION.match.search(self.hit.text)
         return id(self.signature), named["name"] if named else ""
 
+    @property
+    def gist(self) -> list[str]:
+        """The first words of an exception's message, which tell apart two errors of one class."""
+        named = self.signature is EXCEPTION and EXCEPTION.match.search(self.hit.text)
+        return _WORD.findall(self.hit.text, named.end(), named.end() + 200)[:2] if named else []
+
+    @property
+    def uncaught(self) -> bool:
+        return self.traceback is not None and self.traceback.fate in (Fate.UNCAUGHT, Fate.FATAL)
+
+    @property
+    def fatal(self) -> bool:
+        """Whether it shows that a process ended."""
+        return self.role in FATAL or self.uncaught
+
+    @property
+    def sufficient(self) -> bool:
+        """Whether it is an end that no earlier error is needed to explain."""
+        if self.role is Role.STOP:
+            return self.signature.cause in _SCHEDULED
+        return self.fatal and self.role in (Role.CAUSE, Role.CRASH, Role.VERDICT)
+
+    @property
+    def vague(self) -> bool:
+        """Whether it tells of a signal, and not why that was sent."""
+        return self.signature.cause == "signal"
+
 
 @dataclass
 class Repeats:
     count: int = 0
     first: list[Event] = field(default_factory=list)
     last: deque[Event] = field(default_factory=lambda: deque(maxlen=KEPT))
-    ranks: dict[int, int] = field(default_factory=dict)  # the last line of each
+    ranks: dict[int, tuple[int, list[str]]] = field(default_factory=dict)  # the last line and gist of each
 
 
 class Evidence:
@@ -60,9 +90,11 @@ class Evidence:
         repeats.count += 1
         (repeats.first if repeats.count <= KEPT else repeats.last).append(event)
         if hit.rank is not None:
-            repeats.ranks[hit.rank] = hit.line
+            repeats.ranks[hit.rank] = hit.line, event.gist
         if signature.role is Role.TIMEOUT:
             self.waits.add(hit)
+        elif signature.role in (Role.ECHO, Role.LINK) and signature.cause != "exit" and hit.rank is not None:
+            self.waits.cut_off.add(hit.rank)
 
     def events(self, file: File) -> list[Event]:
         kept = (event for repeats in self.files[file].values() for event in (*repeats.first, *repeats.last))
@@ -71,11 +103,11 @@ class Evidence:
     def repeats(self, event: Event) -> Repeats:
         return self.files[event.file].get(event.kind) or Repeats()
 
-    def ranks_with(self, event: Event) -> list[int]:
+    def ranks_with(self, event: Event) -> set[int]:
         """The ranks that printed the same error, from this record on."""
-        ranks = set() if event.hit.rank is None else {event.hit.rank}
+        ranks, own = set(), event.gist
         for file, kinds in self.files.items():
-            for rank, line in kinds.get(event.kind, Repeats()).ranks.items():
-                if file != event.file or line >= event.line:
+            for rank, (line, gist) in kinds.get(event.kind, Repeats()).ranks.items():
+                if gist == own and (file != event.file or line >= event.line):
                     ranks.add(rank)
-        return sorted(ranks)
+        return ranks

@@ -13,6 +13,7 @@ ENOUGH = 20  # steps; more than other ranks can take, or flush, after one has di
 _FIRST_WINDOW = 200
 _MOST_LINES = 50_000
 _HEAD = 300
+_ALL_RANKS = 5000  # lines that hold the last step of every rank that shares a file
 
 _COUNTER = re.compile(
     r"(?i)(?<![\w-])(?:global_|num_|train_)?(?:step|iter|iteration|batch|update)s?['\"]?"
@@ -23,6 +24,7 @@ _LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)['\"]?-?\d+\.\d")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
 _OTHER = re.compile(
     r':::MLL.*"(?:epoch|block|eval)_(?:start|stop)"|generation throughput: [1-9]|HTTP/1\.1" 200'
+    r"|[Ee]poch[ :=\[]+\d+\W.*[ :=]\d+\.\d"
 )
 _NOT_A_STEP = re.compile(
     r"(?i)\b(?:error|nan(?! iterations: +0)|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
@@ -60,6 +62,18 @@ def _steps(hits: Iterable[Hit]) -> list[Step]:
 
 def steps_in(snapshot: Snapshot, file: File, first: int, last: int) -> list[Step]:
     return _steps(read_lines(snapshot, file, max(first, 1), last))
+
+
+def steps_by_rank(snapshot: Snapshot, files: dict[File, range]) -> dict[int, int]:
+    """The last step of each rank that prints its own."""
+    last = {}
+    for file, lines in files.items():
+        first = max(lines.start, lines.stop - (_ALL_RANKS if file.rank is None else _FIRST_WINDOW))
+        for hit in read_lines(snapshot, file, first, lines[-1], fields=True):
+            for step in _steps([hit]):
+                if hit.rank is not None and step.number is not None:
+                    last[hit.rank] = step.number
+    return last
 
 
 def last_steps(

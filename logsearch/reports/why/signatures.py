@@ -24,6 +24,7 @@ class Role(StrEnum):
     DIVERGED = "diverged"
     LINK = "link"
     TIMEOUT = "timeout"
+    STALL = "stall"
     STOP = "stop"
     ECHO = "echo"
     EXIT = "exit"
@@ -48,6 +49,7 @@ TRACEBACK = Signature(
     Role.CAUSE,
     ("Traceback (most recent call last)",),
     re.compile(r"Traceback \(most recent call last\)"),
+    re.compile("Exception Group Traceback"),  # its members have tracebacks of their own
 )
 EXCEPTION = Signature(
     "exception",
@@ -59,6 +61,8 @@ EXCEPTION = Signature(
 )
 # Times, pids and steps, which make each repeat of an error differ. Exit codes and Xids are shorter.
 _COUNTER = re.compile(r"\d(?:[\d:.]{2,}\d)")
+_ESCAPED_FINAL = re.compile(r"\\n([A-Za-z][\w.]*: [^\\]*)")
+_SEVERE = re.compile(r"""(?i)(?:level|severity)\w*["']?[:=] ?["']?(?:error|critical|fatal)""")
 _MILD = re.compile(r"\b(?:WARNING|DEBUG)\b|Warning:|(?<![\w-])[WI]\d{3,4} \d|: [WI] |\[NeMo W ")
 
 
@@ -133,7 +137,12 @@ class Signatures:
         if not (first := self._first(message)):
             return None
         signature, found = first
-        if signature.role in FINISHES or signature is TRACEBACK:
+        if signature is TRACEBACK and message.startswith(
+            r"\n", found.end() + 1
+        ):  # all of it, in a JSON string
+            finals = _ESCAPED_FINAL.findall(message) if _SEVERE.search(message) else []
+            return self.of_exception(finals[-1]) if finals else None
+        if signature.role in (*FINISHES, Role.STALL) or signature is TRACEBACK:
             return signature
         before = message[: found.start() + 1]
         if self._advice.search(before) and not EXCEPTION.match.match(message):

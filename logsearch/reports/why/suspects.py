@@ -1,66 +1,86 @@
-"""Names the ranks that a hang waited for: those that are behind, or that never timed out themselves."""
+"""Names the ranks that a hang waited for: those that are behind, or that never complained themselves."""
 
-import re
 from collections import defaultdict
 
-from logsearch.search.hits import Hit
+from logsearch.reports.nccl.communicators import Communicator, communicators
+from logsearch.reports.nccl.members import INIT_QUERIES, Members
+from logsearch.reports.placing import placed
+from logsearch.reports.roster import Roster
+from logsearch.reports.why import progress
+from logsearch.reports.why.evidence import Event
+from logsearch.reports.why.signatures import Role
+from logsearch.reports.why.waits import Waits, laggards, named_ranks
+from logsearch.search.attempts import Attempt
+from logsearch.search.query import Query
+from logsearch.search.scan import matches
+from logsearch.store.catalog import File, Snapshot
 
-_GROUP = re.compile(r"\[PG (?:ID )?(?P<id>\d+)(?: PG GUID (?P<guid>\w+))?")
-_RANK = re.compile(r"Rank (\d{1,7})\]")
-_WAITING = re.compile(r"SeqNum=(\d{1,18})|(?:at NCCL work|at work(?: sequence id)?): (\d{1,18})")
-_STATUS = re.compile(
-    r"(?i)last enqueued (?:NCCL )?work: (-?\d{1,18}), last completed (?:NCCL )?work: (-?\d{1,18})"
-)
-_NAMED = re.compile(r"Ranks? ((?:\d{1,7}, )*\d{1,7}) failed to pass monitoredBarrier")
-_TOLD = re.compile(r"dump signal|signal from another rank")
-_DEFAULT_GROUP = "0"
+_INITS = Query(INIT_QUERIES)
 
 
-class Waits:
-    """What the timeout messages of one attempt say."""
+class Suspects:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        attempts: list[Attempt],
+        attempt: Attempt,
+        files: dict[File, range],
+        roster: Roster,
+    ) -> None:
+        self._snapshot, self._attempts, self._attempt = snapshot, attempts, attempt
+        self._files, self._roster = files, roster
 
-    def __init__(self) -> None:
-        self.waiting: set[int] = set()  # ranks that gave up on a collective
-        self._named: set[int] = set()
-        self._stuck_at: dict[int, int] = {}  # the collective that each waits in
-        self._enqueued: dict[str, dict[int, int]] = defaultdict(dict)  # by process group, then rank
+    def _trained_after(self, comm: Communicator, first: bool) -> bool:
+        """Whether steps follow an init, whose missing lines were then only lost or garbled."""
+        starts: dict[str, int] = defaultdict(int)
+        for member in comm.members.values():
+            starts[member.hit.file] = max(starts[member.hit.file], member.hit.line)
+        for file, lines in self._files.items():
+            if first or file.path in starts:
+                start = max(starts[file.path], lines.start)
+                if progress.last_steps(self._snapshot, file, range(start, lines.stop), start):
+                    return True
+        return False
 
-    def add(self, hit: Hit) -> None:
-        if named := _NAMED.search(hit.text):
-            self._named.update(map(int, named[1].split(",")))
-        found = _GROUP.search(hit.text)
-        group = (found["guid"] or found["id"]) if found else _DEFAULT_GROUP
-        rank = hit.rank
-        if rank is None and group == _DEFAULT_GROUP and (stated := _RANK.search(hit.text)):
-            rank = int(stated[1])  # in the default group, a group rank is the global one
-        if rank is None:
-            return
-        status = _STATUS.search(hit.text)
-        if status:
-            self._enqueued[group].setdefault(rank, int(status[1]))
-        if waiting := _WAITING.search(hit.text):
-            self._stuck_at.setdefault(rank, int(waiting[1] or waiting[2]))
-        # A rank that was only told of the timeout, and has nothing in flight, is waiting for nobody.
-        if not _TOLD.search(hit.text) or (status and status[1] != status[2]):
-            self.waiting.add(rank)
+    def _awaited_by(self, comm: Communicator) -> list[int]:
+        began = [member for member in comm.members.values() if not member.complete]
+        if comm.missing and comm.size == len(self._roster.world):
+            if began:
+                return comm.absent or (comm.missing if comm.complete else [])
+            # Old versions print no Init START. Where many ranks are missing, it is their logs that are.
+            return comm.missing if 2 * len(comm.missing) < comm.size else []
+        return sorted(member.hit.rank for member in began if comm.complete and member.hit.rank is not None)
 
-    def _behind(self) -> set[int]:
-        """Ranks that issued fewer collectives than the others of their group."""
-        behind = set()
-        groups = list(self._enqueued.values()) or [self._stuck_at]
-        for counts in groups:
-            if len(set(counts.values())) > 1:
-                least = min(counts.values())
-                behind |= {rank for rank, count in counts.items() if count == least}
-        return behind
+    def _stuck_in_init(self) -> list[int]:
+        """The ranks that the first unfinished NCCL init was waiting for."""
+        members = Members()
+        blocks = matches(self._snapshot, _INITS, [self._attempt.file.run])
+        for number, _, hit in placed(self._snapshot, self._attempts, blocks):
+            if number == self._attempt.number:
+                members.add(hit)
+        for number, comm in enumerate(communicators(members.finish())):
+            if (ranks := self._awaited_by(comm)) and not self._trained_after(comm, first=not number):
+                return ranks
+        return []
 
-    def suspects(self, world: set[int]) -> list[int]:
-        if self._named:
-            return sorted(self._named)
-        silent = world - self.waiting if self.waiting else set()
-        behind = self._behind()
-        # When most ranks are silent, the launcher killed them first, or their logs are missing.
-        if silent and 2 * len(silent) <= len(world | self.waiting):
-            idle = behind - self.waiting
-            return sorted(idle or silent)
-        return sorted(behind)
+    def _silent(self, complained: set[int]) -> set[int]:
+        """Nobody if most ranks are silent: then the launcher killed them first, or their logs are missing."""
+        world = self._roster.world | complained
+        silent = world - complained
+        return silent if 2 * len(silent) <= len(world) else set()
+
+    def _in_timeout(self, waits: Waits) -> set[int]:
+        silent = self._silent(waits.waiting | waits.cut_off)
+        behind = waits.behind() or laggards(progress.steps_by_rank(self._snapshot, self._files))
+        return (behind - waits.waiting or silent) if silent else behind
+
+    def of(self, cause: Event | None, waits: Waits, stalls: list[Event]) -> list[int]:
+        role = cause.role if cause else Role.STOP  # a job that hangs often prints nothing until it is stopped
+        if role is Role.TIMEOUT:
+            return sorted(waits.named or self._stuck_in_init() or self._in_timeout(waits))
+        if role in (Role.ECHO, Role.LINK):
+            return sorted(self._silent(waits.waiting | waits.cut_off))
+        if role in (Role.STOP, Role.EXIT):
+            named = {rank for stall in stalls for rank in named_ranks(stall.hit.text)}
+            return sorted(named) or self._stuck_in_init()
+        return []

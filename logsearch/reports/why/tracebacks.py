@@ -17,11 +17,16 @@ _STRAYS = 12  # lines of the same speaker that may come within it; ranks without
 _MESSAGE = 6  # lines after the final one that are taken for the rest of its message
 
 _HOOK = re.compile(r"\[rank\d+\]: (?=Traceback)")
-_FRAME = re.compile(r'File "[^"]*", line \d+')
-_ENTRY = re.compile(r", in (?:<module>|_run_module_as_main|_run_code|_bootstrap|_wrap|run_job)$")
+_FRAME = re.compile(
+    r'(?:File "[^"]*", line \d+,|^│ \S*:\d+) in ([\w<>]+)'
+)  # rich draws its tracebacks in a box
+_ENTRIES = ("<module>", "_run_module_as_main", "_run_code", "_bootstrap", "_wrap", "run_job")
+_HYDRA = "Error executing job with overrides"  # it leaves the first frames out
+_BODY = ("  ", "\t", "│", "╰")
 _FINAL = re.compile(r"(?:\^C)?(?P<name>[A-Za-z_][\w.<>]*)(?:\(\w+\))?(?::(?: |$)|$)")
 _LIKE_A_CLASS = re.compile(r"\.[A-Za-z_]\w+$|^[A-Z]\w*[a-z][A-Z]|Error$|Exception$")
 _CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct cause")
+_FROM_WORKER = "Original Traceback"  # how a DataLoader passes an exception on
 _IGNORED = re.compile(r"Exception ignored|--- Logging error ---|Error in atexit|Error in sys\.excepthook")
 _WARNED = re.compile(r"\bWARNING\b|(?<![\w-])W\d{3,4} \d|\[NeMo W ")
 
@@ -72,14 +77,20 @@ def _fate(header: str, before: str, lines: list[tuple[Hit, str]]) -> Fate:
     if _HOOK.search(header):
         return Fate.FATAL
     # In a chain, the last traceback is the one that went furthest up.
-    last = max(at for at, (_, message) in enumerate(lines) if not at or TRACEBACK.match.search(message))
-    frame = next((message for _, message in lines[last:] if _FRAME.search(message)), "")
-    return Fate.UNCAUGHT if _ENTRY.search(frame.rstrip()) else Fate.UNCLEAR
+    headers = (at for at, (_, text) in enumerate(lines) if "Traceback (" in text and _FROM_WORKER not in text)
+    frames = (frame[1] for _, text in lines[max(headers) :] if (frame := _FRAME.search(text)))
+    return Fate.UNCAUGHT if _HYDRA in before or next(frames, None) in _ENTRIES else Fate.UNCLEAR
+
+
+def _lead(header: str) -> re.Pattern[str]:
+    """What stands before a header, with any numbers: a logger may put the same before every line."""
+    lead = split_prefix(header)[1].partition("Traceback (")[0][:200].rstrip()
+    return re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", lead))) + " ?" if lead else "")
 
 
 def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) -> Traceback | None:
     """The traceback that begins at a header, with the exceptions chained to it. None if it has no end."""
-    speaker = _header_speaker(header.text)
+    speaker, lead = _header_speaker(header.text), _lead(header.text)
     own = [(header, "Traceback (most recent call last):")]
     finals: list[tuple[Hit, str]] = []
     rest: list[tuple[Hit, str]] = []
@@ -90,19 +101,21 @@ def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) ->
                 break
             continue
         heard = hit.line
-        if ended and _CHAIN.search(message):
+        if led := lead.match(message):
+            message = message[led.end() :]
+        if ended and (_CHAIN.search(message) or _FROM_WORKER in message):
             own += [*rest, (hit, message)]
             ended, strays, rest = False, 0, []
         elif ended:
             if len(rest) == _MESSAGE or TRACEBACK.match.search(message):
                 break
             rest.append((hit, message))
-        elif message.startswith(("  ", "\t")) or TRACEBACK.match.search(message):
+        elif message.startswith(_BODY) or TRACEBACK.match.search(message):
             own.append((hit, message))
         elif len(own) > 1 and _is_final(message, own[-1][1]):
             own.append((hit, message))
             finals.append((hit, message))
-            ended = True
+            ended = "RayTaskError" not in message  # the task's own frames follow
         elif (strays := strays + 1) > _STRAYS:
             break
     if not finals:
