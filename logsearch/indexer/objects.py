@@ -10,8 +10,7 @@ from typing import Any
 from logsearch.indexer.sniffing import has_binary_name
 from logsearch.indexer.sources import Excludes, Source, mark
 from logsearch.indexer.urls import origin, store
-from logsearch.store.catalog import POINTER
-from logsearch.store.writer import LOCK
+from logsearch.store.catalog import LOCK, POINTER
 
 Details = dict[str, Any]  # fsspec's, whose keys differ by driver
 

@@ -17,9 +17,8 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.sniffing import has_binary_name
 from logsearch.indexer.summary import Problem
 from logsearch.indexer.urls import is_url
-from logsearch.store.catalog import POINTER
+from logsearch.store.catalog import LOCK, POINTER
 from logsearch.store.checksum import digest
-from logsearch.store.writer import LOCK
 
 _PIPE = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 _GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION

@@ -19,6 +19,7 @@ from logsearch.store.segment import Segment, SegmentInfo
 
 FORMAT = 1
 POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
+LOCK = "writer.lock"
 OPEN_SEGMENTS = 64
 
 SCHEMA = """
@@ -109,6 +110,8 @@ def read_pointer(root: str) -> tuple[str, int]:
             raise ValueError
         return os.path.basename(pointer["catalog"]), pointer["digest"]
     except (FileNotFoundError, NotADirectoryError):
+        if os.path.isdir(os.path.join(root, "segments")) and os.path.exists(os.path.join(root, LOCK)):
+            raise DamagedIndexError(f"{path} is missing; restore it from a backup") from None
         raise LogsearchError(f"no index at {root}; create one with `logsearch index PATH`") from None
     except (ValueError, KeyError, TypeError):
         raise DamagedIndexError(f"{path} is damaged") from None

@@ -16,12 +16,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from logsearch.errors import LogsearchError
-from logsearch.store.catalog import FORMAT, POINTER, SCHEMA, Piece, Snapshot, read_pointer
+from logsearch.store.catalog import FORMAT, LOCK, POINTER, SCHEMA, Piece, Snapshot, read_pointer
 from logsearch.store.checksum import file_digest
 from logsearch.store.durable import sync
 from logsearch.store.segment import SegmentInfo, segment_path
 
-LOCK = "writer.lock"
 NEXT_POINTER = f"{POINTER}.next"
 _CATALOG = re.compile(r"catalog-[0-9a-f]{16}\.sqlite")
 _SEGMENT = re.compile(r"[0-9a-f]{24}")
@@ -36,9 +35,9 @@ def _prepare_folder(root: str) -> None:
         raise LogsearchError(f"{root} is not a folder, so it cannot hold an index") from None
     names = os.listdir(root)
     ours = (LOCK, NEXT_POINTER, "lost+found")
-    if LOCK in names and "segments" in names and POINTER not in names:
-        raise LogsearchError(f"the index at {root} has lost its {POINTER}; restore that from a backup")
-    if POINTER in names and (LOCK in names or any(map(_CATALOG.fullmatch, names))):
+    if {LOCK, "segments"} <= {*names} or (
+        POINTER in names and (LOCK in names or any(map(_CATALOG.fullmatch, names)))
+    ):
         read_pointer(root)
     elif not all(name in ours or _CATALOG.fullmatch(name) for name in names):
         raise LogsearchError(f"{root} holds other files and is not an index; choose a new or empty folder")

@@ -1,6 +1,8 @@
 import io
+import os
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -53,6 +55,24 @@ class Site:
         with self.archive._snapshot() as snapshot:
             return set(snapshot.segment_names())
 
+    def answers(self):
+        """What the words and the tables say."""
+        return list(self.archive.search("loss")), self.archive.metrics("loss").to_pylist()
+
+    def leftovers(self):
+        """What is in the index's folder though the committed state does not name it."""
+        root = Path(self.archive.path)
+        with self.archive._snapshot() as snapshot:
+            named = {*snapshot.segment_names(), Path(snapshot.catalog_path).name}
+        names = {path.name for path in [*root.iterdir(), *root.glob("segments/*")]}
+        return names - named - {"index.json", "writer.lock", "segments"}
+
+    def holds(self, text):
+        """Whether any block has this text, even one that no file uses."""
+        with self.archive._snapshot() as snapshot:
+            segments = list(map(snapshot.segment, snapshot.segment_names()))
+            return any(text in found.text(block) for found in segments for block in range(found.info.blocks))
+
     @staticmethod
     def lines(tag, count, first=0):
         return "".join(
@@ -94,6 +114,12 @@ def _text_of(snapshot, file):
         assert len(text) == piece.start + piece.size
     assert (file.size, file.lines) == (len(text), text.count(b"\n") + (text[-1:] not in (b"", b"\n")))
     return text
+
+
+@pytest.fixture(autouse=True)
+def no_flushing(monkeypatch):
+    """It would take most of these tests' time, and only a power cut could tell."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture

@@ -1,0 +1,93 @@
+"""A fault at any write step leaves a whole index, and the next run ends where a clean build does."""
+
+import gzip
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from logsearch import Archive
+from logsearch.indexer import builder
+from tests.indexer import faults
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names descriptors through /proc")
+STATUSES = {
+    "error": faults.FAILED,
+    "full": faults.FAILED,
+    "SIGINT": faults.INTERRUPTED,
+    "SIGKILL": -signal.SIGKILL,
+}
+
+
+def prepare(site, case):
+    """Two small segments; for an update three, so that it compacts, and logs that have moved on."""
+    site.write("debug.log", site.lines("debug", 3))
+    site.write("old.tar.gz", gzip.compress(site.tar({"old.log": site.lines("old", 3)})))
+    for name in ("job.log", "eval.log", "sweep.log"):
+        site.write(name, site.lines(name, 12)[:-5])
+        if case == "update" or (case != "create" and name != "eval.log"):
+            site.index()
+    os.makedirs(site.archive.path, exist_ok=True)
+    if case in ("create", "update"):
+        site.append("job.log", site.lines("job.log", 14)[len(site.lines("job.log", 12)) - 5 :])
+        (site / "job.log").rename(site / "job.log.1")
+        site.write("job.log", site.lines("again", 2))
+
+
+def shape(folder):
+    return tuple(
+        sorted(re.sub("[0-9a-f]{16,}", "*", str(path.relative_to(folder))) for path in folder.rglob("*"))
+    )
+
+
+@pytest.mark.parametrize("fault", STATUSES)
+@pytest.mark.parametrize("case", ["create", "update", "reindex", "rm"])
+def test_a_fault_at_each_write_step(site, tmp_path, monkeypatch, case, fault):
+    monkeypatch.setattr(builder, "SIZES", faults.SIZES)
+    prepare(site, case)
+    change, start = case if case in faults.CHANGES else "index", site.archive.path
+    before = [] if case == "create" else site.stored()
+    site.archive = Archive(tmp_path / "clean")
+    site.index(exclude="debug.log" if case == "rm" else None)
+    after, answers = site.stored(), site.answers()
+
+    command = [sys.executable, "-m", faults.__name__, fault, change, start, site.logs, tmp_path]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=600)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+    trials = dict(map(str.split, done.stdout.splitlines()))
+    assert len(trials) >= 5 and {*map(int, trials.values())} - {0} == {STATUSES[fault]}
+
+    recovered = set()
+    for step in trials:
+        site.archive, left = Archive(tmp_path / step), []
+        if case != "create" or (tmp_path / step / "index.json").exists():
+            left = site.stored()
+            assert site.archive.verify() == [], step
+            assert {*left} <= {*after} if case == "create" else left in (before, after), step
+        if (state := (*left, shape(tmp_path / step))) not in recovered:
+            recovered.add(state)
+            faults.CHANGES["reindex" if case == "rm" and left == after else change](site.archive, site.logs)
+            assert (site.stored(), site.answers(), site.leftovers()) == (after, answers, set()), step
+
+
+def test_data_reaches_the_disk_before_a_catalog_names_it(site, monkeypatch):
+    def replace(source, target):
+        flushed_by_commit.append(flushed.copy())
+        flushed.clear()
+        original(source, target)
+
+    flushed, flushed_by_commit, original = set(), [], os.replace
+    monkeypatch.setattr(
+        os, "fsync", lambda descriptor: flushed.add(os.readlink(f"/proc/self/fd/{descriptor}"))
+    )
+    monkeypatch.setattr(os, "replace", replace)
+    site.write("a.log", "a\n")
+    site.index()
+    root = Path(site.archive.path)
+    needed = {root, root / "index.json.next", *root.glob("catalog-*"), *root.glob("segments/**/[!.]*")}
+    assert {*map(str, needed), f"{root}/segments"} <= flushed_by_commit[1]
+    assert str(root) in flushed
