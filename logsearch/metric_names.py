@@ -8,11 +8,16 @@ from typing import Any, NamedTuple
 from logsearch.columns import PROGRESS
 
 
+OWN = "="
+"""Goes before the key of a point that a user's extractor found. The kernels find no such key."""
+
+
 class Kind(IntEnum):
     NEVER = 0  # an identifier, an address, a position in a source file
     SETTING = 1  # a measurement only where it comes with a step
     UNKNOWN = 2
     MEASURE = 3
+    OWN = 4  # found by a user's extractor: always a measurement
 
 
 class Series(NamedTuple):
@@ -37,6 +42,8 @@ _MEASURES = frozenset(
 
 @lru_cache(maxsize=1 << 16)
 def series_of(key: str, unit: str) -> Series:
+    if key.startswith(OWN):
+        return Series(key.removeprefix(OWN), unit or None, Kind.OWN)
     bracketed = _BRACKETED.search(key)
     if bracketed:
         key, unit = key[: bracketed.start()], unit or bracketed[1]
@@ -64,4 +71,4 @@ def is_measured(kinds: Any, records: Any, flags: Any, steps: Any) -> Any:
     """
     measuring = (steps >= 0) | (flags & PROGRESS != 0)
     measuring[records[kinds == Kind.MEASURE]] = True
-    return measuring[records] & (kinds != Kind.NEVER)
+    return measuring[records] & (kinds != Kind.NEVER) | (kinds == Kind.OWN)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import zstandard
 
 from logsearch.errors import LogsearchError
+from logsearch.indexer.extractors.file import Extractor
 from logsearch.kernels.engine import PADDING, Engine, Lane
 from logsearch.store.checksum import digest
 from logsearch.store.segment import Frame
@@ -61,18 +62,19 @@ def _compress(text: memoryview, block: Block) -> Frame:
 
 
 def _derive(
-    lane: Lane, buffer: memoryview, blocks: list[Block], frames: list[Frame], keep: bool
+    lane: Lane, buffer: memoryview, blocks: list[Block], frames: list[Frame], own: list[Extractor], keep: bool
 ) -> list[Part]:
     # Imported here so that an update that finds nothing new loads neither NumPy nor pyarrow.
+    from logsearch.indexer.extractors.running import host_fields
     from logsearch.kernels.pipeline import scan
     from logsearch.store.tables import encode_tables
 
     start = blocks[0].start
     ends = [block.end + block.closed - start for block in blocks]
     try:
-        scanned = scan(lane, lane.upload(buffer[start : start + ends[-1] + PADDING], keep), ends)
-        fields = scanned.fields
-        table, keys, units, values = map(lane.download, fields[:4])
+        text = lane.upload(buffer[start : start + ends[-1] + PADDING], keep)
+        scanned = scan(lane, text, ends)
+        fields = host_fields(lane, scanned.fields, text, scanned.offsets, own)
         spelled = lane.download(scanned.words).data
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
         if len(blocks) == 1:
@@ -81,16 +83,15 @@ def _derive(
     if scanned is None:
         lane.release()
         half = len(blocks) // 2
-        return _derive(lane, buffer, blocks[:half], frames[:half], True) + _derive(
-            lane, buffer, blocks[half:], frames[half:], True
-        )
+        halves = slice(half), slice(half, None)
+        return [part for s in halves for part in _derive(lane, buffer, blocks[s], frames[s], own, True)]
     words = [str(spelled[a:b], "utf-8", "ignore") for a, b in pairwise([0, *scanned.word_ends.tolist()])]
     newlines = [count - block.closed for count, block in zip(scanned.newlines.tolist(), blocks, strict=True)]
     strings = [string.decode(errors="replace") for string in fields.strings]
-    return [Part(frames, newlines, words, encode_tables(table, keys, units, values, strings))]
+    return [Part(frames, newlines, words, encode_tables(fields.table, fields.keys, fields.units, fields.values, strings))]
 
 
-def encode(batch: Batch, engine: Engine) -> list[Part]:
+def encode(batch: Batch, engine: Engine, own: list[Extractor]) -> list[Part]:
     """Compresses the blocks and runs the kernels, which may overwrite the buffer.
 
     The result is one part, or more when the whole batch does not fit the engine's memory.
@@ -98,4 +99,4 @@ def encode(batch: Batch, engine: Engine) -> list[Part]:
     buffer = memoryview(batch.buffer)
     frames = [_compress(buffer[block.start : block.end], block) for block in batch.blocks]
     with engine.lane() as lane:
-        return _derive(lane, buffer, batch.blocks, frames, False)
+        return _derive(lane, buffer, batch.blocks, frames, own, False)

@@ -13,6 +13,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from logsearch.errors import SourceError
 from logsearch.indexer.batch import Batch, encode
+from logsearch.indexer.extractors.file import kept_extractors, kept_version
 from logsearch.kernels.engine import Engine
 from logsearch.store.segment import Frame, SegmentInfo
 from logsearch.store.segment_writer import Part, SegmentWriter
@@ -64,6 +65,11 @@ class Built(NamedTuple, Generic[Key]):
     spans: list[Span[Key]]
 
 
+def extractors_version(root: str) -> str:
+    """What a new segment of this index records of the extractors that built it, the user's own included."""
+    return EXTRACTORS + kept_version(root)
+
+
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -81,7 +87,7 @@ class Builder:
     ) -> None:
         self.root, self.engine, self.jobs, self.progress = root, engine, jobs, progress
         self.sizes = sizes._replace(batch=engine.batch_size(sizes.batch, jobs))
-        self.extractors = EXTRACTORS
+        self.extractors, self._own_extractors = extractors_version(root), kept_extractors(root)
         self._pool = ThreadPoolExecutor(jobs, "logsearch-batch")
         self._room = threading.Semaphore(jobs + 2)  # batches that wait for the pool or are in it
         self._spare: list[bytearray] = []
@@ -100,7 +106,7 @@ class Builder:
 
     def _encode(self, batch: Batch) -> list[Part]:
         try:
-            parts = encode(batch, self.engine)
+            parts = encode(batch, self.engine, self._own_extractors)
             self.progress(batch.text_size)
             if batch.reusable:
                 self._spare.append(batch.buffer)

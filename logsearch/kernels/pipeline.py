@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logsearch import columns
-from logsearch.kernels import distinct, records
+from logsearch.kernels import cleaning, distinct, records
 from logsearch.kernels.engine import PADDING, Array, Lane
 from logsearch.kernels.number import UNDECIDED
 from logsearch.kernels.row import (
@@ -40,6 +40,7 @@ class Fields(NamedTuple):
 
 class Scanned(NamedTuple):
     fields: Fields
+    offsets: Array  # of the records in the text
     newlines: NDArray[np.int32]  # in each block
     words: Array  # every block's distinct words, each followed by a space
     word_ends: NDArray[np.int64]
@@ -101,6 +102,17 @@ def read_fields(lane: Lane, text: Array, offsets: Array, has_escapes: bool) -> F
     return Fields(table, keys, units, values, strings)
 
 
+def clean_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array]:
+    """A copy of a strings column without line ends, and with `?` for each NUL or byte that is not UTF-8."""
+    count = len(offsets) - 1
+    bounds = _zeros(lane, "clean offsets", count + 1)
+    lane.launch(cleaning.measure_records, count, text, offsets, bounds[1:])
+    lane.xp.cumsum(bounds, out=bounds)
+    clean = lane.scratch("clean", int(bounds[-1]), np.uint8)
+    lane.launch(cleaning.copy_records, count, text, offsets, bounds, clean)
+    return clean, bounds
+
+
 def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> tuple[Array, Array]:
     xp, size, blocks = lane.xp, int(ends[-1]), len(ends)
     tiles, stride = -(-size // 64), len(planes) // records.PLANES
@@ -157,4 +169,4 @@ def scan(lane: Lane, text: Array, block_ends: list[int]) -> Scanned:
     if has_escapes:
         lane.launch(records.classify, len(eights), eights, planes.view(np.uint8), 8 * stride)
     words, word_ends = _words(lane, text, planes, ends)
-    return Scanned(fields, np.diff(lane.download(lines[firsts])), words, lane.download(word_ends))
+    return Scanned(fields, offsets, np.diff(lane.download(lines[firsts])), words, lane.download(word_ends))
