@@ -7,5 +7,14 @@ from logsearch.indexer.summary import Summary
 from logsearch.search.hits import Hit
 from logsearch.store.verifying import Damage
 
-__all__ = ["Archive", "Damage", "DamagedIndexError", "Extraction", "Hit", "LogsearchError", "Summary", "extract"]
+__all__ = [
+    "Archive",
+    "Damage",
+    "DamagedIndexError",
+    "Extraction",
+    "Hit",
+    "LogsearchError",
+    "Summary",
+    "extract",
+]
 __version__ = "0.1.0"

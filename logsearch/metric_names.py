@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from logsearch.columns import PROGRESS
 
-
 OWN = "="
 """Goes before the key of a point that a user's extractor found. The kernels find no such key."""
 

@@ -1,13 +1,14 @@
 """The Python API. Methods import what they need when called, so that a plain search starts quickly."""
 
 from logsearch.api.comparing import Comparing
+from logsearch.api.diagnosis import Diagnosis
 from logsearch.api.reporting import Reporting
 from logsearch.api.searching import Searching
 from logsearch.api.tables import Tables
 from logsearch.api.writing import Writing
 
 
-class Archive(Searching, Writing, Tables, Reporting, Comparing):
+class Archive(Searching, Writing, Tables, Reporting, Comparing, Diagnosis):
     """An index of logs, with a method for each command.
 
     `path` is the index's folder. It defaults to `$LOGSEARCH_INDEX`, else the nearest `.logsearch` at or

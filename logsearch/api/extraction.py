@@ -13,7 +13,9 @@ class Extraction(NamedTuple):
     """A row for each point: `row` (its string's position), `name`, `value`, `unit`, `step` and `rank`."""
 
 
-def extract(strings: Any, *, extractors: str | os.PathLike[str] | None = None, engine: str = "auto") -> Extraction:
+def extract(
+    strings: Any, *, extractors: str | os.PathLike[str] | None = None, engine: str = "auto"
+) -> Extraction:
     """Reads fields and metrics from a list of str or bytes, a pyarrow array or a cuDF Series of strings.
 
     Each string is one record, and is read by itself: no step comes from a progress bar above it, and no rank

@@ -13,10 +13,10 @@ from logsearch.columns import ABSENT, LEVELS, NAMES, TEE_SAYS_RANK, TEXT_COLUMNS
 from logsearch.errors import LogsearchError
 from logsearch.indexer.builder import usable_cores
 from logsearch.indexer.extractors.file import Extractor
-from logsearch.indexer.extractors.running import host_fields
+from logsearch.indexer.extractors.running import extended
 from logsearch.kernels.chars import ESC
-from logsearch.kernels.engine import Array, Engine, choose_engine
-from logsearch.kernels.pipeline import MOST_RECORDS, Fields, read_fields
+from logsearch.kernels.engine import Array, Engine, Lane, choose_engine
+from logsearch.kernels.pipeline import Fields, read_fields
 from logsearch.metric_names import is_measured, series_of
 from logsearch.search.run_data import FIELDS
 from logsearch.search.times import microseconds
@@ -34,7 +34,11 @@ def _host_buffers(strings: Any) -> tuple[Column, Column]:
     if isinstance(strings, str | bytes):
         raise LogsearchError(f"{wrong}, not one string; split it with splitlines()")
     try:
-        array = strings if isinstance(strings, pa.Array | pa.ChunkedArray) else pa.array(strings, pa.large_binary())
+        array = (
+            strings
+            if isinstance(strings, pa.Array | pa.ChunkedArray)
+            else pa.array(strings, pa.large_binary())
+        )
         array = array.cast(pa.large_binary()).fill_null(b"")
     except (TypeError, UnicodeError, pa.ArrowException) as error:
         raise LogsearchError(f"{wrong}: {error}") from None
@@ -47,9 +51,11 @@ def _host_buffers(strings: Any) -> tuple[Column, Column]:
 def _chunks(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
     first, count = 0, len(offsets) - 1
     while first < count:
-        last = int(offsets.searchsorted(offsets[first : first + 1] + min(size, int(offsets[-1] - offsets[first])))[0])
+        last = int(
+            offsets.searchsorted(offsets[first : first + 1] + min(size, int(offsets[-1] - offsets[first])))[0]
+        )
         last = count if offsets[last] == offsets[-1] else last
-        last = min(max(last, first + 1), first + MOST_RECORDS * max(size // CHUNK, 1))
+        last = min(max(last, first + 1), first + Lane.most_records * max(size // CHUNK, 1))
         yield first, last
         first = last
 
@@ -60,7 +66,8 @@ def _read(engine: Engine, text: Array, offsets: Array, extractors: list[Extracto
         offsets = lane.xp.asarray(offsets).astype(np.int64) - int(offsets[0])
         has_escapes = bool((text == ESC).any())
         text = text.copy() if has_escapes else text  # as they are removed in place
-        fields = host_fields(lane, read_fields(lane, text, offsets, has_escapes), text, offsets, extractors)
+        fields = read_fields(lane, text, offsets, has_escapes).downloaded(lane)
+        fields = extended(fields, extractors, lane, text, offsets) if extractors else fields
         table, keys, units, values = (array.copy() for array in fields[:4])
         return Fields(table, keys, units, values, fields.strings)
 
@@ -77,13 +84,17 @@ def _tables(fields: Fields, first_row: int, latest_minute: int) -> tuple[pa.Tabl
     own["local_rank"] = np.where(teed, ABSENT, own["tee"])
     arrays = {name: text_column(strings, own[name]) for name in TEXT_COLUMNS}
     arrays["level"] = text_column(LEVELS, own["level"])
-    arrays["time"] = _numbers(microseconds(own["minute"], own["micros"], latest_minute)).view(pa.timestamp("us", "UTC"))
+    arrays["time"] = _numbers(microseconds(own["minute"], own["micros"], latest_minute)).view(
+        pa.timestamp("us", "UTC")
+    )
     records = pa.table({name: arrays[name] if name in arrays else _numbers(own[name]) for name in FIELDS})
 
     pairs, which = np.unique(fields.keys.astype(np.int64) << 32 | fields.units, return_inverse=True)
     series = [series_of(strings[pair >> 32], strings[pair & 0xFFFFFFFF]) for pair in pairs.tolist()]
     rows = np.repeat(np.arange(len(records)), own["points"])
-    kept = is_measured(np.array([each.kind for each in series], np.int8)[which], rows, own["flags"], own["step"])
+    kept = is_measured(
+        np.array([each.kind for each in series], np.int8)[which], rows, own["flags"], own["step"]
+    )
     rows, which = rows[kept], which[kept]
     metrics = {
         "row": to_arrow(rows + first_row),
@@ -102,7 +113,9 @@ def read_strings(strings: Any, extractors: list[Extractor], requested: str) -> l
         from logsearch.kernels.cudf_strings import buffers_of
 
         if requested == "cpu":
-            raise LogsearchError("a cuDF Series is read by the GPU engine; pass series.to_arrow() for the CPU's")
+            raise LogsearchError(
+                "a cuDF Series is read by the GPU engine; pass series.to_arrow() for the CPU's"
+            )
         engine = choose_engine("gpu" if requested == "auto" else requested, 0)
         text, offsets = buffers_of(strings)
     else:
@@ -112,7 +125,9 @@ def read_strings(strings: Any, extractors: list[Extractor], requested: str) -> l
         text, offsets = np.zeros(0, np.uint8), np.zeros(2, np.int64)
     chunks = list(_chunks(offsets, engine.batch_size(CHUNK, 1)))
     with ThreadPoolExecutor(usable_cores() if engine.name == "cpu" else 2) as pool:
-        found = list(pool.map(lambda rows: _read(engine, text, offsets[rows[0] : rows[1] + 1], extractors), chunks))
+        found = list(
+            pool.map(lambda rows: _read(engine, text, offsets[rows[0] : rows[1] + 1], extractors), chunks)
+        )
         tomorrow = int(time.time() // 60) + 1440
         parts = list(pool.map(lambda fields, rows: _tables(fields, rows[0], tomorrow), found, chunks))
     return [pa.concat_tables(tables).slice(0, 0 if empty else None) for tables in zip(*parts, strict=True)]

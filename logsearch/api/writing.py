@@ -24,11 +24,13 @@ class Writing(ArchiveBase):
 
     `announce` hears one-line notices: the engine, a compile, a wait. `progress` hears (bytes done, in all).
     `scheduler`, a Dask scheduler's address or a `dask.distributed.Client`, has its workers do the work.
+    `extractors` is a TOML file of your own extractors, which the index keeps and uses from then on.
     """
 
     def index(
         self,
         *paths: str | os.PathLike[str],
+        extractors: str | os.PathLike[str] | None = None,
         engine: str = "auto",
         jobs: int | None = None,
         scheduler: "str | Client | None" = None,
@@ -42,6 +44,7 @@ class Writing(ArchiveBase):
 
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
         """
+        from logsearch.indexer.extractors.file import checked_text, keep
         from logsearch.indexer.indexing import Indexing
         from logsearch.indexer.runner import new_runner
         from logsearch.indexer.runs import Choice
@@ -53,10 +56,12 @@ class Writing(ArchiveBase):
         require_any(names)
         if scheduler is not None and any(map(is_pipe, names)):
             raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
+        own = checked_text(extractors)
         with (
             contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce, create=True) as writer,
         ):
+            keep(self.path, own)
             return Indexing(writer, runner, choice, Excludes(as_list(exclude))).run(names)
 
     def reindex(
@@ -64,6 +69,7 @@ class Writing(ArchiveBase):
         *,
         run: Names = None,
         stale: bool = False,
+        extractors: str | os.PathLike[str] | None = None,
         engine: str = "auto",
         jobs: int | None = None,
         scheduler: "str | Client | None" = None,
@@ -74,10 +80,12 @@ class Writing(ArchiveBase):
 
         After an interruption, the same call goes on where that one stopped.
         """
+        from logsearch.indexer.extractors.file import checked_text, keep
         from logsearch.indexer.rewriting import reindex
         from logsearch.indexer.runner import new_runner
         from logsearch.store.writer import open_writer
 
+        own = checked_text(extractors)
         with (
             contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce) as writer,
@@ -87,6 +95,7 @@ class Writing(ArchiveBase):
                 from logsearch.search.runs import select_runs
 
                 runs = select_runs(writer.snapshot, patterns)
+            keep(self.path, own)
             return reindex(writer, runner, runs, stale)
 
     def verify(self) -> list[Damage]:
@@ -95,7 +104,7 @@ class Writing(ArchiveBase):
         from logsearch.store.verifying import verify
 
         with self._snapshot() as snapshot:
-            if stale_bytes(snapshot.db):
+            if stale_bytes(snapshot.db, self.path):
                 warnings.warn(
                     "other extractors built part of the index; run `logsearch reindex --stale`", stacklevel=2
                 )

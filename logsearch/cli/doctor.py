@@ -2,10 +2,24 @@
 
 import click
 
+from logsearch.api import Archive
+from logsearch.cli.options import format_options, index_option
+from logsearch.cli.output import print_table, styled, write
+
 
 @click.command()
-def doctor() -> None:
-    """Say which engine would run, and why."""
-    from logsearch.kernels.engine import gpu_problem
+@format_options
+@index_option
+def doctor(archive: Archive, output_format: str | None) -> None:
+    """Say which engine would run and why, and what is installed.
 
-    click.echo(gpu_problem() or "the GPU engine can run")
+    \b
+    Example:
+      logsearch doctor
+    """
+    checks = archive.doctor()
+    if output_format:
+        print_table(checks, output_format)
+        return
+    for row in checks.to_pylist():
+        write(f"{styled(row['check'].ljust(9), bold=True)} {styled(row['result'])}\n")

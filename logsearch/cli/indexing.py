@@ -30,6 +30,9 @@ _engine_option = click.option(
     default="auto",
     help="Where the kernels run. Default: auto, which says what it chose.",
 )
+_extractors_option = click.option(
+    "--extractors", type=click.Path(), metavar="FILE", help="Your own regexes, in TOML. The index keeps them."
+)
 _jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -153,6 +156,7 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
     metavar="SECONDS",
     help="The pause between looks, with --watch. Default: 5.",
 )
+@_extractors_option
 @_engine_option
 @_jobs_option
 @_scheduler_option
@@ -185,6 +189,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
 @click.command()
 @run_option
 @click.option("--stale", is_flag=True, help="Only what other extractors built, such as an older version's.")
+@_extractors_option
 @_engine_option
 @_jobs_option
 @_scheduler_option

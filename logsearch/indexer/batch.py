@@ -65,7 +65,6 @@ def _derive(
     lane: Lane, buffer: memoryview, blocks: list[Block], frames: list[Frame], own: list[Extractor], keep: bool
 ) -> list[Part]:
     # Imported here so that an update that finds nothing new loads neither NumPy nor pyarrow.
-    from logsearch.indexer.extractors.running import host_fields
     from logsearch.kernels.pipeline import scan
     from logsearch.store.tables import encode_tables
 
@@ -74,7 +73,11 @@ def _derive(
     try:
         text = lane.upload(buffer[start : start + ends[-1] + PADDING], keep)
         scanned = scan(lane, text, ends)
-        fields = host_fields(lane, scanned.fields, text, scanned.offsets, own)
+        fields = scanned.fields.downloaded(lane)
+        if own:
+            from logsearch.indexer.extractors.running import extended
+
+            fields = extended(fields, own, lane, text, scanned.offsets)
         spelled = lane.download(scanned.words).data
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
         if len(blocks) == 1:
@@ -88,7 +91,8 @@ def _derive(
     words = [str(spelled[a:b], "utf-8", "ignore") for a, b in pairwise([0, *scanned.word_ends.tolist()])]
     newlines = [count - block.closed for count, block in zip(scanned.newlines.tolist(), blocks, strict=True)]
     strings = [string.decode(errors="replace") for string in fields.strings]
-    return [Part(frames, newlines, words, encode_tables(fields.table, fields.keys, fields.units, fields.values, strings))]
+    tables = encode_tables(fields.table, fields.keys, fields.units, fields.values, strings)
+    return [Part(frames, newlines, words, tables)]
 
 
 def encode(batch: Batch, engine: Engine, own: list[Extractor]) -> list[Part]:

@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from logsearch.errors import SourceError
 from logsearch.indexer.batch import Batch, encode
-from logsearch.indexer.extractors.file import kept_extractors, kept_version
+from logsearch.indexer.extractors.file import Extractor, kept_extractors, kept_version
 from logsearch.kernels.engine import Engine
 from logsearch.store.segment import Frame, SegmentInfo
 from logsearch.store.segment_writer import Part, SegmentWriter
@@ -87,7 +87,6 @@ class Builder:
     ) -> None:
         self.root, self.engine, self.jobs, self.progress = root, engine, jobs, progress
         self.sizes = sizes._replace(batch=engine.batch_size(sizes.batch, jobs))
-        self.extractors, self._own_extractors = extractors_version(root), kept_extractors(root)
         self._pool = ThreadPoolExecutor(jobs, "logsearch-batch")
         self._room = threading.Semaphore(jobs + 2)  # batches that wait for the pool or are in it
         self._spare: list[bytearray] = []
@@ -98,15 +97,19 @@ class Builder:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
+    @property
+    def extractors(self) -> str:
+        return extractors_version(self.root)
+
     def new_batch(self) -> Batch:
         try:
             return Batch(self._spare.pop(), self.sizes.batch)
         except IndexError:
             return Batch(None, self.sizes.batch)
 
-    def _encode(self, batch: Batch) -> list[Part]:
+    def _encode(self, batch: Batch, own: list[Extractor]) -> list[Part]:
         try:
-            parts = encode(batch, self.engine, self._own_extractors)
+            parts = encode(batch, self.engine, own)
             self.progress(batch.text_size)
             if batch.reusable:
                 self._spare.append(batch.buffer)
@@ -114,9 +117,9 @@ class Builder:
         finally:
             self._room.release()
 
-    def submit(self, batch: Batch) -> Future[list[Part]]:
+    def submit(self, batch: Batch, own: list[Extractor]) -> Future[list[Part]]:
         self._room.acquire()
-        return self._pool.submit(self._encode, batch)
+        return self._pool.submit(self._encode, batch, own)
 
     def build(self, inputs: Iterable[tuple[Key, Readable | Stored]]) -> Iterator[Built[Key]]:
         """Reads each input to its end before asking for the next, and yields each complete segment.
@@ -217,7 +220,7 @@ class _Draft(Generic[Key]):
     """A segment in the making."""
 
     def __init__(self, builder: Builder) -> None:
-        self._builder = builder
+        self._builder, self._version, self._own = builder, builder.extractors, kept_extractors(builder.root)
         self._writer: SegmentWriter | None = None
         self._batch = builder.new_batch()
         self._pending: deque[Future[list[Part]]] = deque()
@@ -245,7 +248,7 @@ class _Draft(Generic[Key]):
 
     def _submit(self) -> None:
         if self._batch.size:
-            self._pending.append(self._builder.submit(self._batch))
+            self._pending.append(self._builder.submit(self._batch, self._own))
             self._batch = self._builder.new_batch()
         while self._pending and (self._pending[0].done() or len(self._pending) > 2 * self._builder.jobs + 2):
             self._write_next()
@@ -261,7 +264,7 @@ class _Draft(Generic[Key]):
             self._write_next()
         if self._writer is None:
             return Built(None, self.spans)
-        info, before = self._writer.finish(self._builder.extractors), self._writer.newlines
+        info, before = self._writer.finish(self._version), self._writer.newlines
         self._writer = None
         spans = [
             span._replace(newlines=before[span.first_block + span.blocks] - before[span.first_block])

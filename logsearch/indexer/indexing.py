@@ -123,5 +123,5 @@ class Indexing:
             unchanged=tally.unchanged,
             skipped=dict(tally.skipped),
             problems=sorted(set(tally.problems)),
-            stale_bytes=rewriting.stale_bytes(self._writer.db),
+            stale_bytes=rewriting.stale_bytes(self._writer.db, self._writer.root),
         )

@@ -115,12 +115,12 @@ def compact(writer: Writer, runner: Runner) -> list[Problem]:
     return problems
 
 
-def stale_bytes(db: sqlite3.Connection) -> int:
-    """How much text was indexed by other extractors than this version's."""
-    from logsearch.indexer.builder import EXTRACTORS
+def stale_bytes(db: sqlite3.Connection, root: str) -> int:
+    """How much text was indexed by other extractors than those that would run now."""
+    from logsearch.indexer.builder import extractors_version
 
     query = "SELECT total(size) FROM segments WHERE extractors != ?"
-    return int(db.execute(query, [EXTRACTORS]).fetchone()[0])
+    return int(db.execute(query, [extractors_version(root)]).fetchone()[0])
 
 
 def _segments_of(writer: Writer, runs: Iterable[Run], table: str = "pieces") -> set[str]:
@@ -131,11 +131,13 @@ def _segments_of(writer: Writer, runs: Iterable[Run], table: str = "pieces") -> 
 
 def _due(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool) -> list[str]:
     """The segments to rebuild. They are noted in the catalog, so that the same request can go on later."""
+    from logsearch.indexer.builder import extractors_version
+
     names = set(writer.snapshot.segment_names()) if runs is None else _segments_of(writer, runs)
     sizes = dict(writer.db.execute("SELECT name, size FROM segments"))
     runner.prepare(sum(sizes[name] for name in names))
     query = "SELECT name FROM segments WHERE extractors != ?"
-    outdated = names & {name for (name,) in writer.db.execute(query, [runner.extractors])}
+    outdated = names & {name for (name,) in writer.db.execute(query, [extractors_version(writer.root)])}
     scope = json.dumps(runs and [run.id for run in runs])
     if stale:
         return sorted(outdated)
@@ -160,7 +162,7 @@ def reindex(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: b
         writer.edit().executemany("DELETE FROM due WHERE segment = ?", [(name,) for name in names])
     writer.commit()
     counts = files, sum(task.size for task in tasks), int(lines), time.monotonic() - began
-    left = stale_bytes(writer.db)
+    left = stale_bytes(writer.db, writer.root)
     return Summary(*counts, runner.engine, writer.size_on_disk(), 0, {}, problems, left)
 
 

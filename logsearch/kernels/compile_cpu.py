@@ -34,11 +34,7 @@ def _entry(kernel: Callable[..., None]) -> tuple[str, str]:
     """The LLVM IR of a kernel's loop with C's calling convention, and its name there."""
     import numba
 
-    arguments = [
-        numba.types.CPointer(getattr(numba.types, element)) if element else numba.int64
-        for element in source.element_types(kernel)
-    ]
-    entry = numba.cfunc(numba.void(numba.int64, *arguments), _nrt=False, error_model="numpy")
+    entry = numba.cfunc(numba.void(*source.argument_types(kernel)), _nrt=False, error_model="numpy")
     compiled = entry(source.with_loop(kernel, "range(count)"))
     return compiled.inspect_llvm(), compiled.native_name
 

@@ -37,11 +37,17 @@ def buffers_of(series: Any) -> tuple[Array, Array]:
 
 def strings_column(text: Array, offsets: Array) -> plc.Column:
     """`offsets` are int64. The text must be UTF-8, and the work that wrote it must be done."""
-    child = plc.Column(plc.DataType(plc.TypeId.INT64), len(offsets), plc.gpumemoryview(offsets), None, 0, 0, [])
-    return plc.Column(plc.DataType(plc.TypeId.STRING), len(offsets) - 1, plc.gpumemoryview(text), None, 0, 0, [child])
+    child = plc.Column(
+        plc.DataType(plc.TypeId.INT64), len(offsets), plc.gpumemoryview(offsets), None, 0, 0, []
+    )
+    return plc.Column(
+        plc.DataType(plc.TypeId.STRING), len(offsets) - 1, plc.gpumemoryview(text), None, 0, 0, [child]
+    )
 
 
 def extract_groups(strings: plc.Column, pattern: str) -> list[pa.Array]:
     """For each group of the pattern, its text in each row's first match, or null."""
-    program = plc.strings.regex_program.RegexProgram.create(pattern, plc.strings.regex_flags.RegexFlags.DEFAULT)
+    program = plc.strings.regex_program.RegexProgram.create(
+        pattern, plc.strings.regex_flags.RegexFlags.DEFAULT
+    )
     return [group.to_arrow() for group in plc.strings.extract.extract(strings, program).columns()]

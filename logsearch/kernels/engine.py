@@ -15,13 +15,15 @@ PADDING = 256
 """Zeros that follow a batch, so that kernels may read a little past its end."""
 
 GPU_WORTHWHILE = 8 << 30
-"""Below this, `auto` stays on the CPU. An estimate: starting CUDA and compiling for it takes seconds."""
+"""Below this, `auto` stays on the CPU. An estimate: starting CUDA takes seconds."""
 
 
 class Lane(ABC):
     """One host thread's share of an engine: its scratch memory and, on a GPU, its stream."""
 
     xp: ModuleType  # numpy or cupy
+    most_records = 1 << 19
+    """A batch of very short records is halved, since memory goes by records as well as by bytes."""
 
     def __init__(self) -> None:
         self._scratch: dict[str, Array] = {}

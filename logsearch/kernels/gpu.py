@@ -1,28 +1,37 @@
-"""The GPU engine: CuPy's memory and streams, and the kernels compiled by numba-cuda.
+"""The GPU engine: CuPy's memory and streams, and the kernels that numba-cuda compiled.
 
 Each host thread has a lane with its own stream and pinned buffers. So one batch's upload, another's kernels
 and a third's download overlap, while the other threads compress and write.
 """
 
 import contextlib
-import functools
 import importlib.util
+import marshal
 import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logsearch.kernels import pipeline, source  # noqa: F401  (pipeline defines the kernels)
+from logsearch.kernels.cache import Build
 from logsearch.kernels.engine import PADDING, Array, Engine, Lane
 
+GRID_STRIDE = "range(cuda.grid(1), count, cuda.gridsize(1))"
 THREADS_PER_BLOCK = 128
 _BLOCKS_PER_PROCESSOR = 32
 _MEMORY_PER_BYTE = 16  # of text in a batch; a batch that needs more is halved
 _INSTALL = 'install with `pip install ".[cu13]"` in the checkout, or ".[cu12]" for a CUDA 12 driver'
-_compiling = threading.Lock()
+_exclusive = threading.Lock()
+
+
+class DeviceKernel(NamedTuple):
+    entry: str
+    cubin: bytes
+    ptx: str
+    report: str  # the assembler's, on registers and spills
 
 
 def simulated() -> bool:
@@ -46,55 +55,37 @@ def problem() -> str | None:
     return None
 
 
-@functools.cache
-def _register() -> None:
-    from numba import cuda
-    from numba.extending import overload
+def describe() -> str:
+    """The device that the engine would use."""
+    if simulated():
+        return "Numba's CUDA simulator"
+    import cupy
 
-    # numba-cuda still looks up this alias, which NumPy 2.5 removed.
-    vars(np).setdefault("row_stack", np.vstack)
-    atomics = {
-        source.fetch_add: lambda array, index, amount: cuda.atomic.add(array, index, amount),
-        source.fetch_or: lambda array, index, bits: cuda.atomic.or_(array, index, bits),
-        source.claim: lambda array, index, value: cuda.atomic.cas(array, index, 0, value),
-    }
-    for function, body in [*atomics.items(), *((helper, helper) for helper in source.HELPERS)]:
-        overload(function, strict=False)(source.implemented_by(body))
+    name: bytes = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"]
+    return name.decode()
 
 
-def device_loop(kernel: Callable[..., None]) -> tuple[Callable[..., None], tuple[Any, ...]]:
-    """The kernel in a grid-stride loop, and its argument types."""
-    import numba
-    from numba import cuda
+def device_kernels(architecture: str, announce: Callable[[str], None]) -> dict[str, DeviceKernel]:
+    """By name, for a compute capability such as "90"."""
+    from importlib.metadata import distributions
 
-    if not simulated():
-        _register()
-    types = [
-        getattr(numba, element)[::1] if element else numba.int64 for element in source.element_types(kernel)
-    ]
-    looped = source.with_loop(kernel, "range(cuda.grid(1), count, cuda.gridsize(1))", cuda=cuda)
-    return looped, (numba.int64, *types)
-
-
-@functools.cache
-def _compiled() -> dict[str, Any]:
-    from numba import cuda
-
-    kernels = {}
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        for kernel in source.KERNELS:
-            looped, types = device_loop(kernel)
-            kernels[kernel.__name__] = cuda.jit(looped) if simulated() else cuda.jit(types)(looped)
-    return kernels
+    # A cubin needs a driver of its toolkit's major version, and the toolkit comes with CuPy's variant.
+    names = "numba-cuda", "cupy-cuda12x", "cupy-cuda13x"
+    stack = [(name, found.version) for name in names for found in distributions(name=name)]
+    build = Build("compile_gpu", (architecture,), repr(stack), f"sm_{architecture}")
+    return {name: DeviceKernel(*parts) for name, parts in marshal.loads(build.code(announce)).items()}
 
 
 class _SimulatedLane(Lane):
     xp = np
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+        from numba import cuda
+
+        source.check_arguments(kernel, arguments)
         # The simulator keeps one launch's state per process. Its scalars warn when they wrap, as kernels intend.
-        with _compiling, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            _compiled()[kernel.__name__][1, 3](count, *arguments)
+        with _exclusive, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            cuda.jit(source.with_loop(kernel, GRID_STRIDE, cuda=cuda))[1, 3](count, *arguments)
 
     def upload(self, text: memoryview, keep: bool) -> Array:
         return np.frombuffer(bytearray(text[:-PADDING]) + bytes(PADDING), np.uint8)
@@ -104,24 +95,23 @@ class _SimulatedLane(Lane):
 
 
 class _DeviceLane(Lane):
-    def __init__(self, device: Any) -> None:
+    most_records = 1 << 22
+
+    def __init__(self, device: Any, functions: dict[str, Any]) -> None:
         import cupy
-        from numba import cuda
 
         super().__init__()
-        self.xp, self._cuda = cupy, cuda
+        self.xp, self._functions = cupy, functions
         device.use()
-        cuda.select_device(device.id)
         self.stream = cupy.cuda.Stream(non_blocking=True)
-        self._numba_stream = cuda.external_stream(self.stream.ptr)
         self._most_blocks = device.attributes["MultiProcessorCount"] * _BLOCKS_PER_PROCESSOR
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+        source.check_arguments(kernel, arguments)
         if count:
-            # Everything is ordered by this lane's stream, so Numba need not wait for it at each argument.
-            views = [a if isinstance(a, int) else self._cuda.as_cuda_array(a, sync=False) for a in arguments]
+            values = tuple(np.int64(a if isinstance(a, int) else a.data.ptr) for a in (count, *arguments))
             blocks = min(-(-count // THREADS_PER_BLOCK), self._most_blocks)
-            _compiled()[kernel.__name__][blocks, THREADS_PER_BLOCK, self._numba_stream](count, *views)
+            self._functions[kernel.__name__]((blocks,), (THREADS_PER_BLOCK,), values, stream=self.stream)
 
     def _pinned(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """Page-locked memory from CuPy's pool, which the device copies at full speed."""
@@ -152,24 +142,22 @@ class GpuEngine(Engine):
     name = "gpu"
 
     def __init__(self, announce: Callable[[str], None]) -> None:
+        super().__init__(describe())
         self._device = None
         if simulated():
-            super().__init__("Numba's CUDA simulator")
             return
         import cupy
-        from numba import cuda
 
-        self._device = cupy.cuda.Device()
-        super().__init__(cupy.cuda.runtime.getDeviceProperties(self._device.id)["name"].decode())
-        cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # a small batch is a small grid
-        with _compiling:
-            if not _compiled.cache_info().currsize:
-                announce(f"compiling the kernels for {self.reason}")
-            cuda.select_device(self._device.id)
-            _compiled()
+        self._device, self._functions = cupy.cuda.Device(), {}
+        with _exclusive:
+            kernels = device_kernels(self._device.compute_capability, announce)
+        for name, kernel in kernels.items():
+            module = cupy.cuda.Module()
+            module.load(kernel.cubin)
+            self._functions[name] = module.get_function(kernel.entry)  # which keeps its module
 
     def _new_lane(self) -> Lane:
-        return _SimulatedLane() if self._device is None else _DeviceLane(self._device)
+        return _SimulatedLane() if self._device is None else _DeviceLane(self._device, self._functions)
 
     @contextlib.contextmanager
     def lane(self) -> Iterator[Lane]:

@@ -20,9 +20,6 @@ from logsearch.kernels.row import (
     WORDS_FULL,
 )  # fmt: skip
 
-MOST_RECORDS = 1 << 19
-"""A batch of very short records is halved, since memory goes by records as well as by bytes."""
-
 
 class TooManyRecords(MemoryError):
     pass
@@ -36,6 +33,10 @@ class Fields(NamedTuple):
     units: Array
     values: Array
     strings: list[bytes]  # what keys, units and `columns.TEXT_COLUMNS` are indices of
+
+    def downloaded(self, lane: Lane) -> "Fields":
+        table, keys, units, values = map(lane.download, self[:4])
+        return Fields(table, keys, units, values, self.strings)
 
 
 class Scanned(NamedTuple):
@@ -157,7 +158,7 @@ def scan(lane: Lane, text: Array, block_ends: list[int]) -> Scanned:
     lane.launch(records.count_ends, tiles, planes, stride, sums, tally)
     xp.cumsum(sums, out=sums)
     count, has_escapes = int(sums[-1]) & 0xFFFFFFFF, bool(tally[ESCAPES])
-    if count > MOST_RECORDS and len(ends) > 1:
+    if count > lane.most_records and len(ends) > 1:
         raise TooManyRecords
     offsets, lines = lane.scratch("offsets", count + 1, np.int64), lane.scratch("lines", count + 1, np.int32)
     offsets[:1] = lines[:1] = 0

@@ -1,6 +1,6 @@
-"""Marks the code that both engines compile. Nothing here imports Numba.
+"""Marks the code that both engines compile. Importing this does not import Numba.
 
-Kernel code is plain Python over flat arrays, which it only indexes: the CPU build passes bare pointers.
+Kernel code is plain Python over flat arrays, which it only indexes: both builds pass bare pointers.
 The CUDA simulator runs it uncompiled, so a byte is widened with `at` before any arithmetic.
 """
 
@@ -36,6 +36,24 @@ def kernel(function: Function) -> Function:
 def element_types(function: Callable[..., Any]) -> list[str | None]:
     """For each argument of a kernel after the index: an array's element type, or None for an integer."""
     return [_ELEMENTS[kind] for name, kind in function.__annotations__.items() if name != "return"][1:]
+
+
+def check_arguments(function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    """Nothing else would notice a wrong array behind a bare pointer."""
+    for argument, element in zip(arguments, element_types(function), strict=True):
+        assert (
+            argument.dtype == element and argument.flags.c_contiguous
+            if element
+            else isinstance(argument, int)
+        )
+
+
+def argument_types(function: Callable[..., Any]) -> list[Any]:
+    """Numba's types for the arguments of a kernel's loop: the count, then integers and bare pointers."""
+    import numba
+
+    elements = [None, *element_types(function)]
+    return [numba.types.CPointer(getattr(numba, name)) if name else numba.int64 for name in elements]
 
 
 def implemented_by(body: Callable[..., Any]) -> Callable[..., Any]:

@@ -29,8 +29,12 @@ def _extractor(table: Any) -> Extractor:
     if unknown := sorted(table.keys() - {"pattern", "units"}):
         raise ValueError(f"unknown key {unknown[0]}; the keys are pattern and units")
     pattern, units = portable(table["pattern"]), table.get("units", {})
-    if not isinstance(units, dict) or not all(n in pattern.groups and isinstance(u, str) for n, u in units.items()):
-        raise ValueError(f'units must give text for groups of the pattern, as in {{ {pattern.groups[0]} = "s" }}')
+    if not isinstance(units, dict) or not all(
+        n in pattern.groups and isinstance(u, str) for n, u in units.items()
+    ):
+        raise ValueError(
+            f'units must give text for groups of the pattern, as in {{ {pattern.groups[0]} = "s" }}'
+        )
     try:
         pc.extract_regex(pa.nulls(1, pa.string()), pattern.for_arrow)
     except pa.ArrowInvalid as error:
@@ -67,15 +71,19 @@ def read_extractors(path: str | os.PathLike[str]) -> list[Extractor]:
     return _parse(_text(path), path)
 
 
-def checked_text(path: str | os.PathLike[str]) -> bytes:
+def checked_text(path: str | os.PathLike[str] | None) -> bytes | None:
     """The file's content, if all its extractors can run."""
+    if path is None:
+        return None
     text = _text(path)
     _parse(text, path)
     return text
 
 
-def keep(root: str, text: bytes) -> None:
-    """Replaces the index's extractors. The caller is its writer."""
+def keep(root: str, text: bytes | None) -> None:
+    """Replaces the index's extractors, if there is a text. The caller is its writer."""
+    if text is None:
+        return
     draft = Path(root, f"{KEPT}.draft")
     draft.write_bytes(text)
     sync(str(draft))

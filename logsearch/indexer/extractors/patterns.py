@@ -14,7 +14,11 @@ MOST_REPEATS = 999  # cuDF's limit
 LONGEST_PATTERN = 2000
 
 _ASCII = frozenset(map(chr, range(1, 128)))
-_CATEGORIES = {"DIGIT": string.digits, "SPACE": string.whitespace, "WORD": string.digits + string.ascii_letters + "_"}
+_CATEGORIES = {
+    "DIGIT": string.digits,
+    "SPACE": string.whitespace,
+    "WORD": string.digits + string.ascii_letters + "_",
+}
 _RANGES = {"0-9": string.digits, "a-z": string.ascii_lowercase, "A-Z": string.ascii_uppercase}
 _ANCHORS = {
     "AT_BEGINNING": "^", "AT_BEGINNING_STRING": "^", "AT_END": "$", "AT_END_STRING": "$",
@@ -80,7 +84,9 @@ class _Writer:
             case "LITERAL" if not (caseless and chr(value) in string.ascii_letters):
                 return _character(chr(value))
             case "LITERAL" | "NOT_LITERAL":
-                return _class([(_parser.NEGATE, None)] * (kind != "LITERAL") + [(_parser.LITERAL, value)], caseless)
+                return _class(
+                    [(_parser.NEGATE, None)] * (kind != "LITERAL") + [(_parser.LITERAL, value)], caseless
+                )
             case "IN":
                 return _class(value, caseless)
             case "ANY":
@@ -93,7 +99,9 @@ class _Writer:
                 number, added, removed, nodes = value
                 return self._group(number, self.write(nodes, (flags | added) & ~removed, repeated), repeated)
             case "MAX_REPEAT" | "MIN_REPEAT":
-                return self._repeat(*value, flags, repeated) + "?" * (kind == "MIN_REPEAT" and value[0] != value[1])
+                return self._repeat(*value, flags, repeated) + "?" * (
+                    kind == "MIN_REPEAT" and value[0] != value[1]
+                )
         raise ValueError(f"neither cuDF nor pyarrow can run {_UNSUPPORTED.get(kind, kind)}")
 
     def _branches(self, branches: list[str]) -> str:

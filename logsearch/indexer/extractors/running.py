@@ -77,7 +77,12 @@ class _Merger:
         key, (records, keys, *_) = self._intern(OWN + name), self._points
         names = np.array([b"_".join(string.split()) == name.encode() for string in self._strings])
         kept = ~((names[keys] | (keys == key)) & np.isin(records, rows))
-        added = rows, np.full(len(rows), key, np.int32), np.full(len(rows), self._intern(unit), np.int32), values
+        added = (
+            rows,
+            np.full(len(rows), key, np.int32),
+            np.full(len(rows), self._intern(unit), np.int32),
+            values,
+        )
         self._points = [np.append(old[kept], new) for old, new in zip(self._points, added, strict=True)]
 
     def fields(self) -> Fields:
@@ -87,12 +92,8 @@ class _Merger:
         return Fields(self._table, keys[order], units[order], values[order], self._strings)
 
 
-def host_fields(lane: Lane, fields: Fields, text: Array, offsets: Array, extractors: list[Extractor]) -> Fields:
-    """The kernels' fields as NumPy arrays, with what the extractors find in the same records."""
-    table, keys, units, values = map(lane.download, fields[:4])
-    fields = Fields(table, keys, units, values, fields.strings)
-    if not extractors:
-        return fields
+def extended(fields: Fields, extractors: list[Extractor], lane: Lane, text: Array, offsets: Array) -> Fields:
+    """The kernels' downloaded fields, with what the extractors find in the same records."""
     merger = _Merger(fields)
     for extractor, groups in zip(extractors, _groups(lane, text, offsets, extractors), strict=True):
         for name, group in zip(extractor.pattern.groups, groups, strict=True):

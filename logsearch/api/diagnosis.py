@@ -1,0 +1,59 @@
+"""The `Archive` method that describes this installation."""
+
+import os
+import platform
+from typing import Any
+
+from logsearch.api.base import ArchiveBase
+from logsearch.errors import LogsearchError
+
+_CORE = ("logsearch", "numpy", "numba", "pyarrow", "tantivy", "duckdb")
+_GPU = ("numba-cuda", "cupy-cuda12x", "cupy-cuda13x", "cudf-cu12", "cudf-cu13")
+_EXTRAS = {"dask": "distributed", "s3": "s3fs"}
+
+
+def _versions(names: tuple[str, ...]) -> str:
+    from importlib.metadata import distributions
+
+    return ", ".join(
+        f"{name} {found.version}" for name in names for found in list(distributions(name=name))[:1]
+    )
+
+
+class Diagnosis(ArchiveBase):
+    def _index_state(self) -> str:
+        if not os.path.exists(self.path):
+            return f"none at {self.path}; `logsearch index PATH` makes it"
+        try:
+            with self._snapshot() as snapshot:
+                query = "SELECT (SELECT count(*) FROM runs), count(*), total(size) FROM segments"
+                runs, segments, size = snapshot.db.execute(query).fetchone()
+        except (LogsearchError, OSError) as error:
+            return str(error)
+        return f"{self.path} (runs: {runs:,}, segments: {segments:,}, bytes of text: {size:,.0f})"
+
+    def doctor(self) -> Any:
+        """A `pyarrow.Table` of `check` and `result`: which engine would run and why, and what is installed."""
+        import pyarrow as pa
+
+        from logsearch.indexer.builder import usable_cores
+        from logsearch.kernels import cpu, gpu
+        from logsearch.kernels.engine import GPU_WORTHWHILE
+
+        problem, kernels = gpu.problem(), cpu.build().path()
+        compiled = f"compiled in {kernels.parent}" if kernels.exists() else "compiled at the first indexing"
+        checks = {
+            "engine": "cpu, since the GPU engine cannot run"
+            if problem
+            else f"gpu from {GPU_WORTHWHILE >> 30} GiB of new text or with --engine gpu, else cpu",
+            "cpu": f"{usable_cores()} threads; kernels {compiled}",
+            "gpu": problem or gpu.describe(),
+            "packages": f"Python {platform.python_version()}, {_versions(_CORE + _GPU)}",
+            **{
+                extra: _versions((package,))
+                or f'not installed; in the checkout, run `pip install ".[{extra}]"`'
+                for extra, package in _EXTRAS.items()
+            },
+            "index": self._index_state(),
+        }
+        return pa.table({"check": list(checks), "result": list(checks.values())})

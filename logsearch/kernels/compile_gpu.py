@@ -1,0 +1,73 @@
+"""Compiles the kernels for one NVIDIA architecture, such as 90, and writes them to stdout. It needs no GPU.
+
+The output is a marshalled dict of `DeviceKernel` tuples by name. Arrays are bare pointers, as on the CPU.
+"""
+
+import marshal
+import re
+import sys
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from logsearch.kernels import source
+from logsearch.kernels.gpu import GRID_STRIDE, DeviceKernel
+
+
+def _atomic(operation: str) -> Callable[..., Any]:
+    """numba-cuda's own atomics take arrays only."""
+    from numba import int64
+    from numba.cuda.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place, value = builder.gep(arguments[0], [arguments[1]]), arguments[2]
+        if operation == "claim":
+            return builder.extract_value(
+                builder.cmpxchg(place, value.type(0), value, "monotonic", "monotonic"), 0
+            )
+        return builder.atomic_rmw(operation, place, value, "monotonic")
+
+    atomic = intrinsic(lambda typing, array, index, value: (int64(array, int64, int64), generate))
+    return lambda array, index, value: atomic(array, index, value)
+
+
+def _device_kernel(kernel: Callable[..., None], architecture: int) -> DeviceKernel:
+    import numba
+    from cuda.core import Linker, LinkerOptions, ObjectCode
+    from numba import cuda
+
+    looped = source.with_loop(kernel, GRID_STRIDE, cuda=cuda)
+    ptx, _ = cuda.compile_ptx(looped, numba.void(*source.argument_types(kernel)), cc=divmod(architecture, 10))
+    # Numba puts tables in constant memory, which holds 64 KiB and serves a warp one address at a time.
+    ptx = re.sub(r"\.const\b", ".global", ptx)
+    (entry,) = re.findall(r"\.entry (\w+)", ptx)
+    linker = Linker(
+        ObjectCode.from_ptx(ptx.encode()), options=LinkerOptions(arch=f"sm_{architecture}", verbose=True)
+    )
+    return DeviceKernel(entry, bytes(linker.link("cubin").code), ptx, linker.get_info_log())
+
+
+def compile_kernels(architecture: int) -> bytes:
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda looks up this alias, which NumPy 2.5 removed
+    from numba.cuda import dispatcher
+    from numba.extending import overload
+
+    # Helpers are compiled for "the current device", which would take a driver and a context.
+    device = SimpleNamespace(compute_capability=divmod(architecture, 10))
+    dispatcher.get_current_device = lambda: device
+    atomics = {
+        source.fetch_add: _atomic("add"),
+        source.fetch_or: _atomic("or"),
+        source.claim: _atomic("claim"),
+    }
+    for function, body in [*atomics.items(), *((helper, helper) for helper in source.HELPERS)]:
+        overload(function, strict=False)(source.implemented_by(body))
+    return marshal.dumps(
+        {kernel.__name__: tuple(_device_kernel(kernel, architecture)) for kernel in source.KERNELS}
+    )
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(compile_kernels(int(sys.argv[1])))
