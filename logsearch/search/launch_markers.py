@@ -31,7 +31,9 @@ def _kind(role: Role, phrase: str, pattern: str | None = None) -> Kind:
     return Kind(role, tuple(phrase.split("|")), re.compile(pattern or re.escape(phrase)))
 
 
-_PROMPT = r"^[^A-Za-z]{0,12}(?i:(?:running|executing|launching)(?: command)?:? +)?(?:exec |srun .*?)?"
+_PROMPT = (
+    r"^[^A-Za-z]{0,12}(?i:(?:(?:running|executing|launching)(?: command)?:?|command:) +)?(?:exec |srun .*?)?"
+)
 COMMAND = _kind(
     Role.LAUNCHER,
     "torchrun|accelerate launch|deepspeed py|python -m|python3 -m|python py|python3 py",

@@ -6,8 +6,15 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from logsearch.search.settings.found import ABOUT_SETTINGS, Found, holds_results, is_number
-from logsearch.search.settings.literals import flatten, literal, open_brackets, scalar, spaced_keywords
+from logsearch.search.settings.found import ABOUT_SETTINGS, WELL_KNOWN, Found, holds_results, is_number
+from logsearch.search.settings.literals import (
+    flatten,
+    leading_literal,
+    literal,
+    open_brackets,
+    scalar,
+    spaced_keywords,
+)
 from logsearch.search.settings.prefixes import Record
 
 LARGEST = 4 << 20  # characters; the rest of a dump is not read
@@ -16,8 +23,11 @@ _STRAYS = 50  # records of other kinds in a row, after which a dump is taken to 
 _OPENING = re.compile(
     r"""\{(?=$|\s?["'][^"']{1,200}["'] ?:)"""
     r"|(?<![\w.])(?P<name>[A-Za-z_][\w.]{0,100}+)\((?=$|[A-Za-z_]\w{0,200}+=)"
-    r"|(?<=[:-] )(?P<inline>)(?=[A-Za-z_]\w{0,60}+=[^=]{1,300}? \w{1,60}+=)"
+    r"|(?:^|(?<=[:-] ))(?P<inline>)(?=[A-Za-z_]\w{0,60}+=[^=]{1,300}? \w{1,60}+=)"
 )
+_COLONS = re.compile(r"(?:[^:]{1,60}+: )??((?:[A-Za-z_]\w{0,60}+: [^\s,]{1,200}+(?:, |$)){3,}+)")
+_KNOWN_KEY = re.compile(rf"{WELL_KNOWN}(?:=|: )\d")
+_COUNTER = re.compile(r"(?i)\b(?:step|global_step|epoch|iter|iteration)(?:=|: )")
 _CLASS = re.compile(r"(?:Namespace|Arguments|Args|Config|Settings|Options|Params)(?![a-z])")
 _NOT_AN_ANNOUNCEMENT = re.compile(r"(?i)error|exception|warning|not found|failed|request|^\++ |\bdef |\(\) $")
 _JSON_ROW = re.compile(r"""\s*(?:["'][^"']*["'] ?:|[)\]}]+,?$)""")
@@ -30,22 +40,42 @@ _OF_A_LOG_RECORD = {"level", "levelname", "msg", "message", "event", "severity",
 class Opening(NamedTuple):
     at: int  # where the dump starts in the record
     announced: bool  # whether the words before it, or its class, speak of settings
-    inline: bool  # `a=1, b=2` without brackets
+    parse: Callable[[str], Any]
+
+
+def _colon_pairs(text: str) -> Any:
+    return leading_literal(f"{{{text}}}")
+
+
+def _without_brackets(body: str, at: int, parse: Callable[[str], Any]) -> Opening | None:
+    """Metrics are printed this way too, so it takes a title or a name that only settings have."""
+    titled = ABOUT_SETTINGS.search(body, max(at - 40, 0), at)
+    return (
+        Opening(at, True, parse)
+        if titled or (_KNOWN_KEY.search(body) and not _COUNTER.search(body))
+        else None
+    )
 
 
 def opening(body: str) -> Opening | None:
     """The start of a dump that may hold settings."""
     found = _OPENING.search(body, 0, 600) if "{" in body or "=" in body or body.endswith("(") else None
+    if not found and body.count(", ") > 1 and (colons := _COLONS.fullmatch(body)):
+        return _without_brackets(body, colons.start(1), _colon_pairs)
     if not found or (found.end() == 600 < len(body)) or _NOT_AN_ANNOUNCEMENT.search(body, 0, found.start()):
         return None
     before = body[: found.start()]
     announced = bool(ABOUT_SETTINGS.search(before[-40:]))
     if found["name"]:
         in_code = before[:4].isspace() or before.endswith(("= ", "return ")) and not announced
-        return Opening(found.start(), True, False) if _CLASS.search(found["name"]) and not in_code else None
+        return (
+            Opening(found.start(), True, leading_literal)
+            if _CLASS.search(found["name"]) and not in_code
+            else None
+        )
     if found["inline"] is not None:
-        return Opening(found.start(), True, True) if announced else None
-    return Opening(found.start(), announced, False) if announced or not before.strip() else None
+        return _without_brackets(body, found.start(), spaced_keywords)
+    return Opening(found.start(), announced, leading_literal) if announced or not before.strip() else None
 
 
 def _is_data(value: Any) -> bool:

@@ -18,6 +18,8 @@ ABOUT_SETTINGS = re.compile(
     r"|namespace|environment|\bjson)(?![a-z])",
     re.IGNORECASE,
 )
+WELL_KNOWN = r"(?:batch_size|seed|weight_decay|world_size|warmup_steps|(?:num|max)_steps|epochs)"
+"""How the names end that mark a list as one of settings, even with no title."""
 _RESULT = re.compile(
     r"(?:^|[_./ ])(?:loss|losses|ppl|perplexity|acc\d?|accuracy|reward|runtime|throughput|f1|bleu|elapsed"
     r"|per_second|(?<!max_)(?<!clip_)grad_norm)$",

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from logsearch.search.settings.found import ABOUT_SETTINGS, Found, holds_results, is_number
+from logsearch.search.settings.found import ABOUT_SETTINGS, WELL_KNOWN, Found, holds_results, is_number
 from logsearch.search.settings.literals import literal
 from logsearch.search.settings.prefixes import Record
 from logsearch.search.settings.shell import is_of_the_shell
@@ -16,6 +16,7 @@ _PAIR = re.compile(
     r"(?P<indent>\s{0,200}+(?:[-*] )?)(?P<key>[A-Za-z_][\w./-]{0,200}+(?: [\w.()&,/-]{1,30}+){0,10}?)"
     r"[ \t]{0,100}+(?P<sign>:(?=\s|$)|=(?!=))\s*+"
 )
+_OPENERS = ("{", "[", "(", "'", '"', "dict(")
 _ASIDE = re.compile(r" \(.*\)(?!\w)")
 _ITEM = re.compile(r"(\s{0,200}+)- ")
 _SPEAKER = re.compile(
@@ -26,9 +27,9 @@ _MORE_PAIRS = re.compile(r"[ ,;|][A-Za-z_]\w*(?:: |[:=]\S)")
 _CODE = re.compile(r"[\w.]+[(\[]|.* [-+*/%] |.*,$")
 _RESULTS_TITLE = re.compile(r"(?i)\b(?:metrics|results?|summary|stats|statistics|failures?)\b.{0,10}$")
 _OF_A_FAILURE = {"exitcode", "error_file"}  # torchrun's summary
-_WELL_KNOWN = re.compile(
-    r"(?i)(?:\w+_)?(?:batch_size|seed|weight_decay|world_size|warmup_steps|(?:num|max)_(?:epochs|steps))"
-)
+_WELL_KNOWN = re.compile(rf"(?i)(?:\w+_)?{WELL_KNOWN}")
+_PROGRESS = re.compile(r"(?i)(?:epoch|step|iter|iteration|batch) \d")
+_SECTION = re.compile(r"\[([A-Za-z_][\w.-]{0,200}+)\]")  # TOML and INI
 
 
 class Pair(NamedTuple):
@@ -51,6 +52,21 @@ def names_a_dump(pair: Pair) -> bool:
     """Whether the key only says what its value is, as in `args: Namespace(...)`."""
     named = ABOUT_SETTINGS.search(pair.key[-16:]) and (" " in pair.key or "_" not in pair.key)
     return bool(named and re.match(r"\{|[A-Z]\w*\(|\w+=", pair.text[:200]))
+
+
+def stands_alone(pair: Pair) -> bool:
+    """Whether a record is one key and its value, rather than words before a dump or the first pair of many."""
+    if " " in pair.key or names_a_dump(pair):
+        return False
+    return pair.text.startswith(_OPENERS) or not _MORE_PAIRS.search(pair.text, 0, 300)
+
+
+def uncommented(pair: Pair) -> str:
+    """The value of `rate = 0.1  # why`, as in a file of settings that a script printed."""
+    value, _, _ = pair.text.partition(" #")
+    quoted = value.startswith(("'", '"'))
+    whole = value.count(value[0]) == 2 if quoted else " " not in value.strip()
+    return value if whole else pair.text
 
 
 def _ends_like_a_title(body: str) -> bool:
@@ -77,24 +93,38 @@ class Block:
         self._parents: list[tuple[int, str, int]] = []  # the indent, dotted key and line of open sections
         self._items: list[object] | None = None  # the YAML list that is being read
         self._indents: set[int] = set()
+        self._labels: set[str] = set()  # the keys that were printed with spaces
         self._sign = ""
         self._strays = 0
 
     def _fits(self, pair: Pair) -> bool:
         if self._strays and self.leaves:
             return pair.indent > 0 and pair.indent in self._indents and " " not in pair.key
-        text = pair.text[:300]
+        text = uncommented(pair)[:300]
         if self._sign and self._sign != pair.sign:
             return False
-        if text.startswith(("{", "[", "(", "'", '"', "dict(")) and " " not in pair.key:
+        if text.startswith(_OPENERS) and " " not in pair.key:
             return True
-        if _MORE_PAIRS.search(text) or "%|" in text:
+        if _MORE_PAIRS.search(text) or "%|" in text or _PROGRESS.match(pair.key):
             return False
         if self._titled:
             return pair.sign == "=" or pair.key.count(" ") < 4
-        if " " in pair.key or (pair.sign == "=" and (" " in text or _CODE.match(text))):
+        if " " in pair.key:
+            return self._is_a_label(pair)
+        if pair.sign == "=" and (" " in text or _CODE.match(text)):
             return False
         return text.count(" ") < 6 or len(self.leaves) >= _FEWEST and not text.endswith(".")
+
+    def _is_a_label(self, pair: Pair) -> bool:
+        """`Batch size: 8`, which without a title passes only near the top, and beside a well-known name."""
+        short = pair.key.count(" ") < 3 and pair.key.replace(" ", "").isalpha() and " " not in pair.text
+        return self._at_top and short and bool(pair.text) and not holds_results([(pair.key, pair.text)])
+
+    def take_section(self, record: Record) -> bool:
+        found = _SECTION.fullmatch(record.body) if self._titled else None
+        if found:
+            self._parents = [(-1, found[1], record.line)]
+        return bool(found)
 
     def key_of(self, record: Record, pair: Pair) -> str | None:
         """The dotted key of a pair that belongs to the block."""
@@ -106,6 +136,8 @@ class Block:
             self._parents.pop()
         key = _ASIDE.sub("", pair.key).replace(" ", "_")
         key = f"{self._parents[-1][1]}.{key}" if self._parents else key
+        if " " in pair.key:
+            self._labels.add(key)
         if not pair.text and len(key) < 1000:
             self._parents.append((pair.indent, key, record.line))
         return key
@@ -142,5 +174,6 @@ class Block:
         if results and (len(keys) < 20 or numbers > 0.8 * len(self.leaves)):
             return []
         known = [leaf for leaf in self.leaves if _WELL_KNOWN.fullmatch(leaf.key) and is_number(leaf.value)]
-        enough = len(keys) >= (2 if self._at_top or known else _FEWEST)
-        return [leaf._replace(certain=False) for leaf in (self.leaves if enough else known)]
+        leaves = [leaf for leaf in self.leaves if known or leaf.key not in self._labels]
+        enough = len({leaf.key for leaf in leaves}) >= (2 if self._at_top or known else _FEWEST)
+        return [leaf._replace(certain=False) for leaf in (leaves if enough else known)]

@@ -36,10 +36,20 @@ def writer_length(text: str) -> int:
     return found.end() if (found := _WRITER.match(text)) else 0
 
 
+def _as_yaml(body: str) -> str:
+    """A line of the tree that Rich draws of a Hydra config: a branch for each section, with YAML below it."""
+    if found := re.fullmatch(r"[├└]── (\w+)", body):
+        return f"{found[1]}:"
+    found = re.match(r"[│ ]   (?:└── |    )", body)
+    return " " * 8 + body[found.end() :] if found and not body.endswith("│") else body
+
+
 def undress(line: int, text: str) -> Record:
     writer = text[: writer_length(text)]
     logger = _LOGGER.match(text, len(writer))
     body = text[logger.end() if logger else len(writer) :].rstrip()
     if body.startswith("| ") and body.endswith(" |"):  # a file viewer's Markdown table
         body = body[2:].removesuffix(" |").removesuffix(" |")
+    elif "│" in body[:5] or "── " in body[:9]:
+        body = _as_yaml(body)
     return Record(line, writer.replace(" ", ""), bool(logger), body)

@@ -8,7 +8,7 @@ from logsearch.search.launch_markers import ZEROED
 from logsearch.search.settings import dumps, leaders, mlperf, pairs, sentences, shell
 from logsearch.search.settings.dumps import Dump
 from logsearch.search.settings.found import Found
-from logsearch.search.settings.literals import leading_literal, literal, spaced_keywords
+from logsearch.search.settings.literals import literal
 from logsearch.search.settings.prefixes import Record, undress, writer_length
 
 _PATIENCE = 500  # lines for which a writer's dump or block may go without a record
@@ -104,7 +104,7 @@ class SettingsReader:
         if key and (pair.text.startswith(("{", "[")) or "(" in pair.text):
             self._begin_dump(record, key, pair.text, literal, block.leaves.extend)
         elif key and pair.text:
-            block.leaves.append(Found(record.line, key, literal(pair.text[: dumps.LARGEST])))
+            block.leaves.append(Found(record.line, key, literal(pairs.uncommented(pair)[: dumps.LARGEST])))
         return key is not None
 
     def _read(self, record: Record) -> bool:
@@ -117,7 +117,9 @@ class SettingsReader:
         title = pairs.is_title(body) and not (block and pair and " " not in pair.key and not record.logged)
         if block and not title:
             named_dump = pair and (record.logged or not block.leaves) and pairs.names_a_dump(pair)
-            if block.take_item(record) or (pair and not named_dump and self._add_pair(block, record, pair)):
+            if block.take_section(record) or block.take_item(record):
+                return True
+            if pair and not named_dump and self._add_pair(block, record, pair):
                 return True
             if not block.survives(record):
                 self._end_block(writer)
@@ -125,20 +127,17 @@ class SettingsReader:
             self._end_block(writer)
             self._blocks[writer] = pairs.Block(title, False, of_results=not title)
             return title
-        if single := shell.variable(record) or sentences.seed(record):
+        if single := shell.variable(record) or sentences.stated(record):
             self._emit_all([single])
             return False
-        if not (pair and " " not in pair.key and not pairs.names_a_dump(pair)) and (
-            found := dumps.opening(body)
-        ):
-            parse = spaced_keywords if found.inline else leading_literal
-            self._begin_dump(record, "", body[found.at :], parse, partial(self._judge, found.announced))
+        if not (pair and pairs.stands_alone(pair)) and (found := dumps.opening(body)):
+            self._begin_dump(record, "", body[found.at :], found.parse, partial(self._judge, found.announced))
             return True
-        if pair and writer not in self._blocks:
+        if (" -" in body or ".py " in body) and (flags := list(shell.flags(record))):
+            self._emit_all(flags)
+        elif pair and writer not in self._blocks:
             block = pairs.Block(False, record.line < self._first_line + pairs.TOP)
             if self._add_pair(block, record, pair):
                 self._blocks[writer] = block
                 return True
-        if " -" in body or ".py " in body:
-            self._emit_all(shell.flags(record))
         return False

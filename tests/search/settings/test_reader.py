@@ -49,6 +49,18 @@ FORMATS = {
                {"model": "m", "layers": 2, "dtype": "torch.float16"}),
     "nccl": ("h:1:1 [0] NCCL INFO NCCL_MIN_CTAS set by environment to 4.\n"
              "h:1:1 [0] NCCL INFO NCCL_ALGO set by environment to Ring", {"NCCL_MIN_CTAS": 4, "NCCL_ALGO": "Ring"}),
+    "one line": ("lr=0.1 batch_size=4 net=small\nstep=1 batch_size=8 took=3",
+                 {"lr": 0.1, "batch_size": 4, "net": "small"}),
+    "labelled line": ("fit/runner: task=a, epochs=3, save=True", {"task": "a", "epochs": 3, "save": True}),
+    "colons": ("Hyperparameters: lr: 0.1, depth: 4, net: small", {"lr": 0.1, "depth": 4, "net": "small"}),
+    "labels": ("Learning rate: 0.1\nBatch size: 4\nNet: small\nTrain loss: 2.5",
+               {"Learning_rate": 0.1, "Batch_size": 4, "Net": "small"}),
+    "comments": ("Overriding: depth = 2\nUsing settings:\nlr = 1e-3 # low\ntag = 'a #1'\nEpoch 1 = 3",
+                 {"depth": 2, "lr": 0.001, "tag": "a #1"}),
+    "toml": ('Loaded config:\n[net]\nname = "a"\n[optim]\nname = "b"', {"net.name": "a", "optim.name": "b"}),
+    "tree": ("├── net\n│   └── kind: a\n│       size: 2\n└── data\n    └── root: /d\n        workers: 3",
+             {"net.kind": "a", "net.size": 2, "data.root": "/d", "data.workers": 3}),
+    "command": ("Command: python3.12 fit.py --lr 0.2 --amp", {"lr": 0.2, "amp": True}),
     "seed": ("Loading\n[rank: 0] Seed set to 17", {"seed": 17}),
     "environment": ("+ SHARDS=\n+ SHARDS=4\n+ export DATA_PATH=/d\n+ export PYTHONPATH=/p\n_LMFILES_=/m\nPATH=/bin",
                     {"SHARDS": 4, "DATA_PATH": "/d"}),
@@ -72,6 +84,10 @@ NOT_SETTINGS = [
     "Net(\n  (0): Linear(in_features=4, out_features=2, bias=True)\n)",
     "fused_op ............. [NO] ....... [OKAY]",
     "Loading ... done",
+    "Current host: n1\nFree memory: 12\nJob name: fit\nDisk used: 3",
+    "pid=4 host=n1 state=ready port=80",
+    "recall: 0.5, precision: 0.25, support: 8",
+    "epochs=3 loss=0.5 took=12",
     ':::MLLOG {"event_type": "POINT_IN_TIME", "key": "val_f", "value": 0.5, "metadata": {"epoch_num": 1}}',
     ":::MLLOG {broken",
 ]
@@ -139,9 +155,11 @@ def test_a_dump_outlasts_other_output_and_being_cut_short():
     assert settings_of(lines) == {"a": 1, "b": 2}
 
 
-@pytest.mark.parametrize("start", ["", "config: ", "config: {'a': ", "Namespace(a=", "  key ...... ", "A="])
 @pytest.mark.parametrize(
-    "unit", [" ", "a", "a=", "'", "\\'", "[", "{'a':", "a(", "a: ", "1,", ", ", "<a", "[]"]
+    "start", ["", "config: ", "config: {'a': ", "Namespace(a=", "  key ...... ", "A=", "a: 1, "]
+)
+@pytest.mark.parametrize(
+    "unit", [" ", "a", "a=", "'", "\\'", "[", "{'a':", "a(", "a: ", "1,", ", ", "<a", "[]", "a: 1, ", "a=1 "]
 )
 def test_a_long_repetitive_line_is_read_through(start, unit):
     """Anything quadratic would take minutes here."""
