@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from logsearch.search.launch_markers import HEAD, KINDS, Marker, clock, marker
@@ -50,7 +50,7 @@ def _chains(snapshot: Snapshot, files: list[File]) -> list[list[File]]:
         return [[file] for file in files]
     query = "SELECT id, coalesce(unrotated, path) FROM files WHERE run = ?"
     logs = dict(snapshot.db.execute(query, [files[0].run.id]))
-    return [list(chain) for _, chain in groupby(files, lambda file: logs[file.id])]
+    return [list(series) for _, series in groupby(files, lambda file: logs[file.id])]
 
 
 def _starts_by_time(read: Read, file: File, times: Sequence[float]) -> list[int] | None:
@@ -75,13 +75,18 @@ def _starts_by_time(read: Read, file: File, times: Sequence[float]) -> list[int]
     return [1 + bisect_left(range(1, file.lines + 1), time, key=time_before) for time in times]
 
 
+def _has_marker(markers: list[Marker], lines: range) -> bool:
+    at = bisect_left(markers, lines.start, key=lambda found: found.line)
+    return at < len(markers) and markers[at].line in lines
+
+
 def _attempts(snapshot: Snapshot, files: list[File], markers: dict[int, list[Marker]]) -> list[Attempt]:
     # For each file, the launches that it holds, by their place in the run.
     placed: dict[int, dict[int, Launch]] = {}
     chains = _chains(snapshot, [file for file in files if file.attempt is None])
-    for chain in chains:
+    for series in chains:
         place, launched = 0, False
-        for file in chain:
+        for file in series:
             found = markers.get(file.id, [])
             launches = find_launches(found, _reader(snapshot, file))
             relaunched = any(found_marker.line <= 500 and found_marker.starts for found_marker in found)
@@ -101,10 +106,10 @@ def _attempts(snapshot: Snapshot, files: list[File], markers: dict[int, list[Mar
         for place in range(1, count)
     ]
     if times and all(times) and (cuts := [min(found) for found in times]) == sorted(cuts):
-        for chain in chains:
-            if max(placed[chain[-1].id]) == count - 1:
+        for series in chains:
+            if max(placed[series[-1].id]) == count - 1:
                 continue
-            for file in chain:
+            for file in series:
                 if starts := _starts_by_time(_reader(snapshot, file), file, cuts):
                     placed[file.id] = dict(enumerate(Launch(line, None) for line in sorted([1, *starts])))
 
@@ -118,10 +123,7 @@ def _attempts(snapshot: Snapshot, files: list[File], markers: dict[int, list[Mar
     result = []
     for number, place in enumerate(sorted(lines), 1):
         ranges = lines[place]
-        first = min(
-            ranges,
-            key=lambda id: (not any(m.line in ranges[id] for m in markers.get(id, [])), not ranges[id]),
-        )
+        first = min(ranges, key=lambda id: (not _has_marker(markers.get(id, []), ranges[id]), not ranges[id]))
         result.append(Attempt(number, by_id[first], ranges[first].start, ranges))
     return result
 
@@ -166,7 +168,9 @@ def attempts(snapshot: Snapshot, run: Run) -> list[Attempt]:
 def attempt_of(attempts: Sequence[Attempt], file: File | int, line: int) -> int:
     """The number of the attempt that holds a line of a file, which is given as itself or by its id."""
     id = file if isinstance(file, int) else file.id
-    for attempt in attempts:
+    # The guess is right where every attempt has lines in the file.
+    guess = bisect_right(attempts, line, key=lambda attempt: attempt.lines.get(id, range(0)).stop)
+    for attempt in chain(attempts[guess : guess + 1], attempts):
         if line in attempt.lines.get(id, ()):
             return attempt.number
     return attempts[-1].number

@@ -42,7 +42,7 @@ class _Seen:
     def __init__(self, first: Marker) -> None:
         self.first = self.last = first
         self.tasks = {first.task}
-        self.read_to = first.line
+        self.read_to = self.quiet_to = first.line  # how far it has looked back, and ahead
         self.signs, self.filled_bar = Sign(0), False
         self.latest: float | None = None  # the time of the last progress or end
 
@@ -100,9 +100,10 @@ class _Finder:
         raised, settled = Sign.EXCEPTION in seen.signs, gap is not None and gap > SETTLED
         if role is Role.HINT:
             died = Sign.ENDED in seen.signs or (raised and settled)
-            after = self._records(marker.line + 1, marker.line + WINDOW)
             if died or Sign.PROGRESS not in seen.signs:
                 return died
+            after = self._records(max(marker.line, seen.quiet_to) + 1, marker.line + WINDOW)
+            seen.quiet_to = marker.line + WINDOW
             return any(signs(text) & Sign.AFTERMATH for _, text in after)
         if seen.signs & _UNDER_WAY:
             return True

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,8 +41,9 @@ class FileText:
     """The part of one file that may hold settings."""
 
     def __init__(self, data: RunData, file: File) -> None:
-        self._places = list(file_places(data.snapshot, file))
-        self._firsts = [place.first_line for place in self._places]
+        places = list(file_places(data.snapshot, file))
+        self._firsts = [place.first_line for place in places]
+        self._block = lru_cache(maxsize=2)(lambda number: read_block(places[number]))  # attempts share blocks
         flagged = [
             stretch.lines[(stretch["flags"] & columns.SETTING != 0) & (stretch["step"] < 0)]
             for stretch in data.stretches(file)
@@ -57,11 +59,11 @@ class FileText:
         firsts, opening = self._firsts, lines.start + _OPENING
         for number in range(max(bisect_left(firsts, lines.start) - 1, 0), bisect_right(firsts, lines[-1])):
             first, last = firsts[number], firsts[number + 1] if number + 1 < len(firsts) else lines[-1]
-            near = self._near_flagged(first, last)
+            near = self._near_flagged(max(first, lines.start), min(last, lines[-1]))
             if not near and first >= opening and not reader.wants(first):
                 reader.flush()
                 continue
-            block = read_block(self._places[number])
+            block = self._block(number)
             rows = slice(bisect_left(block.lines, lines.start), bisect_left(block.lines, lines.stop))
             for line, text in zip(block.lines[rows], block.texts[rows], strict=True):
                 if line in near or line < opening or reader.wants(line):
