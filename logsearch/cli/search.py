@@ -11,6 +11,7 @@ from logsearch.api.searching import make_request
 from logsearch.cli.hits import print_grouped, print_plain
 from logsearch.cli.options import filter_options, format_options, index_option, run_option
 from logsearch.cli.output import exit_unless, harmless, note, print_rows, write
+from logsearch.search.forking import usable_jobs
 from logsearch.search.hits import Hit
 from logsearch.search.reading import with_context
 from logsearch.search.request import MAY_BE_MISSING
@@ -99,7 +100,7 @@ def search(
       logsearch "Init COMPLETE" --run llama --missing rank
     """
     queries = [*([" ".join(words)] if words else []), *others]
-    request = make_request(queries, **options)
+    request = make_request(queries, **options)._replace(jobs=usable_jobs())
     if not any(queries) and not (request.filters or request.runs or options["exclude"] or count or count_by):
         raise click.UsageError("give a query or a filter; `logsearch '*'` prints every record")
     if sum(map(bool, (count, list_runs, count_by, missing))) > 1:

@@ -2,7 +2,7 @@
 
 import warnings
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from logsearch.errors import DamagedIndexError
@@ -12,6 +12,22 @@ from logsearch.store.word_index import ANYTHING, Need, compile_need, find_blocks
 
 _ALWAYS_CHECKED = 1 << 30
 """The word indexes of this much text are checksummed on every query; beyond it, those whose files changed."""
+
+_MOST_LOOKED_UP = 4000
+
+
+def _pieces_with(
+    snapshot: Snapshot, blocks_in: Callable[[str], Sequence[int]]
+) -> Iterator[tuple[File, Piece]]:
+    """A rare word's pieces are looked up, whatever the size of the catalog. A common one shows itself in the
+    first few segments, and the rest are left until their turn, so that the first hits come at once."""
+    blocks, count = {}, 0
+    for name in snapshot.segment_names():
+        blocks[name] = blocks_in(name)
+        count += len(blocks[name])
+        if count > _MOST_LOOKED_UP:
+            return snapshot.all_pieces()
+    return snapshot.pieces_at(blocks)
 
 
 def candidates(snapshot: Snapshot, need: Need, runs: Sequence[Run] | None) -> Iterator[Place]:
@@ -36,14 +52,7 @@ def candidates(snapshot: Snapshot, need: Need, runs: Sequence[Run] | None) -> It
         files = (file for run in runs for file in snapshot.files(run))
         pieces = ((file, piece) for file in files for piece in snapshot.pieces(file))
     else:
-        # A rare word rules out most segments, whose pieces then need no listing. A common one shows itself
-        # in the first few, and the rest are left until their turn, so that the first hits come at once.
-        names, found = [], 0
-        for name in snapshot.segment_names():
-            blocks = range(1) if found > 500 else blocks_in(name)
-            found += len(blocks)
-            names += [name] if blocks else []
-        pieces = snapshot.pieces_in(names)
+        pieces = _pieces_with(snapshot, blocks_in)
     for file, piece in pieces:
         blocks = blocks_in(piece.segment)
         first = bisect_left(blocks, piece.first_block)

@@ -10,6 +10,10 @@ from logsearch.store.word_index import Need
 
 _ALNUM = b"[0-9A-Za-z]"
 _SPACE = re.compile(rb"\s|\Z")
+
+Anchor = tuple[bytes, ...]
+"""Texts of which every match holds one, for finding candidates quickly."""
+
 REPLACEMENT = "\ufffd"
 """A query that holds this is compared with records as they are printed, where it stands for bad UTF-8."""
 
@@ -31,7 +35,8 @@ class Matcher(ABC):
 
     folds: bool
     need: Need
-    anchors: list[bytes]  # text that every match contains, folded likewise, for finding candidates quickly
+    anchors: list[Anchor]
+    slow = False  # whether trying a record costs more than hopping to it
 
     @abstractmethod
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
@@ -42,8 +47,13 @@ class Matcher(ABC):
         """What to highlight."""
 
 
-def ascii_runs(text: str, folds: bool) -> list[bytes]:
-    return [(run.lower() if folds else run).encode() for run in re.findall(r"[\x00-\x7f]+", text)]
+def rarity(anchor: Anchor) -> tuple[int, int]:
+    """A first guess: longer texts are rarer, and so are fewer."""
+    return min(map(len, anchor)), -len(anchor)
+
+
+def _anchors(part: bytes, folds: bool) -> list[Anchor]:
+    return [(run,) for run in re.findall(rb"[\x00-\x7f]+", part.lower() if folds else part)]
 
 
 def _literal(data: bytes, folds: bool, starts_word: bool, ends_word: bool) -> re.Pattern[bytes]:
@@ -70,7 +80,7 @@ class _Term:
         self._patterns = [_literal(part, folds, starts, stops) for part, starts, stops in kept]
         self._patterns = self._patterns or [re.compile(rb"\S")]
         self.need = all_of(containing(_text(part), not starts, not stops) for part, starts, stops in kept)
-        self.anchors = [run for part in parts for run in ascii_runs(_text(part), folds)]
+        self.anchors = [anchor for part in parts for anchor in _anchors(part, folds)]
         self.search = self._patterns[0].search if len(self._patterns) == 1 else self.find
 
     def find(self, record: bytes, position: int = 0) -> tuple[int, int] | None:

@@ -7,12 +7,13 @@ from typing import Literal
 
 from logsearch.errors import LogsearchError
 from logsearch.search import plan
-from logsearch.search.matchers import Matcher, Terms
+from logsearch.search.matchers import Anchor, Matcher, Terms, rarity
 from logsearch.search.text import BlockText, Found
 
 Mode = Literal["terms", "fixed", "regex"]
 
 _SAMPLED_ANCHORS = 4
+_TRIAL_HOPS = 24
 _HOP_COST = 700
 """Hopping to one candidate record costs about as much as splitting this many bytes into records."""
 
@@ -27,31 +28,43 @@ def _matcher(query: str, mode: Mode, match_case: bool) -> Matcher:
     return Terms(query, not match_case, mode == "fixed")
 
 
+def _hop(haystack: bytes, anchor: Anchor, wary: bool) -> list[tuple[int, int]] | None:
+    """The spans of the records that hold the anchor. If `wary`, None as soon as they prove to be many."""
+    spans: list[tuple[int, int]] = []
+    find, back = haystack.find, haystack.rfind
+    for text in anchor:
+        position, credit = find(text), len(spans) + _TRIAL_HOPS
+        while position >= 0:
+            end = find(b"\n", position)
+            end = len(haystack) if end < 0 else end
+            spans.append((back(b"\n", 0, position) + 1, end))
+            if wary and len(spans) > credit + end // _HOP_COST:
+                return None
+            position = find(text, end + 1)
+    return spans if len(anchor) == 1 else list(set(spans))
+
+
 class _Scanner:
-    """Runs one matcher over blocks, hopping between the places of its rarest anchor."""
+    """Runs one matcher over blocks, hopping between the places of the anchor that was last seen to be rare."""
 
     def __init__(self, matcher: Matcher) -> None:
         self.matcher = matcher
-        self._anchors = sorted(set(matcher.anchors), key=lambda a: (-len(a), a))[:_SAMPLED_ANCHORS]
-        self.lowers_anchors = matcher.folds or not isinstance(matcher, Terms)
+        self._anchors = sorted(dict.fromkeys(matcher.anchors), key=rarity, reverse=True)[:_SAMPLED_ANCHORS]
 
     def candidates(self, haystack: bytes) -> list[tuple[int, int]] | None:
-        """The spans of the records that hold an anchor; None if they are so many that splitting is quicker."""
-        for _ in self._anchors:
-            anchor, most = self._anchors[0], len(haystack) // _HOP_COST + 1
-            spans: list[tuple[int, int]] = []
-            position = haystack.find(anchor)
-            while position >= 0 and len(spans) < most:
-                end = haystack.find(b"\n", position)
-                end = len(haystack) if end < 0 else end
-                spans.append((haystack.rfind(b"\n", 0, position) + 1, end))
-                position = haystack.find(anchor, end + 1)
-                if len(spans) == 16 and end < 16 * _HOP_COST // 4 and len(haystack) > 64 * _HOP_COST:
-                    break
-            if position < 0:
-                return spans
-            self._anchors.append(self._anchors.pop(0))
-        return None
+        """The spans of the records that may match; None if they are so many that splitting is quicker."""
+        anchors = self._anchors
+        for anchor in anchors:
+            if (spans := _hop(haystack, anchor, wary=True)) is not None:
+                self._anchors = [anchor, *(other for other in anchors if other != anchor)]
+                break
+        else:
+            if not (anchors and self.matcher.slow):
+                return None
+            spans = _hop(haystack, anchors[0], wary=False) or []
+        for anchor in self._anchors[1:] if self.matcher.slow else ():
+            spans = list({span for text in anchor for span in spans if haystack.find(text, *span) >= 0})
+        return spans
 
 
 class Query:
@@ -64,11 +77,14 @@ class Query:
         mode: Mode = "terms",
         match_case: bool = False,
     ) -> None:
+        if mode != "regex" and (words := "".join([*any_of, *none_of])).lower() == words.upper():
+            match_case = True  # with no letters to fold, lowering each block would be wasted
         self._wanted = [_Scanner(_matcher(query, mode, match_case)) for query in any_of or [""]]
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
         self.needs = [scanner.matcher.need for scanner in self._wanted]  # one for each alternative
         self.need = plan.any_of(self.needs)
         self._folds = self._wanted[0].matcher.folds
+        self._lowers = self._folds or (mode == "regex" and any(each.matcher.anchors for each in self._wanted))
 
     def only(self, numbers: Sequence[int]) -> "Query":
         """The query with just these alternatives, for a block that the others cannot match."""
@@ -89,7 +105,7 @@ class Query:
     def match(self, block: BlockText, allowed: list[int] | None = None) -> Found:
         """The block's matching records, among the `allowed` slots if they are given."""
         text = block.text
-        haystack = text.lower() if self._wanted[0].lowers_anchors else text
+        haystack = text.lower() if self._lowers else text
         compared = haystack if self._folds else text
         spans: set[tuple[int, int]] = set()
         dense = []

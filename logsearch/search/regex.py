@@ -7,9 +7,9 @@ from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from logsearch.errors import LogsearchError
-from logsearch.search.matchers import Matcher, ascii_runs
+from logsearch.search.matchers import REPLACEMENT, Anchor, Matcher, rarity
 from logsearch.search.plan import all_of, any_of, containing
-from logsearch.store.word_index import Need
+from logsearch.store.word_index import ANYTHING, Need
 
 _POSIX_CLASSES = {
     "alpha": "A-Za-z",
@@ -25,54 +25,68 @@ _POSIX_CLASSES = {
 _POSIX_CLASS = re.compile(rf"(?<!\\)\[:({'|'.join(_POSIX_CLASSES)}):\]")
 _REPEATS = (_parser.MAX_REPEAT, _parser.MIN_REPEAT, _parser.POSSESSIVE_REPEAT)
 _EDGES = (_parser.AT_BOUNDARY, _parser.AT_BEGINNING, _parser.AT_END)
-# Ignoring case, `re` lets these match ASCII letters. Here they never do, so that the word index stays right.
-_LOOKALIKES = str.maketrans(dict.fromkeys("\u0130\u0131\u017f\u212a", "\ufffd"))
+# Ignoring case, `re` lets these match ASCII letters. They become a letter that has no case, so that they never
+# do, and the word index stays right.
+_STAND_IN = "\u00aa"
+_LOOKALIKE = re.compile("[\u0130\u0131\u017f\u212a]")
+# It changes no answer, but on a long record that does not match it takes quadratic time.
+_LEADING_ANYTHING = re.compile(r"\A\.\*\??(?![*+?{])")
 
 
-def _required(nodes: Any, anchors: list[str]) -> Need:
-    """What a sequence of parsed nodes needs. Adds to `anchors` the literal runs that are in every match."""
+def _is_plain(character: str) -> bool:
+    """Whether folding ASCII is all it takes to find this character in any case."""
+    caseless = character.lower() == character.upper() and character not in (REPLACEMENT, _STAND_IN)
+    return character.isascii() or (caseless and character.isprintable())
+
+
+def _required(nodes: Any, anchors: list[Anchor]) -> Need:
+    """What a sequence of parsed nodes needs. Adds its anchors, in lower case, to `anchors`."""
     needs, run, open_start = [], "", True
     closed: list[Any] = [*nodes, (None, None)]
     for kind, value in closed:
-        if kind is _parser.LITERAL and value < 128:
+        if kind is _parser.LITERAL and _is_plain(chr(value)):
             run += chr(value)
             continue
         edge = kind is _parser.AT and value in _EDGES
         if run:
             needs.append(containing(run, open_start, not edge))
-            anchors.append(run)
+            anchors.append((run.encode().lower(),))
         run, open_start = "", not edge
         if kind is _parser.SUBPATTERN:
             needs.append(_required(value[3], anchors))
         elif kind in _REPEATS and value[0] > 0:
             needs.append(_required(value[2], anchors))
         elif kind is _parser.BRANCH:
-            needs.append(any_of(_required(branch, []) for branch in value[1]))
+            inner: list[list[Anchor]] = [[] for _ in value[1]]
+            needs.append(any_of(list(map(_required, value[1], inner))))
+            if all(inner):
+                anchors.append(tuple(text for each in inner for text in max(each, key=rarity)))
     return all_of(needs)
 
 
 class Regex(Matcher):
     folds = False
+    slow = True
 
     def __init__(self, query: str, ignore_case: bool) -> None:
         source = _POSIX_CLASS.sub(lambda found: _POSIX_CLASSES[found[1]], query)
         flags = re.IGNORECASE if ignore_case else re.NOFLAG
-        anchors: list[str] = []
+        self.anchors = []
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._pattern = re.compile(source, flags)
-                self.need = _required(_parser.parse(source, flags), anchors)
-        except (re.error, RecursionError, OverflowError) as error:
+                self.need = _required(_parser.parse(source, flags), self.anchors)
+                self._pattern = re.compile(_LEADING_ANYTHING.sub("", source), flags)
+        except (re.error, RecursionError, OverflowError, ValueError) as error:
             raise LogsearchError(f"bad regular expression {query!r}: {error}") from None
-        self._caseless = ignore_case or "(?" in source
-        self._guarded = self._caseless and source.translate(_LOOKALIKES) == source
-        if self._caseless and not self._guarded:
-            self.need, anchors = all_of([]), []
-        self.anchors = [run for anchor in anchors for run in ascii_runs(anchor, True)]
+        self._errors = "replace" if REPLACEMENT in query else "surrogateescape"
+        caseless = ignore_case or "(?" in source
+        self._guarded = caseless and not _LOOKALIKE.search(source)
+        if caseless and not self._guarded:
+            self.need, self.anchors = ANYTHING, []
 
     def _decoded(self, record: bytes) -> str:
-        text = record.decode("utf-8", "surrogateescape")
-        return text.translate(_LOOKALIKES) if self._guarded and not text.isascii() else text
+        text = record.decode("utf-8", self._errors)
+        return _LOOKALIKE.sub(_STAND_IN, text) if self._guarded and not text.isascii() else text
 
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
         search, decoded = self._pattern.search, self._decoded

@@ -23,12 +23,14 @@ class Request(NamedTuple):
     runs: list[str]
     filters: Filters
     limit: int | None
+    jobs: int = 1  # only the command line asks for more: a library should not fork its caller
 
     def selected(self, snapshot: Snapshot) -> list[Run] | None:
         return select_runs(snapshot, self.runs) if self.runs else None
 
     def blocks(self, snapshot: Snapshot) -> Iterator[Found]:
-        return limited(matches(snapshot, self.query, self.selected(snapshot), self.filters), self.limit)
+        found = matches(snapshot, self.query, self.selected(snapshot), self.filters, jobs=self.jobs)
+        return limited(found, self.limit)
 
     def count(self, snapshot: Snapshot) -> int:
         return sum(len(found.slots) for found in self.blocks(snapshot))

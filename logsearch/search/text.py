@@ -12,6 +12,8 @@ ESCAPE = re.compile(
 )
 """An ANSI control sequence, operating system command or short escape, as the kernels strip them."""
 
+_FAR = 1000
+
 
 class Place(NamedTuple):
     """One block of one file."""
@@ -44,6 +46,11 @@ def places_of(file: File, piece: Piece, segment: Segment) -> Iterator[Place]:
     return (place_of(file, piece, segment, piece.first_block + n) for n in range(piece.blocks))
 
 
+def _count_far(text: bytes, byte: bytes, start: int, end: int) -> int:
+    """`replace` hops with memchr, and over a long stretch is twice as fast as `count`."""
+    return end - start - len(text[start:end].replace(byte, b""))
+
+
 class BlockText:
     """`text` has no escapes and an LF after each record; `_feeds` is the same with its CRs still in place."""
 
@@ -74,9 +81,10 @@ class BlockText:
         slot = position = 0
         line = self.place.first_line
         for start, _ in spans:
-            ended = text.count(b"\n", position, start)
+            count = bytes.count if start - position < _FAR else _count_far
+            ended = count(text, b"\n", position, start)
             slot += ended
-            line += feeds.count(b"\n", position, start) if returns else ended
+            line += count(feeds, b"\n", position, start) if returns else ended
             position = start
             slots.append(slot)
             lines.append(line)

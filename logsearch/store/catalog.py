@@ -10,7 +10,7 @@ import fcntl
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from logsearch.errors import DamagedIndexError, LogsearchError
@@ -89,6 +89,7 @@ class Piece(NamedTuple):
 
 _FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt"
 _PIECE_COLUMNS = ", ".join(f"p.{name}" for name in Piece._fields)
+_OWNERS = "CROSS JOIN files f ON f.id = p.file CROSS JOIN runs r ON r.id = f.run"
 
 
 def _file(row: tuple[object, ...]) -> File:
@@ -177,15 +178,31 @@ class Snapshot:
         query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"
         return list(map(Piece._make, self.db.execute(query, [file.id])))
 
-    def pieces_in(self, segments: Iterable[str]) -> Iterator[tuple[File, Piece]]:
-        """The pieces that these segments hold, in run, file and line order."""
-        rows = self.db.execute(
-            f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM json_each(?) s "
-            "CROSS JOIN pieces p ON p.segment = s.value JOIN files f ON f.id = p.file "
-            f"JOIN runs r ON r.id = f.run ORDER BY r.name, {FILE_ORDER}, p.start",
-            [json.dumps(list(segments))],
+    def _ordered_pieces(self, source: str, *arguments: str) -> Iterator[tuple[File, Piece]]:
+        query = (
+            f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM {source} ORDER BY r.name, {FILE_ORDER}, p.start"
         )
-        return ((_file(row), Piece._make(row[9:])) for row in rows)
+        return ((_file(row), Piece._make(row[9:])) for row in self.db.execute(query, arguments))
+
+    def all_pieces(self) -> Iterator[tuple[File, Piece]]:
+        """In run, file and line order. Only one run is sorted at a time, so the first come at once."""
+        return self._ordered_pieces(
+            "runs r CROSS JOIN files f ON f.run = r.id CROSS JOIN pieces p ON p.file = f.id"
+        )
+
+    def pieces_in(self, segments: Iterable[str]) -> Iterator[tuple[File, Piece]]:
+        """The pieces that these segments hold, in the same order."""
+        source = f"json_each(?) s CROSS JOIN pieces p ON p.segment = s.value {_OWNERS}"
+        return self._ordered_pieces(source, json.dumps(list(segments)))
+
+    def pieces_at(self, blocks: Mapping[str, Sequence[int]]) -> Iterator[tuple[File, Piece]]:
+        """The last piece that starts at or before each of these segments' blocks, in the same order."""
+        start = (
+            "SELECT max(first_block) FROM pieces WHERE segment = s.key AND first_block <= b.value AND blocks"
+        )
+        starts = f"SELECT DISTINCT s.key AS segment, ({start}) AS first_block FROM json_each(?) s, json_each(s.value) b"
+        source = f"({starts}) CROSS JOIN pieces p USING (segment, first_block) {_OWNERS}"
+        return self._ordered_pieces(source, json.dumps(blocks, default=list))
 
     def segment_names(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT name FROM segments")]
