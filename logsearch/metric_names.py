@@ -5,18 +5,21 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from logsearch.columns import PROGRESS
 
+BAR_RATE = "bar_rate"
 OWN = "="
 """Goes before the key of a point that a user's extractor found. The kernels find no such key."""
 
 
 class Kind(IntEnum):
-    NEVER = 0  # an identifier, an address, a position in a source file
-    SETTING = 1  # a measurement only where it comes with a step
-    UNKNOWN = 2
+    NEVER = 0  # an identifier, an address, a position in a source file, a piece of prose
+    SETTING = 1  # a measurement only in a record that reports progress
+    UNKNOWN = 2  # a measurement if those beside it are
     MEASURE = 3
-    OWN = 4  # found by a user's extractor: always a measurement
+    ALONE = 4  # a measurement that says nothing about those beside it
 
 
 class Series(NamedTuple):
@@ -25,42 +28,94 @@ class Series(NamedTuple):
     kind: Kind
 
 
-_BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_IDENTIFIERS = frozenset(
-    "pid ppid tid uid gid id port version lineno line errno exitcode code rank device node host seed timestamp".split()
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_TIME_UNITS = "[nuµm]?s|m?secs?|(?:milli)?seconds?|mins?|minutes|h|hrs?|hours"
+_DURATION = re.compile(_TIME_UNITS, re.IGNORECASE)
+_UNIT = re.compile(
+    rf"{_TIME_UNITS}|[kmgt]?i?b|bytes|%|w|[kmg]?hz|[gtp]flops|[a-z ]+(?:/[a-z ]+)+", re.IGNORECASE
 )
-_SETTINGS = frozenset(
-    "size weight decay coef interval freq timeout limit threshold num max min target warmup".split()
+_BYTE_RATE = re.compile(r"[kmgt]?i?b/s(?:ec)?", re.IGNORECASE)
+_BRACKETED = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]$")
+_DECORATION = re.compile(r"^[^\w]+|^(?:INFO|DEBUG|WARN|WARNING) ")
+_ELAPSED = re.compile(r"(?<=\S) (?:in|took|takes|after)$")
+_SOURCE_FILE = re.compile(r"\.(?:py|cc|cpp|cu|c|h|go|rs|sh)$")
+_MOMENT = re.compile(r"(?<![a-z])(?:start|end|finish|begin|current|unix|creation)[_ ]?time$", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
+
+# The last word of a key decides these.
+_IDENTIFIERS = _words(
+    "pid ppid tid uid gid id uuid port version lineno line errno exitcode code rank device node host seed "
+    "timestamp addr address index idx signal proc cuda python driver date"
 )
-_MEASURES = frozenset(
-    "loss acc accuracy ppl perplexity throughput latency percentile runtime time memory mem ma ca used percent "
-    "tflops mfu tps wps reward norm bleu duration".split()
+_PROSE = _words(
+    "a an the to at of on in for from by with and or than is are was be been has have as after before about "
+    "since until over under reached"
 )
+_WAITING = _words("retry retrying sleep sleeping wait waiting will again")
+
+# Any word of a key decides these.
+_SETTINGS = _words(
+    "decay coef coeff coefficient multiplier factor alpha beta gamma eps epsilon window interval freq frequency "
+    "timeout limit threshold target capacity dropout smoothing patience every period config"
+)
+_SETTINGS_WITHOUT_UNIT = _words(
+    "size weight num n number count max min warmup clip scale steps type mode dim layers len length start stop "
+    "init initial base opt"
+)
+_MEMORY = _words("memory mem ma ca used allocated vram rss")
+_MEASURES = _MEMORY | _words(
+    "loss losses acc accuracy ppl perplexity throughput latency percentile runtime time elapsed duration percent "
+    "tflops mfu tps wps qps ttft itl tpot reward rewards gnorm bleu rouge wer cer auc auroc f precision recall "
+    "iou miou psnr ssim fid mse mae rmse nll bpc bpb entropy kl score speed utilization usage busbw algbw "
+    "bandwidth"
+) - _words("f precision")
+_MEASURE_PHRASE = re.compile(
+    r"grad(?:ient)?[_ ]norm|per[_ ]sec|hit[_ ]rate|(?:absolute|squared|eval|val|test)[_ ]error|"
+    r"(?<![a-z])(?:f1|top-?[15]|m?AP(?:@?\d*)?)$"
+)
+
+
+def _kind(name: str, unit: str) -> Kind:
+    words = [word.lower() for word in _WORD.findall(name)]
+    if not words or _SOURCE_FILE.search(name) or _MOMENT.search(name) or name == "v_num":
+        return Kind.NEVER
+    whole_words = name.lower().split("_")
+    if whole_words[-1] in _PROSE or words[-1] in ("start", "stop") and len(words) == 2 and not unit:
+        return Kind.NEVER
+    if words[-1] in _IDENTIFIERS and words[-2:-1] != ["per"] and not unit and "/" not in name:
+        return Kind.NEVER
+    present = set(words)
+    if present & _WAITING and unit or present & _SETTINGS or (name.isupper() and "_" in name and not unit):
+        return Kind.SETTING
+    if _DURATION.fullmatch(unit) or ("/" in unit and not _BYTE_RATE.fullmatch(unit)):
+        return Kind.MEASURE
+    if "size" in present or (present & _SETTINGS_WITHOUT_UNIT and not unit and not present & _MEMORY):
+        return Kind.SETTING
+    return Kind.MEASURE if present & _MEASURES or _MEASURE_PHRASE.search(name) else Kind.UNKNOWN
 
 
 @lru_cache(maxsize=1 << 16)
 def series_of(key: str, unit: str) -> Series:
+    """The name and unit that users see, from a key and a unit as printed."""
     if key.startswith(OWN):
-        return Series(key.removeprefix(OWN), unit or None, Kind.OWN)
+        return Series(key.removeprefix(OWN), unit or None, Kind.ALONE)
     bracketed = _BRACKETED.search(key)
-    if bracketed:
+    if bracketed and _UNIT.fullmatch(bracketed[1]):
         key, unit = key[: bracketed.start()], unit or bracketed[1]
-    name = "_".join(key.split())
-    words = [word.lower() for word in _WORDS.findall(name)]
-    if not words or words[-1] in _IDENTIFIERS or re.search(r"\.(py|cc|cpp|cu|c|h|go|rs)$", name):
-        kind = Kind.NEVER
-    elif unit or (_MEASURES.intersection(words) and words[-1] not in _SETTINGS):
-        kind = Kind.MEASURE
-    else:
-        kind = Kind.SETTING if _SETTINGS.intersection(words) else Kind.UNKNOWN
-    return Series(name, unit or None, kind)
+    if _DURATION.fullmatch(unit):
+        key = _ELAPSED.sub("", key)
+    name = "_".join(_DECORATION.sub("", key).replace(" / ", "/").split())
+    return Series(name, unit or None, Kind.ALONE if name == BAR_RATE else _kind(name, unit))
 
 
 def is_measured(kinds: Any, records: Any, flags: Any, steps: Any) -> Any:
     """A mask of the points that are measurements, judged by what each one's own record says.
 
-    The arrays are all NumPy's or all CuPy's.
+    A record measures if it states a step or other progress, or if it names a measurement and no more settings
+    than measurements. The arrays are all NumPy's or all CuPy's.
 
     Args:
         kinds: For each point, `series_of(key, unit).kind`.
@@ -68,6 +123,9 @@ def is_measured(kinds: Any, records: Any, flags: Any, steps: Any) -> Any:
         flags: The `flags` column of the records.
         steps: Their `step` column.
     """
-    measuring = (steps >= 0) | (flags & PROGRESS != 0)
-    measuring[records[kinds == Kind.MEASURE]] = True
-    return measuring[records] & (kinds != Kind.NEVER) | (kinds == Kind.OWN)
+    if not len(kinds):
+        return kinds != 0
+    measures = np.bincount(records, kinds == Kind.MEASURE, len(flags))
+    settings = np.bincount(records, kinds == Kind.SETTING, len(flags))
+    measuring = (steps >= 0) | (flags & PROGRESS != 0) | ((measures > 0) & (measures >= settings))
+    return (measuring[records] & (kinds != Kind.NEVER)) | (kinds == Kind.ALONE)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from logsearch.columns import ABSENT, BAR, BAR_NAME, BAR_TOTAL, FIXED_STRINGS, PROGRESS, STEP
-from logsearch.kernels.bits import literal
+from logsearch.kernels.bits import at, between, equal, first_one, literal, look
 from logsearch.kernels.chars import (
-    BREAK,
     CLOSE_SQUARE,
+    COLON,
     COMMA,
     DIGIT,
     LETTER,
     MINUS,
+    OPEN_ROUND,
     OPEN_SQUARE,
     PIPE,
     SLASH,
@@ -18,6 +19,7 @@ from logsearch.kernels.chars import (
     WHITE,
     find,
     has,
+    is_a,
     peek,
     peek_back,
     skip,
@@ -25,82 +27,123 @@ from logsearch.kernels.chars import (
     skip_to,
     whole,
 )  # fmt: skip
+from logsearch.kernels.keys import word_start
+from logsearch.kernels.keywords import EPOCH_KEY, EVALUATION, STEP_KEY, keyword
 from logsearch.kernels.number import read_number
-from logsearch.kernels.row import Row, add_point, flag, get, intern, put, put_first
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.row import NO_UNIT, Row, add_point, flag, get, intern, put, put_first
+from logsearch.kernels.source import Bytes, Int, shared
+from logsearch.kernels.units import RATE, unit_after
 
 _RATE = FIXED_STRINGS.index("bar rate")
-_CLOCKS, _ENDLESS = literal(b" ["), literal(b"it [")
+_BAR, _CLOCKS, _ENDLESS, _NO_TOTAL = literal(b"%|"), literal(b" ["), literal(b"it ["), literal(b"/? [")
 _BOX_DRAWING = 0xE2
+_LONGEST_BAR = 1000  # in bytes
+_LONGEST_TITLE = 40
 
 
 @shared
-def _draw(text: Bytes, body: int, bar: int, count: int, total: int, row: Row) -> None:
-    """The bar's name is its description up to the first digit or mark: `Epoch` of `Epoch 3:`."""
-    first = skip_to(text, body, bar, LETTER)
-    put(
-        row,
-        BAR_NAME,
-        intern(text, first, skip_back(text, skip_to(text, first, bar, DIGIT | BREAK), first, WHITE), row),
-    )
+def _name(text: Bytes, body: int, bar: int, row: Row) -> int:
+    """A bar's name is its description up to the first digit or mark: `Epoch` of `Epoch 3:`."""
+    i = first = skip_to(text, body, bar, LETTER)
+    while i < bar:
+        eight = look(text, i, bar)
+        found = between(eight, 0x30, 0x3E) | equal(eight, OPEN_ROUND) | equal(eight, OPEN_SQUARE)
+        i += first_one(found) >> 3
+        if found:
+            break
+    return intern(text, first, skip_back(text, min(i, bar), first, WHITE), row)
+
+
+@shared
+def _tqdm(text: Bytes, body: int, start: int, count: int, total: int, i: int, end: int, row: Row) -> int:
+    """Reads ` [00:10<00:20, 2.1it/s` at `i`. Returns where the postfix begins."""
+    close = find(text, i, end, CLOSE_SQUARE)
+    if get(row, BAR_NAME) != ABSENT:
+        return close
+    put(row, BAR_NAME, _name(text, body, start, row))
     put(row, BAR, count)
     put(row, BAR_TOTAL, total)
-
-
-@shared
-def _rate(text: Bytes, i: int, end: int, row: Row) -> int:
-    """Reads `[00:10<00:20, 2.1it/s` from its bracket, and returns its end."""
-    close = find(text, i, end, CLOSE_SQUARE)
     comma = find(text, i, close, COMMA)
-    if comma == close:
-        return close
-    start = skip(text, comma + 1, close, WHITE)
-    value, stop, _ = read_number(text, start, close, row)
-    after = find(text, stop, close, COMMA)
-    if stop > start:
-        add_point(row, _RATE, intern(text, skip(text, stop, after, WHITE), after, row), value)
-    return after
+    first = skip(text, comma + 1, close, WHITE)
+    if not is_a(peek(text, first, close), DIGIT):
+        return comma
+    value, stop, _ = read_number(text, first, close, row)
+    unit, unit_end, kind = unit_after(text, stop, close)
+    after = peek(text, unit_end, end)
+    if kind == RATE and (after == COMMA or after == CLOSE_SQUARE):
+        add_point(row, _RATE, intern(text, unit, unit_end, row), value)
+    return unit_end
 
 
 @shared
-def read_tqdm(text: Bytes, body: int, start: int, pipe: int, end: int, row: Row) -> int:
-    """`12%|##  | 3/25 [00:10<00:20, 2.1it/s`, given its start and first pipe. Returns where the postfix begins."""
-    count, i = whole(text, find(text, pipe + 1, min(pipe + 1000, end), PIPE) + 2, end)
-    if count < 0 or peek(text, i, end) != SLASH:  # scaled counts such as `1.2G/5G`, or a bar cut short
-        return min(find(text, pipe, min(pipe + 1000, end), CLOSE_SQUARE), end)
-    total, i = whole(text, i + 1, end)
-    if get(row, BAR) != ABSENT or not has(text, i, end, _CLOCKS):
-        return find(text, i, end, CLOSE_SQUARE)
-    _draw(text, body, start, count, total, row)
-    return _rate(text, i, end, row)
+def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) -> int:
+    """What may begin with the whole number from `start` to `stop`. Returns its end, or -1.
 
-
-@shared
-def read_counter(text: Bytes, body: int, start: int, end: int, row: Row) -> int:
-    """Keras's `600/600 - `, tqdm's `50it [`, or a position such as `[ 60/4572]`. Returns `start` for none."""
-    count, i = whole(text, start, end)
-    if count < 0:
-        return start
-    before = skip_back(text, start, body, WHITE)
-    if has(text, i, end, _ENDLESS) and get(row, BAR) == ABSENT:
-        _draw(text, body, start, count, ABSENT, row)
-        return _rate(text, i, end, row)
-    if peek(text, i, end) != SLASH:
-        return start
-    total, i = whole(text, skip(text, i + 1, end, WHITE), end)
-    if total < count:
-        return start
-    if peek_back(text, before, body) == OPEN_SQUARE and peek(text, i, end) == CLOSE_SQUARE:
-        flag(row, PROGRESS)
-        put_first(row, BAR, count)
-        put_first(row, BAR_TOTAL, total)
-        return i
-    mark = peek(text, i + 1, end)
+    That is tqdm's `12%|##  | 3/25 [00:10`, `3/25 [00:10` or `50it [00:10`, or Keras's `600/600 - `.
+    """
+    drawn = has(text, stop, end, _BAR)
+    reach = min(stop + _LONGEST_BAR, end)
+    count, i = whole(
+        text, skip(text, find(text, stop + 2, reach, PIPE) + 1, end, WHITE) if drawn else start, end
+    )
+    total = ABSENT
+    if has(text, i, end, _ENDLESS) or has(text, i, end, _NO_TOTAL):
+        i += 2
+    elif peek(text, i, end) == SLASH:
+        total, i = whole(text, i + 1, end)
+    clock = skip(text, i + 2, end, DIGIT)
     if (
-        before == body
-        and peek(text, i, end) == SPACE
-        and (mark == MINUS or mark == OPEN_SQUARE or mark == _BOX_DRAWING)
+        count >= 0
+        and i > stop
+        and has(text, i, end, _CLOCKS)
+        and clock > i + 2
+        and peek(text, clock, end) == COLON
     ):
+        return _tqdm(text, body, start, count, total, i, end, row)
+    if drawn:  # scaled counts such as `1.2G/5G`, or a bar cut short
+        return find(text, stop, reach, CLOSE_SQUARE)
+    mark = peek(text, i + 1, end)
+    if 0 <= count <= total and peek(text, i, end) == SPACE and skip_back(text, start, body, WHITE) == body:
+        if mark == MINUS or mark == OPEN_SQUARE or mark == _BOX_DRAWING:
+            put_first(row, STEP, count)
+            return i
+    return -1
+
+
+@shared
+def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, value: Int, end: int, row: Row) -> int:
+    """`Epoch: [3]`, `Step [20/90]` or a position such as `[ 60/4572]`. Returns its end, or -1."""
+    count, i = whole(text, start, end)
+    total = ABSENT
+    if peek(text, i, end) == SLASH:
+        total, i = whole(text, skip(text, i + 1, end, WHITE), end)
+    shares = total >= 0 and peek(text, i, end) == SPACE and peek(text, i + 1, end) == OPEN_ROUND
+    if count < 0 or not (shares or peek(text, i, end) == CLOSE_SQUARE):
+        return -1
+    stop = skip_back(text, bracket, floor, WHITE)
+    stop -= 1 if peek_back(text, stop, floor) == COLON else 0
+    word = word_start(text, stop, floor)
+    meaning = keyword(text, word, stop)
+    if meaning & EPOCH_KEY:
+        add_point(row, intern(text, word, stop, row), NO_UNIT, value)
+        flag(row, PROGRESS)
+    elif meaning & STEP_KEY:
         put_first(row, STEP, count)
-        return i
-    return start
+    elif count <= total and get(row, BAR_NAME) == ABSENT:
+        put(row, BAR, count)
+        put(row, BAR_TOTAL, total)
+    return i
+
+
+@shared
+def counts_evaluation(text: Bytes, i: int, end: int) -> bool:
+    """Whether a message begins like `Test: [3/50]` or `Epoch(val) [1][3/50]`."""
+    stop = min(i + _LONGEST_TITLE, end)
+    while i < stop and at(text, i) != SLASH:
+        word = skip_to(text, i, stop, LETTER | DIGIT)
+        if is_a(peek(text, word, stop), DIGIT):
+            return False
+        i = skip(text, word, stop, LETTER)
+        if keyword(text, word, i) & EVALUATION:
+            return True
+    return False

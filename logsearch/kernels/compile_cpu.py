@@ -63,6 +63,13 @@ def compile_kernels() -> bytes:
             value.linkage = "internal"
     machine = target_machine()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    # Numba checks a status after every call. Proving it constant first leaves the inliner plain code.
+    first = llvm.create_new_module_pass_manager()
+    first.add_sroa_pass()
+    first.add_instruction_combine_pass()
+    first.add_ipsccp_pass()
+    first.add_simplify_cfg_pass()
+    first.run(module, passes)
     passes.getModulePassManager().run(module, passes)
     missing = [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
     if missing:

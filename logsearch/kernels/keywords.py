@@ -11,8 +11,8 @@ from logsearch.kernels.source import Bytes, shared
 # A meaning is a kind in the high bits and, for levels and months, a number in the low eight.
 (
     LEVEL_WORD, MONTH, WEEKDAY, TIME_UNIT, UNIT, STEP_KEY, EPOCH_KEY, RANK_KEY, TIME_KEY, LEVEL_KEY, CONSTANT,
-    TOOK, PER, NCCL_TYPE, VALUE_KEY, NAME_KEY,
-) = (256 << bit for bit in range(16))  # fmt: skip
+    TOOK, NCCL_TYPE, GLOBAL_STEP_KEY, COUNTER_KEY, NOT_STEP, QUALIFIER, EVALUATION, RESULT, LINK, WRAPPER,
+) = (256 << bit for bit in range(21))  # fmt: skip
 
 _WORDS = {
     LEVEL_WORD + columns.TRACE: "trace",
@@ -26,20 +26,26 @@ _WORDS = {
     },
     WEEKDAY: "mon tue wed thu fri sat sun",
     TIME_UNIT: "ns us ms msec s sec secs second seconds milliseconds min mins minutes h hr hrs hours",
-    UNIT: "b kb mb gb tb kib mib gib tib bytes k m g t x w kw hz mhz ghz db fps qps reqs "
+    UNIT: "b kb mb gb tb kib mib gib tib bytes k m g t x w kw hz mhz ghz db fps qps reqs req "
     "gflops tflops pflops gbps mbps",
-    STEP_KEY: "step iter iteration global_step globalstep num_updates step_num train_step training_step _step "
-    "current_step current_steps iter_num",
-    EPOCH_KEY: "epoch epoch_num ep",
+    STEP_KEY: "step iter itr iteration step_num train_step training_step train/step _step current_step "
+    "current_steps cur_step iter_num train_iter",
+    STEP_KEY + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates",
+    COUNTER_KEY: "steps batch it update updates",  # a step only where the record goes on to measure something
+    NOT_STEP: "per warmup max total every each lr decay log logging save accumulation time avg",
+    EPOCH_KEY: "epoch epoch_num ep train/epoch",
     RANK_KEY: "rank global_rank",
     TIME_KEY: "time timestamp ts asctime datetime time_ms",
     LEVEL_KEY: "level levelname severity",
-    CONSTANT: "true false none null",
+    CONSTANT: "true false none null n/a",
     TOOK: "in took",
-    PER: "per",
+    QUALIFIER: "train training val valid validation test eval dev avg average mean total best max min peak lm "
+    "grad learning time",
+    EVALUATION: "val valid validation validate validating test testing eval evaluation evaluating",
+    RESULT: "loss acc accuracy ppl perplexity reward",
+    LINK: "is was of",
+    WRAPPER: "tensor array np.float64 np.float32 np.float16 np.int64 np.int32",
     NCCL_TYPE: "float double half bfloat16 int8 uint8 int32 uint32 int64 uint64 f8e4m3 f8e5m2",
-    VALUE_KEY: "value",
-    NAME_KEY: "key",
 }
 _BITS = 10
 
@@ -54,9 +60,10 @@ def _table() -> np.ndarray:
             if len(word) > 8:
                 signature ^= int.from_bytes(folded[-8:], "little") * int(MIX) ^ len(word)
             slot = signature * int(MIX) % (1 << 64) >> (64 - _BITS)
-            while table[2 * slot]:
+            while table[2 * slot] not in (0, signed(signature)):
                 slot = (slot + 1) % (1 << _BITS)
-            table[2 * slot : 2 * slot + 2] = signed(signature), meaning
+            table[2 * slot] = signed(signature)
+            table[2 * slot + 1] |= meaning
     return table
 
 
@@ -73,6 +80,6 @@ def keyword(text: Bytes, start: int, stop: int) -> int:
     if size > 8:
         signature ^= (load(text, stop - 8) | LOWER) * MIX ^ size
     slot = shift_down(signature * MIX, 64 - _BITS)
-    while _TABLE[2 * slot] != 0 and _TABLE[2 * slot] != signature:
+    while _TABLE[np.uint64(2 * slot)] != 0 and _TABLE[np.uint64(2 * slot)] != signature:
         slot = (slot + 1) & ((1 << _BITS) - 1)
-    return _TABLE[2 * slot + 1]  # type: ignore[no-any-return]
+    return _TABLE[np.uint64(2 * slot + 1)]  # type: ignore[no-any-return]

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from logsearch import columns
-from logsearch.columns import (
-    ABSENT,
-    BAR,
-    BAR_NAME,
-    BLANK,
-    FLAGS,
-    GROUP_RANK,
-    LEVEL,
-    NO_POINTS,
-    POINTS,
-    PROGRESS,
-    SAID_RANK,
-    SETTING,
-    STEP,
-)  # fmt: skip
+from logsearch.columns import ABSENT, BAR_NAME, BLANK, FLAGS, LEVEL, NO_POINTS, POINTS, SAID_RANK, STEP
 from logsearch.kernels.bandwidth import read_bandwidth
-from logsearch.kernels.bars import read_counter, read_tqdm
-from logsearch.kernels.bits import LOWER, at, begins, between, equal, first_one, literal, look, shift_down
+from logsearch.kernels.bars import read_bar, read_bracketed
+from logsearch.kernels.bits import (
+    LOWER,
+    ONES,
+    at,
+    begins,
+    between,
+    equal,
+    first_one,
+    literal,
+    load,
+    look,
+    plus,
+    shift_down,
+)
 from logsearch.kernels.chars import (
     ALNUM,
+    CLOSE_ROUND,
     CLOSE_SQUARE,
     COLON,
     COMMA,
@@ -30,17 +29,16 @@ from logsearch.kernels.chars import (
     DOT,
     EQUALS,
     KEY,
-    LETTER,
     MINUS,
-    NAME,
-    OPEN_CURLY,
     OPEN_ROUND,
     OPEN_SQUARE,
+    PERCENT,
     PLUS,
     QUOTES,
+    SLASH,
     SPACE,
-    UPPER,
     WHITE,
+    ZERO,
     find,
     had,
     has,
@@ -49,202 +47,228 @@ from logsearch.kernels.chars import (
     peek_back,
     skip,
     skip_back,
-    whole,
 )  # fmt: skip
 from logsearch.kernels.header import read_header
-from logsearch.kernels.keywords import CONSTANT, keyword
+from logsearch.kernels.keys import last_word, word_end
+from logsearch.kernels.keywords import (
+    CONSTANT,
+    LEVEL_KEY,
+    LEVEL_WORD,
+    MONTH,
+    TIME_KEY,
+    WEEKDAY,
+    WRAPPER,
+    keyword,
+)
 from logsearch.kernels.mlperf import MARKER, read_mlperf
 from logsearch.kernels.nccl import is_nccl_prefix, read_nccl
-from logsearch.kernels.pairs import read_bare, read_pair
+from logsearch.kernels.number import read_number
+from logsearch.kernels.pairs import NO_SEPARATOR, read_pair
 from logsearch.kernels.row import Row, flag, get, put, put_first
+from logsearch.kernels.shapes import (
+    DUMP,
+    is_argument,
+    is_assignment,
+    is_long_dump,
+    is_raised,
+    is_unreadable,
+    judge,
+)
 from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.stamp import read_stamp
 
 READ_LIMIT = 1 << 16
 """Fields and metrics come from this many of a record's first bytes, which bounds one GPU thread's work."""
 
 _MOST_GLUED = 4
-_WARNING, _ERROR, _EXCEPTION = literal(b"Warning"), literal(b"Error"), literal(b"xception")
-_TRACEBACK, _MOST_RECENT, _FILE = literal(b"Tracebac"), literal(b" (most r"), literal(b'File "')
-_BAR, _LEADER, _TEE, _TEE_END = literal(b"%|"), literal(b" ..."), literal(b"[rank"), literal(b"]:")
-_RANK, _BULLET, _SOURCE = literal(b"rank "), literal(b"- "), literal(b".cpp:")
-_WATCHDOG, _NCCL, _PROCESS = literal(b"] Watchd"), literal(b"] NCCL"), literal(b"] Proces")
+_MOST_MISSES = 8  # numbers in a row that mean nothing. After them, only separators are looked for.
+_WATCH = 40  # a `nan` with no separator is looked for this far after the start, or after another such pair
+_TEE, _NAN, _INF, _INFO = literal(b"[rank"), literal(b"nan"), literal(b"inf"), literal(b"info")
 
 
 @shared
-def _next_mark(text: Bytes, i: int, end: int) -> int:
-    """The next digit, `:`, `;`, `<` or `=`, or the next word that may be `nan` or `inf`; else `end`."""
+def _next_mark(text: Bytes, i: int, end: int, lowest: int, watch: int) -> int:
+    """The next byte from `lowest` to `=` or, before `watch`, a word that may be `nan` or `inf`; else `end`."""
     while i < end:
         eight = look(text, i, end)
-        found = between(eight, 0x30, 0x3D)
-        word = look(text, i + 1, end) | LOWER
-        third = look(text, i + 3, end) | LOWER
-        special = equal(eight, SPACE) & (
-            equal(word, 0x6E) & equal(third, 0x6E) | equal(word, 0x69) & equal(third, 0x66)
-        )
-        if found | special:
-            place = first_one(found | special)
-            return i + (place >> 3) + (shift_down(special, place) & 1)  # type: ignore[no-any-return]
+        found = between(eight, lowest, EQUALS)
+        if i < watch:
+            # Words whose third letter is `n` or `f`, which differ in one bit, are checked in full.
+            third = equal(look(text, i + 3, end) | LOWER | 0x08 * ONES, 0x6E) & equal(eight, SPACE)
+            third &= ~found & plus(found, -1)
+            while third:
+                word = i + (first_one(third) >> 3) + 1
+                if _is_special(look(text, word, end)):
+                    return word
+                third &= plus(third, -1)
+        if found:
+            return i + (first_one(found) >> 3)
         i += 8
     return end
 
 
 @shared
-def _raised(text: Bytes, body: int, colon: int, row: Row) -> bool:
-    """Whether a Python warning or exception is named before this colon. It then gives the level."""
-    if had(text, colon, body, _WARNING):
-        put_first(row, LEVEL, columns.WARNING)
-    elif (had(text, colon, body, _ERROR) and is_a(peek_back(text, colon - 5, body), ALNUM)) or had(
-        text, colon, body, _EXCEPTION
+def _is_special(eight: int) -> bool:
+    """Whether a word begins with `nan` or `inf`, and is not the most common such word."""
+    eight |= LOWER
+    return begins(eight, _NAN) or (begins(eight, _INF) and not begins(eight, _INFO))
+
+
+@shared
+def _starts_number(text: Bytes, i: int, end: int) -> bool:
+    eight = look(text, i, end)
+    if eight & 255 == MINUS or eight & 255 == PLUS:
+        eight = shift_down(eight, 8)
+    if eight & 255 == DOT:
+        return is_a(eight >> 8 & 255, DIGIT)
+    return is_a(eight & 255, DIGIT) or _is_special(eight)
+
+
+@shared
+def _text_value(text: Bytes, floor: int, separator: int, i: int, stop: int, end: int, row: Row) -> int:
+    """The meaning of a value that is a word. A structured logger's level or date is noted."""
+    meaning = keyword(text, i, stop)
+    if meaning & (LEVEL_WORD | MONTH | WEEKDAY) and (
+        at(text, separator) == EQUALS or is_a(at(text, i - 1), QUOTES)
     ):
-        put_first(row, LEVEL, columns.ERROR)
-    else:
-        return False
-    return True
+        word, word_stop = last_word(text, skip_back(text, separator, floor, WHITE), floor)
+        key = keyword(text, word, word_stop)
+        if meaning & LEVEL_WORD and key & LEVEL_KEY:
+            put_first(row, LEVEL, meaning & 255)
+        elif key & TIME_KEY:
+            read_stamp(text, i, end, row)
+    return meaning
 
 
 @shared
-def _bracketed_rank(text: Bytes, body: int, i: int, end: int, row: Row) -> None:
-    """`[Rank 3]`, with `i` at the number. ProcessGroupNCCL prints the rank within a group that way."""
-    rank, stop = whole(text, i, end)
-    if peek(text, stop, end) != CLOSE_SQUARE:
-        return
-    source = skip_back(text, i - 8, body, DIGIT)
-    grouped = peek_back(text, i - 5, body) != OPEN_SQUARE or had(text, source, body, _SOURCE)
-    eight = look(text, stop, end)
-    grouped = grouped or begins(eight, _WATCHDOG) or begins(eight, _NCCL) or begins(eight, _PROCESS)
-    put_first(row, GROUP_RANK if grouped else SAID_RANK, rank)
-
-
-@shared
-def _number(text: Bytes, body: int, floor: int, i: int, end: int, row: Row) -> int:
-    """A digit, `nan` or `inf` that follows no separator. Returns the end of what was understood, or -1."""
-    before = peek_back(text, i, body)
-    if is_a(before, KEY) and before != MINUS:
-        return -1
-    stop = skip(text, i, end, DIGIT)
-    if has(text, stop, end, _BAR):
-        return read_tqdm(text, body, i, stop + 1, end, row)
-    stop = read_counter(text, body, i, end, row)
-    if stop > i:
-        return stop
-    if before == MINUS:
-        i -= 1
-    if i > body and not is_a(peek_back(text, i, body), WHITE):
-        return -1
-    if i - 5 >= body and begins(look(text, i - 5, end) | LOWER, _RANK):
-        _bracketed_rank(text, body, i, end, row)
-    return read_bare(text, floor, i, end, row)
-
-
-@shared
-def _opening(text: Bytes, body: int, first: int, end: int, row: Row) -> None:
-    """What the start and the end of a message tell about all of it."""
-    eight, last = look(text, first, end), at(text, end - 1)
-    if begins(eight, _TRACEBACK) and has(text, first + 9, end, _MOST_RECENT):
-        put_first(row, LEVEL, columns.ERROR)
-    elif begins(eight, _FILE):
-        flag(row, NO_POINTS)
-    elif (
-        eight & 255 == PLUS or last == OPEN_CURLY or last == OPEN_ROUND
-    ):  # a shell's trace, or a dump's start
-        flag(row, SETTING | NO_POINTS)
-    elif first > body and (
-        is_a(eight & 255, QUOTES) or last == COMMA or (first > body + 1 and begins(eight, _BULLET))
-    ):
-        flag(row, SETTING | NO_POINTS)  # an indented line of a dump
-    dots = find(text, first, min(first + 160, end), DOT)
-    for _ in range(3):  # dots in a source file's name or the key may come before a leader
-        if has(text, max(dots - 1, first), end, _LEADER):
-            flag(row, SETTING | NO_POINTS)
-        dots = find(text, dots + 1, min(first + 160, end), DOT)
+def _glued_prefix(text: Bytes, body: int, colon: int) -> int:
+    """The start of a `[rank3]:` that ends at this colon within a message, or -1."""
+    digits = skip_back(text, colon - 1, body, DIGIT)
+    return digits - 5 if body + 5 < digits < colon - 1 and had(text, digits, body, _TEE) else -1
 
 
 @shared
 def _message(text: Bytes, body: int, end: int, row: Row) -> int:
-    """Returns where another record's prefix is glued on, or `end`."""
-    i = skip(text, body, end, WHITE)
-    if i >= end or (is_a(at(text, i), DIGIT) and read_bandwidth(text, i, end, row)):
+    """Returns where another record is glued on, or `end`."""
+    i = first = skip(text, body, end, WHITE)
+    if i >= end or is_unreadable(text, i, end, row):
         return end
-    _opening(text, body, i, end, row)
-    floor, pairs, constants = body, 0, 0
+    if is_a(at(text, i), DIGIT) and read_bandwidth(text, i, end, row):
+        return end
+    floor, watch, resume = body, i + _WATCH, end
+    pairs = texts = constants = fractions = misses = 0
     while True:
-        i = _next_mark(text, i, end)
+        i = _next_mark(text, i, end, ZERO if misses < _MOST_MISSES else COLON, watch)
         if i >= end:
             break
-        mark, stop = at(text, i), -1
-        if mark == COLON and has(text, i, end, MARKER):
-            put(row, FLAGS, get(row, FLAGS) & ~NO_POINTS)
-            read_mlperf(text, i, end, row)
-            return end
-        if mark == COLON and is_nccl_prefix(text, i, end):
-            read_nccl(text, floor, i, end, row)
-            return end
-        if mark == COLON and _raised(text, body, i, row):
-            return end
+        mark, before = at(text, i), peek_back(text, i, body)
+        separator, closer = NO_SEPARATOR, 0
         if mark == COLON or mark == EQUALS:
-            value = skip(text, i + 1, end, WHITE)
-            if has(text, skip(text, value, end, DIGIT), end, _BAR):
-                i = value
-                continue
-            pairs += 1
-            if mark == EQUALS and pairs <= 3:  # `Namespace(lr=`: keyword arguments are settings
-                call = skip_back(text, i, floor, NAME)
-                if peek_back(text, call, floor) == OPEN_ROUND and is_a(
-                    peek_back(text, call - 1, floor), ALNUM
-                ):
-                    flag(row, SETTING | NO_POINTS)
+            separator, after = i, peek(text, i + 1, end)
+            if mark == EQUALS:
+                if pairs < 4 and is_argument(text, body, i):
+                    flag(row, DUMP if get(row, STEP) == ABSENT else 0)
                     return end
-            stop = read_pair(text, floor, i, value, end, row)
-            if stop < 0 and keyword(text, value, skip(text, value, min(value + 6, end), LETTER)) & CONSTANT:
-                constants += 1
-        elif is_a(mark, ALNUM):
+            elif after == COLON and has(text, i, end, MARKER):
+                return read_mlperf(text, i, end, row)
+            elif is_a(after, DIGIT) and is_nccl_prefix(text, i, end):
+                read_nccl(text, floor, i, end, row)
+                return end
+            elif before == CLOSE_SQUARE and _glued_prefix(text, body, i) >= 0:
+                resume = _glued_prefix(text, body, i)
+                break
+            elif fractions == 0 and is_raised(text, body, i, row):
+                return end
+            pairs += 1
+            i = skip(text, i + 1, end, WHITE)
+            after = peek(text, i, end)
+            if after == OPEN_SQUARE:  # of a list only DeepSpeed's `lr=[1e-05, 1e-05]` is read
+                stop = skip(text, i + 1, end, DIGIT)
+                listed = (
+                    stop > i + 1 and peek(text, stop, end) != SLASH and peek(text, stop, end) != CLOSE_SQUARE
+                )
+                if not listed or (
+                    mark == COLON and peek(text, stop, end) != DOT and peek(text, stop, end) != COMMA
+                ):
+                    continue
+                if mark == COLON or peek(text, stop, end) == COMMA:
+                    i = find(text, stop, end, CLOSE_SQUARE)
+                    continue
+                closer = CLOSE_SQUARE
+            i += 1 if closer or is_a(after, QUOTES) else 0
+            if not _starts_number(text, i, end):
+                stop = word_end(text, i, end)
+                meaning = _text_value(text, floor, separator, i, stop, end, row)
+                if not (meaning & WRAPPER and peek(text, stop, end) == OPEN_ROUND):
+                    texts += 1 if stop > i else 0
+                    if meaning & CONSTANT:
+                        constants, floor = constants + 1, stop
+                    if is_long_dump((pairs, texts, constants, fractions), row):
+                        flag(row, DUMP)
+                        return end
+                    i = stop
+                    continue
+                i, closer = stop + (2 if peek(text, stop + 1, end) == OPEN_SQUARE else 1), CLOSE_ROUND
+        elif not is_a(mark, ALNUM):
+            i += 1
+            continue
+        elif before == MINUS and is_a(peek_back(text, i - 1, body), WHITE):
+            i -= 1
+        elif is_a(before, KEY):
+            i, misses = word_end(text, i, end), misses + 1
+            continue
+
+        value, stop, integer = read_number(text, i, end, row)
+        done, after = -1, peek(text, stop, end)
+        if integer and (after == PERCENT or after == SLASH or after == 0x69):
+            done = read_bar(text, body, i, stop, end, row)
+        if integer and done < 0 and separator < 0 and (after == SLASH or after == CLOSE_SQUARE):
+            bracket = skip_back(text, i, floor, WHITE)
+            if peek_back(text, bracket, floor) == OPEN_SQUARE:
+                done = read_bracketed(text, floor, bracket - 1, i, value, end, row)
+        if done < 0 and stop > i and (separator >= 0 or i == first or before != DOT):
             if (
-                i > body + 5
-                and had(text, i, body, _TEE)
-                and has(text, skip(text, i, end, DIGIT), end, _TEE_END)
+                pairs == 1
+                and separator >= 0
+                and is_assignment(text, separator, stop, integer or value == 0, end)
             ):
-                return i - 5
-            drawn = get(row, BAR_NAME) != ABSENT
-            stop = _number(text, body, floor, i, end, row)
-            if not drawn and get(row, BAR_NAME) != ABSENT and peek(text, stop, end) == CLOSE_SQUARE:
-                return stop + 1
-        if stop > i:
-            floor = i = stop
-        else:
-            i = skip(text, i + 1, end, NAME) if is_a(mark, ALNUM) else i + 1
-    _judge(text, end, pairs, constants, row)
-    return end
+                break
+            points = get(row, POINTS)
+            done = read_pair(text, body, floor, separator, (i, stop, value, integer), end, row)
+            fractions += 1 if get(row, POINTS) > points and not integer else 0
+        if done < 0:
+            i, misses = word_end(text, max(stop, i + 1), end), misses + 1
+            continue
+        if separator < 0 or integer:
+            watch = done + _WATCH
+        floor = i = find(text, done, min(done + 200, end), closer) if closer else done
+        misses = 0
+        if peek(text, i, end) == CLOSE_SQUARE and get(row, BAR_NAME) != ABSENT:
+            resume = i + 1
+            break
+    judge(text, body, first, resume, (pairs, texts, constants, fractions), row)
+    return resume
 
 
 @shared
-def _judge(text: Bytes, end: int, pairs: int, constants: int, row: Row) -> None:
-    """Tells settings from measurements by the shape of the whole message."""
-    counted = get(row, BAR) != ABSENT and get(row, BAR_NAME) == ABSENT
-    if counted and get(row, POINTS) > 0:
-        put_first(row, STEP, get(row, BAR))
-    if get(row, STEP) != ABSENT or get(row, BAR) != ABSENT:
-        put(row, FLAGS, get(row, FLAGS) & ~(SETTING | NO_POINTS) if counted or pairs > 1 else get(row, FLAGS))
-    elif constants >= 2 and constants * 8 >= pairs:
-        flag(row, SETTING | NO_POINTS)
-    elif pairs and (
-        pairs == 1 or constants or pairs > get(row, POINTS) + 1 or is_a(at(text, end - 1), UPPER)
-    ):
-        flag(row, SETTING)
-    elif pairs and not get(row, FLAGS) & PROGRESS:
-        flag(row, SETTING)
+def _trimmed(text: Bytes, start: int, end: int) -> int:
+    """Removing escapes leaves many spaces at the end."""
+    while end - 8 >= start and load(text, end - 8) == SPACE * ONES:
+        end -= 8
+    return skip_back(text, end, start, WHITE)
 
 
 @shared
 def read_record(text: Bytes, start: int, end: int, row: Row) -> None:
-    end = skip_back(text, end, start, WHITE)
+    end = _trimmed(text, start, end)
     if end == start:
         flag(row, BLANK)
         return
     if end - start > READ_LIMIT:  # cut between two words, so that no number is read in part
         end = skip_back(text, start + READ_LIMIT, start, KEY)
-    for _ in range(_MOST_GLUED):
-        if start < end:
-            start = _message(text, read_header(text, start, end, row), end, row)
+    glued = 0
+    while start < end and glued < _MOST_GLUED:
+        start, glued = _message(text, read_header(text, start, end, row), end, row), glued + 1
     if get(row, FLAGS) & NO_POINTS:
         put(row, POINTS, 0)
         put(row, STEP, ABSENT)

@@ -2,40 +2,33 @@
 
 from __future__ import annotations
 
-from logsearch.columns import MLPERF, SETTING, STEP
-from logsearch.kernels.bits import at, literal
+from logsearch.columns import MLPERF, PROGRESS, SETTING, STEP
+from logsearch.kernels.bits import begins, literal, load, shift_down
 from logsearch.kernels.chars import (
-    BACKSLASH,
     CLOSE_CURLY,
     COLON,
     COMMA,
     OPEN_CURLY,
     QUOTE,
     SPACE,
-    WHITE,
     find,
     has,
     peek,
-    skip,
     whole,
 )  # fmt: skip
-from logsearch.kernels.keywords import NAME_KEY, STEP_KEY, TIME_KEY, VALUE_KEY, keyword
+from logsearch.kernels.keys import last_word
 from logsearch.kernels.number import read_number
 from logsearch.kernels.row import NO_UNIT, Row, add_point, flag, intern, put_first
 from logsearch.kernels.source import Bytes, shared
 from logsearch.kernels.stamp import read_epoch
 
 MARKER = literal(b":::MLL")
-_OLD = literal(b":::MLL ")
+_OLD, _NULL, _TRACKED = literal(b":::MLL "), literal(b"null"), literal(b"tracked_")
 
-
-@shared
-def _string_end(text: Bytes, i: int, end: int) -> int:
-    """The closing quote of the string that opens at `i`, or `end`."""
-    i = find(text, i + 1, end, QUOTE)
-    while i < end and at(text, i - 1) == BACKSLASH:
-        i = find(text, i + 1, end, QUOTE)
-    return i
+# Keys are known by their last bytes, the closing quote included.
+_KEY, _VALUE, _TIME, _STEP = literal(b'"key"'), literal(b'"value"'), literal(b'time_ms"'), literal(b'"step"')
+_STEP_NUM, _GLOBAL_STEP = literal(b'tep_num"'), literal(b'al_step"')
+_EPOCH_NUM, _SAMPLES_COUNT = literal(b'och_num"'), literal(b's_count"')
 
 
 @shared
@@ -48,34 +41,42 @@ def _point(text: Bytes, key: int, key_end: int, i: int, end: int, row: Row) -> N
 
 
 @shared
-def read_mlperf(text: Bytes, i: int, end: int, row: Row) -> None:
-    """A number under `value` is named by the record's key, and numbers in a dict there by their own keys."""
+def read_mlperf(text: Bytes, start: int, end: int, row: Row) -> int:
+    """A number under `value` is named by the record's key, and numbers in a dict there by their own keys.
+
+    Returns where another such record is glued on, or `end`.
+    """
     flag(row, MLPERF | SETTING)
     name = name_end = value = value_end = 0
-    if has(text, i, end, _OLD):
-        i = read_epoch(text, i + 7, end, row)
-        name = find(text, i, end, SPACE) + 1
+    i = start + 8
+    if has(text, start, end, _OLD):
+        name = find(text, read_epoch(text, start + 7, end, row), end, SPACE) + 1
         name_end = find(text, name, end, COLON)
-    i = find(text, i, end, QUOTE)
-    while i < end:
-        close = _string_end(text, i, end)
-        j = close + 1
-        if peek(text, j, end) == COLON:
-            meaning = keyword(text, i + 1, close)
-            j = skip(text, j + 1, end, WHITE)
-            if meaning & STEP_KEY:
-                put_first(row, STEP, whole(text, j, end)[0])
-            elif i < value_end:
-                _point(text, i + 1, close, j, end, row)
-            elif meaning & TIME_KEY:
-                read_epoch(text, j, end, row)
-            elif meaning & NAME_KEY and name == 0:
-                name, name_end = j + 1, _string_end(text, j, end)
-            elif meaning & VALUE_KEY and value == 0:
-                value = j
-                value_end = find(text, j, end, CLOSE_CURLY) if peek(text, j, end) == OPEN_CURLY else 0
-            if peek(text, j, end) == QUOTE:
-                j = _string_end(text, j, end) + 1
-        i = find(text, j, end, QUOTE)
-    if value and name_end < end:
+    while True:
+        colon = find(text, i, end, COLON)
+        if colon >= end or has(text, colon, end, MARKER):
+            break
+        i = colon + (2 if peek(text, colon + 1, end) == SPACE else 1)
+        last = load(text, colon - 8)
+        if shift_down(last, 56) != QUOTE:
+            continue
+        if begins(shift_down(last, 16), _STEP) or begins(last, _STEP_NUM) or begins(last, _GLOBAL_STEP):
+            put_first(row, STEP, whole(text, i, end)[0])
+        elif colon < value_end:
+            key, key_end = last_word(text, colon, value)
+            _point(text, key, key_end, i, end, row)
+        elif begins(last, _TIME):
+            i = read_epoch(text, i, end, row)
+        elif begins(last, _EPOCH_NUM) or begins(last, _SAMPLES_COUNT):
+            flag(row, PROGRESS)
+        elif begins(shift_down(last, 24), _KEY) and name == 0:
+            name = i + 1
+            i = name_end = find(text, name, end, QUOTE)
+        elif begins(shift_down(last, 8), _VALUE) and value == 0:
+            value = i
+            if peek(text, i, end) == OPEN_CURLY:
+                value_end = find(text, i, end, CLOSE_CURLY)
+                flag(row, PROGRESS if has(text, name, end, _TRACKED) else 0)
+    if value and name_end < end and not has(text, value, end, _NULL):
         _point(text, name, name_end, value, end, row)
+    return colon

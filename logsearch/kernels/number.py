@@ -1,6 +1,7 @@
 """Decimal text to the bits of the nearest float64, by the Eisel-Lemire method.
 
-Only integers are used: a GPU fuses floating-point operations where a CPU does not, and the two must agree.
+A GPU fuses floating-point operations where a CPU does not, and the two must agree. So short numbers take
+one division, which both round correctly, and the rest use only integers.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from logsearch.kernels.bits import (
     shift_down,
     signed,
 )
-from logsearch.kernels.chars import ALNUM, COMMA, DIGIT, DOT, MINUS, PLUS, ZERO, is_a, peek, skip, whole
+from logsearch.kernels.chars import ALNUM, COMMA, DIGIT, DOT, MINUS, PLUS, ZERO, has, is_a, peek, skip, whole
 from logsearch.kernels.row import LONGEST_STRING, Row, intern
 from logsearch.kernels.source import Bytes, Int, shared
 
@@ -31,6 +32,8 @@ UNDECIDED = 0x7FF4 << 48
 _SIGN = signed(1 << 63)
 _LEAST_POWER, _GREATEST_POWER = -342, 308
 _NAN, _INF, _INFINITY = literal(b"nan"), literal(b"inf"), literal(b"infinity")
+_MILLISECONDS = literal(b"ms")
+_TENS = np.array([float(10**power) for power in range(23)])  # those that a float64 holds exactly
 
 
 def _leading_bits_of_five_to(power: int) -> int:
@@ -103,8 +106,7 @@ def _integer_end(text: Bytes, start: int, end: int) -> int:
 
 
 @shared
-def read_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, bool]:
-    """The number at `start`: its bits, its end (`start` if there is none) and whether it is all digits."""
+def _any_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, bool]:
     first = peek(text, start, end)
     sign = _SIGN if first == MINUS else np.int64(0)
     i = start + 1 if first == MINUS or first == PLUS else start
@@ -115,7 +117,8 @@ def read_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, 
     if stop == i:
         eight = look(text, i, end) | LOWER
         stop = i + (8 if begins(eight, _INFINITY) else 3)
-        if not (begins(eight, _NAN) or begins(eight, _INF)) or is_a(peek(text, stop, end), ALNUM):
+        longer = is_a(peek(text, stop, end), ALNUM) and not has(text, stop, end, _MILLISECONDS)
+        if longer or not (begins(eight, _NAN) or begins(eight, _INF)):
             return np.int64(0), start, False
         return (np.int64(NAN) if begins(eight, _NAN) else sign | INFINITY), stop, False
     digits, power, cut = np.int64(0), min(point + 1 - stop, 0), False
@@ -140,3 +143,41 @@ def read_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, 
             return np.int64(0), start, False
         return np.int64(UNDECIDED + intern(text, start, stop, row)), stop, False
     return sign | bits, stop, stop == point
+
+
+@shared
+def _digits(text: Bytes, i: int, end: int, digits: Int) -> tuple[Int, int, int]:
+    """Appends the digits at `i` to `digits`. Also returns their end, and the byte there."""
+    while i < end:
+        byte = at(text, i)
+        if not below(byte - ZERO, 10):
+            return digits, i, byte
+        digits, i = plus(digits * 10, byte - ZERO), i + 1
+    return digits, i, 0
+
+
+@shared
+def read_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, bool]:
+    """The number at `start`: its bits, its end (`start` if there is none) and whether it is all digits."""
+    first = start + 1 if peek(text, start, end) == MINUS else start
+    digits, point, after = _digits(text, first, end, np.int64(0))
+    stop, power = point, 0
+    if after == DOT and is_a(peek(text, point + 1, end), DIGIT):
+        digits, stop, after = _digits(text, point + 1, end, digits)
+        power = point + 1 - stop
+    size = point - first - power
+    grouped = after == COMMA and is_a(peek(text, stop + 1, end), DIGIT)
+    if after | 0x20 == 0x65:  # the usual exponent has a sign
+        mark = peek(text, stop + 1, end)
+        scale, last, _ = _digits(text, stop + 2, end, np.int64(0))
+        if (mark == MINUS or mark == PLUS) and 2 < last - stop <= 5:
+            power, stop = power + (-scale if mark == MINUS else scale), last
+        else:
+            size = 0
+    if size == 0 or size > 19 or grouped:
+        return _any_number(text, start, end, row)
+    if below(digits, 1 << 53) and -22 <= power <= 0:
+        bits = np.float64(np.float64(digits) / _TENS[np.uint64(-power)]).view(np.int64)
+    else:
+        bits = _nearest(digits, power)
+    return (bits | _SIGN if first > start else bits), stop, stop == point

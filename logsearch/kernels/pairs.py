@@ -1,48 +1,56 @@
-"""Numeric pairs: given a separator or a number, finds the key before it and the unit after it.
+"""Numeric pairs: what a number is, given the words before it and the unit after it.
 
 The kernels store keys as printed. Whether a key names a metric is decided on the host (`metric_names`).
 """
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, LEVEL, PROGRESS, SAID_RANK, STEP
-from logsearch.kernels.bits import at, literal
+import numpy as np
+
+from logsearch.columns import ABSENT, BAR, BAR_NAME, GROUP_RANK, POINTS, PROGRESS, SAID_RANK, STEP
+from logsearch.kernels.bits import at, begins, literal, look
 from logsearch.kernels.chars import (
-    ALNUM,
-    CLOSE_ROUND,
     CLOSE_SQUARE,
     COLON,
-    COMMA,
     DIGIT,
-    DOT,
     EQUALS,
-    KEY,
     LETTER,
-    MINUS,
     OPEN_ROUND,
     OPEN_SQUARE,
-    PERCENT,
     PIPE,
     QUOTES,
     SLASH,
     SPACE,
-    UNDERSCORE,
     WHITE,
-    has,
+    ZERO,
+    find,
+    had,
     is_a,
     peek,
     peek_back,
     skip,
     skip_back,
-    skip_to,
     whole,
 )  # fmt: skip
+from logsearch.kernels.keys import (
+    find_between,
+    has_letter,
+    is_identifier,
+    key_start,
+    last_word,
+    phrase_start,
+    qualified,
+    word_before,
+    word_start,
+)  # fmt: skip
 from logsearch.kernels.keywords import (
+    COUNTER_KEY,
     EPOCH_KEY,
-    LEVEL_KEY,
-    LEVEL_WORD,
-    PER,
+    GLOBAL_STEP_KEY,
+    LINK,
+    NOT_STEP,
     RANK_KEY,
+    RESULT,
     STEP_KEY,
     TIME_KEY,
     TIME_UNIT,
@@ -50,216 +58,201 @@ from logsearch.kernels.keywords import (
     UNIT,
     keyword,
 )  # fmt: skip
-from logsearch.kernels.number import read_number
-from logsearch.kernels.row import LONGEST_STRING, Row, add_point, flag, get, intern, put_first
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.row import LONGEST_STRING, Row, add_point, flag, get, intern, put, put_first
+from logsearch.kernels.source import Bytes, Int, shared
 from logsearch.kernels.stamp import read_epoch, read_stamp
+from logsearch.kernels.units import DURATION, RATE, continues, unit_after
 
-_MOST_KEY_WORDS = 6
-_MOST_BARE_KEY_WORDS = 2  # before a value with no separator
+Number = tuple[int, int, Int, bool]
+"""(start, end, the bits of its value, whether it is all digits)"""
+
+NO_SEPARATOR = -1
+_MOST_BARE_WORDS = 3
+_LONGEST_NEXT_KEY = 24
 _MOST_PHRASE_WORDS = 9  # before `in 3.2s`
-_TENSOR = literal(b"tensor(")
+_GLOBAL_STEP, _NUM_UPDATES, _THEIR_SIZE = literal(b"bal_step"), literal(b"_updates"), len("global_step")
+_HEADING_END, _SOURCE = literal(b") |"), literal(b".cpp:")
+_WATCHDOG, _NCCL, _PROCESS = literal(b"] Watchd"), literal(b"] NCCL"), literal(b"] Proces")
 
 
 @shared
-def _unit(text: Bytes, stop: int, end: int) -> tuple[int, int, int]:
-    """The unit after a number that ends at `stop`: its start, its end and its meaning (0 for none)."""
-    start = stop + 1 if peek(text, stop, end) == SPACE else stop
-    if peek(text, start, end) == PERCENT:
-        return start, start + 1, UNIT
-    if peek(text, start, end) == OPEN_ROUND:  # `441.5 (ms)`
-        i = skip(text, start + 1, end, LETTER)
-        meaning = keyword(text, start + 1, i) & (UNIT | TIME_UNIT) if peek(text, i, end) == CLOSE_ROUND else 0
-        return start + 1, i, meaning
-    word = i = start
-    while True:
-        i = skip(text, word, end, LETTER)
-        if i == word or peek(text, i, end) != SLASH:
-            break
-        word = i + 1
-    after = peek(text, i, end)
-    if i == word or is_a(after, DIGIT) or after == UNDERSCORE:
-        return stop, stop, 0
-    if start > stop and (after == COLON or after == EQUALS):
-        return stop, stop, 0  # the next key
-    meaning = keyword(text, word, i) & (UNIT | TIME_UNIT)
-    if word > start:  # a rate, unless it is the next key, as in `ms/batch 702`
-        return start, i, UNIT if meaning or not is_a(peek(text, i + 1, end), DIGIT) else 0
-    return start, i, meaning
+def _count(value: Int) -> int:
+    """The value as a step, or ABSENT."""
+    number = np.int64(value).view(np.float64)
+    return np.int64(number) if 0 <= number < 2147483648 and np.int64(number) == number else ABSENT  # type: ignore[return-value]
 
 
 @shared
-def _continues(text: Bytes, stop: int, end: int) -> bool:
-    """Whether a number is the start of a version, address, date, clock time, list, fraction or identifier."""
-    after = peek(text, stop, end)
-    if is_a(after, ALNUM) or after == UNDERSCORE:
-        return True
-    joins = after == DOT or after == MINUS or after == SLASH
-    return is_a(
-        peek(text, stop + 1, end), ALNUM if joins else DIGIT if after == COLON or after == COMMA else 0
-    )
+def _meaning(text: Bytes, word: int, stop: int) -> int:
+    """That of a key's last word. `trainer/global_step` and `valid_num_updates` are steps too."""
+    tail = stop - _THEIR_SIZE
+    if tail > word + 5:
+        eight = look(text, stop - 8, stop)
+        if (begins(eight, _GLOBAL_STEP) and at(text, tail - 1) == SLASH) or (
+            begins(eight, _NUM_UPDATES) and tail == word + 6
+        ):
+            word = tail
+    return keyword(text, word, stop)
 
 
 @shared
-def _words_back(text: Bytes, start: int, floor: int, most: int) -> int:
-    """Extends a key that starts at `start` over the words before it. Returns -1 past `most` words: prose."""
-    for _ in range(most):
-        if peek_back(text, start, floor) != SPACE:
-            return start
-        word = skip_back(text, start - 1, floor, KEY)
-        if skip_to(text, word, start - 1, LETTER) == start - 1:
-            return start
-        start = word
-    return -1
+def _rank(text: Bytes, body: int, word: int, number: Number, end: int, row: Row) -> None:
+    """`[Rank 3]`. ProcessGroupNCCL prints the rank within a group that way."""
+    eight = look(text, number[1], end)
+    if eight & 255 == CLOSE_SQUARE:
+        source = skip_back(text, number[0] - 8, body, DIGIT)
+        grouped = peek_back(text, word, body) != OPEN_SQUARE or had(text, source, body, _SOURCE)
+        grouped = grouped or begins(eight, _WATCHDOG) or begins(eight, _NCCL) or begins(eight, _PROCESS)
+        put_first(row, GROUP_RANK if grouped else SAID_RANK, _count(number[2]))
 
 
 @shared
-def _key(text: Bytes, floor: int, stop: int, one_word: bool) -> tuple[int, int, int]:
-    """The key that ends at `stop`: its start (-1 for none), the start of its last word, and its end."""
-    floor = max(floor, stop - LONGEST_STRING)
-    last = peek_back(text, stop, floor)
-    if is_a(last, QUOTES):
-        start = stop - 1
-        while start > floor and at(text, start - 1) != last:
-            start -= 1
-        return (start if floor < start < stop - 1 else -1), start, stop - 1
-    word_end = stop
-    if last == CLOSE_ROUND or last == CLOSE_SQUARE:  # a unit or a qualifier
-        bracket = stop - 1
-        while bracket > floor and at(text, bracket) != (OPEN_ROUND if last == CLOSE_ROUND else OPEN_SQUARE):
-            bracket -= 1
-        word_end = bracket - 1 if peek_back(text, bracket, floor) == SPACE else bracket
-    word = skip_back(text, word_end, floor, KEY)
-    word = skip_to(text, word, word_end, ALNUM) if peek(text, word, word_end) != UNDERSCORE else word
-    if skip_to(text, word, word_end, LETTER) == word_end:
-        return -1, word, stop
-    return (word if one_word else _words_back(text, word, floor, _MOST_KEY_WORDS)), word, stop
-
-
-@shared
-def _is_step(text: Bytes, start: int, word: int, meaning: int) -> bool:
-    """`validate step` names the step; `time per step` does not."""
-    if not meaning & STEP_KEY:
-        return False
-    return word == start or not keyword(text, skip_back(text, word - 1, start, KEY), word - 1) & PER
-
-
-@shared
-def _position(text: Bytes, stop: int, end: int) -> int:
-    """The end of a counter's `/ total`, if it has one."""
-    if peek(text, stop, end) != SLASH:
-        return stop
-    return skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
-
-
-@shared
-def _field(text: Bytes, meaning: int, i: int, end: int, row: Row) -> int:
-    """A structured logger's time or level. Returns the end of the value, or `i`."""
-    if meaning & TIME_KEY:
-        stop = read_stamp(text, i, end, row)
-        return stop if stop > i else read_epoch(text, i, end, row)
-    stop = skip(text, i, end, LETTER)
-    level = keyword(text, i, stop)
-    if not meaning & LEVEL_KEY or not level & LEVEL_WORD:
-        return i
-    put_first(row, LEVEL, level & 255)
+def _position(
+    text: Bytes, floor: int, word: int, meaning: int, separator: int, number: Number, end: int, row: Row
+) -> int:
+    """A step, perhaps with `/ total`. Returns its end, or -1 if the number is something else."""
+    start, stop, value, integer = number
+    count = _count(value)
+    if count < 0 or word_before(text, word, floor)[1] & NOT_STEP:
+        return -1
+    if not integer:  # `9.000` and `1e+06`, except where tqdm has rounded it to three digits
+        rounded = get(row, BAR_NAME) != ABSENT and find(text, start, stop, 0x65) < stop
+        if rounded or separator == NO_SEPARATOR or not meaning & STEP_KEY:
+            return -1
+    if peek(text, stop, end) == SLASH:
+        stop = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
+    if continues(text, stop, end):
+        return -1
+    if meaning & GLOBAL_STEP_KEY:
+        put(row, STEP, count)
+    elif meaning & STEP_KEY:
+        put_first(row, STEP, count)
+    elif get(row, BAR) == ABSENT and (
+        stop > number[1] or (get(row, POINTS) == 0 and (separator < 0 or at(text, separator) == COLON))
+    ):
+        put(row, BAR, count)
+    else:
+        return -1
     return stop
 
 
 @shared
-def read_pair(text: Bytes, floor: int, separator: int, i: int, end: int, row: Row) -> int:
-    """`key: value` or `key=value`, with the value at `i`. Returns the value's end, or -1 if it is no number.
+def _duration_key(text: Bytes, floor: int, word: int, stop: int) -> tuple[int, int]:
+    """The phrase before `in 3.2s` or `took 3.2s`, less a path or an identifier at its end."""
+    last = word_before(text, word, floor)[0]
+    if last < word and is_identifier(text, last, word - 1):
+        word, stop = last, word
+        last = word_before(text, word, floor)[0]
+    if not has_letter(text, last, word):
+        return (word if stop == word + 4 else -1), stop
+    return phrase_start(text, last, floor, _MOST_PHRASE_WORDS), word - 1
 
-    The key starts no earlier than `floor`.
+
+@shared
+def _bare_key(
+    text: Bytes, floor: int, word: int, meaning: int, plain: bool, stop: int, end: int, row: Row
+) -> int:
+    """With no separator, only a field of its own is a pair: a short key, and no prose after the value.
+
+    A `plain` number is one that prose is full of: whole and without a unit, or `nan`.
     """
-    quoted = is_a(peek(text, i, end), QUOTES)
-    listed = (
-        at(text, separator) == EQUALS and peek(text, i, end) == OPEN_SQUARE
-    )  # DeepSpeed's `lr=[1e-05, 1e-05]`
-    i += 1 if quoted or listed else 7 if has(text, i, end, _TENSOR) else 0
-    value, stop, integer = read_number(text, i, end, row)
-    key_end = skip_back(text, separator, floor, WHITE)
-    if stop == i and not (quoted or at(text, separator) == EQUALS):
-        return -1
-    start, word, key_end = _key(text, floor, key_end, at(text, separator) == EQUALS and key_end == separator)
+    start = phrase_start(text, word, floor, _MOST_BARE_WORDS)
+    if meaning & RESULT:
+        return start if start >= 0 else qualified(text, word, floor)
     if start < 0:
         return -1
-    meaning = keyword(text, word, key_end)
-    if meaning & (TIME_KEY | LEVEL_KEY):
-        after = _field(text, meaning, i, end, row)
-        if after > i:
-            return after
-    if stop == i or (listed and integer):
-        return -1
-    unit, unit_end, kind = _unit(text, stop, end)
-    if integer and not kind and _is_step(text, start, word, meaning):
-        put_first(row, STEP, _counted(text, i, stop))
-        return _position(text, stop, end)
-    if meaning & EPOCH_KEY:
-        flag(row, PROGRESS)
-        stop = _position(text, stop, end)
-    elif integer and meaning & RANK_KEY and word == start:
-        put_first(row, SAID_RANK, whole(text, i, end)[0])
-        return stop
-    if not kind:
-        unit = unit_end = stop
-    if _continues(text, unit_end, end) or (quoted and not is_a(peek(text, unit_end, end), QUOTES)):
-        return -1
-    add_point(row, intern(text, start, key_end, row), intern(text, unit, unit_end, row), value)
-    return unit_end + 1 if quoted else unit_end
+    among_others = get(row, POINTS) > 0 or get(row, STEP) != ABSENT
+    before = skip_back(text, start, floor, WHITE)
+    if plain and peek_back(text, before, floor) != PIPE:
+        if not (among_others and start == word and before <= floor + 1):
+            return -1
+    if peek(text, stop, end) == SPACE and is_a(peek(text, stop + 1, end), LETTER):
+        if plain and start < word:
+            return -1
+        reach = min(stop + _LONGEST_NEXT_KEY, end)  # words may follow only as the key of another pair
+        if find_between(text, stop, reach, ZERO, EQUALS) == reach and (plain or not among_others):
+            return -1
+    return start
 
 
 @shared
-def _counted(text: Bytes, i: int, stop: int) -> int:
-    """A step, which may have thousands separators; ABSENT if it is signed or too large."""
-    count, i = whole(text, i, stop)
-    while i < stop and 0 <= count < 2_000_000:
-        group, i = whole(text, i + 1, stop)
-        count = count * 1000 + group
-    return count if i == stop else ABSENT
+def _heading_unit(text: Bytes, body: int, start: int) -> tuple[int, int]:
+    """The unit that Megatron puts before all the fields of a record: `time (ms) | forward: 3.1 | ...`."""
+    close = find(text, body, start, PIPE) - 2
+    unit = word_start(text, close, body)
+    if unit > body and begins(look(text, close, start), _HEADING_END) and at(text, unit - 1) == OPEN_ROUND:
+        if keyword(text, unit, close) & (UNIT | TIME_UNIT):
+            return unit, close
+    return 0, 0
 
 
 @shared
-def read_bare(text: Bytes, floor: int, i: int, end: int, row: Row) -> int:
-    """A number at `i` after white space: `| loss 3.05 |`, `step 20`, `MA 16.2 GB`, `loaded in 3.2s`.
+def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row) -> int:
+    """`loss: 3.05`, `"step": 20`, `| loss 3.05 |`, `MA 16.2 GB`, `loaded in 3.2s` or `1200 tokens/s`.
 
-    Returns the value's end, or -1 if it is no number.
+    The key starts no earlier than `floor`. Returns the end of what was understood, or -1.
     """
-    key_end = skip_back(text, i, floor, WHITE)
-    word = skip_back(text, key_end, max(floor, key_end - LONGEST_STRING), KEY)
-    value, stop, integer = read_number(text, i, end, row)
-    if stop == i:
+    i, stop, value, integer = number
+    bare = separator == NO_SEPARATOR
+    key_end = skip_back(text, i if bare else separator, floor, WHITE)
+    floor = max(floor, key_end - LONGEST_STRING)
+    word, word_stop = last_word(text, key_end, floor)
+    quoted = word_stop < key_end and is_a(at(text, word_stop), QUOTES)
+    keyed = has_letter(text, word, word_stop) and not (bare and word_stop < key_end)
+    meaning = _meaning(text, word, word_stop) if keyed else 0
+    unit, unit_end, kind = unit_after(text, stop, end)
+    after = unit_end
+    if meaning and not kind:
+        if meaning & (STEP_KEY | COUNTER_KEY):
+            counted = _position(text, floor, word, meaning, separator, number, end, row)
+            if counted >= 0:
+                return counted
+        if meaning & TIME_KEY and not bare:
+            stamped = read_stamp(text, i, end, row) if integer else i
+            stamped = stamped if stamped > i else read_epoch(text, i, end, row)
+            if stamped > i:
+                return stamped
+        if meaning & RANK_KEY and integer:
+            if bare:
+                _rank(text, body, word, number, end, row)
+            elif key_start(text, word, 0, floor, at(text, separator) == EQUALS) == word:
+                put_first(row, SAID_RANK, whole(text, i, end)[0])
+            return stop
+        if meaning & EPOCH_KEY and peek(text, stop, end) == SLASH:
+            after = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
+    if continues(text, after, end):
         return -1
-    unit, unit_end, kind = _unit(text, stop, end)
-    if not kind:
-        unit = unit_end = stop
-    meaning = keyword(text, word, key_end)
-    if integer and not kind and meaning & (STEP_KEY | EPOCH_KEY):
-        unit = unit_end = _position(text, stop, end)
-    if _continues(text, unit_end, end):
-        return -1
-    if not is_a(peek(text, word, key_end), LETTER):
-        return unit_end
-    if integer and not kind and _is_step(text, floor, word, meaning):
-        put_first(row, STEP, _counted(text, i, stop))
-        return unit_end
-    if meaning & EPOCH_KEY:
+    if meaning & EPOCH_KEY and not kind and not word_before(text, word, floor)[1] & NOT_STEP:
         flag(row, PROGRESS)
-        start = word
+        start, key_end = word, word_stop
+    elif not keyed:
+        start, key_end = (unit if kind == RATE and bare else -1), unit_end
+    elif quoted:
+        start, key_end = word, word_stop
+    elif not bare:
+        touching = at(text, separator) == COLON and i == separator + 1
+        if touching and integer and not kind and get(row, STEP) == ABSENT and get(row, POINTS) == 0:
+            return stop  # `host:8000`, `cuda:0`, `train.py:41`
+        start = key_start(text, word, meaning, floor, at(text, separator) == EQUALS and key_end == separator)
     elif meaning & TOOK:
-        key_end = skip_back(text, word, floor, WHITE)
-        word = skip_back(text, key_end, floor, KEY)
-        start = (
-            _words_back(text, word, floor, _MOST_PHRASE_WORDS) if kind & TIME_UNIT and word < key_end else -1
-        )
+        start, key_end = _duration_key(text, floor, word, key_end) if kind == DURATION else (-1, 0)
     else:
-        # With no separator, only a field of its own is a pair: a short key, and no more prose after the value.
-        start = _words_back(text, word, floor, _MOST_BARE_KEY_WORDS)
-        fenced = peek_back(text, skip_back(text, start, floor, WHITE), floor) == PIPE
-        after = skip(text, unit_end + 1, end, KEY)
-        prose = peek(text, unit_end, end) == SPACE and after > unit_end + 1 and get(row, STEP) == ABSENT
-        if (integer and not kind and not fenced) or (prose and not is_a(peek(text, after + 1, end), DIGIT)):
-            start = -1
-    if start >= 0:
-        add_point(row, intern(text, start, key_end, row), intern(text, unit, unit_end, row), value)
-    return unit_end
+        if meaning & LINK:  # `loss is 2.3`
+            key_end = word - 1
+            word, meaning = word_before(text, word, floor)
+        plain = (integer and not kind) or is_a(at(text, stop - 1), LETTER)
+        start = -1
+        if key_end > word and (key_end == word_stop or meaning & RESULT):
+            start = _bare_key(text, floor, word, meaning, plain, unit_end, end, row)
+    if start < 0:
+        return after if kind or not bare else -1
+    if not kind and start > body + 8 and at(text, start - 2) == PIPE and get(row, STEP) == ABSENT:
+        unit, unit_end = _heading_unit(text, body, start)
+        flag(row, PROGRESS if unit_end else 0)
+    add_point(
+        row,
+        intern(text, start, key_end, row),
+        intern(text, unit, unit_end, row) if unit_end > unit else 0,
+        value,
+    )
+    return after

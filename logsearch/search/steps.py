@@ -1,12 +1,14 @@
 """The step of a record that states none: the counter of the training bar above it.
 
-A bar is known by its name and total. It is a training bar if it says so, or if it is the last bar drawn
-before most of the records that report a training loss. Evaluation and loading bars never are.
+A bar is known by its name and total. It is a training bar if it is the last bar drawn before records that
+report a training loss; failing that, if its name says so; failing that, if it has no name and goes on across
+a record that states an epoch. Evaluation and loading bars never are.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,75 +17,109 @@ from logsearch.search.stretch import Stretch
 from logsearch.store.tables import Column
 
 _OTHER_WORK = re.compile(
-    r"eval|valid|\bval\b|test|predict|infer|generat|sanity|load|fetch|sav|map|filter|token|process|pars|"
-    r"extract|resolv|calculat|comput|running|build|convert|prepar|shard|read|writ|cach|scan",
+    r"eval|valid|\bval\b|test|predict|infer|generat|sanity|load|fetch|sav|\bmap|filter|tokeniz|process|pars|"
+    r"extract|resolv|calculat|comput|build|convert|prepar|shard|\bread|writ|cach|scan|pack|truncat|apply|captur",
     re.IGNORECASE,
 )
 _TRAINING = re.compile(r"train|epoch|steps?$|iter", re.IGNORECASE)
-_TRAINING_KEY = re.compile(r"(?:train(?:ing)?[ _/])?(?:loss|lr|learning[ _]rate|grad[ _]norm)", re.IGNORECASE)
+_TRAINING_KEY = re.compile(
+    r"(?:\w*train(?:ing)?[ _/])?(?:(?:step_|total_|lm_)?loss(?:_step)?|lr|learning[ _]rate|grad[ _]norm)|train_runtime",
+    re.IGNORECASE,
+)
+_EPOCH_KEY = re.compile("epoch")
 
-Bar = tuple[str, int, bool]  # name, total, and whether it is drawn below another
+
+class Bar(NamedTuple):
+    name: str
+    total: int
+    nested: bool  # drawn below another
 
 
-def _bars(stretch: Stretch) -> tuple[Column, Column, list[Bar]]:
+def bars_of(stretch: Stretch) -> tuple[Column, Column, list[Bar]]:
     """The rows that draw a bar, and for each an index into the list of different bars."""
     rows = np.flatnonzero(stretch["bar_name"] >= 0)
     nested = stretch["flags"][rows] & NESTED_BAR != 0
-    packed = (stretch["bar_name"][rows].astype(np.int64) << 1 | nested) << 32 | stretch["bar_total"][rows] + 1
+    totals = stretch["bar_total"][rows].astype(np.int64) + 1
+    packed = (stretch["bar_name"][rows].astype(np.int64) << 1 | nested) << 32 | totals
     different, which = np.unique(packed, return_inverse=True)
     strings = stretch.tables.strings
-    return (
-        rows,
-        which,
-        [(strings[n >> 33], (n & 0xFFFFFFFF) - 1, bool(n >> 32 & 1)) for n in different.tolist()],
-    )
+    bars = [Bar(strings[n >> 33], (n & 0xFFFFFFFF) - 1, bool(n >> 32 & 1)) for n in different.tolist()]
+    return rows, which, bars
 
 
-def _training_bars(stretches: Iterable[Stretch]) -> set[Bar]:
-    votes: Counter[Bar] = Counter()
-    seen: set[Bar] = set()
-    last: Bar | None = None
-    for stretch in stretches:
-        if last is None and not stretch.has("bar_name"):
-            continue
-        rows, which, bars = _bars(stretch)
-        keys = [n for n, key in enumerate(stretch.tables.strings) if _TRAINING_KEY.fullmatch(key)]
-        losses = np.unique(stretch.point_records[np.isin(stretch.points("key"), keys)])
+def _rows_with(stretch: Stretch, key: re.Pattern[str]) -> Column:
+    matches = np.array([bool(key.fullmatch(text)) for text in stretch.tables.strings])
+    return np.unique(stretch.point_records[matches[stretch.points("key")]])
+
+
+class _Evidence:
+    """What a file shows of its bars. Places are rows, counted from the start of the file."""
+
+    def __init__(self, stretches: Iterable[Stretch]) -> None:
+        self.votes: Counter[Bar] = Counter()
+        self.first: dict[Bar, int] = {}
+        self.last: dict[Bar, int] = {}
+        self.epoch: int | None = None  # the first record that states one, below a bar
+        self._latest: Bar | None = None
+        offset = 0
+        for stretch in stretches:
+            if self._latest or stretch.has("bar_name"):
+                self._take(stretch, offset)
+            offset += len(stretch)
+
+    def _take(self, stretch: Stretch, offset: int) -> None:
+        rows, which, bars = bars_of(stretch)
+        losses = _rows_with(stretch, _TRAINING_KEY)
         above = np.append(which, len(bars))[np.searchsorted(rows, losses, "right") - 1]
-        for bar, count in zip(
-            [*bars, last], np.bincount(above, minlength=len(bars) + 1).tolist(), strict=True
-        ):
-            if bar and count:
-                votes[bar] += count
-        seen.update(bars)
-        last = bars[which[-1]] if len(rows) else last
-    eligible = {bar for bar in seen if not _OTHER_WORK.search(bar[0]) or bar[0].lower() == "training"}
-    # One vote may be an accident, such as the summary that follows the last evaluation.
-    needed = min(2, max((votes[bar] for bar in eligible), default=0)) or 1
-    return {bar for bar in eligible if votes[bar] >= needed} or {
-        bar for bar in eligible if _TRAINING.search(bar[0])
-    }
+        counts = np.bincount(above, minlength=len(bars) + 1).tolist()
+        self.votes.update({bar: n for bar, n in zip(bars, counts, strict=False)})
+        if self._latest:
+            self.votes[self._latest] += counts[-1]
+        firsts = rows[np.unique(which, return_index=True)[1]]
+        lasts = rows[::-1][np.unique(which[::-1], return_index=True)[1]]
+        for bar, first, last in zip(bars, firsts.tolist(), lasts.tolist(), strict=True):
+            self.first.setdefault(bar, offset + first)
+            self.last[bar] = offset + last
+        if self.epoch is None and self.first:
+            epochs = offset + _rows_with(stretch, _EPOCH_KEY)
+            self.epoch = next(iter(epochs[epochs > min(self.first.values())].tolist()), None)
+        self._latest = bars[which[-1]] if len(rows) else self._latest
+
+    def training_bars(self) -> set[Bar]:
+        bars = [bar for bar in self.first if not _OTHER_WORK.search(bar.name)]
+        most = max((self.votes[bar] for bar in bars), default=0)
+        named = [bar for bar in bars if _TRAINING.search(bar.name)]
+        around = [
+            bar for bar in bars if not bar.name and self.first[bar] < (self.epoch or 0) < self.last[bar]
+        ]
+        # One vote may be an accident, such as the summary that follows the last evaluation.
+        if most >= 2 or (most and not named and not around):
+            return {bar for bar in bars if self.votes[bar] >= (most if bar.nested else min(most, 2))}
+        if named:  # of a bar of epochs and a bar of steps, the longer
+            longest = max(named, key=lambda bar: (bar.total, -self.first[bar]))
+            return {bar for bar in named if bar.name == longest.name}
+        return set(sorted(around, key=self.first.__getitem__)[:1])
 
 
 class Steps:
     """For one file."""
 
     def __init__(self, stretches: Callable[[], Iterable[Stretch]]) -> None:
-        self._training = _training_bars(stretches())
+        self.training = _Evidence(stretches()).training_bars()
         self._carried = [ABSENT]  # into each stretch
-        for stretch in stretches() if self._training else ():
+        for stretch in stretches() if self.training else ():
             rows = self.training_rows(stretch)
             self._carried.append(int(stretch["bar"][rows[-1]]) if len(rows) else self._carried[-1])
 
     def training_rows(self, stretch: Stretch) -> Column:
         """The rows that draw a training bar."""
-        rows, which, bars = _bars(stretch)
-        training: Column = rows[np.array([bar in self._training for bar in bars], bool)[which]]
+        rows, which, bars = bars_of(stretch)
+        training: Column = rows[np.array([bar in self.training for bar in bars], bool)[which]]
         return training
 
     def steps(self, stretch: Stretch) -> Column:
         stated = stretch["step"]
-        if not self._training:
+        if not self.training:
             return stated
         rows = self.training_rows(stretch)
         counters = np.append(self._carried[stretch.extent.number], stretch["bar"][rows])
