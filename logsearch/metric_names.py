@@ -115,7 +115,7 @@ def is_measured(kinds: Any, records: Any, flags: Any, steps: Any) -> Any:
     """A mask of the points that are measurements, judged by what each one's own record says.
 
     A record measures if it states a step or other progress, or if it names a measurement and no more settings
-    than measurements. The arrays are all NumPy's or all CuPy's.
+    than measurements.
 
     Args:
         kinds: For each point, `series_of(key, unit).kind`.

@@ -7,14 +7,14 @@ from logsearch.kernels.chars import ALNUM, DIGIT, WHITE, skip, skip_to
 from logsearch.kernels.keywords import NCCL_TYPE, keyword
 from logsearch.kernels.number import read_number
 from logsearch.kernels.row import Row, add_point, flag
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large
 
 _SIZE, _TIME, _BYTES, _MICROSECONDS, _GB_PER_SECOND = map(
     FIXED_STRINGS.index, ("size", "time", "B", "us", "GB/s")
 )
 
 
-@shared
+@large
 def read_bandwidth(text: Bytes, start: int, end: int, row: Row) -> bool:
     """Whether the record at `start` is such a row."""
     count = skip(text, skip(text, start, end, DIGIT), end, WHITE)

@@ -31,7 +31,7 @@ from logsearch.kernels.keys import word_start
 from logsearch.kernels.keywords import EPOCH_KEY, EVALUATION, STEP_KEY, keyword
 from logsearch.kernels.number import read_number
 from logsearch.kernels.row import NO_UNIT, Row, add_point, flag, get, intern, put, put_first
-from logsearch.kernels.source import Bytes, Int, shared
+from logsearch.kernels.source import Bytes, Int, large, shared
 from logsearch.kernels.units import RATE, unit_after
 
 _RATE = FIXED_STRINGS.index("bar rate")
@@ -75,7 +75,7 @@ def _tqdm(text: Bytes, body: int, start: int, count: int, total: int, i: int, en
     return unit_end
 
 
-@shared
+@large
 def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) -> int:
     """What may begin with the whole number from `start` to `stop`. Returns its end, or -1.
 

@@ -7,13 +7,17 @@ import marshal
 import re
 import sys
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numba.extending import overload
 
-from logsearch.kernels import source
+from logsearch.kernels import aligned, source
 from logsearch.kernels.gpu import GRID_STRIDE, DeviceKernel
+
+MOST_REGISTERS = 128
+"""For each thread, so that sixteen warps fit a multiprocessor."""
 
 
 def _atomic(operation: str) -> Callable[..., Any]:
@@ -33,6 +37,25 @@ def _atomic(operation: str) -> Callable[..., Any]:
     return lambda array, index, value: atomic(array, index, value)
 
 
+def _outlined(helper: Callable[..., Any]) -> Callable[..., Any]:
+    """The helper inside a function that is called, where NVVM would copy it into each of its callers."""
+    from numba import void
+    from numba.cuda.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    mark = intrinsic(lambda typing: (void(), generate))
+    body = FunctionType(helper.__code__, helper.__globals__)
+    overload(body, strict=False)(source.implemented_by(helper))
+
+    def call(*arguments: Any) -> Any:
+        mark()
+        return body(*arguments)
+
+    return call
+
+
 def _device_kernel(kernel: Callable[..., None], architecture: int) -> DeviceKernel:
     import numba
     from cuda.core import Linker, LinkerOptions, ObjectCode
@@ -43,26 +66,29 @@ def _device_kernel(kernel: Callable[..., None], architecture: int) -> DeviceKern
     # Numba puts tables in constant memory, which holds 64 KiB and serves a warp one address at a time.
     ptx = re.sub(r"\.const\b", ".global", ptx)
     (entry,) = re.findall(r"\.entry (\w+)", ptx)
-    linker = Linker(
-        ObjectCode.from_ptx(ptx.encode()), options=LinkerOptions(arch=f"sm_{architecture}", verbose=True)
+    options = LinkerOptions(
+        arch=f"sm_{architecture}", max_register_count=MOST_REGISTERS, verbose=True, no_cache=True
     )
+    linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
     return DeviceKernel(entry, bytes(linker.link("cubin").code), ptx, linker.get_info_log())
 
 
 def compile_kernels(architecture: int) -> bytes:
     vars(np).setdefault("row_stack", np.vstack)  # numba-cuda looks up this alias, which NumPy 2.5 removed
     from numba.cuda import dispatcher
-    from numba.extending import overload
+    from numba.cuda.extending import intrinsic
 
     # Helpers are compiled for "the current device", which would take a driver and a context.
     device = SimpleNamespace(compute_capability=divmod(architecture, 10))
     dispatcher.get_current_device = lambda: device
-    atomics = {
+    own = {
+        **{helper: _outlined(helper) for helper in source.LARGE},
+        **aligned.replacements(intrinsic),
         source.fetch_add: _atomic("add"),
         source.fetch_or: _atomic("or"),
         source.claim: _atomic("claim"),
     }
-    for function, body in [*atomics.items(), *((helper, helper) for helper in source.HELPERS)]:
+    for function, body in ({helper: helper for helper in source.HELPERS} | own).items():
         overload(function, strict=False)(source.implemented_by(body))
     return marshal.dumps(
         {kernel.__name__: tuple(_device_kernel(kernel, architecture)) for kernel in source.KERNELS}

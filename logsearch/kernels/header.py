@@ -37,7 +37,7 @@ from logsearch.kernels.chars import (
 from logsearch.kernels.keywords import LEVEL_WORD, keyword
 from logsearch.kernels.nccl import is_nccl_prefix
 from logsearch.kernels.row import Row, flag, get, intern, put, put_first
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large, shared
 from logsearch.kernels.stamp import read_epoch, read_stamp
 
 _RANK, _TEE_END, _MPI_END = literal(b"[rank"), literal(b"]:"), literal(b"]<std")
@@ -206,7 +206,7 @@ def _logger(text: Bytes, start: int, end: int, row: Row) -> int:
     return body
 
 
-@shared
+@large
 def read_header(text: Bytes, start: int, end: int, row: Row) -> int:
     """Returns where the message begins."""
     i = skip(text, start, end, WHITE)

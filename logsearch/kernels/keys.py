@@ -24,7 +24,7 @@ from logsearch.kernels.chars import (
 )  # fmt: skip
 from logsearch.kernels.keywords import QUALIFIER, RESULT, TIME_UNIT, TOOK, keyword
 from logsearch.kernels.row import LONGEST_STRING
-from logsearch.kernels.source import Bytes, Int, shared
+from logsearch.kernels.source import Bytes, Int, large, shared
 
 _MOST_WORDS = 7
 _LONGEST_ORDINAL = 6  # `99.9th`
@@ -90,7 +90,7 @@ def has_letter(text: Bytes, i: int, stop: int) -> bool:
     return False
 
 
-@shared
+@large
 def word_before(text: Bytes, start: int, floor: int) -> tuple[int, int]:
     """The start and meaning of the word one space before `start`; `start` and 0 if there is none."""
     if peek_back(text, start, floor) != SPACE:
@@ -107,7 +107,7 @@ def is_identifier(text: Bytes, start: int, stop: int) -> bool:
     return stop - start >= _SHORTEST_ID and find_between(text, start, stop, 0x30, 0x39) < stop
 
 
-@shared
+@large
 def phrase_start(text: Bytes, start: int, floor: int, most: int) -> int:
     """Extends a key over the words before it. Returns -1 past `most` words in all: that is prose."""
     for _ in range(most):
@@ -135,7 +135,7 @@ def qualified(text: Bytes, word: int, floor: int) -> int:
     return start if meaning & QUALIFIER else word
 
 
-@shared
+@large
 def last_word(text: Bytes, stop: int, floor: int) -> tuple[int, int]:
     """The last word of the key that ends at `stop`, leaving out a bracketed unit; all of a quoted key."""
     floor = max(floor, stop - LONGEST_STRING)

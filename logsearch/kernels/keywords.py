@@ -6,7 +6,7 @@ import numpy as np
 
 from logsearch import columns
 from logsearch.kernels.bits import LOWER, MIX, first_bytes, load, look, shift_down, signed
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large
 
 # A meaning is a kind in the high bits and, for levels and months, a number in the low eight.
 (
@@ -70,7 +70,7 @@ def _table() -> np.ndarray:
 _TABLE = _table()
 
 
-@shared
+@large
 def keyword(text: Bytes, start: int, stop: int) -> int:
     """The meaning of `text[start:stop]`, or 0."""
     size = stop - start

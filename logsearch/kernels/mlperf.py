@@ -19,7 +19,7 @@ from logsearch.kernels.chars import (
 from logsearch.kernels.keys import last_word
 from logsearch.kernels.number import read_number
 from logsearch.kernels.row import NO_UNIT, Row, add_point, flag, intern, put_first
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large, shared
 from logsearch.kernels.stamp import read_epoch
 
 MARKER = literal(b":::MLL")
@@ -40,7 +40,7 @@ def _point(text: Bytes, key: int, key_end: int, i: int, end: int, row: Row) -> N
         add_point(row, intern(text, key, key_end, row), NO_UNIT, value)
 
 
-@shared
+@large
 def read_mlperf(text: Bytes, start: int, end: int, row: Row) -> int:
     """A number under `value` is named by the record's key, and numbers in a dict there by their own keys.
 

@@ -37,7 +37,7 @@ from logsearch.kernels.chars import (
 )  # fmt: skip
 from logsearch.kernels.keywords import LEVEL_WORD, keyword
 from logsearch.kernels.row import Row, flag, intern, put, put_first
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large, shared
 
 _DEVICE, _NCCL, _ARROW, _VIA = literal(b" ["), literal(b"NCCL "), literal(b" -> "), literal(b"via ")
 _CHANNEL, _RING, _TREE = literal(b"Channel "), literal(b"Ring "), literal(b"Tree ")
@@ -129,7 +129,7 @@ def _message(text: Bytes, i: int, end: int, row: Row) -> None:
         i = stop + 1
 
 
-@shared
+@large
 def read_nccl(text: Bytes, start: int, colon: int, end: int, row: Row) -> None:
     """Reads a record for which `is_nccl_prefix` holds. The host's name begins no earlier than `start`."""
     host = skip_back(text, colon, start, NAME)

@@ -22,7 +22,7 @@ from logsearch.kernels.bits import (
 )
 from logsearch.kernels.chars import ALNUM, COMMA, DIGIT, DOT, MINUS, PLUS, ZERO, has, is_a, peek, skip, whole
 from logsearch.kernels.row import LONGEST_STRING, Row, intern
-from logsearch.kernels.source import Bytes, Int, shared
+from logsearch.kernels.source import Bytes, Int, large, shared
 
 INFINITY = 0x7FF << 52
 NAN = 0x7FF8 << 48
@@ -105,7 +105,7 @@ def _integer_end(text: Bytes, start: int, end: int) -> int:
     return i
 
 
-@shared
+@large
 def _any_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, bool]:
     first = peek(text, start, end)
     sign = _SIGN if first == MINUS else np.int64(0)
@@ -156,7 +156,7 @@ def _digits(text: Bytes, i: int, end: int, digits: Int) -> tuple[Int, int, int]:
     return digits, i, 0
 
 
-@shared
+@large
 def read_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, bool]:
     """The number at `start`: its bits, its end (`start` if there is none) and whether it is all digits."""
     first = start + 1 if peek(text, start, end) == MINUS else start

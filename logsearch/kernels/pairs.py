@@ -59,7 +59,7 @@ from logsearch.kernels.keywords import (
     keyword,
 )  # fmt: skip
 from logsearch.kernels.row import LONGEST_STRING, Row, add_point, flag, get, intern, put, put_first
-from logsearch.kernels.source import Bytes, Int, shared
+from logsearch.kernels.source import Bytes, Int, large, shared
 from logsearch.kernels.stamp import read_epoch, read_stamp
 from logsearch.kernels.units import DURATION, RATE, continues, unit_after
 
@@ -186,7 +186,7 @@ def _heading_unit(text: Bytes, body: int, start: int) -> tuple[int, int]:
     return 0, 0
 
 
-@shared
+@large
 def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row) -> int:
     """`loss: 3.05`, `"step": 20`, `| loss 3.05 |`, `MA 16.2 GB`, `loaded in 3.2s` or `1200 tokens/s`.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from logsearch.columns import ABSENT, FIXED_STRINGS, FLAGS, POINTS
 from logsearch.kernels.bits import MIX, look, shift_down
-from logsearch.kernels.source import Bytes, Int, claim, fetch_add, shared
+from logsearch.kernels.source import Bytes, Int, claim, fetch_add, large, shared
 
 Row = Any
 """(fields, this record's index, the number of records, strings, its slots, found points, their room, tally)"""
@@ -45,7 +45,7 @@ def flag(row: Row, bits: int) -> None:
     put(row, FLAGS, get(row, FLAGS) | bits)
 
 
-@shared
+@large
 def intern(text: Bytes, start: int, stop: int, row: Row) -> int:
     """A number for this text that is the same throughout the batch. Slots hold (hash, size, start)."""
     size = min(stop - start, LONGEST_STRING)

@@ -29,7 +29,7 @@ from logsearch.kernels.chars import (
 from logsearch.kernels.keys import word_start
 from logsearch.kernels.keywords import EPOCH_KEY, RESULT, STEP_KEY, keyword
 from logsearch.kernels.row import Row, flag, get, put, put_first
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large, shared
 
 DUMP = SETTING | NO_POINTS
 
@@ -128,7 +128,7 @@ def _is_part_of_dump(text: Bytes, body: int, first: int, end: int, pairs: int) -
     return (first > body + 1 and begins(eight, _BULLET)) or _has_leader(text, first, end)
 
 
-@shared
+@large
 def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row) -> None:
     """Settles the step and the flags, once the message that starts at `first` has been read."""
     pairs, _, constants, fractions = counts

@@ -17,6 +17,7 @@ Longs = Any
 Int = Any  # an int64 that is used as 64 bits, and so must wrap
 
 HELPERS: list[Callable[..., Any]] = []
+LARGE: list[Callable[..., Any]] = []
 KERNELS: list[Callable[..., Any]] = []
 _ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
 
@@ -25,6 +26,12 @@ def shared(function: Function) -> Function:
     """A helper that kernels may call."""
     HELPERS.append(function)
     return function
+
+
+def large(function: Function) -> Function:
+    """A helper of which the CUDA build keeps one copy. Inlining all would double its code and compile time."""
+    LARGE.append(function)
+    return shared(function)
 
 
 def kernel(function: Function) -> Function:

@@ -30,7 +30,7 @@ from logsearch.kernels.chars import (
 )  # fmt: skip
 from logsearch.kernels.keywords import MONTH, WEEKDAY, keyword
 from logsearch.kernels.row import Row, get, put
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large, shared
 
 _NO_YEAR = 0
 _UNCLEAR_YEAR = -1
@@ -135,7 +135,7 @@ def _numbered_date(text: Bytes, i: int, end: int) -> tuple[int, int, int, int]:
     return third, second, first, stop
 
 
-@shared
+@large
 def read_stamp(text: Bytes, i: int, end: int, row: Row) -> int:
     """A date and a clock time."""
     named = is_a(peek(text, i, end), LETTER)
@@ -164,7 +164,7 @@ def read_stamp(text: Bytes, i: int, end: int, row: Row) -> int:
     return stop
 
 
-@shared
+@large
 def read_epoch(text: Bytes, i: int, end: int, row: Row) -> int:
     """Seconds or milliseconds since 1970, from 2001 to 2065."""
     stop = skip(text, i, end, DIGIT)

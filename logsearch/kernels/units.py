@@ -24,7 +24,7 @@ from logsearch.kernels.chars import (
 )  # fmt: skip
 from logsearch.kernels.keys import word_end
 from logsearch.kernels.keywords import QUALIFIER, TIME_UNIT, UNIT, keyword
-from logsearch.kernels.source import Bytes, shared
+from logsearch.kernels.source import Bytes, large, shared
 
 PLAIN, DURATION, RATE = 1, 2, 3
 _LONGEST = 32
@@ -41,7 +41,7 @@ def _rate_end(text: Bytes, start: int, slash: int, end: int) -> int:
     return i if known & (UNIT | TIME_UNIT) and i > word else start
 
 
-@shared
+@large
 def unit_after(text: Bytes, stop: int, end: int) -> tuple[int, int, int]:
     """The start, end and kind of the unit of a number that ends at `stop`; `stop`, `stop` and 0 for none."""
     start = stop + 1 if peek(text, stop, end) == SPACE else stop

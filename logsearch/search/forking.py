@@ -42,7 +42,7 @@ class _Fork(Generic[Item, Result]):
             if not self._pid:
                 try:
                     self._pipe.close()
-                    pipe.write(marshal.dumps(list(map(work, items)), 2))  # type: ignore[arg-type]
+                    pipe.write(marshal.dumps(list(map(work, items)), 2))
                     pipe.flush()
                 finally:
                     os._exit(0)

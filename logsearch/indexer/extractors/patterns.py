@@ -99,9 +99,9 @@ class _Writer:
                 number, added, removed, nodes = value
                 return self._group(number, self.write(nodes, (flags | added) & ~removed, repeated), repeated)
             case "MAX_REPEAT" | "MIN_REPEAT":
-                return self._repeat(*value, flags, repeated) + "?" * (
-                    kind == "MIN_REPEAT" and value[0] != value[1]
-                )
+                low, high, nodes = value
+                lazy = kind == "MIN_REPEAT" and low != high
+                return self._repeat(low, high, nodes, flags, repeated) + "?" * lazy
         raise ValueError(f"neither cuDF nor pyarrow can run {_UNSUPPORTED.get(kind, kind)}")
 
     def _branches(self, branches: list[str]) -> str:

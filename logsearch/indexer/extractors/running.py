@@ -67,7 +67,9 @@ class _Merger:
             rows, texts = _shaped(group, ".")
             coded = texts.dictionary_encode()
             numbers = np.array([self._intern(text) for text in coded.dictionary.to_pylist()], np.int32)
-            self._table[columns.NAMES.index(name), rows] = numbers[np.from_dlpack(coded.indices)]
+            self._table[columns.NAMES.index(name), rows] = numbers[
+                np.from_dlpack(coded.indices).astype(np.intp)
+            ]
         else:
             rows, texts = _shaped(group, _NUMBER)
             self._add_points(name, unit, rows, _numbers(texts))
