@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -12,19 +11,12 @@ from xxhash import xxh32_hexdigest
 
 from bench import chart, machine, report
 from bench.data import Data
+from bench.options import FOLDER, size_in_bytes
 from bench.results import BenchError, Results, Section
 from bench.scale import text_files
 from bench.sections import SECTIONS
 from bench.suite import Suite
 from bench.timing import CHECKOUT
-
-FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
-
-
-def _bytes(context: click.Context, option: click.Parameter, text: str) -> int:
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([MG])B?", text.upper())) or not float(match[1]):
-        raise click.BadParameter("expected a size such as 100MB or 1GB")
-    return round(float(match[1]) * {"M": 1e6, "G": 1e9}[match[2]])
 
 
 def _data_name(logs: Path | None) -> str:
@@ -55,7 +47,9 @@ def _measure(name: str, suite: Suite) -> Section:
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.option("--logs", type=FOLDER, help="Scale this folder of real logs.  [default: generate logs]")
-@click.option("--size", default="1GB", callback=_bytes, metavar="SIZE", help="How much log text to run on.")
+@click.option(
+    "--size", default="1GB", callback=size_in_bytes, metavar="SIZE", help="How much log text to run on."
+)
 @click.option("--seed", default=0, type=click.IntRange(0), help="For generating and scaling.")
 @click.option("--only", multiple=True, type=click.Choice(SECTIONS), help="Run this section; repeatable.")
 @click.option("--skip", multiple=True, type=click.Choice(SECTIONS), metavar="SECTION", help="Leave one out.")

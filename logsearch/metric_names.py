@@ -39,16 +39,19 @@ _UNIT = re.compile(
 )
 _BYTE_RATE = re.compile(r"[kmgt]?i?b/s(?:ec)?", re.IGNORECASE)
 _BRACKETED = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]$")
-_DECORATION = re.compile(r"^[^\w]+|^(?:INFO|DEBUG|WARN|WARNING) ")
+_PLURAL = re.compile(r"(?<=[A-Za-z])(?<![Tt]ime)(?<!ency)(?<!tion)(?<!psed)\(s\)$")  # `GPU(s)`, not `time(s)`
+_DECORATION = re.compile(r"^.*\w{5}\. (?=[A-Z])|^[^\w]+|^(?:INFO|DEBUG|WARN|WARNING) ")
 _ELAPSED = re.compile(r"(?<=\S) (?:in|took|takes|after)$")
-_SOURCE_FILE = re.compile(r"\.(?:py|cc|cpp|cu|c|h|go|rs|sh)$")
+_NO_NAME = re.compile(
+    r"\.(?:py|cc|cpp|cu|c|h|go|rs|sh)$|^0x|_used_(?:to|for)_|^(?:v_num|STEP|JOB|gpu|GPUs?)$"
+)
 _MOMENT = re.compile(r"(?<![a-z])(?:start|end|finish|begin|current|unix|creation)[_ ]?time$", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
 
 # The last word of a key decides these.
 _IDENTIFIERS = _words(
     "pid ppid tid uid gid id uuid port version lineno line errno exitcode code rank device node host seed "
-    "timestamp addr address index idx signal proc cuda python driver date"
+    "timestamp addr address index idx signal proc cuda python driver date ranks capability capabilities"
 )
 _PROSE = _words(
     "a an the to at of on in for from by with and or than is are was be been has have as after before about "
@@ -59,7 +62,7 @@ _WAITING = _words("retry retrying sleep sleeping wait waiting will again")
 # Any word of a key decides these.
 _SETTINGS = _words(
     "decay coef coeff coefficient multiplier factor alpha beta gamma eps epsilon window interval freq frequency "
-    "timeout limit threshold target capacity dropout smoothing patience every period config"
+    "timeout limit threshold target capacity dropout smoothing patience every period config goal"
 )
 _SETTINGS_WITHOUT_UNIT = _words(
     "size weight num n number count max min warmup clip scale steps type mode dim layers len length start stop "
@@ -68,10 +71,10 @@ _SETTINGS_WITHOUT_UNIT = _words(
 _MEMORY = _words("memory mem ma ca used allocated vram rss")
 _MEASURES = _MEMORY | _words(
     "loss losses acc accuracy ppl perplexity throughput latency percentile runtime time elapsed duration percent "
-    "tflops mfu tps wps qps ttft itl tpot reward rewards gnorm bleu rouge wer cer auc auroc f precision recall "
+    "tflops mfu tps wps qps ttft itl tpot reward rewards gnorm bleu rouge wer cer auc auroc recall "
     "iou miou psnr ssim fid mse mae rmse nll bpc bpb entropy kl score speed utilization usage busbw algbw "
     "bandwidth"
-) - _words("f precision")
+)
 _MEASURE_PHRASE = re.compile(
     r"grad(?:ient)?[_ ]norm|per[_ ]sec|hit[_ ]rate|(?:absolute|squared|eval|val|test)[_ ]error|"
     r"(?<![a-z])(?:f1|top-?[15]|m?AP(?:@?\d*)?)$"
@@ -80,7 +83,7 @@ _MEASURE_PHRASE = re.compile(
 
 def _kind(name: str, unit: str) -> Kind:
     words = [word.lower() for word in _WORD.findall(name)]
-    if not words or _SOURCE_FILE.search(name) or _MOMENT.search(name) or name == "v_num":
+    if not words or _NO_NAME.search(name) or _MOMENT.search(name):
         return Kind.NEVER
     whole_words = name.lower().split("_")
     if whole_words[-1] in _PROSE or words[-1] in ("start", "stop") and len(words) == 2 and not unit:
@@ -102,6 +105,7 @@ def series_of(key: str, unit: str) -> Series:
     """The name and unit that users see, from a key and a unit as printed."""
     if key.startswith(OWN):
         return Series(key.removeprefix(OWN), unit or None, Kind.ALONE)
+    key = _PLURAL.sub("s", key)
     bracketed = _BRACKETED.search(key)
     if bracketed and _UNIT.fullmatch(bracketed[1]):
         key, unit = key[: bracketed.start()], unit or bracketed[1]

@@ -16,8 +16,8 @@ from numba.extending import overload
 from logsearch.kernels import aligned, source
 from logsearch.kernels.gpu import GRID_STRIDE, DeviceKernel
 
-MOST_REGISTERS = 128
-"""For each thread, so that sixteen warps fit a multiprocessor."""
+_MOST_REGISTERS = {"read_records": 128}
+"""For each thread, so that 16 warps fit a multiprocessor. The other kernels get 64, for 32 warps."""
 
 
 def _atomic(operation: str) -> Callable[..., Any]:
@@ -67,7 +67,10 @@ def _device_kernel(kernel: Callable[..., None], architecture: int) -> DeviceKern
     ptx = re.sub(r"\.const\b", ".global", ptx)
     (entry,) = re.findall(r"\.entry (\w+)", ptx)
     options = LinkerOptions(
-        arch=f"sm_{architecture}", max_register_count=MOST_REGISTERS, verbose=True, no_cache=True
+        arch=f"sm_{architecture}",
+        max_register_count=_MOST_REGISTERS.get(kernel.__name__, 64),
+        verbose=True,
+        no_cache=True,
     )
     linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
     return DeviceKernel(entry, bytes(linker.link("cubin").code), ptx, linker.get_info_log())

@@ -2,7 +2,7 @@
 
 A bar is known by its name and total. It is a training bar if it is the last bar drawn before records that
 report a training loss; failing that, if its name says so; failing that, if it has no name and goes on across
-a record that states an epoch. Evaluation and loading bars never are.
+a record that states an epoch. Evaluation and loading bars never are, nor is a bar that stays at 0.
 """
 
 import re
@@ -59,6 +59,7 @@ class _Evidence:
         self.votes: Counter[Bar] = Counter()
         self.first: dict[Bar, int] = {}
         self.last: dict[Bar, int] = {}
+        self.moved: set[Bar] = set()  # past 0
         self.epoch: int | None = None  # the first record that states one, below a bar
         self._latest: Bar | None = None
         offset = 0
@@ -80,13 +81,14 @@ class _Evidence:
         for bar, first, last in zip(bars, firsts.tolist(), lasts.tolist(), strict=True):
             self.first.setdefault(bar, offset + first)
             self.last[bar] = offset + last
+        self.moved.update(bars[n] for n in np.unique(which[stretch["bar"][rows] > 0]).tolist())
         if self.epoch is None and self.first:
             epochs = offset + _rows_with(stretch, _EPOCH_KEY)
             self.epoch = next(iter(epochs[epochs > min(self.first.values())].tolist()), None)
         self._latest = bars[which[-1]] if len(rows) else self._latest
 
     def training_bars(self) -> set[Bar]:
-        bars = [bar for bar in self.first if not _OTHER_WORK.search(bar.name)]
+        bars = [bar for bar in self.first if bar in self.moved and not _OTHER_WORK.search(bar.name)]
         most = max((self.votes[bar] for bar in bars), default=0)
         named = [bar for bar in bars if _TRAINING.search(bar.name)]
         around = [

@@ -1,0 +1,59 @@
+"""Indexes a folder with a clock around each stage, and prints their CPU seconds: `INDEX FOLDER`."""
+
+import json
+import sys
+import threading
+import time
+from collections import Counter
+from typing import Any
+
+from logsearch import Archive
+from logsearch.indexer import batch, builder, runner
+from logsearch.kernels import cpu, pipeline
+from logsearch.store import segment_writer, tables
+
+KERNELS = "kernels: "
+_NAMES = {"read_records": "fields and metrics", "find_words": "distinct words"}
+_spent: Counter[str] = Counter()
+_lock = threading.Lock()
+_thread = threading.local()
+
+
+def _clock(owner: Any, name: str, stage: str | None = None) -> None:
+    """Charges a function's time to a stage, less that of the clocked functions that it calls."""
+    function = getattr(owner, name)
+
+    def clocked(*arguments: Any, **options: Any) -> Any:
+        outer, _thread.inner = getattr(_thread, "inner", 0.0), 0.0
+        start = time.thread_time()
+        try:
+            return function(*arguments, **options)
+        finally:
+            seconds = time.thread_time() - start
+            with _lock:
+                _spent[stage or KERNELS + _NAMES.get(arguments[1].__name__, "the rest")] += (
+                    seconds - _thread.inner
+                )
+            _thread.inner = outer + seconds
+
+    setattr(owner, name, clocked)
+
+
+def main(index: str, logs: str) -> None:
+    _clock(cpu._CpuLane, "launch")
+    _clock(pipeline, "scan", KERNELS + "the rest")
+    _clock(builder._Cutter, "fill", "reading")
+    _clock(batch, "_compress", "zstd and checksums")
+    _clock(tables, "encode_tables", "Parquet")
+    for name in "append", "finish":
+        _clock(segment_writer.SegmentWriter, name, "writing")
+    for owner, name in (builder, "encode"), (runner._Lanes, "_work"), (Archive, "index"):
+        _clock(owner, name, "planning and the catalog")
+    start = time.process_time()
+    Archive(index).index(logs, engine="cpu")
+    _spent["tantivy"] = time.process_time() - start - _spent.total()  # its threads are not Python's
+    print(json.dumps(_spent))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

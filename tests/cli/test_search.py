@@ -1,0 +1,156 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from logsearch.api.searching import make_request
+from logsearch.cli import COMMANDS
+from logsearch.search import forking
+
+ODD = (
+    b"nul\0inside \xff\xfe Ba\x1b[31mna\x1b[0mna \xd0\x9e\xd1\x88\xd0\xb8\xd0\xb1\xd0\xba\xd0\xb0\r\nbar 1\rbar 2\r"
+    + b"t" * 400
+)
+FILES = {
+    "alpha.log": "one\n[rank3]: torch.OutOfMemoryError: no room\nthree\n-- pasted (line) [x]\n",
+    "beta.log": "x" * 3000 + " needle \x07\x9b2J " + "y" * 3000 + "\nthree",
+    "odd.log": ODD,
+}
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory, index_of):
+    folder = tmp_path_factory.mktemp("logs")
+    for name, content in FILES.items():
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return index_of(folder)
+
+
+def on_terminal(cli, archive, *arguments):
+    ours, theirs = pty.openpty()
+    cli(archive, *arguments, capture_output=False, stdout=theirs)
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as screen:
+        return screen.read(1 << 16).decode()
+
+
+def tails(done):
+    return [line.rpartition("/")[2] for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "arguments, lines",
+    [
+        (["three"], ["alpha.log:3:three", "beta.log:2:three"]),
+        (["search", "-in", "THREE", "--run", "bet"], ["beta.log:2:three"]),
+        (["three", "-m", "1", "-A", "1"], ["alpha.log:3:three", "alpha.log-4--- pasted (line) [x]"]),
+        (["-- pasted (line) [x]"], ["alpha.log:4:-- pasted (line) [x]"]),
+        (["-e", "one", "-e", "three", "-c"], ["3"]),
+        (["-E", "^(one|three)$", "--not", "one", "-l"], ["alpha", "beta"]),
+        (["bar"], ["odd.log:2:bar 1", "odd.log:2:bar 2"]),
+        (["ошибка banana nul", "-c"], ["1"]),
+        (["t" * 400, "-c"], ["1"]),
+        (["--level", "error", "--count-by", "run,rank", "--csv"], ["run,rank,count", "alpha,3,1"]),
+    ],
+)
+def test_output_in_a_pipe(cli, archive, arguments, lines):
+    done = cli(archive, *arguments)
+    assert (done.returncode, tails(done), done.stderr) == (0, lines, "")
+
+
+def test_json_has_every_field(cli, archive):
+    hit = json.loads(cli(archive, "room", "--json").stdout)
+    assert {"run": "alpha", "line": 2, "rank": 3, "level": "error", "time": None}.items() <= hit.items()
+    assert {"file", "text", "host", "device", "channel", "peer", "transport", "step"} <= hit.keys()
+
+
+def test_a_word_inside_longer_ones_gets_a_hint(cli, archive):
+    done = cli(archive, "OutOfMemory", "--run", "alpha")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.endswith("Try: logsearch '*OutOfMemory*' --run alpha\n")
+    assert cli(archive, "absent").stderr == ""
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["-E", "(a"], "regular expression"),
+        (["one", "--run", "alpah"], "alpha"),
+        (["one", "--rank", "x"], "rank"),
+        (["one", "--since", "soon"], "soon"),
+        (["one", "--count-by", "colour"], "colour"),
+        (["one", "--index", "/nonexistent"], "no index at"),
+        (["cat", "none.log"], "none.log"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, archive, arguments, message):
+    done = cli(archive, *arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+
+
+def test_a_terminal_gets_a_harmless_window(cli, archive, monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    shown = on_terminal(cli, archive, "needle")
+    assert "\x1b[31m\x1b[1mneedle" in shown and r"\x07\x9b2J" in shown and len(shown) < 600
+    monkeypatch.setenv("NO_COLOR", "1")
+    shown = on_terminal(cli, archive, "needle")
+    assert shown.startswith("beta\r\n") and "\x1b" not in shown
+
+
+def test_cat_gives_the_exact_bytes(cli, archive):
+    assert cli(archive, "cat", "odd.log", text=False).stdout == ODD
+
+
+def test_a_closed_pipe_is_no_error(cli, archive):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = cli(archive, "*", capture_output=False, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_word_query_imports_nothing_heavy(archive):
+    command = [sys.executable, "-X", "importtime", "-m", "logsearch", "three", "--index", archive.path]
+    imported = {
+        line.split()[-1]
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "tantivy" in imported and imported.isdisjoint({"numpy", "numba", "pyarrow", "duckdb", "rich"})
+
+
+def test_a_scan_on_several_cores_gives_the_same_hits(archive_of, monkeypatch):
+    monkeypatch.setattr(forking, "BATCH", 200_000)
+    archive = archive_of({"a.log": "".join(f"[rank{n % 3}]: text {n}\n" for n in range(100_000))})
+    for options in {}, {"rank": 1}, {"limit": 9000}:
+        request = make_request("text *7", **options)
+        with archive._snapshot() as snapshot:
+            one, many = (
+                [(f.lines, f.texts) for f in request._replace(jobs=n).blocks(snapshot)] for n in (1, 3)
+            )
+        assert one == many and len(one) > 10
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(cli, archive, command):
+    assert "\n    logsearch " in cli(archive, command, "--help").stdout.partition("Example")[2]
+
+
+@pytest.mark.parametrize(
+    "typed, offered",
+    [
+        ("wh", "why"),
+        ("why --run al", "alpha"),
+        ("loss --run b", "beta"),
+        ("diff alpha o", "odd"),
+        ("loss --tra", "--transport"),
+    ],
+)
+def test_shell_completion(cli, archive, monkeypatch, typed, offered):
+    monkeypatch.setenv("_LOGSEARCH_COMPLETE", "bash_complete")
+    monkeypatch.setenv("COMP_WORDS", f"logsearch {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
+    assert cli(archive).stdout.split() == [f"plain,{offered}"]

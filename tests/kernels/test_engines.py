@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from bench import agreement
+from bench.generate import generate
+from bench.gpu import real_gpu_problem
+from logsearch import Archive, LogsearchError
+from logsearch.kernels import cache, engine, gpu, pipeline
+
+LOG = "".join(f"[rank{n % 4}]: step: {n} loss: {1 / (n + 1)} word{n}x\n" for n in range(40_000))
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    monkeypatch.setattr(gpu, "problem", lambda: "CUDA finds no device")
+
+
+def test_gpu_never_falls_back(no_gpu, tmp_path):
+    (tmp_path / "a.log").write_text("text\n")
+    with pytest.raises(LogsearchError, match="the GPU engine cannot run: CUDA finds no device"):
+        Archive(tmp_path / "index").index(tmp_path / "a.log", engine="gpu")
+    assert not (tmp_path / "index").exists()
+
+
+def test_auto_says_why_it_chose_the_cpu(no_gpu):
+    assert engine.choose_engine("auto", engine.GPU_WORTHWHILE).reason == "CUDA finds no device"
+    assert "GiB of new text" in engine.choose_engine("auto", engine.GPU_WORTHWHILE - 1).reason
+
+
+def test_auto_takes_a_gpu_only_for_much_text(monkeypatch):
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
+    sizes = engine.GPU_WORTHWHILE - 1, engine.GPU_WORTHWHILE
+    assert [engine.choose_engine("auto", size).name for size in sizes] == ["cpu", "gpu"]
+
+
+def test_doctor_explains(no_gpu, tmp_path):
+    checks = dict(zip(*Archive(tmp_path / "none").doctor().to_pydict().values(), strict=True))
+    assert checks["engine"].startswith("cpu") and checks["gpu"] == "CUDA finds no device"
+    assert checks["index"].startswith("none at")
+
+
+def test_a_batch_shrinks_when_memory_runs_out(archive_of, monkeypatch):
+    def answers(archive):
+        return archive.metrics("loss").drop_columns("file"), [
+            hit.line for hit in archive.search("word39999x")
+        ]
+
+    expected, scan, sizes = answers(archive_of({"a.log": LOG})), pipeline.scan, []
+
+    def cramped(lane, text, ends):
+        scanned = scan(lane, text, ends)
+        sizes.append(len(text))
+        if len(text) > 300_000:
+            raise MemoryError
+        return scanned
+
+    monkeypatch.setattr(pipeline, "scan", cramped)
+    assert answers(archive_of({"a.log": LOG})) == expected
+    assert max(sizes) > len(LOG) and len(sizes) > 8
+
+
+def test_a_block_that_cannot_fit_is_an_error(archive_of, monkeypatch):
+    def full(*_):
+        raise MemoryError("the device is full")
+
+    monkeypatch.setattr(pipeline, "scan", full)
+    with pytest.raises(LogsearchError, match="out of memory on a block of .*the device is full"):
+        archive_of({"a.log": LOG})
+
+
+def test_a_compile_is_announced_and_kept_and_redone_if_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(cache.Build, "_compile", lambda self: os.urandom(20))
+    build, heard = cache.Build("compile_cpu", (), "a target", "a processor"), []
+    first = build.code(heard.append)
+    assert build.code(heard.append) == first and len(heard) == 1 and "compiling" in heard[0]
+    build.path().write_bytes(build.path().read_bytes()[1:])
+    assert build.code(heard.append) != first
+    assert build._replace(target="another").path() != build.path()
+
+
+def test_indexing_with_compiled_kernels_does_not_import_numba(archive_of, tmp_path):
+    archive = archive_of({"a.log": "one\n"})
+    (tmp_path / "b.log").write_text("two\n")
+    code = "import sys, logsearch; logsearch.Archive(sys.argv[1]).index(sys.argv[2]); print('numba' in sys.modules)"
+    command = [sys.executable, "-c", code, archive.path, tmp_path / "b.log"]
+    assert subprocess.check_output(command, text=True) == "False\n"
+
+
+@pytest.mark.skipif(real_gpu_problem() is not None, reason="needs a GPU")
+def test_a_real_gpu_agrees_with_the_cpu(tmp_path):
+    generate(tmp_path, 30_000_000)
+    text = b"".join(
+        [agreement.AWKWARD, *(path.read_bytes() for path in sorted(tmp_path.rglob("*.out"))), b"\n"]
+    )
+    cpu, device = (agreement.output(engine.choose_engine(name, 0), text) for name in ("cpu", "gpu"))
+    assert agreement.differences(cpu, device) == []

@@ -1,0 +1,80 @@
+"""The kernels' records and distinct words, against the rules of `logsearch.words` written as regexes."""
+
+import random
+import re
+from itertools import pairwise
+
+import pytest
+
+from bench.agreement import block_ends, output
+from logsearch import words
+from logsearch.kernels.engine import choose_engine
+from tests.naive import ESCAPES
+
+PIECES = [
+    *(
+        b"a",
+        b"Zq",
+        b"loss",
+        b"ms",
+        b"e",
+        b"x" * 40,
+        b"0",
+        b"7",
+        b"42",
+        b"123",
+        b"9876",
+        b"10.0.",
+        b"1.",
+        b".",
+    ),
+    *(
+        b" ",
+        b" ",
+        b"_",
+        b"-",
+        b":",
+        b"\n",
+        b"\r",
+        b"\r\n",
+        b"\0",
+        b"\xff",
+        b"\xe2\x82",
+        "é".encode(),
+        "语".encode(),
+    ),
+    *(b"\x1b[0m", b"\x1b[1;31m", b"\x1b]0;t\x07", b"\x1b", b"\x1b["),
+]
+CHARACTER = rb"[\xc0-\xdf][\x80-\xff]|[\xe0-\xef][\x80-\xff]{2}|[\xf0-\xff][\x80-\xff]{3}"
+ADDRESS = rb"(?<![a-z0-9])(?=((?:\d{1,3}\.){3}\d{1,3})(?![a-z0-9]))"
+
+
+def indexed_as(word):
+    if word.isdigit():
+        tail = words.NUMBER_TAILS[min(len(word), len(words.NUMBER_TAILS) - 1)]
+        return None if not tail else word if tail == len(word) else words.TAIL_MARK.encode() + word[-tail:]
+    quantity = re.fullmatch(rb"\d{2,}(\d[a-z]{1,2})", word)
+    return quantity[1] if quantity else word[: words.LONG_WORD]
+
+
+def naive_words(block):
+    text = b"\n".join(ESCAPES.sub(b"", record) for record in re.split(rb"[\r\n]", block)).lower()
+    found = {indexed_as(word) for word in re.findall(rb"[a-z0-9]+", text)} - {None}
+    return sorted(found | {*re.findall(ADDRESS, text), *re.findall(rb"(?=(%b))" % CHARACTER, text)})
+
+
+@pytest.mark.parametrize("block", [1, 50, 3000, 1 << 20])
+def test_words_and_records_of_random_text(block):
+    text = b"".join(random.Random(block).choices(PIECES, k=60_000)) + b"\n"
+    found = output(choose_engine("cpu", 0), text, block)
+    blocks = [text[a:b] for a, b in pairwise([0, *block_ends(text, block)])]
+    assert found["offsets"].tolist() == [0, *(end.end() for end in re.finditer(rb"[\r\n]", text))]
+    assert found["newlines"].tolist() == [each.count(b"\n") for each in blocks]
+    assert found["words"] == [naive_words(each) for each in blocks]
+
+
+def test_tables_grow_when_every_word_and_key_is_new():
+    lines = [b"w%dx k%dy=0.5 a=1 b=2 c=3\n" % (number, number) for number in range(60_000)]
+    found = output(choose_engine("cpu", 0), b"".join(lines), 1 << 30)
+    assert found["words"] == [naive_words(b"".join(lines))]
+    assert [found["strings"][key] for key in found["keys"][::4]] == [b"k%dy" % n for n in range(60_000)]
