@@ -35,6 +35,11 @@ COMMANDS = {
 }
 
 
+def _pipe_closed() -> int:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # for the flush at exit
+    return 0
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -56,6 +61,12 @@ class _Commands(click.Group):
         else:
             args = rest
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # of which click would make status 1
+            return _pipe_closed()
 
 
 @click.group(
@@ -83,12 +94,8 @@ def _run() -> int:
         return 2
     except (click.Abort, KeyboardInterrupt):
         return 130
-    except (BrokenPipeError, SystemExit) as error:
-        # click turns a closed pipe into an exit with status 1.
-        if isinstance(error, SystemExit) and not isinstance(error.__context__, BrokenPipeError):
-            raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 0
+    except BrokenPipeError:
+        return _pipe_closed()
     except LogsearchError as error:
         note(f"logsearch: {error}")
     except OSError as error:

@@ -31,7 +31,7 @@ _starting = threading.Lock()
 def _release() -> str:
     """Installs from git share a version number, so a version is known by the code that builds segments."""
     package, state = Path(__file__).parents[1], xxh3_64()
-    for folder in (".", "indexer", "kernels", "store"):
+    for folder in (".", "indexer", "indexer/extractors", "kernels", "store"):
         for path in sorted((package / folder).glob("*.py")):
             state.update(path.read_bytes())
     return state.hexdigest()[:8]

@@ -16,8 +16,8 @@ from numba.extending import overload
 from logsearch.kernels import aligned, source
 from logsearch.kernels.gpu import GRID_STRIDE, DeviceKernel
 
-_MOST_REGISTERS = {"read_records": 128}
-"""For each thread, so that 16 warps fit a multiprocessor. The other kernels get 64, for 32 warps."""
+_MOST_REGISTERS = {"read_records": 128, "find_words": 96}
+"""For each thread, and 64 in the other kernels. At 128, sixteen warps still fit a multiprocessor."""
 
 
 def _atomic(operation: str) -> Callable[..., Any]:

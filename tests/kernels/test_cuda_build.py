@@ -10,7 +10,7 @@ import pytest
 
 from logsearch.kernels import aligned, bits, gpu, source
 
-MOST_REGISTERS = {"read_records": 128, "find_words": 64}  # others: 48
+MOST_REGISTERS = {"read_records": 128, "find_words": 96}  # others: 48
 MOST_STACK = 1024  # bytes for each thread of read_records, whose calls save registers there. Others use none.
 
 
