@@ -5,6 +5,7 @@ does not begin by indexing starts with examples/logs indexed. In shown output, `
 is free, and the lines must appear in order. A command must exit with 0, or with N if it ends in `# exits N`.
 """
 
+import doctest
 import os
 import re
 import shlex
@@ -71,6 +72,13 @@ def test_commands_print_what_the_page_shows(page, tmp_path):
         report = f"$ {command}\n{done.stdout}"
         assert done.returncode == (int(status[1]) if status else 0), report
         assert first_missing(shown, done.stdout) is None, report
+
+
+def test_the_python_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    failed, tried = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False, encoding="utf-8")
+    assert tried and not failed
 
 
 def test_shown_lines_must_be_whole_and_in_order():

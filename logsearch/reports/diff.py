@@ -69,16 +69,18 @@ def _metrics(snapshot: Snapshot, *runs: Run) -> _Pairs:
 
 
 def _messages(snapshot: Snapshot, *runs: Run) -> _Pairs:
-    """In the order they were first printed. The values are counts."""
+    """In the order they were first printed. The values are counts. A run's own name, as in a path, is no difference."""
     from logsearch.reports.patterns import patterns
 
     a, b = (
         {row["pattern"]: _Side(row["count"], row["file"], row["line"]) for row in table.to_pylist()}
         for table in (patterns(snapshot, None, [run], None) for run in runs)
     )
-    for own, other in ((a, b), (b, a)):
+    names = [run.name.rpartition("/")[2] for run in runs]
+    for own, other, (name, other_name) in (a, b, names), (b, a, names[::-1]):
         for pattern in sorted(own.keys() - other.keys(), key=lambda key: (own[key].file, own[key].line, key)):
-            yield pattern, a.get(pattern), b.get(pattern)
+            if pattern.replace(name, other_name) not in other:
+                yield pattern, a.get(pattern), b.get(pattern)
 
 
 PARTS = {"config": _config, "metrics": _metrics, "messages": _messages}

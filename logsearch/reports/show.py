@@ -62,7 +62,9 @@ def _main_names(table: pa.Table) -> list[str]:
     counts = {entry["values"]: entry["counts"] for entry in pc.value_counts(table["name"]).to_pylist()}
     names = sorted(counts, key=lambda name: (-counts[name], len(name)))
     main = [next(filter(pattern.search, names), None) for pattern in _MAIN]
-    others = [name for name in names if counts[name] > 1 and not _COUNTERS.search(name)]
+    spans = table.group_by("name").aggregate([("value", "min"), ("value", "max")]).to_pylist()
+    varying = {row["name"] for row in spans if row["value_min"] != row["value_max"]}
+    others = [name for name in names if name in varying and not _COUNTERS.search(name)]
     return list(dict.fromkeys(filter(None, main + others)))[:_METRICS]
 
 

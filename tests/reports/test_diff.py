@@ -39,6 +39,11 @@ def test_messages(cli, archive):
     assert not any("saved" in key or "loss" in key for key, *_ in rows)
 
 
+def test_a_runs_own_name_is_no_difference(archive_of):
+    archive = archive_of({f"{name}.log": f"saved to out/{name}/last\n" for name in ("red", "blue")})
+    assert archive.diff("red", "blue", messages=True).num_rows == 0
+
+
 def test_the_last_attempt_counts(archive_of):
     archive = archive_of(
         {"x.log": "Namespace(lr=1)\nloss: 2.0\nNamespace(lr=2)\nloss: 2.0", "y.log": "Namespace(lr=2)"}

@@ -295,6 +295,16 @@ def test_a_finished_run_is_ok(verdicts, name):
     assert (verdicts[name]["outcome"], verdicts[name]["cause"]) == ("ok", None)
 
 
+@pytest.mark.parametrize("field", ["number of nan iterations:   0", "error: 0.25", "mean_error: 0.25"])
+def test_a_step_counts_whatever_its_length_and_fields(archive_of, field):
+    def log(width):
+        later = "".join(f"iteration {n}/90 | lm loss: 2.5 |{' ' * width}{field} |\n" for n in range(41, 50))
+        return TRAINING + traceback("TimeoutError: slow", entry="push") + later + traceback(OOM)
+
+    archive = archive_of({f"width{width}.log": log(width) for width in range(230, 270)})
+    assert set(archive.why()["cause"].to_pylist()) == {"cuda_oom"}
+
+
 def test_each_attempt_has_its_own_outcome(archive_of):
     launch = "Setting OMP_NUM_THREADS environment variable for each process to be 1\n"
     log = launch + TRAINING + traceback(OOM) + torchrun(1) + launch + TRAINING + DONE

@@ -27,8 +27,8 @@ _OTHER = re.compile(
     r"|[Ee]poch[ :=\[]+\d+\W.*[ :=]\d+\.\d"
 )
 _NOT_A_STEP = re.compile(
-    r"(?i)\b(?:error|nan(?! iterations: +0)|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
-    r"|error:|B/s|File \""
+    r"(?i)\b(?:(?<!number of )nan|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
+    r"|nan iterations: +[1-9]|(?:\berror\b|error(?=:))(?![ :=]+\d+\.\d)|B/s|File \""
 )
 
 
@@ -49,8 +49,10 @@ def _steps(hits: Iterable[Hit]) -> list[Step]:
         if named and not (named["total"] or _MEASURE.search(text, named.end()) or loss):
             named = None  # a setting, or a mention of a step
         counter = named or _BAR.search(text)
-        if not (counter or loss or _OTHER.search(text)) or _NOT_A_STEP.search(text):
+        if not (counter or loss or _OTHER.search(text)):
             continue
+        if (doubt := _NOT_A_STEP.search(hit.text, 0, 2 * _HEAD)) and doubt.start() < _HEAD:
+            continue  # searched past the cut, which may part a word from its value
         number = int(counter["step"]) if counter else None
         identity = text if number is None else number
         if identity not in recent:
