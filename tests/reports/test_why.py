@@ -322,6 +322,12 @@ def test_line_ends_and_colour_change_nothing(archive_of, change):
     assert (row["cause"], row["line"], row["text"]) == ("cuda_oom", 46, OOM)
 
 
+def test_a_file_with_only_bare_crs_gets_a_warning(archive_of):
+    archive = archive_of({"a.log": (TRAINING + traceback(OOM)).replace("\n", "\r")})
+    with pytest.warns(UserWarning, match="bare CRs"):
+        assert archive.why()["cause"].to_pylist() == ["cuda_oom"]
+
+
 def test_a_flood_of_one_error_takes_little_memory(archive_of):
     flood = "".join(f"[10:00:00.{n:06}] OSError: [Errno 28] No space left on device\n" for n in range(60_000))
     archive = archive_of({"a.log": "OSError: No space left on device\n" * 40 + TRAINING + flood})

@@ -1,5 +1,6 @@
 """The table of `logsearch why`: a row per attempt."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -59,6 +60,12 @@ class _Inquiry:
     def _record(self, file: File, line: int, text: str | None = None) -> Hit:
         """The record in full. A line may hold several, of which an error is rarely any but the last."""
         hits = list(read_lines(self._snapshot, file, line, line, fields=True))
+        if file.lines == 1 and len(hits) > 1:
+            warnings.warn(
+                f"{file.path} ends its lines in bare CRs, so it is one line and its errors have no order; "
+                r"convert it with `tr '\r' '\n'` for a sure answer",
+                stacklevel=1,
+            )
         return next((hit for hit in hits if ends_of(hit.text) == text), hits[-1])
 
     def _last_planned_step(self) -> Hit | None:
