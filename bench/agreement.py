@@ -38,7 +38,7 @@ def output(engine: Engine, text: bytes, block: int = 128 << 10) -> dict[str, Any
         lane.most_records = len(text)
         scanned = scan(lane, uploaded(lane, text), block_ends(text, block))
         fields, words = scanned.fields.downloaded(lane), lane.download(scanned.words).tobytes()
-        offsets = lane.download(scanned.offsets).copy()
+        offsets, slots = lane.download(scanned.offsets).copy(), lane.download(scanned.numbers).copy()
     strings = sorted(fields.strings)
     places = {string: place for place, string in enumerate(strings)}
     numbers = np.array([*map(places.get, fields.strings), columns.ABSENT])
@@ -46,6 +46,7 @@ def output(engine: Engine, text: bytes, block: int = 128 << 10) -> dict[str, Any
         "offsets": offsets,
         "newlines": scanned.newlines.copy(),
         "strings": strings,
+        "filter of numbers": slots,
         **{
             name: numbers[column] if name in columns.TEXT_COLUMNS else column.copy()
             for name, column in zip(columns.NAMES, fields.table, strict=True)

@@ -45,6 +45,7 @@ def main(index: str, logs: str) -> None:
     _clock(builder._Cutter, "fill", "reading")
     _clock(batch, "_compress", "zstd and checksums")
     _clock(tables, "encode_tables", "Parquet")
+    _clock(batch, "encode_filter", "zstd and checksums")
     for name in "append", "finish":
         _clock(segment_writer.SegmentWriter, name, "writing")
     for owner, name in (builder, "encode"), (runner._Lanes, "_work"), (Archive, "index"):

@@ -10,6 +10,7 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.extractors.file import Extractor
 from logsearch.kernels.engine import PADDING, Engine, Lane
 from logsearch.store.checksum import digest
+from logsearch.store.number_filter import encode_filter
 from logsearch.store.segment import Frame
 from logsearch.store.segment_writer import Part
 
@@ -78,7 +79,7 @@ def _derive(
             from logsearch.indexer.extractors.running import extended
 
             fields = extended(fields, own, lane, text, scanned.offsets)
-        spelled = lane.download(scanned.words).data
+        spelled, numbers = lane.download(scanned.words).data, lane.download(scanned.numbers).data
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
         if len(blocks) == 1:
             raise LogsearchError(f"out of memory on a block of {ends[0]:,} bytes: {error}") from None
@@ -92,7 +93,7 @@ def _derive(
     newlines = [count - block.closed for count, block in zip(scanned.newlines.tolist(), blocks, strict=True)]
     strings = [string.decode(errors="replace") for string in fields.strings]
     tables = encode_tables(fields.table, fields.keys, fields.units, fields.values, strings)
-    return [Part(frames, newlines, words, tables)]
+    return [Part(frames, newlines, words, [*tables, encode_filter(numbers)])]
 
 
 def encode(batch: Batch, engine: Engine, own: list[Extractor]) -> list[Part]:

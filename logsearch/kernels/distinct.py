@@ -1,4 +1,4 @@
-"""The kernels that find each block's distinct words, by the rules in `logsearch.words`.
+"""The kernels that find each block's distinct words and fill the filter of numbers, by the rules in `logsearch.words`.
 
 Each group of 64 blocks has a hash table. A slot is a key and a bit for each block that has the word, so a
 common word stays in one cache line. The key of a word of up to eight bytes is the word; a longer one has
@@ -25,15 +25,14 @@ from logsearch.kernels.chars import ALNUM, DIGIT, DOT, SPACE, is_a, peek_back, s
 from logsearch.kernels.records import DIGIT_PLANE, DOT_PLANE, LEAD_PLANE, WORD_PLANE
 from logsearch.kernels.row import MOST_PROBES, WORDS_FOUND, WORDS_FULL
 from logsearch.kernels.source import Bytes, Int, Longs, claim, fetch_add, fetch_or, kernel, shared
-from logsearch.words import LONG_WORD, NUMBER_TAILS, SHORT_NUMBER, TAIL_MARK, UNIT_DIGITS, UNIT_LETTERS
+from logsearch.words import ID_DIGITS, LONG_WORD, NUMBER_MIX, SHORT_NUMBER, UNIT_DIGITS, UNIT_LETTERS
 
-assert (UNIT_DIGITS, UNIT_LETTERS) == (SHORT_NUMBER, 2)  # what `find_words` and `_shortened` rely on
+assert (UNIT_DIGITS, UNIT_LETTERS) == (SHORT_NUMBER, 2)  # what `find_words` relies on
 GROUP = 64
 _LONG = signed(1 << 63)
 _PLACE = (1 << 32) - 1
-_TAILS = sum(tail << 4 * digits for digits, tail in enumerate(NUMBER_TAILS))  # four bits each
-_MOST_DIGITS = len(NUMBER_TAILS) - 1
-_TAIL_MARK = ord(TAIL_MARK)
+_NUMBER_MIX = signed(NUMBER_MIX)
+_SHORTEST_ID, _LONGEST_ID = ID_DIGITS[0], ID_DIGITS[-1]
 
 Sets = tuple[Longs, Longs, Longs, int, Longs, Longs]
 """(the tables, where each group's table starts, found words, their room, each block's bytes of words, tally)"""
@@ -76,10 +75,8 @@ def _add(text: Bytes, key: Int, mixed: Int, size: int, block: int, sets: Sets) -
 
 
 @shared
-def _add_span(text: Bytes, start: int, size: int, mark: int, block: int, sets: Sets) -> None:
-    """A `mark` other than 0 takes the place of the first byte of a word of up to eight."""
+def _add_span(text: Bytes, start: int, size: int, block: int, sets: Sets) -> None:
     key = first_bytes(load(text, start) | LOWER, size)
-    key = key & ~0xFF | mark if mark else key
     mixed = key * MIX
     if size > 8:
         i = 8
@@ -103,16 +100,12 @@ def _run_end(plane: Longs, base: int, i: int) -> int:
 
 
 @shared
-def _shortened(text: Bytes, planes: Longs, digit_plane: int, start: int, size: int) -> tuple[int, int, int]:
-    """The start, size and mark under which a word that begins with UNIT_DIGITS digits is indexed."""
-    end = start + size
-    rest = end - _run_end(planes, digit_plane, start)
-    if rest == 0:
-        tail = _TAILS >> 4 * min(size, _MOST_DIGITS) & 15
-        return (start, size, 0) if tail == size else (end - tail - 1, tail + 1, _TAIL_MARK)
-    if rest <= UNIT_LETTERS and not is_a(at(text, end - 1), DIGIT):
-        return end - rest - 1, rest + 1, 0
-    return start, size, 0
+def _mark_number(text: Bytes, end: int, size: int, bit: Int, numbers: Longs, slots: int) -> None:
+    """As `words.number_slot` says."""
+    size = min(size, 8)
+    mixed = first_bytes(load(text, end - size), size) * _NUMBER_MIX
+    slot = np.uint64(shift_down(mixed, 32) * slots >> 32)
+    fetch_or(numbers, slot, bit)
 
 
 @shared
@@ -148,6 +141,9 @@ def find_words(
     stride: int,
     tile_blocks: Longs,
     block_ends: Longs,
+    block_bits: Longs,
+    numbers: Longs,
+    slots: int,
     table: Longs,
     groups: Longs,
     found: Longs,
@@ -182,15 +178,20 @@ def find_words(
             if key & HIGHS == first_bytes(HIGHS, size):
                 _add(text, key, key * MIX, size, block, sets)
             continue
-        mark = 0
         if dotted >> bit & 1:
             start, size = _address(text, start)
         else:
             size = _run_end(planes, WORD_PLANE * stride, start) - start
             if numeric >> bit & 1:
-                start, size, mark = _shortened(text, planes, DIGIT_PLANE * stride, start, size)
+                end = start + size
+                rest = end - _run_end(planes, DIGIT_PLANE * stride, start)
+                if rest == 0 and not _SHORTEST_ID <= size <= _LONGEST_ID:
+                    _mark_number(text, end, size, block_bits[block], numbers, slots)
+                    continue
+                if 0 < rest <= UNIT_LETTERS and not is_a(at(text, end - 1), DIGIT):
+                    start, size = end - rest - 1, rest + 1
         if size:
-            _add_span(text, start, min(size, LONG_WORD), mark, block, sets)
+            _add_span(text, start, min(size, LONG_WORD), block, sets)
 
 
 @kernel

@@ -19,6 +19,9 @@ from logsearch.kernels.row import (
     WORDS_FOUND,
     WORDS_FULL,
 )  # fmt: skip
+from logsearch.words import FILTER_CHUNK
+
+_BYTES_PER_SLOT = 256  # of text. On real logs, a number then has a false match in about one block in fifty.
 
 
 class TooManyRecords(MemoryError):
@@ -45,6 +48,7 @@ class Scanned(NamedTuple):
     newlines: NDArray[np.int32]  # in each block
     words: Array  # every block's distinct words, each followed by a space
     word_ends: NDArray[np.int64]
+    numbers: Array  # the filter's slots
 
 
 def _zeros(lane: Lane, name: str, count: int, dtype: Any = np.int64) -> Array:
@@ -114,7 +118,7 @@ def clean_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array
     return clean, bounds
 
 
-def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> tuple[Array, Array]:
+def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> tuple[Array, Array, Array]:
     xp, size, blocks = lane.xp, int(ends[-1]), len(ends)
     tiles, stride = -(-size // 64), len(planes) // records.PLANES
     tile_blocks = _zeros(lane, "tile blocks", tiles + 1)
@@ -122,14 +126,16 @@ def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> t
     tile_blocks[xp.asarray(first_tiles)] = xp.asarray(starting)
     xp.cumsum(tile_blocks, out=tile_blocks)
     group_bytes = np.diff(np.append(ends[distinct.GROUP - 1 : -1 : distinct.GROUP], size), prepend=0)
-    slots, room = 1 << np.ceil(np.log2(group_bytes / 64 + 2048)).astype(np.int64), size // 24 + 256
+    slots, room = 1 << np.ceil(np.log2(group_bytes / 256 + 2048)).astype(np.int64), size // 24 + 256
+    numbers = _zeros(lane, "filter", -(-size // _BYTES_PER_SLOT // FILTER_CHUNK) * FILTER_CHUNK)
+    bits = xp.asarray(np.int64(1) << np.arange(blocks) * 64 // blocks)
     while True:
         tally, sizes = _zeros(lane, "tally", TALLY), _zeros(lane, "word sizes", blocks)
         table, found = (
             _zeros(lane, "word table", 2 * int(slots.sum())),
             lane.scratch("found", 2 * room, np.int64),
         )
-        places = (planes, stride, tile_blocks, xp.asarray(ends))
+        places = (planes, stride, tile_blocks, xp.asarray(ends), bits, numbers, len(numbers))
         groups = xp.asarray(np.append(0, slots.cumsum()))
         lane.launch(distinct.find_words, tiles, text, *places, table, groups, found, room, sizes, tally)
         totals = lane.download(tally).tolist()
@@ -139,7 +145,7 @@ def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> t
     sums = xp.cumsum(sizes)
     spelled = lane.scratch("spelled", int(sums[-1]), np.uint8)
     lane.launch(distinct.spell_words, totals[WORDS_FOUND], text, found, sums, sizes, spelled)
-    return spelled, sums
+    return spelled, sums, numbers
 
 
 def scan(lane: Lane, text: Array, block_ends: list[int]) -> Scanned:
@@ -169,5 +175,6 @@ def scan(lane: Lane, text: Array, block_ends: list[int]) -> Scanned:
     lane.launch(records.locate_records, count, firsts, len(ends), lines, fields.table.reshape(-1), count)
     if has_escapes:
         lane.launch(records.classify, len(eights), eights, planes.view(np.uint8), 8 * stride)
-    words, word_ends = _words(lane, text, planes, ends)
-    return Scanned(fields, offsets, np.diff(lane.download(lines[firsts])), words, lane.download(word_ends))
+    words, word_ends, numbers = _words(lane, text, planes, ends)
+    newlines = np.diff(lane.download(lines[firsts]))
+    return Scanned(fields, offsets, newlines, words, lane.download(word_ends), numbers)

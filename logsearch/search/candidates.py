@@ -8,7 +8,7 @@ from functools import lru_cache
 from logsearch.errors import DamagedIndexError
 from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Run, Snapshot
-from logsearch.store.word_index import ANYTHING, Need, compile_need, find_blocks
+from logsearch.store.word_index import Need, find_blocks
 
 _ALWAYS_CHECKED = 1 << 30
 """The word indexes of this much text are checksummed on every query; beyond it, those whose files changed."""
@@ -31,18 +31,15 @@ def _pieces_with(
 
 
 def candidates(snapshot: Snapshot, need: Need, runs: Sequence[Run] | None) -> Iterator[Place]:
-    query = compile_need(need)
     checked = 0
 
     @lru_cache(maxsize=4096)
     def blocks_in(name: str) -> Sequence[int]:
         nonlocal checked
         segment = snapshot.segment(name)
-        if need == ANYTHING:
-            return range(segment.info.blocks)
         try:
             checked += segment.info.size
-            return find_blocks(segment, query, thorough=checked <= _ALWAYS_CHECKED)
+            return find_blocks(segment, need, thorough=checked <= _ALWAYS_CHECKED)
         except DamagedIndexError as error:
             warnings.warn(f"{error}. Reading that segment's text instead", stacklevel=1)
             return range(segment.info.blocks)

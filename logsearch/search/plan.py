@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from logsearch.store.word_index import ANYTHING, Need
-from logsearch.words import LONG_WORD, NUMBER_TAILS, SHORT_NUMBER, TAIL_MARK, UNIT_DIGITS, UNIT_LETTERS
+from logsearch.words import ID_DIGITS, LONG_WORD, SHORT_NUMBER, UNIT_DIGITS, UNIT_LETTERS
 
 _WORD = re.compile(r"[a-z0-9]+")
 _ADDRESS = re.compile(
@@ -45,8 +45,7 @@ def _word(word: str, open_start: bool, open_end: bool) -> Need:
     if word.isdigit():
         if open_start or open_end or len(word) <= SHORT_NUMBER:
             return ANYTHING
-        tail = NUMBER_TAILS[min(len(word), len(NUMBER_TAILS) - 1)]
-        return Need("word", word if tail == len(word) else TAIL_MARK + word[-tail:])
+        return Need("word" if len(word) in ID_DIGITS else "number", word)
     if open_start or open_end:
         if _PART_OF_QUANTITY.fullmatch(word):
             return ANYTHING

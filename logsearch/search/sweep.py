@@ -9,18 +9,17 @@ from logsearch.search.candidates import candidates
 from logsearch.search.query import Query
 from logsearch.search.text import BlockText, Found
 from logsearch.store.catalog import Run, Snapshot
-from logsearch.store.word_index import ANYTHING, compile_need, find_blocks
+from logsearch.store.word_index import find_blocks
 
 
 def sweep(snapshot: Snapshot, query: Query, runs: Sequence[Run]) -> Iterator[Found]:
     """What `scan.matches` gives, sooner where the query has dozens of alternatives."""
-    needs = [None if need == ANYTHING else compile_need(need) for need in query.needs]
 
     @lru_cache(maxsize=256)
     def possible(name: str) -> dict[int, list[int]]:
         segment, numbers = snapshot.segment(name), defaultdict(list)
-        for number, need in enumerate(needs):
-            for block in range(segment.info.blocks) if need is None else find_blocks(segment, need, False):
+        for number, need in enumerate(query.needs):
+            for block in find_blocks(segment, need, False):
                 numbers[block].append(number)
         return numbers
 

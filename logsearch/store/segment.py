@@ -16,7 +16,7 @@ import zstandard
 from logsearch.errors import DamagedIndexError
 from logsearch.store.checksum import digest, file_digest
 
-TABLES = ("records", "metrics")
+TABLES = ("records", "metrics", "numbers")
 _thread = threading.local()
 
 
@@ -156,8 +156,8 @@ class Segment:
         starts = self._part_starts
         return range(starts[part], starts[part + 1] if part + 1 < len(starts) else self.info.blocks)
 
-    def parquet(self, part: int, table: str) -> bytes:
-        """One table of one part, as a whole Parquet file."""
+    def table(self, part: int, table: str) -> bytes:
+        """One table of one part: a whole Parquet file, or the filter of numbers."""
         at = part * (1 + 3 * len(TABLES)) + 1 + 3 * TABLES.index(table)
         start, end, checksum = self._parts[at : at + 3]
         data = self._read("tables", start, end)

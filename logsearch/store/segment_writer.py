@@ -21,7 +21,7 @@ class Part(NamedTuple):
     frames: Sequence[Frame]
     newlines: Sequence[int]
     words: Sequence[str]
-    tables: Sequence[bytes]  # a Parquet file for each of `segment.TABLES`
+    tables: Sequence[bytes]  # one for each of `segment.TABLES`
 
 
 class SegmentWriter:

@@ -85,7 +85,7 @@ class PartTables:
         self._columns: dict[str, Column] = {}
 
     def _open(self, table: str) -> pq.ParquetFile:
-        return pq.ParquetFile(pa.BufferReader(self._segment.parquet(self._part, table)))
+        return pq.ParquetFile(pa.BufferReader(self._segment.table(self._part, table)))
 
     @cached_property
     def _metrics(self) -> pq.ParquetFile:

@@ -2,21 +2,24 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import tantivy
 
 from logsearch.errors import DamagedIndexError
+from logsearch.store.number_filter import blocks_with_number
 from logsearch.store.segment import Segment
 
 HEAP_PER_THREAD = 64 << 20
 
 
 class Need(NamedTuple):
-    """What a block's words must satisfy: a word, a regex over whole words, or all or any of other needs."""
+    """What a block's words must satisfy: a word, a number, a regex over words, or all or any of other needs."""
 
-    kind: Literal["word", "regex", "all", "any"]
+    kind: Literal["word", "number", "regex", "all", "any"]
     text: str = ""
     parts: tuple["Need", ...] = ()
 
@@ -34,13 +37,18 @@ def _schema() -> tantivy.Schema:
 SCHEMA = _schema()
 
 
-def compile_need(need: Need) -> tantivy.Query:
+@lru_cache(maxsize=1024)
+def _compiled(need: Need) -> tantivy.Query | None:
+    """None if a number is needed, which is not for tantivy to find."""
+    if need.kind == "number":
+        return None
     if need.kind == "word":
         return tantivy.Query.term_query(SCHEMA, "words", need.text, "basic")
     if need.kind == "regex":
         return tantivy.Query.regex_query(SCHEMA, "words", need.text)
     occur = tantivy.Occur.Must if need.kind == "all" else tantivy.Occur.Should
-    return tantivy.Query.boolean_query([(occur, compile_need(part)) for part in need.parts])
+    parts = [(occur, query) for query in map(_compiled, need.parts) if query is not None]
+    return tantivy.Query.boolean_query(parts) if len(parts) == len(need.parts) else None
 
 
 @contextlib.contextmanager
@@ -121,8 +129,7 @@ def _searcher(path: str) -> tantivy.Searcher:
                 raise DamagedIndexError(f"cannot open {path}: {error}") from None
 
 
-def find_blocks(segment: Segment, query: tantivy.Query, thorough: bool) -> list[int]:
-    """The blocks that satisfy the query, in order. `thorough` is as in `check_words`."""
+def _search(segment: Segment, query: tantivy.Query, thorough: bool) -> list[int]:
     if segment.searcher is None:
         check_words(segment, thorough)
         segment.searcher = _searcher(f"{segment.path}/words")
@@ -130,3 +137,33 @@ def find_blocks(segment: Segment, query: tantivy.Query, thorough: bool) -> list[
         query, segment.info.blocks, count=False, order_by_field="block", order=tantivy.Order.Asc
     )
     return [block for block, _ in found.hits]
+
+
+def _with_number(segment: Segment, digits: str, among: Sequence[int]) -> list[int]:
+    found: list[int] = []
+    at = 0
+    while at < len(among):
+        part = segment.part_of(among[at])
+        end = bisect_left(among, segment.part_blocks(part).stop, at)
+        found += sorted(set(blocks_with_number(segment, digits, part)).intersection(among[at:end]))
+        at = end
+    return found
+
+
+def find_blocks(segment: Segment, need: Need, thorough: bool) -> Sequence[int]:
+    """The blocks that may satisfy the need, in order. `thorough` is as in `check_words`."""
+    if need == ANYTHING:
+        return range(segment.info.blocks)
+    if (query := _compiled(need)) is not None:
+        return _search(segment, query, thorough)
+    if need.kind == "any":
+        return sorted({block for part in need.parts for block in find_blocks(segment, part, thorough)})
+    parts = need.parts or (need,)
+    words = Need("all", parts=tuple(part for part in parts if _compiled(part) is not None))
+    blocks = find_blocks(segment, words, thorough)
+    for part in parts:
+        if part.kind == "number":
+            blocks = _with_number(segment, part.text, blocks)
+        elif blocks and part not in words.parts:
+            blocks = sorted(set(blocks).intersection(find_blocks(segment, part, thorough)))
+    return blocks

@@ -51,14 +51,25 @@ ADDRESS = rb"(?<![a-z0-9])(?=((?:\d{1,3}\.){3}\d{1,3})(?![a-z0-9]))"
 
 def indexed_as(word):
     if word.isdigit():
-        tail = words.NUMBER_TAILS[min(len(word), len(words.NUMBER_TAILS) - 1)]
-        return None if not tail else word if tail == len(word) else words.TAIL_MARK.encode() + word[-tail:]
+        return word if len(word) in words.ID_DIGITS else None
     quantity = re.fullmatch(rb"\d{2,}(\d[a-z]{1,2})", word)
     return quantity[1] if quantity else word[: words.LONG_WORD]
 
 
+def visible(block):
+    return b"\n".join(ESCAPES.sub(b"", record) for record in re.split(rb"[\r\n]", block)).lower()
+
+
+def naive_filter(blocks, count):
+    slots = [0] * count
+    for number, block in enumerate(blocks):
+        for digits in re.findall(rb"(?<![a-z0-9])(?:\d{4,6}|\d{10,})(?![a-z0-9])", visible(block)):
+            slots[words.number_slot(digits.decode(), count)] |= 1 << 64 * number // len(blocks)
+    return slots
+
+
 def naive_words(block):
-    text = b"\n".join(ESCAPES.sub(b"", record) for record in re.split(rb"[\r\n]", block)).lower()
+    text = visible(block)
     found = {indexed_as(word) for word in re.findall(rb"[a-z0-9]+", text)} - {None}
     return sorted(found | {*re.findall(ADDRESS, text), *re.findall(rb"(?=(%b))" % CHARACTER, text)})
 
@@ -71,6 +82,8 @@ def test_words_and_records_of_random_text(block):
     assert found["offsets"].tolist() == [0, *(end.end() for end in re.finditer(rb"[\r\n]", text))]
     assert found["newlines"].tolist() == [each.count(b"\n") for each in blocks]
     assert found["words"] == [naive_words(each) for each in blocks]
+    slots = found["filter of numbers"].view("uint64").tolist()
+    assert slots == naive_filter(blocks, len(slots))
 
 
 def test_tables_grow_when_every_word_and_key_is_new():
