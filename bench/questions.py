@@ -16,7 +16,7 @@ RARE, NCCL, MANY = "a rare word", "NCCL Init COMPLETE", "a very common substring
 SAMPLE = 10**8
 
 _AFTER_ESCAPE = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]([0-9A-Za-z.]+)")
-_WORD = re.compile(rb" ([A-Za-z]{9,20})[ :\n]")
+_WORD = re.compile(rb"(?<![A-Za-z0-9])([A-Za-z]{9,20})(?![A-Za-z0-9])")
 _JOB_ID = re.compile(rb"(?:JOB|job|Job)[ _]?(?:ID|id|Id)?[ =:]+(\d{5,9})\s")
 _ADDRESS = re.compile(rb"[ :=/]((?:10|172|192)(?:\.\d{1,3}){3})[ :<\n]")
 

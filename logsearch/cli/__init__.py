@@ -1,14 +1,12 @@
 """The command line: the only code that prints or exits."""
 
-import importlib
+import gc
 import os
 import sys
 import warnings
 
-import click
-
-from logsearch import __version__
-from logsearch.cli.output import note
+from logsearch.api import Archive
+from logsearch.cli.output import note, pipe_closed
 from logsearch.errors import LogsearchError
 
 # Each command is the attribute of that name in its module, which loads only when the command runs.
@@ -35,67 +33,41 @@ COMMANDS = {
 }
 
 
-def _pipe_closed() -> int:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # for the flush at exit
-    return 0
-
-
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in COMMANDS:
+def _plain_search(arguments: list[str]) -> tuple[Archive, str, list[str]] | None:
+    """The index, query and runs of a search with no other flag. Importing click would be a third of its time."""
+    words: list[str] = []
+    options: dict[str, list[str]] = {"--index": [], "--run": []}
+    rest = iter(arguments)
+    for argument in rest:
+        value = next(rest, "") if argument in options else argument
+        if not value or value.startswith("-"):
             return None
-        command: click.Command = getattr(importlib.import_module(f"logsearch.cli.{COMMANDS[name]}"), name)
-        return command
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Lets `--index` stand before the command, and makes `search` the default command."""
-        leading = 2 if args[:1] == ["--index"] else int(bool(args) and args[0].startswith("--index="))
-        index, rest = args[:leading], args[leading:]
-        if rest and rest[0] in COMMANDS:
-            args = [rest[0], *index, *rest[1:]]
-        elif args and rest[:1] not in (["-h"], ["--help"], ["--version"]):
-            args = ["search", *args]
-        else:
-            args = rest
-        return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:  # of which click would make status 1
-            return _pipe_closed()
-
-
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
-@click.version_option(__version__, prog_name="logsearch")
-def cli() -> None:
-    """Index training logs, and search them across runs.
-
-    \b
-    Examples:
-      logsearch index /scratch/jobs
-      logsearch "NCCL Init COMPLETE" --run llama    (short for: logsearch search ...)
-      logsearch why --run llama
-    """
+        options.get(argument, words).append(value)
+    named = words[:1] == ["search"] and not (
+        options["--run"] and arguments.index("--run") < arguments.index("search")
+    )
+    if len(words) == named or (not named and words[0] in COMMANDS) or len(options["--index"]) > 1:
+        return None
+    return Archive(*options["--index"]), " ".join(words[named:]), options["--run"]
 
 
 def _run() -> int:
     try:
-        status = cli.main(prog_name="logsearch", standalone_mode=False)
+        if plain := _plain_search(sys.argv[1:]):
+            from logsearch.cli.finding import find
+
+            archive, query, runs = plain
+            status = 0 if find(archive, [query], {"run": runs}) else 1
+        else:
+            from logsearch.cli.group import run
+
+            status = run()
         sys.stdout.flush()
-        return status if isinstance(status, int) else 0
-    except click.ClickException as error:
-        error.show()
-        return 2
-    except (click.Abort, KeyboardInterrupt):
+        return status
+    except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        return _pipe_closed()
+        return pipe_closed()
     except LogsearchError as error:
         note(f"logsearch: {error}")
     except OSError as error:
@@ -105,4 +77,8 @@ def _run() -> int:
 
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: note(f"logsearch: {message}")
-    sys.exit(_run())
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start idle threads that spin
+    gc.set_threshold(100_000)
+    status = _run()
+    gc.freeze()  # spares the collection at exit
+    sys.exit(status)

@@ -10,8 +10,6 @@ from datetime import date, time
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-import click
-
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -30,7 +28,11 @@ def harmless(text: str) -> str:
 def styled(text: str, **style: Any) -> str:
     """The text made harmless, in a `click.style` if stdout is a terminal that wants colour."""
     text = harmless(text)
-    return click.style(text, **style) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return text
+    import click
+
+    return click.style(text, **style)
 
 
 def note(message: str) -> None:
@@ -46,7 +48,15 @@ def write(text: str) -> None:
 def exit_unless(found: object) -> None:
     """Ends with status 1 when nothing was found."""
     if not found:
-        raise click.exceptions.Exit(1)
+        from click.exceptions import Exit
+
+        raise Exit(1)
+
+
+def pipe_closed() -> int:
+    """The exit status for that. What is still buffered goes nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return 0
 
 
 def size_text(size: float) -> str:

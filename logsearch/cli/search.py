@@ -1,6 +1,5 @@
 """The `search` and `cat` commands."""
 
-import shlex
 import sys
 from typing import Any
 
@@ -8,34 +7,12 @@ import click
 
 from logsearch.api import Archive
 from logsearch.api.searching import make_request
-from logsearch.cli.hits import print_grouped, print_plain
+from logsearch.cli.finding import find
 from logsearch.cli.options import filter_options, format_options, index_option, run_option
-from logsearch.cli.output import exit_unless, harmless, note, print_rows, write
-from logsearch.search.forking import usable_jobs
-from logsearch.search.hits import Hit
-from logsearch.search.reading import with_context
+from logsearch.cli.output import exit_unless, harmless, write
 from logsearch.search.request import MAY_BE_MISSING
-from logsearch.search.scan import as_hits, matches
-from logsearch.store.catalog import Snapshot
-from logsearch.store.word_index import ANYTHING
 
 _COUNT = click.IntRange(min=0)
-_HINT_BLOCKS = 200  # how much a hint may read
-
-
-def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
-    """Says so if the terms occur inside longer words."""
-    loose = " ".join(f"{'*' * term[0].isalnum()}{term}{'*' * term[-1].isalnum()}" for term in typed.split())
-    request = make_request(loose, **options)
-    if loose.split() == typed.split() or request.query.need == ANYTHING:
-        return
-    found = matches(
-        snapshot, request.query, request.selected(snapshot), request.filters, most_blocks=_HINT_BLOCKS
-    )
-    if next(found, None):
-        arguments = [loose if argument == typed else argument for argument in sys.argv[1:]]
-        command = shlex.join(["logsearch", *(arguments if loose in arguments else [loose])])
-        note(f"No whole-word match, but it occurs inside longer words. Try: {command}")
 
 
 class _SearchCommand(click.Command):
@@ -100,44 +77,14 @@ def search(
       logsearch "Init COMPLETE" --run llama --missing rank
     """
     queries = [*([" ".join(words)] if words else []), *others]
-    request = make_request(queries, **options)._replace(jobs=usable_jobs())
+    request = make_request(queries, **options)
     if not any(queries) and not (request.filters or request.runs or options["exclude"] or count or count_by):
         raise click.UsageError("give a query or a filter; `logsearch '*'` prints every record")
     if sum(map(bool, (count, list_runs, count_by, missing))) > 1:
         raise click.UsageError("-c, -l, --count-by and --missing exclude one another")
     before, after = context if before is None else before, context if after is None else after
-    found: int
-    with archive._snapshot() as snapshot:
-        if count:
-            found = request.count(snapshot)
-            write(f"{found}\n")
-        elif list_runs and output_format:
-            found = print_rows(
-                ({"run": name} for name in request.matching_runs(snapshot)), ["run"], output_format
-            )
-        elif list_runs:
-            found = len([write(harmless(name) + "\n") for name in request.matching_runs(snapshot)])  # type: ignore[func-returns-value]
-        elif count_by is not None:
-            fields = [name.strip() for name in count_by.split(",")]
-            found = print_rows(request.count_by(snapshot, fields), [*fields, "count"], output_format)
-        elif missing:
-            exit_unless(print_rows(request.missing(snapshot, missing), ["run", missing], output_format))
-            return
-        else:
-            blocks = with_context(snapshot, request.blocks(snapshot), before, after)
-            if output_format:
-                columns = Hit._fields if before or after else Hit._fields[:-1]
-                found = print_rows(map(Hit._asdict, as_hits(snapshot, blocks, True)), columns, output_format)
-            else:
-                found = print_grouped(blocks, request.query) if sys.stdout.isatty() else print_plain(blocks)
-        if (
-            not found
-            and len(queries) == 1
-            and request.limit != 0
-            and not (options["fixed"] or options["regex"])
-        ):
-            sys.stdout.flush()
-            _hint(snapshot, queries[0], options)
+    forms: dict[str, Any] = {"count": count, "list_runs": list_runs, "count_by": count_by, "missing": missing}
+    found = find(archive, queries, options, before=before, after=after, output_format=output_format, **forms)
     exit_unless(found)
 
 

@@ -1,5 +1,6 @@
 """Compiles the kernels for this processor and writes an object file to stdout. `cpu.py` runs it."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -61,6 +62,7 @@ def compile_kernels() -> bytes:
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and not value.name.startswith("logsearch_"):
             value.linkage = "internal"
+    llvm.set_option("", "-inline-threshold=600")  # a call passes a record's whole row on the stack
     machine = target_machine()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     # Numba checks a status after every call. Proving it constant first leaves the inliner plain code.
@@ -79,4 +81,5 @@ def compile_kernels() -> bytes:
 
 
 if __name__ == "__main__":
+    gc.disable()
     sys.stdout.buffer.write(compile_kernels())

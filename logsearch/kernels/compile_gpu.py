@@ -3,6 +3,7 @@
 The output is a marshalled dict of `DeviceKernel` tuples by name. Arrays are bare pointers, as on the CPU.
 """
 
+import gc
 import marshal
 import re
 import sys
@@ -99,4 +100,5 @@ def compile_kernels(architecture: int) -> bytes:
 
 
 if __name__ == "__main__":
+    gc.disable()
     sys.stdout.buffer.write(compile_kernels(int(sys.argv[1])))

@@ -80,9 +80,6 @@ def read_fields(lane: Lane, text: Array, offsets: Array, has_escapes: bool) -> F
         lane.launch(records.strip_escapes, count, text, offsets, flat, count)
     slots, room = 1 << 14, len(text) // 16 + 64
     while True:  # again with larger tables, in the rare case that they fill
-        table[columns.FLAGS] &= columns.NESTED_BAR
-        table[columns.FLAGS + 1 :] = columns.ABSENT
-        table[columns.POINTS] = 0
         tally, interned = _zeros(lane, "tally", TALLY), _zeros(lane, "strings", slots)
         found = lane.scratch("found", 3 * room, np.int64)
         lane.launch(

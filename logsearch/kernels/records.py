@@ -6,7 +6,7 @@ Every CR and every LF ends a record, so a CRLF leaves a blank one between its tw
 
 from __future__ import annotations
 
-from logsearch.columns import BLOCK, FLAGS, LINE, NESTED_BAR, POINTS
+from logsearch.columns import ABSENT, BLOCK, FLAGS, LINE, NESTED_BAR, POINTS
 from logsearch.kernels.bits import (
     HIGHS,
     LOWER,
@@ -33,7 +33,7 @@ from logsearch.kernels.chars import (
     peek,
 )  # fmt: skip
 from logsearch.kernels.message import read_record
-from logsearch.kernels.row import ESCAPES, FIXED, LONGEST_STRING
+from logsearch.kernels.row import ESCAPES, FIXED, LONGEST_STRING, get, put
 from logsearch.kernels.source import Bytes, Int, Ints, Longs, kernel, shared
 
 WORD_PLANE, DIGIT_PLANE, DOT_PLANE, LEAD_PLANE, END_PLANE, LF_PLANE, ESC_PLANE = range(7)
@@ -148,6 +148,10 @@ def read_records(
 ) -> None:
     start = offsets[record]
     row = (fields, record, records, strings, slots, found, room, tally)
+    put(row, FLAGS, get(row, FLAGS) & NESTED_BAR)
+    for column in range(FLAGS + 1, POINTS):
+        put(row, column, ABSENT)
+    put(row, POINTS, 0)
     read_record(text, start, _record_end(text, start, offsets[record + 1]), row)
 
 

@@ -11,6 +11,7 @@ import signal
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -62,8 +63,7 @@ class _Fork(Generic[Item, Result]):
                 os.waitpid(self._pid, 0)
 
 
-def _batch(items: Iterator[Item], size: Callable[[Item], int]) -> Iterator[Item]:
-    room = BATCH
+def _batch(items: Iterator[Item], size: Callable[[Item], int], room: int) -> Iterator[Item]:
     for item in items:
         yield item
         room -= size(item)
@@ -76,15 +76,20 @@ def in_order(
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, which must be of types that `marshal` takes.
 
-    The first batch is done here, so that the first results come at once and a short scan never forks.
+    A little is done here first, so that the first results come at once. A short scan never forks.
     """
     items = iter(items)
-    yield from ((item, work(item)) for item in (_batch(items, size) if jobs > 1 else items))
+    yield from ((item, work(item)) for item in (_batch(items, size, BATCH // 16) if jobs > 1 else items))
+    ahead = list(_batch(items, size, BATCH))
+    if sum(map(size, ahead)) < BATCH:
+        yield from ((item, work(item)) for item in ahead)
+        return
+    items = chain(ahead, items)
     forks: deque[_Fork[Item, Result]] = deque()
     try:
         while True:
             # One more than the cores, since a fork that is done waits for its turn.
-            while len(forks) <= jobs and (batch := list(_batch(items, size))):
+            while len(forks) <= jobs and (batch := list(_batch(items, size, BATCH))):
                 forks.append(_Fork(work, batch))
             if not forks:
                 return

@@ -52,7 +52,6 @@ def _parquet(table: Mapping[str, Column], metadata: dict[str, str]) -> bytes:
         write_statistics=False,
         store_schema=False,
         write_batch_size=1 << 14,
-        data_page_size=100_000,  # so that a page is compressed while it is in the cache
         max_rows_per_page=1 << 20,
         column_encoding={name: "BYTE_STREAM_SPLIT" for name in _SPLIT if name in table},
     ) as writer:

@@ -61,6 +61,28 @@ def test_output_in_a_pipe(cli, archive, arguments, lines):
     assert (done.returncode, tails(done), done.stderr) == (0, lines, "")
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "three",
+        "search three --run alpha --run beta",
+        "--run alpha search three",
+        "no room --run alpha",
+        "search runs",
+        "--run alpha runs",
+        "--run search three",
+        "three --run",
+        "three --run none",
+        "search",
+        "absent",
+    ],
+)
+def test_the_quick_way_in_answers_as_click_does(cli, archive, arguments):
+    quick = cli(archive, *arguments.split())
+    slow = cli(archive, f"--index={archive.path}", *arguments.split())  # a spelling that only click reads
+    assert (quick.returncode, quick.stdout, quick.stderr) == (slow.returncode, slow.stdout, slow.stderr)
+
+
 def test_json_has_every_field(cli, archive):
     hit = json.loads(cli(archive, "room", "--json").stdout)
     assert {"run": "alpha", "line": 2, "rank": 3, "level": "error", "time": None}.items() <= hit.items()
@@ -119,7 +141,9 @@ def test_a_word_query_imports_nothing_heavy(archive):
         line.split()[-1]
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
-    assert "tantivy" in imported and imported.isdisjoint({"numpy", "numba", "pyarrow", "duckdb", "rich"})
+    assert "tantivy" in imported and imported.isdisjoint(
+        {"numpy", "numba", "pyarrow", "duckdb", "rich", "click"}
+    )
 
 
 def test_a_scan_on_several_cores_gives_the_same_hits(archive_of, monkeypatch):

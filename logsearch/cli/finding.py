@@ -1,0 +1,82 @@
+"""Runs a search and prints its answer in the form asked for. It needs no click."""
+
+import shlex
+import sys
+from typing import Any
+
+from logsearch.api import Archive
+from logsearch.api.searching import make_request
+from logsearch.cli.hits import print_grouped, print_plain
+from logsearch.cli.output import harmless, note, print_rows, write
+from logsearch.search.forking import usable_jobs
+from logsearch.search.hits import Hit
+from logsearch.search.reading import with_context
+from logsearch.search.scan import as_hits, matches
+from logsearch.store.catalog import Snapshot
+from logsearch.store.word_index import ANYTHING
+
+_HINT_BLOCKS = 200  # how much a hint may read
+
+
+def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
+    """Says so if the terms occur inside longer words."""
+    loose = " ".join(f"{'*' * term[0].isalnum()}{term}{'*' * term[-1].isalnum()}" for term in typed.split())
+    request = make_request(loose, **options)
+    if loose.split() == typed.split() or request.query.need == ANYTHING:
+        return
+    found = matches(
+        snapshot, request.query, request.selected(snapshot), request.filters, most_blocks=_HINT_BLOCKS
+    )
+    if next(found, None):
+        arguments = [loose if argument == typed else argument for argument in sys.argv[1:]]
+        command = shlex.join(["logsearch", *(arguments if loose in arguments else [loose])])
+        note(f"No whole-word match, but it occurs inside longer words. Try: {command}")
+
+
+def find(
+    archive: Archive,
+    queries: list[str],
+    options: dict[str, Any],
+    *,
+    count: bool = False,
+    list_runs: bool = False,
+    count_by: str | None = None,
+    missing: str | None = None,
+    before: int = 0,
+    after: int = 0,
+    output_format: str | None = None,
+) -> bool:
+    """Returns whether anything was found. `options` are those of `make_request`."""
+    request = make_request(queries, **options)._replace(jobs=usable_jobs())
+    found: int
+    with archive._snapshot() as snapshot:
+        if count:
+            found = request.count(snapshot)
+            write(f"{found}\n")
+        elif list_runs and output_format:
+            found = print_rows(
+                ({"run": name} for name in request.matching_runs(snapshot)), ["run"], output_format
+            )
+        elif list_runs:
+            found = len([write(harmless(name) + "\n") for name in request.matching_runs(snapshot)])  # type: ignore[func-returns-value]
+        elif count_by is not None:
+            fields = [name.strip() for name in count_by.split(",")]
+            found = print_rows(request.count_by(snapshot, fields), [*fields, "count"], output_format)
+        elif missing:
+            return print_rows(request.missing(snapshot, missing), ["run", missing], output_format) > 0
+        else:
+            blocks = with_context(snapshot, request.blocks(snapshot), before, after)
+            if output_format:
+                columns = Hit._fields if before or after else Hit._fields[:-1]
+                found = print_rows(map(Hit._asdict, as_hits(snapshot, blocks, True)), columns, output_format)
+            else:
+                found = print_grouped(blocks, request.query) if sys.stdout.isatty() else print_plain(blocks)
+        if (
+            not found
+            and len(queries) == 1
+            and request.limit != 0
+            and not (options.get("fixed") or options.get("regex"))
+        ):
+            sys.stdout.flush()
+            _hint(snapshot, queries[0], options)
+    return found > 0
