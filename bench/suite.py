@@ -16,11 +16,12 @@ from bench.data import Data, files_in, warm
 from bench.generate import generate
 from bench.questions import Question, questions, rare_terms
 from bench.results import OURS, BenchError, Row
-from bench.timing import Command, Pipeline, Timer, disk_size, python, run_once
+from bench.timing import Command, Pipeline, Timer, best_of, disk_size, python, run_once
 from bench.tools import RIPGREP, Indexer, has_ripgrep, ripgrep, skipped
 
 INDEX_PATIENCE, QUERY_PATIENCE = 10.0, 1.5
 """Seconds after which a measurement is not repeated."""
+ROUNDS = 3
 
 
 def logsearch(index: Path, *arguments: object) -> Command:
@@ -90,6 +91,15 @@ class Suite:
         row = self.timer.best(case, run, patience=INDEX_PATIENCE, tool=tool)
         self._indexes[logs, tool] = self.scratch / name
         return replace(row, size=disk_size(logs), stored=disk_size(self.scratch / name))
+
+    def in_turns(self, *measurements: Callable[[], Row]) -> list[Row]:
+        """The best of each over some rounds. Taking turns spreads a shared machine's slow spells over all."""
+        timer, self.timer = self.timer, Timer(1)
+        try:
+            rounds = [[measure() for measure in measurements] for _ in range(min(timer.repeats, ROUNDS))]
+        finally:
+            self.timer = timer
+        return list(map(best_of, zip(*rounds, strict=True)))
 
     def time_peer_indexing(self, case: str, peer: Indexer) -> Row:
         logs, listing = self.data.logs(), self.scratch / "files.txt"

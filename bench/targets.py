@@ -11,7 +11,7 @@ from bench.sections.dask import DASK
 from bench.sections.growth import BASE
 from bench.sections.index import CASE as INDEXING
 from bench.sections.queries import HEAD, METRIC, ONE_RUN
-from bench.tools import CLICKHOUSE, RIPGREP, TANTIVY
+from bench.tools import CLICKHOUSE, RIPGREP, TANTIVY, TANTIVY_DEFAULTS
 
 NOISE = 1.15
 """The ratio that still counts as "no slower" or "linear"."""
@@ -61,8 +61,11 @@ def targets(results: Results) -> Iterator[Target]:
     large = f"at {GROWTH}× the size"
     speed = times("index", INDEXING, CLICKHOUSE.name, OURS)
     yield Target("Indexing: speed over ClickHouse's", speed, "×", True, 1.25, 3)
-    speed = times("index", INDEXING, TANTIVY.name, OURS)
+    speed = times("index", INDEXING, TANTIVY_DEFAULTS.name, OURS)
     yield Target("Indexing: speed over tantivy's with a document per line", speed, "×", True, 5)
+    yield Target(
+        "The same, with positions turned off", times("index", INDEXING, TANTIVY.name, OURS), "×", True, 5
+    )
     yield Target("Indexing: peak memory", gigabytes("index"), " GB", False, 2)
     share = _ratio(figure("stored", "index", INDEXING), figure("size", "index", INDEXING))
     yield Target("Index size, original text included", share and 100 * share, "%", False, 20, 10)

@@ -57,9 +57,15 @@ def run_once(
     return Row("", runs=1, **cost)
 
 
+def best_of(rows: Sequence[Row]) -> Row:
+    """The fastest run, with the highest peak memory of any."""
+    fastest = min(rows, key=lambda row: row.seconds or 0)
+    return replace(fastest, memory=max(row.memory or 0 for row in rows), runs=len(rows))
+
+
 @dataclass(frozen=True)
 class Timer:
-    """Reports the fastest of up to `repeats` runs, with the highest peak memory of any."""
+    """Reports the best of up to `repeats` runs."""
 
     repeats: int
 
@@ -68,6 +74,4 @@ class Timer:
         rows = [run()]
         while len(rows) < self.repeats and sum(row.seconds or 0 for row in rows) < patience:
             rows.append(run())
-        fastest = min(rows, key=lambda row: row.seconds or 0)
-        memory = max(row.memory or 0 for row in rows)
-        return replace(fastest, case=case, tool=tool, memory=memory, runs=len(rows))
+        return replace(best_of(rows), case=case, tool=tool)

@@ -39,7 +39,8 @@ class Indexer(NamedTuple):
 
 
 CLICKHOUSE = Indexer("ClickHouse", "clickhouse", "chdb", scans=True)
-TANTIVY = Indexer("tantivy, a document per line", "tantivy_lines", "tantivy")
+TANTIVY = Indexer("tantivy, a document per line, no positions", "tantivy_lines", "tantivy")
+TANTIVY_DEFAULTS = Indexer("tantivy, a document per line", "tantivy_defaults", "tantivy")  # for indexing only
 SQLITE = Indexer("SQLite FTS5", "sqlite_fts", "sqlite3", share=10)
 INDEXERS = [CLICKHOUSE, TANTIVY, SQLITE]
 

@@ -9,18 +9,18 @@ import tantivy
 HEAP_PER_THREAD = 128 << 20
 
 
-def _schema() -> tantivy.Schema:
+def _schema(index_option: str = "basic") -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     # No positions: none of the queries needs them, and they would cost time and space.
-    builder.add_text_field("text", stored=True, index_option="basic")
+    builder.add_text_field("text", stored=True, index_option=index_option)
     builder.add_unsigned_field("file", stored=True)
     builder.add_unsigned_field("line", stored=True)
     return builder.build()
 
 
-def index(store: str, files: list[str]) -> None:
+def index(store: str, files: list[str], index_option: str = "basic") -> None:
     threads = min(len(os.sched_getaffinity(0)), 8)  # tantivy's own limit
-    writer = tantivy.Index(_schema(), store).writer(HEAP_PER_THREAD * threads, threads)
+    writer = tantivy.Index(_schema(index_option), store).writer(HEAP_PER_THREAD * threads, threads)
     for number, path in enumerate(files):
         with open(path, encoding="utf-8", errors="replace", newline="\n") as file:
             for line, text in enumerate(file, 1):

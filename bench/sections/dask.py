@@ -22,7 +22,6 @@ def run(suite: Suite) -> Iterator[Row]:
         yield skipped(CASE, DASK)
         return
     logs = suite.data.logs()
-    yield suite.time_indexing(CASE, logs)
     with subprocess.Popen(
         python("bench.cluster"),
         stdin=subprocess.PIPE,
@@ -34,16 +33,19 @@ def run(suite: Suite) -> Iterator[Row]:
         if not (address := cluster.stdout and cluster.stdout.readline().strip()):
             raise BenchError("the Dask cluster did not start")
         run_once([indexing(suite.empty("dask-first-job"), "--scheduler", address, suite.small_logs)])
-        row = suite.time_indexing(
-            CASE,
-            logs,
-            lambda index: indexing(index, "--scheduler", address, logs),
-            tool=DASK,
-            servers=[cluster.pid],
+        rows = suite.in_turns(
+            lambda: suite.time_indexing(CASE, logs),
+            lambda: suite.time_indexing(
+                CASE,
+                logs,
+                lambda index: indexing(index, "--scheduler", address, logs),
+                tool=DASK,
+                servers=[cluster.pid],
+            ),
         )
     for question in ["runs"], ["search", "-F", "loss", "--count-by", "run"]:
         if suite.rows_of(suite.index_of(logs), *question) != suite.rows_of(
             suite.index_of(logs, DASK), *question
         ):
             raise BenchError(f"`{' '.join(question)}` differs between the local index and Dask's")
-    yield row
+    yield from rows

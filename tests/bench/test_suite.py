@@ -27,8 +27,8 @@ def test_sections_run_apart_and_make_one_report(tmp_path):
     assert {"index", "queries", "catalog"} <= sections.keys()
     for row in (row for section in sections.values() for row in section["rows"]):
         assert row["seconds"] or row["cpu_seconds"] or row["note"].startswith("skipped: "), row
-    for peer, row in zip(INDEXERS, sections["index"]["rows"][1:], strict=True):
-        assert (row["tool"], bool(row["seconds"])) == (peer.name, peer.installed)
+    timed = {row["tool"]: bool(row["seconds"]) for row in sections["index"]["rows"]}
+    assert [timed[peer.name] for peer in INDEXERS] == [peer.installed for peer in INDEXERS]
     assert (
         any(row["tool"] == "ripgrep" and row["hits"] for row in sections["queries"]["rows"]) == has_ripgrep()
     )
