@@ -12,7 +12,7 @@ from bench.data import GROWTH
 from bench.report import amount, duration, machines, number
 from bench.results import OURS, Results, Row
 from bench.sections.growth import BASE
-from bench.tools import CLICKHOUSE, RIPGREP, RIPGREP_ZSTD, SQLITE, TANTIVY
+from bench.tools import CLICKHOUSE, RIPGREP, RIPGREP_ZSTD, SQLITE, TANTIVY, TANTIVY_DEFAULTS
 
 STYLES = {
     OURS: ("#0072b2", "o"),
@@ -20,6 +20,7 @@ STYLES = {
     RIPGREP_ZSTD: ("#cc79a7", "v"),
     CLICKHOUSE.name: ("#e69f00", "D"),
     TANTIVY.name: ("#009e73", "^"),
+    TANTIVY_DEFAULTS.name: ("#66c5ab", "^"),
     SQLITE.name: ("#888888", "x"),
 }
 

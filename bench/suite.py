@@ -19,7 +19,7 @@ from bench.results import OURS, BenchError, Row
 from bench.timing import Command, Pipeline, Timer, best_of, disk_size, python, run_once
 from bench.tools import RIPGREP, Indexer, has_ripgrep, ripgrep, skipped
 
-INDEX_PATIENCE, QUERY_PATIENCE = 10.0, 1.5
+INDEX_PATIENCE, QUERY_PATIENCE = 10.0, 4.0
 """Seconds after which a measurement is not repeated."""
 ROUNDS = 3
 

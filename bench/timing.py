@@ -70,8 +70,10 @@ class Timer:
     repeats: int
 
     def best(self, case: str, run: Callable[[], Row], *, patience: float, tool: str = OURS) -> Row:
-        """Stops repeating once `patience` seconds are spent, since noise matters less to a long run."""
+        """Stops once `patience` seconds are spent, but not after one run, whose files may have left the cache."""
         rows = [run()]
-        while len(rows) < self.repeats and sum(row.seconds or 0 for row in rows) < patience:
+        while len(rows) < self.repeats and (
+            len(rows) < 2 or sum(row.seconds or 0 for row in rows) < patience
+        ):
             rows.append(run())
         return replace(best_of(rows), case=case, tool=tool)

@@ -16,11 +16,13 @@ from logsearch.indexer.builder import Sizes
 from logsearch.store.catalog import Snapshot
 
 RUNS, SEGMENTS = 100_000, 10**12 // Sizes().segment
-SEGMENT_BYTES = 8000
+SEGMENT_BYTES = 8000  # and so of a file, give or take a line
 
 
 def _shrunken(index: Path, logs: Path) -> Command:
-    return python("bench.shrunken", SEGMENT_BYTES, "--index", index, "index", "--engine", "cpu", logs)
+    return python(
+        "bench.shrunken", SEGMENT_BYTES * 5 // 4, "--index", index, "index", "--engine", "cpu", logs
+    )
 
 
 def _measure(suite: Suite, logs: Path, command: Callable[[Path, Path], Command], unit: str) -> Iterator[Row]:

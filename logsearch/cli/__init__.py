@@ -78,6 +78,7 @@ def _run() -> int:
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: note(f"logsearch: {message}")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start idle threads that spin
+    sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms
     gc.set_threshold(100_000)
     status = _run()
     gc.freeze()  # spares the collection at exit

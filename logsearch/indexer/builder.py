@@ -97,10 +97,6 @@ class Builder:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    @property
-    def extractors(self) -> str:
-        return extractors_version(self.root)
-
     def new_batch(self) -> Batch:
         try:
             return Batch(self._spare.pop(), self.sizes.batch)
@@ -220,7 +216,8 @@ class _Draft(Generic[Key]):
     """A segment in the making."""
 
     def __init__(self, builder: Builder) -> None:
-        self._builder, self._version, self._own = builder, builder.extractors, kept_extractors(builder.root)
+        self._builder = builder
+        self._version, self._own = extractors_version(builder.root), kept_extractors(builder.root)
         self._writer: SegmentWriter | None = None
         self._batch = builder.new_batch()
         self._pending: deque[Future[list[Part]]] = deque()

@@ -70,7 +70,6 @@ class ClusterRunner:
         self._told: set[str] = set()
         self._threads: dict[str, int] = {}
         self.engine: str | None = None
-        self.extractors: str | None = None
         self._stack = contextlib.ExitStack()
         self._client = self._stack.enter_context(connected(scheduler))
         self._address = getattr(self._client.scheduler, "address", scheduler)
@@ -100,7 +99,7 @@ class ClusterRunner:
         return max(sum(self._threads.values()), 1)
 
     def prepare(self, size: int) -> None:
-        if self.extractors is not None:
+        if self.engine is not None:
             return
         self._session = self._session._replace(size=size)
         os.makedirs(self._session.lease)
@@ -145,7 +144,7 @@ class ClusterRunner:
         for notice in reply.notices:
             self._tell(f"the worker at {reply.worker}: {notice}")
         self._engines.add(reply.engine)
-        self.engine, self.extractors = "+".join(sorted(self._engines)), reply.extractors
+        self.engine = "+".join(sorted(self._engines))
         return reply
 
     def _replies(
@@ -186,7 +185,7 @@ class ClusterRunner:
             workers = self._client.nthreads()
         if not workers:
             self._tell(f"waiting for workers to join the scheduler at {self._address}")
-        elif self.extractors is None:
+        elif self.engine is None:
             self._tell("waiting for a worker that is busy, or is compiling the kernels")
 
     def _check_sources(self, task: Task, reply: worker.Reply) -> None:

@@ -64,9 +64,6 @@ class Indexing:
         snapshot = self._writer.snapshot
         surveys = survey_sources(snapshot, sources, self._excludes, objects)
         jobs = [job for survey in surveys if (job := job_for(snapshot, survey))]
-        committer = Committer(self._writer, self._runs, self._excludes, self._tally)
-        committer.record(surveys)
-        self._runs.reserve(job.source for job in jobs if not job.resumes)
         tasks: list[IndexTask] = []
         if jobs:
             from logsearch.indexer.builder import SIZES
@@ -75,9 +72,13 @@ class Indexing:
                 sum(_PIPE_SIZE if job.source.size is None else text_size(job) for job in jobs)
             )
             tasks += plan_tasks(jobs, self._excludes, SIZES.segment, self._runner.lanes())
-        committer.expect(job for task in tasks for job in task.jobs)
+        committer = Committer(self._writer, self._runs, self._excludes, self._tally)
         with contextlib.closing(self._runner.run(tasks)) as results:
-            for built in results:
+            first = next(results, None)  # the tasks start, and run during what follows
+            committer.record(surveys)
+            self._runs.reserve(job.source for job in jobs if not job.resumes)
+            committer.expect(job for task in tasks for job in task.jobs)
+            for built in itertools.chain([first], results):
                 if built:
                     committer.accept(built)
                 if self._tally.bytes:

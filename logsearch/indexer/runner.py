@@ -24,10 +24,9 @@ _PATIENCE = 2.0  # seconds to wait for a lane that is stopping, which may be stu
 
 
 class Runner(Protocol):
-    """Where tasks run. `engine` and `extractors` are None until some have."""
+    """Where tasks run. `engine` is None until some have."""
 
     engine: str | None
-    extractors: str | None
 
     def lanes(self) -> int:
         """How many tasks run at once."""
@@ -72,7 +71,6 @@ class LocalRunner:
         self._announce, self._progress = announce, progress
         self._builder: Builder | None = None
         self.engine: str | None = None
-        self.extractors: str | None = None
         if engine == "gpu":  # its absence is an error even when there is nothing to do
             self.prepare(0)
 
@@ -95,7 +93,7 @@ class LocalRunner:
                 self._announce(f"using the {engine.name} engine: {engine.reason}")
             jobs = self._jobs or builder.usable_cores()
             self._builder = builder.Builder(self._root, engine, jobs, builder.SIZES)
-            self.engine, self.extractors = engine.name, self._builder.extractors
+            self.engine = engine.name
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
         if not tasks:
@@ -104,6 +102,7 @@ class LocalRunner:
         self.prepare(sum(sizes))
         lanes = _Lanes(self._builder, tasks, sizes, self.lanes())  # type: ignore[arg-type]
         with contextlib.closing(lanes):
+            yield None
             for result in lanes.results():
                 if self._progress and not quiet:
                     self._progress(sum(map(min, lanes.done, sizes)) or sum(lanes.done), sum(sizes))

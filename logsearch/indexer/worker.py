@@ -58,7 +58,6 @@ class Session(NamedTuple):
 class Reply(NamedTuple):
     worker: str
     engine: str
-    extractors: str
     notices: list[str]
     built: "list[Built[Any]]"
     unseen: dict[str, int | None]  # sources that were not as listed, with the inode found in their place
@@ -129,7 +128,7 @@ def run(session: Session, task: Task | None) -> Reply:
                 Problem(path, f"{reason}, on the worker at {worker.address}")
                 for path, reason in end.findings.problems
             ]
-    return Reply(worker.address, builder.engine.name, builder.extractors, notices, results, unseen)
+    return Reply(worker.address, builder.engine.name, notices, results, unseen)
 
 
 def serve(release: str, order: bytes) -> bytes | str:

@@ -13,7 +13,7 @@ from logsearch.errors import DamagedIndexError
 from logsearch.store.number_filter import blocks_with_number
 from logsearch.store.segment import Segment
 
-HEAP_PER_THREAD = 64 << 20
+HEAP_PER_THREAD = 32 << 20
 
 
 class Need(NamedTuple):
