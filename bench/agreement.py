@@ -39,6 +39,7 @@ def output(engine: Engine, text: bytes, block: int = 128 << 10) -> dict[str, Any
         scanned = scan(lane, uploaded(lane, text), block_ends(text, block))
         fields, words = scanned.fields.downloaded(lane), lane.download(scanned.words).tobytes()
         offsets, slots = lane.download(scanned.offsets).copy(), lane.download(scanned.numbers).copy()
+        summary = lane.download(scanned.summary).copy()
     strings = sorted(fields.strings)
     places = {string: place for place, string in enumerate(strings)}
     numbers = np.array([*map(places.get, fields.strings), columns.ABSENT])
@@ -47,6 +48,7 @@ def output(engine: Engine, text: bytes, block: int = 128 << 10) -> dict[str, Any
         "newlines": scanned.newlines.copy(),
         "strings": strings,
         "filter of numbers": slots,
+        "summary of words": summary,
         **{
             name: numbers[column] if name in columns.TEXT_COLUMNS else column.copy()
             for name, column in zip(columns.NAMES, fields.table, strict=True)

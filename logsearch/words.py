@@ -15,7 +15,10 @@ ID_DIGITS = range(7, 10)
 FILTER_CHUNK = 1024
 """A filter's slots come in multiples of this."""
 
-NUMBER_MIX = 0x9E3779B97F4A7C15
+SUMMARY_SLOTS = 1 << 15
+"""Of 64 bits each, in the Bloom filter of a segment's words."""
+
+MIX = 0x9E3779B97F4A7C15
 
 UNIT_DIGITS, UNIT_LETTERS = 3, 2
 """At least this many digits and then at most this many letters, such as `125ms` or `4375e`, are indexed by the
@@ -27,4 +30,14 @@ LONG_WORD = 65
 
 def number_slot(digits: str, slots: int) -> int:
     """By a hash of the last eight digits."""
-    return (int.from_bytes(digits[-8:].encode(), "little") * NUMBER_MIX % (1 << 64) >> 32) * slots >> 32
+    return (int.from_bytes(digits[-8:].encode(), "little") * MIX % (1 << 64) >> 32) * slots >> 32
+
+
+def summary_bits(word: str) -> tuple[int, int]:
+    """The slot that a word has in a segment's summary, and the three bits that it sets there."""
+    mixed = 0
+    for byte in word.encode():
+        mixed = (mixed ^ byte) * MIX % (1 << 64)
+    mixed = (mixed ^ mixed >> 32) * MIX % (1 << 64)
+    bits = 1 << (mixed >> 58) | 1 << (mixed >> 52 & 63) | 1 << (mixed >> 46 & 63)
+    return mixed >> 31 & SUMMARY_SLOTS - 1, bits

@@ -15,21 +15,21 @@ from logsearch.search.scan import as_hits, matches
 from logsearch.store.catalog import Snapshot
 from logsearch.store.word_index import ANYTHING
 
-_HINT_BLOCKS = 200  # how much a hint may read
+_HINT_BLOCKS, _HINT_SEGMENTS = 200, 64  # how much a hint may read
 
 
 def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
-    """Says so if the terms occur inside longer words."""
+    """Says so if the terms occur inside longer words. Where finding out is slow, it only says how to."""
     loose = " ".join(f"{'*' * term[0].isalnum()}{term}{'*' * term[-1].isalnum()}" for term in typed.split())
     request = make_request(loose, **options)
     if loose.split() == typed.split() or request.query.need == ANYTHING:
         return
-    found = matches(
-        snapshot, request.query, request.selected(snapshot), request.filters, most_blocks=_HINT_BLOCKS
-    )
-    if next(found, None):
-        arguments = [loose if argument == typed else argument for argument in sys.argv[1:]]
-        command = shlex.join(["logsearch", *(arguments if loose in arguments else [loose])])
+    arguments = [loose if argument == typed else argument for argument in sys.argv[1:]]
+    command = shlex.join(["logsearch", *(arguments if loose in arguments else [loose])])
+    runs = request.selected(snapshot)
+    if runs is None and len(snapshot.segment_names()) > _HINT_SEGMENTS:
+        note(f"No whole-word match. To look inside longer words too: {command}")
+    elif next(matches(snapshot, request.query, runs, request.filters, most_blocks=_HINT_BLOCKS), None):
         note(f"No whole-word match, but it occurs inside longer words. Try: {command}")
 
 

@@ -80,6 +80,7 @@ def _derive(
 
             fields = extended(fields, own, lane, text, scanned.offsets)
         spelled, numbers = lane.download(scanned.words).data, lane.download(scanned.numbers).data
+        summary = int.from_bytes(lane.download(scanned.summary).data, "little")
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
         if len(blocks) == 1:
             raise LogsearchError(f"out of memory on a block of {ends[0]:,} bytes: {error}") from None
@@ -93,7 +94,7 @@ def _derive(
     newlines = [count - block.closed for count, block in zip(scanned.newlines.tolist(), blocks, strict=True)]
     strings = [string.decode(errors="replace") for string in fields.strings]
     tables = encode_tables(fields.table, fields.keys, fields.units, fields.values, strings)
-    return [Part(frames, newlines, words, [*tables, encode_filter(numbers)])]
+    return [Part(frames, newlines, words, [*tables, encode_filter(numbers)], summary)]
 
 
 def encode(batch: Batch, engine: Engine, own: list[Extractor]) -> list[Part]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from logsearch import words
 from logsearch.kernels.source import Bytes, Int, shared
 
 
@@ -21,7 +22,7 @@ def literal(text: bytes) -> tuple[Int, Int]:
 ONES = 0x0101010101010101
 HIGHS = signed(0x80 * ONES)
 LOWER = 0x20 * ONES  # OR-ing this lowers letters, and leaves digits and dots alone
-MIX = signed(0x9E3779B97F4A7C15)
+MIX = signed(words.MIX)
 
 
 @shared

@@ -25,13 +25,12 @@ from logsearch.kernels.chars import ALNUM, DIGIT, DOT, SPACE, is_a, peek_back, s
 from logsearch.kernels.records import DIGIT_PLANE, DOT_PLANE, LEAD_PLANE, WORD_PLANE
 from logsearch.kernels.row import MOST_PROBES, WORDS_FOUND, WORDS_FULL
 from logsearch.kernels.source import Bytes, Int, Longs, claim, fetch_add, fetch_or, kernel, shared
-from logsearch.words import ID_DIGITS, LONG_WORD, NUMBER_MIX, SHORT_NUMBER, UNIT_DIGITS, UNIT_LETTERS
+from logsearch.words import ID_DIGITS, LONG_WORD, SHORT_NUMBER, SUMMARY_SLOTS, UNIT_DIGITS, UNIT_LETTERS
 
 assert (UNIT_DIGITS, UNIT_LETTERS) == (SHORT_NUMBER, 2)  # what `find_words` relies on
 GROUP = 64
 _LONG = signed(1 << 63)
 _PLACE = (1 << 32) - 1
-_NUMBER_MIX = signed(NUMBER_MIX)
 _SHORTEST_ID, _LONGEST_ID = ID_DIGITS[0], ID_DIGITS[-1]
 
 Sets = tuple[Longs, Longs, Longs, int, Longs, Longs]
@@ -103,7 +102,7 @@ def _run_end(plane: Longs, base: int, i: int) -> int:
 def _mark_number(text: Bytes, end: int, size: int, bit: Int, numbers: Longs, slots: int) -> None:
     """As `words.number_slot` says."""
     size = min(size, 8)
-    mixed = first_bytes(load(text, end - size), size) * _NUMBER_MIX
+    mixed = first_bytes(load(text, end - size), size) * MIX
     slot = np.uint64(shift_down(mixed, 32) * slots >> 32)
     fetch_or(numbers, slot, bit)
 
@@ -194,11 +193,26 @@ def find_words(
             _add_span(text, start, min(size, LONG_WORD), block, sets)
 
 
+@shared
+def _summarise(spelled: Bytes, start: int, end: int, summary: Longs) -> None:
+    """As `words.summary_bits` says."""
+    mixed, one = np.int64(0), np.int64(1)
+    for i in range(start, end):
+        mixed = (mixed ^ at(spelled, i)) * MIX
+    mixed = (mixed ^ shift_down(mixed, 32)) * MIX
+    bits = one << (mixed >> 58 & 63) | one << (mixed >> 52 & 63) | one << (mixed >> 46 & 63)
+    slot = np.uint64(mixed >> 31 & SUMMARY_SLOTS - 1)
+    if summary[slot] & bits != bits:
+        fetch_or(summary, slot, bits)
+
+
 @kernel
-def spell_words(i: int, text: Bytes, found: Longs, sums: Longs, sizes: Longs, spelled: Bytes) -> None:
+def spell_words(
+    i: int, text: Bytes, found: Longs, sums: Longs, sizes: Longs, spelled: Bytes, summary: Longs
+) -> None:
     """Writes each found word and a space into its block's stretch of `spelled`."""
     key, block = found[2 * i], found[2 * i + 1] >> 32
-    place = sums[block] - sizes[block] + (found[2 * i + 1] & _PLACE)
+    start = place = sums[block] - sizes[block] + (found[2 * i + 1] & _PLACE)
     if key < 0:
         for j in range(key >> 32 & 255):
             spelled[place] = at(text, (key & _PLACE) + j) | 0x20
@@ -208,3 +222,4 @@ def spell_words(i: int, text: Bytes, found: Longs, sums: Longs, sizes: Longs, sp
             spelled[place] = key & 255
             key, place = key >> 8, place + 1
     spelled[place] = SPACE
+    _summarise(spelled, start, place, summary)

@@ -19,7 +19,7 @@ from logsearch.kernels.row import (
     WORDS_FOUND,
     WORDS_FULL,
 )  # fmt: skip
-from logsearch.words import FILTER_CHUNK
+from logsearch.words import FILTER_CHUNK, SUMMARY_SLOTS
 
 _BYTES_PER_SLOT = 256  # of text. On real logs, a number then has a false match in about one block in fifty.
 
@@ -49,6 +49,7 @@ class Scanned(NamedTuple):
     words: Array  # every block's distinct words, each followed by a space
     word_ends: NDArray[np.int64]
     numbers: Array  # the filter's slots
+    summary: Array  # the slots of the Bloom filter of words
 
 
 def _zeros(lane: Lane, name: str, count: int, dtype: Any = np.int64) -> Array:
@@ -115,7 +116,7 @@ def clean_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array
     return clean, bounds
 
 
-def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> tuple[Array, Array, Array]:
+def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> tuple[Array, ...]:
     xp, size, blocks = lane.xp, int(ends[-1]), len(ends)
     tiles, stride = -(-size // 64), len(planes) // records.PLANES
     tile_blocks = _zeros(lane, "tile blocks", tiles + 1)
@@ -141,8 +142,9 @@ def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> t
         slots, room = slots * (4 if totals[WORDS_FULL] else 1), max(room, totals[WORDS_FOUND] * 2)
     sums = xp.cumsum(sizes)
     spelled = lane.scratch("spelled", int(sums[-1]), np.uint8)
-    lane.launch(distinct.spell_words, totals[WORDS_FOUND], text, found, sums, sizes, spelled)
-    return spelled, sums, numbers
+    summary = _zeros(lane, "summary", SUMMARY_SLOTS)
+    lane.launch(distinct.spell_words, totals[WORDS_FOUND], text, found, sums, sizes, spelled, summary)
+    return spelled, sums, numbers, summary
 
 
 def scan(lane: Lane, text: Array, block_ends: list[int]) -> Scanned:
@@ -172,6 +174,6 @@ def scan(lane: Lane, text: Array, block_ends: list[int]) -> Scanned:
     lane.launch(records.locate_records, count, firsts, len(ends), lines, fields.table.reshape(-1), count)
     if has_escapes:
         lane.launch(records.classify, len(eights), eights, planes.view(np.uint8), 8 * stride)
-    words, word_ends, numbers = _words(lane, text, planes, ends)
+    words, word_ends, numbers, summary = _words(lane, text, planes, ends)
     newlines = np.diff(lane.download(lines[firsts]))
-    return Scanned(fields, offsets, newlines, words, lane.download(word_ends), numbers)
+    return Scanned(fields, offsets, newlines, words, lane.download(word_ends), numbers, summary)

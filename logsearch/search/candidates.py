@@ -9,6 +9,7 @@ from logsearch.errors import DamagedIndexError
 from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Run, Snapshot
 from logsearch.store.word_index import Need, find_blocks
+from logsearch.store.word_summary import may_satisfy
 
 _ALWAYS_CHECKED = 1 << 30
 """The word indexes of this much text are checksummed on every query; beyond it, those whose files changed."""
@@ -36,6 +37,8 @@ def candidates(snapshot: Snapshot, need: Need, runs: Sequence[Run] | None) -> It
     @lru_cache(maxsize=4096)
     def blocks_in(name: str) -> Sequence[int]:
         nonlocal checked
+        if not may_satisfy(snapshot.root, name, need):
+            return ()
         segment = snapshot.segment(name)
         try:
             checked += segment.info.size

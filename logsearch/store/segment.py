@@ -1,6 +1,6 @@
 """Reads one immutable segment: a folder of compressed text blocks and what was derived from them.
 
-`text` is the archive itself. `blocks`, `tables`, `parts` and `words/` can be rebuilt from it.
+`text` is the archive itself. `blocks`, `tables`, `parts`, `summary` and `words/` can be rebuilt from it.
 """
 
 import os

@@ -13,15 +13,17 @@ from logsearch.store.checksum import file_digest
 from logsearch.store.durable import sync
 from logsearch.store.segment import Frame, SegmentInfo, segment_path
 from logsearch.store.word_index import WordIndexWriter
+from logsearch.store.word_summary import encode_summary
 
 
 class Part(NamedTuple):
-    """A batch of blocks, ready for the disk. The sequences have an entry per block, but for `tables`."""
+    """A batch of blocks, ready for the disk. The first three have an entry per block."""
 
     frames: Sequence[Frame]
     newlines: Sequence[int]
     words: Sequence[str]
     tables: Sequence[bytes]  # one for each of `segment.TABLES`
+    summary: int  # as `encode_summary` takes it
 
 
 class SegmentWriter:
@@ -29,12 +31,11 @@ class SegmentWriter:
         self.name = os.urandom(12).hex()
         self.path = segment_path(root, self.name)
         os.makedirs(self.path)
-        self._files = {
-            name: open(f"{self.path}/{name}", "wb") for name in ("text", "tables", "blocks", "parts")
-        }
+        names = "text", "tables", "blocks", "parts", "summary"
+        self._files = {name: open(f"{self.path}/{name}", "wb") for name in names}
         self._digests = {name: xxh3_64() for name in self._files}
         self._words = WordIndexWriter(f"{self.path}/words", word_threads)
-        self._stored = self._size = 0
+        self._stored = self._size = self._summary = 0
         self.newlines = [0]  # before each block, and at the end
 
     def _write(self, name: str, data: bytes) -> None:
@@ -48,6 +49,7 @@ class SegmentWriter:
             entry.extend((start, start + len(table), xxh3_64(table).intdigest()))
             self._write("tables", table)
         self._write("parts", entry.tobytes())
+        self._summary |= part.summary
         rows = array("Q")
         for frame, newlines, words in zip(part.frames, part.newlines, part.words, strict=True):
             self._words.add(len(self.newlines) - 1, words)
@@ -61,6 +63,7 @@ class SegmentWriter:
     def finish(self, extractors: str) -> SegmentInfo:
         """Puts everything on the disk, and returns the row that publishes it."""
         self._write("blocks", array("Q", (self._stored, self._size, self.newlines[-1], 0)).tobytes())
+        self._write("summary", encode_summary(self._summary))
         checksums = {name: state.intdigest() for name, state in self._digests.items()}
         for file in self._files.values():
             file.close()

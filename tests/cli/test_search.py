@@ -8,6 +8,7 @@ import pytest
 
 from logsearch.api.searching import make_request
 from logsearch.cli import COMMANDS
+from logsearch.indexer import builder
 from logsearch.search import forking
 
 ODD = (
@@ -94,6 +95,12 @@ def test_a_word_inside_longer_ones_gets_a_hint(cli, archive):
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.endswith("Try: logsearch '*OutOfMemory*' --run alpha\n")
     assert cli(archive, "absent").stderr == ""
+
+
+def test_over_many_segments_the_hint_is_not_checked(cli, archive_of, monkeypatch):
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=10, batch=20, segment=20))
+    done = cli(archive_of({"a.log": "nothing of that kind here\n" * 80}), "absent")
+    assert done.stderr == "No whole-word match. To look inside longer words too: logsearch '*absent*'\n"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from logsearch import DamagedIndexError, LogsearchError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is damaged or missing")
-DERIVED = ["blocks", "parts", "tables", "words/meta.json", "words/*.term", "words/*.idx", "words/*.fast"]
+DERIVED = "blocks parts tables summary words/meta.json words/*.term words/*.idx words/*.fast".split()
 
 
 def flip(path, share=0.5):

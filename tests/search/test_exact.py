@@ -9,6 +9,7 @@ import pytest
 from logsearch.api.searching import make_request
 from logsearch.indexer import builder
 from logsearch.indexer.builder import Sizes
+from logsearch.store import word_index
 from tests import naive
 
 # With a block for each record, a word that the index lacks cannot hide behind a neighbour's.
@@ -187,6 +188,17 @@ def test_alternatives_exclusions_limits_and_context(logs):
 def test_a_star_gives_every_record(logs):
     assert logs.check(["*"])
     assert logs.archive.count("*") == logs.archive.count() == len(logs.records)
+
+
+def test_a_rare_word_opens_few_word_indexes(archive_of, monkeypatch):
+    monkeypatch.setattr(builder, "SIZES", Sizes(block=300, batch=1000, segment=1000))
+    archive = archive_of({"a.log": "".join(f"worker w{n}x is up\n" for n in range(3000)).encode()})
+    opened, open_index = [], word_index._searcher
+    monkeypatch.setattr(word_index, "_searcher", lambda path: opened.append(path) or open_index(path))
+    assert [hit.line for hit in archive.search("worker w1234x")] == [1235]
+    assert len(opened) == 1
+    assert archive.count("worker") == 3000
+    assert len(opened) > 30
 
 
 def test_a_line_of_many_megabytes_with_no_line_end(archive_of):
