@@ -7,15 +7,18 @@ _SPEAKER = r"""
     [ ]*(?:P\d+[ ])?\d+:(?:[ ]|$)                        # srun --label
   | \[rank\d+\]:(?:[ ](?![ ]File)|$)                     # PyTorch's hook, which adds a space
   | \[[A-Za-z_]*\d+\]:                                   # torchrun --tee
-  | \[\d+,[\w:-]+\]<std(?:out|err)>:[ ]?                 # Open MPI
+  | \[\d+,[\w:-]+\]<std(?:out|err)>:(?:[ ](?![ ]File))?  # Open MPI
   | \((?:\w{1,60}\([^()]{0,60}\))?[^()]{0,80}?pid=\d+[^()]{0,80}\)[ ]?  # Ray, vLLM
   | \[pod/[\w./-]{1,320}\][ ]                            # kubectl logs --prefix
   | [a-z][\w.-]{0,60}[-_]\d+[ ]{2,40}\|[ ]               # docker compose
   | (?=[a-z.-]{0,40}\d)[a-z\d][a-z\d.-]{0,60}:(?:[ ]|$)  # pdsh
+  | [a-z][a-z.-]{0,60}:[ ](?=\[rank\d)                   # pdsh, where the host's name has no digit
 """
 # What loggers and container runtimes put there, on each line of a traceback too.
 _STAMP = r"""
     \[?\d+[-/]\d+[-/]\d+[T ]\d+:\d+:\d+(?:[.,]\d+)?(?:Z|[+-]\d+:?\d+)?\]?(?:[ ]std(?:out|err)[ ][FP])?:?[ ]?
+  | \[\d+:\d+:\d+(?:[.,]\d+)?\][ ]?
+  | [A-Z][a-z]{2}[ ]{1,2}\d+[ ]\d+:\d+:\d+(?:\.\d+)?(?:[ ][\w.-]{1,255}[ ][\w.@/-]{1,80}\[\d+\]:)?[ ]?  # ts, syslog
   | \[?[VDIWEFC]\d+[ ]\d+:\d+:\d+\.\d+[ ]+(?:\d+[ ])?[^\s\]]{1,200}:\d+\][ ]?(?:\[\d+/\d+(?:_\d+)?\][ ])?
   | (?:DEBUG|INFO|WARNING|ERROR|CRITICAL)[ ]\d+-\d+[ ]\d+:\d+:\d+[ ]\[?[^\s\]]{1,200}:\d+\][ ]?
 """

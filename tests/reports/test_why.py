@@ -223,6 +223,44 @@ FAILURES = {
     "new slurm": (
         "[2025-04-12T11:00:00.123] error: *** STEP 7.0 ON box0 CANCELLED AT 2025-04-12T11:00:00 DUE to SIGNAL "
         "Terminated ***\n" + TIME_LIMIT, "time_limit", "TIME LIMIT"),
+    "a loader's worker runs out of shared memory": (
+        traceback("RuntimeError: DataLoader worker (pid 5) is killed by signal: Bus error.", entry="get")
+        + "\nThe above exception was the direct cause of the following exception:\n\n"
+        + traceback("RuntimeError: DataLoader worker (pid(s) 5) exited unexpectedly"), "host_oom", "Bus error"),
+    "a compiler fails": (
+        traceback("subprocess.CalledProcessError: Command '['gcc', '-I/usr/include/python3.11']' returned non-zero"),
+        "exception", "gcc"),
+    "a download is cut": (
+        traceback("requests.exceptions.ConnectionError: ConnectionResetError(104, 'Connection reset by peer')"),
+        "exception", "requests"),
+    "labelled, and glued to a bar": (
+        "3: \r 4%|#  | 40/900 [00:09<03:00, 4.0it/s]" + traceback("a.Stuck: 1", "3: ")[3:], "exception", "Stuck"),
+    "nan in a redrawn bar": (
+        "".join(f"\rEpoch 0: 5%|# | {n}/900 [00:09<03:00, loss={'nan.0' if n > 44 else 1.5}]" for n in range(41, 50))
+        + "\n", "divergence", "nan.0"),
+    "nan in a tensor": (NAN.replace("nan", "tensor(nan, device='cuda:0')"), "divergence", "step 41/"),
+    "c's assertion": ("python: a.cpp:8: void go(): Assertion `n > 0' failed.\nAborted\n", "fatal_error", "Assertion"),
+    "linker": ("python: symbol lookup error: a.so: undefined symbol: f\n" + torchrun(127), "fatal_error", "lookup"),
+    "click": ("Error: No such option: --lrr\n", "usage_error", "--lrr"),
+    "docker": ("docker: Error response from daemon: no such image.\n", "launch_error", "daemon"),
+    "an unhandled warning signal": ("srun: error: box1: task 0: User defined signal 1\n", "signal", "User"),
+    "the tokenizer was trained": ("Tokenizer training complete.\n" + TIME_LIMIT, "time_limit", "TIME LIMIT"),
+    "trainer's nan, and a finite mean": (
+        "{'loss': 0.0, 'grad_norm': nan, 'epoch': 0.4}\n" * 5 + "{'train_runtime': 9.1, 'train_loss': 0.4}\n",
+        "divergence", "grad_norm"),
+    "nan, and wandb's summary": (NAN + "wandb:   best_loss 0.25\n", "divergence", "step 41/"),
+    "torchscript": (
+        traceback("RuntimeError: The following operation failed in the TorchScript interpreter.")
+        + 'Traceback of TorchScript (most recent call last):\n  File "/w/a.py", line 2, in gelu\n' + OOM + "\n",
+        "cuda_oom", "CUDA out"),
+    "a server's engine dies": (
+        traceback(OOM, entry="run") + traceback("vllm.EngineDeadError: see above", entry="handle")
+        + '"GET /metrics HTTP/1.1" 200 OK\nApplication shutdown complete.\n', "cuda_oom", "CUDA out"),
+    "the store's host has gone": (
+        traceback("RuntimeError: failed to recv, got 0 bytes", "[rank1]: ") + traceback("KeyError: 1", "[rank0]: "),
+        "exception", "KeyError"),
+    "no gpu": (traceback("RuntimeError: No CUDA GPUs are available"), "cuda_error", "No CUDA"),
+    "pbs": ("=>> PBS: job killed: mem 9000kb exceeded limit 8000kb\n", "host_oom", "PBS"),
     "the step is cancelled after a crash": (
         traceback("KeyError: 1", "3: [rank9]: ") + slurm() + "0: Received 15 death signal, shutting down workers\n",
         "exception", "KeyError"),
@@ -258,6 +296,14 @@ HARMLESS = {
     "settings": "error_if_nonfinite: False\nstop_on: KeyboardInterrupt, MemoryError\nskip_nan_loss: True\n",
     "nccl's plugin": "box0:5:6 [0] NCCL INFO NET/Plugin: Plugin load error: no libnccl-net.so\n",
     "nccl's teardown": "box0:5:6 [0] proxy.cc:1 NCCL WARN [Service thread] Accept failed Resource unavailable\n",
+    "a library's complaint": "AttributeError: 'Factory' object has no attribute 'get'\n" + CHATTER,
+    "a temporary folder": traceback("OSError: [Errno 16] Device or resource busy", entry="_run_finalizers"),
+    "a refused request": traceback("ValueError: too long", entry="chat")
+    + '"POST /v1/chat HTTP/1.1" 400 Bad\n',
+    "an unusable adapter": "box0:5:6 [0] ibvwrap.cc:9 NCCL WARN Call to ibv_open_device failed\n",
+    "a monitor is ended": "job.sh: line 9: 812 Terminated              nvidia-smi dmon > gpu.log\n",
+    "an epoch's last step": "Epoch 1/3\nstep 50/50 | loss 1.5\n",
+    "an evaluation's last step": "Evaluating iter 10/10\n",
     "much more output": traceback("KeyError: 1", entry="serve") + "served a request\n" * 400,
 }
 
@@ -269,6 +315,8 @@ def verdicts(tmp_path_factory, index_of):
     logs |= {f"finished {name}": TRAINING + text + DONE for name, text in HARMLESS.items()}
     logs |= {"noise": TRAINING + DONE + traceback(RESET) + torchrun(-6) + TIME_LIMIT}
     logs |= {"result": TRAINING + RESULT + traceback("KeyError: 1"), "last step": steps(880, 900)}
+    logs |= {"last epoch": "".join(f"Epoch {n}/3\n60/60 - 9s - loss: 1.{n}\n" for n in (1, 2, 3))}
+    logs |= {"tested": TRAINING + DONE + steps(1, 40, "Test "), "second phase": TRAINING + DONE + TRAINING}
     folder = tmp_path_factory.mktemp("verdicts")
     for name, text in logs.items():
         (folder / f"{name}.log").write_text(text)
@@ -279,7 +327,7 @@ def verdicts(tmp_path_factory, index_of):
 def test_names_the_first_cause(verdicts, name):
     text, cause, piece = FAILURES[name]
     row = verdicts[name]
-    line = next(number for number, line in enumerate((TRAINING + text).splitlines(), 1) if piece in line)
+    line = next(number for number, line in enumerate((TRAINING + text).split("\n"), 1) if piece in line)
     assert (row["outcome"], row["cause"], row["line"]) == ("failed", cause, line)
     assert piece in row["text"]
 
@@ -290,9 +338,32 @@ def test_harmless_errors_are_no_cause(verdicts, name):
     assert verdicts[f"finished {name}"]["outcome"] == "ok"
 
 
-@pytest.mark.parametrize("name", ["noise", "result", "last step"])
+@pytest.mark.parametrize("name", ["noise", "result", "last step", "last epoch", "tested"])
 def test_a_finished_run_is_ok(verdicts, name):
     assert (verdicts[name]["outcome"], verdicts[name]["cause"]) == ("ok", None)
+
+
+def test_training_that_goes_on_undoes_a_finish(verdicts):
+    assert verdicts["second phase"]["outcome"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "[1,0]<stderr>:",
+        "[1,0]<stderr>: ",
+        "[10:00:00] ",
+        "Apr 12 10:00:00 ",
+        "Apr  2 10:00:00 box0 fit.sh[7]: ",
+        "head: ",
+    ],
+)
+def test_a_traceback_is_whole_behind_any_prefix(archive_of, label):
+    label += "[rank1]: " * (label == "head: " or label[0] == "A")
+    [row] = archive_of({"a.log": traceback("AssertionError", label)}).why().to_pylist()
+    assert [line.strip() for line in row["traceback"]] == [
+        line.strip() for line in traceback("AssertionError").splitlines()
+    ]
 
 
 @pytest.mark.parametrize("field", ["number of nan iterations:   0", "error: 0.25", "mean_error: 0.25"])

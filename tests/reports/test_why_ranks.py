@@ -30,6 +30,13 @@ def timeouts(*ranks, **options):
     return [(rank, timeout(rank, **options)) for rank in ranks]
 
 
+def in_group(rank, within):
+    return (
+        f"[rank{rank}]:[E412 10:30:00.1 ProcessGroupNCCL.cpp:1] [PG ID 2 PG GUID 5(dp) Rank {within}] failure "
+        "detected by watchdog at work sequence id: 8 PG status: last enqueued work: 8, last completed work: 7\n"
+    )
+
+
 def stamped(rank, first, last, clock="10:19"):
     return "".join(
         f"[rank{rank}]: 2025-04-12 {clock}:{n:02} INFO step {n}/900 | loss 1.{n}\n"
@@ -115,6 +122,17 @@ JOBS = {
         RUNNING + tangled((0, "RuntimeError: size 3 is odd"), (1, "RuntimeError: size 15 is odd"),
                           (2, "RuntimeError: the pool is closed")), {"ranks": [0, 1]}),
     "a killed worker": ([(0, TRAINING + torchrun(-9, rank=9))], {"cause": "signal", "rank": 9, "host": "box9.lan"}),
+    "a crash without a label": (
+        [(9, TRAINING + "Fatal Python error: Segmentation fault\n" + torchrun(-11, rank=9))],
+        {"cause": "segfault", "rank": 9, "host": "box9.lan"}),
+    "its own socket breaks": (
+        [*RUNNING, (2, traceback("ConnectionResetError: [Errno 104] Connection reset by peer", "[rank2]: ")),
+         *timeouts(0, 1)], {"cause": "exception", "rank": 2, "suspects": []}),
+    "silent in a smaller group": (
+        [(0, "world_size: 16\n"), *((1 + 4 * at, in_group(1 + 4 * at, at)) for at in (0, 1, 3))],
+        {**HANG, "suspects": [9]}),
+    "came after the others gave up": (
+        [*RUNNING, *timeouts(1, 2, 3), (0, traceback(RESET, "[rank0]: "))], {**HANG, "suspects": [0]}),
     "a worker without a label": (
         [(9, TRAINING + traceback(OOM) + torchrun(1, rank=9))], {"cause": "cuda_oom", "rank": 9}),
 }  # fmt: skip
@@ -128,6 +146,10 @@ FILES = {
     "last save": ({"job.out": TRAINING + DONE, "job.err": traceback(OOM)}, "cuda_oom"),
     "siblings": ({"node0.log": TRAINING + SIGTERM, "node1.log": traceback(OOM) + torchrun(1)}, "cuda_oom"),
     "killed": ({"node0.log": TRAINING + timeout(0) + torchrun(-6), "node1.log": torchrun(-9)}, "signal"),
+    "closed": (
+        {"node0.log": traceback("a.RendezvousClosedError"), "node1.log": timeout(4)},
+        "collective_timeout",
+    ),
     "cancelled": ({"node0.log": TRAINING + SIGTERM + slurm(), "node1.log": traceback(RESET)}, "cancelled"),
 }
 

@@ -51,7 +51,8 @@ def _by_torchrun(snapshot: Snapshot, cause: Event, rank: int | None, later: list
     notices = [(event, found) for event in later if (found := _NOTICE.search(event.hit.text))]
     for event, found in notices:
         # An error without a label is the dead worker's only if no other node reports one.
-        same = event.line == cause.line or (rank is None and len(notices) == 1 and cause.role is Role.CAUSE)
+        own = rank is None and len(notices) == 1 and cause.role in (Role.CAUSE, Role.CRASH)
+        same = own or event.line == cause.line
         for pid, worker in _summary(snapshot, event) if same or rank is not None else ():
             if pid == found[2] if same else worker.rank == rank:
                 return worker

@@ -19,16 +19,20 @@ _COUNTER = re.compile(
     r"(?i)(?<![\w-])(?:global_|num_|train_)?(?:step|iter|iteration|batch|update)s?['\"]?"
     r"[ :=(\[]+(?:train\) \[ *)?(?P<step>\d{1,12})(?![.\d])(?: ?/ *(?P<total>\d{1,12}))?"
 )
-_BAR = re.compile(r"(?:\| *|\[ *|^)(?P<step>\d{1,12})/ *\d+(?: \[|\]| - | ━)")
-_LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)['\"]?-?\d+\.\d")
+_BAR = re.compile(r"(?:\| *|\[ *|^)(?P<step>\d{1,12})/ *(?P<total>\d+)(?: \[|\]| - | ━)")
+_LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
 _OTHER = re.compile(
-    r':::MLL.*"(?:epoch|block|eval)_(?:start|stop)"|generation throughput: [1-9]|HTTP/1\.1" 200'
+    r':::MLL.*"(?:epoch|block|eval)_(?:start|stop)"|generation throughput: [1-9]|HTTP/1\.1" [24]\d\d'
     r"|[Ee]poch[ :=\[]+\d+\W.*[ :=]\d+\.\d"
+)
+_EPOCH = re.compile(r"epoch(?:[ :=(\[]+(?P<number>\d{1,9}) ?/ *(?P<total>\d{1,9}))?")
+_ASIDE = re.compile(
+    r"(?i)(?<![a-z])(?:eval|val|test|warm|sanity|calibrat)[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$"
 )
 _NOT_A_STEP = re.compile(
     r"(?i)\b(?:(?<!number of )nan|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
-    r"|nan iterations: +[1-9]|(?:\berror\b|error(?=:))(?![ :=]+\d+\.\d)|B/s|File \""
+    r"|nan iterations: +[1-9]|(?:\berror\b|error(?=:))(?![ :=]+\d+\.\d)|B/s|File \"|wandb: "
 )
 
 
@@ -37,14 +41,19 @@ class Step(NamedTuple):
     number: int | None
     last: bool  # whether it is the last that was planned
     has_loss: bool
+    aside: bool  # whether it is one of an evaluation or a warm-up
 
 
 def _steps(hits: Iterable[Hit]) -> list[Step]:
     """A step for each advance. Ranks that repeat a step, and redraws of a bar, count once."""
     steps = []
     recent: deque[object] = deque(maxlen=4)
+    epochs, final_epoch = "", None  # the epoch that was last announced, and whether it is the last one
     for hit in hits:
         text = hit.text[:_HEAD]
+        if (epoch := _EPOCH.search(text.lower())) and epoch["total"]:
+            final_epoch = int(epoch["number"]) == int(epoch["total"])
+            epochs = epoch["number"]
         named, loss = _COUNTER.search(text), _LOSS.search(text)
         if named and not (named["total"] or _MEASURE.search(text, named.end()) or loss):
             named = None  # a setting, or a mention of a step
@@ -54,11 +63,13 @@ def _steps(hits: Iterable[Hit]) -> list[Step]:
         if (doubt := _NOT_A_STEP.search(hit.text, 0, 2 * _HEAD)) and doubt.start() < _HEAD:
             continue  # searched past the cut, which may part a word from its value
         number = int(counter["step"]) if counter else None
-        identity = text if number is None else number
+        identity = text if number is None else (epochs, number)
         if identity not in recent:
             recent.append(identity)
-            last = bool(named and named["step"] == named["total"] and "epoch" not in text.lower())
-            steps.append(Step(hit.line, number, last, bool(loss)))
+            aside = bool(_ASIDE.search(text, 0, counter.start() if counter else loss.start() if loss else 0))
+            whole = bool(named and not epoch) if final_epoch is None else final_epoch and bool(loss)
+            last = whole and not aside and bool(counter and counter["step"] == counter["total"])
+            steps.append(Step(hit.line, number, last, bool(loss), aside))
     return steps
 
 

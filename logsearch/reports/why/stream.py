@@ -19,7 +19,7 @@ _LATE_STEPS = 2  # steps that other ranks may still print after one has died
 _NAN_STEPS = 3  # fewer NaN gradients than this are a loss scaler at work
 _RESCAN = 20_000  # lines
 
-_NAN_LOSS = re.compile(r"(?i)loss\W{0,5}(?:nan|inf)\b|nan iterations: +[1-9]")
+_NAN_LOSS = re.compile(r"(?i)loss\W{0,5}(?:tensor\()?(?:nan|inf)\b|nan iterations: +[1-9]")
 _WINDING_DOWN = re.compile(
     r"(?i)^[\s│╭╰]|^frame |error|warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean"
     r"|destroy|nccl|wandb"
@@ -35,6 +35,16 @@ class Stream:
         events = evidence.events(file)
         self.finish = next((event for event in reversed(events) if event.role in FINISHES), None)
         self._faults = [event for event in events if event.role not in FINISHES]
+        if (
+            self.finish
+            and self.finish.role is Role.FINISH
+            and self.finish.line + progress.ENOUGH < lines.stop
+        ):
+            later = progress.steps_in(
+                snapshot, file, self.finish.line + 1, min(self.finish.line + QUIET, lines[-1])
+            )
+            if sum(step.has_loss and not step.aside for step in later) > progress.ENOUGH:
+                self.finish = None  # only an earlier phase had finished
 
     @cached_property
     def steps(self) -> list[progress.Step]:
@@ -52,8 +62,15 @@ class Stream:
         classify = self._signatures.of_exception
         chain = [Event(self.file, hit, classify(message), traceback) for hit, message in traceback.finals]
         event = min(
-            reversed(chain), key=lambda event: (event.role is Role.EXIT, event.signature is EXCEPTION)
+            reversed(chain),
+            key=lambda event: (
+                event.role is Role.EXIT,
+                event.signature is EXCEPTION,
+                event.role is Role.ECHO,
+            ),
         )
+        if event.role is Role.ECHO and traceback.fate is Fate.FATAL and "[Errno " in event.hit.text:
+            return event._replace(signature=EXCEPTION)  # a socket of Python's own, so none between ranks
         if event.role is Role.LINK:
             told = (classify(message) for _, message in traceback.rest)
             known = (each for each in told if each.role is Role.CAUSE and each is not EXCEPTION)
@@ -89,8 +106,16 @@ class Stream:
         events = [event for event in self._faults if event.role is Role.DIVERGED]
         if not events:
             return None
-        finite = progress.last_steps(self._snapshot, self.file, self._lines, events[0].line, losses=True)
+        # The summary of a finished run gives a mean loss, which may well be finite.
+        end = self.finish.line if self.finish and self.finish.line > events[-1].line else self._lines.stop
+        lines = range(self._lines.start, end)
+        finite = progress.last_steps(self._snapshot, self.file, lines, events[0].line, losses=True)
         since = finite[-1].line if finite else 0
+        if any(event.line == since for event in events):  # a bar redraws a whole epoch on one line
+            drawn = [
+                hit.text for hit in read_lines(self._snapshot, self.file, since, since) if "loss" in hit.text
+            ]
+            since -= bool(drawn and _NAN_LOSS.search(drawn[-1]))
         events = [event for event in events if event.line > since]
         if len(events) < _NAN_STEPS and not (
             finite and any(_NAN_LOSS.search(event.hit.text) for event in events)
@@ -149,7 +174,17 @@ class Stream:
         ends = [event.line for event in events] + [self._lines.stop]
         quiet = max((line for line, end in pairwise(ends) if end - line > QUIET), default=0)
         since = max(quiet, self.finish.line if self.finish else 0)
-        return [event for event in events if event.fatal or event.line > since]
+        return [
+            event for event in events if event.fatal or (event.line > since and not self._in_passing(event))
+        ]
+
+    def _in_passing(self, event: Event) -> bool:
+        """Whether it is an exception's bare message, which ordinary work followed."""
+        return (
+            event.signature is EXCEPTION
+            and not event.traceback
+            and self._worked_past(event, self._lines.stop)
+        )
 
     def outlived(self) -> Event | None:
         """An exception that ended one process while the others took a few more steps."""

@@ -70,9 +70,10 @@ class Suspects:
         return silent if 2 * len(silent) <= len(world) else set()
 
     def _in_timeout(self, waits: Waits) -> set[int]:
-        silent = self._silent(waits.waiting | waits.cut_off)
+        # A rank that only lost its connection, as the others gave up, came late.
+        silent = self._silent(waits.waiting | waits.cut_off) or self._silent(waits.waiting)
         behind = waits.behind() or laggards(progress.steps_by_rank(self._snapshot, self._files))
-        return (behind - waits.waiting or silent) if silent else behind
+        return (behind - waits.waiting or silent) if silent else behind or waits.gaps()
 
     def of(self, cause: Event | None, waits: Waits, stalls: list[Event]) -> list[int]:
         role = cause.role if cause else Role.STOP  # a job that hangs often prints nothing until it is stopped

@@ -21,12 +21,14 @@ _FRAME = re.compile(
     r'(?:File "[^"]*", line \d+,|^│ \S*:\d+) in ([\w<>]+)'
 )  # rich draws its tracebacks in a box
 _ENTRIES = ("<module>", "_run_module_as_main", "_run_code", "_bootstrap", "_wrap", "run_job")
+_CLEANUP = "_run_finalizers"  # multiprocessing prints what fails there, and goes on
 _HYDRA = "Error executing job with overrides"  # it leaves the first frames out
 _BODY = ("  ", "\t", "│", "╰")
 _FINAL = re.compile(r"(?:\^C)?(?P<name>[A-Za-z_][\w.<>]*)(?:\(\w+\))?(?::(?: |$)|$)")
 _LIKE_A_CLASS = re.compile(r"\.[A-Za-z_]\w+$|^[A-Z]\w*[a-z][A-Z]|Error$|Exception$")
 _CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct cause")
-_FROM_WORKER = "Original Traceback"  # how a DataLoader passes an exception on
+# How a DataLoader and TorchScript pass an exception on.
+_PASSED_ON = re.compile("Original Traceback|Traceback of TorchScript")
 _IGNORED = re.compile(r"Exception ignored|--- Logging error ---|Error in atexit|Error in sys\.excepthook")
 _WARNED = re.compile(r"\bWARNING\b|(?<![\w-])W\d{3,4} \d|\[NeMo W ")
 
@@ -55,13 +57,17 @@ class Traceback(NamedTuple):
 
 
 def _records(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[tuple[Hit, str, str]]:
+    """Each record with its speaker and message. A label stands only before the first record of a line."""
+    line, label = 0, ""
     for hit in read_lines(snapshot, file, max(first, 1), last) if first <= last else ():
-        yield hit, *split_prefix(ends_of(hit.text))
+        speaker, message = split_prefix(ends_of(hit.text))
+        if hit.line != line:
+            line, label = hit.line, speaker
+        yield hit, speaker or label, message
 
 
-def _header_speaker(text: str) -> str:
+def _header_speaker(speaker: str, message: str) -> str:
     """Who printed a header, which may be glued to a progress bar."""
-    speaker, message = split_prefix(text)
     glued = _HOOK.search(message)
     return speaker + glued[0].strip() if glued else speaker
 
@@ -77,9 +83,13 @@ def _fate(header: str, before: str, lines: list[tuple[Hit, str]]) -> Fate:
     if _HOOK.search(header):
         return Fate.FATAL
     # In a chain, the last traceback is the one that went furthest up.
-    headers = (at for at, (_, text) in enumerate(lines) if "Traceback (" in text and _FROM_WORKER not in text)
+    headers = (
+        at for at, (_, text) in enumerate(lines) if "Traceback (" in text and not _PASSED_ON.search(text)
+    )
     frames = (frame[1] for _, text in lines[max(headers) :] if (frame := _FRAME.search(text)))
-    return Fate.UNCAUGHT if _HYDRA in before or next(frames, None) in _ENTRIES else Fate.UNCLEAR
+    if (entry := next(frames, None)) == _CLEANUP:
+        return Fate.IGNORED
+    return Fate.UNCAUGHT if _HYDRA in before or entry in _ENTRIES else Fate.UNCLEAR
 
 
 def _lead(header: str) -> re.Pattern[str]:
@@ -90,7 +100,9 @@ def _lead(header: str) -> re.Pattern[str]:
 
 def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) -> Traceback | None:
     """The traceback that begins at a header, with the exceptions chained to it. None if it has no end."""
-    speaker, lead = _header_speaker(header.text), _lead(header.text)
+    records = _records(snapshot, file, header.line, header.line)
+    speakers = (_header_speaker(who, text) for _, who, text in records if "Traceback (" in text)
+    speaker, lead = next(speakers, ""), _lead(header.text)
     own = [(header, "Traceback (most recent call last):")]
     finals: list[tuple[Hit, str]] = []
     rest: list[tuple[Hit, str]] = []
@@ -103,7 +115,7 @@ def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) ->
         heard = hit.line
         if led := lead.match(message):
             message = message[led.end() :]
-        if ended and (_CHAIN.search(message) or _FROM_WORKER in message):
+        if ended and (_CHAIN.search(message) or _PASSED_ON.search(message)):
             own += [*rest, (hit, message)]
             ended, strays, rest = False, 0, []
         elif ended:
@@ -132,7 +144,7 @@ def traceback_to(snapshot: Snapshot, file: File, final: Hit, lines: range) -> Tr
         return None
     earlier = _records(snapshot, file, max(final.line - PATIENCE, lines[0]), final.line - 1)
     headers = [
-        hit for hit, _, text in earlier if "Traceback (" in text and _header_speaker(hit.text) == speaker
+        hit for hit, who, text in earlier if "Traceback (" in text and _header_speaker(who, text) == speaker
     ]
     found = traceback_from(snapshot, file, headers[-1], lines) if headers else None
     return found if found and any(hit.line == final.line for hit, _ in found.finals) else None

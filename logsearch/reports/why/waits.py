@@ -37,6 +37,7 @@ class Waits:
         self.cut_off: set[int] = set()  # ranks that lost a connection
         self.named: set[int] = set()
         self._stuck_at: dict[int, int] = {}  # the collective that each waits in
+        self._members: dict[str, dict[int, int]] = defaultdict(dict)  # global ranks, by group and rank in it
         self._status: dict[str, dict[int, tuple[int, int]]] = defaultdict(dict)  # by group, then rank
 
     def add(self, hit: Hit) -> None:
@@ -45,8 +46,12 @@ class Waits:
         found = _GROUP.search(hit.text)
         group = (found["guid"] or found["id"]) if found else _DEFAULT_GROUP
         rank = hit.rank
-        if rank is None and group == _DEFAULT_GROUP and (stated := _RANK.search(hit.text)):
-            rank = int(stated[1] or stated[2])  # in the default group, a group rank is the global one
+        if stated := _RANK.search(hit.text):
+            within = int(stated[1] or stated[2])
+            if group == _DEFAULT_GROUP:
+                rank = within if rank is None else rank  # there, a group rank is the global one
+            elif rank is not None and found and found["guid"]:
+                self._members[group][within] = rank
         if rank is None:
             return
         status = _STATUS.search(hit.text)
@@ -57,6 +62,18 @@ class Waits:
         # A rank that was only told of the timeout, and has nothing in flight, is waiting for nobody.
         if not _NOT_WAITING.search(hit.text) or (status and status[1] != status[2]):
             self.waiting.add(rank)
+
+    def gaps(self) -> set[int]:
+        """The silent members of the smaller groups that timed out, where the others are evenly spaced."""
+        gaps = set()
+        for members in self._members.values():
+            low, high = min(members), max(members)
+            stride = (members[high] - members[low]) // (high - low or 1)
+            if stride > 0 and high < 2 * len(members):
+                whole = range(members[low] - low * stride, members[high] + 1, stride)
+                if whole.start >= 0 and all(whole[within] == rank for within, rank in members.items()):
+                    gaps |= set(whole)
+        return gaps - self.waiting
 
     def behind(self) -> set[int]:
         """Ranks that have not issued the collective that the others of their group wait in."""
