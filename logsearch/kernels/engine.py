@@ -94,7 +94,10 @@ def choose_engine(
         if problem is None:
             from logsearch.kernels.gpu import GpuEngine
 
-            return GpuEngine(announce)
+            try:
+                return GpuEngine(announce)
+            except LogsearchError as error:  # from compiling or loading its kernels
+                problem = str(error)
         if requested == "gpu":
             raise LogsearchError(f"the GPU engine cannot run: {problem}")
         reason = problem

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logsearch.errors import LogsearchError
 from logsearch.kernels import pipeline, source  # noqa: F401  (pipeline defines the kernels)
 from logsearch.kernels.cache import Build
 from logsearch.kernels.engine import PADDING, Array, Engine, Lane
@@ -39,6 +40,11 @@ def simulated() -> bool:
     return os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 
+def _cause(error: BaseException) -> str:
+    """CuPy wraps an ImportError in a page of advice."""
+    return str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+
+
 def problem() -> str | None:
     if simulated():
         return None
@@ -51,7 +57,11 @@ def problem() -> str | None:
         if not cupy.cuda.runtime.getDeviceCount():
             return "CUDA finds no device"
     except (ImportError, RuntimeError, OSError) as error:
-        return f"no usable NVIDIA driver and device ({str(error).strip().splitlines()[0]})"
+        return f"no usable NVIDIA driver and device ({_cause(error)})"
+    try:  # A job may fill the device or hold it exclusively, and CuPy needs NVRTC and CUDA's headers.
+        cupy.arange(2).cumsum().get()
+    except Exception as error:  # the driver, the compiler and the allocator each have their own
+        return f"CuPy cannot use the device ({_cause(error)})"
     return None
 
 
@@ -151,10 +161,13 @@ class GpuEngine(Engine):
         self._device, self._functions = cupy.cuda.Device(), {}
         with _exclusive:
             kernels = device_kernels(self._device.compute_capability, announce)
-        for name, kernel in kernels.items():
-            module = cupy.cuda.Module()
-            module.load(kernel.cubin)
-            self._functions[name] = module.get_function(kernel.entry)  # which keeps its module
+        try:
+            for name, kernel in kernels.items():
+                module = cupy.cuda.Module()
+                module.load(kernel.cubin)
+                self._functions[name] = module.get_function(kernel.entry)  # which keeps its module
+        except RuntimeError as error:
+            raise LogsearchError(f"the driver does not load the kernels ({_cause(error)})") from None
 
     def _new_lane(self) -> Lane:
         return _SimulatedLane() if self._device is None else _DeviceLane(self._device, self._functions)

@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -28,6 +30,34 @@ def test_gpu_never_falls_back(no_gpu, tmp_path):
 def test_auto_says_why_it_chose_the_cpu(no_gpu):
     assert engine.choose_engine("auto", engine.GPU_WORTHWHILE).reason == "CUDA finds no device"
     assert "GiB of new text" in engine.choose_engine("auto", engine.GPU_WORTHWHILE - 1).reason
+
+
+@pytest.mark.parametrize(
+    "call, error, reason",
+    [
+        (
+            "cuda.runtime.getDeviceCount",
+            RuntimeError(),
+            r"no usable NVIDIA driver and device \(RuntimeError\)",
+        ),
+        ("arange", MemoryError("it is full\nof models"), r"CuPy cannot use the device \(it is full\)"),
+        (
+            "cuda.Module",
+            RuntimeError("INVALID_IMAGE"),
+            r"the driver does not load the kernels \(INVALID_IMAGE\)",
+        ),
+        ("kernels", LogsearchError("cannot compile the kernels"), "cannot compile the kernels"),
+    ],
+)
+def test_a_gpu_that_is_there_but_unusable_is_explained(monkeypatch, call, error, reason):
+    cupy = mock.MagicMock(**{"kernels.return_value": {"classify": mock.Mock()}, f"{call}.side_effect": error})
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setattr(gpu, "importlib", mock.Mock())
+    monkeypatch.setattr(gpu, "device_kernels", cupy.kernels)
+    chosen = engine.choose_engine("auto", engine.GPU_WORTHWHILE)
+    assert chosen.name == "cpu" and re.fullmatch(reason, chosen.reason)
+    with pytest.raises(LogsearchError, match=f"^the GPU engine cannot run: {reason}$"):
+        engine.choose_engine("gpu", 0)
 
 
 def test_auto_takes_a_gpu_only_for_much_text(monkeypatch):
