@@ -20,8 +20,11 @@ _MAGIC = re.compile(
     rb"|(?P<xz>\xfd7zXZ\x00)"
     rb"|(?P<binary>\x7fELF|\x89PNG\r\n|\x00\x05\x16\x07|PK\x03\x04.{26}[^\x00]{0,200}?(?:/data\.pkl|\.npy))"
     rb"|(?P<zip>PK\x03\x04|PK\x05\x06)"
-    rb"|(?P<tar>.{257}ustar(?:\x0000|  \x00))"
-    rb"|(?P<utf_16_le>\xff\xfe)|(?P<utf_16_be>\xfe\xff)",
+    rb"|(?P<tar>.{257}ustar(?:\x0000|  \x00)|.{99}\x00[ 0-7][ 0-7\x00]{47}[ 0-7]{6}\x00 )"  # or the older V7
+    rb"|(?P<utf_32_le>\xff\xfe\x00\x00[^\x00].\x00\x00)|(?P<utf_32_be>\x00\x00\xfe\xff)"
+    # Lines of bytes can start with the same mark by chance, but then hold no ASCII character in UTF-16.
+    rb"|(?P<utf_16_le>\xff\xfe(?:(?:..)*?[\n -~]\x00|[^\n]*\Z))"
+    rb"|(?P<utf_16_be>\xfe\xff(?:(?:..)*?\x00[\n -~]|[^\n]*\Z))",
     re.S,
 )
 _PACKED_NAME = re.compile(r"\.(?:gz|zst|bz2|xz|tgz|tar|zip)$", re.I)
@@ -41,7 +44,7 @@ def has_log_name(path: str) -> bool:
 
 
 def magic(head: bytes) -> str | None:
-    """A compression, "tar", "zip", a UTF-16 encoding or "binary", if the first bytes say so."""
+    """A compression, "tar", "zip", an encoding or "binary", if the first bytes say so."""
     found = _MAGIC.match(head)
     return found.lastgroup.replace("_", "-") if found and found.lastgroup else None
 

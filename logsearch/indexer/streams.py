@@ -211,9 +211,16 @@ def all_frames(stream: Stream, kind: str) -> Iterator[bytes]:
             stream.skip(len(head) - len(head.lstrip(b"\0")))
 
 
-def utf16_as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:
+def as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:
     """Drops the byte-order mark. A character that is half written is left for when the file has grown."""
     decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
-    stream.skip(2)
+    stream.skip(len("\ufeff".encode(encoding)))
     while data := stream.read(CHUNK):
-        yield decoder.decode(data).encode("utf-8", "surrogatepass")
+        try:
+            text = decoder.decode(data)
+        except UnicodeDecodeError as error:
+            yield (
+                error.object[: error.start].decode(encoding, "surrogatepass").encode("utf-8", "surrogatepass")
+            )
+            raise SourceError(f"its {encoding} text is corrupt; kept what came before") from None
+        yield text.encode("utf-8", "surrogatepass")

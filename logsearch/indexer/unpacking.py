@@ -10,7 +10,7 @@ from logsearch.indexer import sniffing
 from logsearch.indexer.archives import tar_members, zip_members
 from logsearch.indexer.naming import MEMBER
 from logsearch.indexer.sources import Excludes, Source, mark, open_source
-from logsearch.indexer.streams import DECODERS, Chunks, FileStream, Stream, all_frames, utf16_as_utf8
+from logsearch.indexer.streams import DECODERS, Chunks, FileStream, Stream, all_frames, as_utf8
 from logsearch.indexer.summary import Problem
 
 DEEPEST_NESTING = 8
@@ -125,7 +125,7 @@ class Unpacker:
             return
         encoding = kind if kind and kind.startswith("utf") else None
         if encoding:
-            stream = Chunks(utf16_as_utf8(stream, encoding))
+            stream = Chunks(as_utf8(stream, encoding))
             head = stream.peek(sniffing.HEAD)
         if kind != "binary" and self._is_log(path, head, raw=stream is self._file):
             inode = self._inode if path == self._source.path else None

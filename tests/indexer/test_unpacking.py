@@ -160,14 +160,36 @@ def test_binary_files_are_skipped_but_a_log_may_hold_any_bytes(site):
     assert site.stored() == [("noisy.log", NOISE)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf16_is_stored_as_utf8_even_if_cut_within_a_character(site, encoding):
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_is_stored_as_utf8_even_if_cut_within_a_character(site, encoding):
     text = "époque 1 🚀\r\nloss: 0.5\r\n"
     data = f"\ufeff{text}".encode(encoding)
     for cut in (21, 22, 23, len(data)):
         site.write("win.log", data[:cut])
         site.index()
     assert site.stored() == [("win.log", text.encode())]
+
+
+@pytest.mark.parametrize("mark", [b"\xff\xfe", b"\xfe\xff"])
+def test_stray_bytes_are_no_byte_order_mark(site, mark):
+    site.write("job.log", text := mark + b" noise\nloss: 0.5\n")
+    site.index()
+    assert site.stored() == [("job.log", text)]
+
+
+def test_corrupt_wide_text_keeps_its_start(site):
+    site.write("job.log", "good\n".encode("utf-32") + b"bad!")
+    [problem] = site.index().problems
+    assert "corrupt" in problem.reason and site.stored() == [("job.log", b"good\n")]
+
+
+def test_a_tar_without_the_ustar_mark(site):
+    header = bytearray(512)
+    data = gzip.compress(b"a\n")
+    header[:8], header[100:156] = b"a.log.gz", b"0000644\0" * 3 + b"%011o\0" % len(data) * 2 + b" " * 8
+    header[148:155] = b"%06o\0" % sum(header)
+    site.write("old.tar", bytes(header) + data.ljust(3 * 512, b"\0"))
+    assert (site.index().problems, site.stored()) == ([], [("old.tar!/a.log.gz", b"a\n")])
 
 
 def test_nesting_is_limited(site):
