@@ -26,7 +26,8 @@ def _nearest_index() -> str:
 
 class ArchiveBase:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self.path = os.path.abspath(path or os.environ.get("LOGSEARCH_INDEX") or _nearest_index())
+        path = path or os.environ.get("LOGSEARCH_INDEX") or _nearest_index()
+        self.path = os.path.abspath(os.path.expanduser(path))  # a shell leaves the ~ of --index=~/logs
 
     def __repr__(self) -> str:
         return f"Archive({self.path!r})"

@@ -71,11 +71,14 @@ def _run() -> int:
     except LogsearchError as error:
         note(f"logsearch: {error}")
     except OSError as error:
-        note(f"logsearch: {error.filename}: {error.strerror}" if error.filename else f"logsearch: {error}")
+        note(f"logsearch: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
     return 2
 
 
 def main() -> None:
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # closed, so a file of the index would get its descriptor
+            setattr(sys, name, open(os.devnull, mode))
     warnings.showwarning = lambda message, *_, **__: note(f"logsearch: {message}")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start idle threads that spin
     sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms

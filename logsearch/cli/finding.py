@@ -1,21 +1,44 @@
-"""Runs a search and prints its answer in the form asked for. It needs no click."""
+"""Runs a search and prints its answer in the form asked for. It needs click only for a hint."""
 
 import shlex
 import sys
+from itertools import pairwise
 from typing import Any
 
 from logsearch.api import Archive
 from logsearch.api.searching import make_request
+from logsearch.cli import COMMANDS
 from logsearch.cli.hits import print_grouped, print_plain
 from logsearch.cli.output import harmless, note, print_rows, write
 from logsearch.search.forking import usable_jobs
 from logsearch.search.hits import Hit
 from logsearch.search.reading import with_context
+from logsearch.search.request import count_fields
 from logsearch.search.scan import as_hits, matches
 from logsearch.store.catalog import Snapshot
 from logsearch.store.word_index import ANYTHING
 
 _HINT_BLOCKS, _HINT_SEGMENTS = 200, 64  # how much a hint may read
+
+
+def _retyped(typed: str, loose: str) -> str:
+    """This command with another query. A flag's value may be the same text, and stays."""
+    from logsearch.cli.search import search
+
+    flags = search.value_flags() - {"-e"}
+    changes = dict(zip([typed, *typed.split()], [loose, *loose.split()], strict=True))
+    arguments = [word if flag in flags else changes.get(word, word) for flag, word in pairwise(sys.argv)]
+    return shlex.join(["logsearch", *(arguments if arguments != sys.argv[1:] else [loose])])
+
+
+def _command_hint(typed: str) -> None:
+    """Anything but a command in the first place is a query, so a mistyped or misplaced one just finds nothing."""
+    from difflib import get_close_matches
+
+    first = "".join(typed.split()[:1])
+    bare = first in sys.argv and "search" not in sys.argv
+    if bare and (meant := get_close_matches(first, COMMANDS, 1, 0.8)):
+        note(f"No record matches {typed!r}. If you meant the command, start with `logsearch {meant[0]}`")
 
 
 def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
@@ -24,13 +47,11 @@ def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
     request = make_request(loose, **options)
     if loose.split() == typed.split() or request.query.need == ANYTHING:
         return
-    arguments = [loose if argument == typed else argument for argument in sys.argv[1:]]
-    command = shlex.join(["logsearch", *(arguments if loose in arguments else [loose])])
     runs = request.selected(snapshot)
     if runs is None and len(snapshot.segment_names()) > _HINT_SEGMENTS:
-        note(f"No whole-word match. To look inside longer words too: {command}")
+        note(f"No whole-word match. To look inside longer words too: {_retyped(typed, loose)}")
     elif next(matches(snapshot, request.query, runs, request.filters, most_blocks=_HINT_BLOCKS), None):
-        note(f"No whole-word match, but it occurs inside longer words. Try: {command}")
+        note(f"No whole-word match, but it occurs inside longer words. Try: {_retyped(typed, loose)}")
 
 
 def find(
@@ -60,7 +81,7 @@ def find(
         elif list_runs:
             found = len([write(harmless(name) + "\n") for name in request.matching_runs(snapshot)])  # type: ignore[func-returns-value]
         elif count_by is not None:
-            fields = [name.strip() for name in count_by.split(",")]
+            fields = count_fields(count_by)
             found = print_rows(request.count_by(snapshot, fields), [*fields, "count"], output_format)
         elif missing:
             return print_rows(request.missing(snapshot, missing), ["run", missing], output_format) > 0
@@ -79,4 +100,5 @@ def find(
         ):
             sys.stdout.flush()
             _hint(snapshot, queries[0], options)
+            _command_hint(queries[0])
     return found > 0

@@ -14,6 +14,7 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import note, size_text
+from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.summary import Problem, Summary
 
 _SKIPPED = {
@@ -128,9 +129,17 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
             note(message)
         heard.add(message)
 
+    failure = None
     while True:
         time.sleep(interval)
-        summary = archive.index(*paths, announce=announce, **options)
+        try:
+            summary, failure = archive.index(*paths, announce=announce, **options), None
+        except DamagedIndexError:
+            raise
+        except (LogsearchError, OSError) as error:  # such as a log that is being rotated
+            if failure != (failure := str(error)):
+                note(f"logsearch: {failure}; still watching")
+            continue
         _tell_problems(problem for problem in summary.problems if problem not in last.problems)
         if summary.files:
             note(f"{time.strftime('%T')} added {_amount(summary)}")
@@ -173,6 +182,8 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
       logsearch index sweeps.tar.gz --run-pattern '(sweep-\\d+)/'
       dmesg | logsearch index - --run node17-kernel
     """
+    if interval != interval:
+        raise click.UsageError("--interval takes a number of seconds")
     if watch and "-" in paths:
         raise click.UsageError("--watch cannot follow stdin")
     if "-" in paths and stat.S_ISFIFO(os.fstat(0).st_mode):

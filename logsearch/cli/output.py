@@ -36,8 +36,11 @@ def styled(text: str, **style: Any) -> str:
 
 
 def note(message: str) -> None:
-    """Writes one line to stderr."""
-    print(harmless(message), file=sys.stderr)
+    """Writes one line to stderr. The work goes on if nobody reads that."""
+    try:
+        print(harmless(message), file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def write(text: str) -> None:

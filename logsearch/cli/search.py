@@ -16,11 +16,12 @@ _COUNT = click.IntRange(min=0)
 
 
 class _SearchCommand(click.Command):
+    def value_flags(self) -> set[str]:
+        return {name for p in self.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts}
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A pasted line that starts with a dash is a query, since no option's name holds a space."""
-        takes_value = {
-            name for p in self.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts
-        }
+        takes_value = self.value_flags()
         fixed: list[str] = []
         for argument in args:
             pasted = argument[:1] == "-" and len(argument.partition("=")[0].split()) > 1 and "--" not in fixed

@@ -4,7 +4,7 @@ import fnmatch
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from logsearch.columns import LEVELS
@@ -20,11 +20,11 @@ class FilterOptions(TypedDict, total=False):
     channel: Numbers
     peer: Numbers
     step: Numbers
-    host: str | None
-    transport: str | None
+    host: str | Sequence[str] | None
+    transport: str | Sequence[str] | None
     level: str | None
-    since: str | datetime | None
-    until: str | datetime | None
+    since: str | date | None
+    until: str | date | None
     where: str | Sequence[str] | None
 
 
@@ -51,7 +51,7 @@ _COMPARISONS = {
     ">": operator.gt,
     "<": operator.lt,
 }
-_TAILS = ("", "/*", ".[a-z]*")
+_NAME_END = re.compile(r"/|\.[a-z]|\Z")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LEVEL_NAMES = {**{name: n for n, name in enumerate(LEVELS)}, "warn": 3, "fatal": 5}
 
@@ -81,8 +81,15 @@ def _ranges(option: str, numbers: int | str | Iterable[int]) -> list[tuple[int, 
     return ranges
 
 
-def _microseconds(option: str, time: str | datetime) -> int:
+def _globs(globs: str | Sequence[str]) -> list[str]:
+    return [
+        glob.strip() for glob in (globs if isinstance(globs, str) else ",".join(globs)).lower().split(",")
+    ]
+
+
+def _microseconds(option: str, time: str | date) -> int:
     """A time without a zone is compared with the stamps as they are printed."""
+    time = time if isinstance(time, datetime) else str(time)
     try:
         if isinstance(time, str) and (ago := re.fullmatch(r"([0-9]+)([smhdw])", time.strip())):
             time = datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
@@ -106,7 +113,7 @@ class Filters:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         numeric: list[str] = [name for name in ("device", "channel", "peer", "rank", "step") if name in given]
         self.ranges = {name: _ranges(name, given[name]) for name in numeric}
-        self.globs: dict[str, str] = {name: given[name] for name in ("transport", "host") if name in given}
+        self.globs = {name: _globs(given[name]) for name in ("transport", "host") if name in given}
         if "level" in given:
             if given["level"].lower() not in _LEVEL_NAMES:
                 raise LogsearchError(f"--level is one of {', '.join(LEVELS)}, not {given['level']!r}")
@@ -121,8 +128,8 @@ class Filters:
     def admits(self, field: str, value: Any) -> bool:
         """Whether one known value passes. As a glob, `P2P` also stands for `P2P/IPC`, and `n1` for `n1.cluster`."""
         if field in self.globs:
-            globs = [glob.strip() for glob in self.globs[field].lower().split(",")]
-            return any(fnmatch.fnmatchcase(value.lower(), glob + tail) for glob in globs for tail in _TAILS)
+            names = [end.string[: end.start()] for end in _NAME_END.finditer(value.lower())]
+            return any(fnmatch.filter(names, glob) for glob in self.globs[field])
         return field not in self.ranges or any(low <= value <= high for low, high in self.ranges[field])
 
     def __bool__(self) -> bool:

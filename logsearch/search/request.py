@@ -18,6 +18,15 @@ COUNTABLE = tuple(name for name in Hit._fields if name not in ("line", "text", "
 MAY_BE_MISSING = ("rank", "host")
 
 
+def count_fields(names: str | Sequence[str]) -> list[str]:
+    """From a list, or from names with commas between them."""
+    text = names if isinstance(names, str) else ",".join(names)
+    fields = list(dict.fromkeys(name.strip() for name in text.split(",")))
+    if not set(fields) <= set(COUNTABLE):
+        raise LogsearchError(f"--count-by takes fields of {', '.join(COUNTABLE)}; not {text!r}")
+    return fields
+
+
 class Request(NamedTuple):
     query: Query
     runs: list[str]
@@ -46,11 +55,6 @@ class Request(NamedTuple):
 
     def count_by(self, snapshot: Snapshot, fields: Sequence[str]) -> list[dict[str, Any]]:
         """A row for each combination of values, in their order, unknown values last."""
-        fields = list(dict.fromkeys(fields))
-        if not fields or not set(fields) <= set(COUNTABLE):
-            raise LogsearchError(
-                f"--count-by takes fields of {', '.join(COUNTABLE)}; not {','.join(fields)!r}"
-            )
         counts: Counter[tuple[Any, ...]] = Counter()
         for found in self.blocks(snapshot):
             file = found.place.file

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from logsearch import Archive
 from logsearch.api.searching import make_request
 from logsearch.cli import COMMANDS
 from logsearch.indexer import builder
@@ -54,6 +55,7 @@ def tails(done):
         (["bar"], ["odd.log:2:bar 1", "odd.log:2:bar 2"]),
         (["ошибка banana nul", "-c"], ["1"]),
         (["t" * 400, "-c"], ["1"]),
+        (["--rank", "3", "--rank", "4", "--count-by", "run, run", "--csv"], ["run,count", "alpha,1"]),
         (["--level", "error", "--count-by", "run,rank", "--csv"], ["run,rank,count", "alpha,3,1"]),
     ],
 )
@@ -95,6 +97,22 @@ def test_a_word_inside_longer_ones_gets_a_hint(cli, archive):
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.endswith("Try: logsearch '*OutOfMemory*' --run alpha\n")
     assert cli(archive, "absent").stderr == ""
+
+
+@pytest.mark.parametrize(
+    "typed, hint",
+    [
+        ("OutOf roo --run alpha", "logsearch '*OutOf*' '*roo*' --run alpha"),
+        ("OutOf --not OutOf", "logsearch '*OutOf*' --not OutOf"),
+        ("-c -e OutOf", "logsearch -c -e '*OutOf*'"),
+        ("indx logs", "start with `logsearch index`"),
+        ("--run alpha why", "start with `logsearch why`"),
+        ("search why", ""),
+    ],
+)
+def test_a_hint_gives_the_command_that_was_meant(cli, archive, typed, hint):
+    done = cli(archive, *typed.split())
+    assert done.returncode == 1 and (done.stderr.endswith(f"{hint}\n") if hint else not done.stderr)
 
 
 def test_over_many_segments_the_hint_is_not_checked(cli, archive_of, monkeypatch):
@@ -140,6 +158,14 @@ def test_a_closed_pipe_is_no_error(cli, archive):
     done = cli(archive, "*", capture_output=False, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("redirection", ["<&- >&- 2>&-", "2>/dev/full", "2>&1 | true"])
+def test_indexing_goes_on_when_nobody_listens(tmp_path, redirection):
+    (tmp_path / "a.log").write_text("text\n")
+    command = f'set -o pipefail; "$0" -m logsearch index "$1/a.log" --index "$1/index" {redirection}'
+    assert subprocess.run(["bash", "-c", command, sys.executable, tmp_path]).returncode == 0
+    assert Archive(tmp_path / "index").count("text") == 1
 
 
 def test_a_word_query_imports_nothing_heavy(archive):

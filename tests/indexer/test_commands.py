@@ -70,6 +70,18 @@ def test_watch_follows_a_job_and_lets_other_writers_in(site):
     assert site.stored() == [("job.log", b"step 1 loss 0.5\n"), ("next.log", b"hello\n")]
 
 
+def test_watch_outlasts_a_rotation(site):
+    site.write("job.log", "old\n")
+    with running(site, "index", site / "job.log", "--watch", "--interval", "0.05") as process:
+        wait_for(process, "Watching")
+        os.unlink(site / "job.log")
+        wait_for(process, "no such file or folder; still watching")
+        site.write("job.log", "newer\n")
+        wait_for(process, "added 6 B")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
 def test_verify_reindex_and_rm(site, cli):
     site.write("a.log", "a\n")
     site.index()
