@@ -1,5 +1,6 @@
 """The `search` and `cat` commands."""
 
+import re
 import sys
 from typing import Any
 
@@ -20,11 +21,12 @@ class _SearchCommand(click.Command):
         return {name for p in self.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts}
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """A pasted line that starts with a dash is a query, since no option's name holds a space."""
+        """A pasted line that starts with a dash is a query, if it holds a space or is a rule of dashes."""
         takes_value = self.value_flags()
         fixed: list[str] = []
         for argument in args:
-            pasted = argument[:1] == "-" and len(argument.partition("=")[0].split()) > 1 and "--" not in fixed
+            is_flag = argument.partition("=")[0] in takes_value
+            pasted = re.match(r"---|-\S*\s+\S", argument) and not is_flag and "--" not in fixed
             fixed += ["-e", argument] if pasted and not takes_value.intersection(fixed[-1:]) else [argument]
         return super().parse_args(ctx, fixed)
 

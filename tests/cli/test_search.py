@@ -86,6 +86,12 @@ def test_the_quick_way_in_answers_as_click_does(cli, archive, arguments):
     assert (quick.returncode, quick.stdout, quick.stderr) == (slow.returncode, slow.stdout, slow.stderr)
 
 
+@pytest.mark.parametrize("line", ["-" * 40, "--lr=0.1 --seed=2 \\", "- item", "--rank 3 of 8"])
+def test_a_pasted_line_may_start_with_a_dash(cli, archive_of, line):
+    done = cli(archive_of({"a b.log": f"other\n{line}\n"}), line, "--run=a b")
+    assert tails(done) == [f"a b.log:2:{line}"]
+
+
 def test_json_has_every_field(cli, archive):
     hit = json.loads(cli(archive, "room", "--json").stdout)
     assert {"run": "alpha", "line": 2, "rank": 3, "level": "error", "time": None}.items() <= hit.items()
