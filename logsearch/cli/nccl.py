@@ -40,7 +40,9 @@ def _print_communicator(row: Row, alike: int, everything: bool) -> None:
     began = sorted(set(row["missing"]).difference(row["absent"]))
     for ranks, state in ((row["absent"], "never began"), (began, "began, and never completed")):
         if ranks:
-            say(f"{ranks_text(ranks)} {state}", _label("missing"), fg="red")
+            known = [row["global_ranks"][rank] for rank in ranks]
+            also = "" if known == ranks or None in known else f" (global {ranks_text(known)})"
+            say(f"{ranks_text(ranks)}{also} {state}", _label("missing"), fg="red")
     if row["parent"]:
         say(row["parent"], _label("split from"))
     known = [rank for rank in row["global_ranks"] if rank is not None]

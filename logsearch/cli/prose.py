@@ -53,9 +53,9 @@ def say(text: str, lead: str = "", most: int = 3, **style: Any) -> None:
     text = harmless(text).expandtabs(4)
     lines = [text]
     if (columns := width()) and len(text) > (room := max(columns - len(lead), 20)):
-        lines = (
-            textwrap.wrap(text[: room * (most + 1)], room, break_on_hyphens=False) if most > 1 else [text, ""]
-        )
+        indent = " " * min(len(text) - len(text.lstrip(" ")), room // 2)
+        wrapper = textwrap.TextWrapper(room, subsequent_indent=indent, break_on_hyphens=False)
+        lines = wrapper.wrap(text[: room * (most + 1)]) if most > 1 else [text, ""]
         if len(lines) > most:
             lines[most - 1 :] = [lines[most - 1][: room - 1] + "…"]
     for line in lines:

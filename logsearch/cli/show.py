@@ -19,7 +19,7 @@ def sparkline(values: list[float]) -> str:
     """A block for each value, and `!` for one that is not finite."""
     finite = [value for value in values if math.isfinite(value)]
     low, high = min(finite, default=0) / 2, max(finite, default=0) / 2  # halved, so that the span is finite
-    span = (high - low) or 1
+    span = math.inf if math.isclose(low, high) else high - low  # means of one value differ by rounding
     return "".join(
         _BLOCKS[round(7 * ((value / 2 - low) / span))] if math.isfinite(value) else "!" for value in values
     )
@@ -30,6 +30,10 @@ def duration_text(seconds: float) -> str:
         return f"{seconds:.3g} s"
     hours, minutes = divmod(round(seconds / 60), 60)
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def _label(name: str) -> str:
@@ -61,7 +65,7 @@ def _print_metrics(metrics: list[Row]) -> None:
     write(f"\n  {styled(titles, bold=True)}\n")
     for name, metric in zip(names, metrics, strict=True):
         name = name if len(name) <= room else name[: room - 1] + "…"
-        numbers = f"{metric['first']:>9.4g}  {metric['last']:>9.4g}  {metric['count']:>6}"
+        numbers = f"{_number(metric['first']):>9}  {_number(metric['last']):>9}  {metric['count']:>6}"
         write(f"  {name:<{room}}  {numbers}  {styled(sparkline(metric['curve']), fg='cyan')}\n")
 
 
@@ -96,7 +100,13 @@ def show(archive: Archive, run: str, output_format: str | None) -> None:
     else:
         for number, row in enumerate(table.to_pylist()):
             write("\n" * bool(number))
-            heading(row["run"], verdict_text({**row, "ranks": []}), fg=OUTCOME_COLOURS.get(row["outcome"]))
+            # The rank that reported a hang is only a witness.
+            witness = {"rank": None, "host": None} if row["suspects"] else {}
+            heading(
+                row["run"],
+                verdict_text({**row, **witness, "ranks": []}),
+                fg=OUTCOME_COLOURS.get(row["outcome"]),
+            )
             _print_facts(row)
             if row["metrics"]:
                 _print_metrics(row["metrics"])

@@ -7,7 +7,7 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
-from logsearch.cli.output import Row, exit_unless, print_rows, print_table, write
+from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, plural, ranks_text, say
 
 if TYPE_CHECKING:
@@ -41,19 +41,19 @@ def message_of(row: Row) -> str:
     return text if len(text) <= 2000 else f"{text[:1000]} … {text[-1000:]}"
 
 
-def _print_attempt(row: Row, several: bool, traceback: bool) -> None:
+def _print_attempt(row: Row, several: bool, detailed: bool) -> None:
     name = f"{row['run']} attempt {row['attempt']}" if several else row["run"]
     heading(name, verdict_text(row), fg=OUTCOME_COLOURS[row["outcome"]])
     if row["suspects"]:
         say(suspects_text(row), "  ", bold=True)
-    if row["outcome"] != "failed":
+    if row["outcome"] == "unknown" or (row["outcome"] == "ok" and not detailed):
         return
     say(place(row["file"], row["line"], 2), "  ", fg="magenta")
-    lines = row["traceback"] if traceback else []
+    lines = row["traceback"] if detailed else []
     if len(lines) > _TRACEBACK_LINES:
         lines = [lines[0], f"  … {len(lines) - _TRACEBACK_LINES} more lines", *lines[1 - _TRACEBACK_LINES :]]
     for line in lines or [message_of(row)]:
-        say(line, "    ", most=3 if not traceback else 6)
+        say(line, "    ", most=6 if detailed else 3)
 
 
 def _print_summary(table: "pa.Table") -> None:
@@ -111,4 +111,6 @@ def why(
             _print_attempt(row, row["run"] in several, traceback or single)
         if len(attempts) > 1:
             _print_summary(table)
+    if not len(table) and (failed or by):
+        note("no failure names a host" if by == "host" else "no attempt failed")
     exit_unless(len(table))

@@ -39,6 +39,12 @@ def bar_ticks(snapshot: Snapshot, run: Run) -> list[Tick]:
     return max(bars.values(), key=lambda ticks: max(tick.seconds for tick in ticks), default=[])
 
 
+def bar_seconds(ticks: list[Tick]) -> float:
+    """The time on a bar's clock, with that of each earlier epoch for which it started again."""
+    earlier = sum(a.seconds for a, b in pairwise(ticks) if 2 * b.step < a.step and 2 * b.seconds < a.seconds)
+    return earlier + ticks[-1].seconds if ticks else 0
+
+
 def stalls(ticks: list[Tick]) -> Iterator[dict[str, Any]]:
     """The stretches between two printed steps that took far longer than the median step would."""
     stretches = [(a, b) for a, b in pairwise(ticks) if b.step > a.step and b.seconds >= a.seconds]

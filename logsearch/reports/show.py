@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logsearch.reports.pace import Tick, bar_ticks, stalls
+from logsearch.reports.pace import Tick, bar_seconds, bar_ticks, stalls
 from logsearch.reports.patterns import patterns
 from logsearch.reports.rows import table_of
 from logsearch.reports.why import report as why
@@ -55,7 +55,7 @@ _MAIN = [
         r"tflop|mfu|throughput|per_sec|^tps$|^wps$|time_per|step_avg",
     )
 ]
-_COUNTERS = re.compile(r"(?i)epoch|step|iter|consumed|samples$")
+_COUNTERS = re.compile(r"(?i)epoch|step|iter|consumed|samples$|^bar_count")
 
 
 def _main_names(table: pa.Table) -> list[str]:
@@ -71,13 +71,19 @@ def _main_names(table: pa.Table) -> list[str]:
 def _series(table: pa.Table, name: str) -> pa.Table:
     """One rank's points, since a curve through all ranks' would jump between them.
 
-    It is the last rank with the most points: in a pipeline, only the last stage knows the loss.
+    It is the last rank with the most points that vary: in a pipeline, only one stage knows the loss.
     """
     series = table.filter(pc.equal(table["name"], name))
-    counts = pc.value_counts(series["rank"]).to_pylist()
-    rank = max(counts, key=lambda entry: (entry["counts"], entry["values"] is not None, entry["values"]))[
-        "values"
-    ]
+    counts = series.group_by("rank").aggregate([("value", "count_distinct"), ("value", "count")]).to_pylist()
+    rank = max(
+        counts,
+        key=lambda row: (
+            row["value_count_distinct"] > 1,
+            row["value_count"],
+            row["rank"] is not None,
+            row["rank"],
+        ),
+    )["rank"]
     return series.filter(pc.is_null(series["rank"]) if rank is None else pc.equal(series["rank"], rank))
 
 
@@ -134,7 +140,7 @@ def _row(snapshot: Snapshot, run: Run) -> dict[str, Any]:
     ticks = max([*map(_stamped_ticks, series.values()), bar], key=len)
     extent = _extent(data)
     # Many trainers stamp only their first lines, and then leave the time to a bar.
-    durations = [extent["seconds"], *(tick.seconds for tick in bar)]
+    durations = [extent["seconds"], bar_seconds(bar)]
     return {
         "run": run.name,
         "attempts": len(attempts),

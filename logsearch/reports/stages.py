@@ -38,15 +38,16 @@ _QUERY = Query(
 )
 _NAME = r"(?:stage|phase):? ['\"]?(?P<name>\w[\w./-]{0,100}?)['\"]?"
 _STARTS = [
-    re.compile(rf"(?i)\b(?:{'|'.join(_BEGINS)}) (?:pipeline )?{_NAME}[ .=*-]*$"),
+    re.compile(rf"(?i)\b(?:{'|'.join(_BEGINS)}) (?:pipeline )?{_NAME}[ .:=*-]*$"),
     re.compile(rf"(?i)\b{_NAME} started[ .=*-]*$"),
 ]
-_DURATION = (
-    r"(?:(?: in| after)? (?P<amount>\d+(?:\.\d+)?) ?(?P<unit>ms|s|sec|seconds?|m|min|minutes?|h|hours?)\b"
+_AMOUNT = (
+    r"(\d[\d,]{0,15}(?:\.\d+)?(?:e-\d{1,3})?) ?(ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)(?![a-z])"
 )
+_DURATION = rf"(?:(?: in| after)? (?P<time>\d{{1,6}}(?::\d\d){{1,2}}(?:\.\d+)?|(?:{_AMOUNT} ?)+)"
 _STOPS = [
     re.compile(
-        rf"(?i)\b{_NAME} (?P<verb>{'|'.join(_ENDS)})(?: successfully)?{_DURATION}|[ .!=*-]*$|: | with )"
+        rf"(?i)\b{_NAME} (?P<verb>{'|'.join(_ENDS)})(?: successfully)?{_DURATION}|[ .!=*-]*$|: | with | in \d)"
     ),
     re.compile(rf"(?i)\b(?P<verb>completed|finished) (?:pipeline )?{_NAME}{_DURATION}|[ .!=*-]*$)"),
 ]
@@ -86,6 +87,16 @@ def _interval_edges(text: str) -> Iterator[_Edge]:
             yield _Edge(name, ("failed" if failed else "completed") if ended else None, time, None, counter)
 
 
+def _seconds(time: str) -> float:
+    """Of a duration such as `1h 2m 3s`, `1,234.5 s` or `0:01:05`."""
+    if ":" in time:
+        return sum(float(part) * 60.0**at for at, part in enumerate(reversed(time.split(":"))))
+    return sum(
+        float(amount.replace(",", "")) * (0.001 if unit == "ms" else _UNITS[unit[0]])
+        for amount, unit in re.findall(_AMOUNT, time.lower())
+    )
+
+
 def _edges(text: str) -> Iterator[_Edge]:
     if ":::MLL" in text:
         yield from _interval_edges(text)
@@ -96,12 +107,10 @@ def _edges(text: str) -> Iterator[_Edge]:
             yield _Edge(found["name"], None, clock(text))
     for pattern in _STOPS:
         if found := pattern.search(text):
-            unit = (found["unit"] or "s").lower()
-            seconds = found["amount"] and float(found["amount"]) * (
-                0.001 if unit == "ms" else _UNITS[unit[0]]
-            )
             status = "failed" if found["verb"].lower() == "failed" else "completed"
-            yield _Edge(found["name"], status, clock(text), float(seconds) if found["amount"] else None)
+            yield _Edge(
+                found["name"], status, clock(text), _seconds(found["time"]) if found["time"] else None
+            )
             return
 
 

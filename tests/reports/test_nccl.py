@@ -40,6 +40,22 @@ def test_tells_ranks_that_never_began_from_those_that_never_finished(rows_of):
     assert (row["complete"], row["missing"], row["absent"]) == ([0, 1, 2], [3, 4, 5, 6, 7], [5])
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda line: json.dumps({"log": line + "\n"}), lambda line: f"{line} [repeated 3x across cluster]"],
+)
+def test_text_after_a_message(rows_of, wrap):
+    log = world(2, complete=[]) + says(0, "Channel 00/01 : 0 1") + ring_links(1, 1, [0, 1])
+    [row] = rows_of("".join(wrap(line) + "\n" for line in log.splitlines()))
+    assert (row["transports"], row["rings"]) == ([("P2P/IPC", 1)], [[0, 1]])
+
+
+def test_a_missing_member_has_its_global_rank(archive_of, cli):
+    log = world(8) + "".join(says(rank, init(rank, rank - 4, 2, "START", "0xb0")) for rank in (4, 5))
+    archive = archive_of({"job.log": log + says(4, init(4, 0, 2, "COMPLETE", "0xb0"))})
+    assert "rank 1 (global rank 5) began, and never completed" in cli(archive, "nccl").stdout
+
+
 def test_a_file_per_rank(archive_of):
     files = {f"job/rank{rank}.log": world(8, [rank], [rank]) for rank in range(7)}
     [row] = archive_of(files).nccl().to_pylist()

@@ -1,4 +1,4 @@
-from tests.reports.logs import OOM, STARTED, traceback
+from tests.reports.logs import OOM, STARTED, timeout, traceback
 
 
 def step(number, second):
@@ -23,6 +23,27 @@ def test_a_run_in_one_row(archive_of):
     assert [(each["name"], each["count"]) for each in row["metrics"]] == [("loss", 40), ("queue", 40)]
     assert [(each["step"], each["seconds"], each["usual"]) for each in row["stalls"]] == [(21, 302, 2)]
     assert (row["warnings"][0]["pattern"], row["warnings"][0]["count"]) == ("WARNING disk * is slow", 2)
+
+
+def test_a_bar_that_starts_again_each_epoch(archive_of):
+    epoch = "".join(f"\rEpoch 1: 5%|#| {n}/50 [00:{n:02}<00:09, 1.0it/s, loss=1.{n}]" for n in range(51))
+    [row] = archive_of({"a.log": epoch * 3}).show("a").to_pylist()
+    assert (row["seconds"], [each["name"] for each in row["metrics"]]) == (150, ["loss"])
+
+
+def test_the_loss_is_that_of_the_stage_which_knows_it(archive_of):
+    log = "".join(f"[rank0]: step {n} | loss 2.{n}\n[rank1]: step {n} | loss -1.0\n" for n in range(1, 6))
+    [row] = archive_of({"a.log": log}).show("a").to_pylist()
+    assert row["metrics"][0]["last"] == 2.5
+
+
+def test_the_screen_of_a_hang(archive_of, cli):
+    log = "".join(f"step {n} | loss 0.81 | tps 12345\n" for n in range(100))
+    shown = cli(
+        archive_of({"a.log": STARTED + log + timeout(0) + timeout(1) + timeout(2)}), "show", "a"
+    ).stdout
+    assert shown.startswith("a  failed: collective_timeout\n") and "waiting for rank 3" in shown
+    assert "12,345" in shown and shown.count("▁" * 24) == 2
 
 
 def test_a_run_with_nothing_to_show(archive_of, cli):

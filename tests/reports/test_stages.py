@@ -61,6 +61,16 @@ def test_pipeline_stages(archive_of):
     ]
 
 
+@pytest.mark.parametrize(
+    ("time", "seconds"),
+    [("1h 2m 3s", 3723), ("2m30s", 150), ("0:01:05", 65), ("1,234.5s", 1234.5), ("9e-05s", 9e-5), ("2 mins", 120),
+     ("3 fortnights", None)],
+)  # fmt: skip
+def test_durations(archive_of, time, seconds):
+    lines = ["Running stage 'fit':", f"Stage 'fit' completed in {time}"]
+    assert stages_of(archive_of, lines) == [("fit", seconds, "completed", 1)]
+
+
 def test_intervals_that_overlap_or_that_every_rank_prints(archive_of):
     lines = [
         mllog(0, "init_start"),

@@ -444,6 +444,13 @@ def test_signatures_of_ones_own(archive_of, tmp_path):
             archive.why(signatures=path)
 
 
+def test_a_finished_run_shows_its_proof(archive_of, cli):
+    archive = archive_of({"a.log": TRAINING + DONE})
+    assert cli(archive, "why").stdout.endswith(f"a.log:41\n    {DONE}")
+    done = cli(archive, "why", "--failed")
+    assert (done.returncode, done.stdout) == (1, "") and "no attempt failed" in done.stderr
+
+
 def test_log_text_cannot_drive_the_terminal(archive_of, cli):
     done = cli(archive_of({"a.log": traceback("KeyError: '\x07\x08[bold]'")}), "why")
     assert done.returncode == 0

@@ -28,10 +28,12 @@ _INIT = re.compile(
 _DETAIL = re.compile(r"(commId|parent|splitCount|childCount|color) (-?\w+)")
 _LINK = re.compile(
     rf"(?:Channel|Ring) ({_NUMBER})(?:/(\d))? : ({_NUMBER})\[\w+\] -> ({_NUMBER})\[\w+\] (?:\[(send|receive)\] )?"
-    r"via (direct shared memory|P2P/direct pointer|SHM|[A-Za-z0-9]+/[\w -]*?(?=/|\s*$| comm ))"
+    r"via (direct shared memory|P2P/direct pointer|SHM|[A-Za-z0-9]+/[\w -]*?(?=[^\w -]| \[|\s*$| comm ))"
     r"(?:.* comm (0x[0-9a-f]+))?"
 )
-_LISTING = re.compile(rf"Channel ({_NUMBER})(?:/({_NUMBER}))? :((?: +{_NUMBER}){{1,5000}}) *(\.\.\.)?\s*$")
+_LISTING = re.compile(
+    rf"Channel ({_NUMBER})(?:/({_NUMBER}))? :((?: +{_NUMBER}){{1,5000}}) *(\.\.\.)?\s*(?:$|\\n|\"|\[repeated )"
+)
 _CHANNELS = re.compile(rf"({_NUMBER}) coll channels")
 
 
