@@ -52,6 +52,7 @@ SPLIT = 16  # the communicator is derived from another
 NESTED_BAR = 32  # drawn below another bar
 MLPERF = 64
 PROGRESS = 128  # states an epoch or a position within one
+INDENTED = 256  # one pair on an indented line, which goes on from the record above
 
 FIXED_STRINGS = (
     "", "bar rate", "B", "us", "GB/s", "size",

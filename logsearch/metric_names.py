@@ -32,7 +32,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_TIME_UNITS = "[nuµm]?s|m?secs?|(?:milli)?seconds?|mins?|minutes|h|hrs?|hours"
+_TIME_UNITS = "[nuµm]?s|m?secs?|(?:milli)?seconds?|mins?|minutes|h|hrs?|hours|days?"
 _DURATION = re.compile(_TIME_UNITS, re.IGNORECASE)
 _UNIT = re.compile(
     rf"{_TIME_UNITS}|[kmgt]?i?b|bytes|%|w|[kmg]?hz|[gtp]flops|[a-z ]+(?:/[a-z ]+)+", re.IGNORECASE
@@ -40,12 +40,15 @@ _UNIT = re.compile(
 _BYTE_RATE = re.compile(r"[kmgt]?i?b/s(?:ec)?", re.IGNORECASE)
 _BRACKETED = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]$")
 _PLURAL = re.compile(r"(?<=[A-Za-z])(?<![Tt]ime)(?<!ency)(?<!tion)(?<!psed)\(s\)$")  # `GPU(s)`, not `time(s)`
-_DECORATION = re.compile(r"^.*\w{5}\. (?=[A-Z])|^[^\w]+|^(?:INFO|DEBUG|WARN|WARNING) ")
+_DECORATION = re.compile(
+    r"^.*\w{5}\. (?=[A-Z])|^[^\w]+|^(?:INFO|DEBUG|WARN|WARNING|(?:and|with)(?: the)?|the) "
+)
 _ELAPSED = re.compile(r"(?<=\S) (?:in|took|takes|after)$")
 _NO_NAME = re.compile(
-    r"\.(?:py|cc|cpp|cu|c|h|go|rs|sh)$|^0x|_used_(?:to|for)_|^(?:v_num|STEP|JOB|gpu|GPUs?)$"
+    r"\.(?:py|cc|cpp|cu|c|h|go|rs|sh)$|^0x|_used_(?:to|for)_|^(?:v_num|STEP|JOB|gpu|GPUs?|DP|PP|micro_step)$"
 )
 _MOMENT = re.compile(r"(?<![a-z])(?:start|end|finish|begin|current|unix|creation)[_ ]?time$", re.IGNORECASE)
+_RESULTS = frozenset(("loss", "acc", "accuracy", "reward"))
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
 
 # The last word of a key decides these.
@@ -81,14 +84,15 @@ _MEASURE_PHRASE = re.compile(
 )
 
 
-def _kind(name: str, unit: str) -> Kind:
+def _kind(name: str, last: str, unit: str) -> Kind:
+    """`last` is what follows the key's last space: `loss_A` and `tokens_in` are no prose."""
     words = [word.lower() for word in _WORD.findall(name)]
     if not words or _NO_NAME.search(name) or _MOMENT.search(name):
         return Kind.NEVER
-    whole_words = name.lower().split("_")
-    if whole_words[-1] in _PROSE or words[-1] in ("start", "stop") and len(words) == 2 and not unit:
+    if last.lower() in _PROSE or words[-1] in ("start", "stop") and len(words) == 2 and not unit:
         return Kind.NEVER
-    if words[-1] in _IDENTIFIERS and words[-2:-1] != ["per"] and not unit and "/" not in name:
+    of_a_result = words[0] in _RESULTS and last == name  # `loss_node`
+    if words[-1] in _IDENTIFIERS and words[-2:-1] != ["per"] and not (unit or "/" in name or of_a_result):
         return Kind.NEVER
     present = set(words)
     if present & _WAITING and unit or present & _SETTINGS or (name.isupper() and "_" in name and not unit):
@@ -112,7 +116,8 @@ def series_of(key: str, unit: str) -> Series:
     if _DURATION.fullmatch(unit):
         key = _ELAPSED.sub("", key)
     name = "_".join(_DECORATION.sub("", key).replace(" / ", "/").split())
-    return Series(name, unit or None, Kind.ALONE if name == BAR_RATE else _kind(name, unit))
+    last = key.rpartition(" ")[2]
+    return Series(name, unit or None, Kind.ALONE if name == BAR_RATE else _kind(name, last, unit))
 
 
 def is_measured(kinds: Any, records: Any, flags: Any, steps: Any) -> Any:

@@ -79,7 +79,8 @@ def _tqdm(text: Bytes, body: int, start: int, count: int, total: int, i: int, en
 def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) -> int:
     """What may begin with the whole number from `start` to `stop`. Returns its end, or -1.
 
-    That is tqdm's `12%|##  | 3/25 [00:10`, `3/25 [00:10` or `50it [00:10`, or Keras's `600/600 - `.
+    That is tqdm's `12%|##  | 3/25 [00:10`, `3/25 [00:10` or `50it [00:10`, Keras's `600/600 - `, or Rich's
+    `━━ 3/25`.
     """
     drawn = has(text, stop, end, _BAR)
     reach = min(stop + _LONGEST_BAR, end)
@@ -107,6 +108,9 @@ def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) 
         if mark == MINUS or mark == OPEN_SQUARE or mark == _BOX_DRAWING:
             put_first(row, STEP, count)
             return i
+    if 0 <= count <= total and start - 4 >= body and at(text, start - 4) == _BOX_DRAWING:
+        put_first(row, BAR, count)
+        return i
     return -1
 
 

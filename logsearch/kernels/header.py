@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from logsearch import columns
-from logsearch.columns import ABSENT, HOST, LEVEL, MINUTE, PID, RANK, TASK, TEE, TEE_SAYS_RANK
-from logsearch.kernels.bits import at, literal
+from logsearch.columns import ABSENT, HOST, LEVEL, MINUTE, PID, RANK, SAID_RANK, TASK, TEE, TEE_SAYS_RANK
+from logsearch.kernels.bits import LOWER, at, begins, literal, look
 from logsearch.kernels.chars import (
     BREAK,
     CLOSE_ROUND,
@@ -21,6 +21,7 @@ from logsearch.kernels.chars import (
     OPEN_ROUND,
     OPEN_SQUARE,
     PIPE,
+    SLASH,
     SPACE,
     UPPER,
     WHITE,
@@ -34,13 +35,14 @@ from logsearch.kernels.chars import (
     skip_to,
     whole,
 )  # fmt: skip
-from logsearch.kernels.keywords import LEVEL_WORD, keyword
+from logsearch.kernels.keywords import EPOCH_KEY, LEVEL_WORD, RESULT, STEP_KEY, keyword
 from logsearch.kernels.nccl import is_nccl_prefix
 from logsearch.kernels.row import Row, flag, get, intern, put, put_first
 from logsearch.kernels.source import Bytes, large, shared
 from logsearch.kernels.stamp import read_epoch, read_stamp
 
 _RANK, _TEE_END, _MPI_END = literal(b"[rank"), literal(b"]:"), literal(b"]<std")
+_RANK_WORD, _PY = literal(b"rank"), literal(b".py ")
 _PID, _IP, _LABEL_END = literal(b"pid="), literal(b", ip="), literal(b": ")
 _LIBFABRIC, _KERNEL, _TRACEBACK = literal(b"libfabri"), literal(b" kernel:"), literal(b"Tracebac")
 
@@ -173,11 +175,39 @@ def _libfabric(text: Bytes, i: int, end: int, row: Row) -> None:
 
 
 @shared
+def _rank_at(text: Bytes, i: int, end: int) -> tuple[int, int]:
+    """The number of `rank3`, `Rank 3` or `RANK=3`, and its end; -1 if there is none."""
+    if not begins(look(text, i, end) | LOWER, _RANK_WORD):
+        return -1, i
+    mark = peek(text, i + 4, end)
+    return whole(text, i + (5 if mark == SPACE or mark == EQUALS else 4), end)
+
+
+@shared
+def _rank_label(text: Bytes, body: int, end: int, row: Row) -> None:
+    """A message that opens with `[rank3] `, `(rank 3)`, `Rank 3:` or `rank 3 step 8`, unlike `Rank 3 has died`.
+
+    `[Rank 3]` may be a rank within a group, which `pairs` tells.
+    """
+    i = skip(text, body, min(body + 8, end), WHITE | HEADER_MARK)
+    rank, stop = _rank_at(text, i, end)
+    if rank < 0 or (peek(text, stop, end) == CLOSE_SQUARE and at(text, i + 4) == SPACE):
+        return
+    j = skip(text, stop, end, WHITE)
+    after = peek(text, j, end)
+    opened = peek_back(text, i, body) == OPEN_SQUARE or peek_back(text, i, body) == OPEN_ROUND
+    measures = keyword(text, j, skip(text, j, end, LETTER)) & (STEP_KEY | EPOCH_KEY | RESULT)
+    if measures or after == COLON or after == PIPE or (opened and (j == stop or after == SLASH)):
+        put_first(row, SAID_RANK, rank)
+
+
+@shared
 def _logger(text: Bytes, start: int, end: int, row: Row) -> int:
     """Reads a time and a level in either order, among a few names. Returns the end of the last one found."""
     body = i = start
     spare = 1  # names that may still come before the next time or level
     timed = levelled = False
+    rank = -1  # counts if it is among the logger's fields
     while not (timed and levelled):
         i = skip(text, i, min(i + 12, end), WHITE | HEADER_MARK)
         if i >= end:
@@ -186,23 +216,33 @@ def _logger(text: Bytes, start: int, end: int, row: Row) -> int:
         if stop > i:
             timed, levelled = True, levelled or get(row, LEVEL) != ABSENT
             body, i, spare = stop, stop, 3
+            put_first(row, SAID_RANK, rank)
             continue
+        if rank < 0 and not levelled:
+            rank, stop = _rank_at(text, i, end)
+            if rank >= 0:
+                i = stop
+                continue
         stop = skip_to(text, i, min(i + 100, end), WHITE | BREAK)
         level = ABSENT if levelled else _level(text, start, i, stop, end, row)
         if level != ABSENT:
             put_first(row, LEVEL, level)
             levelled = True
             body, i, spare = stop, stop, 2
+            put_first(row, SAID_RANK, rank)
             continue
         after = peek(text, stop, end)
-        if spare == 0 or stop == i or after == EQUALS or is_a(at(text, i), DIGIT):
+        # `(main.py 221)` and `rank3[4121]`
+        closed = (after == CLOSE_ROUND and had(text, i, start, _PY)) or (after == CLOSE_SQUARE and rank >= 0)
+        if spare == 0 or stop == i or after == EQUALS or (is_a(at(text, i), DIGIT) and not closed):
             break
-        spare -= 1
+        spare -= 0 if closed and is_a(at(text, i), DIGIT) else 1
         i = stop
         if after == COLON and is_a(peek(text, stop + 1, end), DIGIT):  # file:line
             if is_nccl_prefix(text, stop, end) or not (timed or levelled):
                 break
             i = skip(text, stop + 1, end, DIGIT)
+    _rank_label(text, body, end, row)
     return body
 
 

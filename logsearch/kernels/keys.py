@@ -146,9 +146,11 @@ def last_word(text: Bytes, stop: int, floor: int) -> tuple[int, int]:
             word -= 1
         return (word if word > floor else stop - 1), stop - 1
     if last == CLOSE_ROUND or last == CLOSE_SQUARE:
-        stop -= 1
-        while stop > floor and at(text, stop) != (OPEN_ROUND if last == CLOSE_ROUND else OPEN_SQUARE):
+        stop, depth = stop - 1, 1
+        while stop > floor and depth:
             stop -= 1
+            depth += 1 if at(text, stop) == last else 0
+            depth -= 1 if at(text, stop) == (OPEN_ROUND if last == CLOSE_ROUND else OPEN_SQUARE) else 0
         stop -= 1 if peek_back(text, stop, floor) == SPACE else 0
     word = word_start(text, stop, floor)
     while word < stop and (at(text, word) == MINUS or at(text, word) == DOT):

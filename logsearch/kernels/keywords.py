@@ -25,17 +25,18 @@ _WORDS = {
         MONTH + n: name for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
     },
     WEEKDAY: "mon tue wed thu fri sat sun",
-    TIME_UNIT: "ns us ms msec s sec secs second seconds milliseconds min mins minutes h hr hrs hours",
+    TIME_UNIT: "ns us ms msec s sec secs second seconds milliseconds min mins minutes h hr hrs hours day days",
     UNIT: "b kb mb gb tb kib mib gib tib bytes k m g t x w kw hz mhz ghz db fps qps reqs req "
     "gflops tflops pflops gbps mbps",
     STEP_KEY: "step iter itr iteration step_num train_step training_step train/step _step current_step "
-    "current_steps cur_step iter_num train_iter",
+    "current_steps cur_step iter_num train_iter trainer/step optimizer_step optim_step update_step step_idx",
     STEP_KEY + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates",
-    COUNTER_KEY: "steps batch it update updates",  # a step only where the record goes on to measure something
+    # A step only where the record goes on to measure something.
+    COUNTER_KEY: "steps iters batch batch_idx it update updates episode",
     NOT_STEP: "per warmup max total every each lr decay log logging save accumulation time avg",
     EPOCH_KEY: "epoch epoch_num ep train/epoch",
     RANK_KEY: "rank global_rank",
-    TIME_KEY: "time timestamp ts asctime datetime time_ms",
+    TIME_KEY: "time timestamp ts asctime datetime time_ms _timestamp @timestamp",
     LEVEL_KEY: "level levelname severity",
     CONSTANT: "true false none null n/a",
     TOOK: "in took",

@@ -29,7 +29,9 @@ from logsearch.kernels.chars import (
     DOT,
     EQUALS,
     KEY,
+    LETTER,
     MINUS,
+    NAME,
     OPEN_ROUND,
     OPEN_SQUARE,
     PERCENT,
@@ -122,6 +124,12 @@ def _starts_number(text: Bytes, i: int, end: int) -> bool:
     if eight & 255 == DOT:
         return is_a(eight >> 8 & 255, DIGIT)
     return is_a(eight & 255, DIGIT) or _is_special(eight)
+
+
+@shared
+def _is_key(text: Bytes, i: int, end: int) -> bool:
+    """Whether another pair follows a slash, as in DeepSpeed's `epoch=0/micro_step=8/global_step=2`."""
+    return is_a(peek(text, i, end), LETTER) and peek(text, skip(text, i, end, NAME), end) == EQUALS
 
 
 @shared
@@ -234,7 +242,11 @@ def _message(text: Bytes, body: int, end: int, row: Row) -> int:
             ):
                 break
             points = get(row, POINTS)
-            done = read_pair(text, body, floor, separator, (i, stop, value, integer), end, row)
+            joined = after == SLASH and mark == EQUALS and _is_key(text, stop + 1, end)
+            done = read_pair(
+                text, body, floor, separator, (i, stop, value, integer), stop if joined else end, row
+            )
+            done += 1 if joined and done >= 0 else 0
             fractions += 1 if get(row, POINTS) > points and not integer else 0
         if done < 0:
             i, misses = word_end(text, max(stop, i + 1), end), misses + 1

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from logsearch.columns import ABSENT, BAR, BAR_NAME, GROUP_RANK, POINTS, PROGRESS, SAID_RANK, STEP
+from logsearch.columns import ABSENT, BAR, BAR_NAME, FLAGS, GROUP_RANK, POINTS, PROGRESS, SAID_RANK, STEP
 from logsearch.kernels.bits import at, begins, literal, look
 from logsearch.kernels.chars import (
     CLOSE_SQUARE,
     COLON,
     DIGIT,
     EQUALS,
+    KEY,
     LETTER,
     OPEN_ROUND,
     OPEN_SQUARE,
@@ -61,7 +62,7 @@ from logsearch.kernels.keywords import (
 from logsearch.kernels.row import LONGEST_STRING, Row, add_point, flag, get, intern, put, put_first
 from logsearch.kernels.source import Bytes, Int, large, shared
 from logsearch.kernels.stamp import read_epoch, read_stamp
-from logsearch.kernels.units import DURATION, RATE, continues, unit_after
+from logsearch.kernels.units import DURATION, RATE, continues, mixed_duration_end, unit_after
 
 Number = tuple[int, int, Int, bool]
 """(start, end, the bits of its value, whether it is all digits)"""
@@ -72,6 +73,7 @@ _LONGEST_NEXT_KEY = 24
 _MOST_PHRASE_WORDS = 9  # before `in 3.2s`
 _GLOBAL_STEP, _NUM_UPDATES, _THEIR_SIZE = literal(b"bal_step"), literal(b"_updates"), len("global_step")
 _HEADING_END, _SOURCE = literal(b") |"), literal(b".cpp:")
+_UPRIGHT, _NUMBER_SIGN = literal("│".encode()), 0x23
 _WATCHDOG, _NCCL, _PROCESS = literal(b"] Watchd"), literal(b"] NCCL"), literal(b"] Proces")
 
 
@@ -107,6 +109,14 @@ def _rank(text: Bytes, body: int, word: int, number: Number, end: int, row: Row)
 
 
 @shared
+def _leads(text: Bytes, separator: int, row: Row) -> bool:
+    """Whether a counter comes first in its record, or next after the epoch. A leading `batch=16` is a size."""
+    if get(row, FLAGS) & PROGRESS:
+        return get(row, POINTS) == 1
+    return get(row, POINTS) == 0 and (separator < 0 or at(text, separator) == COLON)
+
+
+@shared
 def _position(
     text: Bytes, floor: int, word: int, meaning: int, separator: int, number: Number, end: int, row: Row
 ) -> int:
@@ -127,9 +137,7 @@ def _position(
         put(row, STEP, count)
     elif meaning & STEP_KEY:
         put_first(row, STEP, count)
-    elif get(row, BAR) == ABSENT and (
-        stop > number[1] or (get(row, POINTS) == 0 and (separator < 0 or at(text, separator) == COLON))
-    ):
+    elif get(row, BAR) == ABSENT and (stop > number[1] or _leads(text, separator, row)):
         put(row, BAR, count)
     else:
         return -1
@@ -186,6 +194,25 @@ def _heading_unit(text: Bytes, body: int, start: int) -> tuple[int, int]:
     return 0, 0
 
 
+@shared
+def _rule_start(text: Bytes, stop: int, floor: int) -> int:
+    """Where a `|` or `│` that ends at `stop` begins, or -1."""
+    if peek_back(text, stop, floor) == PIPE:
+        return stop - 1
+    return stop - 3 if had(text, stop, floor, _UPRIGHT) else -1
+
+
+@shared
+def _cell_end(text: Bytes, body: int, rule_end: int, stop: int, end: int) -> int:
+    """The end of the key in a table's row of two cells, `| loss | 0.5 |`, given the middle rule's; else -1."""
+    rule = _rule_start(text, rule_end, body)
+    if rule < 0 or _rule_start(text, end, stop) != skip(text, stop, end, WHITE):
+        return -1
+    key_end = skip_back(text, rule, body, WHITE)
+    first = _rule_start(text, skip_back(text, key_end, body, KEY | WHITE), body)
+    return key_end if first >= 0 and skip(text, body, first, WHITE) == first else -1
+
+
 @large
 def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row) -> int:
     """`loss: 3.05`, `"step": 20`, `| loss 3.05 |`, `MA 16.2 GB`, `loaded in 3.2s` or `1200 tokens/s`.
@@ -193,8 +220,16 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
     The key starts no earlier than `floor`. Returns the end of what was understood, or -1.
     """
     i, stop, value, integer = number
+    mixed = mixed_duration_end(text, stop, end) if integer else -1
+    if mixed >= 0:
+        return mixed
     bare = separator == NO_SEPARATOR
     key_end = skip_back(text, i if bare else separator, floor, WHITE)
+    if bare and peek_back(text, key_end, floor) == _NUMBER_SIGN:  # `Step #20`
+        key_end = skip_back(text, key_end - 1, floor, WHITE)
+    elif bare and not integer and key_end < i and _cell_end(text, body, key_end, stop, end) >= floor:
+        key_end = separator = _cell_end(text, body, key_end, stop, end)
+        bare = False
     floor = max(floor, key_end - LONGEST_STRING)
     word, word_stop = last_word(text, key_end, floor)
     quoted = word_stop < key_end and is_a(at(text, word_stop), QUOTES)
@@ -215,6 +250,8 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
         if meaning & RANK_KEY and integer:
             if bare:
                 _rank(text, body, word, number, end, row)
+            elif stop == end and skip_back(text, word, body, WHITE) == body:
+                pass  # by itself it is a setting, such as LoRA's
             elif key_start(text, word, 0, floor, at(text, separator) == EQUALS) == word:
                 put_first(row, SAID_RANK, whole(text, i, end)[0])
             return stop
@@ -233,7 +270,8 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
         touching = at(text, separator) == COLON and i == separator + 1
         if touching and integer and not kind and get(row, STEP) == ABSENT and get(row, POINTS) == 0:
             return stop  # `host:8000`, `cuda:0`, `train.py:41`
-        start = key_start(text, word, meaning, floor, at(text, separator) == EQUALS and key_end == separator)
+        one_word = at(text, separator) == EQUALS and key_end == separator and at(text, word_stop) != SPACE
+        start = key_start(text, word, meaning, floor, one_word)
     elif meaning & TOOK:
         start, key_end = _duration_key(text, floor, word, key_end) if kind == DURATION else (-1, 0)
     else:

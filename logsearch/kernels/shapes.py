@@ -3,11 +3,26 @@
 from __future__ import annotations
 
 from logsearch import columns
-from logsearch.columns import ABSENT, BAR, BAR_NAME, FLAGS, LEVEL, NO_POINTS, POINTS, PROGRESS, SETTING, STEP
+from logsearch.columns import (
+    ABSENT,
+    BAR,
+    BAR_NAME,
+    FLAGS,
+    INDENTED,
+    LEVEL,
+    MINUTE,
+    NO_POINTS,
+    POINTS,
+    PROGRESS,
+    SETTING,
+    STEP,
+)
 from logsearch.kernels.bars import counts_evaluation
 from logsearch.kernels.bits import at, begins, equal, first_one, literal, look, shift_down
 from logsearch.kernels.chars import (
     ALNUM,
+    CLOSE_SQUARE,
+    COLON,
     COMMA,
     DOT,
     EQUALS,
@@ -17,6 +32,7 @@ from logsearch.kernels.chars import (
     PLUS,
     QUOTES,
     SPACE,
+    TAB,
     WHITE,
     find,
     had,
@@ -134,11 +150,17 @@ def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row
     pairs, _, constants, fractions = counts
     drawn = get(row, BAR_NAME) != ABSENT
     if get(row, BAR) != ABSENT and not drawn:
-        if fractions and not counts_evaluation(text, first, end):
+        heads = (
+            pairs <= 2 and at(text, end - 1) == COLON and at(text, end - 2) == CLOSE_SQUARE
+        )  # `[batch=3/90]:`
+        if (fractions or heads) and not counts_evaluation(text, first, end):
             put_first(row, STEP, get(row, BAR))
         flag(row, PROGRESS if fractions else 0)
         put(row, BAR, ABSENT)
     points = get(row, POINTS)
+    if max(pairs, points) == 1 and (first > body + 1 or at(text, body) == TAB) and not drawn:
+        logged = get(row, MINUTE) != ABSENT or get(row, LEVEL) != ABSENT  # loggers pad their fields
+        flag(row, 0 if logged or get(row, STEP) != ABSENT else INDENTED)
     if drawn:
         flag(row, PROGRESS if points > 1 else 0)
     elif get(row, STEP) != ABSENT and points > 0:

@@ -35,7 +35,7 @@ from logsearch.kernels.source import Bytes, large, shared
 _NO_YEAR = 0
 _UNCLEAR_YEAR = -1
 _DAYS_BEFORE = np.cumsum([0, 0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])  # in a leap year
-_UTC = literal(b" UTC")
+_UTC, _AM, _PM = literal(b" UTC"), literal(b" AM"), literal(b" PM")
 
 
 @shared
@@ -143,7 +143,7 @@ def read_stamp(text: Bytes, i: int, end: int, row: Row) -> int:
     if j < 0:
         return i
     mark = peek(text, j, end)
-    if mark != SPACE and mark != 0x54 and mark != UNDERSCORE and mark != COLON:
+    if mark != SPACE and mark != 0x54 and mark != UNDERSCORE and mark != COLON and mark != COMMA:
         return i
     hour, j = whole(text, j + 1, end)
     minute, second = _two(text, j + 1, end), _two(text, j + 4, end)
@@ -154,6 +154,9 @@ def read_stamp(text: Bytes, i: int, end: int, row: Row) -> int:
     micros, stop = _fraction(text, j + 6, end)
     if year == _NO_YEAR and stop - j == 16:
         micros = 0  # PyTorch's nine digits come from another clock than its seconds
+    afternoon = has(text, stop, end, _PM)
+    if (afternoon or has(text, stop, end, _AM)) and not is_a(peek(text, stop + 3, end), ALNUM):
+        hour, stop = hour % 12 + (12 if afternoon else 0), stop + 3
     offset, stop = _offset(text, stop, end)
     if named and year == _NO_YEAR:  # `date` and ctime put the year last, perhaps after a zone's name
         j = skip(text, skip(text, stop + 1, min(stop + 5, end), UPPER), end, WHITE)

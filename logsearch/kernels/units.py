@@ -10,6 +10,7 @@ from logsearch.kernels.chars import (
     DIGIT,
     DOT,
     EQUALS,
+    HEADER_MARK,
     LETTER,
     MINUS,
     OPEN_ROUND,
@@ -70,6 +71,35 @@ def unit_after(text: Bytes, stop: int, end: int) -> tuple[int, int, int]:
         if following > i and is_a(peek(text, following, end), DIGIT):
             return stop, stop, 0  # the next key, as in `ms/batch 702` or `min 0.2`
     return start, i, kind
+
+
+@large
+def _mixed_end(text: Bytes, stop: int, end: int) -> int:
+    parts, last = 0, stop
+    while True:
+        unit = stop + 1 if peek(text, stop, end) == SPACE else stop
+        i = skip(text, unit, end, LETTER)
+        letter = peek(text, unit, end)
+        if parts and peek(text, stop, end) == COLON:
+            return word_end(text, skip(text, stop, end, DIGIT | HEADER_MARK), end)
+        if not (keyword(text, unit, i) & TIME_UNIT or (i == unit + 1 and (letter == 0x64 or letter == 0x6D))):
+            return last if parts > 1 else -1
+        parts, last = parts + 1, i
+        i = skip(text, i + 1 if peek(text, i, end) == COMMA else i, min(i + 2, end), WHITE)
+        stop = skip(text, i, end, DIGIT)
+        if stop == i:
+            return last if parts > 1 else -1
+        if peek(text, stop, end) == DOT:
+            stop = skip(text, stop + 1, end, DIGIT)
+
+
+@shared
+def mixed_duration_end(text: Bytes, stop: int, end: int) -> int:
+    """The end of `1h 2m 3s` or `1 day, 2:03:04`, given that of its first number, which is no value; else -1."""
+    unit = stop + 1 if peek(text, stop, end) == SPACE else stop
+    letter = peek(text, unit, end)
+    minutes = letter == 0x6D and peek(text, unit + 1, end) != 0x73
+    return _mixed_end(text, stop, end) if letter == 0x64 or letter == 0x68 or minutes else -1
 
 
 @shared

@@ -53,6 +53,8 @@ _COMPARISONS = {
 }
 _NAME_END = re.compile(r"/|\.[a-z]|\Z")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_CLOCK = re.compile(r"[\dW-]+(?:[T ](\d\d)(:?\d\d)?(:?\d\d)?(?:Z|[-+].+)?)?")
+_SPANS = (86400, 3600, 60, 1)  # by the parts of a clock time that are given
 _LEVEL_NAMES = {**{name: n for n, name in enumerate(LEVELS)}, "warn": 3, "fatal": 5}
 
 
@@ -88,15 +90,19 @@ def _globs(globs: str | Sequence[str]) -> list[str]:
 
 
 def _microseconds(option: str, time: str | date) -> int:
-    """A time without a zone is compared with the stamps as they are printed."""
+    """A time without a zone is compared with the stamps as they are printed.
+
+    `until` takes in all of the day, hour, minute or second that it names.
+    """
     time = time if isinstance(time, datetime) else str(time)
     try:
         if isinstance(time, str) and (ago := re.fullmatch(r"([0-9]+)([smhdw])", time.strip())):
             time = datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
         elif isinstance(time, str):
             text = time.strip().upper().replace("/", "-")
-            whole_day = option == "until" and len(text) <= len("2025-06-01")
-            time = datetime.fromisoformat(text) + timedelta(days=whole_day, microseconds=-whole_day)
+            time = datetime.fromisoformat(text)
+            if option == "until" and (clock := _CLOCK.fullmatch(text)):
+                time += timedelta(seconds=_SPANS[clock.lastindex or 0], microseconds=-1)
     except (ValueError, OverflowError):
         example = "2025-06-01, 2025-06-01T10:00+02:00 or 3h"
         raise LogsearchError(f"--{option} takes a time such as {example}, not {time!r}") from None

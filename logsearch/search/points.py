@@ -54,7 +54,7 @@ def _numbered(numbers: Column) -> tuple[Column, Column]:
     return np.flatnonzero(present), (np.cumsum(present) - 1)[numbers]
 
 
-def _stored(stretch: Stretch) -> tuple[Points, Column, Column]:
+def _stored(data: RunData, stretch: Stretch) -> tuple[Points, Column, Column]:
     """Every point that the kernels found, its kind, and whether its record shows it to be a measurement."""
     strings = stretch.tables.strings
     keys, which_key = _numbered(stretch.points("key"))
@@ -67,7 +67,8 @@ def _stored(stretch: Stretch) -> tuple[Points, Column, Column]:
     ]
     found = Points(stretch.point_records, which, stretch.points("value"), series)
     kinds = np.array([each.kind for each in series], np.int8)[which]
-    return found, kinds, is_measured(kinds, found.records, stretch["flags"], stretch["step"])
+    steps = data.field(stretch, "stated_step")
+    return found, kinds, is_measured(kinds, found.records, stretch["flags"], steps)
 
 
 def _varying(data: RunData, file: File) -> set[str]:
@@ -75,7 +76,7 @@ def _varying(data: RunData, file: File) -> set[str]:
     if (key := ("varying", file.id)) not in data.cache:
         seen: dict[str, set[float]] = defaultdict(set)
         for stretch in data.stretches(file):
-            found, kinds, measured = _stored(stretch)
+            found, kinds, measured = _stored(data, stretch)
             rows = np.flatnonzero(
                 (kinds == Kind.UNKNOWN) & ~measured & (np.trunc(found.values) != found.values)
             )
@@ -131,8 +132,9 @@ def _named(found: Points, test: Callable[[str], bool]) -> Column:
 
 
 def points_of(data: RunData, stretch: Stretch, names: list[str]) -> Points:
-    """The points whose names match any of these globs; all if there are none."""
-    found, kinds, measured = _stored(stretch)
+    """The points whose names match any of these globs; all if there are none. `lm loss` stands for `lm_loss`."""
+    names = [*names, *("_".join(name.split()) for name in names if " " in name)]
+    found, kinds, measured = _stored(data, stretch)
     wanted = _named(found, lambda name: _wanted(name, names))
     doubtful = wanted & ~measured & (kinds == Kind.UNKNOWN)
     if doubtful.any():

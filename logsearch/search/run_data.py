@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from logsearch.columns import ABSENT, BLANK, LEVELS, YEARLESS
+from logsearch.columns import ABSENT, BLANK, INDENTED, LEVELS, YEARLESS
 from logsearch.search import times
 from logsearch.search.hits import Hit
 from logsearch.search.ranks import Ranks
@@ -34,6 +34,7 @@ class RunData:
         self._numbers: dict[str, int] = {}
         self._extents: dict[int, list[Extent]] = {}
         self._steps: dict[int, Steps] = {}
+        self._above: dict[Extent, int] = {}
         self._latest: dict[int, int] = {}
         self._current: Stretch | None = None
 
@@ -105,6 +106,26 @@ class RunData:
             self._steps[file.id] = Steps(lambda: self.stretches(file))
         return self._steps[file.id]
 
+    def _step_above(self, extent: Extent) -> int:
+        """That of the last record before a stretch that is neither indented nor blank."""
+        step = ABSENT
+        for before in reversed(self._extents_of(extent.file)[: extent.number]):
+            stretch = Stretch(self.snapshot, before)
+            heads = stretch["step"][stretch["flags"] & (INDENTED | BLANK) == 0]
+            if len(heads) or before in self._above:
+                step = int(heads[-1]) if len(heads) else self._above[before]
+                break
+        return self._above.setdefault(extent, step)
+
+    def _stated_steps(self, stretch: Stretch) -> Column:
+        """Indented pairs have the step of the record that they stand under."""
+        if not (stretch["flags"] & INDENTED).any():
+            return stretch["step"]
+        heads = stretch["flags"] & (INDENTED | BLANK) == 0
+        above = ABSENT if heads[0] else self._step_above(stretch.extent)
+        steps: Column = np.append(above, stretch["step"][heads])[np.cumsum(heads)]
+        return steps
+
     def _times(self, stretch: Stretch) -> Column:
         file = stretch.file
         if file.id not in self._latest and (stretch["minute"] <= YEARLESS).any():
@@ -124,7 +145,9 @@ class RunData:
             case "transport":
                 return self._own_text(stretch, name)
             case "step":
-                return self.steps(stretch.file).steps(stretch)
+                return self.steps(stretch.file).steps(stretch, self.field(stretch, "stated_step"))
+            case "stated_step":
+                return self._stated_steps(stretch)
             case "line":
                 return stretch.lines
         return stretch[name]

@@ -3,6 +3,9 @@
 A bar is known by its name and total. It is a training bar if it is the last bar drawn before records that
 report a training loss; failing that, if its name says so; failing that, if it has no name and goes on across
 a record that states an epoch. Evaluation and loading bars never are, nor is a bar that stays at 0.
+
+Output that was buffered arrives late, many reports at once. So a drawing of the bar gives no step if the losses
+below it are of different epochs.
 """
 
 import re
@@ -16,9 +19,10 @@ from logsearch.columns import ABSENT, NESTED_BAR
 from logsearch.search.stretch import Stretch
 from logsearch.store.tables import Column
 
+_EVALUATION = re.compile(r"eval|valid|\bval\b|\btest|predict|infer|sanity", re.IGNORECASE)
 _OTHER_WORK = re.compile(
-    r"eval|valid|\bval\b|test|predict|infer|generat|sanity|load|fetch|sav|\bmap|filter|tokeniz|process|pars|"
-    r"extract|resolv|calculat|comput|build|convert|prepar|shard|\bread|writ|cach|scan|pack|truncat|apply|captur",
+    r"^(?!train).*(?:generat|load|fetch|sav|\bmap|filter|tokeniz|process(?!.*(?:batch|epoch))|pars|extract|resolv|"
+    r"calculat|comput|build|convert|prepar|shard|\bread|writ|cach|scan|pack|truncat|apply|captur)",
     re.IGNORECASE,
 )
 _TRAINING = re.compile(r"train|epoch|steps?$|iter", re.IGNORECASE)
@@ -26,6 +30,7 @@ _TRAINING_KEY = re.compile(
     r"(?:\w*train(?:ing)?[ _/])?(?:(?:step_|total_|lm_)?loss(?:_step)?|lr|learning[ _]rate|grad[ _]norm)|train_runtime",
     re.IGNORECASE,
 )
+_POSTFIX_KEY = re.compile(r"(?!eval|val|test|dev|best).*loss.*|train[_/].+", re.IGNORECASE)
 _EPOCH_KEY = re.compile("epoch")
 
 
@@ -47,9 +52,13 @@ def bars_of(stretch: Stretch) -> tuple[Column, Column, list[Bar]]:
     return rows, which, bars
 
 
-def _rows_with(stretch: Stretch, key: re.Pattern[str]) -> Column:
+def _points_with(stretch: Stretch, key: re.Pattern[str]) -> Column:
     matches = np.array([bool(key.fullmatch(text)) for text in stretch.tables.strings])
-    return np.unique(stretch.point_records[matches[stretch.points("key")]])
+    return np.flatnonzero(matches[stretch.points("key")])
+
+
+def _rows_with(stretch: Stretch, key: re.Pattern[str]) -> Column:
+    return np.unique(stretch.point_records[_points_with(stretch, key)])
 
 
 class _Evidence:
@@ -62,20 +71,27 @@ class _Evidence:
         self.moved: set[Bar] = set()  # past 0
         self.epoch: int | None = None  # the first record that states one, below a bar
         self._latest: Bar | None = None
+        self._full = False  # whether that bar had reached its total
+        self._ended: set[Bar] = set()  # before a loss. All such losses are one vote, as evaluations end too.
         offset = 0
         for stretch in stretches:
             if self._latest or stretch.has("bar_name"):
                 self._take(stretch, offset)
             offset += len(stretch)
+        self.votes.update(self._ended)
 
     def _take(self, stretch: Stretch, offset: int) -> None:
         rows, which, bars = bars_of(stretch)
-        losses = _rows_with(stretch, _TRAINING_KEY)
-        above = np.append(which, len(bars))[np.searchsorted(rows, losses, "right") - 1]
-        counts = np.bincount(above, minlength=len(bars) + 1).tolist()
-        self.votes.update({bar: n for bar, n in zip(bars, counts, strict=False)})
-        if self._latest:
-            self.votes[self._latest] += counts[-1]
+        postfixes = np.intersect1d(rows, _rows_with(stretch, _POSTFIX_KEY), assume_unique=True)
+        losses = np.union1d(_rows_with(stretch, _TRAINING_KEY), postfixes)
+        drawing = np.searchsorted(rows, losses, "right") - 1
+        full = np.append(stretch["bar"][rows] == stretch["bar_total"][rows], self._full)
+        above = np.append(which, len(bars))[drawing]
+        ended = full[drawing] & (stretch["bar_name"][losses] < 0)
+        known = [*bars, self._latest] if self._latest else bars
+        for bar, votes in zip(known, np.bincount(above[~ended], minlength=len(known)).tolist(), strict=False):
+            self.votes[bar] += votes
+        self._ended.update(known[n] for n in np.unique(above[ended]).tolist() if n < len(known))
         firsts = rows[np.unique(which, return_index=True)[1]]
         lasts = rows[::-1][np.unique(which[::-1], return_index=True)[1]]
         for bar, first, last in zip(bars, firsts.tolist(), lasts.tolist(), strict=True):
@@ -85,10 +101,12 @@ class _Evidence:
         if self.epoch is None and self.first:
             epochs = offset + _rows_with(stretch, _EPOCH_KEY)
             self.epoch = next(iter(epochs[epochs > min(self.first.values())].tolist()), None)
-        self._latest = bars[which[-1]] if len(rows) else self._latest
+        if len(rows):
+            self._latest, self._full = bars[which[-1]], bool(full[-2])
 
     def training_bars(self) -> set[Bar]:
-        bars = [bar for bar in self.first if bar in self.moved and not _OTHER_WORK.search(bar.name)]
+        bars = [bar for bar in self.first if bar in self.moved]
+        bars = [bar for bar in bars if not (_EVALUATION.search(bar.name) or _OTHER_WORK.search(bar.name))]
         most = max((self.votes[bar] for bar in bars), default=0)
         named = [bar for bar in bars if _TRAINING.search(bar.name)]
         around = [
@@ -109,8 +127,18 @@ class Steps:
     def __init__(self, stretches: Callable[[], Iterable[Stretch]]) -> None:
         self.training = _Evidence(stretches()).training_bars()
         self._carried = [ABSENT]  # into each stretch
+        self._drawn = [0]  # times before each stretch
+        self._late: set[int] = set()  # the drawings that buffered output follows, counted from 1
+        drawings, epochs = np.array([-1]), np.zeros(1)
         for stretch in stretches() if self.training else ():
             rows = self.training_rows(stretch)
+            points = _points_with(stretch, _EPOCH_KEY)
+            points = points[np.isin(stretch.point_records[points], _rows_with(stretch, _TRAINING_KEY))]
+            below = self._drawn[-1] + np.searchsorted(rows, stretch.point_records[points], "right")
+            drawings = np.append(drawings[-1], below)
+            epochs = np.append(epochs[-1], stretch.points("value")[points])
+            self._late.update(below[(below == drawings[:-1]) & (epochs[1:] != epochs[:-1])].tolist())
+            self._drawn.append(self._drawn[-1] + len(rows))
             self._carried.append(int(stretch["bar"][rows[-1]]) if len(rows) else self._carried[-1])
 
     def training_rows(self, stretch: Stretch) -> Column:
@@ -119,12 +147,11 @@ class Steps:
         training: Column = rows[np.array([bar in self.training for bar in bars], bool)[which]]
         return training
 
-    def steps(self, stretch: Stretch) -> Column:
-        stated = stretch["step"]
+    def steps(self, stretch: Stretch, stated: Column) -> Column:
         if not self.training:
             return stated
         rows = self.training_rows(stretch)
         counters = np.append(self._carried[stretch.extent.number], stretch["bar"][rows])
-        return np.where(
-            stated >= 0, stated, np.repeat(counters, np.diff(rows, prepend=0, append=len(stretch)))
-        )
+        late = np.isin(self._drawn[stretch.extent.number] + np.arange(len(counters)), list(self._late))
+        steps = np.repeat(np.where(late, ABSENT, counters), np.diff(rows, prepend=0, append=len(stretch)))
+        return np.where(stated >= 0, stated, steps)

@@ -47,3 +47,9 @@ def test_an_unknown_name_counts_once_it_varies(archive_of):
     lines = [f"wobble: {1 / n}\nknob: 0.5\n" for n in range(2, 7)]
     assert archive_of({"a.log": "".join(lines)}).metrics()["name"].to_pylist() == ["wobble"]
     assert not archive_of({"a.log": "".join(lines[1:])}).metrics()
+
+
+def test_a_name_may_be_typed_as_it_was_printed(archive_of):
+    archive = archive_of({"a.log": "iteration 1/9 | lm loss: 2.5 |\n"})
+    assert archive.metrics("lm loss")["name"].to_pylist() == ["lm_loss"]
+    assert archive.count(where="lm loss>2") == 1

@@ -53,3 +53,39 @@ def test_rates_have_one_unit(archive_of):
     text = bar(1, 9, rate="4.00s/it") + bar(2, 9, rate=" 2.00it/s") + bar(3, 9, rate="?it/s")
     rates = archive_of({"a.log": text}).metrics("bar_rate")
     assert rates.select(["value", "unit"]).to_pydict() == {"value": [0.25, 2.0], "unit": ["it/s", "it/s"]}
+
+
+@pytest.mark.parametrize("sizes", [builder.Sizes(), builder.Sizes(1, 1, 2000), builder.Sizes(30, 90, 4000)])
+@pytest.mark.parametrize(
+    "heading, pair",
+    [("2025-03-02 08:15:00.1\tINFO\t[step={}/90,epoch=0]", "    {}={}"), ("[batch={}/90]:", "\t {}: {}")],
+)
+def test_indented_pairs_have_their_headings_step(archive_of, monkeypatch, sizes, heading, pair):
+    monkeypatch.setattr(builder, "SIZES", sizes)
+    pairs = [pair.format(*each) for each in [("lr", 0.5), ("device", "cuda"), ("loss", 2.5)]]
+    lines = [line for step in (10, 20) for line in (heading.format(step), *pairs)]
+    archive = archive_of({"a.log": "\r\n".join([*lines, "Results", pairs[2]])})
+    assert steps(archive, "lr") == [10, 20]
+    assert steps(archive, "loss") == [10, 20, None]
+
+
+@pytest.mark.parametrize("sizes", [builder.Sizes(), builder.Sizes(1, 1, 2000)])
+def test_buffered_output_gets_no_step_from_the_bar(archive_of, monkeypatch, sizes):
+    monkeypatch.setattr(builder, "SIZES", sizes)
+    late = "".join(f"{{'loss': 0.5, 'epoch': 0.{n}}}\n" for n in (1, 2, 3))
+    archive = archive_of({"a.log": f"{bar(3, 9)}\n{late}{bar(4, 9)}\n{{'loss': 0.5, 'epoch': 0.4}}\n"})
+    assert steps(archive, "loss") == [None, None, None, 4]
+
+
+@pytest.mark.parametrize(
+    "name, key",
+    [("", "d_loss"), ("", "train/ce"), ("Training generator: ", "loss"), ("Processing batches: ", "loss")],
+)
+def test_a_bar_that_shows_a_training_loss_is_the_training_bar(archive_of, name, key):
+    text = "".join(bar(n, 9, name, f"2.00it/s, {key}=0.5") for n in (1, 2, 3))
+    assert steps(archive_of({"a.log": text}), key) == [1, 2, 3]
+
+
+def test_an_epochs_summary_does_not_make_the_evaluation_bar_the_training_bar(archive_of):
+    epoch = f"{bar(25, 50)}{bar(50, 50)}\n{bar(7, 7)}\nepoch 1: train_loss=0.5 val_loss=0.6\n"
+    assert steps(archive_of({"a.log": epoch * 3}), "train_loss") == [50] * 3

@@ -32,6 +32,12 @@ def fields(record):
         ("[Sun Mar  2 08:15:07 2025] text", AT, None),
         ("[1740903307.25] text", AT + ".25", None),
         ('{"time": "2025-03-02T08:15:07Z", "level": "error"}', AT, "error"),
+        ("2025-03-02,08:15:07 | WARNING | text", AT, "warning"),
+        ("03/02/2025 08:15:07 PM ERROR text", "2025-03-02T20:15:07", "error"),
+        ("03/02/2025 12:15:07 AM text", "2025-03-02T00:15:07", None),
+        ("[2025-03-02 08:15:07 net](main.py 221): WARNING text", AT, "warning"),
+        ("2025-03-02 08:15:07 [Rank 3] ERROR text", AT, "error"),
+        ('{"_timestamp": 1740903307.25, "loss": 0.5}', AT + ".25", None),
         ("2025-02-30 08:15:07 text", None, None),
         ("x.py:3: UserWarning: text", None, "warning"),
         ("ValueError: text", None, "error"),
@@ -89,3 +95,13 @@ def test_time_filters_honour_offsets(archive_of):
     archive = archive_of({"a.log": "2025-03-02T09:00:00+02:00 text\n2025-03-02 08:00:00 text\nplain text\n"})
     assert [hit.line for hit in archive.search(since="2025-03-02T07:30")] == [2]
     assert [hit.line for hit in archive.search(until="2025-03-02T08:30+01:00")] == [1]
+
+
+@pytest.mark.parametrize(
+    "until, count",
+    [("2025-03-02 08:15:07.1", 0), (AT, 1), (AT + "Z", 1), ("2025-03-02T09:15+01:00", 2), ("2025-03-02", 3)],
+)
+def test_until_takes_in_all_that_it_names(archive_of, until, count):
+    stamps = ["02 08:15:07,5", "02 08:15:59", "02 08:16:00", "03 00:00:00"]
+    archive = archive_of({"a.log": "".join(f"2025-03-{stamp} text\n" for stamp in stamps)})
+    assert archive.count(until=until) == count

@@ -69,6 +69,17 @@ def test_a_launchers_prefix_is_local(archive_of, role):
         ("[2025-03-02 08:15:07,126] [INFO] [Rank 9] text", 9),
         ("[rank9]:[E302 08:15:07.1 ProcessGroupNCCL.cpp:632] [Rank 1] Watchdog caught text", 9),
         ("[E ProcessGroupNCCL.cpp:632] [PG 2 Rank 1] text", None),
+        ("[rank9] text", 9),
+        ("[Rank 9/16] text", 9),
+        ("(rank 9) text", 9),
+        ("Rank 9: text", 9),
+        ("rank 9 | text", 9),
+        ("rank 9 step 40 text", 9),
+        ("2025-03-02 08:15:07,126 - rank 9 - INFO - text", 9),
+        ("2025-03-02 08:15:07,126 - INFO - [rank9] text", 9),
+        ("2025-03-02 08:15:07,126: rank9[412][MainThread]: INFO: text", 9),
+        ("Rank 9 did not send its text", None),
+        ("[Rank 1] Watchdog caught text", None),
         (" 9: text", None),
         ("[default1]:text", None),
         ("gpu7:1:2 [3] NCCL INFO text", None),
@@ -76,6 +87,10 @@ def test_a_launchers_prefix_is_local(archive_of, role):
 )
 def test_one_records_evidence(archive_of, record, rank):
     assert [hit.rank for hit in archive_of({"a.log": record}).search("text")] == [rank]
+
+
+def test_a_setting_named_rank_is_no_rank(archive_of):
+    assert [hit.rank for hit in archive_of({"a.log": "lora:\n  rank: 16\n"}).search("rank")] == [None]
 
 
 def test_a_files_name_is_the_last_resort(archive_of):

@@ -18,6 +18,7 @@ _PAIR = re.compile(
 )
 _OPENERS = ("{", "[", "(", "'", '"', "dict(")
 _ASIDE = re.compile(r" \(.*\)(?!\w)")
+_REMARK = re.compile(r" #|\s[\[(]default[:=]")
 _ITEM = re.compile(r"(\s{0,200}+)- ")
 _SPEAKER = re.compile(
     r"(?i:info|debug|warn|warning|error|fatal|note|hint|tip|usage|wandb|srun|slurmstepd|sbatch|bash|nvrm|else"
@@ -62,8 +63,8 @@ def stands_alone(pair: Pair) -> bool:
 
 
 def uncommented(pair: Pair) -> str:
-    """The value of `rate = 0.1  # why`, as in a file of settings that a script printed."""
-    value, _, _ = pair.text.partition(" #")
+    """The value of `rate = 0.1  # why` or `rate: 0.1  [default: 0.2]`."""
+    value = _REMARK.split(pair.text, 1)[0]
     quoted = value.startswith(("'", '"'))
     whole = value.count(value[0]) == 2 if quoted else " " not in value.strip()
     return value if whole else pair.text

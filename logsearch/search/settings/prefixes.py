@@ -3,7 +3,9 @@
 import re
 from typing import NamedTuple
 
+_COLLECTED = re.compile(rb"[\d-]{10}T[\d:]{8}\.\d{7,9}Z(?: std(?:out|err) [FP])?(?: |$)")
 _WRITER = re.compile(
+    r"(?:[a-z][\w.-]{0,60}[-_]\d{1,4} {1,40}\|(?: |$)|\[pod/[\w./-]{1,200}\](?: |$))?"  # Compose, kubectl
     r"(?:(?:P\d+ )? {0,6}\d{1,6}:(?: |$))?"  # srun --label
     r"(?:\[\d+,\d+\]<std(?:out|err)>:"  # Open MPI
     r"|\[rank\d+\]: ?(?![ \"])|\[(?:rank|default|[a-z]{1,12})\d+\]:"  # PyTorch, and torchrun --tee
@@ -13,7 +15,7 @@ _WRITER = re.compile(
 )
 _LEVEL = r"(?:TRACE|DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL)"
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?"
-_STAMP = rf"(?:\d{{2,4}}[-/]\d\d(?:[-/]\d{{2,4}})?[ T])?{_TIME}"
+_STAMP = rf"(?:\d{{2,4}}[-/]\d\d(?:[-/]\d{{2,4}})?[ T,])?{_TIME}"
 _NAME = r"[\w.:<>/-]{1,100}"
 _LOGGER = re.compile(
     rf"[VIWEF]\d{{4}} {_TIME} +(?:\d+ )?\S+:\d+\] ?"  # glog
@@ -30,6 +32,12 @@ class Record(NamedTuple):
     writer: str  # the prefixes that tell ranks apart
     logged: bool  # whether a logger's prefix was there
     body: str
+
+
+def uncollected(data: bytes) -> bytes:
+    """A record less the stamp that Docker or Kubernetes puts on every line, even within a dump."""
+    found = _COLLECTED.match(data) if data[10:11] == b"T" else None
+    return data[found.end() :] if found else data
 
 
 def writer_length(text: str) -> int:

@@ -9,7 +9,7 @@ from logsearch.search.settings import dumps, leaders, mlperf, pairs, sentences, 
 from logsearch.search.settings.dumps import Dump
 from logsearch.search.settings.found import Found
 from logsearch.search.settings.literals import literal
-from logsearch.search.settings.prefixes import Record, undress, writer_length
+from logsearch.search.settings.prefixes import Record, uncollected, undress, writer_length
 
 _PATIENCE = 500  # lines for which a writer's dump or block may go without a record
 _MOST_IDLE = 20_000  # kinds of message remembered
@@ -35,6 +35,7 @@ class SettingsReader:
         return writer in self._blocks or writer in self._dumps
 
     def feed(self, line: int, data: bytes) -> None:
+        data = uncollected(data)
         zeroed = data.translate(ZEROED)
         prefix = self._idle.get(zeroed)
         if prefix is not None and not (self._dumps or self._blocks):

@@ -1,4 +1,4 @@
-"""Settings that are stated in a sentence: the variables that NCCL has read, the seed, and overrides."""
+"""Settings that are stated in a sentence: the variables that NCCL has read, the seed, and named values."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,10 @@ from logsearch.search.settings.literals import literal, scalar
 from logsearch.search.settings.prefixes import Record
 
 _SET = re.compile(r"NCCL INFO ([A-Z][A-Z0-9_]{1,100}) set by environment to (.{1,4000})")
-_OVERRIDE = re.compile(r"Overriding:? ([A-Za-z_][\w.]{0,200}+) ?= ?(\S.{0,4000})")  # nanoGPT
+# nanoGPT and MaxText
+_NAMED = re.compile(
+    r"(?:Overriding:?(?= [\w.]+ ?=)|Config param) ([A-Za-z_][\w.]{0,200}+) ?[=:] ?(\S.{0,4000})"
+)
 _SEED = re.compile(
     r"(?i)(?:\[rank: \d+\] )?\W{0,4}(?:(?:global |random )?seed set to |(?:using|setting|set) (?:random )?seed"
     r"(?: to |[ =:]{1,3}))(\d{1,20})(?: \.\.\.|\.)?"
@@ -16,7 +19,7 @@ _SEED = re.compile(
 
 
 def stated(record: Record) -> Found | None:
-    if found := _OVERRIDE.fullmatch(record.body):
+    if found := _NAMED.fullmatch(record.body):
         return Found(record.line, found[1], literal(found[2]))
     found = _SEED.fullmatch(record.body)
     return Found(record.line, "seed", int(found[1])) if found else None

@@ -12,6 +12,9 @@ PREFIXES = [
     "12: [rank4]:[rank4]:",
     "[1,2]<stdout>:",
     "node7: ",
+    "trainer-1  | ",
+    "[pod/trainer-0/main] ",
+    "2025-03-01T08:00:00.123456789Z ",
     "(Trainer pid=88, ip=10.0.0.4) ",
 ]
 LOGGERS = [
@@ -21,6 +24,7 @@ LOGGERS = [
     "I0301 08:00:00.123456 4100 setup.py:10] ",
     "INFO 03-01 08:00:00 [setup.py:10] ",
     "INFO:trainer:",
+    "2025-03-01,08:00:00 | INFO | ",
     "2025-03-01 08:00:00.123 | INFO     | trainer:show:10 - ",
     "03/01/2025 08:00:00 - INFO - __main__ - ",
     "[2025-03-01 08:00:00 trainer] (setup.py 10): INFO ",
@@ -47,6 +51,8 @@ FORMATS = {
                {"epochs": 2, "loader.size": 4, "loader.kind": "plain"}),
     "inline": ("Starting an engine with config: model='m', layers=2, dtype=torch.float16",
                {"model": "m", "layers": 2, "dtype": "torch.float16"}),
+    "defaults": ("--- Options ---\n   depth: 4    \t[default: 2]\n      lr: 0.1", {"depth": 4, "lr": 0.1}),
+    "maxtext": ("Config param steps: 900\nConfig param axes: ['a']", {"steps": 900, "axes": ["a"]}),
     "nccl": ("h:1:1 [0] NCCL INFO NCCL_MIN_CTAS set by environment to 4.\n"
              "h:1:1 [0] NCCL INFO NCCL_ALGO set by environment to Ring", {"NCCL_MIN_CTAS": 4, "NCCL_ALGO": "Ring"}),
     "one line": ("lr=0.1 batch_size=4 net=small\nstep=1 batch_size=8 took=3",
