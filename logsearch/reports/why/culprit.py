@@ -13,6 +13,7 @@ from logsearch.store.catalog import Snapshot
 
 _SUMMARY = 400  # lines from torchrun's notice of a failure to the end of its summary
 _NOTICE = re.compile(r"failed \(exitcode: (-?\d+)\).*\(pid: (\d+)\)")
+_CRASHED = re.compile(r"\[[\w.-]{1,255}:(\d+)(?: *:\d+:\d+)?\] (?:Caught signal|Signal:)")  # its pid
 _ENTRY = re.compile(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
 _SRUN = re.compile(r"srun: error: (?P<host>[\w.-]+): tasks? (?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?[:,]")
 _STATED = (
@@ -49,12 +50,13 @@ def _stated(cause: Event, hit: Hit) -> Culprit:
 
 def _by_torchrun(snapshot: Snapshot, cause: Event, rank: int | None, later: list[Event]) -> Culprit | None:
     notices = [(event, found) for event in later if (found := _NOTICE.search(event.hit.text))]
+    crashed = _CRASHED.search(cause.hit.text)
     for event, found in notices:
         # An error without a label is the dead worker's only if no other node reports one.
         own = rank is None and len(notices) == 1 and cause.role in (Role.CAUSE, Role.CRASH)
         same = own or event.line == cause.line
         for pid, worker in _summary(snapshot, event) if same or rank is not None else ():
-            if pid == found[2] if same else worker.rank == rank:
+            if pid == (crashed[1] if crashed else found[2]) if same else worker.rank == rank:
                 return worker
     return None
 
