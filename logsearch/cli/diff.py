@@ -8,6 +8,7 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write
+from logsearch.cli.prose import line_in
 from logsearch.cli.tables import readable, typed, write_heading
 
 _FIELDS = ["part", "key", "a", "b", "only_in", "a_file", "a_line", "b_file", "b_line"]
@@ -34,11 +35,16 @@ def _change(a: float | None, b: float | None) -> str:
     return f"{ratio:+.1%}" if abs(ratio) < 10 else f"×{b / a:.3g}"
 
 
-def _print_part(part: str, rows: list[Row], most: int | None) -> None:
+def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | None) -> None:
     shown: list[Row]
     if part == "messages":
         shown = [
-            {"in": side, "count": row[side], "line": row[f"{side}_line"], "pattern": row["key"]}
+            {
+                "in": side,
+                "count": row[side],
+                "line": line_in(runs[side], row[f"{side}_file"], row[f"{side}_line"]),
+                "pattern": row["key"],
+            }
             for side in "ab"
             for row in [row for row in rows if row["only_in"] == side][:most]
         ]
@@ -80,11 +86,12 @@ def diff(archive: Archive, a: str, b: str, output_format: str | None, **parts: b
         note("no differences found")
     if output_format or not rows:
         return exit_unless(print_rows(rows, _FIELDS, output_format))
-    for side, name in zip("ab", (a, b), strict=True):
-        write(f"{side}: {styled(archive.runs(run=name)['run'][0].as_py(), bold=True)}\n")
+    runs = {side: archive.runs(run=name).to_pylist()[0] for side, name in (("a", a), ("b", b))}
+    for side, run in runs.items():
+        write(f"{side}: {styled(run['run'], bold=True)}\n")
     chosen = [part for part in _TITLES if parts[part]]
     if not chosen:  # a setting that differs need not be shown again as a message
         told = {place for row in rows if row["part"] == "config" for place in _places(row)}
         rows = [row for row in rows if row["part"] != "messages" or told.isdisjoint(_places(row))]
     for part in chosen or _TITLES:
-        _print_part(part, [row for row in rows if row["part"] == part], None if chosen else _OVERVIEW)
+        _print_part(part, [row for row in rows if row["part"] == part], runs, None if chosen else _OVERVIEW)

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from logsearch.cli.output import harmless, styled, write
+from logsearch.cli.output import Row, harmless, styled, write
 
 OUTCOME_COLOURS = {"ok": "green", "failed": "red", "unknown": "yellow"}
 
@@ -46,6 +46,13 @@ def place(file: str, line: int, indent: int) -> str:
     text = harmless(f"{file.removeprefix(os.path.join(os.getcwd(), ''))}:{line}")
     room = (width() or sys.maxsize) - indent
     return text if len(text) <= room else "…" + text[1 - room :]
+
+
+def line_in(run: Row, file: str, line: int) -> int | str:
+    """The line's number, after the end of its file's path where the run has several files."""
+    if run["files"] == 1:
+        return line
+    return f"{file.partition('/' + run['run'] + '/')[2] or file.rpartition('/')[2]}:{line}"
 
 
 def say(text: str, lead: str = "", most: int = 3, **style: Any) -> None:

@@ -7,7 +7,7 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import Row, exit_unless, harmless, print_table, size_text, styled, write
-from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, plural, ranks_text, say
+from logsearch.cli.prose import OUTCOME_COLOURS, heading, line_in, listed, place, plural, ranks_text, say
 from logsearch.cli.why import message_of, suspects_text, verdict_text
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
@@ -73,8 +73,9 @@ def _print_troubles(row: Row) -> None:
     write("\n" * bool(row["stalls"] or row["warnings"]))
     for number, stall in enumerate(sorted(row["stalls"], key=lambda stall: -stall["seconds"])[:_STALLS]):
         took = f"{duration_text(stall['seconds'])} to reach step {stall['step']}"
+        where = "line " * (row["files"] == 1) + str(line_in(row, stall["file"], stall["line"]))
         say(
-            f"{took}, usually {duration_text(stall['usual'])} (line {stall['line']})",
+            f"{took}, usually {duration_text(stall['usual'])} ({where})",
             _label("" if number else "stalls"),
         )
     if len(row["stalls"]) > _STALLS:

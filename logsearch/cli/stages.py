@@ -9,6 +9,7 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, write
+from logsearch.cli.prose import line_in
 from logsearch.cli.tables import write_heading
 
 _MOST_UNFOLDED = 3  # stages of one name
@@ -24,7 +25,7 @@ def _total_seconds(rows: list[Row]) -> float:
     return total
 
 
-def _folded(rows: list[Row]) -> Iterator[Row]:
+def _folded(run: Row, rows: list[Row]) -> Iterator[Row]:
     """A row per stage, but one for all the completed epochs, evaluations and the like."""
     alike = defaultdict(list)
     for row in rows:
@@ -40,7 +41,7 @@ def _folded(rows: list[Row]) -> Iterator[Row]:
             "stage": f"{row['name']} × {len(group)}" if folded else row["name"],
             "seconds": (f"{sum(times):.2f}" if times else "-").rjust(9),
             "status": "never ended" if row["status"] == "unfinished" else row["status"],
-            "line": row["line"],
+            "line": line_in(run, row["file"], row["line"]),
         }
 
 
@@ -62,6 +63,7 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
         note("no stages found")
     if output_format:
         return exit_unless(print_table(table, output_format))
+    runs = {row["run"]: row for row in archive.runs(run=run).to_pylist()}
     for place, (name, group) in enumerate(groupby(table.to_pylist(), lambda row: row["run"])):
         rows: list[Row] = list(group)
         attempts = [list(own) for _, own in groupby(rows, lambda row: row["attempt"])]
@@ -69,5 +71,5 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
         write_heading(name, first=not place)
         write(f"{done} of {len(rows)} completed, {sum(map(_total_seconds, attempts)):.2f} s in all\n")
         columns = ["attempt"] * (rows[-1]["attempt"] > 1) + ["stage", "seconds", "status", "line"]
-        print_rows((row for own in attempts for row in _folded(own)), columns, None)
+        print_rows((row for own in attempts for row in _folded(runs[name], own)), columns, None)
     exit_unless(table.num_rows)

@@ -31,6 +31,7 @@ _BATCH = 4096
 _REMEMBERED = 200_000
 
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 # These see text in which each run of digits is one 0.
 _RULES = [
     (re.compile(pattern), replacement)
@@ -39,7 +40,10 @@ _RULES = [
         # A bar ends in no line feed, so another message is often glued to it.
         (r"^[^|]{0,80}%\|[^|]*\|[^\[]{0,40}\[[^\]]{0,200}\](?= ?\S.{15})", ""),
         (r"%\|[^|]*\|", "%|*|"),  # a progress bar
-        (r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) [A-Z][a-z]{2}(?= +0)", "*"),
+        (
+            rf"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?=,? (?:0|{_MONTH} +0))|\b{_MONTH}(?=[ /-]+0)|(?<=:0 )[AP]M\b",
+            "*",
+        ),
         (r"(?<![A-Za-z0])(?:0x[0a-fA-F]+|(?=[a-f]*0)[0a-f]+)(?![A-Za-z0])", "*"),
         (r"0", "*"),
         (r"(?<=\*:)[a-f]{1,4}(?=:\*)", "*"),  # a part of an IPv6 address
@@ -73,7 +77,7 @@ def _shape_of_outline(outline: bytes, cut: bool) -> str:
 
 
 def shape(text: str) -> str:
-    """The record less its rank labels, with `*` for each number, address and id. It is also a query."""
+    """The record less its rank labels, with `*` for each number, address and id."""
     return _shape_of_outline(_outlines([text.replace("\n", " ")])[0], len(text) > _READ)
 
 

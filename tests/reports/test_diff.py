@@ -72,3 +72,19 @@ def test_samples(cli, samples):
         row for row in rows if isinstance(row[1], int)
     }
     assert "max_output_tokens" not in [key for key, *_ in rows]
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [("Mar 31 23:00:00", "Apr  1 01:00:00"), ("Mon, 31 Mar 2025 11:00:00 PM", "Tue, 01 Apr 2025 01:00:00 AM"),
+     ("[31/Mar/2025:23:00:00]", "[01/Apr/2025:01:00:00]")],
+)  # fmt: skip
+def test_the_date_is_no_difference(archive_of, stamps):
+    archive = archive_of({"a.log": f"{stamps[0]} saved\n", "b.log": f"{stamps[1]} saved\n"})
+    assert len(archive.diff("a", "b", messages=True)) == 0
+
+
+def test_messages_name_their_file_where_there_are_several(archive_of, cli):
+    archive = archive_of({"a.out": "saved\n", "a.err": "\nslow\n", "b.log": "begun\n"})
+    shown = cli(archive, "diff", "a", "b").stdout
+    assert "a.out:1" in shown and "a.err:2" in shown

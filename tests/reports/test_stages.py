@@ -113,5 +113,11 @@ def test_the_table_folds_repeats_and_counts_nested_time_once(cli, archive_of):
     assert "6 of 6 completed, 12.00 s in all" in shown and "epoch × 5" in shown
 
 
+def test_the_table_names_the_file_where_there_are_several(cli, archive_of):
+    archive = archive_of({"job.out": "Stage a took 1s\n", "job.err": "\nStage b took 2s\n"})
+    shown = cli(archive, "stages").stdout
+    assert "job.out:1" in shown and "job.err:2" in shown
+
+
 def test_no_stages_is_status_1(cli, archive_of):
     assert cli(archive_of({"job.log": "hello"}), "stages").returncode == 1
