@@ -126,7 +126,7 @@ JOBS = {
         [(9, TRAINING + "Fatal Python error: Segmentation fault\n" + torchrun(-11, rank=9))],
         {"cause": "segfault", "rank": 9, "host": "box9.lan"}),
     "a crash that names its process": (
-        [(9, "[box9:53   :0:53] Caught signal 11 (Segmentation fault: address not mapped)\n" + torchrun(-11, rank=9)
+        [(11, "[box9:53   :0:53] Caught signal 11 (Segmentation fault: address not mapped)\n" + torchrun(-11, rank=9)
           + "[1]:\n  host      : box9.lan\n  rank      : 11 (local_rank: 3)\n  exitcode  : -11 (pid: 53)\n")],
         {"cause": "segfault", "rank": 11}),
     "its own socket breaks": (
