@@ -315,7 +315,7 @@ def verdicts(tmp_path_factory, index_of):
     logs |= {f"finished {name}": TRAINING + text + DONE for name, text in HARMLESS.items()}
     logs |= {"noise": TRAINING + DONE + traceback(RESET) + torchrun(-6) + TIME_LIMIT}
     logs |= {"result": TRAINING + RESULT + traceback("KeyError: 1"), "last step": steps(880, 900)}
-    logs |= {"last epoch": "".join(f"Epoch {n}/3\n60/60 - 9s - loss: 1.{n}\n" for n in (1, 2, 3))}
+    logs |= {"last epoch": "".join(f"0: Epoch {n}/3\n0: 60/60 - 9s - loss: 1.{n}\n" for n in (1, 2, 3))}
     logs |= {"tested": TRAINING + DONE + steps(1, 40, "Test "), "second phase": TRAINING + DONE + TRAINING}
     folder = tmp_path_factory.mktemp("verdicts")
     for name, text in logs.items():

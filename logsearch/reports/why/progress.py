@@ -19,7 +19,7 @@ _COUNTER = re.compile(
     r"(?i)(?<![\w-])(?:global_|num_|train_)?(?:step|iter|iteration|batch|update)s?['\"]?"
     r"[ :=(\[]+(?:train\) \[ *)?(?P<step>\d{1,12})(?![.\d])(?: ?/ *(?P<total>\d{1,12}))?"
 )
-_BAR = re.compile(r"(?:\| *|\[ *|^)(?P<step>\d{1,12})/ *(?P<total>\d+)(?: \[|\]| - | ━)")
+_BAR = re.compile(r"(?:\| *|\[ *|^|: +)(?P<step>\d{1,12})/ *(?P<total>\d+)(?: \[|\]| - | ━)")
 _LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
 _OTHER = re.compile(
