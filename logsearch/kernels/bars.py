@@ -150,4 +150,5 @@ def counts_evaluation(text: Bytes, i: int, end: int) -> bool:
         i = skip(text, word, stop, LETTER)
         if keyword(text, word, i) & EVALUATION:
             return True
+        i = skip(text, i, stop, DIGIT)  # of a name such as `node7`
     return False

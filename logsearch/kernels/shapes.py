@@ -26,6 +26,8 @@ from logsearch.kernels.chars import (
     COMMA,
     DOT,
     EQUALS,
+    KEY,
+    LETTER,
     MINUS,
     OPEN_CURLY,
     OPEN_ROUND,
@@ -41,9 +43,11 @@ from logsearch.kernels.chars import (
     peek,
     peek_back,
     skip,
+    skip_back,
+    skip_to,
 )  # fmt: skip
 from logsearch.kernels.keys import word_start
-from logsearch.kernels.keywords import EPOCH_KEY, RESULT, STEP_KEY, keyword
+from logsearch.kernels.keywords import EPOCH_KEY, EVALUATION, RESULT, STEP_KEY, keyword
 from logsearch.kernels.row import Row, flag, get, put, put_first
 from logsearch.kernels.source import Bytes, large, shared
 
@@ -55,6 +59,7 @@ Counts = tuple[int, int, int, int]
 _WARNING, _ERROR, _EXCEPTION = literal(b"Warning"), literal(b"Error"), literal(b"xception")
 _TRACEBACK, _MOST_RECENT, _FILE = literal(b"Tracebac"), literal(b" (most r"), literal(b'File "')
 _LEADER, _BULLET, _CELL, _OPTION = literal(b" ..."), literal(b"- "), literal(b"| "), literal(b"--")
+_TRAIN = literal(b"train")
 _FARTHEST_LEADER = 160
 _ENOUGH_CONSTANTS, _ENOUGH_TEXTS = 8, 12
 
@@ -144,6 +149,18 @@ def _is_part_of_dump(text: Bytes, body: int, first: int, end: int, pairs: int) -
     return (first > body + 1 and begins(eight, _BULLET)) or _has_leader(text, first, end)
 
 
+@shared
+def _names_result(text: Bytes, first: int, end: int) -> bool:
+    """`"eval_loss": 0.5,`, which is a result even in a dict of many lines."""
+    start = skip_to(text, first, end, LETTER)
+    if not (
+        keyword(text, start, skip(text, start, end, LETTER)) & EVALUATION or has(text, start, end, _TRAIN)
+    ):
+        return False
+    stop = skip(text, start, end, KEY)
+    return keyword(text, skip_back(text, stop, start, LETTER), stop) & RESULT != 0
+
+
 @large
 def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row) -> None:
     """Settles the step and the flags, once the message that starts at `first` has been read."""
@@ -168,6 +185,9 @@ def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row
     elif get(row, FLAGS) & PROGRESS and points > 1 and fractions and constants < 2:
         return
     elif _is_part_of_dump(text, body, first, end, pairs) or (constants >= 2 and constants * 8 >= pairs):
-        flag(row, DUMP if get(row, STEP) == ABSENT or pairs == 1 else 0)
+        if pairs == 1 and fractions and _names_result(text, first, end):
+            flag(row, SETTING)
+        else:
+            flag(row, DUMP if get(row, STEP) == ABSENT or pairs == 1 else 0)
     else:
         put(row, FLAGS, get(row, FLAGS) & ~PROGRESS | (SETTING if pairs else 0))

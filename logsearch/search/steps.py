@@ -31,7 +31,7 @@ _TRAINING_KEY = re.compile(
     re.IGNORECASE,
 )
 _POSTFIX_KEY = re.compile(r"(?!eval|val|test|dev|best).*loss.*|train[_/].+", re.IGNORECASE)
-_EPOCH_KEY = re.compile("epoch")
+_EPOCH_KEY = re.compile("epoch", re.IGNORECASE)
 
 
 class Bar(NamedTuple):

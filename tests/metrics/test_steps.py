@@ -87,5 +87,9 @@ def test_a_bar_that_shows_a_training_loss_is_the_training_bar(archive_of, name, 
 
 
 def test_an_epochs_summary_does_not_make_the_evaluation_bar_the_training_bar(archive_of):
-    epoch = f"{bar(25, 50)}{bar(50, 50)}\n{bar(7, 7)}\nepoch 1: train_loss=0.5 val_loss=0.6\n"
+    epoch = f"{bar(25, 50)}{bar(50, 50)}\n{bar(7, 7)}\nEpoch 1: train_loss=0.5 val_loss=0.6\n"
     assert steps(archive_of({"a.log": epoch * 3}), "train_loss") == [50] * 3
+
+
+def test_an_evaluations_counter_is_no_step_after_a_hosts_name(archive_of):
+    assert steps(archive_of({"a.log": "node7: Test: [20/196]  Loss 0.81\n"}), "Loss") == [None]
