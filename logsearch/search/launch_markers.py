@@ -17,6 +17,7 @@ class Role(Enum):
     WORKER = auto()  # printed once by one or by every rank, before training starts
     HINT = auto()  # usually like WORKER, but a program may print it again, or flush it late
     RESTART = auto()  # torchrun is about to start its workers again
+    CRASH = auto()  # a worker died. At its default log level, torchrun does not say that it restarts them.
     REQUEUE = auto()  # Slurm ended the job, and may run it again into the same file
 
 
@@ -42,6 +43,8 @@ COMMAND = _kind(
 )
 TORCHRUN = _kind(Role.LAUNCHER, "Setting OMP_NUM_THREADS environment variable")
 MLPERF = _kind(Role.WORKER, "init_start", r':::MLL.*(?:"key": "init_start"| init_start: )')
+RESTART = _kind(Role.RESTART, "will restart worker group")
+CRASH = _kind(Role.CRASH, "failed (exitcode:")
 
 KINDS = (
     MLPERF,
@@ -68,7 +71,8 @@ KINDS = (
     _kind(
         Role.HINT, "Job start*|JOB START*|job start*", r"(?i)^\W*(?:slurm )?job (?:\d+ )?start(?:ed|ing)\b"
     ),
-    _kind(Role.RESTART, "will restart worker group"),
+    RESTART,
+    CRASH,
     _kind(
         Role.REQUEUE,
         "JOB CANCELLED DUE TO",

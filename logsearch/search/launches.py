@@ -24,6 +24,7 @@ SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to 
 SILENCE = 1800  # longer than ranks wait for each other
 
 _UNDER_WAY = Sign.PROGRESS | Sign.ENDED
+_GAVE_UP = re.compile(r"ChildFailedError|Root Cause \(first observed")
 _VARYING = re.compile(r"[\d\s]+")
 
 
@@ -164,12 +165,29 @@ class _Finder:
                 self._open(line, clock(text))
                 return
 
+    def _crashed(self, marker: Marker) -> None:
+        """Training that goes on is a restart, unless torchrun then gives up: that was output flushed late."""
+        start, trained = None, False
+        for line, text in self._records(marker.line + 1, marker.line + WINDOW):
+            if markers.CRASH.pattern.search(text):
+                break
+            if _GAVE_UP.search(text) or markers.RESTART.pattern.search(text):
+                return
+            if not trained:
+                found = signs(text)
+                start = None if found & (Sign.ENDED | Sign.EXCEPTION) else start or Launch(line, clock(text))
+                trained = Sign.PROGRESS in found
+        if start and trained:
+            self._open(*start)
+
     def take(self, marker: Marker) -> None:
         role = marker.kind.role
         if marker.line < self.launches[-1].line:
             return
         if role is Role.REQUEUE:
             return self._requeued(marker)
+        if role is Role.CRASH:
+            return self._crashed(marker)
         if role is Role.RESTART:
             return self._restarted(marker)
         self._first_marker = self._first_marker or marker.line

@@ -43,6 +43,8 @@ def _values(array: pa.Array) -> list[Any]:
     if pa.types.is_decimal(array.type):  # DuckDB's type for 2.5, and for a sum of integers
         number = float if array.type.scale else int
         return [None if value is None else number(value) for value in array.to_pylist()]
+    if pa.types.is_interval(array.type):  # in seconds, as DuckDB's `epoch` gives it
+        return [n and (30 * n.months + n.days) * 86400 + n.nanoseconds / 1e9 for n in array.to_pylist()]
     if array.type != pa.timestamp("us", "UTC"):
         return list(array.to_pylist())
     return [

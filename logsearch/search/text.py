@@ -1,6 +1,7 @@
 """A block's text as records: what is visible, and on which line."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -56,6 +57,7 @@ class BlockText:
 
     def __init__(self, place: Place, raw: bytes) -> None:
         self.place = place
+        raw = raw.removeprefix(BOM_UTF8) if place.first_line == 1 else raw
         self._feeds = ESCAPE.sub(b"", raw) if b"\x1b" in raw else raw
         self.text = self._feeds.replace(b"\r", b"\n")
 

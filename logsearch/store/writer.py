@@ -46,7 +46,10 @@ def _prepare_folder(root: str) -> None:
 @contextlib.contextmanager
 def _locked(root: str, announce: Callable[[str], None]) -> Iterator[None]:
     """The kernel drops the lock with its process, so there is never a stale one."""
-    descriptor = os.open(os.path.join(root, LOCK), os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        descriptor = os.open(os.path.join(root, LOCK), os.O_RDWR | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, f"cannot write to the index at {root}") from None
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

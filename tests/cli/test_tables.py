@@ -132,3 +132,8 @@ def test_no_csv_cell_is_a_formula(cli, formulas, arguments):
     ]
     assert any(cell.startswith("'") for cell in cells)
     assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))] == []
+
+
+def test_an_interval_prints_as_seconds(cli, archive):
+    query = "SELECT TIMESTAMP '2025-01-02 00:01:00.5' - TIMESTAMP '2025-01-01' AS d, NULL::INTERVAL AS n"
+    assert json.loads(cli(archive, "sql", query, "--json").stdout) == {"d": 86460.5, "n": None}

@@ -97,3 +97,9 @@ def test_a_picture_takes_names_as_text(cli, archive_of, tmp_path):
 def test_an_unknown_metric_gets_suggestions(cli, archive_of):
     result = cli(archive_of({"a.log": "step: 1 train_loss: 2.0"}), "plot", "loss")
     assert (result.returncode, result.stdout) == (1, "") and "train_loss" in result.stderr
+
+
+@pytest.mark.parametrize("steps", [[500] * 6, [1, 500] * 3])
+def test_steps_that_start_again_in_each_epoch_are_not_the_axis(steps):
+    [panel] = panels([points([6, 5, 4, 3, 2, 1], steps)], 0, False)
+    assert (panel.x_label, panel.curves[0].x.tolist()) == ("point", [1, 2, 3, 4, 5, 6])

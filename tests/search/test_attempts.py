@@ -7,6 +7,7 @@ from logsearch.search.attempts import attempt_of, attempts, attempts_by_run
 BANNER = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default"
 STEPS = [f"step: {step}  loss: {3 - step / 10:.2f}" for step in range(1, 4)]
 FAILED = ["ValueError: bad shard", "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:"]
+CRASHED = "failed (exitcode: 1) local_rank: 0 (pid: 77) of binary: python"
 LIGHTNING = "Initializing distributed: GLOBAL_RANK: 0, MEMBER: 1/2"
 REQUEUED = "slurmstepd: error: *** JOB 9 ON n1 CANCELLED AT 2025-03-01T08:30:00 DUE TO JOB REQUEUE ***"
 
@@ -53,6 +54,9 @@ LOGS = {
     "died while starting": [mllog(0, "init_start"), mllog(0, "global_batch_size", 8), ">" + mllog(90, "init_start")],
     "torchrun restarts": [*STEPS, FAILED[0], restart(3), FAILED[0], f">{restart(3)}", FAILED[0],
                           f">{restart(2)}", *STEPS],
+    "torchrun restarts quietly": [*STEPS, CRASHED, FAILED[0], CRASHED, ">loading", *STEPS, CRASHED, FAILED[1]],
+    "torchrun restarts twice": [*STEPS, CRASHED, f">{STEPS[1]}", CRASHED, f">{restart(2)}", *STEPS],
+    "steps flushed after a crash": [STEPS[0], CRASHED, *STEPS[1:], FAILED[1], STEPS[2]],
     "requeued": ["job on n1", *STEPS, REQUEUED, "srun: error: n1: task 0: Terminated", ">job on n2", *STEPS],
     "requeued with no preamble": [*STEPS, REQUEUED, f">{STEPS[2]}"],
 }  # fmt: skip

@@ -208,3 +208,8 @@ def test_a_line_of_many_megabytes_with_no_line_end(archive_of):
         assert [(hit.line, len(hit.text)) for hit in archive.search(query)] == [(2, len(line) - 4)]
     assert archive.count("y*y*y*z") == archive.count("yyyy") == 0
     assert b"".join(archive.cat("long.log")) == b"before\n" + line
+
+
+def test_a_byte_order_mark_is_not_part_of_the_first_record(archive_of):
+    archive = archive_of({"job.log": "\ufeffstep 1\nstep 2\n"})
+    assert [hit.text for hit in archive.search("^step", regex=True)] == ["step 1", "step 2"]

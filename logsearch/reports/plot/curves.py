@@ -67,6 +67,19 @@ def _medians(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     return places, y[order][starts + (counts - 1) // 2] / 2 + y[order][starts + counts // 2] / 2
 
 
+def _has_steps(series: _Series) -> bool:
+    """Whether steps can be the axis. A counter that starts again in each epoch cannot."""
+    rank = np.nan_to_num(series.rank, nan=-1)
+    known = ~np.isnan(series.step)
+    if known.mean() < 0.5:
+        return False
+    own = known & (rank == rank[known][0])
+    step = series.step[own]
+    if not (span := np.ptp(step)):
+        return len(np.unique(series.value[own])) == 1
+    return bool((np.diff(step) < -0.75 * span).sum() < 2)
+
+
 def _by_rank(series: _Series, by_step: bool) -> Iterator[tuple[str, Floats, Floats]]:
     """One line for each group of ranks that agree."""
     keep = ~np.isnan(series.step) if by_step else slice(None)
@@ -150,7 +163,7 @@ def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:
                 raise LogsearchError(f"more than {MOST_CURVES} runs have {name}; choose some with --run")
     result = []
     for name, found in by_name.items():
-        by_step = all(np.isnan(series.step).mean() <= 0.5 for series in found)
+        by_step = all(map(_has_steps, found))
         x_label = "step" if by_step else "point"
         curves = [
             _curve(*line, x_label, smooth, log) for series in found for line in _by_rank(series, by_step)
