@@ -66,7 +66,7 @@ def draw(results: Results, path: Path) -> None:
     if not layout:
         path.unlink(missing_ok=True)
         return
-    heights = [2.6 if "speed" in line else 4.6 for line in layout]
+    heights = [3.5 if "speed" in line else 4.6 for line in layout]
     figure = Figure((12.5, 1 + sum(heights)), layout="constrained")
     panels = figure.subplot_mosaic(layout, height_ratios=heights)  # type: ignore[arg-type]
     if indexing:
