@@ -55,18 +55,18 @@ format_options = _stack(
 )
 """Passes `output_format`: "json", "csv" or None."""
 
-_list_option = partial(
+list_option = partial(
     click.option, multiple=True, callback=lambda _, __, lists: ",".join(lists) if lists else None
 )
 
 filter_options = _stack(
-    _list_option("--rank", metavar="LIST", help="Global ranks, such as 0,4-7."),
-    _list_option("--device", metavar="LIST", help="CUDA devices."),
-    _list_option("--channel", metavar="LIST", help="NCCL channels."),
-    _list_option("--peer", metavar="LIST", help="The rank at the other end of a link."),
-    _list_option("--step", metavar="LIST", help="Training steps, such as 100-200."),
-    _list_option("--host", metavar="GLOB", help="Hosts."),
-    _list_option("--transport", metavar="GLOB", help="NCCL transports, such as 'NET/*'."),
+    list_option("--rank", metavar="LIST", help="Global ranks, such as 0,4-7."),
+    list_option("--device", metavar="LIST", help="CUDA devices."),
+    list_option("--channel", metavar="LIST", help="NCCL channels."),
+    list_option("--peer", metavar="LIST", help="The rank at the other end of a link."),
+    list_option("--step", metavar="LIST", help="Training steps, such as 100-200."),
+    list_option("--host", metavar="GLOB", help="Hosts."),
+    list_option("--transport", metavar="GLOB", help="NCCL transports, such as 'NET/*'."),
     click.option(
         "--level", metavar="LEVEL", help="This level and worse: debug, info, warning, error, critical."
     ),

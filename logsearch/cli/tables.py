@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.options import format_options, index_option, list_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-rank_option = click.option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
-step_option = click.option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
+rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
+step_option = list_option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
 
 _HINTED_RUNS = 50  # how many runs are read again to suggest a name
 

@@ -137,3 +137,9 @@ def test_no_csv_cell_is_a_formula(cli, formulas, arguments):
 def test_an_interval_prints_as_seconds(cli, archive):
     query = "SELECT TIMESTAMP '2025-01-02 00:01:00.5' - TIMESTAMP '2025-01-01' AS d, NULL::INTERVAL AS n"
     assert json.loads(cli(archive, "sql", query, "--json").stdout) == {"d": 86460.5, "n": None}
+
+
+@pytest.mark.parametrize("flags", [["--step", "1", "--step", "2"], ["--rank", "1", "--rank", "0"]])
+def test_a_repeated_list_flag_keeps_every_value(cli, archive, flags):
+    printed = cli(archive, "metrics", "loss", "--run", "high", *flags, "--json").stdout
+    assert [json.loads(line)["step"] for line in printed.splitlines()] == [1, 2]
