@@ -30,8 +30,21 @@ def _data_name(logs: Path | None) -> str:
     )
 
 
-def _measure(name: str, suite: Suite) -> Section:
-    section, start = Section(machine.describe()), time.monotonic()
+def _sections(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    choice = click.Choice(SECTIONS)
+    return [choice.convert(name, option, context) for value in values for name in value.split(",")]
+
+
+def _prepare(names: list[str], suite: Suite) -> None:
+    _ = suite.data.logs(), suite.small_logs
+    for name in names:
+        if prepare := getattr(importlib.import_module(f"bench.sections.{name}"), "prepare", None):
+            click.echo(f"making the data of {name}", err=True)
+            prepare(suite)
+
+
+def _measure(name: str, suite: Suite, baseline: Path | None) -> Section:
+    section, start = Section(machine.describe(baseline)), time.monotonic()
     click.echo(name, err=True)
     try:
         for row in importlib.import_module(f"bench.sections.{name}").run(suite):
@@ -51,8 +64,22 @@ def _measure(name: str, suite: Suite) -> Section:
     "--size", default="1GB", callback=size_in_bytes, metavar="SIZE", help="How much log text to run on."
 )
 @click.option("--seed", default=0, type=click.IntRange(0), help="For generating and scaling.")
-@click.option("--only", multiple=True, type=click.Choice(SECTIONS), help="Run this section; repeatable.")
-@click.option("--skip", multiple=True, type=click.Choice(SECTIONS), metavar="SECTION", help="Leave one out.")
+@click.option(
+    "--only",
+    multiple=True,
+    callback=_sections,
+    metavar="SECTION,...",
+    help=f"Run only these of: {', '.join(SECTIONS)}.",
+)
+@click.option("--skip", multiple=True, callback=_sections, metavar="SECTION,...", help="Leave these out.")
+@click.option(
+    "--baseline",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    metavar="CHECKOUT",
+    help="Measure this checkout of logsearch too. Its answers must equal ours.",
+)
+@click.option("--no-slow-peers", is_flag=True, help="Leave out tantivy, SQLite and ripgrep on zstd files.")
+@click.option("--prepare", is_flag=True, help="Make the sections' data, and measure nothing.")
 @click.option("--repeats", default=5, type=click.IntRange(1), help="Most timings of one figure.")
 @click.option("--cores", type=click.IntRange(1), help="Hold every tool to this many cores.  [default: all]")
 @click.option("--work", type=FOLDER, help="Where data is made and kept.  [default: .bench in the checkout]")
@@ -61,8 +88,11 @@ def main(
     logs: Path | None,
     size: int,
     seed: int,
-    only: tuple[str, ...],
-    skip: tuple[str, ...],
+    only: list[str],
+    skip: list[str],
+    baseline: Path | None,
+    no_slow_peers: bool,
+    prepare: bool,
     repeats: int,
     cores: int | None,
     work: Path | None,
@@ -70,14 +100,15 @@ def main(
 ) -> None:
     """Measure logsearch beside its peers, and write results.json, results.md and results.png.
 
-    Sections that ran earlier on the same data stay in the report. The exit status is 1 if a command failed
-    or two tools disagreed; a missed target is only reported. All sections together need about 25 times SIZE
-    of disk, and 12 times SIZE of memory to keep the files cached. Linux only.
+    Results are saved after each section, and sections that ran earlier on the same data stay in the report.
+    Data is kept for later runs, and so are indexes until the code changes. The exit status is 1 if a command
+    failed or two tools disagreed; a missed target is only reported. All sections together need about 30
+    times SIZE of disk, and 15 times SIZE of memory to keep the files cached. Linux only.
 
     \b
     Examples:
       python -m bench --size 100MB
-      python -m bench --logs /scratch/jobs --only index --only queries
+      python -m bench --logs /scratch/jobs --only index,queries --baseline ../released --no-slow-peers
     """
     if cores:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
@@ -89,11 +120,17 @@ def main(
     results.merge(output / "results.json")
     chosen = [name for name in SECTIONS if name in (only or SECTIONS) and name not in skip]
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=folder) as scratch:
-        suite = Suite(Data(folder, logs, size, seed), Path(scratch), repeats)
+        try:
+            suite = Suite(Data(folder, logs, size, seed), Path(scratch), repeats, baseline, not no_slow_peers)
+            if prepare:
+                _prepare(chosen, suite)
+                return
+        except BenchError as error:
+            raise click.ClickException(str(error)) from error
         for name in chosen:
-            results.sections[name] = _measure(name, suite)
+            results.sections[name] = _measure(name, suite, baseline)
             results.save(output / "results.json")
-    (output / "results.md").write_text(report.markdown(results), encoding="utf-8")
+            (output / "results.md").write_text(report.markdown(results), encoding="utf-8")
     chart.draw(results, output / "results.png")
     click.echo(f"{report.targets_table(results)}\n\nThe whole report: {output / 'results.md'}")
     if failed := [name for name in chosen if results.sections[name].error]:

@@ -4,6 +4,8 @@ An answer is the set of (file, line) in `file:line:text` output. Text is not com
 once: logsearch prints each matching record of a line, without its escapes, where the peers print the line.
 """
 
+import filecmp
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -30,12 +32,33 @@ def read_answer(output: Path, root: Path, suffix: str = "") -> Answer:
     }
 
 
+def read_count(output: Path) -> int:
+    """ripgrep prints nothing for none."""
+    return int(output.read_bytes() or 0)
+
+
 def count(answer: Answer) -> int:
     return sum(map(len, answer.values()))
 
 
 def within(answer: Answer, files: Collection[str]) -> Answer:
     return {name: lines for name, lines in answer.items() if name in files}
+
+
+def check_count(case: str, ours: int, tool: str, theirs: int) -> None:
+    if ours != theirs:
+        raise BenchError(f"{case}: logsearch counted {ours:,} records and {tool} {theirs:,}")
+
+
+def check_same_bytes(case: str, ours: Path, tool: str, theirs: Path) -> None:
+    filecmp.clear_cache()
+    if filecmp.cmp(ours, theirs, shallow=False):
+        return
+    with ours.open("rb") as one, theirs.open("rb") as other:
+        mine, its = next(
+            pair for pair in itertools.zip_longest(one, other, fillvalue=b"") if pair[0] != pair[1]
+        )
+    raise BenchError(f"{case}: logsearch printed {mine[:300]!r} where {tool} printed {its[:300]!r}")
 
 
 def check(case: str, ours: Answer, tool: str, theirs: Answer) -> None:

@@ -10,9 +10,9 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from bench.data import GROWTH
 from bench.report import amount, duration, machines, number
-from bench.results import OURS, Results, Row
+from bench.results import BASELINE, OURS, Results, Row
 from bench.sections.growth import BASE
-from bench.tools import CLICKHOUSE, RIPGREP, RIPGREP_ZSTD, SQLITE, TANTIVY, TANTIVY_DEFAULTS
+from bench.tools import CLICKHOUSE, CLP, RIPGREP, RIPGREP_ZSTD, SQLITE, TANTIVY, TANTIVY_DEFAULTS
 
 STYLES = {
     OURS: ("#0072b2", "o"),
@@ -22,12 +22,15 @@ STYLES = {
     TANTIVY.name: ("#009e73", "^"),
     TANTIVY_DEFAULTS.name: ("#66c5ab", "^"),
     SQLITE.name: ("#888888", "x"),
+    CLP.name: ("#7b52ab", "P"),
 }
 
 
 def _timed(results: Results, name: str) -> list[Row]:
+    """Ours and the peers'. A baseline is for the developers, and plain zstd is not timed."""
     section = results.sections.get(name)
-    return [row for row in section.rows if row.seconds] if section and not section.error else []
+    rows = section.rows if section and not section.error else []
+    return [row for row in rows if row.seconds and row.tool != BASELINE]
 
 
 def _bars(axes: Axes, title: str, rows: list[Row], values: list[float], form: Callable[[float], str]) -> None:
@@ -72,10 +75,11 @@ def draw(results: Results, path: Path) -> None:
     if indexing:
         speeds = [(row.size or 0) / (row.seconds or 1) for row in indexing]
         _bars(panels["speed"], "Indexing speed", indexing, speeds, lambda speed: f"{amount(speed)}/s")
-        shares = [100 * (row.stored or 0) / (row.size or 1) for row in indexing]
-        _bars(
-            panels["size"], "Index size, text included", indexing, shares, lambda share: f"{number(share)}%"
-        )
+        unscaled = _timed(results, "size")
+        sizes = unscaled or indexing
+        shares = [100 * (row.stored or 0) / (row.size or 1) for row in sizes]
+        title = "Index size, text included" + (", on one unscaled copy" if unscaled else "")
+        _bars(panels["size"], title, sizes, shares, lambda share: f"{number(share)}%")
     if queries:
         _dots(panels["queries"], f"Query time on {amount(results.size)}, less is better", queries)
     if grown:

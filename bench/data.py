@@ -1,6 +1,7 @@
 """The logs that the sections run on. Each folder is made on first use and kept for later runs."""
 
 import itertools
+import json
 import os
 import shutil
 import tarfile
@@ -11,6 +12,7 @@ import numpy as np
 import zstandard
 from isal import igzip
 
+from bench import untemplated
 from bench.generate import generate
 from bench.scale import scale
 
@@ -21,6 +23,8 @@ GROWTH = 10
 
 NEEDLE = "haystackneedle"
 """A word that the shapes hold near their end, to show that they were indexed to the end."""
+
+ZSTD_LEVELS = {"zstd, level 1": 1, "zstd, default level": 3}
 
 _NUMBERS = b"step 1####### | " + b" ".join([b"0.########", b"-1.######e-0#", b"4#########"] * 4) + b"\n"
 
@@ -90,6 +94,38 @@ class Data:
 
         return self.kept("zstd", make)
 
+    def _derived(self, kind: str, logs: Path, make: Callable[[Path], object]) -> Path:
+        return self.kept("-".join([kind, *logs.relative_to(self.folder).parts]), make)
+
+    def zstd_sizes(self, logs: Path) -> dict[str, int]:
+        """The bytes that the files take when compressed one by one, for each of `ZSTD_LEVELS`."""
+
+        def make(folder: Path) -> None:
+            sizes, files = dict.fromkeys(ZSTD_LEVELS, 0), files_in(logs)
+            for name, level in ZSTD_LEVELS.items():
+                compressor = zstandard.ZstdCompressor(level)
+                for path in files:
+                    with path.open("rb") as text:
+                        sizes[name] += sum(map(len, compressor.read_to_iter(text, path.stat().st_size)))
+            (folder / "sizes.json").write_text(json.dumps(sizes))
+
+        return json.loads((self._derived("zstd-sizes", logs, make) / "sizes.json").read_text())
+
+    def as_json(self, logs: Path) -> Path:
+        """The same files with each line as `{"message": LINE}`. Bytes that are not UTF-8 are replaced."""
+
+        def make(folder: Path) -> None:
+            quote = json.JSONEncoder(ensure_ascii=False).encode
+            for path in files_in(logs):
+                target = folder / path.relative_to(logs)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with path.open(encoding="utf-8", errors="replace", newline="\n") as text:
+                    lines = (quote(line.removesuffix("\n")) for line in text)
+                    with target.open("w", encoding="utf-8") as wrapped:
+                        wrapped.writelines(f'{{"message":{line}}}\n' for line in lines)
+
+        return self._derived("json", logs, make)
+
     def tar_gz(self) -> Path:
         def make(folder: Path) -> None:
             with igzip.open(folder / "logs.tar.gz", "wb") as packed:
@@ -134,6 +170,12 @@ class Data:
                 yield rows.tobytes()
 
         return self._one_file("numbers", chunks())
+
+    def hex_ids(self, size: int) -> Path:
+        return self._one_file("hex-ids", untemplated.hex_ids(size, self.seed))
+
+    def prose(self, size: int) -> Path:
+        return self._one_file("prose", untemplated.prose(size, self.seed))
 
     def jobs(self, count: int, size: int) -> Path:
         """`count` files of `size` bytes of log text, each a run. The last one has the needle."""

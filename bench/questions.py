@@ -13,6 +13,7 @@ from typing import NamedTuple
 from bench.data import files_in
 
 RARE, NCCL, MANY = "a rare word", "NCCL Init COMPLETE", "a very common substring"
+COUNT, LEVEL, WHERE = "`-c error`", "`--level error -c`", "`--where loss=nan`"
 SAMPLE = 10**8
 
 _AFTER_ESCAPE = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]([0-9A-Za-z.]+)")
@@ -29,6 +30,12 @@ class Question(NamedTuple):
     pattern: str = ""  # the whole condition on a line, in syntax that RE2, Rust and Python share
     literal: str = ""  # text that every hit has; the whole condition when there is no pattern
     words: tuple[str, ...] = ()  # whole words that every hit has, for a word index
+    counts: bool = False  # it prints the number of records, and the pattern matches once in each
+
+    @property
+    def for_peers(self) -> bool:
+        """False if it asks about fields or metrics, which only logsearch has."""
+        return bool(self.pattern or self.literal)
 
 
 def terms(case: str, query: str) -> Question:
@@ -40,6 +47,12 @@ def terms(case: str, query: str) -> Question:
     return Question(
         case, [query], pattern, max(query.split(), key=len), tuple(re.findall("[a-z0-9]+", query.lower()))
     )
+
+
+def count_of(case: str, word: str) -> Question:
+    """The pattern takes the rest of the record with it, and sees the word after a colour's escape too."""
+    pattern = rf"(?:^|[^a-z0-9]|\x1b\[[0-9;]*m){word}(?:[^a-z0-9\r\n][^\r\n]*|\b)"
+    return Question(case, ["-c", word], pattern, word, counts=True)
 
 
 def substring(case: str, text: str) -> Question:
@@ -76,5 +89,8 @@ def questions(rare: dict[str, str]) -> list[Question]:
         terms(NCCL, NCCL),
         substring("a substring", "OutOfMemory"),
         regex("a regex", r"rank [0-9]+ nranks [0-9]{2,} cudaDev [67]"),
+        count_of(COUNT, "error"),
+        Question(LEVEL, ["--level", "error", "-c"], counts=True),
+        Question(WHERE, ["--where", "loss=nan"]),
         substring(MANY, "info"),
     ]

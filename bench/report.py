@@ -7,6 +7,7 @@ from bench.data import FULL_SIZE
 from bench.results import OURS, Results, Row, Section
 from bench.sections import SECTIONS
 from bench.targets import Target, targets
+from bench.tools import SQLITE
 
 
 def number(value: float) -> str:
@@ -36,7 +37,7 @@ def _shown(value: float | None, form: Callable[[float], str]) -> str:
 
 
 def cells(row: Row, ours: Row | None = None) -> dict[str, str]:
-    comparable = ours and ours is not row and ours.size == row.size and not row.note
+    comparable = ours and ours is not row and ours.size == row.size and row.tool != SQLITE.name
     return {
         "Case": row.case,
         "Tool": row.tool,

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-OURS = "logsearch"
+OURS, BASELINE = "logsearch", "baseline"
 
 
 class BenchError(Exception):
@@ -49,8 +49,13 @@ class Results:
         rows = found.rows if found and not found.error else []
         return next((row for row in rows if (row.case, row.tool) == (case, tool)), None)
 
+    def has(self, tool: str) -> bool:
+        return any(row.tool == tool for section in self.sections.values() for row in section.rows)
+
     def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self), indent=1) + "\n")
+        draft = path.with_suffix(".draft")
+        draft.write_text(json.dumps(asdict(self), indent=1) + "\n")
+        draft.replace(path)
 
     def merge(self, path: Path) -> None:
         """Takes over the sections saved at `path`, if they were measured on the same data."""

@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bench.data import GROWTH
-from bench.questions import MANY, NCCL, RARE
-from bench.results import OURS, Results
-from bench.sections import archives, compile, why
+from bench.data import GROWTH, ZSTD_LEVELS
+from bench.questions import COUNT, LEVEL, MANY, NCCL, RARE, WHERE
+from bench.results import BASELINE, OURS, Results
+from bench.sections import archives, compile, shapes, size, stages, why
 from bench.sections.dask import DASK
 from bench.sections.growth import BASE
 from bench.sections.index import CASE as INDEXING
 from bench.sections.queries import HEAD, METRIC, ONE_RUN
-from bench.tools import CLICKHOUSE, RIPGREP, TANTIVY, TANTIVY_DEFAULTS
+from bench.tools import CLICKHOUSE, RIPGREP, TANTIVY_DEFAULTS
 
 NOISE = 1.15
-"""The ratio that still counts as "no slower" or "linear"."""
+"""The ratio that still counts as "no slower" or "linear" between two sizes."""
 FLAT = 1.25
-"""The ratio of peak memory that still counts as flat."""
+"""The ratio of a search's peak memory that still counts as flat."""
+LARGE = f"at {GROWTH}× the size"
 
 
 class Target(NamedTuple):
@@ -45,50 +46,99 @@ def _ratio(a: float | None, b: float | None) -> float | None:
     return a / b if a is not None and b else None
 
 
-def targets(results: Results) -> Iterator[Target]:
-    def figure(field: str, section: str, case: str, tool: str = OURS) -> float | None:
-        return getattr(results.row(section, case, tool), field, None)
+def _percent(a: float | None, b: float | None) -> float | None:
+    return _ratio(a, b and b / 100)
 
-    def times(section: str, case: str, tool: str, other: str) -> float | None:
-        return _ratio(figure("seconds", section, case, tool), figure("seconds", section, case, other))
 
-    def grown(field: str, case: str) -> float | None:
-        return _ratio(figure(field, "growth", case), figure(field, "growth", case + BASE))
+class _Figures(NamedTuple):
+    results: Results
 
-    def gigabytes(section: str) -> float | None:
-        return _ratio(figure("memory", section, INDEXING), 1e9)
+    def of(self, field: str, section: str, case: str, tool: str = OURS) -> float | None:
+        return getattr(self.results.row(section, case, tool), field, None)
 
-    large = f"at {GROWTH}× the size"
-    speed = times("index", INDEXING, CLICKHOUSE.name, OURS)
-    yield Target("Indexing: speed over ClickHouse's", speed, "×", True, 1.25, 3)
-    speed = times("index", INDEXING, TANTIVY_DEFAULTS.name, OURS)
+    def speed_over(self, tool: str, section: str, case: str, field: str = "seconds") -> float | None:
+        return _ratio(self.of(field, section, case, tool), self.of(field, section, case))
+
+    def over(self, tool: str, section: str, case: str, field: str = "seconds") -> float | None:
+        return _ratio(self.of(field, section, case), self.of(field, section, case, tool))
+
+    def grown(self, field: str, case: str) -> float | None:
+        return _ratio(self.of(field, "growth", case), self.of(field, "growth", case + BASE))
+
+
+def _headline(figures: _Figures) -> Iterator[Target]:
+    speed = figures.speed_over(CLICKHOUSE.name, "index", INDEXING)
+    yield Target("Indexing: speed over ClickHouse's", speed, "×", True, 1.75, 3)
+    share = _percent(figures.of("stored", "size", size.CASE), figures.of("size", "size", size.CASE))
+    yield Target("Index size, original text included, on one unscaled copy", share, "%", False, 9, 6)
+    for name, section, case, goal, beyond in [
+        (f"`{NCCL}`", "queries", NCCL, 1.25, None),
+        (f"`{NCCL}` {LARGE}", "growth", NCCL, 3, 10),
+        (COUNT, "queries", COUNT, 1.25, None),
+        (f"{COUNT} {LARGE}", "growth", COUNT, 3, None),
+        ("`-F info`", "queries", MANY, 0.67, 1),
+        ("A rare word", "queries", RARE, 1, None),
+        (f"A rare word {LARGE}", "growth", RARE, 10, 30),
+    ]:
+        speed = figures.speed_over(RIPGREP, section, case)
+        yield Target(f"{name}: speed over ripgrep's", speed, "×", True, goal, beyond)
+    share = _percent(*(figures.of("cpu_seconds", "stages", case) for case in (stages.GIL, stages.WHOLE)))
+    yield Target("Indexing: CPU time spent holding the GIL", share, "%", False, 5)
+    numbers = shapes.indexing_case(shapes.NUMBERS)
+    ratios = filter(None, (figures.over(level, "shapes", numbers, "stored") for level in ZSTD_LEVELS))
+    name = "Nearly all numbers: size over plain zstd's, at the better of two levels"
+    yield Target(name, max(ratios, default=None), "×", False, 1.25)
+    yield Target(
+        f"Indexing {LARGE}: growth of peak memory", figures.grown("memory", INDEXING), "×", False, 1.2
+    )
+
+
+def _against_baseline(figures: _Figures) -> Iterator[Target]:
+    for name, section, case, field, goal in [
+        ("Indexing, by CPU time", "index", INDEXING, "cpu_seconds", 1.7),
+        (f"{LEVEL}, by CPU time", "queries", LEVEL, "cpu_seconds", 5),
+        (f"{WHERE}, by CPU time", "queries", WHERE, "cpu_seconds", 5),
+        ("A rare word", "queries", RARE, "seconds", 1),
+        (f"A rare word {LARGE}", "growth", RARE, "seconds", 1),
+        ("The host's stages, by CPU time", "stages", stages.HOST, "cpu_seconds", 3),
+    ]:
+        speed = figures.speed_over(BASELINE, section, case, field)
+        yield Target(f"{name}: speed over the baseline's", speed, "×", True, goal)
+    for shape, goal in (shapes.NUMBERS, 3), (shapes.TINY, 3), (shapes.HEX, 1), (shapes.PROSE, 1):
+        speed = figures.speed_over(BASELINE, "shapes", shapes.indexing_case(shape))
+        yield Target(f"{shape.capitalize()}: indexing speed over the baseline's", speed, "×", True, goal)
+    for shape in shapes.HEX, shapes.PROSE:
+        ratio = figures.over(BASELINE, "shapes", shapes.indexing_case(shape), "stored")
+        yield Target(f"{shape.capitalize()}: size over the baseline's", ratio, "×", False, 1)
+
+
+def _standing(figures: _Figures) -> Iterator[Target]:
+    """What must stay true while the headline figures improve."""
+    speed = figures.speed_over(TANTIVY_DEFAULTS.name, "index", INDEXING)
     yield Target("Indexing: speed over tantivy's with a document per line", speed, "×", True, 5)
-    yield Target(
-        "The same, with positions turned off", times("index", INDEXING, TANTIVY.name, OURS), "×", True, 5
-    )
-    yield Target("Indexing: peak memory", gigabytes("index"), " GB", False, 2)
-    share = _ratio(figure("stored", "index", INDEXING), figure("size", "index", INDEXING))
-    yield Target("Index size, original text included", share and 100 * share, "%", False, 20, 10)
-    yield Target("A rare word: speed over ripgrep's", times("queries", RARE, RIPGREP, OURS), "×", True, 1)
-    speed = times("growth", RARE, RIPGREP, OURS)
-    yield Target(f"A rare word {large}: speed over ripgrep's", speed, "×", True, 10, 30)
-    yield Target(f"`{NCCL}`: time over ripgrep's", times("queries", NCCL, OURS, RIPGREP), "×", False, 2, 1)
-    yield Target(f"{ONE_RUN} {large}: time", grown("seconds", ONE_RUN), "×", False, NOISE)
-    yield Target(f"One metric of one run {large}: time", grown("seconds", METRIC), "×", False, NOISE)
-    linear = _ratio(grown("seconds", INDEXING), grown("size", INDEXING))
-    yield Target(f"Indexing {large}: time per byte", linear, "×", False, NOISE)
-    yield Target(f"Indexing {large}: growth of peak memory", grown("memory", INDEXING), "×", False, FLAT)
-    yield Target(f"Indexing {large}: peak memory", gigabytes("growth"), " GB", False, 2)
-    yield Target(f"Millions of hits {large}: growth of peak memory", grown("memory", MANY), "×", False, FLAT)
-    yield Target(
-        f"Millions of hits {large}, into `head`", figure("seconds", "growth", HEAD), " s", False, 0.5
-    )
-    speed = _ratio(
-        figure("seconds", "archives", archives.FIRST), figure("seconds", "archives", archives.REINDEX)
-    )
+    for name, section in ("Indexing", "index"), (f"Indexing {LARGE}", "growth"):
+        gigabytes = _ratio(figures.of("memory", section, INDEXING), 1e9)
+        yield Target(f"{name}: peak memory", gigabytes, " GB", False, 2)
+    linear = _ratio(figures.grown("seconds", INDEXING), figures.grown("size", INDEXING))
+    yield Target(f"Indexing {LARGE}: time per byte", linear, "×", False, NOISE)
+    for name, case in (ONE_RUN, ONE_RUN), ("One metric of one run", METRIC):
+        yield Target(f"{name} {LARGE}: time", figures.grown("seconds", case), "×", False, NOISE)
+    many = f"Millions of hits {LARGE}"
+    yield Target(f"{many}: growth of peak memory", figures.grown("memory", MANY), "×", False, FLAT)
+    yield Target(f"{many}, into `head`", figures.of("seconds", "growth", HEAD), " s", False, 0.5)
+    speed = _ratio(*(figures.of("seconds", "archives", case) for case in (archives.FIRST, archives.REINDEX)))
     yield Target("`reindex`: speed over the first indexing's", speed, "×", True, 1)
-    yield Target("`why` over one copy", figure("seconds", "why", why.CASE), " s", False, 10)
-    yield Target("Dask: time over a local run's", times("dask", INDEXING, DASK, OURS), "×", False, 1.25)
+    yield Target("`why` over one copy", figures.of("seconds", "why", why.CASE), " s", False, 10)
     yield Target(
-        "First indexing, with the compile", figure("seconds", "compile", compile.COLD), " s", False, 30
+        "Dask: time over a local run's", figures.speed_over(DASK, "dask", INDEXING), "×", False, 1.25
     )
+    cold = figures.of("seconds", "compile", compile.COLD)
+    yield Target("First indexing, with the compile", cold, " s", False, 30)
+
+
+def targets(results: Results) -> Iterator[Target]:
+    figures = _Figures(results)
+    yield from _headline(figures)
+    if results.has(BASELINE):
+        yield from _against_baseline(figures)
+    yield from _standing(figures)

@@ -20,9 +20,9 @@ def python(module: str, *arguments: object) -> Command:
     return [sys.executable, "-m", module, *map(str, arguments)]
 
 
-def environment() -> dict[str, str]:
-    """Children import this checkout, from cached bytecode as an installed package would."""
-    variables = {**os.environ, "PYTHONPATH": str(CHECKOUT)}
+def environment(checkout: Path = CHECKOUT) -> dict[str, str]:
+    """Children import the checkout, from cached bytecode as an installed package would."""
+    variables = {**os.environ, "PYTHONPATH": str(checkout)}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
     return variables
 
@@ -38,6 +38,7 @@ def run_once(
     variables: Mapping[str, str] = {},
     servers: Sequence[int] = (),
     searching: bool = False,
+    checkout: Path = CHECKOUT,
 ) -> Row:
     """The cost of one run, as a row without a case. Only a search may exit with 1, for nothing found."""
     launcher = [sys.executable, "-I", "-S", str(CHECKOUT / "bench/launcher.py")]
@@ -46,8 +47,8 @@ def run_once(
         capture_output=True,
         text=True,
         errors="replace",
-        cwd=CHECKOUT,
-        env={**environment(), **variables},
+        cwd=checkout,
+        env={**environment(checkout), **variables},
     )
     cost = json.loads(done.stdout) if done.returncode == 0 else {"statuses": [done.returncode]}
     statuses = cost.pop("statuses")
@@ -69,11 +70,17 @@ class Timer:
 
     repeats: int
 
+    def in_turns(self, runs: Sequence[Callable[[], Row]], *, patience: float, fewest: int = 2) -> list[Row]:
+        """The best of each over equally many rounds, which spread a shared machine's slow spells over all.
+
+        Stops once `patience` seconds for each are spent. The first round may find its files out of the cache.
+        """
+        rounds: list[list[Row]] = []
+        spent = 0.0
+        while len(rounds) < self.repeats and (len(rounds) < fewest or spent < patience * len(runs)):
+            rounds.append([run() for run in runs])
+            spent += sum(row.seconds or 0 for row in rounds[-1])
+        return list(map(best_of, zip(*rounds, strict=True)))
+
     def best(self, case: str, run: Callable[[], Row], *, patience: float, tool: str = OURS) -> Row:
-        """Stops once `patience` seconds are spent, but not after one run, whose files may have left the cache."""
-        rows = [run()]
-        while len(rows) < self.repeats and (
-            len(rows) < 2 or sum(row.seconds or 0 for row in rows) < patience
-        ):
-            rows.append(run())
-        return replace(best_of(rows), case=case, tool=tool)
+        return replace(self.in_turns([run], patience=patience)[0], case=case, tool=tool)

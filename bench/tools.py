@@ -3,12 +3,14 @@
 import importlib.util
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from bench.data import Data
 from bench.questions import Question
 from bench.results import Row
-from bench.timing import Command, Pipeline, python
+from bench.timing import Command, Pipeline, disk_size, python
 
 RIPGREP, RIPGREP_ZSTD = "ripgrep", "ripgrep on zstd files"
 
@@ -21,6 +23,7 @@ class Indexer(NamedTuple):
     package: str
     share: int = 1  # it gets one file in this many
     scans: bool = False  # it can also answer queries that have no whole word
+    reads_json: bool = False
 
     @property
     def installed(self) -> bool:
@@ -28,6 +31,8 @@ class Indexer(NamedTuple):
 
     @property
     def note(self) -> str:
+        if self.reads_json:
+            return "JSON wrapping not timed"
         return f"on 1 file in {self.share}" if self.share > 1 else ""
 
     def build(self, store: Path, listing: Path) -> Command:
@@ -42,7 +47,10 @@ CLICKHOUSE = Indexer("ClickHouse", "clickhouse", "chdb", scans=True)
 TANTIVY = Indexer("tantivy, a document per line, no positions", "tantivy_lines", "tantivy")
 TANTIVY_DEFAULTS = Indexer("tantivy, a document per line", "tantivy_defaults", "tantivy")  # for indexing only
 SQLITE = Indexer("SQLite FTS5", "sqlite_fts", "sqlite3", share=10)
+CLP = Indexer("CLP", "clp", "yscope_clp_core", reads_json=True)  # for indexing only
+CLP_ONE_ARCHIVE = CLP._replace(module="clp_one_archive")
 INDEXERS = [CLICKHOUSE, TANTIVY, SQLITE]
+SLOW = {TANTIVY.name, TANTIVY_DEFAULTS.name, SQLITE.name, RIPGREP_ZSTD}
 
 
 def has_ripgrep(zstd: bool = False) -> bool:
@@ -52,7 +60,13 @@ def has_ripgrep(zstd: bool = False) -> bool:
 def ripgrep(question: Question, path: Path, *, zstd: bool = False) -> Pipeline:
     """Searches for the literal, ripgrep's fastest way, and applies the pattern to those lines alone."""
     common = ["rg", "--no-config", "--text", "--ignore-case", "--no-unicode", "--encoding=none"]
-    scan = [*common, "-uu", "--no-heading", "-Hn", f"-j{len(os.sched_getaffinity(0))}", *["-z"] * zstd]
+    walk = [*common, "-uu", "--no-heading", f"-j{len(os.sched_getaffinity(0))}", *["-z"] * zstd]
+    if question.counts:  # with neither names nor line numbers to work out
+        return [
+            [*walk, "-IN", "-F", "-e", question.literal, str(path)],
+            [*common, "--count-matches", "-e", question.pattern],
+        ]
+    scan = [*walk, "-Hn"]
     if not question.literal:
         return [[*scan, "-e", question.pattern, str(path)]]
     pipeline = [[*scan, "-F", "-e", question.literal, str(path)]]
@@ -60,6 +74,12 @@ def ripgrep(question: Question, path: Path, *, zstd: bool = False) -> Pipeline:
         # The first part passes over `file:line`, so that a word in a file's name is no hit.
         pipeline.append([*common, "-e", rf"^[^:]*:[0-9]+.*{question.pattern}"])
     return pipeline
+
+
+def plain_zstd(case: str, data: Data, logs: Path) -> Iterator[Row]:
+    size = disk_size(logs)
+    for tool, stored in data.zstd_sizes(logs).items():
+        yield Row(case, tool, size=size, stored=stored)
 
 
 def skipped(case: str, tool: str, why: str = "not installed") -> Row:

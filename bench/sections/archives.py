@@ -13,6 +13,10 @@ from bench.timing import disk_size, run_once
 FIRST, REINDEX = "first indexing", "`reindex`"
 
 
+def prepare(suite: Suite) -> None:
+    suite.data.tar_gz()
+
+
 def run(suite: Suite) -> Iterator[Row]:
     logs, packed = suite.data.logs(), suite.data.tar_gz()
     size = disk_size(logs)
@@ -23,9 +27,9 @@ def run(suite: Suite) -> Iterator[Row]:
         return replace(row, case=REINDEX, size=size, stored=disk_size(index))
 
     yield from suite.in_turns(
-        lambda: suite.time_indexing(FIRST, logs),
+        lambda: suite.index_once(FIRST, logs),
         reindex,
-        lambda: replace(suite.time_indexing("one .tar.gz", packed), size=size),
+        lambda: replace(suite.index_once("one .tar.gz", packed), size=size),
     )
     for source in logs, packed:
         suite.check_bytes(suite.index_of(source), size)

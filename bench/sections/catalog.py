@@ -16,6 +16,7 @@ from logsearch.indexer.builder import Sizes
 from logsearch.store.catalog import Snapshot
 
 RUNS, SEGMENTS = 100_000, 10**12 // Sizes().segment
+RUN_BYTES = 500
 SEGMENT_BYTES = 8000  # and so of a file, give or take a line
 
 
@@ -26,7 +27,7 @@ def _shrunken(index: Path, logs: Path) -> Command:
 
 
 def _measure(suite: Suite, logs: Path, command: Callable[[Path, Path], Command], unit: str) -> Iterator[Row]:
-    built = suite.time_indexing("", logs, lambda index: command(index, logs))
+    (built,) = suite.in_turns(lambda: suite.index_once("", logs, lambda index: command(index, logs)))
     index = suite.index_of(logs)
     with Snapshot(str(index)) as snapshot:
         counts = {"runs": len(snapshot.runs()), "segments": len(snapshot.segment_names())}
@@ -41,9 +42,9 @@ def _measure(suite: Suite, logs: Path, command: Callable[[Path, Path], Command],
     if len(hits) != 1:
         raise BenchError(f"{label}: {NEEDLE} was found {len(hits)} times, not once")
     rare = terms(f"{label}: a rare word", NEEDLE)
-    yield from suite.beside_ripgrep(rare, logs)
+    yield from suite.beside_ripgrep(rare, logs, baseline=False)
     in_run = rare._replace(case=f"{label}: `--run X`", arguments=[NEEDLE, "--run", hits[0]["run"]])
-    yield from suite.beside_ripgrep(in_run, logs, Path(hits[0]["file"]))
+    yield from suite.beside_ripgrep(in_run, logs, Path(hits[0]["file"]), baseline=False)
 
     arrivals = suite.empty("arrivals")
 
@@ -55,9 +56,18 @@ def _measure(suite: Suite, logs: Path, command: Callable[[Path, Path], Command],
     yield suite.timer.best(f"{label}: one small commit", commit, patience=QUERY_PATIENCE)
 
 
-def run(suite: Suite) -> Iterator[Row]:
+def _jobs(suite: Suite, most: int, size: int) -> list[Path]:
     data = suite.data
-    for count in sorted({data.scaled(RUNS // 100), data.scaled(RUNS)}):
-        yield from _measure(suite, data.jobs(count, 500), indexing, "runs")
-    for count in sorted({data.scaled(SEGMENTS // 100), data.scaled(SEGMENTS)}):
-        yield from _measure(suite, data.jobs(count, SEGMENT_BYTES), _shrunken, "segments")
+    return [data.jobs(count, size) for count in sorted({data.scaled(most // 100), data.scaled(most)})]
+
+
+def prepare(suite: Suite) -> None:
+    _jobs(suite, RUNS, RUN_BYTES)
+    _jobs(suite, SEGMENTS, SEGMENT_BYTES)
+
+
+def run(suite: Suite) -> Iterator[Row]:
+    for logs in _jobs(suite, RUNS, RUN_BYTES):
+        yield from _measure(suite, logs, indexing, "runs")
+    for logs in _jobs(suite, SEGMENTS, SEGMENT_BYTES):
+        yield from _measure(suite, logs, _shrunken, "segments")

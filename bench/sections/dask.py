@@ -34,8 +34,8 @@ def run(suite: Suite) -> Iterator[Row]:
             raise BenchError("the Dask cluster did not start")
         run_once([indexing(suite.empty("dask-first-job"), "--scheduler", address, suite.small_logs)])
         rows = suite.in_turns(
-            lambda: suite.time_indexing(CASE, logs),
-            lambda: suite.time_indexing(
+            lambda: suite.index_once(CASE, logs),
+            lambda: suite.index_once(
                 CASE,
                 logs,
                 lambda index: indexing(index, "--scheduler", address, logs),

@@ -1,7 +1,8 @@
-"""Queries, each printing all its hits to a file. Hits are lines, and every tool found the same ones.
+"""Queries, each printing all its hits to a file. Every tool found the same lines, or count of records.
 
 The indexing peers start a Python process for each query, as logsearch does; a running server would answer
-sooner. tantivy and SQLite are asked only for whole words.
+sooner. tantivy and SQLite are asked only for whole words, and only ripgrep for a count. ripgrep looks for
+the longest literal, and applies the whole condition to those lines alone.
 """
 
 from collections.abc import Iterator
@@ -9,12 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import answers
 from bench.data import files_in, warm
 from bench.questions import MANY, NCCL, Question
-from bench.results import OURS, BenchError, Row
-from bench.suite import Suite, logsearch
-from bench.timing import Pipeline
+from bench.results import BenchError, Row
+from bench.suite import Search, Suite, logsearch
 from bench.tools import INDEXERS, RIPGREP, RIPGREP_ZSTD, has_ripgrep, ripgrep, skipped
 
 HEAD, ONE_RUN, METRIC = "the same into `head`", "`--run X`", "one metric of one run"
@@ -59,7 +58,10 @@ def in_one_run(suite: Suite, pick: Pick, logs: Path, label: str = "") -> Iterato
 
 def into_head(suite: Suite, logs: Path) -> Iterator[Row]:
     question = suite.questions[MANY]
-    pipelines = {OURS: [logsearch(suite.index_of(logs), "search", *question.arguments)]}
+    pipelines = {
+        tool: [logsearch(suite.index_of(logs, tool), "search", *question.arguments)]
+        for tool, _ in suite.checkouts
+    }
     if has_ripgrep():
         pipelines[RIPGREP] = ripgrep(question, logs)
     for tool, pipeline in pipelines.items():
@@ -68,31 +70,36 @@ def into_head(suite: Suite, logs: Path) -> Iterator[Row]:
 
 
 def _all_tools(suite: Suite, question: Question) -> Iterator[Row]:
-    logs, case = suite.data.logs(), question.case
-    command = logsearch(suite.index_of(logs), "search", *question.arguments)
-    row, ours = suite.time_search(case, [command], logs)
-    yield replace(row, note=f"`{' '.join(question.arguments)}`")
-
-    def peer_row(
-        tool: str, pipeline: Pipeline, expected: answers.Answer = ours, root: Path = logs, suffix: str = ""
-    ) -> Row:
-        row, theirs = suite.time_search(case, pipeline, root, tool, suffix)
-        answers.check(case, expected, tool, theirs)
-        return row
-
-    yield peer_row(RIPGREP, ripgrep(question, logs)) if has_ripgrep() else skipped(case, RIPGREP)
-    if has_ripgrep(zstd=True):
-        packed = suite.data.zstd()
-        yield peer_row(RIPGREP_ZSTD, ripgrep(question, packed, zstd=True), root=packed, suffix=".zst")
-    else:
-        yield skipped(case, RIPGREP_ZSTD)
+    logs = suite.data.logs()
+    if not question.for_peers:
+        yield from suite.compare(question, logs)
+        return
+    peers, missing = [], []
+    for tool, zstd in (RIPGREP, False), (RIPGREP_ZSTD, True):
+        if not suite.wants(tool):
+            continue
+        if has_ripgrep(zstd):
+            root = suite.data.zstd() if zstd else logs
+            peers.append(Search(tool, ripgrep(question, root, zstd=zstd), root, ".zst" * zstd))
+        else:
+            missing.append(tool)
     for peer in INDEXERS:
-        if not peer.installed:
-            yield skipped(case, peer.name)
-        elif question.words or peer.scans:
-            files = {str(path.relative_to(logs)) for path in files_in(logs)[:: peer.share]}
+        if not suite.wants(peer.name) or question.counts or not (question.words or peer.scans):
+            continue
+        if peer.installed:
+            files = frozenset(str(path.relative_to(logs)) for path in files_in(logs)[:: peer.share])
             command = peer.search(suite.peer_index(peer), question)
-            yield replace(peer_row(peer.name, [command], answers.within(ours, files)), note=peer.note)
+            peers.append(Search(peer.name, [command], logs, files=files, note=peer.note))
+        else:
+            missing.append(peer.name)
+    yield from suite.compare(question, logs, peers)
+    yield from (skipped(question.case, tool) for tool in missing)
+
+
+def prepare(suite: Suite) -> None:
+    _ = suite.questions
+    if suite.wants(RIPGREP_ZSTD):
+        suite.data.zstd()
 
 
 def run(suite: Suite) -> Iterator[Row]:

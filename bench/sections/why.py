@@ -10,6 +10,10 @@ from bench.timing import disk_size
 CASE = "`why`"
 
 
+def prepare(suite: Suite) -> None:
+    suite.data.original()
+
+
 def run(suite: Suite) -> Iterator[Row]:
     logs = suite.data.original()
     index = suite.index_of(logs)

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from bench.answers import read_answer
-from bench.questions import RARE, rare_terms, regex, substring, terms
+from bench.answers import read_answer, read_count
+from bench.questions import RARE, count_of, rare_terms, regex, substring, terms
 from bench.timing import run_once
 from bench.tools import INDEXERS, has_ripgrep, ripgrep
 
@@ -43,6 +43,16 @@ def found(pipeline, logs):
 def test_ripgrep_is_asked_what_logsearch_is(logs):
     for question, lines in EXPECTED:
         assert found(ripgrep(question, logs), logs) == {"nccl.log": lines}
+
+
+@pytest.mark.skipif(not has_ripgrep(), reason="ripgrep is not installed")
+def test_ripgrep_counts_records(tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/error.log").write_bytes(
+        b"error\rerror\rERROR: error\r\nerrors\nTypeError\n\x1b[31merror\x1b[0m\nan_error_\nfine\nerror"
+    )
+    run_once(ripgrep(count_of("", "error"), tmp_path / "logs"), tmp_path / "output")
+    assert read_count(tmp_path / "output") == 6
 
 
 @pytest.mark.parametrize("peer", INDEXERS, ids=lambda peer: peer.module)
