@@ -5,8 +5,9 @@ commit is a state from which the next run can go on.
 """
 
 import os
+import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from logsearch.indexer.matching import Survey
@@ -14,7 +15,7 @@ from logsearch.indexer.naming import unrotated
 from logsearch.indexer.runs import Runs
 from logsearch.indexer.sources import Excludes, Source
 from logsearch.indexer.summary import Problem
-from logsearch.indexer.tasks import Job, JobEnd, Reading, Resume
+from logsearch.indexer.tasks import Job, JobsEnd, Reading, Resume
 from logsearch.indexer.unpacking import Findings, Log
 from logsearch.store.catalog import Piece
 from logsearch.store.segment import SegmentInfo
@@ -23,6 +24,7 @@ from logsearch.store.writer import Writer
 if TYPE_CHECKING:
     from logsearch.indexer.builder import Built, Span
 
+_Row = tuple[object, ...]
 _LOG_COLUMNS = "run, rank, attempt, path, archive, unrotated, age, mtime, inode, head, encoding"
 
 
@@ -36,45 +38,61 @@ class Tally:
 class _Growth:
     """A log whose text is arriving, perhaps from several tasks and out of order."""
 
+    __slots__ = ("counted", "cursors", "end", "file", "lines", "newlines", "size", "waiting")
+
     def __init__(self, resume: Resume | None) -> None:
         self.file = resume.file if resume else None
         self.size, self.lines, self.end, self.newlines = resume[1:5] if resume else (0, 0, 0, 0)
         self.counted = False
         self.cursors: dict[int, int] = {}  # a reading's start: where its next span starts
-        self.waiting: dict[int, tuple[SegmentInfo, Span[Reading | JobEnd]]] = {}
+        self.waiting: dict[int, tuple[SegmentInfo, Span[Reading | JobsEnd]]] = {}
 
 
 class _Open:
     """A source whose jobs have not all ended."""
 
+    __slots__ = ("borrowed", "findings", "growths", "jobs", "left", "resumes", "source")
+
     def __init__(self, survey: Survey) -> None:
         self.source, self.findings = survey.source, survey.findings
-        self.borrowed = any(match.covered for match in survey.matches or ())
-        self.jobs: list[Job] = []
-        self.ended = 0
+        self.borrowed = int(any(match.covered for match in survey.matches)) if survey.matches else 0
+        self.jobs = self.left = 0
+        self.resumes: Mapping[int, Resume | None] = {}
         self.growths: dict[int, _Growth] = {}
 
 
 class Committer:
+    """New rows are gathered and written together. None is left unwritten when a public method returns."""
+
     def __init__(self, writer: Writer, runs: Runs, excludes: Excludes, tally: Tally) -> None:
         self._writer, self._runs, self._excludes, self._tally = writer, runs, excludes, tally
         self._open: dict[str, _Open] = {}
         self._added = ""
+        self._last_file: int = writer.db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
+        self._files: list[_Row] = []
+        self._pieces: list[_Row] = []
+        self._sources: list[_Row] = []
         self.moved: list[Source] = []
 
-    def _describe(self, source: Source, log: Log, run: int | None = None) -> list[object]:
+    def _flush(self) -> None:
+        self._runs.flush()
+        self._writer.insert(f"INSERT INTO files ({_LOG_COLUMNS}, id, size, lines)", self._files)
+        self._writer.insert("INSERT INTO pieces", self._pieces)
+        self._writer.insert("REPLACE INTO sources", self._sources)
+        self._files, self._pieces, self._sources = [], [], []
+
+    def _edit(self) -> sqlite3.Connection:
+        self._flush()
+        return self._writer.edit()
+
+    def _describe(self, source: Source, log: Log, run: int | None = None) -> _Row:
         """The values of `_LOG_COLUMNS`."""
-        first, age = unrotated(log.path)
-        archive = None if log.path == source.path else len(os.fsencode(source.path))
-        names = os.fsencode(log.path), archive, None if first == log.path else os.fsencode(first), age
-        return [
-            *self._runs.place(source, log.path, run),
-            *names,
-            log.mtime,
-            log.inode,
-            log.head,
-            log.encoding,
-        ]
+        _, path, mtime, inode, head, encoding = log
+        first, age = unrotated(path)
+        archive = None if path == source.path else len(os.fsencode(source.path))
+        former = None if first == path else os.fsencode(first)
+        run, rank, attempt = self._runs.place(source, path, run)
+        return run, rank, attempt, os.fsencode(path), archive, former, age, mtime, inode, head, encoding
 
     def record(self, surveys: Sequence[Survey]) -> None:
         """Moves stored files to the logs that they have become, and notes those that none has."""
@@ -86,7 +104,7 @@ class Committer:
             file.id for s in surveys for m in s.matches or () if m.covered for file, _, _ in m.options
         }
         for survey in surveys:
-            if not survey.findings.problems and not survey.findings.moved:
+            if survey.former and not survey.findings.problems and not survey.findings.moved:
                 gone = [(file.id,) for file in survey.former if file.id not in covering]
                 db.executemany("UPDATE files SET current = 0 WHERE id = ?", gone)
         left, kept = [], {}
@@ -117,22 +135,24 @@ class Committer:
     def expect(self, jobs: Iterable[Job]) -> None:
         """Sources that have none of these jobs are complete."""
         for job in jobs:
-            self._open[job.source.path].jobs.append(job)
-        for state in list(self._open.values()):
-            if state.jobs:
-                state.findings.skipped.clear()  # the job counts them
-            else:
-                self._tally.unchanged += not state.findings.skipped and not state.findings.problems
-                self._close(state)
+            state = self._open[job.source.path]
+            state.jobs = state.left = state.jobs + 1
+            state.resumes = job.resumes
+            state.findings.skipped.clear()  # the job counts them
+        for state in [state for state in self._open.values() if not state.jobs]:
+            self._tally.unchanged += not state.findings.skipped and not state.findings.problems
+            self._close(state)
+        self._flush()
 
-    def accept(self, built: "Built[Reading | JobEnd]") -> None:
+    def accept(self, built: "Built[Reading | JobsEnd]") -> None:
         for span in built.spans:
-            state = self._open[span.key.source]
-            if isinstance(span.key, JobEnd):
-                self._end_job(state, span.key.findings)
+            if isinstance(span.key, JobsEnd):
+                for source, findings in span.key.findings:
+                    self._end_job(self._open[source], findings)
                 continue
-            log, start = span.key.log, span.key.start
-            growth = state.growths.get(log.ordinal) or _Growth(state.jobs[0].resumes.get(log.ordinal))
+            source, log, start = span.key
+            state = self._open[source]
+            growth = state.growths.get(log.ordinal) or _Growth(state.resumes.get(log.ordinal))
             state.growths[log.ordinal] = growth
             if span.error:
                 state.findings.problems.append(Problem(log.path, span.error))
@@ -145,13 +165,14 @@ class Committer:
             elif growth.file is None and not start and not span.error:
                 self._add_file(state.source, log, 0, 0)
                 self._tally.files += 1
-            if span.last and not growth.waiting and len(state.jobs) == 1:
+            if span.last and not growth.waiting and state.jobs == 1:
                 del state.growths[log.ordinal]
+        self._flush()
 
     def _add_file(self, source: Source, log: Log, size: int, lines: int) -> int:
-        query = f"INSERT INTO files ({_LOG_COLUMNS}, size, lines) VALUES ({'?, ' * 12}?)"
-        row = [*self._describe(source, log), size, lines]
-        return self._writer.edit().execute(query, row).lastrowid or 0
+        self._last_file += 1
+        self._files.append((*self._describe(source, log), self._last_file, size, lines))
+        return self._last_file
 
     def _note_remnant(self, file: int, segment: str) -> None:
         """Text of the file lies in blocks of the segment that no piece names, and `rm` must know."""
@@ -167,30 +188,28 @@ class Committer:
             return
         if growth.file and growth.end < growth.size:
             self._drop_last_block(growth.file, growth.end)
-        pieces = []
+        file = growth.file or self._last_file + 1
         for start in starts:
             segment, span = growth.waiting.pop(start)
             if segment.name != self._added:
                 self._writer.add_segment(segment)
                 self._added = segment.name
-            pieces.append(
-                (start, span.size, growth.newlines + 1, segment.name, span.first_block, span.blocks)
+            self._pieces.append(
+                (file, start, span.size, growth.newlines + 1, segment.name, span.first_block, span.blocks)
             )
             growth.newlines += span.newlines
         lines = growth.newlines + (not span.ends_in_newline)
         if growth.file:
-            self._writer.edit().execute(
-                "UPDATE files SET size = ?, lines = ? WHERE id = ?", [end, lines, growth.file]
-            )
-        file = growth.file = growth.file or self._add_file(source, log, end, lines)
-        self._writer.add_pieces(Piece(file, *piece) for piece in pieces)
+            self._edit().execute("UPDATE files SET size = ?, lines = ? WHERE id = ?", [end, lines, file])
+        else:
+            growth.file = self._add_file(source, log, end, lines)
         self._tally.files += not growth.counted
         self._tally.bytes += end - growth.size
         self._tally.lines += lines - growth.lines
         growth.size, growth.end, growth.lines, growth.counted = end, end, lines, True
 
     def _drop_last_block(self, file: int, end: int) -> None:
-        db = self._writer.edit()
+        db = self._edit()
         query = "SELECT * FROM pieces WHERE file = ? ORDER BY start DESC"
         piece = Piece._make(db.execute(query, [file]).fetchone())
         db.execute("DELETE FROM pieces WHERE file = ? AND start = ?", [file, piece.start])
@@ -203,21 +222,22 @@ class Committer:
 
     def _end_job(self, state: _Open, findings: Findings) -> None:
         state.findings.add(findings)
-        state.ended += 1
-        if state.ended == len(state.jobs):
+        state.left -= 1
+        if not state.left:
             self._close(state)
 
     def _close(self, state: _Open) -> None:
-        source, findings = state.source, state.findings
+        source, findings, told = state.source, state.findings, None
         del self._open[source.path]
-        problems = list(dict.fromkeys(findings.problems))
-        if findings.moved or (not problems and any(growth.waiting for growth in state.growths.values())):
+        stranded = state.growths and any(growth.waiting for growth in state.growths.values())
+        if findings.moved or (stranded and not findings.problems):
             return self.moved.append(source)
-        self._tally.problems += problems
-        self._tally.skipped.update(findings.skipped)
-        if source.size is None or findings.passing:
-            return
-        excludes = self._excludes.mark if findings.skipped["excluded"] else None
-        told = os.fsencode("\0".join(text for problem in problems for text in problem)) or None
-        row = [os.fsencode(source.path), source.stamp, state.borrowed, excludes, told]
-        self._writer.edit().execute("REPLACE INTO sources VALUES (?, ?, ?, ?, ?)", row)
+        if findings.problems:
+            problems = list(dict.fromkeys(findings.problems))
+            self._tally.problems += problems
+            told = os.fsencode("\0".join(text for problem in problems for text in problem))
+        if findings.skipped:
+            self._tally.skipped.update(findings.skipped)
+        if source.size is not None and not findings.passing:
+            excludes = self._excludes.mark if "excluded" in findings.skipped else None
+            self._sources.append((os.fsencode(source.path), source.stamp, state.borrowed, excludes, told))

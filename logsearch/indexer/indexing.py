@@ -39,18 +39,22 @@ class Indexing:
         for path in dict.fromkeys(filter(is_pipe, paths)):
             yield Source(next(unused), path, 1, None, time.time(), 0, 0)
 
-    def _is_known(self, source: Source) -> bool:
-        """Whether the source is as it was when last read. If that failed, it is reported again."""
-        query = "SELECT problem FROM sources WHERE path = ? AND stamp = ? AND coalesce(excludes = ?, 1)"
-        arguments = [os.fsencode(source.path), source.stamp, self._excludes.mark]
-        if not source.stamp or not (row := self._writer.db.execute(query, arguments).fetchone()):
-            return False
-        if row[0]:
-            texts = os.fsdecode(row[0]).split("\0")
-            self._tally.problems += map(Problem, texts[::2], texts[1::2])
-        else:
-            self._tally.unchanged += 1
-        return True
+    def _changed(self, sources: Sequence[Source]) -> list[Source]:
+        """Those that are not as they were when last read. One that failed then is reported again."""
+        paths = [os.fsencode(source.path) for source in sources]
+        query = "SELECT path, stamp, problem FROM sources WHERE path BETWEEN ? AND ? AND coalesce(excludes = ?, 1)"
+        arguments = [min(paths, default=b""), max(paths, default=b""), self._excludes.mark]
+        known = {row[0]: row for row in self._writer.db.execute(query, arguments)}
+        changed = []
+        for source, row in zip(sources, map(known.get, paths), strict=True):
+            if not row or not source.stamp or row[1] != source.stamp:
+                changed.append(source)
+            elif row[2]:
+                texts = os.fsdecode(row[2]).split("\0")
+                self._tally.problems += map(Problem, texts[::2], texts[1::2])
+            else:
+                self._tally.unchanged += 1
+        return changed
 
     def _commit(self, due_only: bool = False) -> None:
         if not due_only or self._writer.commit_is_due():
@@ -87,7 +91,7 @@ class Indexing:
         return committer.moved
 
     def _pass(self, sources: Sequence[Source], objects: Objects) -> list[Source]:
-        pending = [source for source in sources if not self._is_known(source)]
+        pending = self._changed(sources)
         # A compressed copy waits for the plain file beside it, so that it can be compared with that.
         paths = {source.path for source in pending}
         copies = {path for path in paths if (plain := uncompressed(path)) != path and plain in paths}

@@ -1,7 +1,6 @@
 """Decides which stored file each new or changed log continues, so that every line is kept exactly once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from logsearch.indexer.candidates import Candidates, Evidence, StoredFile
 from logsearch.indexer.comparing import Relation, compare, samples_agree
@@ -13,26 +12,27 @@ from logsearch.indexer.unpacking import HEAD, Findings, Log, Unpacker
 from logsearch.store.catalog import Snapshot
 
 
-@dataclass
 class Match:
     """A log, and what the index has of it. With neither `file` nor `covered`, all of it is new."""
 
-    log: Log
-    options: list[tuple[StoredFile, Evidence, Relation]]
-    file: StoredFile | None = None  # the stored file that it is
-    grown: bool = False
-    covered: bool = False  # all its text is in a stored file that it is not
+    def __init__(self, log: Log, options: list[tuple[StoredFile, Evidence, Relation]]) -> None:
+        self.log, self.options = log, options
+        self.file: StoredFile | None = None  # the stored file that it is
+        self.grown = False
+        self.covered = False  # all its text is in a stored file that it is not
 
 
-@dataclass
 class Survey:
     """One source. Without `matches`, it was not looked into, as nothing stored could be in it."""
 
-    source: Source
-    matches: list[Match] | None = None
-    findings: Findings = field(default_factory=Findings)
-    former: list[StoredFile] = field(default_factory=list)  # what it held when last indexed
-    plain: bool = False  # its bytes are a log's text, as they are
+    __slots__ = ("findings", "former", "matches", "plain", "source")
+
+    def __init__(self, source: Source, former: Sequence[StoredFile] = ()) -> None:
+        self.source = source
+        self.former = former  # what it held when last indexed
+        self.matches: list[Match] | None = None
+        self.findings = Findings()
+        self.plain = False  # its bytes are a log's text, as they are
 
 
 def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream) -> Match:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 MEMBER = "!/"
 """Stands between an archive's path and a member's name."""
 
+USUAL_SUFFIXES = (".log", ".out", ".err")
+
 _COMPRESSED = re.compile(r"(?<=[^/])(?:\.(?:gz|gzip|zst|zstd|bz2|xz))+$", re.I)
 _ARCHIVE = re.compile(r"(?<=[^/])\.(?:tar|tgz|tbz2?|txz|tzst|zip)$", re.I)
 # Only after a log's suffix, since `seed.1` and `seed.2` are two runs. Longer numbers are job ids.
@@ -22,7 +24,7 @@ _ROTATED = re.compile(
 _SUFFIX = re.compile(r"(?<=.)\.([a-z]{1,6}|ipynb)$", re.I | re.A)
 _LOG_SUFFIXES = ("log", "out", "err", "stdout", "stderr", "output", "error")
 _TOKEN = re.compile(
-    r"(?:^|[-_.])(?:"
+    r"(?:^|[-_.])(?=[eghlnorsw])(?:"
     r"(?<!lora[-_.])(?<!low[-_.])(?:global[-_]?)?rank[-_.=]?(?P<rank>\d{1,7})(?:[-_]?of[-_]?\d+)?"
     r"|(?:local[-_]?rank|workerlog)[-_.=]?(?P<local>\d{1,4})"
     r"|(?:node(?:[-_]?rank)?|host|nid|worker)[-_.=]?(?P<node>\d{1,9})"
@@ -61,7 +63,7 @@ def uncompressed(path: str) -> str:
 
 def unrotated(path: str) -> tuple[str, int]:
     """The path that a rotated or compressed log had at first, and its age in rotations."""
-    if path.endswith((".log", ".out", ".err")):
+    if path.endswith(USUAL_SUFFIXES):
         return path, 0
     path = uncompressed(path)
     found = _ROTATED.search(path, path.rfind("/") + 1)
@@ -77,13 +79,13 @@ def unpacked(path: str) -> list[str]:
 
 
 def _without_tokens(name: str, facts: dict[str, str]) -> str:
-    def take(token: re.Match[str]) -> str:
+    rest, end = "", 0
+    for token in _TOKEN.finditer(name):
+        rest, end = rest + name[end : token.start()], token.end()
         if token.lastgroup:
             facts[token.lastgroup] = token[token.lastgroup]
-        return ""
-
-    rest, count = _TOKEN.subn(take, name)
-    return rest if not count or _SUFFIX.fullmatch(f"x{rest}", 1) else rest.lstrip("-_.")
+    rest += name[end:]
+    return rest if not end or _SUFFIX.fullmatch(f"x{rest}", 1) else rest.lstrip("-_.")
 
 
 @lru_cache(1024)
@@ -117,11 +119,11 @@ def _read_name(name: str, facts: dict[str, str]) -> tuple[str, str]:
     marked = stem != name
     stem = f"/{stem}" if marked else stem  # so that a bare suffix is seen as one
     suffix = ""
-    if found := _SUFFIX.search(stem):
+    if "." in stem and (found := _SUFFIX.search(stem)):
         stem = stem[: found.start()]
         if found[1].lower() not in _LOG_SUFFIXES and not (marked and found[1].lower() == "txt"):
             suffix = found[0]
-    while (found := _SUFFIX.search(stem)) and found[1].lower() in _LOG_SUFFIXES:
+    while "." in stem and (found := _SUFFIX.search(stem)) and found[1].lower() in _LOG_SUFFIXES:
         stem, suffix = stem[: found.start()], ""
     return stem.lstrip("/"), suffix
 
@@ -139,10 +141,10 @@ def read_path(path: str) -> Naming:
     names = (*parts, stem)
     # The archive is part of the family, or it would merge with a folder of the same name.
     family = f"{'/'.join(filter(None, names))}\0{suffix}\0{archives}"
-    rank, local, attempt = (int(facts[key]) if key in facts else None for key in ("rank", "local", "attempt"))
-    return Naming(
-        names, suffix, family, rank, local, facts.get("node", ""), None if attempt is None else attempt + 1
-    )
+    rank = int(facts["rank"]) if "rank" in facts else None
+    local = int(facts["local"]) if "local" in facts else None
+    attempt = int(facts["attempt"]) + 1 if "attempt" in facts else None
+    return Naming(names, suffix, family, rank, local, facts.get("node", ""), attempt)
 
 
 def run_names(naming: Naming, depth: int) -> Iterator[str]:

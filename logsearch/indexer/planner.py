@@ -31,10 +31,12 @@ def _resume(snapshot: Snapshot, file: StoredFile) -> Resume:
 def job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
     """The reading that a source still needs, if any."""
     resumes: dict[int, Resume | None] = {}
-    for match in survey.matches or ():
+    if survey.matches is None:
+        return Job(survey.source, resumes)
+    for match in survey.matches:
         if match.file or match.covered:
             resumes[match.log.ordinal] = _resume(snapshot, match.file) if match.file and match.grown else None
-    if survey.matches is not None and len(resumes) == len(survey.matches) and not any(resumes.values()):
+    if len(resumes) == len(survey.matches) and not any(resumes.values()):
         return None
     first = resumes.get(0)
     return Job(survey.source, resumes, first.start if first and survey.plain else 0)
@@ -65,23 +67,24 @@ def _cuts(source: Source, resumes: Mapping[int, Resume | None], stride: int) -> 
 
 def plan_tasks(jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int) -> Iterator[IndexTask]:
     """Aims below a full segment, so that tasks leave no slivers, and lower still so that all lanes end together."""
-    share = sum(map(text_size, jobs)) // lanes + 1
+    sizes = list(map(text_size, jobs))
+    share = sum(sizes) // lanes + 1
     rounds = -(share // -max(segment * 7 // 8, 1))
     target = max(-(share // -rounds), segment // 4)
     group: list[Job] = []
     weight = 0
-    for job in jobs:
+    for job, size in zip(jobs, sizes, strict=True):
         if job.source.size is None:
             yield IndexTask([job], excludes)
-        elif job.size > target and (cuts := _cuts(job.source, job.resumes, target)):
+        elif size > target and job.size > target and (cuts := _cuts(job.source, job.resumes, target)):
             for start, stop in zip([job.start, *cuts], [*cuts, job.source.size], strict=True):
                 yield IndexTask([job._replace(start=start, stop=stop)], excludes)
         else:
-            if group and weight + text_size(job) > segment * 7 // 8:
+            if group and weight + size > segment * 7 // 8:
                 yield IndexTask(group, excludes)
                 group, weight = [], 0
             group.append(job)
-            weight += text_size(job)
+            weight += size
             if weight >= target:
                 yield IndexTask(group, excludes)
                 group, weight = [], 0

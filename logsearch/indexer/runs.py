@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.candidates import HELD_BY_SOURCE, source_range
@@ -16,11 +16,19 @@ from logsearch.store.writer import Writer
 
 def _as_text(name: str) -> str:
     """The name with any undecodable byte of a file name spelled out."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _family(naming: Naming) -> int:
-    return mark(os.fsencode(naming.family))
+def _read(path: str) -> tuple[Naming, int]:
+    """What a path says, and its family as the catalog has it."""
+    naming = read_path(path)
+    return naming, mark(os.fsencode(naming.family))
+
+
+def _names_to_try(naming: Naming, depth: int) -> Iterator[str]:
+    yield from map(_as_text, run_names(naming, depth))
+    first = _as_text(next(run_names(naming, depth)))
+    yield from (f"{first}~{number}" for number in itertools.count(2))
 
 
 def _named(source: Source, path: str) -> str:
@@ -55,63 +63,86 @@ class Choice:
         return _as_text("/".join(filter(None, groups))) or None
 
 
+class _Table:
+    """The catalog's runs, and those that are about to be written there."""
+
+    def __init__(self, writer: Writer) -> None:
+        rows = writer.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
+        self.by_name: dict[str, int] = {name: run for run, name, _ in rows}
+        self.by_family: dict[int | None, int] = {family: run for run, _, family in rows}
+        self.unwritten: list[tuple[int, str, int | None]] = []
+        self._last: int = rows[-1][0] if rows else 0
+
+    def add(self, name: str, family: int | None) -> int:
+        run = self._last = self.by_name[name] = self.by_family[family] = self._last + 1
+        self.unwritten.append((run, name, family))
+        return run
+
+
 class Runs:
+    """A run that `place` makes is in the catalog after the next `flush`."""
+
     def __init__(self, writer: Writer, choice: Choice) -> None:
-        self._writer, self.choice = writer, choice
-        self._reserved: dict[str, str] = {}  # family: name
+        self._writer, self.choice = writer, choice if choice else None
+        self._reserved: dict[int, str] = {}  # family: name
         self._taken: set[str] = set()
-        self._namings: dict[str, Naming] = {}
+        self._namings: dict[str, tuple[Naming, int]] = {}  # with the family
         self._unsettled: set[int] = set()
+        self._loaded: _Table | None = None
 
-    def _one(self, query: str, argument: object) -> int | None:
-        row = self._writer.db.execute(query, [argument]).fetchone()
-        return row[0] if row else None
+    def _table(self) -> _Table:
+        self._loaded = self._loaded or _Table(self._writer)
+        return self._loaded
 
-    def _of_family(self, naming: Naming) -> int | None:
-        return self._one("SELECT id FROM runs WHERE family = ?", _family(naming))
+    def flush(self) -> None:
+        if self._loaded:
+            self._writer.insert("INSERT INTO runs (id, name, family)", self._loaded.unwritten)
+            self._loaded.unwritten.clear()
 
-    def _free_name(self, naming: Naming, depth: int) -> str:
-        if naming.family not in self._reserved:
-            first = _as_text(next(run_names(naming, depth)))
-            numbered = (f"{first}~{number}" for number in itertools.count(2))
-            for name in itertools.chain(map(_as_text, run_names(naming, depth)), numbered):
-                if name not in self._taken and not self._one("SELECT id FROM runs WHERE name = ?", name):
+    def _free_name(self, naming: Naming, family: int, depth: int) -> str:
+        if family not in self._reserved:
+            stored = self._table().by_name
+            for name in _names_to_try(naming, depth):
+                if name not in self._taken and name not in stored:
                     break
-            self._reserved[naming.family] = name
+            self._reserved[family] = name
             self._taken.add(name)
-        return self._reserved[naming.family]
+        return self._reserved[family]
 
     def reserve(self, sources: Iterable[Source]) -> None:
         """Shares out names beforehand, logs first, so that none depends on which task ends first."""
         if self.choice:
             return
-        for source in sorted(sources, key=lambda source: not has_log_name(source.named)):
-            if source.size is not None and (has_log_name(source.named) or not has_packed_name(source.named)):
-                naming = self._namings[source.named] = read_path(source.named)
-                if not self._of_family(naming):
-                    self._free_name(naming, source.depth)
+        logs, others = [], []
+        for source in sources:
+            if source.size is None:
+                continue
+            if has_log_name(source.named):
+                logs.append(source)
+            elif not has_packed_name(source.named):
+                others.append(source)
+        for source in logs + others:
+            naming, family = self._namings[source.named] = _read(source.named)
+            if family not in self._table().by_family:
+                self._free_name(naming, family, source.depth)
 
     def chosen(self, source: Source, path: str) -> int | None:
-        if name := self.choice and self.choice.name(_named(source, path), source.depth):
-            return self._one("SELECT id FROM runs WHERE name = ?", name) or self._add(name, None)
+        if self.choice and (name := self.choice.name(_named(source, path), source.depth)):
+            return self._table().by_name.get(name) or self._table().add(name, None)
         return None
-
-    def _add(self, name: str, family: int | None) -> int:
-        cursor = self._writer.edit().execute("INSERT INTO runs (name, family) VALUES (?, ?)", [name, family])
-        return cursor.lastrowid or 0
 
     def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
         """The run, rank and attempt of the log at `path` in a source. `run` is an earlier choice."""
-        named = _named(source, path)
-        naming = self._namings.pop(named, None) or read_path(named)
-        run = self.chosen(source, path) or run or self._of_family(naming)
-        run = run or self._add(self._free_name(naming, source.depth), _family(naming))
+        named, table = _named(source, path), self._table()
+        naming, family = self._namings.pop(named) if named in self._namings else _read(named)
+        run = self.chosen(source, path) or run or table.by_family.get(family)
+        run = run or table.add(self._free_name(naming, family, source.depth), family)
         if naming.node or naming.local_rank is not None:
             self._unsettled.add(run)
         return run, naming.rank, naming.attempt
 
     def family(self, source: Source, path: str) -> int:
-        return _family(read_path(_named(source, path)))
+        return _read(_named(source, path))[1]
 
     def regroup(self, sources: Iterable[Source]) -> None:
         """Applies the user's choice to what these sources have in the index already."""
@@ -129,8 +160,10 @@ class Runs:
 
     def drop_if_empty(self, runs: Iterable[int]) -> None:
         query = "DELETE FROM runs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM files WHERE run = runs.id)"
+        self.flush()
         for run in set(runs):
-            self._writer.edit().execute(query, [run])
+            if self._writer.edit().execute(query, [run]).rowcount:
+                self._loaded = None
 
     def settle_ranks(self) -> None:
         """A local rank is the global one on a single node, and a rank that two nodes claim is not global."""

@@ -2,16 +2,18 @@
 
 import re
 
-from logsearch.indexer.naming import unrotated
+from logsearch.indexer.naming import USUAL_SUFFIXES, unrotated
 
 HEAD = 4096
+HOLE = bytes(HEAD)
 
-_BINARY_NAME = re.compile(
-    r"(?:\.(?:pt|pth|ckpt|safetensors|distcp|nemo|gguf|onnx|h5|hdf5|pb|bin|npy|npz|pkl|pickle|msgpack"
+_BINARY_SUFFIX = re.compile(
+    r"\.(?:pt|pth|ckpt|safetensors|distcp|nemo|gguf|onnx|h5|hdf5|pb|bin|npy|npz|pkl|pickle|msgpack"
     r"|parquet|arrow|tfrecords?|wandb|nsys-rep|ncu-rep|qdrep|sqlite|sqsh|sif|so|pyc|whl|jar|docx|xlsx|pptx"
-    r"|png|jpe?g|gif|webp|pdf|mp4|wav|flac)|\.data-\d+-of-\d+)$|(?:^|/)events\.out\.tfevents\.[^/]*$",
+    r"|png|jpe?g|gif|webp|pdf|mp4|wav|flac|data-\d+-of-\d+)$",
     re.I,
 )
+_EVENTS = re.compile(r"events\.out\.tfevents\.", re.I)
 _LOG_NAME = re.compile(r"(?:\.(?:log|out|err|txt|[oe]\d{3,})|/std(?:out|err))$", re.I)
 _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)"
@@ -32,15 +34,15 @@ _NOT_CONTROLS = bytes([*range(7, 14), 27, *range(32, 256)])
 
 
 def has_binary_name(path: str) -> bool:
-    return bool(_BINARY_NAME.search(path, max(path.rfind("/"), 0)))
+    return bool(_BINARY_SUFFIX.match(path, path.rfind(".")) or _EVENTS.match(path, path.rfind("/") + 1))
 
 
 def has_packed_name(path: str) -> bool:
-    return bool(_PACKED_NAME.search(path[-5:]))
+    return not path.endswith(USUAL_SUFFIXES) and bool(_PACKED_NAME.match(path, path.rfind(".")))
 
 
 def has_log_name(path: str) -> bool:
-    return bool(_LOG_NAME.search(unrotated(path)[0][-24:]))
+    return path.endswith(USUAL_SUFFIXES) or bool(_LOG_NAME.search(unrotated(path)[0][-24:]))
 
 
 def magic(head: bytes) -> str | None:

@@ -111,19 +111,28 @@ def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None
         return (remote, None) if (remote := open_object(source, same_stamp)) else None
     try:
         # It may have become a FIFO, whose opening would block.
-        file = FileIO(source.path, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+        descriptor = os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    status = os.fstat(file.fileno())
-    changed = (status.st_size, status.st_mtime) != (source.size, source.mtime)
-    if status.st_ino != source.inode or status.st_size < source.size or (same_stamp and changed):
-        file.close()
-        return None
-    generation = b""  # tells a file from an earlier one whose inode it has been given
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            generation = fcntl.ioctl(file, _GET_GENERATION, bytes(8))
-    return file, mark(b"%d %b" % (status.st_ino, generation))
+    file = None
+    try:
+        status = os.fstat(descriptor)
+        changed = same_stamp and (status.st_size, status.st_mtime) != (source.size, source.mtime)
+        if status.st_ino != source.inode or status.st_size < source.size or changed:
+            return None
+        file = FileIO(descriptor)
+    finally:
+        if file is None:
+            os.close(descriptor)
+    return file, mark(b"%d %b" % (source.inode, _generation(descriptor)))
+
+
+def _generation(descriptor: int) -> bytes:
+    """Tells a file from an earlier one whose inode it has been given."""
+    try:
+        return fcntl.ioctl(descriptor, _GET_GENERATION, bytes(8)) if sys.platform == "linux" else b""
+    except OSError:
+        return b""
 
 
 class Excludes:
@@ -218,15 +227,13 @@ class Listing:
 
     def _walk(self, top: str) -> None:
         start = top.rstrip("/") + "/"
-        folders = [top]
+        below, depth, folders = len(start), start.count("/"), [top]
         while folders:
             folder = folders.pop()
             with self._noting(folder), contextlib.suppress(FileNotFoundError), os.scandir(folder) as scan:
                 entries = {entry.name: entry for entry in scan}
                 if not (LOCK in entries and POINTER in entries):  # an index, ours or another
-                    inner = [
-                        self._visit(entries[name], len(start), start.count("/")) for name in sorted(entries)
-                    ]
+                    inner = [self._visit(entries[name], below, depth) for name in sorted(entries)]
                     folders += filter(None, reversed(inner))
 
     def _visit(self, entry: os.DirEntry[str], below: int, depth: int) -> str | None:

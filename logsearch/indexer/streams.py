@@ -29,9 +29,12 @@ class Stream:
         raise NotImplementedError
 
     def readinto(self, view: memoryview, /) -> int:
-        if count := min(len(self._ahead), len(view)):
-            view[:count] = self._ahead[:count]
-            self._ahead = self._ahead[count:]
+        if (ahead := self._ahead) and view:
+            if (count := len(ahead)) > len(view):
+                count = len(view)
+                view[:], self._ahead = ahead[:count], ahead[count:]
+            else:
+                view[:count], self._ahead = ahead, _NOTHING
         elif self.error:
             raise self.error
         else:
@@ -52,7 +55,7 @@ class Stream:
         except (OSError, SourceError):
             if not filled:
                 raise
-        return bytes(view[:filled])
+        return view[:filled].tobytes()
 
     def unread(self, data: bytes) -> None:
         self._ahead = memoryview(data + self._ahead if self._ahead else data)
@@ -60,7 +63,7 @@ class Stream:
 
     def peek(self, size: int) -> bytes:
         if len(self._ahead) >= size:
-            return bytes(self._ahead[:size])
+            return self._ahead[:size].tobytes()
         data = self.read(size)
         self.unread(data)
         return data
@@ -86,6 +89,11 @@ class FileStream(Stream):
         count = self._file.readinto(view) or 0
         self._tick(count)
         return count
+
+    def peek(self, size: int) -> bytes:
+        if self.end is not None and 0 < self.end - self.position < size:
+            size = self.end - self.position  # spares the read that would find the end
+        return Stream.peek(self, size)
 
     def skip(self, size: int) -> None:
         if self.end is None or size <= len(self._ahead):

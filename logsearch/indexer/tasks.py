@@ -4,7 +4,11 @@ So it can run on any machine that sees the sources and the index's folder. Until
 them, its segments are leftovers, which makes a task safe to kill or to run again.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
@@ -12,6 +16,7 @@ from logsearch.indexer.comparing import Block
 from logsearch.indexer.sources import Excludes, Source, read_ahead
 from logsearch.indexer.streams import Chunks, FileStream, Stream
 from logsearch.indexer.unpacking import Findings, Log, Unpacker
+from logsearch.indexer.urls import is_url
 from logsearch.store.catalog import Piece
 from logsearch.store.checksum import digest
 from logsearch.store.segment import Frame, Segment, SegmentInfo
@@ -21,6 +26,11 @@ if TYPE_CHECKING:
 
 Tick = Callable[[int], None]
 """Hears of progress, in the units of a task's `size`. It may raise, to stop the task."""
+
+_SMALL = 64 << 10  # bytes, below which a file costs more in Python than in reading
+_TURN_FILES = 512
+_TURN_WAIT = 0.01  # seconds
+_turn = threading.Lock()
 
 
 class Task(Protocol):
@@ -62,11 +72,10 @@ class Reading(NamedTuple):
     start: int
 
 
-class JobEnd(NamedTuple):
-    """The key of an empty span that follows all of a job's text."""
+class JobsEnd(NamedTuple):
+    """The key of an empty span that follows all the text of some jobs."""
 
-    source: str
-    findings: Findings
+    findings: list[tuple[str, Findings]]  # with each job's source
 
 
 def _wind(stream: Stream, resume: Resume) -> bool:
@@ -77,6 +86,27 @@ def _wind(stream: Stream, resume: Resume) -> bool:
             return False
         stream.skip(resume.start - anchor.start)
     return True
+
+
+def _is_small(job: Job) -> bool:
+    return job.source.size is not None and job.source.size < _SMALL and not is_url(job.source.path)
+
+
+def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    """Neighbouring small files together, and any other job alone."""
+    for small, alike in itertools.groupby(jobs, _is_small):
+        while group := list(itertools.islice(alike, _TURN_FILES if small else 1)):
+            yield group
+
+
+def _take_turn() -> bool:
+    """Gives up once the process is mostly idle. Storage is slow then, and threads gain by overlapping."""
+    while True:
+        used = time.process_time()
+        if _turn.acquire(timeout=_TURN_WAIT):
+            return True
+        if time.process_time() - used < _TURN_WAIT / 4:
+            return False
 
 
 class IndexTask(NamedTuple):
@@ -92,15 +122,30 @@ class IndexTask(NamedTuple):
         """Whether it reads a pipe, which only the process that planned it can do."""
         return any(job.source.size is None for job in self.jobs)
 
-    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobEnd]]":
-        jobs = zip(self.jobs, read_ahead([job.source for job in self.jobs]), strict=True)
-        return builder.build(item for job, _ in jobs for item in self._inputs(job, tick))
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobsEnd]]":
+        with contextlib.closing(self._inputs(tick)) as inputs:
+            yield from builder.build(inputs)
 
-    def _inputs(self, job: Job, tick: Tick) -> Iterator[tuple[Reading | JobEnd, Stream]]:
-        unpacker, path = Unpacker(job.source, self.excludes, tick), job.source.path
+    def _inputs(self, tick: Tick) -> Generator[tuple[Reading | JobsEnd, Stream], None, None]:
+        """Threads take turns at small files, or they would trade the GIL at every system call."""
+        jobs = zip(self.jobs, read_ahead([job.source for job in self.jobs]), strict=True)
+        for group in _groups(job for job, _ in jobs):
+            end, our_turn = JobsEnd([]), len(group) > 1 and _take_turn()
+            try:
+                for job in group:
+                    unpacker = Unpacker(job.source, self.excludes, tick)
+                    yield from self._readings(job, unpacker)
+                    end.findings.append((job.source.path, unpacker.findings))
+            finally:
+                if our_turn:
+                    _turn.release()
+            yield end, Chunks(iter(()))
+
+    @staticmethod
+    def _readings(job: Job, unpacker: Unpacker) -> Iterator[tuple[Reading, Stream]]:
         # The plan knows an archive's members by their order, which only holds while it is untouched.
-        ordered = any(resume is None or ordinal for ordinal, resume in job.resumes.items())
-        for log, stream in unpacker.logs(same_stamp=ordered):
+        ordered = job.resumes and any(resume is None or ordinal for ordinal, resume in job.resumes.items())
+        for log, stream in unpacker.logs(same_stamp=bool(ordered)):
             resume = job.resumes.get(log.ordinal)
             if resume is None and log.ordinal in job.resumes:
                 continue
@@ -112,8 +157,7 @@ class IndexTask(NamedTuple):
                     continue
             elif job.start:
                 stream.skip(job.start)
-            yield Reading(path, log, stream.position), stream
-        yield JobEnd(path, unpacker.findings), Chunks(iter(()))
+            yield Reading(job.source.path, log, stream.position), stream
 
 
 class RewriteEnd(NamedTuple):

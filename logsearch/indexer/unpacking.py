@@ -1,13 +1,11 @@
 """Finds the logs in one source, through any stack of compressions and archives, and within limits."""
 
 import posixpath
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from logsearch.errors import SourceError
 from logsearch.indexer import sniffing
-from logsearch.indexer.archives import tar_members, zip_members
 from logsearch.indexer.naming import MEMBER
 from logsearch.indexer.sources import Excludes, Source, mark, open_source
 from logsearch.indexer.streams import DECODERS, Chunks, FileStream, Stream, all_frames, as_utf8
@@ -34,17 +32,22 @@ class Log(NamedTuple):
 class Findings:
     """What reading a source turned up beside its logs."""
 
+    __slots__ = ("moved", "passing", "problems", "skipped")
+
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self.skipped: Counter[str] = Counter()
+        self.skipped: dict[str, int] = {}  # by reason
         self.passing = False  # a problem may be gone next time, though the source is the same
         self.moved = False  # it vanished or was replaced after it was listed
 
     def add(self, other: "Findings") -> None:
         self.problems += other.problems
-        if other.skipped:
-            self.skipped.update(other.skipped)
+        for reason, count in other.skipped.items():
+            self.skip(reason, count)
         self.passing, self.moved = self.passing or other.passing, self.moved or other.moved
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        self.skipped[reason] = self.skipped.get(reason, 0) + count
 
     def fail(self, path: str, error: Exception) -> None:
         reason = getattr(error, "strerror", None) or str(error)
@@ -110,7 +113,7 @@ class Unpacker:
 
     def _open(self, stream: Stream, path: str, mtime: float, depth: int) -> Iterator[tuple[Log, Stream]]:
         head = stream.peek(sniffing.HEAD)
-        if stream is self._file and head.count(0) == sniffing.HEAD and self._source.size:
+        if stream is self._file and head == sniffing.HOLE and self._source.size:
             head = self._file.read_at(self._source.size - sniffing.HEAD, sniffing.HEAD).rjust(512, b"\0")
             kind = None  # what follows a hole says whether it is a log
         else:
@@ -134,35 +137,36 @@ class Unpacker:
         elif head and stream is self._file and sniffing.has_packed_name(path) and any(head):
             raise SourceError("it is named as an archive, but does not start as one")
         else:
-            self.findings.skipped["binary" if head else "empty"] += 1
+            self.findings.skip("binary" if head else "empty")
         if stream.error:
             raise stream.error
 
     def _is_log(self, path: str, head: bytes, raw: bool) -> bool:
-        if sniffing.reads_as_text(head) or (raw and head and self._source.size is None):
+        packed = raw and head and sniffing.has_packed_name(path)
+        if (not packed and sniffing.has_log_name(path)) or sniffing.reads_as_text(head):
             return True
-        if raw and head and sniffing.has_packed_name(path):
-            return False
+        if raw:
+            return bool(head) and self._source.size is None
         name = path.rpartition("/")[2].lower()
-        return sniffing.has_log_name(path) or (
-            not raw and head.count(0) == sniffing.HEAD and any(word in name for word in _HOLE_NAMES)
-        )
+        return head == sniffing.HOLE and any(word in name for word in _HOLE_NAMES)
 
     def _members(self, stream: Stream, kind: str, path: str, depth: int) -> Iterator[tuple[Log, Stream]]:
         self.is_archive = True
         if not self._archives:
             return
+        from logsearch.indexer.archives import tar_members, zip_members
+
         for name, mtime, content in (tar_members if kind == "tar" else zip_members)(stream):
             inner = content if content is None or isinstance(content, Stream) else self._metered(content)
             member = f"{path}{MEMBER}{posixpath.normpath(name).lstrip('/')}"
             if inner is None:
-                self.findings.skipped["special"] += 1
+                self.findings.skip("special")
             elif not name:
                 inner.skip(1 << 62)
             elif self._excludes.match_member(member[len(self._source.path) + len(MEMBER) :]):
-                self.findings.skipped["excluded"] += 1
+                self.findings.skip("excluded")
             elif sniffing.has_binary_name(member) or "/.git/" in f"/{name}":
-                self.findings.skipped["binary"] += 1
+                self.findings.skip("binary")
             else:
                 yield from self._guarded(inner, member, mtime, depth)
             if self._over:

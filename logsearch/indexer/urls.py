@@ -24,7 +24,7 @@ _one_connection = threading.RLock()
 
 
 def is_url(path: str) -> bool:
-    return bool(_URL.match(path))
+    return "://" in path and bool(_URL.match(path))
 
 
 def origin(url: str) -> str:

@@ -18,7 +18,7 @@ from xxhash import xxh3_64
 from logsearch.errors import LogsearchError
 from logsearch.indexer.sources import look_at
 from logsearch.indexer.summary import Problem
-from logsearch.indexer.tasks import JobEnd, Task
+from logsearch.indexer.tasks import JobsEnd, Task
 from logsearch.store.segment import segment_path
 
 if TYPE_CHECKING:
@@ -119,14 +119,15 @@ def run(session: Session, task: Task | None) -> Reply:
     with _starting:
         builder, notices = _builder(session, worker.state.nthreads)
     results, unseen = _build(session, task, builder) if task else [], {}
-    for end in (span.key for built in results for span in built.spans if isinstance(span.key, JobEnd)):
-        if end.findings.moved:
-            found = look_at(end.source)
-            unseen[end.source] = found.inode if found else None
-        elif end.findings.passing:  # such as a permission or a credential that only this worker lacks
-            end.findings.problems = [
+    ends = (span.key for built in results for span in built.spans if isinstance(span.key, JobsEnd))
+    for source, findings in (job for end in ends for job in end.findings):
+        if findings.moved:
+            found = look_at(source)
+            unseen[source] = found.inode if found else None
+        elif findings.passing:  # such as a permission or a credential that only this worker lacks
+            findings.problems = [
                 Problem(path, f"{reason}, on the worker at {worker.address}")
-                for path, reason in end.findings.problems
+                for path, reason in findings.problems
             ]
     return Reply(worker.address, builder.engine.name, notices, results, unseen)
 

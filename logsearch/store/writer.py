@@ -13,7 +13,8 @@ import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from logsearch.errors import LogsearchError
 from logsearch.store.catalog import FORMAT, LOCK, POINTER, SCHEMA, Piece, Snapshot, read_pointer
@@ -24,6 +25,7 @@ from logsearch.store.segment import SegmentInfo, segment_path
 NEXT_POINTER = f"{POINTER}.next"
 _CATALOG = re.compile(r"catalog-[0-9a-f]{16}\.sqlite")
 _SEGMENT = re.compile(r"[0-9a-f]{24}")
+_MOST_VALUES = 999  # that every SQLite takes in one statement
 _COMMIT_SHARE = 20  # commits copy the catalog, so they are spaced to take a twentieth of the time at most
 
 
@@ -128,6 +130,17 @@ class Writer:
     def edit(self) -> sqlite3.Connection:
         self._draft = self._draft or self._new_draft(self.snapshot.catalog_path)
         return self._draft
+
+    def insert(self, start: str, rows: Sequence[Sequence[object]]) -> None:
+        """Runs `start`, such as "INSERT INTO runs", on many rows at a time, since each step drops the GIL."""
+        if not rows:
+            return
+        db, count = self.edit(), _MOST_VALUES // len(rows[0])
+        one, rest = f"({','.join('?' * len(rows[0]))})", len(rows) % count
+        groups = ([*chain(*rows[at : at + count])] for at in range(0, len(rows) - rest, count))
+        if len(rows) >= count:
+            db.executemany(f"{start} VALUES {','.join([one] * count)}", groups)
+        db.executemany(f"{start} VALUES {one}", rows[len(rows) - rest :])
 
     def add_segment(self, info: SegmentInfo) -> None:
         row = (*info[:4], json.dumps(info.manifest, separators=(",", ":")))
