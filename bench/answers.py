@@ -33,8 +33,8 @@ def read_answer(output: Path, root: Path, suffix: str = "") -> Answer:
 
 
 def read_count(output: Path) -> int:
-    """ripgrep prints nothing for none."""
-    return int(output.read_bytes() or 0)
+    """ripgrep prints a number for each file that has any."""
+    return sum(map(int, output.read_bytes().split()))
 
 
 def count(answer: Answer) -> int:

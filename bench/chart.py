@@ -78,7 +78,7 @@ def draw(results: Results, path: Path) -> None:
         unscaled = _timed(results, "size")
         sizes = unscaled or indexing
         shares = [100 * (row.stored or 0) / (row.size or 1) for row in sizes]
-        title = "Index size, text included" + (", on one unscaled copy" if unscaled else "")
+        title = "Index size with text, unscaled logs" if unscaled else "Index size, text included"
         _bars(panels["size"], title, sizes, shares, lambda share: f"{number(share)}%")
     if queries:
         _dots(panels["queries"], f"Query time on {amount(results.size)}, less is better", queries)

@@ -61,11 +61,8 @@ def ripgrep(question: Question, path: Path, *, zstd: bool = False) -> Pipeline:
     """Searches for the literal, ripgrep's fastest way, and applies the pattern to those lines alone."""
     common = ["rg", "--no-config", "--text", "--ignore-case", "--no-unicode", "--encoding=none"]
     walk = [*common, "-uu", "--no-heading", f"-j{len(os.sched_getaffinity(0))}", *["-z"] * zstd]
-    if question.counts:  # with neither names nor line numbers to work out
-        return [
-            [*walk, "-IN", "-F", "-e", question.literal, str(path)],
-            [*common, "--count-matches", "-e", question.pattern],
-        ]
+    if question.counts:  # it finds the one word in this pattern by itself, and sooner than a pipe would
+        return [[*walk, "--no-filename", "--count-matches", "-e", question.pattern, str(path)]]
     scan = [*walk, "-Hn"]
     if not question.literal:
         return [[*scan, "-e", question.pattern, str(path)]]

@@ -2,7 +2,7 @@
 
 The indexing peers start a Python process for each query, as logsearch does; a running server would answer
 sooner. tantivy and SQLite are asked only for whole words, and only ripgrep for a count. ripgrep looks for
-the longest literal, and applies the whole condition to those lines alone.
+the longest literal, and applies the whole condition to those lines alone; it counts in one pass.
 """
 
 from collections.abc import Iterator
