@@ -42,9 +42,7 @@ class Indexing:
     def _changed(self, sources: Sequence[Source]) -> list[Source]:
         """Those that are not as they were when last read. One that failed then is reported again."""
         paths = [os.fsencode(source.path) for source in sources]
-        query = "SELECT path, stamp, problem FROM sources WHERE path BETWEEN ? AND ? AND coalesce(excludes = ?, 1)"
-        arguments = [min(paths, default=b""), max(paths, default=b""), self._excludes.mark]
-        known = {row[0]: row for row in self._writer.db.execute(query, arguments)}
+        known = {row[0]: row for row in self._writer.stamps(paths, self._excludes.mark)}
         changed = []
         for source, row in zip(sources, map(known.get, paths), strict=True):
             if not row or not source.stamp or row[1] != source.stamp:

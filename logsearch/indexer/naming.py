@@ -24,7 +24,7 @@ _ROTATED = re.compile(
 _SUFFIX = re.compile(r"(?<=.)\.([a-z]{1,6}|ipynb)$", re.I | re.A)
 _LOG_SUFFIXES = ("log", "out", "err", "stdout", "stderr", "output", "error")
 _TOKEN = re.compile(
-    r"(?:^|[-_.])(?=[eghlnorsw])(?:"
+    r"[-_.](?=[eghlnorsw])(?:"
     r"(?<!lora[-_.])(?<!low[-_.])(?:global[-_]?)?rank[-_.=]?(?P<rank>\d{1,7})(?:[-_]?of[-_]?\d+)?"
     r"|(?:local[-_]?rank|workerlog)[-_.=]?(?P<local>\d{1,4})"
     r"|(?:node(?:[-_]?rank)?|host|nid|worker)[-_.=]?(?P<node>\d{1,9})"
@@ -32,10 +32,8 @@ _TOKEN = re.compile(
     r")(?=$|[-_.])",
     re.I | re.A,
 )
-_SCHEDULERS = (
-    (re.compile(r"(.+)\.[oe](\d{3,}(?:[-.]\d+)?)"), r"\1.\2"),  # PBS and Grid Engine: job.o123, job.e123
-    (re.compile(r"(\d+(?:_\d+)?)_\d+_log(\.(?:out|err))"), r"\1\2"),  # submitit: JOB_TASK_log.out
-)
+_PBS = re.compile(r"(.+)\.[oe](\d{3,}(?:[-.]\d+)?)")  # and Grid Engine: job.o123, job.e123
+_SUBMITIT = re.compile(r"(\d+(?:_\d+)?)_\d+_log(\.(?:out|err))")  # JOB_TASK_log.out
 _JOB_FOLDER = re.compile(
     r"(?:offline-)?run-\d{8}_\d{6}-\w+"  # wandb
     r"|session_\d{4}-\d\d-\d\d_[-_\d]+"  # Ray
@@ -79,13 +77,15 @@ def unpacked(path: str) -> list[str]:
 
 
 def _without_tokens(name: str, facts: dict[str, str]) -> str:
-    rest, end = "", 0
-    for token in _TOKEN.finditer(name):
-        rest, end = rest + name[end : token.start()], token.end()
+    dotted, rest, end = f".{name}", "", 0  # so that a token at the start has a separator too
+    while token := _TOKEN.search(dotted, end):
+        rest, end = rest + dotted[end or 1 : token.start()], token.end()
         if token.lastgroup:
             facts[token.lastgroup] = token[token.lastgroup]
-    rest += name[end:]
-    return rest if not end or _SUFFIX.fullmatch(f"x{rest}", 1) else rest.lstrip("-_.")
+    if not end:
+        return name
+    rest += dotted[end:]
+    return rest if _SUFFIX.fullmatch(f"x{rest}", 1) else rest.lstrip("-_.")
 
 
 @lru_cache(1024)
@@ -112,9 +112,10 @@ def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
 
 def _read_name(name: str, facts: dict[str, str]) -> tuple[str, str]:
     """What is left of a file's name for its run, and the suffix if it is not a log's."""
-    for pattern, replacement in _SCHEDULERS:
-        if found := pattern.fullmatch(name):
-            name = found.expand(replacement)
+    if name[-1:].isdigit() and (found := _PBS.fullmatch(name)):
+        name = f"{found[1]}.{found[2]}"
+    elif name[:1].isdigit() and (found := _SUBMITIT.fullmatch(name)):
+        name = found[1] + found[2]
     stem = _without_tokens(name, facts)
     marked = stem != name
     stem = f"/{stem}" if marked else stem  # so that a bare suffix is seen as one

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.candidates import HELD_BY_SOURCE, source_range
@@ -13,22 +13,21 @@ from logsearch.indexer.sniffing import has_log_name, has_packed_name
 from logsearch.indexer.sources import Source, mark
 from logsearch.store.writer import Writer
 
+_Placing = tuple[int, int | None, int | None, bool]
+"""What a path says: the family, rank and attempt, and whether the rank depends on the run's other files."""
+
 
 def _as_text(name: str) -> str:
     """The name with any undecodable byte of a file name spelled out."""
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _read(path: str) -> tuple[Naming, int]:
-    """What a path says, and its family as the catalog has it."""
-    naming = read_path(path)
-    return naming, mark(os.fsencode(naming.family))
+def _family(naming: Naming) -> int:
+    return mark(os.fsencode(naming.family))
 
 
-def _names_to_try(naming: Naming, depth: int) -> Iterator[str]:
-    yield from map(_as_text, run_names(naming, depth))
-    first = _as_text(next(run_names(naming, depth)))
-    yield from (f"{first}~{number}" for number in itertools.count(2))
+def _placing(naming: Naming, family: int) -> _Placing:
+    return family, naming.rank, naming.attempt, bool(naming.node) or naming.local_rank is not None
 
 
 def _named(source: Source, path: str) -> str:
@@ -86,7 +85,7 @@ class Runs:
         self._writer, self.choice = writer, choice if choice else None
         self._reserved: dict[int, str] = {}  # family: name
         self._taken: set[str] = set()
-        self._namings: dict[str, tuple[Naming, int]] = {}  # with the family
+        self._placings: dict[str, _Placing] = {}
         self._unsettled: set[int] = set()
         self._loaded: _Table | None = None
 
@@ -99,15 +98,18 @@ class Runs:
             self._writer.insert("INSERT INTO runs (id, name, family)", self._loaded.unwritten)
             self._loaded.unwritten.clear()
 
-    def _free_name(self, naming: Naming, family: int, depth: int) -> str:
-        if family not in self._reserved:
-            stored = self._table().by_name
-            for name in _names_to_try(naming, depth):
-                if name not in self._taken and name not in stored:
-                    break
-            self._reserved[family] = name
-            self._taken.add(name)
-        return self._reserved[family]
+    def _reserve_name(self, naming: Naming, family: int, depth: int) -> str:
+        stored, taken = self._table().by_name, self._taken
+        for name in map(_as_text, run_names(naming, depth)):
+            if name not in taken and name not in stored:
+                break
+        else:
+            first = _as_text(next(run_names(naming, depth)))
+            numbered = (f"{first}~{number}" for number in itertools.count(2))
+            name = next(name for name in numbered if name not in taken and name not in stored)
+        self._reserved[family] = name
+        taken.add(name)
+        return name
 
     def reserve(self, sources: Iterable[Source]) -> None:
         """Shares out names beforehand, logs first, so that none depends on which task ends first."""
@@ -121,10 +123,13 @@ class Runs:
                 logs.append(source)
             elif not has_packed_name(source.named):
                 others.append(source)
+        stored = self._table().by_family if logs or others else {}
         for source in logs + others:
-            naming, family = self._namings[source.named] = _read(source.named)
-            if family not in self._table().by_family:
-                self._free_name(naming, family, source.depth)
+            naming = read_path(source.named)
+            family = _family(naming)
+            self._placings[source.named] = _placing(naming, family)
+            if family not in stored and family not in self._reserved:
+                self._reserve_name(naming, family, source.depth)
 
     def chosen(self, source: Source, path: str) -> int | None:
         if self.choice and (name := self.choice.name(_named(source, path), source.depth)):
@@ -134,15 +139,20 @@ class Runs:
     def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
         """The run, rank and attempt of the log at `path` in a source. `run` is an earlier choice."""
         named, table = _named(source, path), self._table()
-        naming, family = self._namings.pop(named) if named in self._namings else _read(named)
+        if (placing := self._placings.pop(named, None)) is None:
+            naming = read_path(named)
+            placing = _placing(naming, _family(naming))
+        family, rank, attempt, unsettled = placing
         run = self.chosen(source, path) or run or table.by_family.get(family)
-        run = run or table.add(self._free_name(naming, family, source.depth), family)
-        if naming.node or naming.local_rank is not None:
+        if not run:
+            name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
+            run = table.add(name, family)
+        if unsettled:
             self._unsettled.add(run)
-        return run, naming.rank, naming.attempt
+        return run, rank, attempt
 
     def family(self, source: Source, path: str) -> int:
-        return _read(_named(source, path))[1]
+        return _family(read_path(_named(source, path)))
 
     def regroup(self, sources: Iterable[Source]) -> None:
         """Applies the user's choice to what these sources have in the index already."""

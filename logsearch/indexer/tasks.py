@@ -89,7 +89,8 @@ def _wind(stream: Stream, resume: Resume) -> bool:
 
 
 def _is_small(job: Job) -> bool:
-    return job.source.size is not None and job.source.size < _SMALL and not is_url(job.source.path)
+    source = job.source
+    return source.size is not None and source.size < _SMALL and not is_url(source.path)
 
 
 def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:

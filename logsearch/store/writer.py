@@ -142,6 +142,15 @@ class Writer:
             db.executemany(f"{start} VALUES {','.join([one] * count)}", groups)
         db.executemany(f"{start} VALUES {one}", rows[len(rows) - rest :])
 
+    def stamps(self, paths: Sequence[bytes], excludes: int) -> Iterator[tuple[bytes, int, bytes | None]]:
+        """The path, stamp and problems of those sources that were read, unless other excludes applied."""
+        for at in range(0, len(paths), _MOST_VALUES - 1):
+            some = paths[at : at + _MOST_VALUES - 1]
+            where = f"path IN ({','.join('?' * len(some))}) AND coalesce(excludes = ?, 1)"
+            yield from self.db.execute(
+                f"SELECT path, stamp, problem FROM sources WHERE {where}", [*some, excludes]
+            )
+
     def add_segment(self, info: SegmentInfo) -> None:
         row = (*info[:4], json.dumps(info.manifest, separators=(",", ":")))
         self.edit().execute("INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?, ?)", row)

@@ -1,11 +1,12 @@
 import errno
 import os
 import pickle
+import threading
 
 import pytest
 
 from logsearch import Archive, LogsearchError
-from logsearch.indexer import indexing, runner, sources, unpacking
+from logsearch.indexer import indexing, runner, sources, tasks, unpacking
 
 
 def test_links_fifos_and_odd_names(site, tmp_path):
@@ -60,6 +61,26 @@ def test_bad_arguments_are_named(site):
     for options in ({"run_pattern": "("}, {"run": ""}, {"jobs": 0}, {"engine": "tpu"}):
         with pytest.raises(LogsearchError):
             site.index(**options)
+
+
+def test_more_files_than_one_statement_or_turn_takes(site):
+    texts = {f"job{number:04}.log": b"%d\n" % number for number in range(1100)}
+    for name, text in texts.items():
+        site.write(name, text)
+    assert site.index().files == len(texts)
+    site.write("new.log", "new\n")
+    summary = site.index()
+    assert (summary.files, summary.unchanged) == (1, len(texts))
+    assert site.stored() == [*texts.items(), ("new.log", b"new\n")]
+    assert all(names == [f"{run}.log"] for run, names in site.runs().items())
+
+
+def test_a_lane_that_waits_for_storage_holds_up_no_other(site, monkeypatch):
+    site.write("a.log", "a\n")
+    site.write("b.log", "b\n")
+    monkeypatch.setattr(tasks, "_turn", threading.Lock())
+    with tasks._turn:
+        assert site.index().files == 2
 
 
 def test_an_unreadable_file_is_named_and_tried_again(site, monkeypatch):
