@@ -1,7 +1,7 @@
 """The `Archive` method that describes this installation."""
 
 import os
-import platform
+import sys
 from typing import Any
 
 from logsearch.api.base import ArchiveBase
@@ -48,7 +48,7 @@ class Diagnosis(ArchiveBase):
             else f"gpu from {GPU_WORTHWHILE >> 30} GiB of new text or with --engine gpu, else cpu",
             "cpu": f"{usable_cores()} threads; kernels {compiled}",
             "gpu": problem or gpu.describe(),
-            "packages": f"Python {platform.python_version()}, {_versions(_CORE + _GPU)}",
+            "packages": f"Python {sys.version.split()[0]}, {_versions(_CORE + _GPU)}",
             **{
                 extra: _versions((package,))
                 or f'not installed; in the checkout, run `pip install ".[{extra}]"`'

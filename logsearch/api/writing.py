@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from logsearch.api.base import ArchiveBase, Names, as_list
 from logsearch.errors import LogsearchError
-from logsearch.indexer.summary import Summary
-from logsearch.store.verifying import Damage
 
 if TYPE_CHECKING:
     from distributed import Client
+
+    from logsearch.indexer.summary import Summary
+    from logsearch.store.verifying import Damage
 
 
 def _unheard(message: str) -> None:
@@ -39,7 +40,7 @@ class Writing(ArchiveBase):
         exclude: Names = None,
         announce: Callable[[str], None] = _unheard,
         progress: Callable[[int, int], None] | None = None,
-    ) -> Summary:
+    ) -> "Summary":
         """Adds what is new in these files, folders and URLs, or "-" for stdin, and creates the index if need be.
 
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
@@ -75,7 +76,7 @@ class Writing(ArchiveBase):
         scheduler: "str | Client | None" = None,
         announce: Callable[[str], None] = _unheard,
         progress: Callable[[int, int], None] | None = None,
-    ) -> Summary:
+    ) -> "Summary":
         """Rebuilds words, fields and metrics from the stored text; if `stale`, only where they would change.
 
         After an interruption, the same call goes on where that one stopped.
@@ -98,7 +99,7 @@ class Writing(ArchiveBase):
             keep(self.path, own)
             return reindex(writer, runner, runs, stale)
 
-    def verify(self) -> list[Damage]:
+    def verify(self) -> "list[Damage]":
         """Checks every checksum, and returns what is damaged. A damaged catalog raises an error."""
         from logsearch.indexer.rewriting import stale_bytes
         from logsearch.store.verifying import verify

@@ -7,7 +7,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +16,9 @@ from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import note, size_text
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.summary import Problem, Summary
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _SKIPPED = {
     "binary": ("binary file", "binary files"),
@@ -49,25 +52,35 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
+def _new_bar(label: str) -> "Progress":
+    from rich import progress as parts
+    from rich.console import Console
+
+    return parts.Progress(
+        label,
+        parts.BarColumn(),
+        parts.DownloadColumn(),
+        parts.TransferSpeedColumn(),
+        parts.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,  # drawing holds the GIL
+    )
+
+
 @contextlib.contextmanager
 def _progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
     """On a terminal, a bar that appears at the first report and is gone at the end."""
     if not sys.stderr.isatty():
         yield None
         return
-    from rich import progress as parts
-    from rich.console import Console
-
-    columns = (
-        parts.BarColumn(),
-        parts.DownloadColumn(),
-        parts.TransferSpeedColumn(),
-        parts.TimeRemainingColumn(),
-    )
-    bar = parts.Progress(label, *columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar: Progress | None = None
 
     def report(done: int, total: int) -> None:
-        if not bar.task_ids:
+        nonlocal bar
+        if bar is None:
+            bar = _new_bar(label)
             bar.add_task(label, total=total or None)
             bar.start()
         bar.update(bar.task_ids[0], completed=done, total=total or None)
@@ -75,7 +88,7 @@ def _progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
     try:
         yield report
     finally:
-        if bar.task_ids:
+        if bar is not None:
             bar.stop()
 
 

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 Row = Mapping[str, Any]
 
 # Controls other than tab, the marks that reorder or break lines, and undecodable bytes of file names.
-_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MEASURED_ROWS = 5000
 
 
 def harmless(text: str) -> str:
     """The text with every character that a terminal would act on spelled out."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text)
 
 
 def styled(text: str, **style: Any) -> str:
