@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.comparing import Block
+from logsearch.indexer.sniffing import has_packed_name
 from logsearch.indexer.sources import Excludes, Source, read_ahead
 from logsearch.indexer.streams import Chunks, FileStream, Stream
 from logsearch.indexer.unpacking import Findings, Log, Unpacker
@@ -89,8 +90,9 @@ def _wind(stream: Stream, resume: Resume) -> bool:
 
 
 def _is_small(job: Job) -> bool:
-    source = job.source
-    return source.size is not None and source.size < _SMALL and not is_url(source.path)
+    """Not a compressed file, nor an object, whose time goes into work that does not hold the GIL."""
+    path, size = job.source.path, job.source.size
+    return size is not None and size < _SMALL and not has_packed_name(path) and not is_url(path)
 
 
 def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
