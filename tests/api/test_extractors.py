@@ -125,6 +125,30 @@ def test_what_cannot_run_is_refused_before_anything_is_indexed(archive_of, toml,
         archive_of({"a.log": LOG}, extractors=toml(text))
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        r"(?P<n>\b|)",
+        r"(?P<n>|^)1",
+        r"(?P<n>1|$|)",
+        r"(?P<n>1(?:a?|b?))",
+        r"(?P<n>1(?:a*)?)",
+        "(?P<n>1)" + "a{0,999}" * 5,
+    ],
+)
+def test_what_only_cudf_cannot_compile_is_left_to_pyarrow(toml, source):
+    assert portable(source).for_cudf is None
+    found = extract(["1"], extractors=toml(f"a.pattern = '{source}'")).metrics["value"].to_pylist()
+    assert found == [1.0] * (re.search(source, "1")["n"] == "1")
+
+
+@pytest.mark.parametrize(
+    "source", [r"(?P<n>ab|abc)", r"(?:^|\s)(?P<n>\d*)\b", r"(?P<n>-?\d+(?:\.\d{1,20})?)"]
+)
+def test_usual_patterns_go_to_cudf(source):
+    assert portable(source).for_cudf
+
+
 ATOMS = st.sampled_from(
     [*"aB1 é-", r"\.", ".", r"\d", r"\W", r"\s", "[^a]", r"[+-9é]", r"[^\S]", r"[\D1]", "[a-c]"]
 )
@@ -154,6 +178,8 @@ def test_the_rewritten_pattern_finds_what_the_original_does(inner, texts):
     def found(regex, group):
         return [match and match[group] for match in (re.search(regex, text, re.ASCII) for text in texts)]
 
-    assert found(pattern.for_cudf, 1) == found(source, "v")
     assert pc.extract_regex(pa.array(texts), pattern.for_arrow).flatten()[0].to_pylist() == found(source, "v")
+    if pattern.for_cudf is None:
+        return
+    assert found(pattern.for_cudf, 1) == found(source, "v")
     assert not re.search(r"\\[^x]|-\\x|\(\?[^:]|\|\)|\(\?:\||\|\|", pattern.for_cudf)

@@ -10,6 +10,8 @@ import warnings
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
+from logsearch.indexer.extractors.cudf_limits import suits_cudf
+
 MOST_REPEATS = 999  # cuDF's limit
 LONGEST_PATTERN = 2000
 
@@ -33,7 +35,7 @@ _UNSUPPORTED = {
 
 class Pattern(NamedTuple):
     groups: tuple[str, ...]
-    for_cudf: str
+    for_cudf: str | None  # None if only pyarrow can run it
     for_arrow: str
 
 
@@ -137,7 +139,7 @@ class _Writer:
 
 
 def portable(source: str) -> Pattern:
-    """Takes Python's syntax. Raises a ValueError that says why, if either library could not run it."""
+    """Takes Python's syntax. Raises a ValueError that says why, if it is not one that both engines can run."""
     if len(source) > LONGEST_PATTERN:
         raise ValueError(f"it is longer than {LONGEST_PATTERN} characters")
     try:
@@ -145,8 +147,9 @@ def portable(source: str) -> Pattern:
             nodes = _parser.parse(source)
         names = {number: name for name, number in nodes.state.groupdict.items()}
         cudf, arrow = (_Writer(names, named).write(nodes, nodes.state.flags) for named in (False, True))
+        suitable = suits_cudf(nodes)
     except (re.error, Warning, RecursionError, OverflowError) as error:
         raise ValueError(f"it is not a regular expression in Python's syntax: {error}") from None
     if not names:
         raise ValueError("it has no named group, such as (?P<loss>[0-9.]+)")
-    return Pattern(tuple(names[number] for number in sorted(names)), cudf, arrow)
+    return Pattern(tuple(names[number] for number in sorted(names)), cudf if suitable else None, arrow)

@@ -23,16 +23,19 @@ _NUMBER = r"(?i)^[+-]?(((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?|n
 def _groups(lane: Lane, text: Array, offsets: Array, extractors: list[Extractor]) -> Iterator[list[pa.Array]]:
     """For each extractor, the text of each of its groups in each record."""
     text, offsets = clean_strings(lane, text, offsets)
-    if lane.xp is not np and len(text) and importlib.util.find_spec("pylibcudf"):
-        from logsearch.kernels.cudf_strings import extract_groups, strings_column
+    has_cudf = lane.xp is not np and len(text) and importlib.util.find_spec("pylibcudf")
+    strings = None
+    for pattern in (extractor.pattern for extractor in extractors):
+        if has_cudf and pattern.for_cudf:
+            from logsearch.kernels.cudf_strings import extract_groups, strings_column
 
-        lane.xp.cuda.get_current_stream().synchronize()
-        column = strings_column(text, offsets)
-        yield from (extract_groups(column, extractor.pattern.for_cudf) for extractor in extractors)
-        return
-    buffers = [pa.py_buffer(lane.download(array)) for array in (offsets, text)]
-    strings = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, *buffers])
-    yield from (pc.extract_regex(strings, extractor.pattern.for_arrow).flatten() for extractor in extractors)
+            lane.xp.cuda.get_current_stream().synchronize()
+            yield extract_groups(strings_column(text, offsets), pattern.for_cudf)
+            continue
+        if strings is None:
+            buffers = [pa.py_buffer(lane.download(array)) for array in (offsets, text)]
+            strings = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, *buffers])
+        yield pc.extract_regex(strings, pattern.for_arrow).flatten()
 
 
 def _shaped(group: pa.Array, shape: str) -> tuple[Column, pa.Array]:
