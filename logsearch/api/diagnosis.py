@@ -40,14 +40,18 @@ class Diagnosis(ArchiveBase):
         from logsearch.kernels import cpu, gpu
         from logsearch.kernels.engine import GPU_WORTHWHILE
 
-        problem, kernels = gpu.problem(), cpu.build().path()
+        try:
+            usable, device = True, gpu.choose_device(idle_only=True).reason
+        except LogsearchError as error:
+            usable, device = False, str(error)
+        kernels = cpu.build().path()
         compiled = f"compiled in {kernels.parent}" if kernels.exists() else "compiled at the first indexing"
         checks = {
-            "engine": "cpu, since the GPU engine cannot run"
-            if problem
+            "engine": "cpu, since no GPU is both usable and idle"
+            if not usable
             else f"gpu from {GPU_WORTHWHILE >> 30} GiB of new text or with --engine gpu, else cpu",
             "cpu": f"{usable_cores()} threads; kernels {compiled}",
-            "gpu": problem or gpu.describe(),
+            "gpu": device,
             "packages": f"Python {sys.version.split()[0]}, {_versions(_CORE + _GPU)}",
             **{
                 extra: _versions((package,))

@@ -1,5 +1,6 @@
 """Runs the kernels on strings that belong to no index, and makes tables of what each says by itself."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Iterator
@@ -124,7 +125,8 @@ def read_strings(strings: Any, extractors: list[Extractor], requested: str) -> l
     if empty := len(offsets) < 2:
         text, offsets = np.zeros(0, np.uint8), np.zeros(2, np.int64)
     chunks = list(_chunks(offsets, engine.batch_size(CHUNK, 1)))
-    with ThreadPoolExecutor(usable_cores() if engine.name == "cpu" else 2) as pool:
+    threads = usable_cores() if engine.name == "cpu" else 2
+    with contextlib.closing(engine), ThreadPoolExecutor(threads) as pool:
         found = list(
             pool.map(lambda rows: _read(engine, text, offsets[rows[0] : rows[1] + 1], extractors), chunks)
         )

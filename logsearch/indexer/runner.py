@@ -77,6 +77,7 @@ class LocalRunner:
     def close(self) -> None:
         if self._builder:
             self._builder.__exit__()
+            self._builder.engine.close()
 
     def lanes(self) -> int:
         from logsearch.indexer.builder import usable_cores

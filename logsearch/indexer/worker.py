@@ -9,6 +9,7 @@ import pickle
 import shutil
 import threading
 import time
+import weakref
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -80,7 +81,10 @@ def _builder(session: Session, threads: int) -> "tuple[Builder, list[str]]":
 
     notices: list[str] = []
     engine = choose_engine(session.engine, session.size, notices.append)
-    return Builder(session.root, engine, session.jobs or threads, session.sizes), notices
+    builder = Builder(session.root, engine, session.jobs or threads, session.sizes)
+    # Not in `finish`, since another client's task may still be using this builder then.
+    weakref.finalize(builder, engine.close).atexit = False
+    return builder, notices
 
 
 def finish() -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from logsearch.kernels import aligned, source
+from logsearch.kernels import aligned, bits, source
 from logsearch.kernels.gpu import GRID_STRIDE, DeviceKernel
 
 _MOST_REGISTERS = {"read_records": 128, "find_words": 96}
@@ -36,6 +36,18 @@ def _atomic(operation: str) -> Callable[..., Any]:
 
     atomic = intrinsic(lambda typing, array, index, value: (int64(array, int64, int64), generate))
     return lambda array, index, value: atomic(array, index, value)
+
+
+def _count_ones() -> Callable[..., Any]:
+    """One `popc`, for `bits.first_one` too. NVVM's LLVM is too old to find it in the portable arithmetic."""
+    from numba import int64
+    from numba.cuda.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    count = intrinsic(lambda typing, value: (int64(int64), generate))
+    return lambda value: count(np.int64(value))
 
 
 def _outlined(helper: Callable[..., Any]) -> Callable[..., Any]:
@@ -85,9 +97,10 @@ def compile_kernels(architecture: int) -> bytes:
     # Helpers are compiled for "the current device", which would take a driver and a context.
     device = SimpleNamespace(compute_capability=divmod(architecture, 10))
     dispatcher.get_current_device = lambda: device
-    own = {
+    own: dict[Callable[..., Any], Callable[..., Any]] = {
         **{helper: _outlined(helper) for helper in source.LARGE},
         **aligned.replacements(intrinsic),
+        bits.count_ones: _count_ones(),
         source.fetch_add: _atomic("add"),
         source.fetch_or: _atomic("or"),
         source.claim: _atomic("claim"),

@@ -57,6 +57,7 @@ class Engine(ABC):
     def __init__(self, reason: str) -> None:
         self.reason = reason
         self._threads = threading.local()
+        self._lanes: list[Lane] = []
 
     @abstractmethod
     def _new_lane(self) -> Lane: ...
@@ -66,7 +67,14 @@ class Engine(ABC):
         """The calling thread's lane."""
         if not hasattr(self._threads, "lane"):
             self._threads.lane = self._new_lane()
+            self._lanes.append(self._threads.lane)
         yield self._threads.lane
+
+    def close(self) -> None:
+        """Gives back the memory of every lane. None may be in use, and a later call of `lane` starts afresh."""
+        self._threads = threading.local()
+        while self._lanes:
+            self._lanes.pop().release()
 
     def batch_size(self, wanted: int, lanes: int) -> int:
         """How many bytes a batch should have, when this many threads use the engine at once."""
@@ -90,17 +98,14 @@ def choose_engine(
     if requested == "auto" and size < GPU_WORTHWHILE:
         reason = f"a GPU is tried from {GPU_WORTHWHILE >> 30} GiB of new text"
     elif requested != "cpu":
-        problem = gpu_problem()
-        if problem is None:
-            from logsearch.kernels.gpu import GpuEngine
+        from logsearch.kernels.gpu import GpuEngine, choose_device
 
-            try:
-                return GpuEngine(announce)
-            except LogsearchError as error:  # from compiling or loading its kernels
-                problem = str(error)
-        if requested == "gpu":
-            raise LogsearchError(f"the GPU engine cannot run: {problem}")
-        reason = problem
+        try:
+            return GpuEngine(choose_device(idle_only=requested == "auto"), announce)
+        except LogsearchError as error:
+            if requested == "gpu":
+                raise LogsearchError(f"the GPU engine cannot run: {error}") from None
+            reason = str(error)
     from logsearch.kernels.cpu import CpuEngine
 
     return CpuEngine(reason, announce)

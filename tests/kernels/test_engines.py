@@ -1,14 +1,16 @@
+import itertools
 import os
 import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 from unittest import mock
 
 import pytest
 
 from bench import agreement
 from bench.generate import generate
-from bench.gpu import real_gpu_problem
 from logsearch import Archive, LogsearchError
 from logsearch.kernels import cache, engine, gpu, pipeline
 
@@ -17,7 +19,7 @@ LOG = "".join(f"[rank{n % 4}]: step: {n} loss: {1 / (n + 1)} word{n}x\n" for n i
 
 @pytest.fixture
 def no_gpu(monkeypatch):
-    monkeypatch.setattr(gpu, "problem", lambda: "CUDA finds no device")
+    monkeypatch.setattr(gpu, "choose_device", mock.Mock(side_effect=LogsearchError("CUDA finds no device")))
 
 
 def test_gpu_never_falls_back(no_gpu, tmp_path):
@@ -51,7 +53,11 @@ def test_auto_says_why_it_chose_the_cpu(no_gpu):
 )
 def test_a_gpu_that_is_there_but_unusable_is_explained(monkeypatch, call, error, reason):
     cupy = mock.MagicMock(**{"kernels.return_value": {"classify": mock.Mock()}, f"{call}.side_effect": error})
+    cupy.configure_mock(**{"cuda.runtime.getDeviceCount.return_value": 1})
     monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setitem(sys.modules, "cupy.cuda", cupy.cuda)
+    monkeypatch.setattr(gpu, "_opened", set())
+    monkeypatch.setattr(gpu.occupancy, "obstacle", lambda *_: None)
     monkeypatch.setattr(gpu, "importlib", mock.Mock())
     monkeypatch.setattr(gpu, "device_kernels", cupy.kernels)
     chosen = engine.choose_engine("auto", engine.GPU_WORTHWHILE)
@@ -112,6 +118,29 @@ def test_a_compile_is_announced_and_kept_and_redone_if_damaged(tmp_path, monkeyp
     assert build._replace(target="another").path() != build.path()
 
 
+def test_another_cuda_toolkit_has_other_compiled_kernels(monkeypatch, tmp_path):
+    nvjitlink = pytest.importorskip("cuda.bindings.nvjitlink")
+    paths = [gpu.build("90").path()]
+    assert gpu.build("90").path() == paths[0]
+
+    monkeypatch.setattr(
+        nvjitlink, "version", lambda: (99, 1)
+    )  # a toolkit of the system's, which no wheel names
+    paths.append(gpu.build("90").path())
+    (tmp_path / "nvidia_nvvm-99.1.2.dist-info").mkdir()
+    (tmp_path / "nvidia_nvvm-99.1.2.dist-info/METADATA").write_text("Name: nvidia-nvvm\nVersion: 99.1.2\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert len({*paths, gpu.build("90").path()}) == 3
+
+
+def test_the_compilers_are_declared_and_bounded():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    wanted = [*project["dependencies"], *itertools.chain(*project["optional-dependencies"].values())]
+    numbas = [requirement for requirement in wanted if requirement.startswith("numba")]
+    assert numbas and all("<" in requirement for requirement in numbas)
+    assert any(requirement.startswith("llvmlite") for requirement in project["dependencies"])
+
+
 def test_indexing_with_compiled_kernels_does_not_import_numba(archive_of, tmp_path):
     archive = archive_of({"a.log": "one\n"})
     (tmp_path / "b.log").write_text("two\n")
@@ -120,7 +149,7 @@ def test_indexing_with_compiled_kernels_does_not_import_numba(archive_of, tmp_pa
     assert subprocess.check_output(command, text=True) == "False\n"
 
 
-@pytest.mark.skipif(real_gpu_problem() is not None, reason="needs a GPU")
+@pytest.mark.gpu
 def test_a_real_gpu_agrees_with_the_cpu(tmp_path):
     generate(tmp_path, 30_000_000)
     text = b"".join(
