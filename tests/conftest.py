@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from logsearch import Archive
 
 ROOT = Path(__file__).parent.parent
+pytest_plugins = ["tests.on_gpu"]
 
 # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from logsearch import LogsearchError, extract
-from logsearch.kernels.engine import gpu_problem
 
 cudf = pytest.importorskip("cudf")
 plc = pytest.importorskip("pylibcudf")
@@ -59,10 +58,3 @@ def test_a_series_of_numbers_is_refused():
     )
     with pytest.raises(LogsearchError, match="Series of strings, not of int64"):
         cudf_strings.buffers_of(cudf.Series.from_pylibcudf(numbers))
-
-
-@pytest.mark.skipif(gpu_problem() is not None, reason="needs a GPU")
-def test_a_series_on_the_gpu_gives_frames():
-    records, metrics = extract(cudf.Series(LINES))
-    assert isinstance(records, cudf.DataFrame)
-    assert metrics.to_arrow().to_pylist() == extract(LINES).metrics.to_pylist()

@@ -138,7 +138,7 @@ def test_a_hole_of_nuls_is_part_of_a_log(site):
 
 
 def test_a_hole_may_be_longer_than_a_record(site, monkeypatch):
-    monkeypatch.setattr(builder, "SIZES", builder.Sizes(4096, 1 << 17, 1 << 19, longest_record=1 << 18))
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(4096, 1 << 16, 1 << 19, longest_record=1 << 18))
     text = b"before\nopen " + bytes(1 << 20) + b"after\nlast\n"
     for size in (300_000, len(text)):
         site.write("job.log", text[:size])

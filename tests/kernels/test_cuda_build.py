@@ -1,24 +1,15 @@
 """Every kernel compiles for an H100, within its registers. This needs the compiler, and no GPU."""
 
-import importlib.util
-import os
 import re
 
 import numba
 import numpy as np
 import pytest
 
-from logsearch.kernels import aligned, bits, gpu, source
+from logsearch.kernels import aligned, bits, source
 
 MOST_REGISTERS = {"read_records": 128, "find_words": 96}  # others: 48
 MOST_STACK = 1024  # bytes for each thread of read_records, whose calls save registers there. Others use none.
-
-
-@pytest.fixture(scope="module")
-def build():
-    if not importlib.util.find_spec("numba_cuda") and not os.environ.get("LOGSEARCH_REQUIRE_CUDA_COMPILER"):
-        pytest.skip("numba-cuda is not installed")
-    return gpu.device_kernels("90", print)
 
 
 @pytest.mark.parametrize("kernel", source.KERNELS, ids=lambda kernel: kernel.__name__)
@@ -34,6 +25,11 @@ def test_a_kernel_compiles_as_the_engine_launches_it(build, kernel):
     assert stack <= (MOST_STACK if kernel.__name__ == "read_records" else 0)
     spilled = re.search(rf"properties for {entry}\s.*?(\d+) bytes spill stores", report, re.DOTALL)[1]
     assert spilled == "0"
+
+
+def test_bits_are_counted_by_one_instruction(build):
+    ptx = "".join(kernel.ptx for kernel in build.values())
+    assert "popc.b64" in ptx and str(0x33 * bits.ONES) not in ptx
 
 
 def test_aligned_loads_read_the_same_bytes():

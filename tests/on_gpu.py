@@ -1,0 +1,83 @@
+"""`pytest -m gpu`: the tests marked `gpu`, and the kernel and indexing tests with the GPU engine for the CPU's.
+
+None of them can pass or skip without a device. `--stand-in` rehearses the run on the compiled PTX.
+"""
+
+import os
+import re
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+_BORROWED = (
+    "tests/api/test_extract.py",
+    "tests/api/test_extractors.py",
+    "tests/indexer/test_matching.py",
+    "tests/indexer/test_rewriting.py",
+    "tests/indexer/test_sources.py",
+    "tests/indexer/test_unpacking.py",
+    "tests/kernels/test_numbers.py",
+    "tests/kernels/test_words.py",
+    "tests/metrics/",
+    "tests/search/test_exact.py",
+    "tests/search/test_fields.py",
+    "tests/search/test_real_logs.py",
+)
+_is_borrowed = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--stand-in", action="store_true", help="with -m gpu, run the compiled PTX on the CPU")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.getoption("--stand-in"):
+        from logsearch.kernels import gpu
+        from tests.kernels.ptx.stand_in import install
+
+        install(patch := pytest.MonkeyPatch(), gpu.device_kernels("90", print))
+        session.config.add_cleanup(patch.undo)
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """cuDF has no stand-in."""
+    return True if config.getoption("--stand-in") and "cudf" in collection_path.name else None
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    asked = re.search(r"(?<!not )\bgpu\b", item.config.getoption("markexpr"))
+    lacks_logs = "real_logs" in getattr(item, "fixturenames", ()) and not os.environ.get(
+        "LOGSEARCH_REAL_LOGS"
+    )
+    if asked and item.nodeid.startswith(_BORROWED) and not lacks_logs and not item.get_closest_marker("gpu"):
+        item.add_marker("gpu")
+        item.stash[_is_borrowed] = True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    """Not a fixture, which would come after those of wider scope had built their indexes."""
+    with pytest.MonkeyPatch.context() as patch:
+        if item.stash.get(_is_borrowed, False):
+            from logsearch.kernels import cpu, engine
+
+            patch.setattr(cpu, "CpuEngine", lambda reason, announce: engine.choose_engine("gpu", 0, announce))
+        return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("gpu"):
+        from bench.gpu import real_gpu_problem
+
+        if problem := real_gpu_problem():
+            pytest.fail(f"needs a GPU: {problem}", pytrace=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.skipped and item.get_closest_marker("gpu") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"a GPU test may not be skipped: {report.longrepr}"
+    return report
