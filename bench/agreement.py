@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from logsearch import columns
-from logsearch.kernels.engine import PADDING, Array, Engine, Lane
-from logsearch.kernels.pipeline import scan
+from logsearch.kernels.engine import Array, Engine, Lane
+from logsearch.kernels.fields import POINT_COLUMNS, Fields
+from logsearch.kernels.layout import PADDING
+from logsearch.kernels.pipeline import Scanned, parse_strings, scan
 
 AWKWARD = b"".join(
     [
@@ -15,6 +17,7 @@ AWKWARD = b"".join(
         b"\xff\xfe bad \xe2\x82 bytes \0\0 and \xd0\x9e\xd1\x88\xd0\xb8\xd0\xb1\xd0\xba\xd0\xb0 at 10.0.0.1:29500\n",
         b" 12%|#  | 3/25 [00:10<00:20, 2.1it/s, loss=0.5]\r\x1b[A\x1b]0;title\x07\x1b[\n\n\r",
         b"loss: 9007199254740993.00000000000000000001 acc: 4.9e-324 " + b"t0ken" * 80 + b"\n",
+        b"2025-12-01 10:00:00 top1: 0.5 step 2147483647\n2025-13-01 10:00:00 top5: 0.7 step 2147483648\n" * 2,
     ]
 )
 """What the generated logs lack."""
@@ -29,35 +32,44 @@ def block_ends(text: bytes, block: int) -> list[int]:
 
 
 def uploaded(lane: Lane, text: bytes) -> Array:
-    return lane.upload(memoryview(bytearray(text) + bytes(PADDING)), False)
+    return lane.upload(memoryview(bytearray(text) + bytes(PADDING)))
 
 
-def output(engine: Engine, text: bytes, block: int = 128 << 10) -> dict[str, Any]:
-    """Strings are numbered in sorted order and words are sorted, since threads find them in any order."""
+def scanned(lane: Lane, text: Array, ends: list[int], blocks: int = 16) -> Scanned:
+    """With stretches of so many blocks."""
+    firsts, starts = [*range(0, len(ends), blocks), len(ends)], [0, *ends]
+    return scan(lane, text, ends, firsts, [starts[end] - starts[first] for first, end in pairwise(firsts)])
+
+
+def _fields(lane: Lane, text: Array, offsets: Array) -> dict[str, Any]:
+    visible, parses, starts = parse_strings(lane, text, offsets)
+    fields, found = Fields(lane, parses, starts, lambda: (visible, offsets)), {}
+    for name in (*columns.NAMES[columns.FLAGS :], *POINT_COLUMNS):
+        found[name] = fields[name].view(np.int64) if name == "value" else fields[name]
+        if strings := fields.strings(name):  # threads find them in any order
+            found[name] = np.array([*strings, None], object)[found[name]].tolist()
+    return found
+
+
+def output(engine: Engine, text: bytes, block: int = 128 << 10, blocks: int = 16) -> dict[str, Any]:
+    """Lists have an entry for each stretch, block, record or point. Words are sorted."""
     with engine.lane() as lane:
         lane.most_records = len(text)
-        scanned = scan(lane, uploaded(lane, text), block_ends(text, block))
-        fields, words = scanned.fields.downloaded(lane), lane.download(scanned.words).tobytes()
-        offsets, slots = lane.download(scanned.offsets).copy(), lane.download(scanned.numbers).copy()
-        summary = lane.download(scanned.summary).copy()
-    strings = sorted(fields.strings)
-    places = {string: place for place, string in enumerate(strings)}
-    numbers = np.array([*map(places.get, fields.strings), columns.ABSENT])
-    return {
-        "offsets": offsets,
-        "newlines": scanned.newlines.copy(),
-        "strings": strings,
-        "filter of numbers": slots,
-        "summary of words": summary,
-        **{
-            name: numbers[column] if name in columns.TEXT_COLUMNS else column.copy()
-            for name, column in zip(columns.NAMES, fields.table, strict=True)
-        },
-        "keys": numbers[fields.keys],
-        "units": numbers[fields.units],
-        "value bits": fields.values.view(np.int64).copy(),
-        "words": [sorted(words[a:b].split(b" ")[:-1]) for a, b in pairwise([0, *scanned.word_ends.tolist()])],
-    }
+        on_lane = uploaded(lane, text)
+        found = scanned(lane, on_lane, block_ends(text, block), blocks)
+        parts = {
+            "offsets": lane.download(found.offsets)[0].copy(),
+            "records": found.records,
+            "newlines": found.newlines,
+            "summary of words": found.summary.copy(),
+            "streams": [(*map(bytes, each.streams[:4]), each.streams.templates) for each in found.stretches],
+            "parses": [
+                (each.parses, bytes(each.levels), each.minutes, each.worst) for each in found.stretches
+            ],
+            "filter of numbers": [bytes(each.filter) for each in found.stretches],
+            "words": [sorted(bytes(each.words).split(b" ")[:-1]) for each in found.stretches],
+        }
+        return parts | _fields(lane, on_lane, found.offsets)
 
 
 def differences(one: dict[str, Any], other: dict[str, Any]) -> list[str]:

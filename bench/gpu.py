@@ -23,7 +23,6 @@ from bench.timing import disk_size, run_once
 from logsearch import extract
 from logsearch.kernels import gpu
 from logsearch.kernels.engine import Engine, Lane, choose_engine
-from logsearch.kernels.pipeline import scan
 
 RESIDENT = 256 << 20
 GPU, CPU = "GPU engine", "CPU engine"
@@ -78,12 +77,12 @@ def _kernels(engine: Engine, text: bytes, repeats: int) -> Iterator[Row]:
         copies, scans = [], []
         for _ in range(repeats):
             copies.append(_seconds(lambda: lane.xp.copyto(working, original), lane))
-            scans.append(_seconds(lambda: scan(lane, working, ends), lane))
+            scans.append(_seconds(lambda: agreement.scanned(lane, working, ends), lane))
         yield Row("copy within the device", GPU, min(copies), size=len(text), runs=repeats)
         yield Row("all kernels, on resident text", GPU, min(scans), size=len(text), runs=repeats)
         lane.xp.copyto(working, original)
         with _each_kernel_timed(lane) as times:
-            scan(lane, working, ends)
+            agreement.scanned(lane, working, ends)
         for name, seconds in times.most_common(5):
             yield Row(f"of those, `{name}`", GPU, seconds, size=len(text), runs=1)
         lane.release()

@@ -10,10 +10,15 @@ from typing import Any
 from logsearch import Archive
 from logsearch.indexer import batch, builder, runner
 from logsearch.kernels import cpu, pipeline
-from logsearch.store import segment_writer, tables
+from logsearch.store import segment_writer
 
 KERNELS = "kernels: "
-_NAMES = {"read_records": "fields and metrics", "find_words": "distinct words"}
+_NAMES = {
+    **dict.fromkeys(("find_templates", "count_firsts", "rank_records"), "finding templates"),
+    **dict.fromkeys(("copy_firsts", "split_records"), "splitting"),
+    **dict.fromkeys(("parse_records", "check_guards"), "fields and metrics"),
+    **dict.fromkeys(("find_words", "read_spots", "spell_words"), "distinct words"),
+}
 _spent: Counter[str] = Counter()
 _lock = threading.Lock()
 _thread = threading.local()
@@ -40,12 +45,12 @@ def _clock(owner: Any, name: str, stage: str | None = None) -> None:
 
 
 def main(index: str, logs: str) -> None:
-    _clock(cpu._CpuLane, "launch")
+    _clock(cpu.CpuLane, "launch")
     _clock(pipeline, "scan", KERNELS + "the rest")
     _clock(builder._Cutter, "fill", "reading")
-    _clock(batch, "_compress", "zstd and checksums")
-    _clock(tables, "encode_tables", "Parquet")
-    _clock(batch, "encode_filter", "zstd and checksums")
+    _clock(batch, "_check", KERNELS + "rebuilding, to check")
+    for name in "pack_stretch", "digest":
+        _clock(batch, name, "zstd and checksums")
     for name in "append", "finish":
         _clock(segment_writer.SegmentWriter, name, "writing")
     for owner, name in (builder, "encode"), (runner._Lanes, "_work"), (Archive, "index"):

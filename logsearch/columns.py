@@ -1,4 +1,4 @@
-"""The columns of the records table: what one record says by itself. The kernels fill them; search reads them.
+"""The fields of records, as columns: what one record says by itself. The kernels read them for search.
 
 Every column is an int32, and ABSENT where the record does not say.
 """
@@ -6,7 +6,7 @@ Every column is an int32, and ABSENT where the record does not say.
 ABSENT = -1
 
 NAMES = (
-    "block",  # within the part
+    "block",  # within the stretch
     "line",  # LFs before the record in its block
     "flags",
     "level",  # an index into LEVELS
@@ -28,7 +28,7 @@ NAMES = (
     "bar",  # a progress bar's counter
     "bar_total",
     "bar_name",
-    "points",  # how many rows of the metrics table are this record's
+    "points",  # how many numeric pairs it has
 )
 (
     BLOCK, LINE, FLAGS, LEVEL, MINUTE, MICROS, HOST, PID, TASK, RANK, TEE, SAID_RANK, GROUP_RANK, GROUP_SIZE,
@@ -36,7 +36,10 @@ NAMES = (
 ) = range(len(NAMES))  # fmt: skip
 
 TEXT_COLUMNS = ("host", "transport", "bar_name")
-"""These hold indices into the part's strings, as the metrics table's `key` and `unit` do."""
+"""These hold indices into a list of strings, as a point's `key` and `unit` do."""
+
+OWN_FIELDS = ("step", "rank", "device", "channel", "peer", "pid", "task", "host", "transport")
+"""A group of a user's extractor with one of these names sets that field. Any other gives points."""
 
 LEVELS = ("trace", "debug", "info", "warning", "error", "critical")
 TRACE, DEBUG, INFO, WARNING, ERROR, CRITICAL = range(len(LEVELS))
@@ -58,4 +61,4 @@ FIXED_STRINGS = (
     "", "bar rate", "B", "us", "GB/s", "size",
     "time", "algbw", "busbw", "in_place_time", "in_place_algbw", "in_place_busbw",
 )  # fmt: skip
-"""Keys and units that no record spells out. Every part's strings begin with them."""
+"""Keys and units that no record spells out."""

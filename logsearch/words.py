@@ -10,10 +10,10 @@ SHORT_NUMBER = 3
 dots are indexed as one word, which keeps IP addresses quick to find."""
 
 ID_DIGITS = range(7, 10)
-"""A number of this many digits is mostly an id, and is a word. Any other sets a bit in its part's filter."""
+"""A number of this many digits is mostly an id, and is a word. Any other sets a bit in its stretch's filter."""
 
-FILTER_CHUNK = 1024
-"""A filter's slots come in multiples of this."""
+CROWDED, BYTES_PER_ID = "#", 128
+"""A stretch with more ids than one in this many bytes may have them in its filter instead, and has this word."""
 
 SUMMARY_SLOTS = 1 << 15
 """Of 64 bits each, in the Bloom filter of a segment's words."""
@@ -26,6 +26,11 @@ last digit and the letters."""
 
 LONG_WORD = 65
 """A longer word is indexed by this many of its first characters."""
+
+
+def filter_size(text_size: int) -> int:
+    """In bytes. On real logs, a number then has a false match in about one stretch in thirty."""
+    return -(text_size // -256) * 8
 
 
 def number_slot(digits: str, slots: int) -> int:

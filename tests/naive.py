@@ -102,3 +102,11 @@ def search(files, queries, *, exclude=(), limit=None, before=0, after=0, **mode)
         }
         rows += [(name, all_records[n].line, all_records[n].text, n not in hits) for n in sorted(shown)]
     return rows
+
+
+def with_other_digits(record, draw):
+    """Another record of the same template. Few and extreme digits make for zeros, overflows and impossible dates."""
+    digits, share = draw.choice([b"0123456789", b"0", b"01", b"09", b"0129"]), draw.choice([0.05, 0.3, 1])
+    return re.sub(
+        rb"[0-9]", lambda old: bytes([draw.choice(digits)]) if draw.random() < share else old[0], record
+    )

@@ -34,17 +34,19 @@ class Diagnosis(ArchiveBase):
 
     def doctor(self) -> Any:
         """A `pyarrow.Table` of `check` and `result`: which engine would run and why, and what is installed."""
+        from pathlib import Path
+
         import pyarrow as pa
 
         from logsearch.indexer.builder import usable_cores
-        from logsearch.kernels import cpu, gpu
+        from logsearch.kernels import gpu, native
         from logsearch.kernels.engine import GPU_WORTHWHILE
 
         try:
             usable, device = True, gpu.choose_device(idle_only=True).reason
         except LogsearchError as error:
             usable, device = False, str(error)
-        kernels = cpu.build().path()
+        kernels = Path(native.build(native.INDEXING).path())
         compiled = f"compiled in {kernels.parent}" if kernels.exists() else "compiled at the first indexing"
         checks = {
             "engine": "cpu, since no GPU is both usable and idle"

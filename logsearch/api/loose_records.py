@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from logsearch.columns import ABSENT, LEVELS, NAMES, TEE_SAYS_RANK, TEXT_COLUMNS
+from logsearch.columns import ABSENT, FLAGS, LEVELS, NAMES, TEE_SAYS_RANK, TEXT_COLUMNS
 from logsearch.errors import LogsearchError
 from logsearch.indexer.builder import usable_cores
 from logsearch.indexer.extractors.file import Extractor
-from logsearch.indexer.extractors.running import extended
-from logsearch.kernels.chars import ESC
+from logsearch.indexer.extractors.running import run_extractors
 from logsearch.kernels.engine import Array, Engine, Lane, choose_engine
-from logsearch.kernels.pipeline import Fields, read_fields
+from logsearch.kernels.fields import POINT_COLUMNS, Fields
+from logsearch.kernels.layout import PADDING
+from logsearch.kernels.pipeline import parse_strings
 from logsearch.metric_names import is_measured, series_of
 from logsearch.search.run_data import FIELDS
 from logsearch.search.times import microseconds
@@ -62,15 +63,20 @@ def _chunks(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
 
 
 def _read(engine: Engine, text: Array, offsets: Array, extractors: list[Extractor]) -> Fields:
+    """With every column read, since the lane's memory goes to its next chunk."""
+    start, end = int(offsets[0]), int(offsets[-1])
     with engine.lane() as lane:
-        text = lane.xp.asarray(text[int(offsets[0]) : int(offsets[-1])])
-        offsets = lane.xp.asarray(offsets).astype(np.int64) - int(offsets[0])
-        has_escapes = bool((text == ESC).any())
-        text = text.copy() if has_escapes else text  # as they are removed in place
-        fields = read_fields(lane, text, offsets, has_escapes).downloaded(lane)
-        fields = extended(fields, extractors, lane, text, offsets) if extractors else fields
-        table, keys, units, values = (array.copy() for array in fields[:4])
-        return Fields(table, keys, units, values, fields.strings)
+        padded = lane.scratch("strings text", end - start + PADDING, np.uint8)
+        padded[: end - start], offsets = (
+            lane.xp.asarray(text[start:end]),
+            lane.xp.asarray(offsets).astype(np.int64) - start,
+        )
+        visible, parses, starts = parse_strings(lane, padded, offsets)
+        found = run_extractors(extractors, lane, visible, offsets) if extractors else []
+        fields = Fields(lane, parses, starts, lambda: (visible, offsets), extracted=found)
+        for name in (*NAMES[FLAGS:], *POINT_COLUMNS):
+            fields[name]
+        return fields
 
 
 def _numbers(values: Column) -> pa.Array:
@@ -78,20 +84,20 @@ def _numbers(values: Column) -> pa.Array:
 
 
 def _tables(fields: Fields, first_row: int, latest_minute: int) -> tuple[pa.Table, pa.Table]:
-    own = dict(zip(NAMES, fields.table, strict=True))
-    strings = [string.decode(errors="replace") for string in fields.strings]
+    own = {name: fields[name] for name in NAMES[FLAGS:]}
+    keys, units = fields.strings("key"), fields.strings("unit")
     teed = (own["rank"] < 0) & (own["flags"] & TEE_SAYS_RANK != 0)
     own["rank"] = np.where(teed, own["tee"], np.where(own["rank"] < 0, own["said_rank"], own["rank"]))
     own["local_rank"] = np.where(teed, ABSENT, own["tee"])
-    arrays = {name: text_column(strings, own[name]) for name in TEXT_COLUMNS}
+    arrays = {name: text_column(fields.strings(name), own[name]) for name in TEXT_COLUMNS}
     arrays["level"] = text_column(LEVELS, own["level"])
     arrays["time"] = _numbers(microseconds(own["minute"], own["micros"], latest_minute)).view(
         pa.timestamp("us", "UTC")
     )
     records = pa.table({name: arrays[name] if name in arrays else _numbers(own[name]) for name in FIELDS})
 
-    pairs, which = np.unique(fields.keys.astype(np.int64) << 32 | fields.units, return_inverse=True)
-    series = [series_of(strings[pair >> 32], strings[pair & 0xFFFFFFFF]) for pair in pairs.tolist()]
+    pairs, which = np.unique(fields["key"].astype(np.int64) << 32 | fields["unit"], return_inverse=True)
+    series = [series_of(keys[pair >> 32], units[pair & 0xFFFFFFFF]) for pair in pairs.tolist()]
     rows = np.repeat(np.arange(len(records)), own["points"])
     kept = is_measured(
         np.array([each.kind for each in series], np.int8)[which], rows, own["flags"], own["step"]
@@ -100,7 +106,7 @@ def _tables(fields: Fields, first_row: int, latest_minute: int) -> tuple[pa.Tabl
     metrics = {
         "row": to_arrow(rows + first_row),
         "name": text_column([each.name for each in series], which),
-        "value": to_arrow(fields.values[kept]),
+        "value": to_arrow(fields["value"][kept]),
         "unit": text_column([each.unit for each in series], which),
         "step": _numbers(own["step"][rows]),
         "rank": _numbers(own["rank"][rows]),

@@ -8,6 +8,7 @@ import warnings
 from logsearch.api import Archive
 from logsearch.cli.output import note, pipe_closed
 from logsearch.errors import LogsearchError
+from logsearch.kernels import native
 
 # Each command is the attribute of that name in its module, which loads only when the command runs.
 COMMANDS = {
@@ -80,6 +81,7 @@ def main() -> None:
         if getattr(sys, name) is None:  # closed, so a file of the index would get its descriptor
             setattr(sys, name, open(os.devnull, mode))
     warnings.showwarning = lambda message, *_, **__: note(f"logsearch: {message}")
+    native.announce_compile = note
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start idle threads that spin
     sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms
     gc.set_threshold(100_000)

@@ -10,7 +10,6 @@ from logsearch.api.searching import make_request
 from logsearch.cli import COMMANDS
 from logsearch.cli.hits import print_grouped, print_plain
 from logsearch.cli.output import harmless, note, print_rows, write
-from logsearch.search.forking import usable_jobs
 from logsearch.search.hits import Hit
 from logsearch.search.reading import with_context
 from logsearch.search.request import count_fields
@@ -18,7 +17,7 @@ from logsearch.search.scan import as_hits, matches
 from logsearch.store.catalog import Snapshot
 from logsearch.store.word_index import ANYTHING
 
-_HINT_BLOCKS, _HINT_SEGMENTS = 200, 64  # how much a hint may read
+_HINT_STRETCHES, _HINT_SEGMENTS = 32, 64  # how much a hint may read
 
 
 def _retyped(typed: str, loose: str) -> str:
@@ -50,7 +49,7 @@ def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
     runs = request.selected(snapshot)
     if runs is None and len(snapshot.segment_names()) > _HINT_SEGMENTS:
         note(f"No whole-word match. To look inside longer words too: {_retyped(typed, loose)}")
-    elif next(matches(snapshot, request.query, runs, request.filters, most_blocks=_HINT_BLOCKS), None):
+    elif next(matches(snapshot, request.query, runs, request.filters, most=_HINT_STRETCHES), None):
         note(f"No whole-word match, but it occurs inside longer words. Try: {_retyped(typed, loose)}")
 
 
@@ -68,7 +67,7 @@ def find(
     output_format: str | None = None,
 ) -> bool:
     """Returns whether anything was found. `options` are those of `make_request`."""
-    request = make_request(queries, **options)._replace(jobs=usable_jobs())
+    request = make_request(queries, **options)
     found: int
     with archive._snapshot() as snapshot:
         if count:

@@ -5,26 +5,30 @@ import sys
 from collections.abc import Iterable
 
 from logsearch.cli.output import styled, write
+from logsearch.kernels.native import Memory, library
 from logsearch.search.query import Query
 from logsearch.search.text import Found
 
 _WHOLE = 400  # bytes; a longer record is cut to windows around its matches
+_LINE_NUMBER = 24  # bytes, with its marks and the line end
 _MARGIN = 80
 _MOST_WINDOWS = 3
 
 
 def print_plain(blocks: Iterable[Found]) -> bool:
     """The record's own bytes, as grep would. Context has `-` where a match has `:`."""
-    printed = False
+    printed, memory, file, name = False, Memory(), None, b""
     for found in blocks:
-        name = os.fsencode(found.place.file.path).replace(b"%", b"%%").replace(b"\n", b"\\n")
-        match, context = name + b":%d:%b\n", name + b"-%d-%b\n"
-        records = zip(found.lines, found.texts, strict=True)
-        if found.context:
-            forms = [context if slot in found.context else match for slot in found.slots]
-            sys.stdout.buffer.write(b"".join(map(bytes.__mod__, forms, records)))
-        else:
-            sys.stdout.buffer.write(b"".join(map(match.__mod__, records)))
+        if found.place.file is not file:
+            file = found.place.file
+            name = os.fsencode(file.path).replace(b"\n", b"\\n")
+        count = len(found)
+        marks = bytes(b":-"[slot in found.context] for slot in found.slots) if found.context else b":" * count
+        out = memory("lines", len(found.text) + count * (len(name) + _LINE_NUMBER))
+        size = library().print_hits(
+            found.rows, count, found.text, name, len(name), found.place.first_line, marks, out
+        )
+        sys.stdout.buffer.write(memory.view("lines", size))
         if not printed:
             sys.stdout.buffer.flush()
         printed = True

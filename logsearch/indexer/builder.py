@@ -1,7 +1,7 @@
 """Turns streams of log text into segments.
 
 The caller's thread reads and cuts the text into blocks. A shared pool does the work on each batch of
-blocks: compression, the kernels and Parquet. Results are written in the order they were read.
+blocks: the kernels and compression. Results are written in the order they were read.
 """
 
 import os
@@ -15,12 +15,12 @@ from logsearch.errors import SourceError
 from logsearch.indexer.batch import Batch, encode
 from logsearch.indexer.extractors.file import Extractor, kept_extractors, kept_version
 from logsearch.kernels.engine import Engine
-from logsearch.store.segment import Frame, SegmentInfo
+from logsearch.store.segment import SegmentInfo
 from logsearch.store.segment_writer import Part, SegmentWriter
 
 Key = TypeVar("Key")
 
-EXTRACTORS = "1"
+EXTRACTORS = "2"
 """The version of what the kernels derive. Raise it when a reindex would give other words or tables."""
 
 
@@ -31,6 +31,7 @@ class Sizes(NamedTuple):
     batch: int = 8 << 20
     segment: int = 256 << 20
     longest_record: int = 256 << 20
+    stretch: int = 2 << 20
 
 
 SIZES = Sizes()
@@ -42,9 +43,9 @@ class Readable(Protocol):
 
 
 class Stored(NamedTuple):
-    """Blocks of an existing segment, to be kept as they are while all else is derived anew."""
+    """Blocks of an existing segment, to be cut as they are."""
 
-    frames: Iterable[Frame]
+    blocks: Iterable[bytes]
 
 
 class Span(NamedTuple, Generic[Key]):
@@ -105,7 +106,7 @@ class Builder:
 
     def _encode(self, batch: Batch, own: list[Extractor]) -> list[Part]:
         try:
-            parts = encode(batch, self.engine, own)
+            parts = encode(batch, self.engine, self.sizes.stretch, own)
             self.progress(batch.text_size)
             if batch.reusable:
                 self._spare.append(batch.buffer)
@@ -200,15 +201,15 @@ class _Copier:
     """Puts stored blocks into batches as they are."""
 
     def __init__(self, stored: Stored) -> None:
-        self._frames = iter(stored.frames)
-        self._next = next(self._frames, None)
+        self._blocks = iter(stored.blocks)
+        self._next = next(self._blocks, None)
         self.ended = self.ends_in_newline = False
         self.error: str | None = None
 
     def fill(self, batch: Batch) -> None:
-        while (frame := self._next) and (not batch.size or batch.size + frame.size <= batch.capacity):
-            batch.add_frame(frame)
-            self._next = next(self._frames, None)
+        while (text := self._next) and (not batch.size or batch.size + len(text) <= batch.capacity):
+            batch.add_text(text)
+            self._next = next(self._blocks, None)
         self.ended = self._next is None
 
 

@@ -15,8 +15,8 @@ from logsearch.errors import DamagedIndexError
 from logsearch.indexer.runner import Runner
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.indexer.tasks import RewriteEnd, RewriteTask
-from logsearch.store.catalog import Piece, Run
-from logsearch.store.segment import Segment, SegmentInfo, segment_path
+from logsearch.store.catalog import Piece, Run, open_segment
+from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.writer import Writer
 
 FAN_IN = 4  # this many segments of one size tier make one of the next
@@ -107,7 +107,9 @@ def compact(writer: Writer, runner: Runner) -> list[Problem]:
         if failures := _rewrite_in_steps(writer, runner, tasks, quiet=True):
             failed = {problem.path for problem in failures}
             suspects = (task.segments for task in tasks if segment_path(writer.root, task.name) in failed)
-            found = {info.name for info in chain(*suspects) if not Segment(writer.root, info).intact("text")}
+            found = {
+                info.name for info in chain(*suspects) if not open_segment(writer.root, info).intact("text")
+            }
             if not found:
                 return problems + failures
             damaged |= found

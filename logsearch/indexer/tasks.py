@@ -18,9 +18,10 @@ from logsearch.indexer.sources import Excludes, Source, read_ahead
 from logsearch.indexer.streams import Chunks, FileStream, Stream
 from logsearch.indexer.unpacking import Findings, Log, Unpacker
 from logsearch.indexer.urls import is_url
-from logsearch.store.catalog import Piece
+from logsearch.store.catalog import Piece, open_segment
 from logsearch.store.checksum import digest
-from logsearch.store.segment import Frame, Segment, SegmentInfo
+from logsearch.store.format2 import TemplateSegment
+from logsearch.store.segment import Segment, SegmentInfo, Workspace
 
 if TYPE_CHECKING:
     from logsearch.indexer.builder import Builder, Built
@@ -175,7 +176,7 @@ class RewriteTask(NamedTuple):
 
     segments: Sequence[SegmentInfo]
     pieces: Sequence[Piece]
-    recut: bool  # joins a file's neighbouring pieces and cuts new blocks, instead of keeping the frames
+    recut: bool  # joins a file's neighbouring pieces and cuts new blocks, instead of keeping the old ones
 
     @property
     def name(self) -> str:
@@ -200,25 +201,28 @@ class RewriteTask(NamedTuple):
         from logsearch.indexer.builder import Built, Span, Stored
 
         infos, opened = {info.name: info for info in self.segments}, dict[str, Segment]()
+        workspace = Workspace()
 
-        def frames(chain: list[Piece]) -> Iterator[Frame]:
+        def blocks(chain: list[Piece]) -> Iterator[bytes]:
             for piece in chain:
                 if piece.segment not in opened:
                     if len(opened) >= 64:
                         opened.clear()
-                    opened[piece.segment] = Segment(builder.root, infos[piece.segment])
+                    opened[piece.segment] = open_segment(builder.root, infos[piece.segment], workspace)
                 for block in range(piece.first_block, piece.first_block + piece.blocks):
-                    frame = opened[piece.segment].frame(block)
-                    tick(frame.size)
-                    yield frame
+                    text = opened[piece.segment].text(block)
+                    tick(len(text))
+                    yield text
 
         def text(chain: list[Piece]) -> Stream | Stored:
-            return Chunks(map(Frame.text, frames(chain))) if self.recut else Stored(frames(chain))
+            return Chunks(blocks(chain)) if self.recut else Stored(blocks(chain))
 
         error = None
         try:
             for built in builder.build(((self.name, chain[0]), text(chain)) for chain in self._chains()):
                 error = next((span.error for span in built.spans if span.error), error)
+                if built.segment:  # it is about to be the only copy, so it is read back from the disk
+                    TemplateSegment(builder.root, built.segment, workspace).check_text()
                 yield built
         except DamagedIndexError as damage:
             error = str(damage)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from logsearch.columns import FIXED_STRINGS, PROGRESS
 from logsearch.kernels.chars import ALNUM, DIGIT, WHITE, skip, skip_to
-from logsearch.kernels.keywords import NCCL_TYPE, keyword
-from logsearch.kernels.number import read_number
+from logsearch.kernels.guards import (
+    number_at,
+    type_name,
+)
+from logsearch.kernels.keywords import NCCL_TYPE
 from logsearch.kernels.row import Row, add_point, flag
 from logsearch.kernels.source import Bytes, large
 
@@ -19,7 +22,7 @@ def read_bandwidth(text: Bytes, start: int, end: int, row: Row) -> bool:
     """Whether the record at `start` is such a row."""
     count = skip(text, skip(text, start, end, DIGIT), end, WHITE)
     kind = skip(text, skip(text, count, end, DIGIT), end, WHITE)
-    if kind == count or not keyword(text, kind, skip(text, kind, end, ALNUM)) & NCCL_TYPE:
+    if kind == count or not type_name(text, kind, skip(text, kind, end, ALNUM), row) & NCCL_TYPE:
         return False
     cells, i = 0, kind
     while i < end:
@@ -27,11 +30,11 @@ def read_bandwidth(text: Bytes, start: int, end: int, row: Row) -> bool:
     if not 9 <= cells <= 11:  # the reduction and the root are not in every version
         return False
     flag(row, PROGRESS)
-    add_point(row, _SIZE, _BYTES, read_number(text, start, end, row)[0])
+    add_point(row, _SIZE, _BYTES, start)
     i = kind
     for cell in range(8 - cells, 8):
-        value, stop, _ = read_number(text, i, end, row)
+        stop = number_at(text, i, end, row)[1]
         if cell >= 0 and cell & 3 != 3 and stop > i:
-            add_point(row, _TIME + cell - (cell >> 2), _GB_PER_SECOND if cell & 3 else _MICROSECONDS, value)
+            add_point(row, _TIME + cell - (cell >> 2), _GB_PER_SECOND if cell & 3 else _MICROSECONDS, i)
         i = skip(text, skip_to(text, i, end, WHITE), end, WHITE)
     return True

@@ -25,13 +25,25 @@ from logsearch.kernels.chars import (
     skip,
     skip_back,
     skip_to,
-    whole,
 )  # fmt: skip
+from logsearch.kernels.guards import (
+    at_most,
+    number_at,
+    numeral,
+)
 from logsearch.kernels.keys import word_start
 from logsearch.kernels.keywords import EPOCH_KEY, EVALUATION, STEP_KEY, keyword
-from logsearch.kernels.number import read_number
-from logsearch.kernels.row import NO_UNIT, Row, add_point, flag, get, intern, put, put_first
-from logsearch.kernels.source import Bytes, Int, large, shared
+from logsearch.kernels.row import (
+    NO_UNIT,
+    Row,
+    add_point,
+    flag,
+    get,
+    put,
+    put_first,
+    span,
+)
+from logsearch.kernels.source import Bytes, large, shared
 from logsearch.kernels.units import RATE, unit_after
 
 _RATE = FIXED_STRINGS.index("bar rate")
@@ -51,7 +63,7 @@ def _name(text: Bytes, body: int, bar: int, row: Row) -> int:
         i += first_one(found) >> 3
         if found:
             break
-    return intern(text, first, skip_back(text, min(i, bar), first, WHITE), row)
+    return span(first, skip_back(text, min(i, bar), first, WHITE), row)
 
 
 @shared
@@ -67,11 +79,11 @@ def _tqdm(text: Bytes, body: int, start: int, count: int, total: int, i: int, en
     first = skip(text, comma + 1, close, WHITE)
     if not is_a(peek(text, first, close), DIGIT):
         return comma
-    value, stop, _ = read_number(text, first, close, row)
+    stop = number_at(text, first, close, row)[1]
     unit, unit_end, kind = unit_after(text, stop, close)
     after = peek(text, unit_end, end)
     if kind == RATE and (after == COMMA or after == CLOSE_SQUARE):
-        add_point(row, _RATE, intern(text, unit, unit_end, row), value)
+        add_point(row, _RATE, span(unit, unit_end, row), first)
     return unit_end
 
 
@@ -84,14 +96,14 @@ def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) 
     """
     drawn = has(text, stop, end, _BAR)
     reach = min(stop + _LONGEST_BAR, end)
-    count, i = whole(
-        text, skip(text, find(text, stop + 2, reach, PIPE) + 1, end, WHITE) if drawn else start, end
+    count, i = numeral(
+        text, skip(text, find(text, stop + 2, reach, PIPE) + 1, end, WHITE) if drawn else start, end, row
     )
     total = ABSENT
     if has(text, i, end, _ENDLESS) or has(text, i, end, _NO_TOTAL):
         i += 2
     elif peek(text, i, end) == SLASH:
-        total, i = whole(text, i + 1, end)
+        total, i = numeral(text, i + 1, end, row)
     clock = skip(text, i + 2, end, DIGIT)
     if (
         count >= 0
@@ -104,23 +116,25 @@ def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) 
     if drawn:  # scaled counts such as `1.2G/5G`, or a bar cut short
         return find(text, stop, reach, CLOSE_SQUARE)
     mark = peek(text, i + 1, end)
-    if 0 <= count <= total and peek(text, i, end) == SPACE and skip_back(text, start, body, WHITE) == body:
-        if mark == MINUS or mark == OPEN_SQUARE or mark == _BOX_DRAWING:
+    if peek(text, i, end) == SPACE and skip_back(text, start, body, WHITE) == body:
+        if (mark == MINUS or mark == OPEN_SQUARE or mark == _BOX_DRAWING) and at_most(
+            text, count, total, end, row
+        ):
             put_first(row, STEP, count)
             return i
-    if 0 <= count <= total and start - 4 >= body and at(text, start - 4) == _BOX_DRAWING:
+    if start - 4 >= body and at(text, start - 4) == _BOX_DRAWING and at_most(text, count, total, end, row):
         put_first(row, BAR, count)
         return i
     return -1
 
 
 @shared
-def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, value: Int, end: int, row: Row) -> int:
+def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, end: int, row: Row) -> int:
     """`Epoch: [3]`, `Step [20/90]` or a position such as `[ 60/4572]`. Returns its end, or -1."""
-    count, i = whole(text, start, end)
+    count, i = numeral(text, start, end, row)
     total = ABSENT
     if peek(text, i, end) == SLASH:
-        total, i = whole(text, skip(text, i + 1, end, WHITE), end)
+        total, i = numeral(text, skip(text, i + 1, end, WHITE), end, row)
     shares = total >= 0 and peek(text, i, end) == SPACE and peek(text, i + 1, end) == OPEN_ROUND
     if count < 0 or not (shares or peek(text, i, end) == CLOSE_SQUARE):
         return -1
@@ -129,11 +143,11 @@ def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, value: Int
     word = word_start(text, stop, floor)
     meaning = keyword(text, word, stop)
     if meaning & EPOCH_KEY:
-        add_point(row, intern(text, word, stop, row), NO_UNIT, value)
+        add_point(row, span(word, stop, row), NO_UNIT, start)
         flag(row, PROGRESS)
     elif meaning & STEP_KEY:
         put_first(row, STEP, count)
-    elif count <= total and get(row, BAR_NAME) == ABSENT:
+    elif get(row, BAR_NAME) == ABSENT and at_most(text, count, total, end, row):
         put(row, BAR, count)
         put(row, BAR_TOTAL, total)
     return i

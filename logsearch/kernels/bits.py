@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from logsearch import words
-from logsearch.kernels.source import Bytes, Int, shared
+from logsearch.kernels.source import Bytes, Int, Ints, shared
 
 
 def signed(value: int) -> Int:
@@ -73,8 +73,19 @@ def equal(eight: Int, byte: int) -> Int:
 
 
 @shared
+def low_bits(count: int) -> Int:
+    """The lowest `count` bits, which is not negative; all of them from 64 up."""
+    return np.int64(-1) if count >= 64 else ~(np.int64(-1) << count)
+
+
+@shared
 def at(text: Bytes, i: int) -> int:
     return np.int64(text[np.uint64(i)])  # type: ignore[return-value]
+
+
+@shared
+def item(numbers: Ints, i: int) -> int:
+    return np.int64(numbers[np.uint64(i)])  # type: ignore[return-value]
 
 
 @shared

@@ -1,18 +1,31 @@
 """Compiled kernels, kept on disk. Numba runs only in another process, once for each kind of processor."""
 
 import contextlib
+import functools
 import os
-import subprocess
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_digest
 
 from logsearch.errors import LogsearchError
 
-_KERNELS = Path(__file__).parent
+_KERNELS = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = os.path.dirname(_KERNELS)
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+@functools.cache
+def _source_digest() -> bytes:
+    names = sorted(name for name in os.listdir(_KERNELS) if name.endswith(".py"))
+    return xxh3_64_digest(
+        b"".join(_read(f"{_KERNELS}/{name}") for name in [*names, "../columns.py", "../words.py"])
+    )
 
 
 class Build(NamedTuple):
@@ -21,21 +34,17 @@ class Build(NamedTuple):
     target: str  # all else that the code depends on
     label: str  # of the processor, for users
 
-    def path(self) -> Path:
+    def path(self) -> str:
         """Named by the kernels' source and the target, so that a home folder can serve a mixed cluster."""
-        key = xxh3_64(repr(self[:3]).encode())
-        for source in (
-            *sorted(_KERNELS.glob("*.py")),
-            _KERNELS.parent / "columns.py",
-            _KERNELS.parent / "words.py",
-        ):
-            key.update(source.read_bytes())
+        key = xxh3_64(repr(self[:3]).encode() + _source_digest())
         folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        return Path(folder, "logsearch", f"kernels-{key.hexdigest()}")
+        return os.path.join(folder, "logsearch", f"kernels-{key.hexdigest()}")
 
     def _compile(self) -> bytes:
+        import subprocess
+
         environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-        environment["PYTHONPATH"] = os.pathsep.join([str(_KERNELS.parents[1]), *filter(None, sys.path)])
+        environment["PYTHONPATH"] = os.pathsep.join([os.path.dirname(_PACKAGE), *filter(None, sys.path)])
         command = [sys.executable, "-P", "-m", f"logsearch.kernels.{self.compiler}", *self.arguments]
         done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
@@ -46,16 +55,16 @@ class Build(NamedTuple):
     def code(self, announce: Callable[[str], None]) -> bytes:
         path = self.path()
         with contextlib.suppress(OSError):
-            cached = path.read_bytes()
+            cached = _read(path)
             if cached[-8:] == xxh3_64_digest(cached[:-8]):
                 return cached[:-8]
-        announce(f"compiling the kernels for {self.label}, once (kept in {path.parent})")
+        announce(f"compiling the kernels for {self.label}, once (kept in {os.path.dirname(path)})")
         code = self._compile()
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.urandom(4).hex()}")
-            draft.write_bytes(code + xxh3_64_digest(code))
-            draft.replace(path)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(f"{path}.{os.urandom(4).hex()}", "wb") as draft:
+                draft.write(code + xxh3_64_digest(code))
+            os.replace(draft.name, path)
         except OSError as error:
             announce(
                 f"cannot keep the compiled kernels ({error.strerror}); set XDG_CACHE_HOME to a writable folder"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from logsearch.kernels.bits import at
 from logsearch.kernels.chars import SPACE, peek
-from logsearch.kernels.message import READ_LIMIT
+from logsearch.kernels.row import READ_LIMIT
 from logsearch.kernels.source import Bytes, Longs, kernel, shared
 
 _STAND_IN = ord("?")

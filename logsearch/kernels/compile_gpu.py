@@ -17,7 +17,7 @@ from numba.extending import overload
 from logsearch.kernels import aligned, bits, source
 from logsearch.kernels.gpu import GRID_STRIDE, DeviceKernel
 
-_MOST_REGISTERS = {"read_records": 128, "find_words": 96}
+_MOST_REGISTERS = {"parse_records": 128, "find_words": 96}
 """For each thread, and 64 in the other kernels. At 128, sixteen warps still fit a multiprocessor."""
 
 
@@ -103,6 +103,7 @@ def compile_kernels(architecture: int) -> bytes:
         bits.count_ones: _count_ones(),
         source.fetch_add: _atomic("add"),
         source.fetch_or: _atomic("or"),
+        source.fetch_max: _atomic("max"),
         source.claim: _atomic("claim"),
     }
     for function, body in ({helper: helper for helper in source.HELPERS} | own).items():

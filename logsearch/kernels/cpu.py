@@ -1,73 +1,36 @@
-"""The CPU engine: the kernels as machine code, called from any number of threads without the GIL.
+"""The CPU engine: the kernels as machine code, called from any number of threads without the GIL."""
 
-Numba compiles them once per machine type, in another process. Later runs load the cached object file
-with llvmlite alone, which takes a tenth of the time that importing Numba does.
-"""
-
-import ctypes
-import functools
+import contextlib
 import threading
 from collections.abc import Callable
 from typing import Any
 
-import llvmlite
-import llvmlite.binding as llvm
 import numpy as np
 
-from logsearch.kernels import pipeline  # noqa: F401  (defines the kernels)
-from logsearch.kernels.cache import Build
-from logsearch.kernels.engine import PADDING, Array, Engine, Lane
-from logsearch.kernels.source import KERNELS, check_arguments, element_types
-
-_loading = threading.Lock()
-_code: dict[str, Any] = {}
+from logsearch.errors import LogsearchError
+from logsearch.kernels import native
+from logsearch.kernels.engine import Array, Engine, Lane
+from logsearch.kernels.source import check_arguments, library_of
 
 
-@functools.cache
-def _processor() -> tuple[str, str]:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+def pointer(array: Array) -> int:
+    """`ctypes` takes three times as long as `native.address`, which needs bytes to write to."""
+    return native.address(array) if array.size and array.flags.writeable else int(array.ctypes.data)
 
 
-def target_machine() -> Any:
-    name, features = _processor()
-    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, jit=True)
-
-
-def build() -> Build:
-    return Build("compile_cpu", (), repr((_processor(), llvmlite.__version__)), "this processor")
-
-
-def _load(announce: Callable[[str], None]) -> None:
-    with _loading:
-        if _code:
-            return
-        linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-        linker.add_object_file(llvm.ObjectFileRef.from_data(build().code(announce)))
-        linker.finalize_object()
-        for kernel in KERNELS:
-            types = [ctypes.c_void_p if element else ctypes.c_int64 for element in element_types(kernel)]
-            prototype = ctypes.CFUNCTYPE(None, ctypes.c_int64, *types)
-            _code[kernel.__name__] = prototype(linker.get_function_address(f"logsearch_{kernel.__name__}"))
-        _code[""] = linker  # owns the code's memory
-
-
-class _CpuLane(Lane):
+class CpuLane(Lane):
     xp = np
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         check_arguments(kernel, arguments)
-        _code[kernel.__name__](count, *(a if isinstance(a, int) else a.ctypes.data for a in arguments))
+        loop = getattr(native.library(library_of(kernel)), kernel.__name__)
+        loop(count, *[each if isinstance(each, int) else pointer(each) for each in arguments])
 
-    def upload(self, text: memoryview, keep: bool) -> Array:
-        array = np.frombuffer(text, np.uint8)
-        array = array.copy() if keep else array
-        array[-PADDING:] = 0
-        return array
+    def upload(self, text: memoryview) -> Array:
+        return np.frombuffer(text, np.uint8)
 
-    def download(self, array: Array) -> Array:
-        return array
+    def download(self, *arrays: Array) -> list[Array]:
+        return list(arrays)
 
 
 class CpuEngine(Engine):
@@ -75,7 +38,18 @@ class CpuEngine(Engine):
 
     def __init__(self, reason: str, announce: Callable[[str], None]) -> None:
         super().__init__(reason)
-        _load(announce)
+        reading = threading.Thread(
+            target=_try_reading, daemon=True
+        )  # so that a first use compiles both at once
+        reading.start()
+        native.library(native.INDEXING, announce)
+        reading.join()
 
     def _new_lane(self) -> Lane:
-        return _CpuLane()
+        return CpuLane()
+
+
+def _try_reading() -> None:
+    """A failure comes again, and is reported, when the library is needed."""
+    with contextlib.suppress(LogsearchError, OSError):
+        native.library(native.READING, lambda message: None)

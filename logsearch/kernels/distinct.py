@@ -1,8 +1,10 @@
-"""The kernels that find each block's distinct words and fill the filter of numbers, by the rules in `logsearch.words`.
+"""The kernels that find each stretch's distinct words and fill its filter of numbers, by `logsearch.words`.
 
-Each group of 64 blocks has a hash table. A slot is a key and a bit for each block that has the word, so a
-common word stays in one cache line. The key of a word of up to eight bytes is the word; a longer one has
-the sign bit, a hash, its size and its place in the text, and is compared there. No two words ever merge.
+A template's words are found once, in its first record. Those that hold a varying digit are listed as its *spots*,
+which are all that is read of its other records.
+
+Each stretch has a hash table. The key of a word of up to eight bytes is the word; a longer one has the sign bit,
+a hash, its size and its place in the text, and is compared there. No two words ever merge.
 """
 
 from __future__ import annotations
@@ -14,27 +16,56 @@ from logsearch.kernels.bits import (
     LOWER,
     MIX,
     at,
+    equal,
     first_bytes,
     first_one,
+    item,
     load,
+    low_bits,
     plus,
     shift_down,
     signed,
-)  # fmt: skip
+)
 from logsearch.kernels.chars import ALNUM, DIGIT, DOT, SPACE, is_a, peek_back, skip, skip_back
-from logsearch.kernels.records import DIGIT_PLANE, DOT_PLANE, LEAD_PLANE, WORD_PLANE
-from logsearch.kernels.row import MOST_PROBES, WORDS_FOUND, WORDS_FULL
-from logsearch.kernels.source import Bytes, Int, Longs, claim, fetch_add, fetch_or, kernel, shared
-from logsearch.words import ID_DIGITS, LONG_WORD, SHORT_NUMBER, SUMMARY_SLOTS, UNIT_DIGITS, UNIT_LETTERS
+from logsearch.kernels.keys import find_between
+from logsearch.kernels.layout import (
+    BOUNDS,
+    ESCAPED,
+    FILTER,
+    FIRST,
+    IDS,
+    MEMBERS,
+    MOST_IDS,
+    START,
+    STRETCH,
+    TOTALS,
+    WORD_BYTES,
+    WORD_SLOTS,
+)  # fmt: skip
+from logsearch.kernels.rebuilding import WINDOW, cell, window
+from logsearch.kernels.records import LOW
+from logsearch.kernels.row import WORDS_FULL
+from logsearch.kernels.source import Bytes, Int, Ints, Longs, claim, fetch_add, fetch_or, kernel, shared
+from logsearch.kernels.templates import stretch_of
+from logsearch.kernels.values import MOST_PROBES
+from logsearch.kernels.wide import digit_marks, marks_between, marks_equal
+from logsearch.words import (
+    CROWDED,
+    ID_DIGITS,
+    LONG_WORD,
+    SHORT_NUMBER,
+    SUMMARY_SLOTS,
+    UNIT_DIGITS,
+    UNIT_LETTERS,
+)
 
-assert (UNIT_DIGITS, UNIT_LETTERS) == (SHORT_NUMBER, 2)  # what `find_words` relies on
-GROUP = 64
 _LONG = signed(1 << 63)
-_PLACE = (1 << 32) - 1
 _SHORTEST_ID, _LONGEST_ID = ID_DIGITS[0], ID_DIGITS[-1]
+_CROWDED = ord(CROWDED)
+_WORD, _ID, _NUMBER = range(3)
 
 Sets = tuple[Longs, Longs, Longs, int, Longs, Longs]
-"""(the tables, where each group's table starts, found words, their room, each block's bytes of words, tally)"""
+"""(the tables, the filters, bounds, the stretch, totals, tally)"""
 
 
 @shared
@@ -49,32 +80,28 @@ def _same(text: Bytes, a: int, b: int, size: int) -> bool:
 
 
 @shared
-def _add(text: Bytes, key: Int, mixed: Int, size: int, block: int, sets: Sets) -> None:
-    table, base = sets[0], sets[1][block >> 6]
-    mask = sets[1][(block >> 6) + 1] - base - 1
-    slot = shift_down(mixed, 36)
-    for _ in range(MOST_PROBES):
-        place = np.uint64(2 * (base + (slot & mask)))
+def _add(text: Bytes, key: Int, mixed: Int, size: int, sets: Sets) -> None:
+    table, _, bounds, stretch, totals, tally = sets
+    base = bounds[BOUNDS * stretch + WORD_SLOTS]
+    mask = bounds[BOUNDS * (stretch + 1) + WORD_SLOTS] - base - 1
+    slot = shift_down(mixed, 34)
+    last = slot + MOST_PROBES
+    while slot < last:
+        place = np.uint64(base + (slot & mask))
         held = table[place]
         if held == 0:
             held = claim(table, place, key)
-            held = held if held else key
-        if held == key or (
-            key < 0 and held >> 32 == key >> 32 and _same(text, held & _PLACE, key & _PLACE, size)
-        ):
-            bit, owners = np.int64(1) << (block & 63), place + np.uint64(1)
-            if not table[owners] & bit and not fetch_or(table, owners, bit) & bit:
-                found = fetch_add(sets[5], WORDS_FOUND, 1)
-                if found < sets[3]:
-                    sets[2][2 * found] = key
-                    sets[2][2 * found + 1] = block << 32 | fetch_add(sets[4], block, size + 1)
+            if held == 0:
+                fetch_add(totals, TOTALS * stretch + WORD_BYTES, size + 1)
+                return
+        if held == key or (key < 0 and held >> 32 == key >> 32 and _same(text, held & LOW, key & LOW, size)):
             return
         slot += 1
-    sets[5][WORDS_FULL] = 1
+    tally[WORDS_FULL] = 1
 
 
 @shared
-def _add_span(text: Bytes, start: int, size: int, block: int, sets: Sets) -> None:
+def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> None:
     key = first_bytes(load(text, start) | LOWER, size)
     mixed = key * MIX
     if size > 8:
@@ -84,27 +111,16 @@ def _add_span(text: Bytes, start: int, size: int, block: int, sets: Sets) -> Non
             i += 8
         mixed = (mixed ^ shift_down(mixed, 29) ^ (load(text, start + size - 8) | LOWER)) * MIX
         key = _LONG | (shift_down(mixed, 16) & 0x7FFFFF) << 40 | size << 32 | start
-    _add(text, key, (mixed ^ shift_down(mixed, 32)) * MIX, size, block, sets)
+    _add(text, key, (mixed ^ shift_down(mixed, 32)) * MIX, size, sets)
 
 
 @shared
-def _run_end(plane: Longs, base: int, i: int) -> int:
-    """The first position from `i` whose bit is clear."""
-    tile = i >> 6
-    clear = shift_down(~plane[base + tile], i & 63)
-    while not clear:
-        tile += 1
-        i, clear = tile << 6, ~plane[base + tile]
-    return i + first_one(clear)
-
-
-@shared
-def _mark_number(text: Bytes, end: int, size: int, bit: Int, numbers: Longs, slots: int) -> None:
+def _mark_number(text: Bytes, end: int, size: int, sets: Sets) -> None:
     """As `words.number_slot` says."""
-    size = min(size, 8)
+    row, size = BOUNDS * sets[3] + FILTER, min(size, 8)
     mixed = first_bytes(load(text, end - size), size) * MIX
-    slot = np.uint64(shift_down(mixed, 32) * slots >> 32)
-    fetch_or(numbers, slot, bit)
+    bit = shift_down(shift_down(mixed, 32) * (64 * (sets[2][row + BOUNDS] - sets[2][row])), 32)
+    fetch_or(sets[1], np.uint64(sets[2][row] + (bit >> 6)), np.int64(1) << (bit & 63))
 
 
 @shared
@@ -122,75 +138,126 @@ def _address(text: Bytes, second: int) -> tuple[int, int]:
 
 
 @shared
-def _ahead(planes: Longs, i: int, count: int) -> Int:
-    """A tile's bits as they are `count` bytes further on."""
-    return shift_down(planes[i], count) | planes[i + 1] << (64 - count)
+def _indexed_as(text: Bytes, start: int, size: int, digits: int) -> tuple[int, int, int]:
+    """The start, size and kind of what stands for a word that begins with so many digits. The size may be 0."""
+    if digits == size:
+        if _SHORTEST_ID <= size <= _LONGEST_ID:
+            return start, size, _ID
+        if size > SHORT_NUMBER:
+            return start + max(size - 8, 0), min(size, 8), _NUMBER
+        if at(text, start + size) != DOT or peek_back(text, start, 0) != DOT:
+            return start, 0, _WORD
+        start, size = _address(text, start)
+    elif (
+        digits >= UNIT_DIGITS
+        and size - digits <= UNIT_LETTERS
+        and not is_a(at(text, start + size - 1), DIGIT)
+    ):
+        start, size = start + digits - 1, size - digits + 1
+    return start, min(size, LONG_WORD), _WORD
 
 
 @shared
-def _behind(planes: Longs, i: int, tile: int) -> Int:
-    return planes[i] << 1 | (shift_down(planes[i - 1], 63) if tile else 0)
+def _add_characters(text: Bytes, i: int, leads: Int, sets: Sets) -> None:
+    """A character that is not ASCII is a word of its own."""
+    while leads:
+        start = i + first_one(leads)
+        size = 2 if at(text, start) < 0xE0 else 3 if at(text, start) < 0xF0 else 4
+        key = first_bytes(load(text, start), size)
+        if key & HIGHS == first_bytes(HIGHS, size):
+            _add(text, key, key * MIX, size, sets)
+        leads &= plus(leads, -1)
+
+
+@shared
+def _worth_a_look(text: Bytes, i: int, words: Int, digits: Int) -> Int:
+    """The starts of words, less most of the short numbers that are no part of an address."""
+    starts = words & ~(words << 1)
+    short, run = np.int64(0), starts & digits & ~(marks_equal(text, i, 0, DOT) << 1 | 1)
+    for size in range(1, SHORT_NUMBER + 1):
+        short |= run & shift_down(~words, size)
+        run &= shift_down(digits, size)
+    return starts & ~short
 
 
 @kernel
 def find_words(
-    tile: int,
+    template: int,
     text: Bytes,
-    planes: Longs,
-    stride: int,
-    tile_blocks: Longs,
-    block_ends: Longs,
-    block_bits: Longs,
-    numbers: Longs,
-    slots: int,
+    offsets: Longs,
+    bounds: Longs,
+    templates: Ints,
+    varies: Bytes,
     table: Longs,
-    groups: Longs,
-    found: Longs,
-    room: int,
-    sizes: Longs,
+    filters: Longs,
+    spots: Longs,
+    counts: Ints,
+    totals: Longs,
     tally: Longs,
 ) -> None:
-    """A word belongs to the tile it starts in, so a long record is spread over many threads."""
-    sets = (table, groups, found, room, sizes, tally)
-    words, digits, dots = WORD_PLANE * stride + tile, DIGIT_PLANE * stride + tile, DOT_PLANE * stride + tile
-    starts = planes[words] & ~_behind(planes, words, tile)
-    short, dotted, run = np.int64(0), np.int64(0), starts & planes[digits]
-    for size in range(1, SHORT_NUMBER + 1):
-        numeric = run  # in the end, the words that begin with SHORT_NUMBER digits
-        short |= run & ~_ahead(planes, words, size)
-        dotted |= run & _ahead(planes, dots, size)
-        run &= _ahead(planes, digits, size)
-    dotted &= _behind(planes, dots, tile)
-    leads = planes[LEAD_PLANE * stride + tile]
-    todo = starts & ~short | dotted | leads
-    block = tile_blocks[tile]
-    while todo:
-        bit = first_one(todo)
-        todo &= plus(todo, -1)
-        start = 64 * tile + bit
-        while start >= block_ends[block]:
-            block += 1
-        if leads >> bit & 1:  # a character that is not ASCII is a word of its own
-            lead = at(text, start)
-            size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-            key = first_bytes(load(text, start), size)
-            if key & HIGHS == first_bytes(HIGHS, size):
-                _add(text, key, key * MIX, size, block, sets)
-            continue
-        if dotted >> bit & 1:
-            start, size = _address(text, start)
+    """A word takes two bytes at least, so a template's spots start at half its START."""
+    sets = (table, filters, bounds, cell(templates, template, STRETCH), totals, tally)
+    record, later = cell(templates, template, FIRST), cell(templates, template, MEMBERS) - 1
+    first, end, bit = offsets[record], offsets[record + 1], cell(templates, template, START)
+    i, count, ids = first, 0, 0
+    while i < end:
+        digits, after = digit_marks(text, i), i + 64
+        words = (digits | marks_between(text, i, 0x20, 0x61, 0x7A)) & low_bits(end - i)
+        _add_characters(text, i, marks_equal(text, i, 0x3F, 0xFF) & low_bits(end - i), sets)
+        todo = _worth_a_look(text, i, words, digits)
+        while todo:
+            place = first_one(todo)
+            todo &= plus(todo, -1)
+            size, leading = first_one(~shift_down(words, place)), first_one(~shift_down(digits, place))
+            if place + size == 64:
+                after = skip(text, after, end, ALNUM)
+                size, leading = after - i - place, skip(text, i + place, end, DIGIT) - i - place
+            start, size, kind = _indexed_as(text, i + place, size, leading)
+            if kind == _NUMBER:
+                _mark_number(text, start + size, size, sets)
+            elif size:
+                _add_word(text, start, size, sets)
+            if not later or not size:
+                continue
+            if size > WINDOW or cell(templates, template, ESCAPED):  # whose removal has moved the bytes
+                varying = find_between(text, start, start + size, 0x30, 0x39) < start + size
+            else:
+                varying = window(varies, bit + start - first, size) != 0
+            if varying:
+                spots[(bit >> 1) + count] = (start - first) << 16 | size << 8 | kind
+                count, ids = count + 1, ids + (later if kind == _ID else 0)
+        i = after
+    counts[template] = count
+    if ids and fetch_add(totals, TOTALS * sets[3] + IDS, ids) + ids > bounds[BOUNDS * sets[3] + MOST_IDS]:
+        _add(text, np.int64(_CROWDED), np.int64(_CROWDED) * MIX, 1, sets)
+
+
+@kernel
+def read_spots(
+    record: int,
+    text: Bytes,
+    offsets: Longs,
+    bounds: Longs,
+    templates: Ints,
+    which: Ints,
+    ranks: Ints,
+    table: Longs,
+    filters: Longs,
+    spots: Longs,
+    counts: Ints,
+    totals: Longs,
+    tally: Longs,
+) -> None:
+    template = item(which, record)
+    stretch, first = cell(templates, template, STRETCH), cell(templates, template, START) >> 1
+    sets = (table, filters, bounds, stretch, totals, tally)
+    filtered = _ID if totals[TOTALS * stretch + IDS] > bounds[BOUNDS * stretch + MOST_IDS] else _NUMBER
+    for i in range(first, first + (counts[template] if ranks[record] else 0)):
+        start, size = offsets[record] + (spots[i] >> 16), spots[i] >> 8 & 255
+        if spots[i] & 255 >= filtered:
+            _mark_number(text, start + size, size, sets)
         else:
-            size = _run_end(planes, WORD_PLANE * stride, start) - start
-            if numeric >> bit & 1:
-                end = start + size
-                rest = end - _run_end(planes, DIGIT_PLANE * stride, start)
-                if rest == 0 and not _SHORTEST_ID <= size <= _LONGEST_ID:
-                    _mark_number(text, end, size, block_bits[block], numbers, slots)
-                    continue
-                if 0 < rest <= UNIT_LETTERS and not is_a(at(text, end - 1), DIGIT):
-                    start, size = end - rest - 1, rest + 1
-        if size:
-            _add_span(text, start, min(size, LONG_WORD), block, sets)
+            _add_word(text, start, size, sets)
 
 
 @shared
@@ -208,18 +275,26 @@ def _summarise(spelled: Bytes, start: int, end: int, summary: Longs) -> None:
 
 @kernel
 def spell_words(
-    i: int, text: Bytes, found: Longs, sums: Longs, sizes: Longs, spelled: Bytes, summary: Longs
+    group: int,
+    text: Bytes,
+    table: Longs,
+    bounds: Longs,
+    stretches: int,
+    cursors: Longs,
+    spelled: Bytes,
+    summary: Longs,
 ) -> None:
-    """Writes each found word and a space into its block's stretch of `spelled`."""
-    key, block = found[2 * i], found[2 * i + 1] >> 32
-    start = place = sums[block] - sizes[block] + (found[2 * i + 1] & _PLACE)
-    if key < 0:
-        for j in range(key >> 32 & 255):
-            spelled[place] = at(text, (key & _PLACE) + j) | 0x20
-            place += 1
-    else:
-        while key:
-            spelled[place] = key & 255
-            key, place = key >> 8, place + 1
-    spelled[place] = SPACE
-    _summarise(spelled, start, place, summary)
+    """Writes the words of 64 slots, each with a space, at their stretch's cursor."""
+    used = np.int64(0)
+    for slot in range(64):
+        used |= np.int64(1 if table[64 * group + slot] else 0) << slot
+    stretch = stretch_of(64 * group, bounds, stretches, WORD_SLOTS)
+    while used:
+        key = table[64 * group + first_one(used)]
+        used &= plus(used, -1)
+        size = key >> 32 & 255 if key < 0 else first_one(equal(key, 0)) >> 3
+        start = fetch_add(cursors, stretch, size + 1)
+        for j in range(size):
+            spelled[start + j] = at(text, (key & LOW) + j) | 0x20 if key < 0 else key >> 8 * j & 255
+        spelled[start + size] = SPACE
+        _summarise(spelled, start, start + size, summary)

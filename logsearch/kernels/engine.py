@@ -8,11 +8,9 @@ from types import ModuleType
 from typing import Any
 
 from logsearch.errors import LogsearchError
+from logsearch.kernels.native import Memory
 
 Array = Any  # NumPy's or CuPy's
-
-PADDING = 256
-"""Zeros that follow a batch, so that kernels may read a little past its end."""
 
 GPU_WORTHWHILE = 8 << 30
 """Below this, `auto` stays on the CPU. An estimate: starting CUDA takes seconds."""
@@ -24,31 +22,46 @@ class Lane(ABC):
     xp: ModuleType  # numpy or cupy
     most_records = 1 << 19
     """A batch of very short records is halved, since memory goes by records as well as by bytes."""
+    shares = 1
+    """How many threads rank the records of one stretch."""
+    checks_itself = False
+    """Whether it rebuilds and compares all that it encodes, so that the host need only check a sample."""
 
     def __init__(self) -> None:
         self._scratch: dict[str, Array] = {}
+        self.memory = Memory()  # the host's
 
-    def scratch(self, name: str, count: int, dtype: Any) -> Array:
+    def scratch(self, name: str, count: int, dtype: Any = "int64") -> Array:
         """Uninitialised memory that is reused from batch to batch, since fresh pages are slow."""
         if name not in self._scratch or len(self._scratch[name]) < count:
             self._scratch.pop(name, None)
             self._scratch[name] = self.xp.empty(count + count // 4, dtype)
         return self._scratch[name][:count]
 
+    def zeros(self, name: str, count: int, dtype: Any = "int64") -> Array:
+        array = self.scratch(name, count, dtype)
+        array.fill(0)
+        return array
+
+    def add_up(self, array: Array) -> None:
+        """Replaces each int64 with the sum up to it."""
+        self.xp.cumsum(array, out=array)
+
     def release(self) -> None:
         self._scratch.clear()
+        self.memory = Memory()
 
     @abstractmethod
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         """Runs the kernel on items 0 to `count`."""
 
     @abstractmethod
-    def upload(self, text: memoryview, keep: bool) -> Array:
-        """The text, whose last PADDING bytes become zeros. With `keep`, the caller's bytes stay as they are."""
+    def upload(self, text: memoryview) -> Array:
+        """The text as the lane's array. Kernels do not change it."""
 
     @abstractmethod
-    def download(self, array: Array) -> Array:
-        """The array as NumPy's, which may share its memory."""
+    def download(self, *arrays: Array) -> list[Array]:
+        """The arrays as NumPy's, which may share their memory. It waits for the device once."""
 
 
 class Engine(ABC):
@@ -75,6 +88,10 @@ class Engine(ABC):
         self._threads = threading.local()
         while self._lanes:
             self._lanes.pop().release()
+
+    def suited_to(self, longest: int) -> "Engine":
+        """The engine for a batch whose longest block has this many bytes."""
+        return self
 
     def batch_size(self, wanted: int, lanes: int) -> int:
         """How many bytes a batch should have, when this many threads use the engine at once."""

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logsearch.errors import LogsearchError
-from logsearch.kernels import occupancy, pipeline, source  # noqa: F401  (pipeline defines the kernels)
+from logsearch.kernels import matching, occupancy, pipeline, source  # noqa: F401  (they define the kernels)
 from logsearch.kernels.cache import Build
-from logsearch.kernels.engine import PADDING, Array, Engine, Lane
+from logsearch.kernels.engine import Array, Engine, Lane
 
 GRID_STRIDE = "range(cuda.grid(1), count, cuda.gridsize(1))"
 THREADS_PER_BLOCK = 128
@@ -197,7 +197,7 @@ def _load(kernels: dict[str, DeviceKernel]) -> dict[str, Any]:
 
 
 class _SimulatedLane(Lane):
-    xp = np
+    xp, shares, checks_itself = np, 3, True
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         from numba import cuda
@@ -207,15 +207,15 @@ class _SimulatedLane(Lane):
         with _exclusive, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             cuda.jit(source.with_loop(kernel, GRID_STRIDE, cuda=cuda))[1, 3](count, *arguments)
 
-    def upload(self, text: memoryview, keep: bool) -> Array:
-        return np.frombuffer(bytearray(text[:-PADDING]) + bytes(PADDING), np.uint8)
+    def upload(self, text: memoryview) -> Array:
+        return np.frombuffer(bytearray(text), np.uint8)
 
-    def download(self, array: Array) -> Array:
-        return array.copy()
+    def download(self, *arrays: Array) -> list[Array]:
+        return [array.copy() for array in arrays]
 
 
 class _DeviceLane(Lane):
-    most_records = 1 << 22
+    most_records, shares, checks_itself = 1 << 22, 256, True
 
     def __init__(self, device: Any, functions: dict[str, Any]) -> None:
         import cupy
@@ -240,18 +240,23 @@ class _DeviceLane(Lane):
 
         return cupyx.empty_pinned(shape, dtype)
 
-    def upload(self, text: memoryview, keep: bool) -> Array:
+    def upload(self, text: memoryview) -> Array:
         self._staged = self._pinned((len(text),), np.uint8)  # kept until the copy has run
         np.copyto(self._staged, np.frombuffer(text, np.uint8))
-        self._staged[-PADDING:] = 0
         array = self.scratch("text", len(text), np.uint8)
         array.set(self._staged, stream=self.stream)
         return array
 
-    def download(self, array: Array) -> Array:
-        if not array.size:
-            return np.empty(array.shape, array.dtype)
-        return array.get(stream=self.stream, out=self._pinned(array.shape, array.dtype))
+    def download(self, *arrays: Array) -> list[Array]:
+        copies = [
+            self._pinned(array.shape, array.dtype) if array.size else np.empty(0, array.dtype)
+            for array in arrays
+        ]
+        for array, copy in zip(arrays, copies, strict=True):
+            if array.size:
+                array.get(stream=self.stream, out=copy, blocking=False)
+        self.stream.synchronize()
+        return copies
 
     def release(self) -> None:
         self.stream.synchronize()

@@ -33,13 +33,15 @@ from logsearch.kernels.chars import (
     peek_back,
     skip,
     skip_to,
-    whole,
 )  # fmt: skip
+from logsearch.kernels.guards import (
+    numeral,
+    read_time,
+)
 from logsearch.kernels.keywords import EPOCH_KEY, LEVEL_WORD, RESULT, STEP_KEY, keyword
 from logsearch.kernels.nccl import is_nccl_prefix
-from logsearch.kernels.row import Row, flag, get, intern, put, put_first
+from logsearch.kernels.row import EPOCH, STAMP, Row, flag, get, put, put_first, span
 from logsearch.kernels.source import Bytes, large, shared
-from logsearch.kernels.stamp import read_epoch, read_stamp
 
 _RANK, _TEE_END, _MPI_END = literal(b"[rank"), literal(b"]:"), literal(b"]<std")
 _RANK_WORD, _PY = literal(b"rank"), literal(b".py ")
@@ -51,11 +53,11 @@ _LIBFABRIC, _KERNEL, _TRACEBACK = literal(b"libfabri"), literal(b" kernel:"), li
 def _bracket_prefix(text: Bytes, i: int, end: int, row: Row) -> int:
     """torchrun's `[default1]:`, PyTorch's `[rank9]:` or Open MPI's `[1,9]<stdout>:`."""
     digits = skip(text, i + 1, end, LETTER)
-    number, j = whole(text, digits, end)
+    number, j = numeral(text, digits, end, row)
     if number < 0:
         return i
     if digits == i + 1:
-        rank, stop = whole(text, j + 1, end)
+        rank, stop = numeral(text, j + 1, end, row)
         if peek(text, j, end) != COMMA or not has(text, stop, end, _MPI_END):
             return i
         put_first(row, RANK, rank)
@@ -77,13 +79,13 @@ def _process_prefix(text: Bytes, i: int, end: int, row: Row) -> int:
     equals = find(text, i, min(i + 80, end), EQUALS)
     if not had(text, min(equals + 1, end), i, _PID):
         return i
-    pid, j = whole(text, equals + 1, end)
+    pid, j = numeral(text, equals + 1, end, row)
     close = find(text, j, min(j + 60, end), CLOSE_ROUND)
     if peek(text, close, end) != CLOSE_ROUND:
         return i
     put_first(row, PID, pid)
     if has(text, j, end, _IP):
-        put_first(row, HOST, intern(text, j + 5, skip(text, j + 5, close, NAME), row))
+        put_first(row, HOST, span(j + 5, skip(text, j + 5, close, NAME), row))
     return close + 1
 
 
@@ -146,19 +148,19 @@ def _time(text: Bytes, start: int, i: int, end: int, row: Row) -> int:
     if not glog and not is_a(first, DIGIT) and not (is_a(first, UPPER) and peek(text, i + 3, end) == SPACE):
         return i
     j = i + 1 if glog else i
-    stop = read_stamp(text, j, end, row)
+    stop = read_time(text, j, end, STAMP, row)
     if stop == j:
-        return read_epoch(text, i, end, row) if peek_back(text, i, start) == OPEN_SQUARE else i
+        return read_time(text, i, end, EPOCH, row) if peek_back(text, i, start) == OPEN_SQUARE else i
     if glog:
         put_first(row, LEVEL, _level_of_letter(first))
-        pid, j = whole(text, skip(text, stop, end, WHITE), end)
+        pid, j = numeral(text, skip(text, stop, end, WHITE), end, row)
         if j > stop and peek(text, j, end) == SPACE:
             put_first(row, PID, pid)
             return j
     else:
         j = skip(text, stop + 1, min(stop + 64, end), NAME)
         if has(text, j, end, _KERNEL):
-            put_first(row, HOST, intern(text, stop + 1, j, row))
+            put_first(row, HOST, span(stop + 1, j, row))
             return j + 8
     return stop
 
@@ -166,21 +168,21 @@ def _time(text: Bytes, start: int, i: int, end: int, row: Row) -> int:
 @shared
 def _libfabric(text: Bytes, i: int, end: int, row: Row) -> None:
     """`libfabric:pid:seconds::provider:subsystem:function():line<level>`."""
-    pid, i = whole(text, i + 10, end)
+    pid, i = numeral(text, i + 10, end, row)
     put_first(row, PID, pid)
-    i = find(text, read_epoch(text, i + 1, end, row), end, LESS) + 1
+    i = find(text, read_time(text, i + 1, end, EPOCH, row), end, LESS) + 1
     meaning = keyword(text, i, skip(text, i, end, LETTER))
     if meaning & LEVEL_WORD:
         put_first(row, LEVEL, meaning & 255)
 
 
 @shared
-def _rank_at(text: Bytes, i: int, end: int) -> tuple[int, int]:
-    """The number of `rank3`, `Rank 3` or `RANK=3`, and its end; -1 if there is none."""
+def _rank_at(text: Bytes, i: int, end: int, row: Row) -> tuple[int, int]:
+    """The recipe of `rank3`, `Rank 3` or `RANK=3`, and its end; -1 if there is none."""
     if not begins(look(text, i, end) | LOWER, _RANK_WORD):
         return -1, i
     mark = peek(text, i + 4, end)
-    return whole(text, i + (5 if mark == SPACE or mark == EQUALS else 4), end)
+    return numeral(text, i + (5 if mark == SPACE or mark == EQUALS else 4), end, row)
 
 
 @shared
@@ -190,7 +192,7 @@ def _rank_label(text: Bytes, body: int, end: int, row: Row) -> None:
     `[Rank 3]` may be a rank within a group, which `pairs` tells.
     """
     i = skip(text, body, min(body + 8, end), WHITE | HEADER_MARK)
-    rank, stop = _rank_at(text, i, end)
+    rank, stop = _rank_at(text, i, end, row)
     if rank < 0 or (peek(text, stop, end) == CLOSE_SQUARE and at(text, i + 4) == SPACE):
         return
     j = skip(text, stop, end, WHITE)
@@ -219,7 +221,7 @@ def _logger(text: Bytes, start: int, end: int, row: Row) -> int:
             put_first(row, SAID_RANK, rank)
             continue
         if rank < 0 and not levelled:
-            rank, stop = _rank_at(text, i, end)
+            rank, stop = _rank_at(text, i, end, row)
             if rank >= 0:
                 i = stop
                 continue
@@ -250,8 +252,10 @@ def _logger(text: Bytes, start: int, end: int, row: Row) -> int:
 def read_header(text: Bytes, start: int, end: int, row: Row) -> int:
     """Returns where the message begins."""
     i = skip(text, start, end, WHITE)
-    task, j = whole(text, i, end)
-    if task >= 0 and (has(text, j, end, _LABEL_END) or (j + 1 == end and at(text, j) == COLON)):
+    j = skip(text, i, end, DIGIT)
+    labelled = has(text, j, end, _LABEL_END) or (j + 1 == end and at(text, j) == COLON)
+    task = numeral(text, i, end, row)[0] if labelled else ABSENT
+    if task >= 0:
         put_first(row, TASK, task)
         start = i = min(j + 2, end)
     name_end = skip(text, i, min(i + 64, end), NAME)
@@ -263,7 +267,7 @@ def read_header(text: Bytes, start: int, end: int, row: Row) -> int:
         j = _launchers(text, name_end + 2, end, row)
         body = _logger(text, j, end, row)
         if j > name_end + 2 or get(row, MINUTE) != ABSENT or has(text, j, end, _TRACEBACK):
-            put_first(row, HOST, intern(text, i, name_end, row))
+            put_first(row, HOST, span(i, name_end, row))
             return body
         return start
     return _logger(text, _launchers(text, start, end, row), end, row)

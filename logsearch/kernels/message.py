@@ -14,7 +14,6 @@ from logsearch.kernels.bits import (
     equal,
     first_one,
     literal,
-    load,
     look,
     plus,
     shift_down,
@@ -50,6 +49,11 @@ from logsearch.kernels.chars import (
     skip,
     skip_back,
 )  # fmt: skip
+from logsearch.kernels.guards import (
+    number_at,
+    read_time,
+    type_name,
+)
 from logsearch.kernels.header import read_header
 from logsearch.kernels.keys import last_word, word_end
 from logsearch.kernels.keywords import (
@@ -64,9 +68,9 @@ from logsearch.kernels.keywords import (
 )
 from logsearch.kernels.mlperf import MARKER, read_mlperf
 from logsearch.kernels.nccl import is_nccl_prefix, read_nccl
-from logsearch.kernels.number import read_number
 from logsearch.kernels.pairs import NO_SEPARATOR, read_pair
-from logsearch.kernels.row import Row, flag, get, put, put_first
+from logsearch.kernels.records import trimmed, within_limit
+from logsearch.kernels.row import STAMP, Row, flag, get, put, put_first
 from logsearch.kernels.shapes import (
     DUMP,
     is_argument,
@@ -77,10 +81,6 @@ from logsearch.kernels.shapes import (
     judge,
 )
 from logsearch.kernels.source import Bytes, shared
-from logsearch.kernels.stamp import read_stamp
-
-READ_LIMIT = 1 << 16
-"""Fields and metrics come from this many of a record's first bytes, which bounds one GPU thread's work."""
 
 _MOST_GLUED = 4
 _MOST_MISSES = 8  # numbers in a row that mean nothing. After them, only separators are looked for.
@@ -135,7 +135,8 @@ def _is_key(text: Bytes, i: int, end: int) -> bool:
 @shared
 def _text_value(text: Bytes, floor: int, separator: int, i: int, stop: int, end: int, row: Row) -> int:
     """The meaning of a value that is a word. A structured logger's level or date is noted."""
-    meaning = keyword(text, i, stop)
+    called = peek(text, stop, end) == OPEN_ROUND
+    meaning = type_name(text, i, stop, row) if called else keyword(text, i, stop)
     if meaning & (LEVEL_WORD | MONTH | WEEKDAY) and (
         at(text, separator) == EQUALS or is_a(at(text, i - 1), QUOTES)
     ):
@@ -144,7 +145,7 @@ def _text_value(text: Bytes, floor: int, separator: int, i: int, stop: int, end:
         if meaning & LEVEL_WORD and key & LEVEL_KEY:
             put_first(row, LEVEL, meaning & 255)
         elif key & TIME_KEY:
-            read_stamp(text, i, end, row)
+            read_time(text, i, end, STAMP, row)
     return meaning
 
 
@@ -226,26 +227,21 @@ def _message(text: Bytes, body: int, end: int, row: Row) -> int:
             i, misses = word_end(text, i, end), misses + 1
             continue
 
-        value, stop, integer = read_number(text, i, end, row)
+        number = number_at(text, i, end, row)
+        _, stop, integer = number
         done, after = -1, peek(text, stop, end)
         if integer and (after == PERCENT or after == SLASH or after == 0x69):
             done = read_bar(text, body, i, stop, end, row)
         if integer and done < 0 and separator < 0 and (after == SLASH or after == CLOSE_SQUARE):
             bracket = skip_back(text, i, floor, WHITE)
             if peek_back(text, bracket, floor) == OPEN_SQUARE:
-                done = read_bracketed(text, floor, bracket - 1, i, value, end, row)
+                done = read_bracketed(text, floor, bracket - 1, i, end, row)
         if done < 0 and stop > i and (separator >= 0 or i == first or before != DOT):
-            if (
-                pairs == 1
-                and separator >= 0
-                and is_assignment(text, separator, stop, integer or value == 0, end)
-            ):
+            if pairs == 1 and separator >= 0 and is_assignment(text, separator, number, end, row):
                 break
             points = get(row, POINTS)
             joined = after == SLASH and mark == EQUALS and _is_key(text, stop + 1, end)
-            done = read_pair(
-                text, body, floor, separator, (i, stop, value, integer), stop if joined else end, row
-            )
+            done = read_pair(text, body, floor, separator, number, stop if joined else end, row)
             done += 1 if joined and done >= 0 else 0
             fractions += 1 if get(row, POINTS) > points and not integer else 0
         if done < 0:
@@ -263,21 +259,12 @@ def _message(text: Bytes, body: int, end: int, row: Row) -> int:
 
 
 @shared
-def _trimmed(text: Bytes, start: int, end: int) -> int:
-    """Removing escapes leaves many spaces at the end."""
-    while end - 8 >= start and load(text, end - 8) == SPACE * ONES:
-        end -= 8
-    return skip_back(text, end, start, WHITE)
-
-
-@shared
 def read_record(text: Bytes, start: int, end: int, row: Row) -> None:
-    end = _trimmed(text, start, end)
+    end = trimmed(text, start, end)
     if end == start:
         flag(row, BLANK)
         return
-    if end - start > READ_LIMIT:  # cut between two words, so that no number is read in part
-        end = skip_back(text, start + READ_LIMIT, start, KEY)
+    end = within_limit(text, start, end)
     glued = 0
     while start < end and glued < _MOST_GLUED:
         start, glued = _message(text, read_header(text, start, end, row), end, row), glued + 1

@@ -14,13 +14,15 @@ from logsearch.kernels.chars import (
     find,
     has,
     peek,
-    whole,
 )  # fmt: skip
+from logsearch.kernels.guards import (
+    number_at,
+    numeral,
+    read_time,
+)
 from logsearch.kernels.keys import last_word
-from logsearch.kernels.number import read_number
-from logsearch.kernels.row import NO_UNIT, Row, add_point, flag, intern, put_first
+from logsearch.kernels.row import EPOCH, NO_UNIT, Row, add_point, flag, put_first, span
 from logsearch.kernels.source import Bytes, large, shared
-from logsearch.kernels.stamp import read_epoch
 
 MARKER = literal(b":::MLL")
 _OLD, _NULL, _TRACKED = literal(b":::MLL "), literal(b"null"), literal(b"tracked_")
@@ -34,10 +36,10 @@ _EPOCH_NUM, _SAMPLES_COUNT = literal(b'och_num"'), literal(b's_count"')
 @shared
 def _point(text: Bytes, key: int, key_end: int, i: int, end: int, row: Row) -> None:
     i += 1 if peek(text, i, end) == QUOTE else 0
-    value, stop, _ = read_number(text, i, end, row)
+    stop = number_at(text, i, end, row)[1]
     after = peek(text, stop, end)
     if stop > i and key_end > key and (after == COMMA or after == CLOSE_CURLY or after == QUOTE):
-        add_point(row, intern(text, key, key_end, row), NO_UNIT, value)
+        add_point(row, span(key, key_end, row), NO_UNIT, i)
 
 
 @large
@@ -50,7 +52,7 @@ def read_mlperf(text: Bytes, start: int, end: int, row: Row) -> int:
     name = name_end = value = value_end = 0
     i = start + 8
     if has(text, start, end, _OLD):
-        name = find(text, read_epoch(text, start + 7, end, row), end, SPACE) + 1
+        name = find(text, read_time(text, start + 7, end, EPOCH, row), end, SPACE) + 1
         name_end = find(text, name, end, COLON)
     while True:
         colon = find(text, i, end, COLON)
@@ -61,12 +63,12 @@ def read_mlperf(text: Bytes, start: int, end: int, row: Row) -> int:
         if shift_down(last, 56) != QUOTE:
             continue
         if begins(shift_down(last, 16), _STEP) or begins(last, _STEP_NUM) or begins(last, _GLOBAL_STEP):
-            put_first(row, STEP, whole(text, i, end)[0])
+            put_first(row, STEP, numeral(text, i, end, row)[0])
         elif colon < value_end:
             key, key_end = last_word(text, colon, value)
             _point(text, key, key_end, i, end, row)
         elif begins(last, _TIME):
-            i = read_epoch(text, i, end, row)
+            i = read_time(text, i, end, EPOCH, row)
         elif begins(last, _EPOCH_NUM) or begins(last, _SAMPLES_COUNT):
             flag(row, PROGRESS)
         elif begins(shift_down(last, 24), _KEY) and name == 0:

@@ -33,10 +33,12 @@ from logsearch.kernels.chars import (
     skip,
     skip_back,
     skip_to,
-    whole,
 )  # fmt: skip
+from logsearch.kernels.guards import (
+    numeral,
+)
 from logsearch.kernels.keywords import LEVEL_WORD, keyword
-from logsearch.kernels.row import Row, flag, intern, put, put_first
+from logsearch.kernels.row import Row, flag, put, put_first, span
 from logsearch.kernels.source import Bytes, large, shared
 
 _DEVICE, _NCCL, _ARROW, _VIA = literal(b" ["), literal(b"NCCL "), literal(b" -> "), literal(b"via ")
@@ -79,13 +81,13 @@ def _marker(text: Bytes, i: int, end: int) -> int:
 @shared
 def _link(text: Bytes, i: int, end: int, row: Row) -> None:
     """What follows `Channel `: `00/0 : 1[1] -> 2[2] [send] via NET/IB/0`, or a ring's listing."""
-    channel, i = whole(text, i, end)
+    channel, i = numeral(text, i, end, row)
     put(row, CHANNEL, channel)
-    source, i = whole(text, skip(text, find(text, i, end, COLON) + 1, end, WHITE), end)
+    source, i = numeral(text, skip(text, find(text, i, end, COLON) + 1, end, WHITE), end, row)
     i = find(text, i, end, SPACE)
     if not has(text, i, end, _ARROW):
         return
-    target, i = whole(text, i + 4, end)
+    target, i = numeral(text, i + 4, end, row)
     i = find(text, i, end, SPACE) + 1
     receives = has(text, i, end, _RECEIVE)
     if not has(text, i, end, _VIA):
@@ -102,7 +104,7 @@ def _link(text: Bytes, i: int, end: int, row: Row) -> None:
         stop = skip(text, stop + 1, end, ALNUM)
     if peek(text, stop, end) == SLASH:
         stop = skip_to(text, stop, end, WHITE)
-    put(row, TRANSPORT, intern(text, i + 4, stop, row))
+    put(row, TRANSPORT, span(i + 4, stop, row))
 
 
 @shared
@@ -112,18 +114,18 @@ def _message(text: Bytes, i: int, end: int, row: Row) -> None:
         eight = look(text, i, end)
         stop = find(text, i, end, SPACE)
         if begins(eight, _RANK):
-            rank = whole(text, i + 5, end)[0]
+            rank = numeral(text, i + 5, end, row)[0]
             if rank >= 0 and begins(look(text, find(text, i + 5, end, SPACE) + 1, end) | LOWER, _NRANKS):
                 put_first(row, GROUP_RANK, rank)
-                put_first(row, GROUP_SIZE, whole(text, find(text, i + 5, end, SPACE) + 8, end)[0])
+                put_first(row, GROUP_SIZE, numeral(text, find(text, i + 5, end, SPACE) + 8, end, row)[0])
         elif begins(eight, _PARENT):
             flag(row, SPLIT)
         elif begins(eight, _SET_BY):
             flag(row, SETTING)
         elif begins(eight, _BY) and has(text, i + 3, end, _LOCAL_RANK):
-            put_first(row, PEER, whole(text, i + 13, end)[0])
+            put_first(row, PEER, numeral(text, i + 13, end, row)[0])
         elif begins(eight, _PEER):
-            peer, after = whole(text, i + 5, end)
+            peer, after = numeral(text, i + 5, end, row)
             if not is_a(peek(text, after, end), NAME):
                 put_first(row, PEER, peer)
         i = stop + 1
@@ -134,10 +136,10 @@ def read_nccl(text: Bytes, start: int, colon: int, end: int, row: Row) -> None:
     """Reads a record for which `is_nccl_prefix` holds. The host's name begins no earlier than `start`."""
     host = skip_back(text, colon, start, NAME)
     if host < colon:
-        put(row, HOST, intern(text, host, colon, row))
-    pid, i = whole(text, colon + 1, end)
+        put(row, HOST, span(host, colon, row))
+    pid, i = numeral(text, colon + 1, end, row)
     put(row, PID, pid)
-    device, i = whole(text, skip(text, i + 1, end, DIGIT) + 2, end)
+    device, i = numeral(text, skip(text, i + 1, end, DIGIT) + 2, end, row)
     put(row, DEVICE, device)
     i = _marker(text, i + 2, end) + 5
     stop = skip(text, i, end, UPPER)

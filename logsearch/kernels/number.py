@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from logsearch.columns import ABSENT
 from logsearch.kernels.bits import (
     LOWER,
     at,
@@ -21,13 +22,13 @@ from logsearch.kernels.bits import (
     signed,
 )
 from logsearch.kernels.chars import ALNUM, COMMA, DIGIT, DOT, MINUS, PLUS, ZERO, has, is_a, peek, skip, whole
-from logsearch.kernels.row import LONGEST_STRING, Row, intern
+from logsearch.kernels.row import LONGEST_STRING
 from logsearch.kernels.source import Bytes, Int, large, shared
 
 INFINITY = 0x7FF << 52
 NAN = 0x7FF8 << 48
 UNDECIDED = 0x7FF4 << 48
-"""Plus the number of an interned string: a value of over 19 digits so near a tie that the host must round it."""
+"""Plus 256 times its start, and its size: a value of over 19 digits so near a tie that the host must round it."""
 
 _SIGN = signed(1 << 63)
 _LEAST_POWER, _GREATEST_POWER = -342, 308
@@ -106,7 +107,7 @@ def _integer_end(text: Bytes, start: int, end: int) -> int:
 
 
 @large
-def _any_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, bool]:
+def _any_number(text: Bytes, start: int, end: int) -> tuple[Int, int, bool]:
     first = peek(text, start, end)
     sign = _SIGN if first == MINUS else np.int64(0)
     i = start + 1 if first == MINUS or first == PLUS else start
@@ -141,7 +142,7 @@ def _any_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, 
     if cut and bits != _nearest(plus(digits, 1), power):
         if stop - start > LONGEST_STRING:
             return np.int64(0), start, False
-        return np.int64(UNDECIDED + intern(text, start, stop, row)), stop, False
+        return np.int64(UNDECIDED + (start << 8) + stop - start), stop, False
     return sign | bits, stop, stop == point
 
 
@@ -157,7 +158,7 @@ def _digits(text: Bytes, i: int, end: int, digits: Int) -> tuple[Int, int, int]:
 
 
 @large
-def read_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, bool]:
+def read_number(text: Bytes, start: int, end: int) -> tuple[Int, int, bool]:
     """The number at `start`: its bits, its end (`start` if there is none) and whether it is all digits."""
     first = start + 1 if peek(text, start, end) == MINUS else start
     digits, point, after = _digits(text, first, end, np.int64(0))
@@ -175,9 +176,16 @@ def read_number(text: Bytes, start: int, end: int, row: Row) -> tuple[Int, int, 
         else:
             size = 0
     if size == 0 or size > 19 or grouped:
-        return _any_number(text, start, end, row)
+        return _any_number(text, start, end)
     if below(digits, 1 << 53) and -22 <= power <= 0:
         bits = np.float64(np.float64(digits) / _TENS[np.uint64(-power)]).view(np.int64)
     else:
         bits = _nearest(digits, power)
     return (bits | _SIGN if first > start else bits), stop, stop == point
+
+
+@shared
+def as_count(value: Int) -> int:
+    """The value as a step or a rank, or ABSENT."""
+    number = np.int64(value).view(np.float64)
+    return np.int64(number) if 0 <= number < 2147483648 and np.int64(number) == number else ABSENT  # type: ignore[return-value]

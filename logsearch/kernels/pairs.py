@@ -5,8 +5,6 @@ The kernels store keys as printed. Whether a key names a metric is decided on th
 
 from __future__ import annotations
 
-import numpy as np
-
 from logsearch.columns import ABSENT, BAR, BAR_NAME, FLAGS, GROUP_RANK, POINTS, PROGRESS, SAID_RANK, STEP
 from logsearch.kernels.bits import at, begins, literal, look
 from logsearch.kernels.chars import (
@@ -31,8 +29,13 @@ from logsearch.kernels.chars import (
     peek_back,
     skip,
     skip_back,
-    whole,
 )  # fmt: skip
+from logsearch.kernels.guards import (
+    Number,
+    counted,
+    numeral,
+    read_time,
+)
 from logsearch.kernels.keys import (
     find_between,
     has_letter,
@@ -59,13 +62,20 @@ from logsearch.kernels.keywords import (
     UNIT,
     keyword,
 )  # fmt: skip
-from logsearch.kernels.row import LONGEST_STRING, Row, add_point, flag, get, intern, put, put_first
-from logsearch.kernels.source import Bytes, Int, large, shared
-from logsearch.kernels.stamp import read_epoch, read_stamp
+from logsearch.kernels.row import (
+    EPOCH,
+    LONGEST_STRING,
+    STAMP,
+    Row,
+    add_point,
+    flag,
+    get,
+    put,
+    put_first,
+    span,
+)
+from logsearch.kernels.source import Bytes, large, shared
 from logsearch.kernels.units import DURATION, RATE, continues, mixed_duration_end, unit_after
-
-Number = tuple[int, int, Int, bool]
-"""(start, end, the bits of its value, whether it is all digits)"""
 
 NO_SEPARATOR = -1
 _MOST_BARE_WORDS = 3
@@ -75,13 +85,6 @@ _GLOBAL_STEP, _NUM_UPDATES, _THEIR_SIZE = literal(b"bal_step"), literal(b"_updat
 _HEADING_END, _SOURCE = literal(b") |"), literal(b".cpp:")
 _UPRIGHT, _NUMBER_SIGN = literal("│".encode()), 0x23
 _WATCHDOG, _NCCL, _PROCESS = literal(b"] Watchd"), literal(b"] NCCL"), literal(b"] Proces")
-
-
-@shared
-def _count(value: Int) -> int:
-    """The value as a step, or ABSENT."""
-    number = np.int64(value).view(np.float64)
-    return np.int64(number) if 0 <= number < 2147483648 and np.int64(number) == number else ABSENT  # type: ignore[return-value]
 
 
 @shared
@@ -105,7 +108,7 @@ def _rank(text: Bytes, body: int, word: int, number: Number, end: int, row: Row)
         source = skip_back(text, number[0] - 8, body, DIGIT)
         grouped = peek_back(text, word, body) != OPEN_SQUARE or had(text, source, body, _SOURCE)
         grouped = grouped or begins(eight, _WATCHDOG) or begins(eight, _NCCL) or begins(eight, _PROCESS)
-        put_first(row, GROUP_RANK if grouped else SAID_RANK, _count(number[2]))
+        put_first(row, GROUP_RANK if grouped else SAID_RANK, counted(text, number, row))
 
 
 @shared
@@ -121,9 +124,8 @@ def _position(
     text: Bytes, floor: int, word: int, meaning: int, separator: int, number: Number, end: int, row: Row
 ) -> int:
     """A step, perhaps with `/ total`. Returns its end, or -1 if the number is something else."""
-    start, stop, value, integer = number
-    count = _count(value)
-    if count < 0 or word_before(text, word, floor)[1] & NOT_STEP:
+    start, stop, integer = number
+    if word_before(text, word, floor)[1] & NOT_STEP:
         return -1
     if not integer:  # `9.000` and `1e+06`, except where tqdm has rounded it to three digits
         rounded = get(row, BAR_NAME) != ABSENT and find(text, start, stop, 0x65) < stop
@@ -131,7 +133,8 @@ def _position(
             return -1
     if peek(text, stop, end) == SLASH:
         stop = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
-    if continues(text, stop, end):
+    count = ABSENT if continues(text, stop, end) else counted(text, number, row)
+    if count < 0:
         return -1
     if meaning & GLOBAL_STEP_KEY:
         put(row, STEP, count)
@@ -219,7 +222,7 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
 
     The key starts no earlier than `floor`. Returns the end of what was understood, or -1.
     """
-    i, stop, value, integer = number
+    i, stop, integer = number
     mixed = mixed_duration_end(text, stop, end) if integer else -1
     if mixed >= 0:
         return mixed
@@ -239,12 +242,12 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
     after = unit_end
     if meaning and not kind:
         if meaning & (STEP_KEY | COUNTER_KEY):
-            counted = _position(text, floor, word, meaning, separator, number, end, row)
-            if counted >= 0:
-                return counted
+            done = _position(text, floor, word, meaning, separator, number, end, row)
+            if done >= 0:
+                return done
         if meaning & TIME_KEY and not bare:
-            stamped = read_stamp(text, i, end, row) if integer else i
-            stamped = stamped if stamped > i else read_epoch(text, i, end, row)
+            stamped = read_time(text, i, end, STAMP, row) if integer else i
+            stamped = stamped if stamped > i else read_time(text, i, end, EPOCH, row)
             if stamped > i:
                 return stamped
         if meaning & RANK_KEY and integer:
@@ -253,7 +256,7 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
             elif stop == end and skip_back(text, word, body, WHITE) == body:
                 pass  # by itself it is a setting, such as LoRA's
             elif key_start(text, word, 0, floor, at(text, separator) == EQUALS) == word:
-                put_first(row, SAID_RANK, whole(text, i, end)[0])
+                put_first(row, SAID_RANK, numeral(text, i, end, row)[0])
             return stop
         if meaning & EPOCH_KEY and peek(text, stop, end) == SLASH:
             after = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
@@ -287,10 +290,5 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
     if not kind and start > body + 8 and at(text, start - 2) == PIPE and get(row, STEP) == ABSENT:
         unit, unit_end = _heading_unit(text, body, start)
         flag(row, PROGRESS if unit_end else 0)
-    add_point(
-        row,
-        intern(text, start, key_end, row),
-        intern(text, unit, unit_end, row) if unit_end > unit else 0,
-        value,
-    )
+    add_point(row, span(start, key_end, row), span(unit, unit_end, row), i)
     return after

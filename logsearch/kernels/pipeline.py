@@ -1,179 +1,282 @@
-"""The order in which the kernels run on a batch. Both engines follow it, each with its own arrays."""
+"""The order in which the kernels run on a batch. Both engines follow it, each with its own arrays.
 
-from typing import Any, NamedTuple
+The host waits four times: to learn the counts of records, of templates, and of all else, and for the results.
+"""
+
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logsearch import columns
-from logsearch.kernels import cleaning, distinct, records
-from logsearch.kernels.engine import PADDING, Array, Lane
-from logsearch.kernels.number import UNDECIDED
-from logsearch.kernels.row import (
-    ESCAPES,
-    FIXED,
-    LONGEST_STRING,
-    POINTS_FOUND,
-    STRINGS_FULL,
-    TALLY,
-    WORDS_FOUND,
-    WORDS_FULL,
-)  # fmt: skip
-from logsearch.words import FILTER_CHUNK, SUMMARY_SLOTS
-
-_BYTES_PER_SLOT = 256  # of text. On real logs, a number then has a false match in about one block in fifty.
+from logsearch.errors import LogsearchError
+from logsearch.kernels import cleaning, distinct, layout, parsing, records
+from logsearch.kernels.engine import Array, Lane
+from logsearch.kernels.grouping import Grouping
+from logsearch.kernels.guards import MOST_GUARDS
+from logsearch.kernels.layout import FILTER, FIRSTS, PADDING, TEMPLATES, TOTALS, WORD_BYTES, WORD_SLOTS
+from logsearch.kernels.packed import MISBUILT_MESSAGE, Streams
+from logsearch.kernels.row import CELLS, ESCAPES, MISBUILT, POINTS_FOUND, TALLY, WORDS_FULL
+from logsearch.words import SUMMARY_SLOTS
 
 
 class TooManyRecords(MemoryError):
     pass
 
 
-class Fields(NamedTuple):
-    """What the records say. The arrays are the lane's, and good until its next batch."""
+class Encoded(NamedTuple):
+    """A stretch, as yet uncompressed. The buffers are the lane's, and good until its next batch."""
 
-    table: Array  # a row for each of `columns.NAMES`, a column for each record
-    keys: Array  # for each point, in record order
-    units: Array
-    values: Array
-    strings: list[bytes]  # what keys, units and `columns.TEXT_COLUMNS` are indices of
-
-    def downloaded(self, lane: Lane) -> "Fields":
-        table, keys, units, values = map(lane.download, self[:4])
-        return Fields(table, keys, units, values, self.strings)
+    streams: Streams
+    parses: bytes  # int32s: the count of odd records, their numbers, the templates' parses, the odd records'
+    levels: memoryview  # each record's, counted from 1
+    filter: memoryview
+    words: memoryview  # distinct, each followed by a space
+    minutes: tuple[int, int]  # no stamp is earlier or later
+    worst: int  # of `levels`
 
 
 class Scanned(NamedTuple):
-    fields: Fields
-    offsets: Array  # of the records in the text
-    newlines: NDArray[np.int32]  # in each block
-    words: Array  # every block's distinct words, each followed by a space
-    word_ends: NDArray[np.int64]
-    numbers: Array  # the filter's slots
-    summary: Array  # the slots of the Bloom filter of words
+    stretches: list[Encoded]
+    records: list[int]  # in each block
+    newlines: list[int]
+    summary: NDArray[np.int64]  # the slots of the Bloom filter of words
+    visible: Array  # the text without its escapes, and its records' offsets, on the lane
+    offsets: Array
 
 
-def _zeros(lane: Lane, name: str, count: int, dtype: Any = np.int64) -> Array:
-    array = lane.scratch(name, count, dtype)
-    array.fill(0)
-    return array
+class Parses:
+    """Runs the kernels of `parsing.py`. Its tables start at a guess, and `fitted` says whether that was enough."""
 
+    def __init__(self, grouping: Grouping, visible: Array) -> None:
+        self._grouping, self._visible, self._templates = grouping, visible, grouping.end(TEMPLATES)
+        self._odd_room = min(grouping.records // 8 + 64, grouping.records - self._templates)
+        self._point_room = len(visible) // 16 + 64
 
-def _strings(lane: Lane, text: Array, interned: Array, targets: list[Array]) -> tuple[list[bytes], Array]:
-    """Spells the interned strings, and makes the slot numbers in `targets` indices of that list."""
-    used = lane.xp.flatnonzero(interned)
-    numbers = lane.scratch("numbers", FIXED + len(interned), np.int32)
-    cells = lane.scratch("cells", len(used) * (LONGEST_STRING + 1), np.uint8)
-    lane.launch(records.spell_strings, len(used), text, interned, used, cells, numbers)
-    for target in targets:
-        lane.launch(records.renumber, len(target), target, numbers)
-    spelled = lane.download(cells).tobytes()
-    found = [spelled[i + 1 : i + 1 + spelled[i]] for i in range(0, len(spelled), LONGEST_STRING + 1)]
-    return [name.encode() for name in columns.FIXED_STRINGS] + found, numbers
-
-
-def read_fields(lane: Lane, text: Array, offsets: Array, has_escapes: bool) -> Fields:
-    """Reads a strings column. If it has escapes, they are removed from `text` itself."""
-    xp, count = lane.xp, len(offsets) - 1
-    flat = lane.scratch("fields", len(columns.NAMES) * count, np.int32)
-    table = flat.reshape(len(columns.NAMES), count)
-    table[columns.FLAGS] = 0
-    if has_escapes:
-        lane.launch(records.strip_escapes, count, text, offsets, flat, count)
-    slots, room = 1 << 14, len(text) // 16 + 64
-    while True:  # again with larger tables, in the rare case that they fill
-        tally, interned = _zeros(lane, "tally", TALLY), _zeros(lane, "strings", slots)
-        found = lane.scratch("found", 3 * room, np.int64)
-        lane.launch(
-            records.read_records, count, text, offsets, flat, count, interned, slots, found, room, tally
+    def run(self, totals: Array, tally: Array) -> None:
+        group, lane, count = self._grouping, self._grouping.lane, self._templates + self._odd_room
+        self._cells, guards = (
+            lane.scratch("cells", CELLS * count, np.int32),
+            lane.scratch("guards", MOST_GUARDS * count),
         )
-        totals = lane.download(tally).tolist()
-        if totals[POINTS_FOUND] <= room and not totals[STRINGS_FULL]:
-            break
-        slots, room = slots * (8 if totals[STRINGS_FULL] else 1), max(room, totals[POINTS_FOUND])
-    sums = xp.cumsum(table[columns.POINTS], dtype=np.int64, out=lane.scratch("point sums", count, np.int64))
-    points = int(sums[-1])
-    keys, units = lane.scratch("keys", points, np.int32), lane.scratch("units", points, np.int32)
-    bits = lane.scratch("values", points, np.int64)
-    lane.launch(records.order_points, totals[POINTS_FOUND], found, flat, count, sums, keys, units, bits)
-    named = [table[columns.NAMES.index(name)] for name in columns.TEXT_COLUMNS]
-    strings, numbers = _strings(lane, text, interned, [keys, units, *named])
-    values = bits.view(np.float64)
-    undecided = xp.flatnonzero(bits >> 48 == UNDECIDED >> 48)
-    if len(undecided):
-        literals = [strings[number] for number in numbers[bits[undecided] - UNDECIDED].tolist()]
-        values[undecided] = xp.asarray([float(literal.replace(b",", b"")) for literal in literals])
-    return Fields(table, keys, units, values, strings)
+        self._found, self._sums = (
+            lane.scratch("found", 2 * self._point_room),
+            lane.zeros("parse sums", count + 1),
+        )
+        self.odd, self._odd_sums = (
+            lane.scratch("odd", self._odd_room + 1, np.int32),
+            lane.scratch("odd sums", group.records + 1),
+        )
+        self.odd.fill(-1)
+        column = self._visible, group.offsets, group.templates, group.which
+        tables = self.odd, self._cells, guards, self._found, self._point_room, self._sums, totals, tally
+        lane.launch(parsing.parse_records, self._templates, 0, group.text, *column, *tables)
+        lane.launch(
+            parsing.check_guards,
+            group.records,
+            *column,
+            group.ranks,
+            self._cells,
+            guards,
+            self._odd_sums,
+            totals,
+        )
+        lane.add_up(self._odd_sums)
+        lane.launch(parsing.list_odd, group.records, self._odd_sums, self.odd, self._odd_room)
+        lane.launch(parsing.parse_records, self._odd_room, self._templates, group.text, *column, *tables)
+        lane.add_up(self._sums)
+        sums = group.digit_sums, self._odd_sums, self._sums, self._templates, self._odd_room
+        lane.launch(parsing.total_stretches, group.stretches + 1, group.lane_bounds, *sums, totals)
+
+    def fitted(self, totals: list[int], tally: list[int]) -> bool:
+        """Takes the last row of totals. If the tables were too small, they are larger in the next run."""
+        self._odd, self._points, self._size = (
+            totals[layout.ODD_AT],
+            tally[POINTS_FOUND],
+            totals[layout.ODD_PARSES_AT],
+        )
+        fitted = self._odd <= self._odd_room and self._points <= self._point_room
+        self._odd_room, self._point_room = max(self._odd_room, self._odd), max(self._point_room, self._points)
+        return fitted
+
+    def stored(self) -> tuple[Array, Array, Array]:
+        """The parses end to end, and for each record where its own starts and its level."""
+        group, lane = self._grouping, self._grouping.lane
+        parses = lane.scratch("parses", self._size, np.int32)
+        starts, levels = (
+            lane.scratch("starts", group.records, np.int32),
+            lane.scratch("levels", group.records, np.uint8),
+        )
+        cells = self._cells, self._sums
+        lane.launch(parsing.write_parses, self._templates + self._odd, *cells, parses)
+        lane.launch(parsing.write_points, self._points, self._found, *cells, parses)
+        lane.launch(
+            parsing.assign_parses,
+            group.records,
+            group.which,
+            self._templates,
+            self._odd_sums,
+            *cells,
+            starts,
+            levels,
+        )
+        return parses, starts, levels
+
+
+class _Words:
+    """Runs the kernels of `distinct.py`."""
+
+    def __init__(self, grouping: Grouping, visible: Array) -> None:
+        self._grouping, self._visible = grouping, visible
+
+    def run(self, totals: Array, tally: Array) -> None:
+        group, lane = self._grouping, self._grouping.lane
+        self._table, self.filters = (
+            lane.zeros("word table", group.end(WORD_SLOTS)),
+            lane.zeros("filters", group.end(FILTER)),
+        )
+        spots, counts = (
+            lane.scratch("spots", group.end(FIRSTS) // 2),
+            lane.scratch("spot counts", group.end(TEMPLATES), np.int32),
+        )
+        column = self._visible, group.offsets, group.lane_bounds, group.templates
+        tables = self._table, self.filters, spots, counts, totals, tally
+        lane.launch(distinct.find_words, len(counts), *column, group.varies, *tables)
+        lane.launch(distinct.read_spots, group.records, *column, group.which, group.ranks, *tables)
+
+    def fitted(self, totals: list[int], tally: list[int]) -> bool:
+        if tally[WORDS_FULL]:
+            self._grouping.bounds[:, WORD_SLOTS] *= 4
+            self._grouping.lane_bounds = self._grouping.lane.xp.asarray(self._grouping.bounds.ravel())
+        return not tally[WORDS_FULL]
+
+    def spelled(self, starts: list[int]) -> tuple[Array, Array]:
+        """Every stretch's words, each from its start on, and their Bloom filter."""
+        group, lane = self._grouping, self._grouping.lane
+        spelled, summary = lane.scratch("spelled", starts[-1], np.uint8), lane.zeros("summary", SUMMARY_SLOTS)
+        cursors = lane.xp.asarray(np.array(starts, np.int64))
+        places = self._table, group.lane_bounds, group.stretches, cursors
+        lane.launch(distinct.spell_words, len(self._table) // 64, self._visible, *places, spelled, summary)
+        return spelled, summary
+
+
+def _settled(grouping: Grouping, *stages: Parses | _Words, checked: bool = False) -> list[list[int]]:
+    """Runs the stages, again in the rare case that a table fills, and returns the stretches' totals."""
+    lane = grouping.lane
+    while True:
+        totals, tally = lane.zeros("totals", TOTALS * (grouping.stretches + 1)), lane.zeros("tally", TALLY)
+        if checked:
+            grouping.check(tally)
+        for stage in stages:
+            stage.run(totals, tally)
+        totals, tally = lane.download(totals, tally)
+        if tally[MISBUILT]:
+            raise LogsearchError(MISBUILT_MESSAGE)
+        rows: list[list[int]] = totals.reshape(-1, TOTALS).tolist()
+        if all([stage.fitted(rows[-1], tally.tolist()) for stage in stages]):
+            return rows
+
+
+def parse_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array, Array]:
+    """For a strings column with PADDING: its text without escapes, its parses, and where each record's starts."""
+    grouping = Grouping(lane, text, offsets, [0, len(offsets) - 1], [len(text)])
+    grouping.split()
+    visible = grouping.without_escapes()
+    parses = Parses(grouping, visible)
+    _settled(grouping, parses)
+    return visible, *parses.stored()[:2]
 
 
 def clean_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array]:
     """A copy of a strings column without line ends, and with `?` for each NUL or byte that is not UTF-8."""
     count = len(offsets) - 1
-    bounds = _zeros(lane, "clean offsets", count + 1)
+    bounds = lane.zeros("clean offsets", count + 1)
     lane.launch(cleaning.measure_records, count, text, offsets, bounds[1:])
-    lane.xp.cumsum(bounds, out=bounds)
+    lane.add_up(bounds)
     clean = lane.scratch("clean", int(bounds[-1]), np.uint8)
     lane.launch(cleaning.copy_records, count, text, offsets, bounds, clean)
     return clean, bounds
 
 
-def _words(lane: Lane, text: Array, planes: Array, ends: NDArray[np.int64]) -> tuple[Array, ...]:
-    xp, size, blocks = lane.xp, int(ends[-1]), len(ends)
-    tiles, stride = -(-size // 64), len(planes) // records.PLANES
-    tile_blocks = _zeros(lane, "tile blocks", tiles + 1)
-    first_tiles, starting = np.unique(-(-ends // 64), return_counts=True)
-    tile_blocks[xp.asarray(first_tiles)] = xp.asarray(starting)
-    xp.cumsum(tile_blocks, out=tile_blocks)
-    group_bytes = np.diff(np.append(ends[distinct.GROUP - 1 : -1 : distinct.GROUP], size), prepend=0)
-    slots, room = 1 << np.ceil(np.log2(group_bytes / 256 + 2048)).astype(np.int64), size // 24 + 256
-    numbers = _zeros(lane, "filter", -(-size // _BYTES_PER_SLOT // FILTER_CHUNK) * FILTER_CHUNK)
-    bits = xp.asarray(np.int64(1) << np.arange(blocks) * 64 // blocks)
-    while True:
-        tally, sizes = _zeros(lane, "tally", TALLY), _zeros(lane, "word sizes", blocks)
-        table, found = (
-            _zeros(lane, "word table", 2 * int(slots.sum())),
-            lane.scratch("found", 2 * room, np.int64),
+def _find_records(lane: Lane, text: Array, block_ends: list[int]) -> tuple[Array, NDArray[np.int64], bool]:
+    """The offsets, the records and LFs before each block as `count_blocks` packs them, and whether there is an ESC."""
+    tiles = -(-block_ends[-1] // 64)
+    planes, sums, tally = (
+        lane.scratch("planes", 2 * tiles),
+        lane.scratch("sums", tiles),
+        lane.zeros("tally", TALLY),
+    )
+    lane.launch(records.count_ends, tiles, text, planes, sums, tally)
+    lane.add_up(sums)
+    counts, ends = (
+        lane.zeros("block counts", len(block_ends) + 1),
+        lane.xp.asarray(np.array(block_ends, np.int64)),
+    )
+    lane.launch(records.count_blocks, len(block_ends), planes, sums, ends, counts[1:])
+    counts, tally = lane.download(counts, tally)
+    count = int(counts[-1]) & records.LOW
+    if count > lane.most_records and len(block_ends) > 1:
+        raise TooManyRecords
+    offsets = lane.scratch("offsets", count + 1 + 64)  # the last tile goes on into the padding
+    lane.launch(records.place_ends, tiles, planes, sums, offsets)
+    return offsets[: count + 1], counts, bool(tally[ESCAPES])
+
+
+def _collected(
+    group: Grouping, parses: Parses, words: _Words, totals: list[list[int]]
+) -> tuple[list[Encoded], Array]:
+    """Downloads the results, and cuts them into stretches."""
+    word_starts = list(accumulate((row[WORD_BYTES] for row in totals[:-1]), initial=0))
+    stored, _, levels = parses.stored()
+    firsts, varies, numbers, digits, odd, stored, levels, filters, spelled, summary = group.lane.download(
+        group.firsts, group.varies, group.numbers, group.digits[: totals[-1][layout.DIGITS_AT]],
+        parses.odd[: totals[-1][layout.ODD_AT]], stored, levels, words.filters, *words.spelled(word_starts),
+    )  # fmt: skip
+    stretches = []
+    for n, ((low, high), (own, after)) in enumerate(
+        zip(pairwise(group.bounds.tolist()), pairwise(totals), strict=True)
+    ):
+        start, size, first = low[FIRSTS], group.first_bytes[n], low[layout.RECORDS]
+        streams = Streams(
+            firsts[start : start + size].data,
+            varies[start // 8 : (start + size + 7) // 8].data,
+            numbers[low[layout.NUMBERS] : high[layout.NUMBERS]].data,
+            digits[own[layout.DIGITS_AT] : after[layout.DIGITS_AT]].data,
+            high[TEMPLATES] - low[TEMPLATES],
         )
-        places = (planes, stride, tile_blocks, xp.asarray(ends), bits, numbers, len(numbers))
-        groups = xp.asarray(np.append(0, slots.cumsum()))
-        lane.launch(distinct.find_words, tiles, text, *places, table, groups, found, room, sizes, tally)
-        totals = lane.download(tally).tolist()
-        if totals[WORDS_FOUND] <= room and not totals[WORDS_FULL]:
-            break
-        slots, room = slots * (4 if totals[WORDS_FULL] else 1), max(room, totals[WORDS_FOUND] * 2)
-    sums = xp.cumsum(sizes)
-    spelled = lane.scratch("spelled", int(sums[-1]), np.uint8)
-    summary = _zeros(lane, "summary", SUMMARY_SLOTS)
-    lane.launch(distinct.spell_words, totals[WORDS_FOUND], text, found, sums, sizes, spelled, summary)
-    return spelled, sums, numbers, summary
+        own_odd = odd[own[layout.ODD_AT] : after[layout.ODD_AT]] - np.int32(first)
+        lists = [stored[own[kind] : after[kind]] for kind in (layout.PARSES_AT, layout.ODD_PARSES_AT)]
+        stretches.append(
+            Encoded(
+                streams,
+                b"".join([len(own_odd).to_bytes(4, "little"), own_odd, *lists]),
+                levels[first : high[layout.RECORDS]].data,
+                filters[low[FILTER] : high[FILTER]].data,
+                spelled[word_starts[n] : word_starts[n + 1]].data,
+                (layout.END_OF_TIME - own[layout.EARLIEST], own[layout.LATEST]),
+                own[layout.WORST],
+            )
+        )
+    return stretches, summary
 
 
-def scan(lane: Lane, text: Array, block_ends: list[int]) -> Scanned:
+def scan(
+    lane: Lane, text: Array, block_ends: list[int], first_blocks: list[int], sizes: list[int]
+) -> Scanned:
     """Runs every kernel on blocks that lie end to end in the lane's memory, each ending in a CR or LF.
 
-    `text` is aligned to eight bytes, has PADDING zeros after the last block, and is overwritten.
+    PADDING follows the last block. `first_blocks` are each stretch's first block, and last their count, and
+    `sizes` the stretches' bytes of log text.
     """
-    xp, ends = lane.xp, np.array(block_ends, np.int64)
-    tiles = -(-block_ends[-1] // 64)
     assert len(text) >= block_ends[-1] + PADDING
-    stride = tiles + 1  # a tile of zeros ends every plane
-    eights = text[: 64 * stride].view(np.int64)
-    planes = lane.scratch("planes", records.PLANES * stride, np.int64)
-    tally, sums = _zeros(lane, "tally", TALLY), lane.scratch("sums", tiles, np.int64)
-    lane.launch(records.classify, len(eights), eights, planes.view(np.uint8), 8 * stride)
-    lane.launch(records.count_ends, tiles, planes, stride, sums, tally)
-    xp.cumsum(sums, out=sums)
-    count, has_escapes = int(sums[-1]) & 0xFFFFFFFF, bool(tally[ESCAPES])
-    if count > lane.most_records and len(ends) > 1:
-        raise TooManyRecords
-    offsets, lines = lane.scratch("offsets", count + 1, np.int64), lane.scratch("lines", count + 1, np.int32)
-    offsets[:1] = lines[:1] = 0
-    lane.launch(records.place_ends, tiles, planes, stride, sums, offsets, lines)
-
-    fields = read_fields(lane, text, offsets, has_escapes)
-    firsts = xp.searchsorted(offsets, xp.asarray(np.append(0, ends)))
-    lane.launch(records.locate_records, count, firsts, len(ends), lines, fields.table.reshape(-1), count)
-    if has_escapes:
-        lane.launch(records.classify, len(eights), eights, planes.view(np.uint8), 8 * stride)
-    words, word_ends, numbers, summary = _words(lane, text, planes, ends)
-    newlines = np.diff(lane.download(lines[firsts]))
-    return Scanned(fields, offsets, newlines, words, lane.download(word_ends), numbers, summary)
+    offsets, counts, has_escapes = _find_records(lane, text, block_ends)
+    grouping = Grouping(lane, text, offsets, (counts[first_blocks] & records.LOW).tolist(), sizes)
+    grouping.split()
+    visible = grouping.without_escapes() if has_escapes else text
+    parses, words = Parses(grouping, visible), _Words(grouping, visible)
+    totals = _settled(grouping, parses, words, checked=lane.checks_itself)
+    stretches, summary = _collected(grouping, parses, words, totals)
+    counts = counts[1:] - counts[:-1]
+    return Scanned(
+        stretches, (counts & records.LOW).tolist(), (counts >> 32).tolist(), summary, visible, offsets
+    )

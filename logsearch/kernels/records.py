@@ -1,94 +1,69 @@
-"""The kernels that find a batch's records and read them.
+"""The kernels that find a batch's records, and what is visible of each.
 
-`classify` turns the text into bit planes, one bit for each byte. A tile is 64 bytes: one int64 of a plane.
-Every CR and every LF ends a record, so a CRLF leaves a blank one between its two bytes.
+Every CR and every LF ends a record, so a CRLF leaves a blank one between its two bytes. A tile is 64 bytes.
 """
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, BLOCK, FLAGS, LINE, NESTED_BAR, POINTS
-from logsearch.kernels.bits import (
-    HIGHS,
-    LOWER,
-    at,
-    between,
-    count_ones,
-    equal,
-    first_one,
-    literal,
-    plus,
-    shift_down,
-)
+from logsearch.kernels.bits import ONES, at, count_ones, first_one, load, low_bits, plus
 from logsearch.kernels.chars import (
     BACKSLASH,
     CLOSE_SQUARE,
     CR,
-    DOT,
     ESC,
+    KEY,
     LF,
     OPEN_SQUARE,
     SPACE,
-    find,
-    had,
+    WHITE,
     peek,
+    skip_back,
 )  # fmt: skip
-from logsearch.kernels.message import read_record
-from logsearch.kernels.row import ESCAPES, FIXED, LONGEST_STRING, get, put
-from logsearch.kernels.source import Bytes, Int, Ints, Longs, kernel, shared
+from logsearch.kernels.row import ESCAPES, READ_LIMIT
+from logsearch.kernels.source import Bytes, Longs, kernel, shared
+from logsearch.kernels.wide import copy, find_far, marks_equal
 
-WORD_PLANE, DIGIT_PLANE, DOT_PLANE, LEAD_PLANE, END_PLANE, LF_PLANE, ESC_PLANE = range(7)
-PLANES = 7
-_CURSOR_UP = literal(b"\x1b[A")
-
-
-@shared
-def _gather(marks: Int) -> Int:
-    """One bit for each byte's 0x80."""
-    return shift_down(shift_down(marks, 7) * 0x0102040810204080, 56)
+LOW = (1 << 32) - 1
+"""One running sum often serves two counts, in the low and the high half of an int64."""
 
 
 @kernel
-def classify(i: int, eights: Longs, planes: Bytes, stride: int) -> None:
-    """Neighbouring threads read neighbouring words, and the CPU's loop is vectorised."""
-    eight = eights[i]
-    digits, feeds = between(eight, 0x30, 0x39), equal(eight, LF)
-    planes[WORD_PLANE * stride + i] = _gather(digits | between(eight | LOWER, 0x61, 0x7A))
-    planes[DIGIT_PLANE * stride + i] = _gather(digits)
-    planes[DOT_PLANE * stride + i] = _gather(equal(eight, DOT))
-    planes[LEAD_PLANE * stride + i] = _gather(eight & eight << 1 & HIGHS)
-    planes[END_PLANE * stride + i] = _gather(feeds | equal(eight, CR))
-    planes[LF_PLANE * stride + i] = _gather(feeds)
-    planes[ESC_PLANE * stride + i] = _gather(equal(eight, ESC))
-
-
-@kernel
-def count_ends(tile: int, planes: Longs, stride: int, counts: Longs, tally: Longs) -> None:
-    """Records in the low half and LFs in the high half, so that one running sum serves both."""
-    counts[tile] = (
-        count_ones(planes[END_PLANE * stride + tile]) | count_ones(planes[LF_PLANE * stride + tile]) << 32
-    )
-    if planes[ESC_PLANE * stride + tile]:
+def count_ends(tile: int, text: Bytes, planes: Longs, sums: Longs, tally: Longs) -> None:
+    """`planes` gets the tile's record ends and its LFs, a bit for each byte, and `sums` their counts."""
+    feeds = marks_equal(text, 64 * tile, 0, LF)
+    ends = feeds | marks_equal(text, 64 * tile, 0, CR)
+    planes[2 * tile], planes[2 * tile + 1] = ends, feeds
+    sums[tile] = count_ones(ends) | count_ones(feeds) << 32
+    if marks_equal(text, 64 * tile, 0, ESC):
         tally[ESCAPES] = 1
 
 
 @kernel
-def place_ends(tile: int, planes: Longs, stride: int, sums: Longs, offsets: Longs, lines: Ints) -> None:
-    """Fills the strings column's offsets, and the count of LFs before each offset."""
-    ends, feeds = planes[END_PLANE * stride + tile], planes[LF_PLANE * stride + tile]
-    record = (sums[tile] & 0xFFFFFFFF) - count_ones(ends)
-    line = (sums[tile] >> 32) - count_ones(feeds)
+def count_blocks(block: int, planes: Longs, sums: Longs, ends: Longs, counts: Longs) -> None:
+    """The records and LFs up to the end of each block."""
+    tile = (ends[block] - 1) >> 6
+    beyond = ~low_bits(ends[block] - 64 * tile)
+    counts[block] = sums[tile] - (
+        count_ones(planes[2 * tile] & beyond) | count_ones(planes[2 * tile + 1] & beyond) << 32
+    )
+
+
+@kernel
+def place_ends(tile: int, planes: Longs, sums: Longs, offsets: Longs) -> None:
+    """Fills the strings column's offsets."""
+    ends = planes[2 * tile]
+    record = (sums[tile] & LOW) - count_ones(ends)
+    if tile == 0:
+        offsets[0] = 0
     while ends:
-        bit = first_one(ends)
         record += 1
-        line += feeds >> bit & 1
-        offsets[record] = 64 * tile + bit + 1
-        lines[record] = line
+        offsets[record] = 64 * tile + first_one(ends) + 1
         ends &= plus(ends, -1)
 
 
 @shared
 def _escape_end(text: Bytes, i: int, end: int) -> int:
-    """The end of the ANSI escape at `i`, or `i` if it is incomplete. `search.text.ESCAPE` says the same."""
+    """The end of the ANSI escape at `i`, or `i` if it is incomplete. `search.matchers.ESCAPE` says the same."""
     kind, j = peek(text, i + 1, end), i + 2
     if kind == CLOSE_SQUARE:
         while j < end and at(text, j) != 7 and at(text, j) != ESC:
@@ -107,91 +82,44 @@ def _escape_end(text: Bytes, i: int, end: int) -> int:
 
 
 @shared
-def _record_end(text: Bytes, start: int, end: int) -> int:
+def copy_visible(target: Bytes, to: int, text: Bytes, i: int, end: int) -> int:
+    """Copies a record without its escapes. Returns where the copy ends."""
+    kept = i
+    while i < end:
+        i = find_far(text, i, end, ESC)
+        after = _escape_end(text, i, end) if i < end else end
+        if after > i:
+            copy(target, to, text, kept, i - kept)
+            to, kept = to + i - kept, after
+        i = max(after, i + 1)
+    copy(target, to, text, kept, end - kept)
+    return to + end - kept
+
+
+@shared
+def pad_visible(target: Bytes, to: int, text: Bytes, start: int, end: int) -> None:
+    """Copies a record without its escapes, and fills up with spaces, so that offsets stay as they are."""
+    for i in range(copy_visible(target, to, text, start, end), to + end - start):
+        target[i] = SPACE
+
+
+@shared
+def record_end(text: Bytes, start: int, end: int) -> int:
     """Leaves out the line end."""
     while end > start and (at(text, end - 1) == LF or at(text, end - 1) == CR):
         end -= 1
     return end
 
 
-@kernel
-def strip_escapes(record: int, text: Bytes, offsets: Longs, fields: Ints, records: int) -> None:
-    """Closes up the record over its escapes, and pads it with spaces."""
-    start = offsets[record]
-    end = _record_end(text, start, offsets[record + 1])
-    kept = i = find(text, start, end, ESC)
-    if i < end and had(text, end, start, _CURSOR_UP):
-        fields[FLAGS * records + record] = NESTED_BAR
-    while i < end:
-        after = _escape_end(text, i, end) if at(text, i) == ESC else i
-        if after == i:
-            text[kept] = text[i]
-            kept, after = kept + 1, i + 1
-        i = after
-    while kept < end:
-        text[kept] = SPACE
-        kept += 1
+@shared
+def trimmed(text: Bytes, start: int, end: int) -> int:
+    """Leaves out white space, of which `pad_visible` leaves much."""
+    while end - 8 >= start and load(text, end - 8) == SPACE * ONES:
+        end -= 8
+    return skip_back(text, end, start, WHITE)
 
 
-@kernel
-def read_records(
-    record: int,
-    text: Bytes,
-    offsets: Longs,
-    fields: Ints,
-    records: int,
-    strings: Longs,
-    slots: int,
-    found: Longs,
-    room: int,
-    tally: Longs,
-) -> None:
-    start = offsets[record]
-    row = (fields, record, records, strings, slots, found, room, tally)
-    put(row, FLAGS, get(row, FLAGS) & NESTED_BAR)
-    for column in range(FLAGS + 1, POINTS):
-        put(row, column, ABSENT)
-    put(row, POINTS, 0)
-    read_record(text, start, _record_end(text, start, offsets[record + 1]), row)
-
-
-@kernel
-def locate_records(record: int, firsts: Longs, blocks: int, lines: Ints, fields: Ints, records: int) -> None:
-    """`firsts` holds each block's first record."""
-    low, high = 0, blocks
-    while high - low > 1:
-        middle = (low + high) >> 1
-        low, high = (middle, high) if firsts[middle] <= record else (low, middle)
-    fields[BLOCK * records + record] = low
-    fields[LINE * records + record] = lines[record] - lines[firsts[low]]
-
-
-@kernel
-def order_points(
-    i: int, found: Longs, fields: Ints, records: int, sums: Longs, keys: Ints, units: Ints, values: Longs
-) -> None:
-    """Puts points in record order, without those of records that turned out to hold none."""
-    record, ordinal = found[3 * i] >> 32, found[3 * i] & 0xFFFFFFFF
-    count = fields[POINTS * records + record]
-    if ordinal < count:
-        place = sums[record] - count + ordinal
-        keys[place] = found[3 * i + 1] >> 32
-        units[place] = found[3 * i + 1] & 0xFFFFFFFF
-        values[place] = found[3 * i + 2]
-
-
-@kernel
-def spell_strings(i: int, text: Bytes, strings: Longs, used: Longs, cells: Bytes, numbers: Ints) -> None:
-    """Copies each interned string into a cell, its size first, and numbers the used slots densely."""
-    held = strings[used[i]]
-    start, size = held & ((1 << 38) - 1), held >> 38 & 255
-    numbers[FIXED + used[i]] = FIXED + i
-    cells[i * (LONGEST_STRING + 1)] = size
-    for j in range(size):
-        cells[i * (LONGEST_STRING + 1) + 1 + j] = text[start + j]
-
-
-@kernel
-def renumber(i: int, column: Ints, numbers: Ints) -> None:
-    if column[i] >= FIXED:
-        column[i] = numbers[column[i]]
+@shared
+def within_limit(text: Bytes, start: int, end: int) -> int:
+    """Cuts a long record between two words, so that no number is read in part."""
+    return skip_back(text, start + READ_LIMIT, start, KEY) if end - start > READ_LIMIT else end

@@ -46,6 +46,7 @@ from logsearch.kernels.chars import (
     skip_back,
     skip_to,
 )  # fmt: skip
+from logsearch.kernels.guards import Number, is_zero
 from logsearch.kernels.keys import word_start
 from logsearch.kernels.keywords import EPOCH_KEY, EVALUATION, RESULT, STEP_KEY, keyword
 from logsearch.kernels.row import Row, flag, get, put, put_first
@@ -104,15 +105,16 @@ def is_argument(text: Bytes, body: int, equals: int) -> bool:
 
 
 @shared
-def is_assignment(text: Bytes, separator: int, stop: int, zero_or_whole: bool, end: int) -> bool:
-    """Whether a message's first pair, which ends at `stop`, is source code: `loss = 0`, `t = 1e3 * (...)`."""
+def is_assignment(text: Bytes, separator: int, number: Number, end: int, row: Row) -> bool:
+    """Whether a message's first pair is source code: `loss = 0`, `t = 1e3 * (...)`."""
     if at(text, separator) != EQUALS or at(text, separator + 1) != SPACE:
         return False
-    i = skip(text, stop, end, WHITE)
+    i = skip(text, number[1], end, WHITE)
     after = peek(text, i, end)
     if after == 0x2A or after == 0x2F or after == PLUS or after == 0x23:  # `*`, `/`, `+` or `#`
         return peek(text, i + 1, end) == SPACE
-    return zero_or_whole and (i == end or (after == MINUS and not is_a(peek(text, i + 2, end), ALNUM)))
+    alone = i == end or (after == MINUS and not is_a(peek(text, i + 2, end), ALNUM))
+    return alone and (number[2] or is_zero(text, number, row))
 
 
 @shared

@@ -4,6 +4,7 @@ Kernel code is plain Python over flat arrays, which it only indexes: both builds
 The CUDA simulator runs it uncompiled, so a byte is widened with `at` before any arithmetic.
 """
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -19,6 +20,8 @@ Int = Any  # an int64 that is used as 64 bits, and so must wrap
 HELPERS: list[Callable[..., Any]] = []
 LARGE: list[Callable[..., Any]] = []
 KERNELS: list[Callable[..., Any]] = []
+ROUTINES: list[Callable[..., Any]] = []
+_SIZES = {"uint8": 1, "int32": 4, "int64": 8}
 _ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
 
 
@@ -40,26 +43,39 @@ def kernel(function: Function) -> Function:
     return shared(function)
 
 
+def routine(function: Function) -> Function:
+    """A whole job for one CPU thread, made of kernels and their helpers, that readers call. It returns an integer."""
+    ROUTINES.append(function)
+    return function
+
+
+@functools.cache
 def element_types(function: Callable[..., Any]) -> list[str | None]:
-    """For each argument of a kernel after the index: an array's element type, or None for an integer."""
-    return [_ELEMENTS[kind] for name, kind in function.__annotations__.items() if name != "return"][1:]
+    """For each argument, but for a kernel's index: an array's element type, or None for an integer."""
+    kinds = [_ELEMENTS[kind] for name, kind in function.__annotations__.items() if name != "return"]
+    return kinds if function in ROUTINES else kinds[1:]
+
+
+def library_of(function: Callable[..., Any]) -> str:
+    """Which of `native`'s libraries holds a kernel or a routine."""
+    reading = function.__module__.rpartition(".")[2] in ("rebuilding", "matching", "values")
+    return "reading" if reading else "indexing"
 
 
 def check_arguments(function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
     """Nothing else would notice a wrong array behind a bare pointer."""
     for argument, element in zip(arguments, element_types(function), strict=True):
-        assert (
-            argument.dtype == element and argument.flags.c_contiguous
-            if element
-            else isinstance(argument, int)
-        )
+        if element:
+            assert argument.itemsize == _SIZES[element] and argument.flags.c_contiguous
+        else:
+            assert isinstance(argument, int)
 
 
 def argument_types(function: Callable[..., Any]) -> list[Any]:
-    """Numba's types for the arguments of a kernel's loop: the count, then integers and bare pointers."""
+    """Numba's types for a routine, or for a kernel's loop, which takes the count first."""
     import numba
 
-    elements = [None, *element_types(function)]
+    elements = [None] * (function not in ROUTINES) + element_types(function)
     return [numba.types.CPointer(getattr(numba, name)) if name else numba.int64 for name in elements]
 
 
@@ -77,7 +93,7 @@ def with_loop(function: Callable[..., Any], items: str, **names: Any) -> Callabl
     return looped
 
 
-# The three atomic operations, as the simulator runs them. Each returns the old value. The CUDA build
+# The atomic operations, as the simulator runs them. Each returns the old value. The CUDA build
 # replaces them with its own, and the CPU build, where a batch has one thread, with plain memory accesses.
 _atomically = threading.Lock()
 
@@ -93,6 +109,13 @@ def fetch_or(array: Longs, index: Int, bits: Int) -> Int:
     with _atomically:
         old = array[index]
         array[index] = old | bits
+    return old
+
+
+def fetch_max(array: Longs, index: Int, value: Int) -> Int:
+    with _atomically:
+        old = array[index]
+        array[index] = max(old, value)
     return old
 
 

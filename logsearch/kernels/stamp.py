@@ -1,10 +1,10 @@
-"""Timestamps. Each reader returns where the stamp ends, or `i` if none starts there."""
+"""Timestamps, as the `minute` and `micros` of `logsearch.columns`."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from logsearch.columns import ABSENT, MICROS, MINUTE, YEARLESS
+from logsearch.columns import ABSENT, YEARLESS
 from logsearch.kernels.bits import at, literal
 from logsearch.kernels.chars import (
     ALNUM,
@@ -29,8 +29,11 @@ from logsearch.kernels.chars import (
     whole,
 )  # fmt: skip
 from logsearch.kernels.keywords import MONTH, WEEKDAY, keyword
-from logsearch.kernels.row import Row, get, put
+from logsearch.kernels.row import EPOCH
 from logsearch.kernels.source import Bytes, large, shared
+
+NO_STAMP = -1
+"""In place of a stamp's end, where other digits would not make one either."""
 
 _NO_YEAR = 0
 _UNCLEAR_YEAR = -1
@@ -80,32 +83,28 @@ def _offset(text: Bytes, i: int, end: int) -> tuple[int, int]:
 
 
 @shared
-def _set_time(row: Row, year: int, month: int, day: int, minute: int, micros: int) -> None:
+def _minute(year: int, month: int, day: int, minute: int) -> int:
     if not 1 <= month <= 12 or not 1 <= day <= _DAYS_BEFORE[month + 1] - _DAYS_BEFORE[month]:
-        return
-    days = _DAYS_BEFORE[month] + day - 1
+        return ABSENT
+    days: int = _DAYS_BEFORE[month] + day - 1
     if year == _NO_YEAR:
-        minute = YEARLESS - max(days * 1440 + minute, 0)
-    elif 1971 <= year <= 2099 and (year & 3 == 0 or month != 2 or day != 29):
-        days += (year - 1970) * 365 + ((year - 1969) >> 2) - (1 if year & 3 and month > 2 else 0)
-        minute += days * 1440
-    else:
-        return
-    if get(row, MINUTE) == ABSENT:
-        put(row, MINUTE, minute)
-        put(row, MICROS, micros)
+        return YEARLESS - max(days * 1440 + minute, 0)
+    if not 1971 <= year <= 2099 or (year & 3 and month == 2 and day == 29):
+        return ABSENT
+    days += (year - 1970) * 365 + ((year - 1969) >> 2) - (1 if year & 3 and month > 2 else 0)
+    return days * 1440 + minute
 
 
 @shared
 def _named_date(text: Bytes, i: int, end: int) -> tuple[int, int, int, int]:
-    """`Sun Feb 23`, `Feb 27 2025` or `Jun  1`: year, month, day and end."""
+    """`Sun Feb 23`, `Feb 27 2025` or `Jun  1`: year, month (0 if none is named), day and end."""
     meaning = keyword(text, i, min(i + 3, end))
     if meaning & WEEKDAY:
         i = skip(text, i + (4 if peek(text, i + 3, end) == COMMA else 3), end, WHITE)
         meaning = keyword(text, i, min(i + 3, end))
     day, i = whole(text, skip(text, i + 3, end, WHITE), end)
     if not meaning & MONTH or day < 0:
-        return 0, 0, 0, -1
+        return 0, (1 if meaning & MONTH else 0), 0, -1
     year, after = whole(text, skip(text, i + 1, end, WHITE), end)
     if year > 999:
         return year, meaning & 255, day, after
@@ -135,22 +134,23 @@ def _numbered_date(text: Bytes, i: int, end: int) -> tuple[int, int, int, int]:
     return third, second, first, stop
 
 
-@large
-def read_stamp(text: Bytes, i: int, end: int, row: Row) -> int:
+@shared
+def _stamp(text: Bytes, i: int, end: int) -> tuple[int, int, int]:
     """A date and a clock time."""
     named = is_a(peek(text, i, end), LETTER)
     year, month, day, j = _named_date(text, i, end) if named else _numbered_date(text, i, end)
+    missed = i if named and month else NO_STAMP  # after a month's name, a number's value says what it is
     if j < 0:
-        return i
+        return missed, ABSENT, 0
     mark = peek(text, j, end)
     if mark != SPACE and mark != 0x54 and mark != UNDERSCORE and mark != COLON and mark != COMMA:
-        return i
+        return missed, ABSENT, 0
     hour, j = whole(text, j + 1, end)
     minute, second = _two(text, j + 1, end), _two(text, j + 4, end)
-    if peek(text, j, end) != COLON or not 0 <= hour < 24 or not 0 <= minute < 60:
-        return i
-    if peek(text, j + 3, end) != COLON or not 0 <= second <= 60:
-        return i
+    if peek(text, j, end) != COLON or peek(text, j + 3, end) != COLON or minute < 0 or second < 0:
+        return missed, ABSENT, 0
+    if not 0 <= hour < 24 or minute >= 60 or second > 60:
+        return i, ABSENT, 0
     micros, stop = _fraction(text, j + 6, end)
     if year == _NO_YEAR and stop - j == 16:
         micros = 0  # PyTorch's nine digits come from another clock than its seconds
@@ -163,21 +163,25 @@ def read_stamp(text: Bytes, i: int, end: int, row: Row) -> int:
         late_year, after = whole(text, j, end)
         if after - j == 4 and 1971 <= late_year <= 2099:
             year, stop = late_year, after
-    _set_time(row, year, month, day, hour * 60 + minute - offset, second * 1_000_000 + micros)
-    return stop
+    return stop, _minute(year, month, day, hour * 60 + minute - offset), second * 1_000_000 + micros
 
 
-@large
-def read_epoch(text: Bytes, i: int, end: int, row: Row) -> int:
+@shared
+def _epoch(text: Bytes, i: int, end: int) -> tuple[int, int, int]:
     """Seconds or milliseconds since 1970, from 2001 to 2065."""
     stop = skip(text, i, end, DIGIT)
-    if (stop - i != 10 and stop - i != 13) or not 1 <= at(text, i) - ZERO <= 2:
-        return i
+    if stop - i != 10 and stop - i != 13:
+        return NO_STAMP, ABSENT, 0
+    if not 1 <= at(text, i) - ZERO <= 2:
+        return i, ABSENT, 0
     micros = long_whole(text, i, stop) * (1_000_000 if stop - i == 10 else 1000)
     if peek(text, stop, end) == DOT:
         fraction, after = _fraction(text, stop, end)
         micros, stop = micros + (fraction if stop - i == 10 else fraction // 1000), after
-    if get(row, MINUTE) == ABSENT:
-        put(row, MINUTE, micros // 60_000_000)
-        put(row, MICROS, micros % 60_000_000)
-    return stop
+    return stop, micros // 60_000_000, micros % 60_000_000
+
+
+@large
+def time_at(text: Bytes, i: int, end: int, way: int) -> tuple[int, int, int]:
+    """The end of the time at `i` (`i` or NO_STAMP if there is none), its minute or ABSENT, and its micros."""
+    return _epoch(text, i, end) if way == EPOCH else _stamp(text, i, end)

@@ -11,7 +11,7 @@ from logsearch.search.launch_markers import HEAD, KINDS, Marker, clock, marker
 from logsearch.search.launches import Launch, Read, find_launches
 from logsearch.search.query import Query
 from logsearch.search.reading import file_places, read_block
-from logsearch.search.sweep import sweep
+from logsearch.search.scan import matches
 from logsearch.search.text import Place
 from logsearch.store.catalog import File, Run, Snapshot
 
@@ -132,7 +132,7 @@ def marked_records(
     snapshot: Snapshot, query: Query, runs: list[Run]
 ) -> Iterator[tuple[Run, Iterator[tuple[File, int, str]]]]:
     """For each run, the file, line and text of its matches. A `Hit` has only a path, which files may share."""
-    groups = groupby(sweep(snapshot, query, runs), lambda found: found.place.file.run)
+    groups = groupby(matches(snapshot, query, runs), lambda found: found.place.file.run)
     group = next(groups, None)
     for run in runs:
         if group is None or group[0] != run:

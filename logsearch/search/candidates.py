@@ -1,60 +1,79 @@
-"""The blocks that can match a query, in run, file and line order."""
+"""The stretches that can match a query, and each file's blocks in them, in run, file and line order."""
 
+import sys
 import warnings
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from logsearch.errors import DamagedIndexError
-from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Run, Snapshot
-from logsearch.store.word_index import Need, find_blocks
+from logsearch.store.recent import Recent
+from logsearch.store.segment import Segment
+from logsearch.store.word_index import Need, find_stretches
 from logsearch.store.word_summary import may_satisfy
 
 _ALWAYS_CHECKED = 1 << 30
 """The word indexes of this much text are checksummed on every query; beyond it, those whose files changed."""
 
-_MOST_LOOKED_UP = 4000
+
+class Visit(NamedTuple):
+    """The blocks that one piece of a file has in one stretch."""
+
+    file: File
+    piece: Piece
+    segment: Segment
+    stretch: int
+    blocks: range
 
 
-def _pieces_with(
-    snapshot: Snapshot, blocks_in: Callable[[str], Sequence[int]]
-) -> Iterator[tuple[File, Piece]]:
-    """A rare word's pieces are looked up, whatever the size of the catalog. A common one shows itself in the
-    first few segments, and the rest are left until their turn, so that the first hits come at once."""
-    blocks, count = {}, 0
-    for name in snapshot.segment_names():
-        blocks[name] = blocks_in(name)
-        count += len(blocks[name])
-        if count > _MOST_LOOKED_UP:
-            return snapshot.all_pieces()
-    return snapshot.pieces_at(blocks)
+class Candidates:
+    """Those that have the words, a stamp in these minutes and this level, counted from 1; the first `most`."""
 
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        need: Need,
+        minutes: range | None = None,
+        level: int = 0,
+        most: int = sys.maxsize,
+    ) -> None:
+        self._snapshot, self._need, self._minutes, self._level = snapshot, need, minutes, level
+        self._found: Recent[Sequence[int]] = Recent(4096)
+        self._checked, self._left = 0, most
 
-def candidates(snapshot: Snapshot, need: Need, runs: Sequence[Run] | None) -> Iterator[Place]:
-    checked = 0
-
-    @lru_cache(maxsize=4096)
-    def blocks_in(name: str) -> Sequence[int]:
-        nonlocal checked
-        if not may_satisfy(snapshot.root, name, need):
+    def _find(self, name: str) -> Sequence[int]:
+        if not self._left or not may_satisfy(self._snapshot.root, name, self._need):
             return ()
-        segment = snapshot.segment(name)
+        segment, minutes = self._snapshot.segment(name), self._minutes
+        if minutes is not None and not segment.info.may_have(minutes):
+            return ()
         try:
-            checked += segment.info.size
-            return find_blocks(segment, need, thorough=checked <= _ALWAYS_CHECKED)
+            self._checked += segment.info.size
+            found = find_stretches(segment, self._need, thorough=self._checked <= _ALWAYS_CHECKED)
         except DamagedIndexError as error:
             warnings.warn(f"{error}. Reading that segment's text instead", stacklevel=1)
-            return range(segment.info.blocks)
+            found = range(len(segment.first_blocks) - 1)
+        found = found and segment.passing(found, minutes, self._level)[: self._left]
+        self._left -= len(found)
+        return found
 
-    pieces: Iterator[tuple[File, Piece]]
-    if runs is not None:
-        files = (file for run in runs for file in snapshot.files(run))
-        pieces = ((file, piece) for file in files for piece in snapshot.pieces(file))
-    else:
-        pieces = _pieces_with(snapshot, blocks_in)
-    for file, piece in pieces:
-        blocks = blocks_in(piece.segment)
-        first = bisect_left(blocks, piece.first_block)
-        for block in blocks[first : bisect_left(blocks, piece.first_block + piece.blocks, first)]:
-            yield place_of(file, piece, snapshot.segment(piece.segment), block)
+    def stretches(self, name: str) -> Sequence[int]:
+        """Those of one segment, in order."""
+        found = self._found.get(name)
+        return self._found.put(name, self._find(name)) if found is None else found
+
+    def visits(self, pieces: Iterator[tuple[File, Piece]]) -> Iterator[Visit]:
+        for file, piece in pieces:
+            if stretches := self.stretches(piece.segment):
+                segment, end = self._snapshot.segment(piece.segment), piece.first_block + piece.blocks
+                firsts = segment.first_blocks
+                at = bisect_left(stretches, bisect_right(firsts, piece.first_block) - 1)
+                while at < len(stretches) and firsts[number := stretches[at]] < end:
+                    blocks = range(max(firsts[number], piece.first_block), min(firsts[number + 1], end))
+                    yield Visit(file, piece, segment, number, blocks)
+                    at += 1
+
+
+def pieces_of(snapshot: Snapshot, runs: Sequence[Run]) -> Iterator[tuple[File, Piece]]:
+    return ((file, piece) for run in runs for file in snapshot.files(run) for piece in snapshot.pieces(file))

@@ -119,15 +119,20 @@ class Filters:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         numeric: list[str] = [name for name in ("device", "channel", "peer", "rank", "step") if name in given]
         self.ranges = {name: _ranges(name, given[name]) for name in numeric}
+        self.level = 0  # the least, counted from 1
+        self.minutes: range | None = None  # in which a record's stamp must start
         self.globs = {name: _globs(given[name]) for name in ("transport", "host") if name in given}
         if "level" in given:
             if given["level"].lower() not in _LEVEL_NAMES:
                 raise LogsearchError(f"--level is one of {', '.join(LEVELS)}, not {given['level']!r}")
-            self.ranges["level"] = [(_LEVEL_NAMES[given["level"].lower()], len(LEVELS))]
+            self.level = _LEVEL_NAMES[given["level"].lower()] + 1
         if "since" in given or "until" in given:
             since = _microseconds("since", given["since"]) if "since" in given else 0
             until = _microseconds("until", given["until"]) if "until" in given else 1 << 62
             self.ranges["time"] = [(since, until)]
+            self.minutes = range(
+                since // 60_000_000 - 1, until // 60_000_000 + 1
+            )  # a minute may have 61 seconds
         where = given.get("where", ())
         self.tests = [parse_test(text) for text in ([where] if isinstance(where, str) else where)]
 
@@ -138,5 +143,10 @@ class Filters:
             return any(fnmatch.filter(names, glob) for glob in self.globs[field])
         return field not in self.ranges or any(low <= value <= high for low, high in self.ranges[field])
 
-    def __bool__(self) -> bool:
+    @property
+    def need_fields(self) -> bool:
+        """Whether any filter but the level's is given."""
         return bool(self.ranges or self.globs or self.tests)
+
+    def __bool__(self) -> bool:
+        return self.need_fields or self.level > 0

@@ -1,18 +1,25 @@
-"""Matches one query string against records: as terms, as a substring or as a regular expression."""
+"""Matches one query string against records: as terms, as a substring or as a regular expression.
+
+The kernels match bytes. Python's patterns highlight, and decide what bytes cannot, such as the case of `Ошибка`.
+"""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 
 from logsearch.search.plan import all_of, cases_of, containing
-from logsearch.search.text import ESCAPE
+from logsearch.search.program import Condition, Literal, has_digit
 from logsearch.store.word_index import Need
+
+ESCAPE = re.compile(
+    rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\r\n]*+(?:\x07|\x1b\\)|(?![\[\]])[ -/]*+[0-~])"
+)
+"""An ANSI control sequence, operating system command or short escape, as the kernels strip them."""
 
 _ALNUM = b"[0-9A-Za-z]"
 _SPACE = re.compile(rb"\s|\Z")
-
-Anchor = tuple[bytes, ...]
-"""Texts of which every match holds one, for finding candidates quickly."""
+_MOST_CHARACTERS = 4
 
 REPLACEMENT = "\ufffd"
 """A query that holds this is compared with records as they are printed, where it stands for bad UTF-8."""
@@ -31,37 +38,43 @@ def _text(data: bytes) -> str:
 
 
 class Matcher(ABC):
-    """Records come to `keep` and `spans` in ASCII lower case if `folds`."""
-
-    folds: bool
     need: Need
-    anchors: list[Anchor]
-    slow = False  # whether trying a record costs more than hopping to it
+    condition: Condition  # that every match meets
+    exact: bool  # every record that meets it is a match
+    blind: bool  # one digit is as good as another
 
     @abstractmethod
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
         """Those of the slots whose records match."""
+
+    def keep_templates(self, firsts: list[bytes]) -> list[int]:
+        """The indices of the first records whose templates may have a match."""
+        every = list(range(len(firsts)))
+        return self.keep(firsts, every) if self.blind else every
 
     @abstractmethod
     def spans(self, record: bytes) -> Iterator[tuple[int, int]]:
         """What to highlight."""
 
 
-def rarity(anchor: Anchor) -> tuple[int, int]:
-    """A first guess: longer texts are rarer, and so are fewer."""
-    return min(map(len, anchor)), -len(anchor)
+def _spellings(character: str, folds: bool) -> list[bytes]:
+    cases = cases_of(character) if folds and not character.isascii() else [character]
+    return [case.encode("utf-8", "surrogateescape") for case in cases]
 
 
-def _anchors(part: bytes, folds: bool) -> list[Anchor]:
-    return [(run,) for run in re.findall(rb"[\x00-\x7f]+", part.lower() if folds else part)]
+def _traces(part: bytes, folds: bool) -> Condition:
+    """What a match must hold where bytes alone do not decide: its ASCII, and some other characters in any case."""
+    others = [each for each in dict.fromkeys(_text(part)) if not each.isascii() and each != REPLACEMENT]
+    texts = [[run] for run in re.findall(rb"[\x00-\x7f]+", part)]
+    texts += [_spellings(character, folds) for character in others[:_MOST_CHARACTERS]]
+    return [[(Literal(text, folds),) for text in each] for each in texts]
 
 
 def _literal(data: bytes, folds: bool, starts_word: bool, ends_word: bool) -> re.Pattern[bytes]:
     """The boundary before is checked behind the first character, which keeps `re`'s quick search for a prefix."""
     pieces = []
     for character in _text(data.lower() if folds else data):
-        cases = cases_of(character) if folds and not character.isascii() else [character]
-        spelled = [re.escape(case.encode("utf-8", "surrogateescape")) for case in cases]
+        spelled = list(map(re.escape, _spellings(character, folds)))
         pieces.append(spelled[0] if len(spelled) == 1 else b"(?:%s)" % b"|".join(spelled))
     if starts_word and data[:1].isalnum():
         run = len(data) - len(data.lstrip(bytes(range(128))))
@@ -76,12 +89,18 @@ class _Term:
 
     def __init__(self, parts: list[bytes], folds: bool, bounded: bool) -> None:
         ends = [(bounded and n == 0, bounded and n == len(parts) - 1) for n in range(len(parts))]
-        kept = [(part, *end) for part, end in zip(parts, ends, strict=True) if part]
-        self._patterns = [_literal(part, folds, starts, stops) for part, starts, stops in kept]
-        self._patterns = self._patterns or [re.compile(rb"\S")]
-        self.need = all_of(containing(_text(part), not starts, not stops) for part, starts, stops in kept)
-        self.anchors = [anchor for part in parts for anchor in _anchors(part, folds)]
-        self.search = self._patterns[0].search if len(self._patterns) == 1 else self.find
+        self._kept, self._folds = [(part, *end) for part, end in zip(parts, ends, strict=True) if part], folds
+        self.need = all_of(
+            containing(_text(part), not starts, not stops) for part, starts, stops in self._kept
+        )
+        self.literals = tuple(
+            Literal(part, folds, starts and part[:1].isalnum(), stops and part[-1:].isalnum())
+            for part, starts, stops in self._kept
+        )
+
+    @cached_property
+    def _patterns(self) -> list[re.Pattern[bytes]]:
+        return [_literal(part, self._folds, *ends) for part, *ends in self._kept] or [re.compile(rb"\S")]
 
     def find(self, record: bytes, position: int = 0) -> tuple[int, int] | None:
         """Takes each part at its earliest place, which is enough for a match and keeps the time linear."""
@@ -105,23 +124,32 @@ class Terms(Matcher):
     def __init__(self, query: str, folds: bool, fixed: bool) -> None:
         self._printed = REPLACEMENT in query
         data = as_printed(_visible(query)) if self._printed else _visible(query)
-        self.folds = folds
+        self._folds = folds
         if fixed:
             self._terms = [_Term([data], folds, bounded=False)]
         else:
             terms = sorted(dict.fromkeys(data.split()), key=len, reverse=True)
             self._terms = [_Term(term.split(b"*"), folds, bounded=True) for term in terms]
         self.need = all_of(term.need for term in self._terms)
-        self.anchors = [anchor for term in self._terms for anchor in term.anchors]
+        self.blind = not has_digit(data)
+        self.exact = not self._printed and all(len(_spellings(each, folds)) == 1 for each in set(_text(data)))
+        literals = [term.literals for term in self._terms if term.literals]
+        if self.exact:
+            self.condition = [[term] for term in literals]
+        else:
+            self.condition = [
+                each for term in literals for part in term for each in _traces(part.text, folds)
+            ]
 
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
         records = list(map(as_printed, records)) if self._printed else records
+        records = list(map(bytes.lower, records)) if self._folds else records
         for term in self._terms:
-            search = term.search
-            slots = [slot for slot in slots if search(records[slot])]
+            slots = [slot for slot in slots if term.find(records[slot])]
         return slots
 
     def spans(self, record: bytes) -> Iterator[tuple[int, int]]:
+        record = record.lower() if self._folds else record
         for term in self._terms:
             end = 0
             while span := term.find(record, end):

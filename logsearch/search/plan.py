@@ -1,13 +1,13 @@
 """Turns text that a record must contain into what the word index can check, by the rules of `logsearch.words`.
 
-A need may let through blocks that hold no match. It never rules out one that does.
+A need may let through stretches that hold no match. It never rules out one that does.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 
 from logsearch.store.word_index import ANYTHING, Need
-from logsearch.words import ID_DIGITS, LONG_WORD, SHORT_NUMBER, UNIT_DIGITS, UNIT_LETTERS
+from logsearch.words import CROWDED, ID_DIGITS, LONG_WORD, SHORT_NUMBER, UNIT_DIGITS, UNIT_LETTERS
 
 _WORD = re.compile(r"[a-z0-9]+")
 _ADDRESS = re.compile(
@@ -15,7 +15,7 @@ _ADDRESS = re.compile(
 )
 _QUANTITY = re.compile(rf"[0-9]{{{UNIT_DIGITS - 1},}}([0-9][a-z]{{1,{UNIT_LETTERS}}})")
 _PART_OF_QUANTITY = re.compile(rf"[0-9]+[a-z]{{1,{UNIT_LETTERS}}}")
-_SHORTEST_FRAGMENT = 3  # a shorter one is in every block, and costs a walk through the dictionary
+_SHORTEST_FRAGMENT = 3  # a shorter one is in every stretch, and costs a walk through the dictionary
 _MOST_NEEDS = 32
 _ONE_WAY_CASES = (
     "\u00b5\u03c2\u1e9e\u2126\u212b"  # micro, final sigma, ẞ, ohm, ångström: no letter maps to them
@@ -45,7 +45,9 @@ def _word(word: str, open_start: bool, open_end: bool) -> Need:
     if word.isdigit():
         if open_start or open_end or len(word) <= SHORT_NUMBER:
             return ANYTHING
-        return Need("word" if len(word) in ID_DIGITS else "number", word)
+        if len(word) not in ID_DIGITS:
+            return Need("number", word)
+        return any_of([Need("word", word), all_of([Need("word", CROWDED), Need("number", word)])])
     if open_start or open_end:
         if _PART_OF_QUANTITY.fullmatch(word):
             return ANYTHING

@@ -56,14 +56,14 @@ def _numbered(numbers: Column) -> tuple[Column, Column]:
 
 def _stored(data: RunData, stretch: Stretch) -> tuple[Points, Column, Column]:
     """Every point that the kernels found, its kind, and whether its record shows it to be a measurement."""
-    strings = stretch.tables.strings
+    key_texts, unit_texts = stretch.tables.strings("key"), stretch.tables.strings("unit")
     keys, which_key = _numbered(stretch.points("key"))
     units, which_unit = _numbered(stretch.points("unit"))
     packed = which_key * len(units) + which_unit
     few = len(keys) * len(units) <= 8 * len(packed)
     pairs, which = _numbered(packed) if few else np.unique(packed, return_inverse=True)
     series = [
-        series_of(strings[keys[n // len(units)]], strings[units[n % len(units)]]) for n in pairs.tolist()
+        series_of(key_texts[keys[n // len(units)]], unit_texts[units[n % len(units)]]) for n in pairs.tolist()
     ]
     found = Points(stretch.point_records, which, stretch.points("value"), series)
     kinds = np.array([each.kind for each in series], np.int8)[which]

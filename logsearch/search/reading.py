@@ -1,13 +1,20 @@
 """Reads stored files by position: their bytes, a range of lines, or the records around matches."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from logsearch.kernels.packed import Streams
 from logsearch.search.hits import Hit
+from logsearch.search.query import Query
 from logsearch.search.scan import as_hits
-from logsearch.search.text import BlockText, Found, Place, places_of
+from logsearch.search.sifting import sift
+from logsearch.search.text import Found, Place, places_of
 from logsearch.store.catalog import File, Snapshot
+from logsearch.store.segment import Stretch
+
+_EVERYTHING = Query([])
 
 
 def file_places(snapshot: Snapshot, file: File) -> Iterator[Place]:
@@ -17,13 +24,10 @@ def file_places(snapshot: Snapshot, file: File) -> Iterator[Place]:
 
 def read_block(place: Place) -> Found:
     """All the records that are not blank."""
-    return BlockText(place, place.segment.text(place.block)).everything()
-
-
-def _picked(found: Found, picks: Iterable[int], context: frozenset[int] = frozenset()) -> Found:
-    picks = list(picks)
-    slots, lines = ([column[n] for n in picks] for column in (found.slots, found.lines))
-    return Found(found.place, slots, lines, [found.texts[n] for n in picks], context)
+    streams = Streams.plain(place.segment.text(place.block))
+    stretch = Stretch(streams, array("Q", (0, streams.templates)), bytes)
+    hits = sift(stretch, _EVERYTHING, place.segment.workspace.memory, lambda: bytes([place.first_line == 1]))
+    return Found(place, hits.rows, hits.text) if hits else Found(place, b"", b"")
 
 
 def _line_range(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[Found]:
@@ -35,7 +39,7 @@ def _line_range(snapshot: Snapshot, file: File, first: int, last: int) -> Iterat
                 return
             if place.first_line + newlines[place.block + 1] - newlines[place.block] >= first:
                 found = read_block(place)
-                yield _picked(found, range(bisect_left(found.lines, first), bisect_right(found.lines, last)))
+                yield found.part(bisect_left(found.lines, first), bisect_right(found.lines, last))
 
 
 def read_lines(
@@ -60,9 +64,9 @@ class _Neighbourhood:
         while self._owed > 0 and self._done + 1 < stop:
             self._done += 1
             found = read_block(self._places[self._done])
-            self._unshown = _picked(found, range(self._owed, len(found.slots)))
-            yield found.head(self._owed)._replace(context=frozenset(found.slots))
-            self._owed -= len(found.slots)
+            self._unshown = found.part(self._owed, len(found))
+            yield found.part(0, self._owed, frozenset(found.slots))
+            self._owed -= len(found)
 
     def _preceding(self, number: int, wanted: int) -> list[Found]:
         blocks = []
@@ -70,8 +74,8 @@ class _Neighbourhood:
             number -= 1
             found = self._unshown if number == self._done else read_block(self._places[number])
             if found:
-                count = len(found.slots)
-                blocks.append(_picked(found, range(max(count - wanted, 0), count), frozenset(found.slots)))
+                count = len(found)
+                blocks.append(found.part(max(count - wanted, 0), count, frozenset(found.slots)))
                 wanted -= count
         return blocks[::-1]
 
@@ -80,15 +84,15 @@ class _Neighbourhood:
             number = self._numbers[matched.place.segment.path, matched.place.block]
             yield from self._following(number)
             found = read_block(matched.place)
-            count, hits = len(found.slots), [bisect_left(found.slots, slot) for slot in matched.slots]
+            count, hits = len(found), [bisect_left(found.slots, slot) for slot in matched.slots]
             yield from self._preceding(number, self._before - hits[0])
             picks = list(range(min(self._owed, count)))
             for hit in hits:
                 start = max(hit - self._before, picks[-1] + 1 if picks else 0)
                 picks += range(start, min(hit + self._after + 1, count))
-            yield _picked(found, picks, frozenset(found.slots).difference(matched.slots))
+            yield found.pick(picks, frozenset(found.slots).difference(matched.slots))
             self._done, self._owed = number, hits[-1] + self._after + 1 - count
-            self._unshown = _picked(found, range(picks[-1] + 1, count))
+            self._unshown = found.part(picks[-1] + 1, count)
         yield from self._following(len(self._places))
 
 
@@ -98,6 +102,4 @@ def with_context(snapshot: Snapshot, blocks: Iterable[Found], before: int, after
         yield from blocks
         return
     for file, group in groupby(blocks, lambda found: found.place.file):
-        yield from (
-            found for found in _Neighbourhood(snapshot, file, before, after).around(group) if found.slots
-        )
+        yield from (found for found in _Neighbourhood(snapshot, file, before, after).around(group) if found)

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from logsearch.columns import BLANK
+from logsearch.search.reading import read_block
 from logsearch.search.run_data import FIELDS, RunData
 from logsearch.search.stretch import Stretch
-from logsearch.search.text import BlockText, Found
+from logsearch.search.text import Found
 from logsearch.store.catalog import Run, Snapshot
 from logsearch.store.tables import Column, text_column
 
@@ -31,9 +32,7 @@ def _strings(texts: list[bytes]) -> pa.Array:
 def _texts(stretch: Stretch) -> list[bytes]:
     texts: list[bytes] = []
     for place in stretch.places():
-        records = BlockText(place, place.segment.text(place.block)).records()
-        slots = np.flatnonzero(stretch["flags"][stretch.rows_of(place.block)] & BLANK == 0)
-        texts += [records[slot] for slot in slots.tolist()]
+        texts += read_block(place).texts
     return texts
 
 

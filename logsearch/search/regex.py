@@ -3,12 +3,14 @@
 import re
 import warnings
 from collections.abc import Iterator
-from re import _parser  # type: ignore[attr-defined]
+from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from logsearch.errors import LogsearchError
-from logsearch.search.matchers import REPLACEMENT, Anchor, Matcher, rarity
+from logsearch.search.loosening import loosen
+from logsearch.search.matchers import REPLACEMENT, Matcher
 from logsearch.search.plan import all_of, any_of, containing
+from logsearch.search.program import Literal, names_digits
 from logsearch.store.word_index import ANYTHING, Need
 
 _POSIX_CLASSES = {
@@ -31,6 +33,17 @@ _STAND_IN = "\u00aa"
 _LOOKALIKE = re.compile("[\u0130\u0131\u017f\u212a]")
 # It changes no answer, but on a long record that does not match it takes quadratic time.
 _LEADING_ANYTHING = re.compile(r"\A\.\*\??(?![*+?{])")
+
+
+_MOST_ANCHORS = 6
+
+Anchor = tuple[bytes, ...]
+"""Texts of which every match holds one."""
+
+
+def rarity(anchor: Anchor) -> tuple[int, int]:
+    """A guess: longer texts are rarer, and so are fewer."""
+    return min(map(len, anchor)), -len(anchor)
 
 
 def _is_plain(character: str) -> bool:
@@ -65,24 +78,29 @@ def _required(nodes: Any, anchors: list[Anchor]) -> Need:
 
 
 class Regex(Matcher):
-    folds = False
-    slow = True
+    exact = False
 
     def __init__(self, query: str, ignore_case: bool) -> None:
         source = _POSIX_CLASS.sub(lambda found: _POSIX_CLASSES[found[1]], query)
         flags = re.IGNORECASE if ignore_case else re.NOFLAG
-        self.anchors = []
+        anchors: list[Anchor] = []
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.need = _required(_parser.parse(source, flags), self.anchors)
+                self.need = _required(_parser.parse(source, flags), anchors)
                 self._pattern = re.compile(_LEADING_ANYTHING.sub("", source), flags)
+                loose = _parser.parse(self._pattern.pattern, flags)
+                changed = loosen(loose)
+                self._loose = _compiler.compile(loose, flags) if changed else None
         except (re.error, RecursionError, OverflowError, ValueError) as error:
             raise LogsearchError(f"bad regular expression {query!r}: {error}") from None
         self._errors = "replace" if REPLACEMENT in query else "surrogateescape"
         caseless = ignore_case or "(?" in source
         self._guarded = caseless and not _LOOKALIKE.search(source)
         if caseless and not self._guarded:
-            self.need, self.anchors = ANYTHING, []
+            self.need, anchors = ANYTHING, []
+        anchors = sorted(dict.fromkeys(anchors), key=rarity, reverse=True)[:_MOST_ANCHORS]
+        self.condition = [[(Literal(text, True),) for text in anchor] for anchor in anchors]
+        self.blind = changed is False and not names_digits(self.condition)
 
     def _decoded(self, record: bytes) -> str:
         text = record.decode("utf-8", self._errors)
@@ -91,6 +109,11 @@ class Regex(Matcher):
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
         search, decoded = self._pattern.search, self._decoded
         return [slot for slot in slots if search(decoded(records[slot]))]
+
+    def keep_templates(self, firsts: list[bytes]) -> list[int]:
+        if self._loose is None:
+            return super().keep_templates(firsts)
+        return [n for n, first in enumerate(firsts) if self._loose.search(self._decoded(first))]
 
     def spans(self, record: bytes) -> Iterator[tuple[int, int]]:
         text = record.decode("utf-8", "surrogateescape")

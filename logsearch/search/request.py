@@ -10,7 +10,7 @@ from logsearch.search.filters import Filters
 from logsearch.search.hits import Hit
 from logsearch.search.query import Query
 from logsearch.search.runs import select_runs
-from logsearch.search.scan import limited, matches, run_data
+from logsearch.search.scan import Scan, limited, matches, run_data
 from logsearch.search.text import Found
 from logsearch.store.catalog import Run, Snapshot
 
@@ -32,22 +32,25 @@ class Request(NamedTuple):
     runs: list[str]
     filters: Filters
     limit: int | None
-    jobs: int = 1  # only the command line asks for more: a library should not fork its caller
 
     def selected(self, snapshot: Snapshot) -> list[Run] | None:
         return select_runs(snapshot, self.runs) if self.runs else None
 
     def blocks(self, snapshot: Snapshot) -> Iterator[Found]:
-        found = matches(snapshot, self.query, self.selected(snapshot), self.filters, jobs=self.jobs)
+        found = matches(
+            snapshot, self.query, self.selected(snapshot), self.filters, limited=self.limit is not None
+        )
         return limited(found, self.limit)
 
     def count(self, snapshot: Snapshot) -> int:
-        return sum(len(found.slots) for found in self.blocks(snapshot))
+        if self.filters.need_fields or self.limit is not None:
+            return sum(map(len, self.blocks(snapshot)))
+        return Scan(snapshot, self.query, self.filters, counting=True).count(self.selected(snapshot))
 
     def matching_runs(self, snapshot: Snapshot) -> Iterator[str]:
         """Reads no more of a run once it has a hit."""
         done: set[Run] = set()
-        for found in matches(snapshot, self.query, self.selected(snapshot), self.filters, done):
+        for found in matches(snapshot, self.query, self.selected(snapshot), self.filters, done, limited=True):
             if len(done) == self.limit:
                 return
             done.add(found.place.file.run)
@@ -60,7 +63,7 @@ class Request(NamedTuple):
             file = found.place.file
             whole = {"run": file.run.name, "file": file.path}
             values = [
-                [whole[name]] * len(found.slots)
+                [whole[name]] * len(found)
                 if name in whole
                 else run_data(snapshot, file.run).values(found.place, found.slots, name)
                 for name in fields

@@ -70,10 +70,10 @@ class RunData:
         return self._current
 
     def _own_text(self, stretch: Stretch, name: str = "host") -> Column:
-        stored = stretch[name]
-        numbers = np.full(len(stretch.tables.strings) + 1, ABSENT)  # ABSENT indexes the last
+        stored, strings = stretch[name], stretch.tables.strings(name)
+        numbers = np.full(len(strings) + 1, ABSENT)  # ABSENT indexes the last
         for number in np.flatnonzero(np.bincount(stored + 1)[1:]).tolist() if stretch.has(name) else ():
-            text = stretch.tables.strings[number]
+            text = strings[number]
             if text not in self._numbers:
                 self._numbers[text] = len(self.strings)
                 self.strings.append(text)

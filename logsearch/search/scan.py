@@ -1,22 +1,31 @@
-"""Runs a query: candidate blocks, then their text, then hits."""
+"""Runs a query: candidate stretches, sifted on all cores, then hits in run, file and line order."""
 
+import sys
+from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import islice, repeat
+from functools import lru_cache, partial
+from itertools import repeat
 from typing import TYPE_CHECKING
 
-from logsearch.search.candidates import candidates
+from logsearch.search.candidates import Candidates, Visit, pieces_of
 from logsearch.search.filters import Filters
-from logsearch.search.forking import in_order
 from logsearch.search.hits import Hit
+from logsearch.search.narrowing import narrowed
 from logsearch.search.query import Query
-from logsearch.search.text import BlockText, Found, Place
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.search.sifting import Hits, may_match, sift
+from logsearch.search.text import HIT_BYTES, Found, place_of
+from logsearch.search.threads import Pool, Task
+from logsearch.store.catalog import File, Piece, Run, Snapshot
+from logsearch.store.recent import Recent
+from logsearch.store.segment import Segment
 
 if TYPE_CHECKING:
     from logsearch.search.run_data import RunData
 
-_Task = tuple[Place, list[int] | None]  # a block, and those of its slots that the filters allow
-_BLOCK_COST = 8 << 10  # taking up a block costs as much as scanning this many bytes
+_KEPT = 64 << 20  # bytes of hits, since the files of one stretch may come up at different times
+_HITS_COST = 500  # what keeping a stretch's result takes, beside its hits
+_MOST_QUEUED = 4096  # visits
+_FEW = 1 << 20  # bytes of hits
 
 
 def run_data(snapshot: Snapshot, run: Run) -> "RunData":
@@ -26,19 +35,132 @@ def run_data(snapshot: Snapshot, run: Run) -> "RunData":
     return RunData.of(snapshot, run)
 
 
-def _selected(snapshot: Snapshot, places: Iterable[Place], filters: Filters) -> Iterator[_Task]:
-    from logsearch.search.selection import Selection
-
-    selection = Selection(filters)
-    for place in places:
-        if allowed := selection.slots(run_data(snapshot, place.file.run), place):
-            yield place, allowed
+def _size(hits: Hits | None) -> int:
+    return _HITS_COST + (len(hits.rows) + len(hits.text) + 4 * len(hits.before) if hits else 0)
 
 
-def _size(task: _Task) -> int:
-    place = task[0]
-    sizes = place.segment.blocks.size
-    return sizes[place.block + 1] - sizes[place.block] + _BLOCK_COST
+class Scan:
+    """One search. The level is the kernels' to filter by; `selection.py` applies the other filters to their hits."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        query: Query,
+        filters: Filters | None,
+        counting: bool = False,
+        most: int = sys.maxsize,
+    ) -> None:
+        self._snapshot, self._filters = snapshot, filters or Filters()
+        self._query, self._level = narrowed(snapshot, query, self._filters), self._filters.level
+        self._counting = counting
+        self._candidates = Candidates(snapshot, self._query.need, self._filters.minutes, self._level, most)
+        self._tasks: Recent[Task[Hits | None]] = Recent(_KEPT)
+        # Freeing one large allocation stops glibc from returning each stretch's pages, only to fault them in again.
+        bytes(16 << 20)
+
+    def _sift(self, segment: Segment, number: int) -> Hits | None:
+        def opens_file() -> bytes:
+            opening = self._snapshot.opening_blocks(segment.info.name)
+            return bytes(block in opening for block in range(*segment.first_blocks[number : number + 2]))
+
+        stretch, memory = segment.stretch(number), segment.workspace.memory
+        return sift(stretch, self._query, memory, opens_file, self._level, self._counting)
+
+    def _start(self, pool: Pool, segment: Segment, number: int) -> Task[Hits | None]:
+        """Python's patterns stay on the caller's thread, where an interrupt can stop them."""
+        if self._query.exact:
+            return pool.start(partial(self._sift, segment, number))
+        possible = pool.start(
+            lambda: may_match(segment.stretch(number), self._query, segment.workspace.memory)
+        )
+        return Task(lambda: self._sift(segment, number) if pool.result(possible) else None)
+
+    def stored_order(self, pool: Pool) -> Iterator[tuple[Segment, int, Hits | None]]:
+        """Every candidate stretch with its hits, whether or not a file still has its blocks."""
+        ahead: deque[tuple[Segment, int, Task[Hits | None]]] = deque()
+
+        def taken() -> tuple[Segment, int, Hits | None]:
+            segment, number, task = ahead.popleft()
+            hits = pool.result(task)
+            self._tasks.put((segment.path, number), task, _size(hits))
+            return segment, number, hits
+
+        for name in self._snapshot.segment_names():
+            for number in self._candidates.stretches(name):
+                segment = self._snapshot.segment(name)
+                ahead.append((segment, number, self._start(pool, segment, number)))
+                if len(ahead) > 2 * pool.size:
+                    yield taken()
+        while ahead:
+            yield taken()
+
+    def _pieces(self, pool: Pool, runs: Sequence[Run] | None, limited: bool) -> Iterator[tuple[File, Piece]]:
+        """Where hits are few, they are found first and only their files are looked up, whatever the size of the
+        catalog. Where they are many, that shows soon, and the rest are left until their turn."""
+        if runs is not None:
+            return pieces_of(self._snapshot, runs)
+        blocks: dict[str, list[int]] = {}
+        size = text = 0
+        for segment, number, hits in self.stored_order(pool):
+            first, end = segment.first_blocks[number : number + 2]
+            size, text = size + _size(hits), text + segment.blocks.size[end] - segment.blocks.size[first]
+            if size > min(_FEW + text // 50, _KEPT * 3 // 4) or (limited and text > 64 * _FEW):
+                return self._snapshot.all_pieces()
+            if hits:
+                found = (first + n for n in range(end - first) if hits.before[n] < hits.before[n + 1])
+                blocks.setdefault(segment.info.name, []).extend(found)
+        return self._snapshot.pieces_at(blocks)
+
+    def _sifted(self, pool: Pool, visits: Iterator[Visit]) -> Iterator[tuple[Visit, Hits]]:
+        queued: deque[tuple[Visit, Task[Hits | None], bool]] = deque()
+        started = 0
+        while True:
+            while started <= 2 * pool.size and len(queued) < _MOST_QUEUED and (visit := next(visits, None)):
+                key = visit.segment.path, visit.stretch
+                task = self._tasks.get(key)
+                started += (new := task is None)
+                task = task or self._tasks.put(
+                    key, self._start(pool, visit.segment, visit.stretch), _HITS_COST
+                )
+                queued.append((visit, task, new))
+            if not queued:
+                return
+            visit, task, new = queued.popleft()
+            hits = pool.result(task)
+            if new:
+                started -= 1
+                self._tasks.put((visit.segment.path, visit.stretch), task, _size(hits))
+            if hits:
+                yield visit, hits
+
+    def found(self, runs: Sequence[Run] | None, done: Container[Run], limited: bool) -> Iterator[Found]:
+        with Pool() as pool:
+            visits = self._candidates.visits(self._pieces(pool, runs, limited))
+            wanted = (visit for visit in visits if visit.file.run not in done)
+            for (file, piece, segment, number, blocks), (before, rows, text) in self._sifted(pool, wanted):
+                first = segment.first_blocks[number]
+                for block in blocks:
+                    start, end = before[block - first], before[block - first + 1]
+                    if start < end and file.run not in done:
+                        place = place_of(file, piece, segment, block)
+                        yield Found(place, rows[HIT_BYTES * start : HIT_BYTES * end], text)
+
+    def count(self, runs: Sequence[Run] | None) -> int:
+        total = 0
+        with Pool() as pool:
+            if runs is not None:
+                visits = self._candidates.visits(pieces_of(self._snapshot, runs))
+                for (*_, segment, number, blocks), hits in self._sifted(pool, visits):
+                    first = segment.first_blocks[number]
+                    total += hits.before[blocks.stop - first] - hits.before[blocks.start - first]
+                return total
+            unused_in = lru_cache(1)(self._snapshot.unused_blocks)
+            for segment, number, found in self.stored_order(pool):
+                if found:
+                    first, end = segment.first_blocks[number : number + 2]
+                    unused = (n - first for n in unused_in(segment) if first <= n < end)
+                    total += found.before[-1] - sum(found.before[n + 1] - found.before[n] for n in unused)
+        return total
 
 
 def matches(
@@ -47,27 +169,19 @@ def matches(
     runs: Sequence[Run] | None = None,
     filters: Filters | None = None,
     done: Container[Run] = (),
-    most_blocks: int | None = None,
-    jobs: int = 1,
+    most: int = sys.maxsize,
+    limited: bool = False,
 ) -> Iterator[Found]:
-    """The matching records of each block that has some.
+    """The matching records of each block that has some. The caller may add runs to `done` as it goes.
 
-    With one job, the caller may add runs to `done` as it goes. With more, a long scan forks this process.
+    It gives up after `most` stretches. If `limited`, the caller wants only the first hits.
     """
+    blocks = Scan(snapshot, query, filters, most=most).found(runs, done, limited)
+    if filters and filters.need_fields:
+        from logsearch.search.selection import selected
 
-    def verified(task: _Task) -> tuple[list[int], list[int], list[bytes]]:
-        place, allowed = task
-        found = query.match(BlockText(place, place.segment.text(place.block)), allowed)
-        return found.slots, found.lines, found.texts
-
-    # Freeing one large allocation stops glibc from returning each block's pages, only to fault them in again.
-    bytes(4 << 20)
-    places = islice(candidates(snapshot, query.need, runs), most_blocks)
-    wanted = (place for place in places if place.file.run not in done)
-    tasks = _selected(snapshot, wanted, filters) if filters else ((place, None) for place in wanted)
-    for (place, _), (slots, lines, texts) in in_order(verified, tasks, _size, jobs):
-        if slots:
-            yield Found(place, slots, lines, texts)
+        return selected(snapshot, blocks, filters)
+    return blocks
 
 
 def limited(blocks: Iterable[Found], limit: int | None) -> Iterator[Found]:
@@ -76,8 +190,8 @@ def limited(blocks: Iterable[Found], limit: int | None) -> Iterator[Found]:
         yield from blocks
         return
     for found in blocks if limit > 0 else ():
-        yield found.head(limit)
-        limit -= len(found.slots)
+        yield found.part(0, limit)
+        limit -= len(found)
         if limit <= 0:
             return
 

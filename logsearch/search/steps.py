@@ -47,13 +47,13 @@ def bars_of(stretch: Stretch) -> tuple[Column, Column, list[Bar]]:
     totals = stretch["bar_total"][rows].astype(np.int64) + 1
     packed = (stretch["bar_name"][rows].astype(np.int64) << 1 | nested) << 32 | totals
     different, which = np.unique(packed, return_inverse=True)
-    strings = stretch.tables.strings
+    strings = stretch.tables.strings("bar_name")
     bars = [Bar(strings[n >> 33], (n & 0xFFFFFFFF) - 1, bool(n >> 32 & 1)) for n in different.tolist()]
     return rows, which, bars
 
 
 def _points_with(stretch: Stretch, key: re.Pattern[str]) -> Column:
-    matches = np.array([bool(key.fullmatch(text)) for text in stretch.tables.strings])
+    matches = np.array([bool(key.fullmatch(text)) for text in stretch.tables.strings("key")], bool)
     return np.flatnonzero(matches[stretch.points("key")])
 
 

@@ -1,4 +1,4 @@
-"""The rows that one file has in one part of a segment: the unit in which tables are read."""
+"""The rows that one file has in the tables of one stretch: the unit in which fields are read."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,9 +8,11 @@ import numpy as np
 
 from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Snapshot
-from logsearch.store.tables import Column, PartTables
+from logsearch.store.recent import Recent
+from logsearch.store.segment import Segment, Tables
+from logsearch.store.tables import Column
 
-_OPEN_PARTS = 6
+_OPEN_TEXT = 48 << 20  # bytes of log whose tables are kept
 
 
 class Extent(NamedTuple):
@@ -19,7 +21,6 @@ class Extent(NamedTuple):
     file: File
     number: int  # within the file
     piece: Piece
-    part: int
     blocks: range
 
 
@@ -29,24 +30,28 @@ def extents(snapshot: Snapshot, file: File) -> Iterator[Extent]:
         segment = snapshot.segment(piece.segment)
         block, end = piece.first_block, piece.first_block + piece.blocks
         while block < end:
-            part = segment.part_of(block)
-            stop = min(segment.part_blocks(part).stop, end)
-            yield Extent(file, number, piece, part, range(block, stop))
+            stop = min(segment.table_blocks(block).stop, end)
+            yield Extent(file, number, piece, range(block, stop))
             number, block = number + 1, stop
 
 
+def _tables(snapshot: Snapshot, segment: Segment, block: int) -> Tables:
+    """They are kept, since neighbouring files mostly share them."""
+    if "tables" not in snapshot.cache:
+        snapshot.cache["tables"] = Recent(_OPEN_TEXT)
+    kept: Recent[Tables] = snapshot.cache["tables"]
+    blocks, sizes = segment.table_blocks(block), segment.blocks.size
+    size = max(sizes[blocks.stop] - sizes[blocks.start], _OPEN_TEXT // 32)
+    return kept.get((segment.path, blocks)) or kept.put((segment.path, blocks), segment.tables(block), size)
+
+
 class Stretch:
-    """`stretch["pid"]` is a column as stored, with a row for each record."""
+    """`stretch["pid"]` is a column of what records say by themselves, with a row for each record."""
 
     def __init__(self, snapshot: Snapshot, extent: Extent) -> None:
         self.extent, self.file = extent, extent.file
         self.segment = snapshot.segment(extent.piece.segment)
-        opened = snapshot.cache.setdefault("parts", {})  # neighbouring files mostly share a part
-        key = extent.piece.segment, extent.part
-        self.tables: PartTables = opened.pop(key, None) or PartTables(self.segment, extent.part)
-        opened[key] = self.tables
-        if len(opened) > _OPEN_PARTS:
-            del opened[next(iter(opened))]
+        self.tables = _tables(snapshot, self.segment, extent.blocks.start)
         self._rows = slice(self._first_row(extent.blocks.start), self._first_row(extent.blocks.stop))
         self.resolved: dict[str, Column] = {}
 
@@ -83,6 +88,11 @@ class Stretch:
         return np.repeat(np.arange(len(self)), self["points"])
 
     def points(self, name: str) -> Column:
-        """A column of the metrics table."""
-        first = self.tables.first_points
-        return self.tables[name][first[self._rows.start] : first[self._rows.stop]]
+        """A column with a row for each point."""
+        return self.tables[name][self._points]
+
+    @cached_property
+    def _points(self) -> slice:
+        counts = self.tables["points"]
+        first = int(counts[: self._rows.start].sum())
+        return slice(first, first + int(counts[self._rows].sum()))

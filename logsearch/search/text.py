@@ -1,19 +1,14 @@
-"""A block's text as records: what is visible, and on which line."""
+"""Places in stored files, and records found there."""
 
-import re
-from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
+from logsearch.kernels.layout import HIT, LINE, SLOT, TEXT_SIZE, TEXT_START
 from logsearch.store.catalog import File, Piece
 from logsearch.store.segment import Segment
 
-ESCAPE = re.compile(
-    rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\r\n]*+(?:\x07|\x1b\\)|(?![\[\]])[ -/]*+[0-~])"
-)
-"""An ANSI control sequence, operating system command or short escape, as the kernels strip them."""
-
-_FAR = 1000
+HIT_BYTES = 4 * HIT
 
 
 class Place(NamedTuple):
@@ -25,17 +20,49 @@ class Place(NamedTuple):
     first_line: int
 
 
-class Found(NamedTuple):
-    """Some of a block's records. A slot is a record's index in the block, where each CR and LF ends one."""
+def column(rows: bytes, which: int) -> list[int]:
+    return memoryview(rows).cast("i")[which::HIT].tolist()
 
-    place: Place
-    slots: list[int]
-    lines: list[int]
-    texts: list[bytes]
-    context: frozenset[int] = frozenset()  # the slots that are not matches
 
-    def head(self, count: int) -> "Found":
-        return Found(self.place, self.slots[:count], self.lines[:count], self.texts[:count], self.context)
+def texts_of(rows: bytes, text: bytes) -> list[bytes]:
+    spans = zip(column(rows, TEXT_START), column(rows, TEXT_SIZE), strict=True)
+    return [text[start : start + size] for start, size in spans]
+
+
+def picked(rows: bytes, picks: Iterable[int]) -> bytes:
+    return b"".join([rows[HIT_BYTES * n : HIT_BYTES * (n + 1)] for n in picks])
+
+
+class Found:
+    """Some of a block's records, as the kernels' `rows` of hits in their `text`, which has no escapes.
+
+    A slot is a record's index in the block, where each CR and LF ends one. `context` are those that are no matches.
+    """
+
+    def __init__(self, place: Place, rows: bytes, text: bytes, context: frozenset[int] = frozenset()) -> None:
+        self.place, self.rows, self.text, self.context = place, rows, text, context
+
+    def __len__(self) -> int:
+        return len(self.rows) // HIT_BYTES
+
+    @cached_property
+    def slots(self) -> list[int]:
+        return column(self.rows, SLOT)
+
+    @cached_property
+    def lines(self) -> list[int]:
+        return list(map(self.place.first_line.__add__, column(self.rows, LINE)))
+
+    @cached_property
+    def texts(self) -> list[bytes]:
+        return texts_of(self.rows, self.text)
+
+    def part(self, start: int, stop: int, context: frozenset[int] | None = None) -> "Found":
+        rows = self.rows[HIT_BYTES * start : HIT_BYTES * stop]
+        return Found(self.place, rows, self.text, self.context if context is None else context)
+
+    def pick(self, picks: Iterable[int], context: frozenset[int] = frozenset()) -> "Found":
+        return Found(self.place, picked(self.rows, picks), self.text, context)
 
 
 def place_of(file: File, piece: Piece, segment: Segment, block: int) -> Place:
@@ -45,53 +72,3 @@ def place_of(file: File, piece: Piece, segment: Segment, block: int) -> Place:
 
 def places_of(file: File, piece: Piece, segment: Segment) -> Iterator[Place]:
     return (place_of(file, piece, segment, piece.first_block + n) for n in range(piece.blocks))
-
-
-def _count_far(text: bytes, byte: bytes, start: int, end: int) -> int:
-    """`replace` hops with memchr, and over a long stretch is twice as fast as `count`."""
-    return end - start - len(text[start:end].replace(byte, b""))
-
-
-class BlockText:
-    """`text` has no escapes and an LF after each record; `_feeds` is the same with its CRs still in place."""
-
-    def __init__(self, place: Place, raw: bytes) -> None:
-        self.place = place
-        raw = raw.removeprefix(BOM_UTF8) if place.first_line == 1 else raw
-        self._feeds = ESCAPE.sub(b"", raw) if b"\x1b" in raw else raw
-        self.text = self._feeds.replace(b"\r", b"\n")
-
-    def records(self) -> list[bytes]:
-        """Every record, blank ones too, so that the index is the slot."""
-        return self.text.split(b"\n")
-
-    def at_slots(self, slots: list[int], records: list[bytes]) -> Found:
-        first = self.place.first_line
-        if b"\r" in self._feeds:
-            lines_of: list[int] = []
-            for number, line in enumerate(self._feeds.split(b"\n"), first):
-                lines_of += [number] * (line.count(b"\r") + 1)
-            lines = [lines_of[slot] for slot in slots]
-        else:
-            lines = [first + slot for slot in slots]
-        return Found(self.place, slots, lines, [records[slot] for slot in slots])
-
-    def at_spans(self, spans: list[tuple[int, int]]) -> Found:
-        text, feeds = self.text, self._feeds
-        returns = b"\r" in feeds
-        slots, lines = [], []
-        slot = position = 0
-        line = self.place.first_line
-        for start, _ in spans:
-            count = bytes.count if start - position < _FAR else _count_far
-            ended = count(text, b"\n", position, start)
-            slot += ended
-            line += count(feeds, b"\n", position, start) if returns else ended
-            position = start
-            slots.append(slot)
-            lines.append(line)
-        return Found(self.place, slots, lines, [text[start:end] for start, end in spans])
-
-    def everything(self) -> Found:
-        records = self.records()
-        return self.at_slots([slot for slot, record in enumerate(records) if record.strip()], records)

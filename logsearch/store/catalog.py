@@ -10,14 +10,16 @@ import fcntl
 import json
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.checksum import file_digest
-from logsearch.store.segment import Segment, SegmentInfo
+from logsearch.store.format2 import TemplateSegment
+from logsearch.store.segment import Segment, SegmentInfo, Workspace
 
-FORMAT = 1
+FORMAT = 2
 POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
 LOCK = "writer.lock"
 OPEN_SEGMENTS = 64
@@ -37,7 +39,7 @@ CREATE INDEX files_by_inode ON files (inode);
 CREATE INDEX files_by_head ON files (head);
 CREATE TABLE segments (
     name TEXT PRIMARY KEY, blocks INTEGER NOT NULL, size INTEGER NOT NULL,
-    extractors TEXT NOT NULL, manifest TEXT NOT NULL
+    extractors TEXT NOT NULL, manifest TEXT NOT NULL, earliest INTEGER, latest INTEGER
 ) WITHOUT ROWID;
 CREATE TABLE pieces (
     file INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL, first_line INTEGER NOT NULL,
@@ -96,6 +98,19 @@ def _file(row: tuple[object, ...]) -> File:
     return File._make((row[2], Run._make(row[:2]), os.fsdecode(row[3]), *row[4:9]))  # type: ignore[arg-type]
 
 
+def segment_info(db: sqlite3.Connection, name: str) -> SegmentInfo:
+    row = db.execute("SELECT * FROM segments WHERE name = ?", [name]).fetchone()
+    return SegmentInfo(*row[:4], json.loads(row[4]), *row[5:])  # type: ignore[call-arg]
+
+
+def open_segment(root: str, info: SegmentInfo, workspace: Workspace | None = None) -> Segment:
+    if "stretches" in info.manifest:
+        return TemplateSegment(root, info, workspace or Workspace())
+    from logsearch.store.format1 import BlockSegment
+
+    return BlockSegment(root, info, workspace or Workspace())
+
+
 def read_pointer(root: str) -> tuple[str, int]:
     """The current catalog's file name and checksum."""
     path = os.path.join(root, POINTER)
@@ -105,9 +120,9 @@ def read_pointer(root: str) -> tuple[str, int]:
         if pointer["format"] > FORMAT:
             raise LogsearchError(
                 f"the index at {root} has format {pointer['format']}, written by a newer logsearch; "
-                f"this one reads format {FORMAT}. Upgrade logsearch to open it"
+                f"this one reads up to format {FORMAT}. Upgrade logsearch to open it"
             )
-        if pointer["format"] != FORMAT:
+        if pointer["format"] not in (1, FORMAT):
             raise ValueError
         return os.path.basename(pointer["catalog"]), pointer["digest"]
     except (FileNotFoundError, NotADirectoryError):
@@ -124,6 +139,7 @@ class Snapshot:
     def __init__(self, root: str) -> None:
         self.root = root
         self._segments: dict[str, Segment] = {}
+        self._workspace, self._asking = Workspace(), threading.Lock()
         self.cache: dict[str, Any] = {}  # for what readers derive from this state
         path, checksum = self._pin_catalog()
         if file_digest(path) != checksum:
@@ -152,7 +168,9 @@ class Snapshot:
     def close(self) -> None:
         self._segments.clear()
         self.cache.clear()
-        self.db.close()
+        self._workspace = Workspace()
+        with self._asking:
+            self.db.close()
         self._pin.close()
 
     def __enter__(self) -> Self:
@@ -204,15 +222,33 @@ class Snapshot:
         source = f"({starts}) CROSS JOIN pieces p USING (segment, first_block) {_OWNERS}"
         return self._ordered_pieces(source, json.dumps(blocks, default=list))
 
+    def opening_blocks(self, segment: str) -> set[int]:
+        """Those with which a file starts. Any thread may ask."""
+        query = "SELECT first_block FROM pieces WHERE segment = ? AND start = 0"
+        with self._asking:
+            return {block for (block,) in self.db.execute(query, [segment])}
+
+    def unused_blocks(self, opened: Segment) -> set[int]:
+        """Those that no file has any more, or has yet."""
+        segment, query = opened.info, "SELECT total(blocks) FROM pieces WHERE segment = ?"
+        if self.db.execute(query, [segment.name]).fetchone()[0] == segment.blocks:
+            return set()
+        pieces = self.db.execute(
+            "SELECT first_block, first_block + blocks FROM pieces WHERE segment = ?", [segment.name]
+        )
+        return set(range(segment.blocks)).difference(*(range(*piece) for piece in pieces))
+
+    def has_own_extractors(self) -> bool:
+        """Whether a user's extractors built any segment."""
+        return bool(self.db.execute("SELECT 1 FROM segments WHERE instr(extractors, '+')").fetchone())
+
     def segment_names(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT name FROM segments")]
 
     def segment(self, name: str) -> Segment:
         segment = self._segments.pop(name, None)
         if segment is None:
-            query = "SELECT name, blocks, size, extractors, manifest FROM segments WHERE name = ?"
-            *row, manifest = self.db.execute(query, [name]).fetchone()
-            segment = Segment(self.root, SegmentInfo._make((*row, json.loads(manifest))))
+            segment = open_segment(self.root, segment_info(self.db, name), self._workspace)
             if len(self._segments) >= OPEN_SEGMENTS:
                 del self._segments[next(iter(self._segments))]
         self._segments[name] = segment

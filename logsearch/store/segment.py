@@ -1,23 +1,27 @@
-"""Reads one immutable segment: a folder of compressed text blocks and what was derived from them.
+"""What an immutable segment offers, in either format: a folder of stored text and what was derived from it.
 
-`text` is the archive itself. `blocks`, `tables`, `parts`, `summary` and `words/` can be rebuilt from it.
+A *block* is some whole records of one file. A *stretch* is consecutive blocks that are stored and searched together.
+`text` is the archive itself. Every other file can be rebuilt from it.
 """
 
 import os
 import threading
+from abc import ABC, abstractmethod
 from array import array
-from bisect import bisect_right
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from io import FileIO
-from typing import Any, NamedTuple
-
-import zstandard
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.store.checksum import digest, file_digest
+from logsearch.store.recent import Recent
 
-TABLES = ("records", "metrics", "numbers")
-_thread = threading.local()
+if TYPE_CHECKING:
+    from logsearch.kernels.fields import Column
+    from logsearch.kernels.native import Memory
+    from logsearch.kernels.packed import Source
+
+_KEPT_TEXT = 32 << 20
 
 
 class SegmentInfo(NamedTuple):
@@ -28,37 +32,60 @@ class SegmentInfo(NamedTuple):
     size: int  # bytes of log text
     extractors: str  # what built the derived parts
     manifest: dict[str, list[int]]  # path in the segment: [size, checksum, mtime in ns]
+    earliest: int | None = None  # minutes since 1970 that no stamp is before or after; None in format 1
+    latest: int | None = None
 
-
-class Frame(NamedTuple):
-    """A block as stored."""
-
-    data: bytes
-    size: int  # of the text
-    digest: int  # of the text
-    origin: str  # for messages
-
-    def text(self) -> bytes:
-        if not hasattr(_thread, "decompressor"):
-            _thread.decompressor = zstandard.ZstdDecompressor()
-        try:
-            # The size is checked first, so that a damaged header cannot ask for terabytes.
-            if zstandard.frame_content_size(self.data) == self.size:
-                text: bytes = _thread.decompressor.decompress(self.data)
-                if digest(text) == self.digest:
-                    return text
-        except zstandard.ZstdError:
-            pass
-        raise DamagedIndexError(f"stored text in {self.origin} is damaged; `logsearch verify` says whose")
+    def may_have(self, minutes: range) -> bool:
+        if self.earliest is None or self.latest is None:
+            return True
+        return self.earliest < minutes.stop and self.latest >= minutes.start
 
 
 class BlockTable(NamedTuple):
     """Running totals before each block, with one more entry for the end, and each block's checksum."""
 
-    stored: "array[int]"
+    start: "array[int]"  # in records; in format 1, in stored bytes
     size: "array[int]"
     newlines: "array[int]"
     digest: "array[int]"
+
+
+class Stretch(NamedTuple):
+    source: "Source"
+    records: "array[int]"  # a running total before each block, and after the last
+    levels: Callable[[], bytes]  # each record's, counted from 1
+
+
+class Tables(Protocol):
+    """The fields of some blocks' records, a row for each CR or LF, and their points."""
+
+    blocks: range
+    first_rows: "Column"  # of each block, and last the count of records
+
+    def __getitem__(self, name: str) -> "Column":
+        """One of `columns.NAMES`, or of `fields.POINT_COLUMNS`."""
+
+    def has(self, name: str) -> bool:
+        """False if no record has this field."""
+
+    def strings(self, name: str) -> list[str]:
+        """What a column of text holds indices of."""
+
+
+class Workspace(threading.local):
+    """What one thread's readings of some segments share."""
+
+    def __init__(self) -> None:
+        self.kept: Recent[Any] = Recent(_KEPT_TEXT)
+        self._memory: Memory | None = None
+
+    @property
+    def memory(self) -> "Memory":
+        if self._memory is None:
+            from logsearch.kernels.native import Memory
+
+            self._memory = Memory()
+        return self._memory
 
 
 def segment_path(root: str, name: str) -> str:
@@ -72,30 +99,37 @@ class _Reader(FileIO):
         self.close()
 
 
-class Segment:
-    def __init__(self, root: str, info: SegmentInfo) -> None:
-        self.info = info
+class Segment(ABC):
+    def __init__(self, root: str, info: SegmentInfo, workspace: Workspace) -> None:
+        self.info, self.workspace = info, workspace
         self.path = segment_path(root, info.name)
         self._files: dict[str, _Reader] = {}
         self.searcher: Any = None  # tantivy's, once the word index has been checked and opened
 
-    def _damaged(self, name: str) -> DamagedIndexError:
+    def damaged(self, name: str) -> DamagedIndexError:
         advice = "`logsearch verify` says whose" if name == "text" else "`logsearch reindex` mends it"
         return DamagedIndexError(f"{self.path}/{name} is damaged or missing; {advice}")
 
-    def _read(self, name: str, start: int, end: int) -> bytes:
+    def read(self, name: str, start: int, end: int, checksum: int | None = None) -> bytes:
         try:
             file = self._files.get(name) or self._files.setdefault(name, _Reader(f"{self.path}/{name}"))
         except FileNotFoundError:
-            raise self._damaged(name) from None
-        return os.pread(file.fileno(), end - start, start)
+            raise self.damaged(name) from None
+        data = os.pread(file.fileno(), end - start, start)
+        if checksum is not None and digest(data) != checksum:
+            raise self.damaged(name)
+        return data
 
-    def _numbers(self, name: str) -> "array[int]":
-        size, checksum, _ = self.info.manifest[name]
-        data = self._read(name, 0, size)
-        if digest(data) != checksum:
-            raise self._damaged(name)
-        return array("Q", data)
+    def _numbers(self, name: str, recounted: "Callable[[], array[int]] | None" = None) -> "array[int]":
+        """A file of uint64. One that says where the text lies is `recounted` from that, or a bad bit would cost all."""
+        try:
+            return array("Q", self.read(name, 0, *self.info.manifest[name][:2]))
+        except DamagedIndexError:
+            if recounted is None:
+                raise
+        if not self.intact("text"):
+            raise self.damaged("text")
+        return recounted()
 
     def intact(self, name: str) -> bool:
         """Whether one file of the manifest is there and has its checksum."""
@@ -104,63 +138,33 @@ class Segment:
         except FileNotFoundError:
             return False
 
-    @cached_property
-    def blocks(self) -> BlockTable:
-        try:
-            rows = self._numbers("blocks")
-        except DamagedIndexError:
-            rows = self._recounted()
-        return BlockTable._make(rows[column::4] for column in range(4))
+    @property
+    @abstractmethod
+    def blocks(self) -> BlockTable: ...
 
-    def _recounted(self) -> "array[int]":
-        """The rows of `blocks`, from the frames of `text`. One bad bit there must not cost all the text."""
-        if not self.intact("text"):
-            raise self._damaged("text")
-        rows, stored, size, newlines = array("Q"), 0, 0, 0
-        for _ in range(self.info.blocks):
-            decoder, end, text = zstandard.ZstdDecompressor().decompressobj(), stored, bytearray()
-            while not decoder.eof and (data := self._read("text", end, end + (64 << 10))):
-                text += decoder.decompress(data)
-                end += len(data)
-            rows.extend((stored, size, newlines, digest(text)))
-            stored, size, newlines = (
-                end - len(decoder.unused_data),
-                size + len(text),
-                newlines + text.count(10),
-            )
-        rows.extend((stored, size, newlines, 0))
-        return rows
+    @property
+    @abstractmethod
+    def first_blocks(self) -> Sequence[int]:
+        """Of each stretch, and last the count of blocks."""
 
-    def frame(self, block: int) -> Frame:
-        stored, size, _, checksum = self.blocks
-        data = self._read("text", stored[block], stored[block + 1])
-        return Frame(data, size[block + 1] - size[block], checksum[block], self.path)
-
+    @abstractmethod
     def text(self, block: int) -> bytes:
-        return self.frame(block).text()
+        """The original bytes, checked."""
 
-    @cached_property
-    def _parts(self) -> "array[int]":
-        """Per part: its first block, then the start, end and checksum of each of its tables."""
-        return self._numbers("parts")
+    @abstractmethod
+    def stretch(self, number: int) -> Stretch: ...
 
-    @cached_property
-    def _part_starts(self) -> "array[int]":
-        return self._parts[:: 1 + 3 * len(TABLES)]
+    @abstractmethod
+    def with_number(self, digits: str, among: Sequence[int]) -> list[int]:
+        """Those of these stretches whose filter has the number."""
 
-    def part_of(self, block: int) -> int:
-        """The part whose tables describe this block."""
-        return bisect_right(self._part_starts, block) - 1
+    def passing(self, among: Sequence[int], minutes: range | None, level: int) -> Sequence[int]:
+        """Those of these stretches that may have a stamp in these minutes, and this level, counted from 1."""
+        return among
 
-    def part_blocks(self, part: int) -> range:
-        starts = self._part_starts
-        return range(starts[part], starts[part + 1] if part + 1 < len(starts) else self.info.blocks)
+    @abstractmethod
+    def table_blocks(self, block: int) -> range:
+        """The blocks that share their tables with this one."""
 
-    def table(self, part: int, table: str) -> bytes:
-        """One table of one part: a whole Parquet file, or the filter of numbers."""
-        at = part * (1 + 3 * len(TABLES)) + 1 + 3 * TABLES.index(table)
-        start, end, checksum = self._parts[at : at + 3]
-        data = self._read("tables", start, end)
-        if digest(data) != checksum:
-            raise self._damaged("tables")
-        return data
+    @abstractmethod
+    def tables(self, block: int) -> Tables: ...

@@ -5,25 +5,56 @@ import os
 import shutil
 from array import array
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64
 
-from logsearch.store.checksum import file_digest
+from logsearch.kernels.layout import DIGIT_CHUNK, END_OF_TIME
+from logsearch.store.checksum import digest, file_digest
 from logsearch.store.durable import sync
-from logsearch.store.segment import Frame, SegmentInfo, segment_path
+from logsearch.store.format2 import BLOCK, FILTER_CHUNK, FRAMES, HEADER
+from logsearch.store.frames import pack, pack_chunks
+from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.word_index import WordIndexWriter
 from logsearch.store.word_summary import encode_summary
 
+if TYPE_CHECKING:
+    from logsearch.kernels.pipeline import Encoded
+
+BlockRow = tuple[int, int, int, int]
+"""A block's records, bytes and LFs, and the checksum of its original bytes."""
+
+
+class Packed(NamedTuple):
+    """A stretch, ready for the disk."""
+
+    blocks: Sequence[BlockRow]
+    templates: int
+    frames: Sequence[bytes]  # one for each of FRAMES
+    checksums: Sequence[int]
+    words: str
+    minutes: tuple[int, int]
+    worst: int
+
 
 class Part(NamedTuple):
-    """A batch of blocks, ready for the disk. The first three have an entry per block."""
+    """A batch, likewise."""
 
-    frames: Sequence[Frame]
-    newlines: Sequence[int]
-    words: Sequence[str]
-    tables: Sequence[bytes]  # one for each of `segment.TABLES`
-    summary: int  # as `encode_summary` takes it
+    stretches: Sequence[Packed]
+    summary: Any  # the slots of the Bloom filter of its words, in a NumPy array
+
+
+def pack_stretch(encoded: "Encoded", blocks: Sequence[BlockRow], extracted: bytes) -> Packed:
+    firsts, varies, numbers, digits, templates = encoded.streams
+    frames = [
+        *map(pack, (firsts, varies, numbers)),
+        pack_chunks(digits, DIGIT_CHUNK, "digits"),
+        *map(pack, (encoded.parses, encoded.levels)),
+        pack_chunks(encoded.filter.cast("B"), FILTER_CHUNK, "sparse"),
+        extracted and pack(extracted),
+    ]
+    words = str(encoded.words, "utf-8", "ignore")
+    return Packed(blocks, templates, frames, list(map(digest, frames)), words, encoded.minutes, encoded.worst)
 
 
 class SegmentWriter:
@@ -31,39 +62,57 @@ class SegmentWriter:
         self.name = os.urandom(12).hex()
         self.path = segment_path(root, self.name)
         os.makedirs(self.path)
-        names = "text", "tables", "blocks", "parts", "summary"
+        names = "text", "tables", "blocks", "stretches", "summary"
         self._files = {name: open(f"{self.path}/{name}", "wb") for name in names}
         self._digests = {name: xxh3_64() for name in self._files}
+        self._ends = {"text": 0, "tables": 0}
         self._words = WordIndexWriter(f"{self.path}/words", word_threads)
-        self._stored = self._size = self._summary = 0
+        self._blocks, self._stretches = array("Q"), array("Q")
+        self._count = self._records = self._size = self._latest = 0
+        self._earliest = END_OF_TIME
+        self._summary: Any = 0
         self.newlines = [0]  # before each block, and at the end
 
     def _write(self, name: str, data: bytes) -> None:
         self._files[name].write(data)
         self._digests[name].update(data)
 
-    def append(self, part: Part) -> None:
-        entry = array("Q", [len(self.newlines) - 1])
-        for table in part.tables:
-            start = self._files["tables"].tell()
-            entry.extend((start, start + len(table), xxh3_64(table).intdigest()))
-            self._write("tables", table)
-        self._write("parts", entry.tobytes())
-        self._summary |= part.summary
-        rows = array("Q")
-        for frame, newlines, words in zip(part.frames, part.newlines, part.words, strict=True):
-            self._words.add(len(self.newlines) - 1, words)
-            rows.extend((self._stored, self._size, self.newlines[-1], frame.digest))
-            self._stored += len(frame.data)
-            self._size += frame.size
+    def _add(self, stretch: Packed, due: dict[str, list[bytes]]) -> None:
+        self._words.add(self._count, stretch.words)
+        self._count += 1
+        self._earliest, self._latest = (
+            min(self._earliest, stretch.minutes[0]),
+            max(self._latest, stretch.minutes[1]),
+        )
+        self._stretches.extend((len(self.newlines) - 1, stretch.templates, *stretch.minutes, stretch.worst))
+        stored = list(zip(FRAMES.values(), stretch.frames, stretch.checksums, strict=True))
+        streams = [n for file, frame, checksum in stored if file == "text" for n in (len(frame), checksum)]
+        due["text"].append(HEADER.pack(len(stretch.blocks), stretch.templates, *streams))
+        for records, size, newlines, checksum in stretch.blocks:
+            due["text"].append(BLOCK.pack(records, size, newlines, checksum))
+            self._blocks.extend((self._records, self._size, self.newlines[-1], checksum))
+            self._records, self._size = self._records + records, self._size + size
             self.newlines.append(self.newlines[-1] + newlines)
-        self._write("blocks", rows.tobytes())
-        self._write("text", b"".join(frame.data for frame in part.frames))
+        self._ends["text"] += HEADER.size + BLOCK.size * len(stretch.blocks)
+        for file, frame, checksum in stored:
+            due[file].append(frame)
+            self._stretches.extend((self._ends[file], self._ends[file] + len(frame), checksum))
+            self._ends[file] += len(frame)
+
+    def append(self, part: Part) -> None:
+        due: dict[str, list[bytes]] = {name: [] for name in self._ends}
+        for stretch in part.stretches:
+            self._add(stretch, due)
+        for name, pieces in due.items():
+            self._write(name, b"".join(pieces))
+        self._summary |= part.summary
 
     def finish(self, extractors: str) -> SegmentInfo:
         """Puts everything on the disk, and returns the row that publishes it."""
-        self._write("blocks", array("Q", (self._stored, self._size, self.newlines[-1], 0)).tobytes())
-        self._write("summary", encode_summary(self._summary))
+        self._blocks.extend((self._records, self._size, self.newlines[-1], 0))
+        self._write("blocks", self._blocks.tobytes())
+        self._write("stretches", self._stretches.tobytes())
+        self._write("summary", encode_summary(int.from_bytes(self._summary.data, "little")))
         checksums = {name: state.intdigest() for name, state in self._digests.items()}
         for file in self._files.values():
             file.close()
@@ -76,7 +125,8 @@ class SegmentWriter:
             manifest[name] = [status.st_size, checksum, status.st_mtime_ns]
         for folder in (f"{self.path}/words", self.path, os.path.dirname(self.path)):
             sync(folder)
-        return SegmentInfo(self.name, len(self.newlines) - 1, self._size, extractors, manifest)
+        blocks = len(self.newlines) - 1
+        return SegmentInfo(self.name, blocks, self._size, extractors, manifest, self._earliest, self._latest)
 
     def abandon(self) -> None:
         for file in self._files.values():

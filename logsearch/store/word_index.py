@@ -1,8 +1,7 @@
-"""A segment's tantivy index: a document per block, holding that block's distinct words."""
+"""A segment's tantivy index: a document for each stretch, holding its distinct words."""
 
 import contextlib
 import os
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -10,14 +9,13 @@ from typing import Literal, NamedTuple
 import tantivy
 
 from logsearch.errors import DamagedIndexError
-from logsearch.store.number_filter import blocks_with_number
 from logsearch.store.segment import Segment
 
 HEAP_PER_THREAD = 32 << 20
 
 
 class Need(NamedTuple):
-    """What a block's words must satisfy: a word, a number, a regex over words, or all or any of other needs."""
+    """What a stretch's words must satisfy: a word, a number, a regex over words, or all or any of other needs."""
 
     kind: Literal["word", "number", "regex", "all", "any"]
     text: str = ""
@@ -30,7 +28,7 @@ ANYTHING = Need("all")
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_text_field("words", tokenizer_name="whitespace", index_option="basic")
-    builder.add_unsigned_field("block", fast=True)
+    builder.add_unsigned_field("block", fast=True)  # the stretch's number
     return builder.build()
 
 
@@ -69,10 +67,10 @@ class WordIndexWriter:
             index.config_reader("manual")
             self._writer = index.writer(HEAP_PER_THREAD * threads, threads)
 
-    def add(self, block: int, words: str) -> None:
+    def add(self, stretch: int, words: str) -> None:
         document = tantivy.Document()
         document.add_text("words", words)
-        document.add_unsigned("block", block)
+        document.add_unsigned("block", stretch)
         with _as_os_error(self._path):
             self._writer.add_document(document)
 
@@ -134,36 +132,25 @@ def _search(segment: Segment, query: tantivy.Query, thorough: bool) -> list[int]
         check_words(segment, thorough)
         segment.searcher = _searcher(f"{segment.path}/words")
     found = segment.searcher.search(
-        query, segment.info.blocks, count=False, order_by_field="block", order=tantivy.Order.Asc
+        query, len(segment.first_blocks) - 1, count=False, order_by_field="block", order=tantivy.Order.Asc
     )
-    return [block for block, _ in found.hits]
+    return [stretch for stretch, _ in found.hits]
 
 
-def _with_number(segment: Segment, digits: str, among: Sequence[int]) -> list[int]:
-    found: list[int] = []
-    at = 0
-    while at < len(among):
-        part = segment.part_of(among[at])
-        end = bisect_left(among, segment.part_blocks(part).stop, at)
-        found += sorted(set(blocks_with_number(segment, digits, part)).intersection(among[at:end]))
-        at = end
-    return found
-
-
-def find_blocks(segment: Segment, need: Need, thorough: bool) -> Sequence[int]:
-    """The blocks that may satisfy the need, in order. `thorough` is as in `check_words`."""
+def find_stretches(segment: Segment, need: Need, thorough: bool) -> Sequence[int]:
+    """The stretches that may satisfy the need, in order. `thorough` is as in `check_words`."""
     if need == ANYTHING:
-        return range(segment.info.blocks)
+        return range(len(segment.first_blocks) - 1)
     if (query := _compiled(need)) is not None:
         return _search(segment, query, thorough)
     if need.kind == "any":
-        return sorted({block for part in need.parts for block in find_blocks(segment, part, thorough)})
+        return sorted({each for part in need.parts for each in find_stretches(segment, part, thorough)})
     parts = need.parts or (need,)
     words = Need("all", parts=tuple(part for part in parts if _compiled(part) is not None))
-    blocks = find_blocks(segment, words, thorough)
+    found = find_stretches(segment, words, thorough)
     for part in parts:
         if part.kind == "number":
-            blocks = _with_number(segment, part.text, blocks)
-        elif blocks and part not in words.parts:
-            blocks = sorted(set(blocks).intersection(find_blocks(segment, part, thorough)))
-    return blocks
+            found = segment.with_number(part.text, found)
+        elif found and part not in words.parts:
+            found = sorted(set(found).intersection(find_stretches(segment, part, thorough)))
+    return found

@@ -42,7 +42,7 @@ def _may_hold(path: str, word: str) -> bool:
 
 
 def may_satisfy(root: str, segment: str, need: Need) -> bool:
-    """False only if no block of the segment does. A damaged summary rules nothing out."""
+    """False only if no stretch of the segment does. A damaged summary rules nothing out."""
     if need.kind in ("all", "any"):
         return (all if need.kind == "all" else any)(may_satisfy(root, segment, part) for part in need.parts)
     return need.kind != "word" or _may_hold(f"{segment_path(root, segment)}/summary", need.text)

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from logsearch.errors import LogsearchError
-from logsearch.store.catalog import FORMAT, LOCK, POINTER, SCHEMA, Piece, Snapshot, read_pointer
+from logsearch.store.catalog import FORMAT, LOCK, POINTER, SCHEMA, Piece, Snapshot, read_pointer, segment_info
 from logsearch.store.checksum import file_digest
 from logsearch.store.durable import sync
 from logsearch.store.segment import SegmentInfo, segment_path
@@ -125,6 +125,9 @@ class Writer:
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;"
             "PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY"
         )
+        if original and len(draft.execute("SELECT * FROM segments").description) < len(SegmentInfo._fields):
+            for column in "earliest", "latest":  # which format 1 lacks
+                draft.execute(f"ALTER TABLE segments ADD {column} INTEGER")
         return draft
 
     def edit(self) -> sqlite3.Connection:
@@ -152,12 +155,11 @@ class Writer:
             )
 
     def add_segment(self, info: SegmentInfo) -> None:
-        row = (*info[:4], json.dumps(info.manifest, separators=(",", ":")))
-        self.edit().execute("INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?, ?)", row)
+        row = (*info[:4], json.dumps(info.manifest, separators=(",", ":")), *info[5:])
+        self.edit().execute("INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def segment_info(self, name: str) -> SegmentInfo:
-        *row, manifest = self.db.execute("SELECT * FROM segments WHERE name = ?", [name]).fetchone()
-        return SegmentInfo._make((*row, json.loads(manifest)))
+        return segment_info(self.db, name)
 
     def pieces_of(self, segment: str) -> list[Piece]:
         query = "SELECT * FROM pieces WHERE segment = ? ORDER BY first_block"

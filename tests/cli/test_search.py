@@ -3,14 +3,14 @@ import os
 import pty
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from logsearch import Archive
-from logsearch.api.searching import make_request
 from logsearch.cli import COMMANDS
 from logsearch.indexer import builder
-from logsearch.search import forking
+from logsearch.search import threads
 
 ODD = (
     b"nul\0inside \xff\xfe Ba\x1b[31mna\x1b[0mna \xd0\x9e\xd1\x88\xd0\xb8\xd0\xb1\xd0\xba\xd0\xb0\r\nbar 1\rbar 2\r"
@@ -181,20 +181,24 @@ def test_a_word_query_imports_nothing_heavy(archive):
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
     assert "tantivy" in imported and imported.isdisjoint(
-        {"numpy", "numba", "pyarrow", "duckdb", "rich", "click"}
+        {"numpy", "numba", "pyarrow", "duckdb", "rich", "click", "llvmlite"}
     )
 
 
 def test_a_scan_on_several_cores_gives_the_same_hits(archive_of, monkeypatch):
-    monkeypatch.setattr(forking, "BATCH", 200_000)
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=5000, stretch=20_000))
     archive = archive_of({"a.log": "".join(f"[rank{n % 3}]: text {n}\n" for n in range(100_000))})
-    for options in {}, {"rank": 1}, {"limit": 9000}:
-        request = make_request("text *7", **options)
-        with archive._snapshot() as snapshot:
-            one, many = (
-                [(f.lines, f.texts) for f in request._replace(jobs=n).blocks(snapshot)] for n in (1, 3)
-            )
-        assert one == many and len(one) > 10
+    for count in (1, 5):
+        monkeypatch.setattr(threads, "usable_threads", lambda count=count: count)
+        for query, options, lines in (
+            ("text *7", {}, range(8, 100_001, 10)),
+            ("text *7", {"rank": 1}, range(8, 100_001, 30)),
+            ("text *7", {"limit": 9000}, range(8, 90_001, 10)),
+            ("7$", {"regex": True}, range(8, 100_001, 10)),
+        ):
+            assert [hit.line for hit in archive.search(query, fields=False, **options)] == list(lines)
+            assert archive.count(query, **options) == len(lines)
+    assert "logsearch-search" not in [thread.name for thread in threading.enumerate()]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -135,4 +135,4 @@ def site(new_site):
 @pytest.fixture
 def tiny(monkeypatch):
     """Blocks of a few lines and segments of a few hundred, so that every boundary is crossed."""
-    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=128, batch=2048, segment=8192))
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=128, batch=2048, segment=8192, stretch=512))

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from logsearch import DamagedIndexError, LogsearchError
+from logsearch.indexer import builder
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is damaged or missing")
-DERIVED = "blocks parts tables summary words/meta.json words/*.term words/*.idx words/*.fast".split()
+DERIVED = "blocks stretches tables summary words/meta.json words/*.term words/*.idx words/*.fast".split()
 
 
 def flip(path, share=0.5):
@@ -28,7 +29,8 @@ HARMS = pytest.mark.parametrize("harm", [flip, cut, os.unlink])
 
 
 @pytest.fixture
-def site(site):
+def site(site, monkeypatch):
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(stretch=100))  # one for each file
     site.write("a.log", site.lines("a", 40))
     site.write("b.log", site.lines("b", 10))
     site.index()
@@ -62,7 +64,7 @@ def test_lost_text_is_named_and_can_be_indexed_again(site, harm, lost):
     found = [(damage.path, damage.run, damage.mendable) for damage in site.archive.verify()]
     assert found == [(str(path), run, False) for run in lost]
     with pytest.raises(DamagedIndexError, match="verify"):
-        site.archive.count("loss")
+        list(site.archive.search("loss"))
     assert len(site.archive.reindex(engine="cpu").problems) == 1
     with pytest.raises(DamagedIndexError, match="nothing was removed"):
         site.archive.rm("b")
@@ -84,7 +86,7 @@ def test_a_damaged_segment_does_not_hold_up_compaction(site):
         problems = site.index().problems
         if not update:
             [damaged] = site.segments() - before
-            flip(stored_file(site, f"segments/{damaged}/text"))
+            flip(stored_file(site, f"segments/{damaged}/text"), 0.75)
     assert len(site.segments()) < 6
     assert {os.path.basename(problem.path) for problem in problems} <= {damaged}
     assert [damage.run for damage in site.archive.verify()] == ["new0"]

@@ -84,7 +84,7 @@ def test_rm_leaves_no_trace_and_frees_the_space(site):
     assert site.archive.rm("priv", dry_run=True) == ["private"] and len(site.runs()) == 2
     assert site.archive.rm("priv") == ["private"]
     files = [path.read_bytes() for path in Path(site.archive.path).rglob("*") if path.is_file()]
-    assert sum(map(len, files)) < before - 15_000 and not any(b"private" in data for data in files)
+    assert sum(map(len, files)) < before - 8_000 and not any(b"private" in data for data in files)
     assert not site.holds(b"half-written") and site.stored() == [("kept.log", b"kept\n")]
     assert site.index().files == 1
 

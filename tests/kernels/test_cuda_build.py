@@ -8,8 +8,10 @@ import pytest
 
 from logsearch.kernels import aligned, bits, source
 
-MOST_REGISTERS = {"read_records": 128, "find_words": 96}  # others: 48
-MOST_STACK = 1024  # bytes for each thread of read_records, whose calls save registers there. Others use none.
+MOST_REGISTERS = {"parse_records": 128, "find_words": 96}  # others: 48
+MOST_STACK = (
+    1024  # bytes for each thread of parse_records, whose calls save registers there. Others use none.
+)
 
 
 @pytest.mark.parametrize("kernel", source.KERNELS, ids=lambda kernel: kernel.__name__)
@@ -22,7 +24,7 @@ def test_a_kernel_compiles_as_the_engine_launches_it(build, kernel):
 
     registers, stack = map(int, re.findall(r"used (\d+) registers.* (\d+) stack", report)[-1])
     assert registers <= MOST_REGISTERS.get(kernel.__name__, 48)
-    assert stack <= (MOST_STACK if kernel.__name__ == "read_records" else 0)
+    assert stack <= (MOST_STACK if kernel.__name__ == "parse_records" else 0)
     spilled = re.search(rf"properties for {entry}\s.*?(\d+) bytes spill stores", report, re.DOTALL)[1]
     assert spilled == "0"
 

@@ -86,8 +86,8 @@ def test_a_batch_shrinks_when_memory_runs_out(archive_of, monkeypatch):
 
     expected, scan, sizes = answers(archive_of({"a.log": LOG})), pipeline.scan, []
 
-    def cramped(lane, text, ends):
-        scanned = scan(lane, text, ends)
+    def cramped(lane, text, *rest):
+        scanned = scan(lane, text, *rest)
         sizes.append(len(text))
         if len(text) > 300_000:
             raise MemoryError
@@ -113,7 +113,7 @@ def test_a_compile_is_announced_and_kept_and_redone_if_damaged(tmp_path, monkeyp
     build, heard = cache.Build("compile_cpu", (), "a target", "a processor"), []
     first = build.code(heard.append)
     assert build.code(heard.append) == first and len(heard) == 1 and "compiling" in heard[0]
-    build.path().write_bytes(build.path().read_bytes()[1:])
+    Path(build.path()).write_bytes(Path(build.path()).read_bytes()[1:])
     assert build.code(heard.append) != first
     assert build._replace(target="another").path() != build.path()
 

@@ -23,8 +23,8 @@ from logsearch import extract
 from logsearch.kernels.engine import choose_engine
 
 text = sys.stdin.buffer.read()
-cpu, gpu = (output(choose_engine(name, 0), text, 2000) for name in ("cpu", "gpu"))
-assert len(cpu["keys"]) > 100 and differences(cpu, gpu) == [], differences(cpu, gpu)
+cpu, gpu = (output(choose_engine(name, 0), text, 2000, 4) for name in ("cpu", "gpu"))
+assert len(cpu["key"]) > 100 and differences(cpu, gpu) == [], differences(cpu, gpu)
 lines = text.splitlines()[::7]
 assert str(extract(lines, engine="cpu")) == str(extract(lines, engine="gpu"))
 """

@@ -8,8 +8,9 @@ import pytest
 
 from bench.agreement import block_ends, output
 from logsearch import words
+from logsearch.kernels import grouping
 from logsearch.kernels.engine import choose_engine
-from tests.naive import ESCAPES
+from tests.naive import ESCAPES, with_other_digits
 
 PIECES = [
     *(
@@ -60,12 +61,11 @@ def visible(block):
     return b"\n".join(ESCAPES.sub(b"", record) for record in re.split(rb"[\r\n]", block)).lower()
 
 
-def naive_filter(blocks, count):
-    slots = [0] * count
-    for number, block in enumerate(blocks):
-        for digits in re.findall(rb"(?<![a-z0-9])(?:\d{4,6}|\d{10,})(?![a-z0-9])", visible(block)):
-            slots[words.number_slot(digits.decode(), count)] |= 1 << 64 * number // len(blocks)
-    return slots
+def naive_filter(block):
+    size, bits = words.filter_size(len(block)), 0
+    for digits in re.findall(rb"(?<![a-z0-9])(?:\d{4,6}|\d{10,})(?![a-z0-9])", visible(block)):
+        bits |= 1 << words.number_slot(digits.decode(), 8 * size)
+    return bits.to_bytes(size, "little")
 
 
 def naive_words(block):
@@ -75,19 +75,32 @@ def naive_words(block):
 
 
 @pytest.mark.parametrize("block", [1, 50, 3000, 1 << 20])
-def test_words_and_records_of_random_text(block):
-    text = b"".join(random.Random(block).choices(PIECES, k=60_000)) + b"\n"
-    found = output(choose_engine("cpu", 0), text, block)
+def test_words_and_records_of_random_text(block, monkeypatch):
+    monkeypatch.setattr(grouping, "BYTES_PER_ID", 1)
+    draw = random.Random(block)
+    lines = b"".join(draw.choices(PIECES, k=30_000)).split(b"\n")
+    text = b"".join(
+        with_other_digits(line, draw) + b"\n" for line in lines for _ in range(draw.randint(1, 3))
+    )
+    found = output(choose_engine("cpu", 0), text, block, 1)
     blocks = [text[a:b] for a, b in pairwise([0, *block_ends(text, block)])]
     assert found["offsets"].tolist() == [0, *(end.end() for end in re.finditer(rb"[\r\n]", text))]
-    assert found["newlines"].tolist() == [each.count(b"\n") for each in blocks]
+    assert found["newlines"] == [each.count(b"\n") for each in blocks]
     assert found["words"] == [naive_words(each) for each in blocks]
-    slots = found["filter of numbers"].view("uint64").tolist()
-    assert slots == naive_filter(blocks, len(slots))
+    assert found["filter of numbers"] == [naive_filter(each) for each in blocks]
 
 
 def test_tables_grow_when_every_word_and_key_is_new():
     lines = [b"w%dx k%dy=0.5 a=1 b=2 c=3\n" % (number, number) for number in range(60_000)]
     found = output(choose_engine("cpu", 0), b"".join(lines), 1 << 30)
     assert found["words"] == [naive_words(b"".join(lines))]
-    assert [found["strings"][key] for key in found["keys"][::4]] == [b"k%dy" % n for n in range(60_000)]
+    assert found["key"][::4] == [f"k{n}y" for n in range(60_000)]
+
+
+def test_a_stretch_crowded_with_ids_has_them_in_its_filter(archive_of):
+    ids = random.Random(0).sample(range(10**7, 10**8), 5000)
+    text = "".join(f"sample {number}\n" for number in ids)
+    assert output(choose_engine("cpu", 0), text.encode())["words"] == [[b"#", b"%d" % ids[0], b"sample"]]
+    archive = archive_of({"a.log": text})
+    for line in (1, 2, 777, 5000):
+        assert [hit.line for hit in archive.search(str(ids[line - 1]))] == [line]

@@ -1,21 +1,25 @@
-"""Search equals the naive scan on generated logs, whatever the sizes of blocks, batches and segments."""
+"""Search equals the naive scan on generated logs, whatever the sizes of blocks, stretches, batches and segments."""
 
 import random
 import re
+from itertools import chain
 from pathlib import Path
 
 import pytest
 
+from logsearch import Archive
 from logsearch.api.searching import make_request
 from logsearch.indexer import builder
 from logsearch.indexer.builder import Sizes
+from logsearch.search.regex import Regex
 from logsearch.store import word_index
+from logsearch.store.format2 import TemplateSegment
 from tests import naive
 
-# With a block for each record, a word that the index lacks cannot hide behind a neighbour's.
+# With a stretch for each record, a word that the index lacks cannot hide behind a neighbour's.
 SIZES = {
-    "a block per record": Sizes(block=1, batch=5000),
-    "tiny": Sizes(block=300, batch=1000, segment=12_000),
+    "a stretch per record": Sizes(block=1, batch=5000, stretch=1),
+    "tiny": Sizes(block=300, batch=2000, segment=12_000, stretch=900),
     "usual": Sizes(),
 }
 WORDS = (
@@ -66,7 +70,12 @@ def log(rng, lines):
         + rng.choice(ENDS)
         for _ in range(lines)
     )
-    return f"start\n{text}{token(rng)}".encode(errors="surrogateescape")
+    firsts = text.encode(errors="surrogateescape").splitlines(keepends=True)
+    again = [
+        [first, *(naive.with_other_digits(first, rng) for _ in range(rng.choice([0, 0, 1, 3])))]
+        for first in firsts
+    ]
+    return b"".join([b"start\n", *chain(*again), token(rng).encode(errors="surrogateescape")])
 
 
 class Logs:
@@ -80,6 +89,9 @@ class Logs:
         hits = self.archive.search(queries, fields=False, **options)
         found = [(Path(hit.file).name, hit.line, hit.text, hit.context) for hit in hits]
         assert found == naive.search(self.files, queries, **options), (queries, options)
+        if not options.get("before") and not options.get("after"):
+            counted = {name: value for name, value in options.items() if name not in ("before", "after")}
+            assert self.archive.count(queries, **counted) == len(found), (queries, options)
         return bool(found)
 
     def finds(self, query, record):
@@ -122,6 +134,7 @@ class Logs:
                 r"\B{}",
             ]
             forms += ["(?:{}){{1,2}}", "(?={0}){0}", "(?!q){}", "(?-i:{})", "(?i:{})", ".*", r"\s*{}", "[^a]"]
+            forms += ["[0-4]", "[^1]", "[^5-9a]", "(?!1){}", "[01]+", "(?>1|{})", "(?<=[0-5]){}"]
             atoms[n] = rng.choice(forms).format(atoms[n])
         forms = ["{}", "{}", "{}", "^{}", "{}$", r"\b{}\b", "{}|loss$", r"\A{}", r"(?<!\d){}", r"{}(?!\s)"]
         return rng.choice(forms).format("".join(atoms))
@@ -131,7 +144,7 @@ class Logs:
 def logs(request, tmp_path_factory, index_of):
     rng = random.Random(request.param)
     folder = tmp_path_factory.mktemp("logs")
-    contents = {f"{name}.log": log(rng, lines) for name, lines in {"a": 250, "b": 0, "c": 150}.items()}
+    contents = {f"{name}.log": log(rng, lines) for name, lines in {"a": 150, "b": 0, "c": 90}.items()}
     for name, content in contents.items():
         (folder / name).write_bytes(content)
     with pytest.MonkeyPatch.context() as patch:
@@ -213,3 +226,45 @@ def test_a_line_of_many_megabytes_with_no_line_end(archive_of):
 def test_a_byte_order_mark_is_not_part_of_the_first_record(archive_of):
     archive = archive_of({"job.log": "\ufeffstep 1\nstep 2\n"})
     assert [hit.text for hit in archive.search("^step", regex=True)] == ["step 1", "step 2"]
+
+
+def test_elsewhere_it_is_text(archive_of):
+    archive = archive_of({"a.log": "\ufeffstep 1\n\ufeffstep 2\n", "b.log": "\ufeff\n\ufeff\n"})
+    assert [hit.text for hit in archive.search("*")] == ["step 1", "\ufeffstep 2", "\ufeff"]
+    assert (archive.count("\ufeff"), archive.count("^step", regex=True), archive.count()) == (2, 1, 3)
+
+
+def test_python_sees_only_templates_where_digits_do_not_matter(archive_of, monkeypatch):
+    archive = archive_of({"a.log": "".join(f"step {n} ok\nstep {n} bad\n" for n in range(1000, 3000))})
+    seen, decoded = [], Regex._decoded
+    monkeypatch.setattr(Regex, "_decoded", lambda self, record: seen.append(record) or decoded(self, record))
+    assert (archive.count(r"\d+ (?!ok)", regex=True), len(seen)) == (2000, 2)
+    assert archive.count(r"[2]\d\d[78] (?!ok)", regex=True) == 200
+    assert len([record for record in seen if record.endswith(b"ok")]) == 2
+
+
+def test_a_time_or_a_level_skips_stretches_and_segments(archive_of, monkeypatch):
+    monkeypatch.setattr(builder, "SIZES", Sizes(block=1, batch=2000, segment=4000, stretch=200))
+    text = "".join(
+        f"2025-06-{day:02} {hour:02}:00:00 INFO fine\n" for day in range(1, 31) for hour in range(24)
+    )
+    archive = archive_of(
+        {"a.log": f"{text}ERROR: late\n", "b.log": "I0615 10:00:30.0 7 a.py:1] 2025-06-15 fine\n"}
+    )
+    read, stretch = [], TemplateSegment.stretch
+    monkeypatch.setattr(
+        TemplateSegment, "stretch", lambda self, n: read.append((self.path, n)) or stretch(self, n)
+    )
+    assert archive.count("fine", run="a", since="2025-06-15", until="2025-06-15") == 24
+    assert archive.count(level="error") == 1
+    assert len({*read}) < 9
+    assert archive.count(run="b", since="2000-01-01") == 1
+
+
+def test_blocks_that_a_grown_file_has_left_are_not_counted(tmp_path):
+    archive = Archive(tmp_path / "index")
+    (tmp_path / "b.log").write_text("word\n")
+    for text in ("word\nwo", "word\nword\n"):
+        (tmp_path / "a.log").write_text(text)
+        archive.index(tmp_path / "a.log", tmp_path / "b.log")
+    assert archive.count("word") == len(list(archive.search("word"))) == 3

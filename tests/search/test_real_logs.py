@@ -66,7 +66,7 @@ def test_deployment_measurements(samples):
 
 
 def test_search_equals_a_naive_scan_of_the_corpus(corpus, corpus_folder, index_of, monkeypatch):
-    monkeypatch.setattr(builder, "SIZES", builder.Sizes(9000, 200_000, 7_000_000))
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(9000, 200_000, 7_000_000, stretch=30_000))
     archives = corpus, index_of(corpus_folder)
     files = {
         str(path): naive.records(path.read_bytes()) for path in corpus_folder.rglob("*") if path.is_file()

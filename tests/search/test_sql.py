@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from logsearch import DamagedIndexError, LogsearchError
-from logsearch.store.segment import Frame
+from logsearch.store.format2 import TemplateSegment
 
 LOGS = {
     "a.log": b"Namespace(lr=0.1, dtype='bf16')\n\n"
@@ -48,11 +48,11 @@ def test_a_table_can_be_scanned_twice(archive):
     assert rows(archive, "SELECT count(*) FROM records x, records y WHERE x.text = y.text") == [(6,)]
 
 
-def test_text_is_decompressed_only_when_it_is_used(archive, monkeypatch):
-    def damaged(frame):
+def test_text_is_rebuilt_only_when_it_is_used(archive, monkeypatch):
+    def damaged(segment, block):
         raise DamagedIndexError("text was read")
 
-    monkeypatch.setattr(Frame, "text", damaged)
+    monkeypatch.setattr(TemplateSegment, "text", damaged)
     assert rows(archive, "SELECT count(*), max(line) FROM records", run="a") == [(4, 4)]
     with pytest.raises(DamagedIndexError, match="^text was read$"):
         archive.sql("SELECT count(*) FROM records WHERE text LIKE '%bad%'")

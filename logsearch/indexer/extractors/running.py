@@ -1,8 +1,7 @@
-"""Runs users' extractors on a batch, and merges what they find with what the kernels found."""
+"""Runs users' extractors on a batch."""
 
 import importlib.util
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +10,10 @@ import pyarrow.compute as pc
 from logsearch import columns
 from logsearch.indexer.extractors.file import Extractor
 from logsearch.kernels.engine import Array, Lane
-from logsearch.kernels.pipeline import Fields, clean_strings
-from logsearch.metric_names import OWN
+from logsearch.kernels.fields import Extracted
+from logsearch.kernels.pipeline import clean_strings
 from logsearch.store.tables import Column
 
-_NUMBER_FIELDS = ("step", "rank", "device", "channel", "peer", "pid", "task")
-_TEXT_FIELDS = ("host", "transport")
 _NUMBER = r"(?i)^[+-]?(((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"
 
 
@@ -33,7 +30,7 @@ def _groups(lane: Lane, text: Array, offsets: Array, extractors: list[Extractor]
             yield extract_groups(strings_column(text, offsets), pattern.for_cudf)
             continue
         if strings is None:
-            buffers = [pa.py_buffer(lane.download(array)) for array in (offsets, text)]
+            buffers = map(pa.py_buffer, lane.download(offsets, text))
             strings = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, *buffers])
         yield pc.extract_regex(strings, pattern.for_arrow).flatten()
 
@@ -49,58 +46,37 @@ def _numbers(texts: pa.Array) -> Column:
     return np.from_dlpack(pc.replace_substring_regex(texts, r"^\+|,", "").cast(pa.float64()))
 
 
-class _Merger:
-    def __init__(self, fields: Fields) -> None:
-        self._table, self._strings = fields.table, list(fields.strings)
-        self._numbers = {string: number for number, string in enumerate(self._strings)}
-        records = np.repeat(np.arange(fields.table.shape[1]), fields.table[columns.POINTS])
-        self._points: list[Any] = [records, fields.keys, fields.units, fields.values]
+def _extracted(name: str, unit: str, group: pa.Array) -> Extracted:
+    if name not in columns.OWN_FIELDS:
+        rows, texts = _shaped(group, _NUMBER)
+    elif name not in columns.TEXT_COLUMNS:
+        rows, texts = _shaped(group, r"^(\d{1,9}|\d{1,3}(,\d{3}){1,2})$")
+    else:
+        rows, texts = _shaped(group, ".")
+        coded = texts.dictionary_encode()
+        return Extracted(name, unit, rows, np.from_dlpack(coded.indices), coded.dictionary.to_pylist())
+    return Extracted(name, unit, rows, _numbers(texts), [])
 
-    def _intern(self, text: str) -> int:
-        number = self._numbers.setdefault(text.encode(), len(self._strings))
-        if number == len(self._strings):
-            self._strings.append(text.encode())
-        return number
 
-    def add(self, name: str, unit: str, group: pa.Array) -> None:
-        if name in _NUMBER_FIELDS:
-            rows, texts = _shaped(group, r"^(\d{1,9}|\d{1,3}(,\d{3}){1,2})$")
-            self._table[columns.NAMES.index(name), rows] = _numbers(texts)
-        elif name in _TEXT_FIELDS:
-            rows, texts = _shaped(group, ".")
-            coded = texts.dictionary_encode()
-            numbers = np.array([self._intern(text) for text in coded.dictionary.to_pylist()], np.int32)
-            self._table[columns.NAMES.index(name), rows] = numbers[
-                np.from_dlpack(coded.indices).astype(np.intp)
-            ]
-        else:
-            rows, texts = _shaped(group, _NUMBER)
-            self._add_points(name, unit, rows, _numbers(texts))
+def run_extractors(extractors: list[Extractor], lane: Lane, text: Array, offsets: Array) -> list[Extracted]:
+    """What each group of each extractor finds in a strings column."""
+    return [
+        _extracted(name, extractor.units.get(name, ""), group)
+        for extractor, groups in zip(extractors, _groups(lane, text, offsets, extractors), strict=True)
+        for name, group in zip(extractor.pattern.groups, groups, strict=True)
+    ]
 
-    def _add_points(self, name: str, unit: str, rows: Column, values: Column) -> None:
-        """They replace the points of that name that these records have so far."""
-        key, (records, keys, *_) = self._intern(OWN + name), self._points
-        names = np.array([b"_".join(string.split()) == name.encode() for string in self._strings])
-        kept = ~((names[keys] | (keys == key)) & np.isin(records, rows))
-        added = (
-            rows,
-            np.full(len(rows), key, np.int32),
-            np.full(len(rows), self._intern(unit), np.int32),
-            values,
+
+def within(found: list[Extracted], first: int, end: int) -> list[Extracted]:
+    """What was found in these records, counted from the first."""
+    own = []
+    for each in found:
+        rows = slice(*each.rows.searchsorted([first, end]))
+        values, texts = each.values[rows], each.texts
+        if texts:
+            used, values = np.unique(values, return_inverse=True)
+            texts = [texts[number] for number in used.tolist()]
+        own += (
+            [each._replace(rows=each.rows[rows] - first, values=values, texts=texts)] if len(values) else []
         )
-        self._points = [np.append(old[kept], new) for old, new in zip(self._points, added, strict=True)]
-
-    def fields(self) -> Fields:
-        records, keys, units, values = self._points
-        self._table[columns.POINTS] = np.bincount(records, minlength=self._table.shape[1])
-        order = np.argsort(records, kind="stable")
-        return Fields(self._table, keys[order], units[order], values[order], self._strings)
-
-
-def extended(fields: Fields, extractors: list[Extractor], lane: Lane, text: Array, offsets: Array) -> Fields:
-    """The kernels' downloaded fields, with what the extractors find in the same records."""
-    merger = _Merger(fields)
-    for extractor, groups in zip(extractors, _groups(lane, text, offsets, extractors), strict=True):
-        for name, group in zip(extractor.pattern.groups, groups, strict=True):
-            merger.add(name, extractor.units.get(name, ""), group)
-    return merger.fields()
+    return own

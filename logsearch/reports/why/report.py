@@ -20,7 +20,7 @@ from logsearch.reports.why.verdict import Verdict
 from logsearch.search.attempts import Attempt, attempts_by_run
 from logsearch.search.hits import Hit
 from logsearch.search.reading import read_lines
-from logsearch.search.sweep import sweep
+from logsearch.search.scan import matches
 from logsearch.search.text import Found
 from logsearch.store.catalog import File, Run, Snapshot
 
@@ -122,7 +122,7 @@ def _gather(
 
 
 def _rows(snapshot: Snapshot, runs: list[Run], signatures: Signatures) -> Iterator[dict[str, Any]]:
-    groups = groupby(sweep(snapshot, signatures.query, runs), lambda found: found.place.file.run)
+    groups = groupby(matches(snapshot, signatures.query, runs), lambda found: found.place.file.run)
     group = next(groups, None)
     for run, attempts in attempts_by_run(snapshot, runs):
         files = snapshot.files(run)

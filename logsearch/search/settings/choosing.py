@@ -8,33 +8,36 @@ from functools import lru_cache
 import numpy as np
 
 from logsearch import columns
-from logsearch.search import plan
-from logsearch.search.candidates import candidates
+from logsearch.search.query import Query
 from logsearch.search.reading import file_places, read_block
 from logsearch.search.run_data import RunData
+from logsearch.search.scan import matches
 from logsearch.search.settings.reader import SettingsReader
 from logsearch.store.catalog import File, Run, Snapshot
-from logsearch.store.word_index import ANYTHING, Need
 
 _OPENING = 100  # lines of each attempt that are read whatever their flags
 _NEAR = 2  # lines around a flagged one that are read too: a title, or a key with no value
 
 
-def _need(pattern: str) -> Need:
-    """The words of the longest part of a dotted key. Its other parts may be on other lines, in other blocks."""
+def _terms(pattern: str) -> str:
+    """The words of the longest part of a dotted key, as a query. Its other parts may be on other lines."""
     if "[" in pattern or not pattern.isascii():
-        return ANYTHING
+        return ""
     part = max(re.finditer(r"[^.*?]*", pattern), key=lambda found: len(found[0]))
-    before, after = pattern[: part.start()], pattern[part.end() :]
-    return plan.containing(part[0], before.endswith(("*", "?")), after.startswith(("*", "?")))
+    before, after = pattern[: part.start()].endswith(("*", "?")), pattern[part.end() :].startswith(("*", "?"))
+    words = " ".join(re.findall("[0-9A-Za-z]+", part[0]))
+    return words and "*" * before + words + "*" * after
 
 
 def runs_that_mention(snapshot: Snapshot, runs: list[Run], keys: Sequence[str]) -> list[Run]:
-    """Leaves out the runs that, by the word index, can have none of these keys."""
-    need = plan.any_of(map(_need, keys))
-    if need == ANYTHING:
+    """Leaves out the runs that can have none of these keys."""
+    queries = list(map(_terms, keys))
+    if not queries or not all(queries):
         return runs
-    return list(dict.fromkeys(place.file.run for place in candidates(snapshot, need, runs)))
+    mentioning: dict[Run, None] = {}
+    for found in matches(snapshot, Query(queries), runs, done=mentioning):
+        mentioning[found.place.file.run] = None
+    return list(mentioning)
 
 
 class FileText:

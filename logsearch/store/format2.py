@@ -1,0 +1,146 @@
+"""A segment whose text is stored by template. `docs/format.md` describes its files."""
+
+import struct
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from logsearch.store.checksum import digest
+from logsearch.store.frames import unpack, unpack_chunk
+from logsearch.store.segment import BlockTable, Segment, Stretch, Tables
+from logsearch.words import filter_size, number_slot
+
+FRAMES = {
+    **dict.fromkeys(("firsts", "varies", "numbers", "digits"), "text"),
+    **dict.fromkeys(("parses", "levels", "filter", "extracted"), "tables"),
+}
+"""What is stored of a stretch, and in which file."""
+
+FILTER_CHUNK = 16 << 10
+
+HEADER = struct.Struct("<10Q")
+"""Before a stretch in `text`: its counts of blocks and templates, and each stream's stored size and checksum."""
+BLOCK = struct.Struct("<3IQ")
+"""After that, for each block: its records, bytes and LFs, and the checksum of its original bytes."""
+
+# A stretch's row of uint64 in `stretches`. The start, end and checksum of each of FRAMES follow.
+_FIRST_BLOCK, _TEMPLATES, _EARLIEST, _LATEST, _WORST, _FRAMES = range(6)
+_ROW = _FRAMES + 3 * len(FRAMES)
+_PLACES = {name: _FRAMES + 3 * number for number, name in enumerate(FRAMES)}
+
+
+class StoredStreams:
+    """One stretch's frames, as a `packed.Source`."""
+
+    def __init__(self, segment: Segment, row: "array[int]") -> None:
+        self._segment, self._row, self.templates = segment, row, row[_TEMPLATES]
+
+    def stored(self, name: str) -> bytes:
+        return self._segment.read(FRAMES[name], *self._row[_PLACES[name] : _PLACES[name] + 3])
+
+    def stream(self, name: str) -> bytes:
+        stored = self.stored(name)
+        return stored and unpack(stored)
+
+    def digit_chunks(self, chunks: Iterable[int]) -> Iterator[bytes]:
+        stored = b""
+        for chunk in chunks:
+            stored = stored or self.stored("digits")
+            yield unpack_chunk(stored, chunk)
+
+    def damaged(self) -> Exception:
+        return self._segment.damaged("text")
+
+
+class TemplateSegment(Segment):
+    @cached_property
+    def blocks(self) -> BlockTable:
+        rows = self._numbers("blocks", lambda: self._recounted()[0])
+        return BlockTable._make(rows[column::4] for column in range(4))
+
+    @cached_property
+    def _rows(self) -> "array[int]":
+        return self._numbers("stretches", lambda: self._recounted()[1])
+
+    def _recounted(self) -> "tuple[array[int], array[int]]":
+        """`blocks` and `stretches` from the headers in `text`. What lies in `tables` stays lost."""
+        blocks, rows, totals, at = array("Q"), array("Q"), [0, 0, 0], 0
+        while at < self.info.manifest["text"][0]:
+            count, templates, *streams = HEADER.unpack(self.read("text", at, at + HEADER.size))
+            rows.extend((len(blocks) // 4, templates, 0, 1 << 62, 255))
+            at += HEADER.size + count * BLOCK.size
+            for *sizes, checksum in BLOCK.iter_unpack(self.read("text", at - count * BLOCK.size, at)):
+                blocks.extend((*totals, checksum))
+                totals = [total + size for total, size in zip(totals, sizes, strict=True)]
+            for size, checksum in zip(streams[::2], streams[1::2], strict=True):
+                rows.extend((at, at + size, checksum))
+                at += size
+            rows.extend([0] * (-len(rows) % _ROW))
+        blocks.extend((*totals, 0))
+        return blocks, rows
+
+    @cached_property
+    def first_blocks(self) -> Sequence[int]:
+        return [*self._rows[_FIRST_BLOCK::_ROW], self.info.blocks]
+
+    def streams(self, number: int) -> StoredStreams:
+        return StoredStreams(self, self._rows[number * _ROW : (number + 1) * _ROW])
+
+    def stretch(self, number: int) -> Stretch:
+        streams, (first, end) = self.streams(number), self.first_blocks[number : number + 2]
+        return Stretch(streams, self.blocks.start[first : end + 1], lambda: streams.stream("levels"))
+
+    def _rebuilt(self, number: int) -> dict[int, memoryview]:
+        """A stretch's blocks, checked. They are good until this thread's next reading."""
+        from logsearch.kernels.packed import rebuilt_blocks
+
+        (source, records, _), (_, sizes, _, checksums) = self.stretch(number), self.blocks
+        texts = enumerate(rebuilt_blocks(source, records, self.workspace.memory), self.first_blocks[number])
+        blocks = {block: text[: sizes[block + 1] - sizes[block]] for block, text in texts}
+        if any(digest(text) != checksums[block] for block, text in blocks.items()):
+            raise self.damaged("text")
+        return blocks
+
+    def check_text(self) -> None:
+        """Raises unless every block comes back with its original checksum."""
+        for number in range(len(self.first_blocks) - 1):
+            self._rebuilt(number)
+
+    def text(self, block: int) -> bytes:
+        number, kept = bisect_right(self.first_blocks, block) - 1, self.workspace.kept
+        if (texts := kept.get((self.path, number))) is None:
+            texts = {each: bytes(text) for each, text in self._rebuilt(number).items()}
+            kept.put((self.path, number), texts, sum(map(len, texts.values())) + 1000)
+        return bytes(texts[block])
+
+    def with_number(self, digits: str, among: Sequence[int]) -> list[int]:
+        def has(number: int) -> bool:
+            first, end = (self.blocks.size[block] for block in self.first_blocks[number : number + 2])
+            chunk, bit = divmod(number_slot(digits, 8 * filter_size(end - first)), 8 * FILTER_CHUNK)
+            return bool(unpack_chunk(self.streams(number).stored("filter"), chunk)[bit >> 3] >> (bit & 7) & 1)
+
+        return list(filter(has, among))
+
+    def passing(self, among: Sequence[int], minutes: range | None, level: int) -> Sequence[int]:
+        rows = self._rows
+        among = [n for n in among if rows[n * _ROW + _WORST] >= level] if level else among
+        if minutes is None:
+            return among
+        return [
+            n
+            for n in among
+            if rows[n * _ROW + _EARLIEST] < minutes.stop and rows[n * _ROW + _LATEST] >= minutes.start
+        ]
+
+    def table_blocks(self, block: int) -> range:
+        after = bisect_right(self.first_blocks, block)
+        return range(self.first_blocks[after - 1], self.first_blocks[after])
+
+    def tables(self, block: int) -> Tables:
+        from logsearch.store.parses import StretchTables
+
+        number = bisect_right(self.first_blocks, block) - 1
+        streams = self.streams(number)
+        stored = streams.stream("parses"), streams.stream("extracted")
+        return StretchTables(self, self.table_blocks(block), self.stretch(number), *stored)

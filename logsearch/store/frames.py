@@ -1,0 +1,49 @@
+"""zstd frames, and lists of them from which one chunk can be read alone.
+
+Such a list starts with uint32s: the count of chunks, where each starts, and where the last ends.
+"""
+
+import struct
+import threading
+from itertools import accumulate
+from typing import Any
+
+import zstandard
+
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "text": {},
+    "digits": {"min_match": 7, "hash_log": 12},  # short matches in random digits cost more than they save
+    "sparse": {"min_match": 7, "hash_log": 6},  # mostly zeros, in runs too short to be worth finding
+}
+_thread = threading.local()
+
+
+def pack(data: bytes | memoryview, kind: str = "text") -> bytes:
+    if (compressor := getattr(_thread, kind, None)) is None:
+        parameters = zstandard.ZstdCompressionParameters.from_level(1, **_SETTINGS[kind])
+        compressor = vars(_thread)[kind] = zstandard.ZstdCompressor(compression_params=parameters)
+    return compressor.compress(data)
+
+
+def unpack(frame: bytes | memoryview) -> bytes:
+    if (decompressor := getattr(_thread, "decompressor", None)) is None:
+        decompressor = _thread.decompressor = zstandard.ZstdDecompressor()
+    return decompressor.decompress(frame)
+
+
+def pack_chunks(data: bytes | memoryview, size: int, kind: str) -> bytes:
+    chunks = [pack(data[at : at + size], kind) for at in range(0, len(data), size)]
+    bounds = accumulate(map(len, chunks), initial=4 * (len(chunks) + 2))
+    return b"".join([struct.pack(f"<{len(chunks) + 2}I", len(chunks), *bounds), *chunks])
+
+
+def count_chunks(packed: bytes) -> int:
+    return int.from_bytes(packed[:4], "little")
+
+
+def unpack_chunk(packed: bytes, chunk: int) -> bytes:
+    """Empty if there is no such chunk."""
+    if chunk >= count_chunks(packed):
+        return b""
+    start, end = struct.unpack_from("<2I", packed, 4 * chunk + 4)
+    return unpack(memoryview(packed)[start:end])
