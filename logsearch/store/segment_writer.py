@@ -47,9 +47,10 @@ class Part(NamedTuple):
 def pack_stretch(encoded: "Encoded", blocks: Sequence[BlockRow], extracted: bytes) -> Packed:
     firsts, varies, numbers, digits, templates = encoded.streams
     frames = [
-        *map(pack, (firsts, varies, numbers)),
+        *(pack(stream) for stream in (firsts, varies, numbers)),
         pack_chunks(digits, DIGIT_CHUNK, "digits"),
-        *map(pack, (encoded.parses, encoded.levels)),
+        pack(encoded.parses),
+        pack(encoded.levels),
         pack_chunks(encoded.filter.cast("B"), FILTER_CHUNK, "sparse"),
         extracted and pack(extracted),
     ]
