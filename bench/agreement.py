@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from logsearch import columns
-from logsearch.kernels.engine import Array, Engine, Lane
-from logsearch.kernels.fields import POINT_COLUMNS, Fields
-from logsearch.kernels.layout import PADDING
+from logsearch.kernels.parse.fields import POINT_COLUMNS, Fields
 from logsearch.kernels.pipeline import Scanned, parse_strings, scan
+from logsearch.kernels.runtime.engine import Array, Engine, Lane
+from logsearch.kernels.text.layout import PADDING
 
 AWKWARD = b"".join(
     [

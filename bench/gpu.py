@@ -21,8 +21,9 @@ from bench.results import BenchError, Row
 from bench.suite import logsearch
 from bench.timing import disk_size, run_once
 from logsearch import extract
-from logsearch.kernels import gpu
-from logsearch.kernels.engine import Engine, Lane, choose_engine
+from logsearch.kernels.runtime import gpu
+from logsearch.kernels.runtime.choosing import choose_engine
+from logsearch.kernels.runtime.engine import Engine, Lane
 
 RESIDENT = 256 << 20
 GPU, CPU = "GPU engine", "CPU engine"

@@ -8,8 +8,10 @@ from collections import Counter
 from typing import Any
 
 from logsearch import Archive
-from logsearch.indexer import batch, builder, runner
-from logsearch.kernels import cpu, pipeline
+from logsearch.indexer.build import batch, builder
+from logsearch.indexer.schedule import runner
+from logsearch.kernels import pipeline
+from logsearch.kernels.runtime import cpu
 from logsearch.store import segment_writer
 
 KERNELS = "kernels: "

@@ -3,7 +3,7 @@
 import sys
 
 from logsearch.cli import main
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 
 if __name__ == "__main__":
     size = int(sys.argv.pop(1))

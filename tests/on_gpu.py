@@ -33,7 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     if session.config.getoption("--stand-in"):
-        from logsearch.kernels import gpu
+        from logsearch.kernels.runtime import gpu
         from tests.kernels.ptx.stand_in import install
 
         install(patch := pytest.MonkeyPatch(), gpu.device_kernels("90", print))
@@ -60,9 +60,11 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     """Not a fixture, which would come after those of wider scope had built their indexes."""
     with pytest.MonkeyPatch.context() as patch:
         if item.stash.get(_is_borrowed, False):
-            from logsearch.kernels import cpu, engine
+            from logsearch.kernels.runtime import cpu
 
-            patch.setattr(cpu, "CpuEngine", lambda reason, announce: engine.choose_engine("gpu", 0, announce))
+            patch.setattr(
+                cpu, "CpuEngine", lambda reason, announce: choosing.choose_engine("gpu", 0, announce)
+            )
         return (yield)
 
 

@@ -12,7 +12,7 @@ from bench.questions import terms
 from bench.results import BenchError, Row
 from bench.suite import QUERY_PATIENCE, Suite, indexing, logsearch
 from bench.timing import Command, python, run_once
-from logsearch.indexer.builder import Sizes
+from logsearch.indexer.build.builder import Sizes
 from logsearch.store.catalog import Snapshot
 
 RUNS, SEGMENTS = 100_000, 10**12 // Sizes().segment

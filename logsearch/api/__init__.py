@@ -4,7 +4,7 @@ from logsearch.api.comparing import Comparing
 from logsearch.api.diagnosis import Diagnosis
 from logsearch.api.reporting import Reporting
 from logsearch.api.searching import Searching
-from logsearch.api.tables import Tables
+from logsearch.api.tabulating import Tables
 from logsearch.api.writing import Writing
 
 

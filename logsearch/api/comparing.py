@@ -34,7 +34,7 @@ class Comparing(ArchiveBase):
         Columns: run, attempt, name, seconds, status (completed, failed or unfinished), file, line, end_line.
         """
         from logsearch.reports.stages import stages
-        from logsearch.search.runs import select_runs
+        from logsearch.search.names import select_runs
 
         with self._snapshot() as snapshot:
             return as_frame(stages(snapshot, select_runs(snapshot, as_list(run))), cudf)

@@ -38,9 +38,9 @@ class Diagnosis(ArchiveBase):
 
         import pyarrow as pa
 
-        from logsearch.indexer.builder import usable_cores
-        from logsearch.kernels import gpu, native
-        from logsearch.kernels.engine import GPU_WORTHWHILE
+        from logsearch.indexer.build.builder import usable_cores
+        from logsearch.kernels.runtime import gpu, native
+        from logsearch.kernels.runtime.choosing import GPU_WORTHWHILE
 
         try:
             usable, device = True, gpu.choose_device(idle_only=True).reason

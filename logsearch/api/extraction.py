@@ -24,7 +24,7 @@ def extract(
     """
     from logsearch.api.frames import as_frame
     from logsearch.api.loose_records import is_cudf, read_strings
-    from logsearch.indexer.extractors.file import read_extractors
+    from logsearch.indexer.build.extractors.file import read_extractors
 
     tables = read_strings(strings, read_extractors(extractors) if extractors else [], engine)
     return Extraction(*(as_frame(table, is_cudf(strings)) for table in tables))

@@ -12,17 +12,18 @@ import pyarrow as pa
 
 from logsearch.columns import ABSENT, FLAGS, LEVELS, NAMES, TEE_SAYS_RANK, TEXT_COLUMNS
 from logsearch.errors import LogsearchError
-from logsearch.indexer.builder import usable_cores
-from logsearch.indexer.extractors.file import Extractor
-from logsearch.indexer.extractors.running import run_extractors
-from logsearch.kernels.engine import Array, Engine, Lane, choose_engine
-from logsearch.kernels.fields import POINT_COLUMNS, Fields
-from logsearch.kernels.layout import PADDING
+from logsearch.indexer.build.builder import usable_cores
+from logsearch.indexer.build.extractors.file import Extractor
+from logsearch.indexer.build.extractors.running import run_extractors
+from logsearch.kernels.parse.fields import POINT_COLUMNS, Fields
 from logsearch.kernels.pipeline import parse_strings
+from logsearch.kernels.runtime.choosing import choose_engine
+from logsearch.kernels.runtime.engine import Array, Engine, Lane
+from logsearch.kernels.text.layout import PADDING
 from logsearch.metric_names import is_measured, series_of
-from logsearch.search.run_data import FIELDS
-from logsearch.search.times import microseconds
-from logsearch.store.tables import Column, text_column, to_arrow
+from logsearch.runs.arrow_columns import Column, text_column, to_arrow
+from logsearch.runs.run_data import FIELDS
+from logsearch.runs.times import microseconds
 
 CHUNK = 8 << 20  # bytes for one thread of the CPU engine
 
@@ -117,7 +118,7 @@ def _tables(fields: Fields, first_row: int, latest_minute: int) -> tuple[pa.Tabl
 def read_strings(strings: Any, extractors: list[Extractor], requested: str) -> list[pa.Table]:
     """The records table and the metrics table. A stamp with no year is taken to be from the last twelve months."""
     if is_cudf(strings):
-        from logsearch.kernels.cudf_strings import buffers_of
+        from logsearch.kernels.runtime.cudf_strings import buffers_of
 
         if requested == "cpu":
             raise LogsearchError(

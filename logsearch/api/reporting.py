@@ -32,7 +32,7 @@ class Reporting(ArchiveBase):
         """
         from logsearch.reports.why.report import why
         from logsearch.reports.why.summary import failures, failures_by
-        from logsearch.search.runs import select_runs
+        from logsearch.search.names import select_runs
 
         paths = [signatures] if isinstance(signatures, str | os.PathLike) else signatures
         with self._snapshot() as snapshot:
@@ -42,7 +42,7 @@ class Reporting(ArchiveBase):
     def nccl(self, *, run: Names = None, cudf: bool = False) -> "pa.Table":
         """A row per NCCL communicator: the ranks that completed init, its transports and its rings."""
         from logsearch.reports.nccl.report import nccl, without_maps
-        from logsearch.search.runs import select_runs
+        from logsearch.search.names import select_runs
 
         with self._snapshot() as snapshot:
             table = nccl(snapshot, select_runs(snapshot, as_list(run)))
@@ -64,8 +64,8 @@ class Reporting(ArchiveBase):
         """
         from logsearch.reports.patterns import patterns
         from logsearch.search.filters import Filters
+        from logsearch.search.names import select_runs
         from logsearch.search.query import Query
-        from logsearch.search.runs import select_runs
 
         with self._snapshot() as snapshot:
             runs = select_runs(snapshot, as_list(run))
@@ -75,7 +75,7 @@ class Reporting(ArchiveBase):
     def show(self, run: str, *, cudf: bool = False) -> "pa.Table":
         """A row that sums up each run that `run` names: outcome, extent, main metrics, stalls and warnings."""
         from logsearch.reports.show import show
-        from logsearch.search.runs import select_runs
+        from logsearch.search.names import select_runs
 
         with self._snapshot() as snapshot:
             return as_frame(show(snapshot, select_runs(snapshot, [run])), cudf)

@@ -6,13 +6,13 @@ from typing import Any, Unpack
 from logsearch.api.base import ArchiveBase, Names, as_list
 from logsearch.api.frames import Table, as_frame
 from logsearch.errors import LogsearchError
+from logsearch.runs.finding import as_hits
+from logsearch.runs.request import Request, count_fields
 from logsearch.search.filters import FilterOptions, Filters
 from logsearch.search.hits import Hit
+from logsearch.search.names import select_file, select_runs
 from logsearch.search.query import Mode, Query
 from logsearch.search.reading import file_places, with_context
-from logsearch.search.request import Request, count_fields
-from logsearch.search.runs import select_file, select_runs
-from logsearch.search.scan import as_hits
 
 
 class SearchOptions(FilterOptions, total=False):
@@ -55,7 +55,7 @@ def _started(steps: Iterator[Any]) -> Iterator[Any]:
 def _table(rows: Iterable[dict[str, Any]], names: list[str], cudf: bool) -> Table:
     import pyarrow as pa
 
-    from logsearch.search.record_table import SCHEMA
+    from logsearch.runs.record_table import SCHEMA
 
     schema = pa.schema({name: pa.int64() if name == "count" else SCHEMA.field(name).type for name in names})
     return as_frame(pa.Table.from_pylist(list(rows), schema), cudf)

@@ -45,12 +45,12 @@ class Writing(ArchiveBase):
 
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
         """
-        from logsearch.indexer.extractors.file import checked_text, keep
+        from logsearch.indexer.build.extractors.file import checked_text, keep
         from logsearch.indexer.indexing import Indexing
-        from logsearch.indexer.runner import new_runner
-        from logsearch.indexer.runs import Choice
-        from logsearch.indexer.sources import Excludes, is_pipe, require_any
-        from logsearch.indexer.urls import checked
+        from logsearch.indexer.placing import Choice
+        from logsearch.indexer.schedule.runner import new_runner
+        from logsearch.indexer.sources.listing import Excludes, is_pipe, require_any
+        from logsearch.indexer.sources.urls import checked
         from logsearch.store.writer import open_writer
 
         names, choice = [checked(os.fsdecode(path)) for path in paths], Choice(run, run_pattern)
@@ -81,9 +81,9 @@ class Writing(ArchiveBase):
 
         After an interruption, the same call goes on where that one stopped.
         """
-        from logsearch.indexer.extractors.file import checked_text, keep
+        from logsearch.indexer.build.extractors.file import checked_text, keep
         from logsearch.indexer.rewriting import reindex
-        from logsearch.indexer.runner import new_runner
+        from logsearch.indexer.schedule.runner import new_runner
         from logsearch.store.writer import open_writer
 
         own = checked_text(extractors)
@@ -93,7 +93,7 @@ class Writing(ArchiveBase):
         ):
             runs = None
             if patterns := as_list(run):
-                from logsearch.search.runs import select_runs
+                from logsearch.search.names import select_runs
 
                 runs = select_runs(writer.snapshot, patterns)
             keep(self.path, own)
@@ -116,8 +116,8 @@ class Writing(ArchiveBase):
     ) -> list[str]:
         """Deletes these runs' text from the index for good, and returns their names. Sources stay."""
         from logsearch.indexer.rewriting import remove
-        from logsearch.indexer.runner import LocalRunner
-        from logsearch.search.runs import select_runs
+        from logsearch.indexer.schedule.runner import LocalRunner
+        from logsearch.search.names import select_runs
         from logsearch.store.writer import open_writer
 
         if not (patterns := as_list(run)) or not all(patterns):

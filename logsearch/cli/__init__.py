@@ -8,7 +8,7 @@ import warnings
 from logsearch.api import Archive
 from logsearch.cli.output import note, pipe_closed
 from logsearch.errors import LogsearchError
-from logsearch.kernels import native
+from logsearch.kernels.runtime import native
 
 # Each command is the attribute of that name in its module, which loads only when the command runs.
 COMMANDS = {
@@ -19,9 +19,9 @@ COMMANDS = {
     "verify": "maintenance",
     "rm": "maintenance",
     "doctor": "doctor",
-    "runs": "tables",
-    "metrics": "tables",
-    "config": "tables",
+    "runs": "listing",
+    "metrics": "listing",
+    "config": "listing",
     "sql": "sql",
     "export": "sql",
     "plot": "plot",

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
+from logsearch.cli.listing import readable, typed, write_heading
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write
 from logsearch.cli.prose import line_in
-from logsearch.cli.tables import readable, typed, write_heading
 
 _FIELDS = ["part", "key", "a", "b", "only_in", "a_file", "a_line", "b_file", "b_line"]
 _TITLES = {

@@ -10,10 +10,10 @@ from logsearch.api.searching import make_request
 from logsearch.cli import COMMANDS
 from logsearch.cli.hits import print_grouped, print_plain
 from logsearch.cli.output import harmless, note, print_rows, write
+from logsearch.runs.finding import as_hits, matches
+from logsearch.runs.request import count_fields
 from logsearch.search.hits import Hit
 from logsearch.search.reading import with_context
-from logsearch.search.request import count_fields
-from logsearch.search.scan import as_hits, matches
 from logsearch.store.catalog import Snapshot
 from logsearch.store.word_index import ANYTHING
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 
 from logsearch.cli.output import styled, write
-from logsearch.kernels.native import Memory, library
+from logsearch.kernels.runtime.native import Memory, library
 from logsearch.search.query import Query
 from logsearch.search.text import Found
 

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
+from logsearch.cli.listing import explain_no_points, rank_option, step_option
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import exit_unless, note, write
-from logsearch.cli.tables import explain_no_points, rank_option, step_option
 
 
 @click.command()

@@ -11,7 +11,7 @@ from logsearch.api.searching import make_request
 from logsearch.cli.finding import find
 from logsearch.cli.options import filter_options, format_options, index_option, run_option
 from logsearch.cli.output import exit_unless, harmless, write
-from logsearch.search.request import MAY_BE_MISSING
+from logsearch.runs.request import MAY_BE_MISSING
 
 _COUNT = click.IntRange(min=0)
 

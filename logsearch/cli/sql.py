@@ -3,9 +3,9 @@
 import click
 
 from logsearch.api import Archive
+from logsearch.cli.listing import table_rows
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import exit_unless, print_rows, print_table
-from logsearch.cli.tables import table_rows
 
 
 @click.command()

@@ -7,10 +7,10 @@ from itertools import groupby
 import click
 
 from logsearch.api import Archive
+from logsearch.cli.listing import write_heading
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, write
 from logsearch.cli.prose import line_in
-from logsearch.cli.tables import write_heading
 
 _MOST_UNFOLDED = 3  # stages of one name
 

@@ -10,19 +10,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from logsearch.indexer.matching import Survey
-from logsearch.indexer.naming import unrotated
-from logsearch.indexer.runs import Runs
-from logsearch.indexer.sources import Excludes, Source
+from logsearch.indexer.changes.survey import Survey
+from logsearch.indexer.placing import Runs
+from logsearch.indexer.schedule.tasks import Job, JobsEnd, Reading, Resume
+from logsearch.indexer.sources.listing import Excludes, Source
+from logsearch.indexer.sources.naming import unrotated
+from logsearch.indexer.sources.unpacking import Findings, Log
 from logsearch.indexer.summary import Problem
-from logsearch.indexer.tasks import Job, JobsEnd, Reading, Resume
-from logsearch.indexer.unpacking import Findings, Log
 from logsearch.store.catalog import Piece
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.writer import Writer
 
 if TYPE_CHECKING:
-    from logsearch.indexer.builder import Built, Span
+    from logsearch.indexer.build.builder import Built, Span
 
 _Row = tuple[object, ...]
 _LOG_COLUMNS = "run, rank, attempt, path, archive, unrotated, age, mtime, inode, head, encoding"

@@ -7,16 +7,16 @@ import time
 from collections.abc import Iterator, Sequence
 
 from logsearch.indexer import rewriting
+from logsearch.indexer.changes.survey import survey_sources
 from logsearch.indexer.committer import Committer, Tally
-from logsearch.indexer.matching import survey_sources
-from logsearch.indexer.naming import uncompressed
-from logsearch.indexer.objects import Objects
-from logsearch.indexer.planner import job_for, plan_tasks, text_size
-from logsearch.indexer.runner import Runner
-from logsearch.indexer.runs import Choice, Runs
-from logsearch.indexer.sources import Excludes, Listing, Source, is_pipe
+from logsearch.indexer.placing import Choice, Runs
+from logsearch.indexer.schedule.planner import job_for, plan_tasks, text_size
+from logsearch.indexer.schedule.runner import Runner
+from logsearch.indexer.schedule.tasks import IndexTask
+from logsearch.indexer.sources.listing import Excludes, Listing, Source, is_pipe
+from logsearch.indexer.sources.naming import uncompressed
+from logsearch.indexer.sources.objects import Objects
 from logsearch.indexer.summary import Problem, Summary
-from logsearch.indexer.tasks import IndexTask
 from logsearch.store.writer import Writer
 
 _PASSES = 3  # for sources that are rotated while we read
@@ -68,7 +68,7 @@ class Indexing:
         jobs = [job for survey in surveys if (job := job_for(snapshot, survey))]
         tasks: list[IndexTask] = []
         if jobs:
-            from logsearch.indexer.builder import SIZES
+            from logsearch.indexer.build.builder import SIZES
 
             self._runner.prepare(
                 sum(_PIPE_SIZE if job.source.size is None else text_size(job) for job in jobs)

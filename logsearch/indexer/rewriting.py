@@ -12,9 +12,9 @@ from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from itertools import chain
 
 from logsearch.errors import DamagedIndexError
-from logsearch.indexer.runner import Runner
+from logsearch.indexer.schedule.runner import Runner
+from logsearch.indexer.schedule.tasks import RewriteEnd, RewriteTask
 from logsearch.indexer.summary import Problem, Summary
-from logsearch.indexer.tasks import RewriteEnd, RewriteTask
 from logsearch.store.catalog import Piece, Run, open_segment
 from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.writer import Writer
@@ -98,7 +98,7 @@ def _merges(writer: Writer, block: int, segment: int, spared: Container[str]) ->
 
 def compact(writer: Writer, runner: Runner) -> list[Problem]:
     """Merges small segments. One with damaged text is reported, and holds up no others."""
-    from logsearch.indexer.builder import SIZES
+    from logsearch.indexer.build.builder import SIZES
 
     problems: list[Problem] = []
     damaged: set[str] = set()
@@ -119,7 +119,7 @@ def compact(writer: Writer, runner: Runner) -> list[Problem]:
 
 def stale_bytes(db: sqlite3.Connection, root: str) -> int:
     """How much text was indexed by other extractors than those that would run now."""
-    from logsearch.indexer.builder import extractors_version
+    from logsearch.indexer.build.builder import extractors_version
 
     query = "SELECT total(size) FROM segments WHERE extractors != ?"
     return int(db.execute(query, [extractors_version(root)]).fetchone()[0])
@@ -133,7 +133,7 @@ def _segments_of(writer: Writer, runs: Iterable[Run], table: str = "pieces") -> 
 
 def _due(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool) -> list[str]:
     """The segments to rebuild. They are noted in the catalog, so that the same request can go on later."""
-    from logsearch.indexer.builder import extractors_version
+    from logsearch.indexer.build.builder import extractors_version
 
     names = set(writer.snapshot.segment_names()) if runs is None else _segments_of(writer, runs)
     sizes = dict(writer.db.execute("SELECT name, size FROM segments"))

@@ -10,13 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logsearch.errors import LogsearchError
-from logsearch.kernels import cleaning, distinct, layout, parsing, records
-from logsearch.kernels.engine import Array, Lane
-from logsearch.kernels.grouping import Grouping
-from logsearch.kernels.guards import MOST_GUARDS
-from logsearch.kernels.layout import FILTER, FIRSTS, PADDING, TEMPLATES, TOTALS, WORD_BYTES, WORD_SLOTS
-from logsearch.kernels.packed import MISBUILT_MESSAGE, Streams
-from logsearch.kernels.row import CELLS, ESCAPES, MISBUILT, POINTS_FOUND, TALLY, WORDS_FULL
+from logsearch.kernels.parse import parsing
+from logsearch.kernels.parse.guards import MOST_GUARDS
+from logsearch.kernels.parse.row import CELLS
+from logsearch.kernels.runtime.engine import Array, Lane
+from logsearch.kernels.text import cleaning, distinct, layout, records
+from logsearch.kernels.text.grouping import Grouping
+from logsearch.kernels.text.layout import (
+    ESCAPES,
+    FILTER,
+    FIRSTS,
+    MISBUILT,
+    PADDING,
+    POINTS_FOUND,
+    TALLY,
+    TEMPLATES,
+    TOTALS,
+    WORD_BYTES,
+    WORD_SLOTS,
+    WORDS_FULL,
+)
+from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Streams
 from logsearch.words import SUMMARY_SLOTS
 
 

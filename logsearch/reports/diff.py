@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from logsearch.errors import LogsearchError
+from logsearch.runs.arrow_rows import table_of
+from logsearch.runs.series import summaries
+from logsearch.runs.settings.table import as_text, identity, latest, settings_by_run
 from logsearch.search.filters import Filters
-from logsearch.search.runs import select_runs
-from logsearch.search.series import summaries
-from logsearch.search.settings.table import as_text, identity, latest, settings_by_run
-from logsearch.search.tables import table_of
+from logsearch.search.names import select_runs
 from logsearch.store.catalog import Run, Snapshot
 
 SCHEMA = pa.schema(

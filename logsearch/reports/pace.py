@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
+from logsearch.runs.finding import find
 from logsearch.search.query import Query
-from logsearch.search.scan import find
 from logsearch.store.catalog import Run, Snapshot
 
 SLOWER = 3  # a stall takes this many times as long as is usual

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from logsearch.reports.prefixes import without_speaker
 from logsearch.reports.rows import table_of
+from logsearch.runs.finding import find
 from logsearch.search.filters import Filters
 from logsearch.search.hits import Hit
 from logsearch.search.query import Query
-from logsearch.search.scan import find
 from logsearch.store.catalog import Run, Snapshot
 
 SCHEMA = pa.schema(

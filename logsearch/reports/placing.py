@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from logsearch.search.attempts import Attempt
+from logsearch.runs.attempts import Attempt
+from logsearch.runs.finding import as_hits
 from logsearch.search.hits import Hit
-from logsearch.search.scan import as_hits
 from logsearch.search.text import Found
 from logsearch.store.catalog import File, Snapshot
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import pyarrow.compute as pc
 
-from logsearch.search.attempts import Attempt
+from logsearch.runs.attempts import Attempt
+from logsearch.runs.finding import find
+from logsearch.runs.run_data import RunData
 from logsearch.search.query import Query
-from logsearch.search.run_data import RunData
-from logsearch.search.scan import find
 from logsearch.store.catalog import Run, Snapshot
 
 _SIZES = Query(["NCCL nranks Init", "world size", "ProcessGroupNCCL initialization size"])

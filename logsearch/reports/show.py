@@ -12,9 +12,9 @@ from logsearch.reports.pace import Tick, bar_seconds, bar_ticks, stalls
 from logsearch.reports.patterns import patterns
 from logsearch.reports.rows import table_of
 from logsearch.reports.why import report as why
+from logsearch.runs.points import points
+from logsearch.runs.run_data import RunData
 from logsearch.search.filters import Filters
-from logsearch.search.points import points
-from logsearch.search.run_data import RunData
 from logsearch.store.catalog import Run, Snapshot
 
 CURVE = 24  # values in a metric's outline

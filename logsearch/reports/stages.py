@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from logsearch.search.attempts import attempt_of, attempts_by_run, marked_records
-from logsearch.search.launch_markers import HEAD, clock
-from logsearch.search.mllog import events
+from logsearch.runs.arrow_rows import table_of
+from logsearch.runs.attempts import attempt_of, attempts_by_run, marked_records
+from logsearch.runs.launch_markers import HEAD, clock
+from logsearch.runs.mllog import events
 from logsearch.search.query import Query
-from logsearch.search.tables import table_of
 from logsearch.store.catalog import File, Run, Snapshot
 
 SCHEMA = pa.schema(

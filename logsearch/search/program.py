@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from logsearch.kernels.layout import ACCEPT, ENDS_WORD, GOES_ON, PART, REJECT, STARTS_WORD
+from logsearch.kernels.text.layout import ACCEPT, ENDS_WORD, GOES_ON, PART, REJECT, STARTS_WORD
 
 _DIGITS = b"0123456789"
 

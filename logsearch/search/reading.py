@@ -5,10 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from logsearch.kernels.packed import Streams
-from logsearch.search.hits import Hit
+from logsearch.kernels.text.packed import Streams
 from logsearch.search.query import Query
-from logsearch.search.scan import as_hits
 from logsearch.search.sifting import sift
 from logsearch.search.text import Found, Place, places_of
 from logsearch.store.catalog import File, Snapshot
@@ -30,7 +28,7 @@ def read_block(place: Place) -> Found:
     return Found(place, hits.rows, hits.text) if hits else Found(place, b"", b"")
 
 
-def _line_range(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[Found]:
+def line_range(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[Found]:
     pieces = snapshot.pieces(file)
     for piece in pieces[max(bisect_left(pieces, first, key=lambda piece: piece.first_line) - 1, 0) :]:
         for place in places_of(file, piece, snapshot.segment(piece.segment)):
@@ -40,13 +38,6 @@ def _line_range(snapshot: Snapshot, file: File, first: int, last: int) -> Iterat
             if place.first_line + newlines[place.block + 1] - newlines[place.block] >= first:
                 found = read_block(place)
                 yield found.part(bisect_left(found.lines, first), bisect_right(found.lines, last))
-
-
-def read_lines(
-    snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, *, fields: bool = False
-) -> Iterator[Hit]:
-    """The records of lines `first` to `last`, but for blank ones."""
-    return as_hits(snapshot, _line_range(snapshot, file, first, file.lines if last is None else last), fields)
 
 
 class _Neighbourhood:

@@ -4,12 +4,9 @@ import sys
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import repeat
-from typing import TYPE_CHECKING
 
 from logsearch.search.candidates import Candidates, Visit, pieces_of
 from logsearch.search.filters import Filters
-from logsearch.search.hits import Hit
 from logsearch.search.narrowing import narrowed
 from logsearch.search.query import Query
 from logsearch.search.sifting import Hits, may_match, sift
@@ -19,20 +16,10 @@ from logsearch.store.catalog import File, Piece, Run, Snapshot
 from logsearch.store.recent import Recent
 from logsearch.store.segment import Segment
 
-if TYPE_CHECKING:
-    from logsearch.search.run_data import RunData
-
 _KEPT = 64 << 20  # bytes of hits, since the files of one stretch may come up at different times
 _HITS_COST = 500  # what keeping a stretch's result takes, beside its hits
 _MOST_QUEUED = 4096  # visits
 _FEW = 1 << 20  # bytes of hits
-
-
-def run_data(snapshot: Snapshot, run: Run) -> "RunData":
-    """Loads NumPy and pyarrow, which a search with no fields does without."""
-    from logsearch.search.run_data import RunData
-
-    return RunData.of(snapshot, run)
 
 
 def _size(hits: Hits | None) -> int:
@@ -163,27 +150,6 @@ class Scan:
         return total
 
 
-def matches(
-    snapshot: Snapshot,
-    query: Query,
-    runs: Sequence[Run] | None = None,
-    filters: Filters | None = None,
-    done: Container[Run] = (),
-    most: int = sys.maxsize,
-    limited: bool = False,
-) -> Iterator[Found]:
-    """The matching records of each block that has some. The caller may add runs to `done` as it goes.
-
-    It gives up after `most` stretches. If `limited`, the caller wants only the first hits.
-    """
-    blocks = Scan(snapshot, query, filters, most=most).found(runs, done, limited)
-    if filters and filters.need_fields:
-        from logsearch.search.selection import selected
-
-        return selected(snapshot, blocks, filters)
-    return blocks
-
-
 def limited(blocks: Iterable[Found], limit: int | None) -> Iterator[Found]:
     """The first `limit` records."""
     if limit is None:
@@ -194,30 +160,3 @@ def limited(blocks: Iterable[Found], limit: int | None) -> Iterator[Found]:
         limit -= len(found)
         if limit <= 0:
             return
-
-
-def as_hits(snapshot: Snapshot, blocks: Iterable[Found], fields: bool) -> Iterator[Hit]:
-    for found in blocks:
-        file = found.place.file
-        texts = [text.decode(errors="replace") for text in found.texts]
-        values = run_data(snapshot, file.run).hit_fields(found.place, found.slots) if fields else ()
-        hits = map(Hit, repeat(file.run.name), repeat(file.path), found.lines, texts, *values)
-        if found.context:
-            yield from (
-                hit._replace(context=slot in found.context)
-                for hit, slot in zip(hits, found.slots, strict=True)
-            )
-        else:
-            yield from hits
-
-
-def find(
-    snapshot: Snapshot,
-    query: Query,
-    runs: Sequence[Run] | None = None,
-    filters: Filters | None = None,
-    *,
-    fields: bool = True,
-) -> Iterator[Hit]:
-    """The hits in run, file and line order. Without `fields` they have only those three and the text."""
-    return as_hits(snapshot, matches(snapshot, query, runs, filters), fields)

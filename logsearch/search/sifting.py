@@ -5,9 +5,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from logsearch.kernels.layout import BY_RECORD, NO, PADDING, TEMPLATE, VERDICT, YES
-from logsearch.kernels.native import Memory
-from logsearch.kernels.packed import Unpacked
+from logsearch.kernels.runtime.native import Memory
+from logsearch.kernels.text.layout import BY_RECORD, NO, PADDING, TEMPLATE, VERDICT, YES
+from logsearch.kernels.text.packed import Unpacked
 from logsearch.search.query import Query
 from logsearch.search.text import HIT_BYTES, picked, texts_of
 from logsearch.store.segment import Stretch

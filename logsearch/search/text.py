@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from logsearch.kernels.layout import HIT, LINE, SLOT, TEXT_SIZE, TEXT_START
+from logsearch.kernels.text.layout import HIT, LINE, SLOT, TEXT_SIZE, TEXT_START
 from logsearch.store.catalog import File, Piece
 from logsearch.store.segment import Segment
 

@@ -20,7 +20,7 @@ from logsearch.store.segment import BlockTable, Segment, Stretch, Tables
 from logsearch.words import number_slot
 
 if TYPE_CHECKING:
-    from logsearch.kernels.fields import Column
+    from logsearch.kernels.parse.fields import Column
 
 _RECORDS, _METRICS, _FILTER = range(3)
 _PART = 10  # uint64s: a part's first block, and the start, end and checksum of each of those
@@ -63,7 +63,7 @@ class BlockSegment(Segment):
         raise self.damaged("text")
 
     def stretch(self, number: int) -> Stretch:
-        from logsearch.kernels.packed import Streams
+        from logsearch.kernels.text.packed import Streams
 
         def levels() -> bytes:
             key = self.path, self._part_of(number)

@@ -93,7 +93,7 @@ class TemplateSegment(Segment):
 
     def _rebuilt(self, number: int) -> dict[int, memoryview]:
         """A stretch's blocks, checked. They are good until this thread's next reading."""
-        from logsearch.kernels.packed import rebuilt_blocks
+        from logsearch.kernels.text.packed import rebuilt_blocks
 
         (source, records, _), (_, sizes, _, checksums) = self.stretch(number), self.blocks
         texts = enumerate(rebuilt_blocks(source, records, self.workspace.memory), self.first_blocks[number])

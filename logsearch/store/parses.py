@@ -6,11 +6,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from logsearch.kernels import native
-from logsearch.kernels.cpu import CpuLane, pointer
-from logsearch.kernels.fields import Column, Extracted, Fields
-from logsearch.kernels.layout import FEED, PADDING, SIZE, TEMPLATE
-from logsearch.kernels.packed import Source, Unpacked
+from logsearch.kernels.parse.fields import Column, Extracted, Fields
+from logsearch.kernels.runtime import native
+from logsearch.kernels.runtime.cpu import CpuLane, pointer
+from logsearch.kernels.text.layout import FEED, PADDING, SIZE, TEMPLATE
+from logsearch.kernels.text.packed import Source, Unpacked
 from logsearch.store.segment import Segment, Stretch
 
 

@@ -17,9 +17,9 @@ from logsearch.store.checksum import digest, file_digest
 from logsearch.store.recent import Recent
 
 if TYPE_CHECKING:
-    from logsearch.kernels.fields import Column
-    from logsearch.kernels.native import Memory
-    from logsearch.kernels.packed import Source
+    from logsearch.kernels.parse.fields import Column
+    from logsearch.kernels.runtime.native import Memory
+    from logsearch.kernels.text.packed import Source
 
 _KEPT_TEXT = 32 << 20
 
@@ -82,7 +82,7 @@ class Workspace(threading.local):
     @property
     def memory(self) -> "Memory":
         if self._memory is None:
-            from logsearch.kernels.native import Memory
+            from logsearch.kernels.runtime.native import Memory
 
             self._memory = Memory()
         return self._memory

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64
 
-from logsearch.kernels.layout import DIGIT_CHUNK, END_OF_TIME
+from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.durable import sync
 from logsearch.store.format2 import BLOCK, FILTER_CHUNK, FRAMES, HEADER

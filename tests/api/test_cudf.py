@@ -11,7 +11,7 @@ cudf = pytest.importorskip("cudf")
 plc = pytest.importorskip("pylibcudf")
 
 from logsearch.api import frames, loose_records  # noqa: E402
-from logsearch.kernels import cudf_strings, engine  # noqa: E402
+from logsearch.kernels.runtime import choosing, cudf_strings  # noqa: E402
 
 LINES = ["step: 1 loss: \x1b[1m0.5\x1b[0m", "", "[rank2]: step: 2 loss: 0.25"]
 
@@ -43,7 +43,7 @@ def test_buffers_go_in_and_out_without_a_copy(host_column):
 
 def test_a_sliced_series_is_read_in_place(host_column, monkeypatch):
     text, whole = host_column
-    monkeypatch.setattr(loose_records, "choose_engine", lambda *_: engine.choose_engine("cpu", 0))
+    monkeypatch.setattr(loose_records, "choose_engine", lambda *_: choosing.choose_engine("cpu", 0))
     monkeypatch.setattr(frames, "as_frame", lambda table, cudf: (cudf, table.to_pylist()))
     for first in range(3):
         column = plc.Column(whole.type(), 3 - first, whole.data(), None, 0, first, whole.children())

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from logsearch.indexer.extractors.patterns import portable
+from logsearch.indexer.build.extractors.patterns import portable
 
 plc = pytest.importorskip("pylibcudf", exc_type=ImportError)
 

@@ -8,8 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from logsearch import LogsearchError, extract
-from logsearch.indexer import builder
-from logsearch.indexer.extractors.patterns import portable
+from logsearch.indexer.build import builder
+from logsearch.indexer.build.extractors.patterns import portable
 
 LOADER = r"""
 [loader]

@@ -9,7 +9,7 @@ import pytest
 
 from logsearch import Archive
 from logsearch.cli import COMMANDS
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 from logsearch.search import threads
 
 ODD = (

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from logsearch import LogsearchError
-from logsearch.search.stretch import Stretch
+from logsearch.runs.stretch import Stretch
 
 LOGS = {
     "low.log": "Namespace(lr=1e-5, dtype='bf16', fused=True)\nstep: 1 loss: 2.0 lr: 1e-5\nstep: 2 loss: 0.4 lr: 0.0\n",

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from logsearch import Archive
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 
 
 class Site:

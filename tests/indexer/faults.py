@@ -15,7 +15,8 @@ import sys
 import time
 
 from logsearch import Archive
-from logsearch.indexer import builder, runner
+from logsearch.indexer.build import builder
+from logsearch.indexer.schedule import runner
 from logsearch.store import segment_writer, writer
 
 SIZES = builder.Sizes(block=256, batch=4096, segment=16384)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from logsearch import DamagedIndexError, LogsearchError
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is damaged or missing")
 DERIVED = "blocks stretches tables summary words/meta.json words/*.term words/*.idx words/*.fast".split()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from logsearch import Archive
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 from tests.indexer import faults
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names descriptors through /proc")

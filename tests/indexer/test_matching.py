@@ -7,7 +7,8 @@ import tarfile
 
 import pytest
 
-from logsearch.indexer import comparing, streams, unpacking
+from logsearch.indexer.changes import comparing
+from logsearch.indexer.sources import streams, unpacking
 
 BANNER = b"".join(b"module %d loaded\n" % number for number in range(120))
 pytestmark = pytest.mark.usefixtures("tiny")

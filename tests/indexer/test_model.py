@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from logsearch.indexer import rewriting
-from logsearch.indexer.runner import LocalRunner
+from logsearch.indexer.schedule.runner import LocalRunner
 from logsearch.store.writer import open_writer
 
 BANNERS = [b"", b"welcome\n", b"".join(b"module %d loaded\n" % number for number in range(80))]

@@ -1,6 +1,6 @@
 import pytest
 
-from logsearch.indexer.naming import read_path, run_names
+from logsearch.indexer.sources.naming import read_path, run_names
 
 ONE_RUN = {
     "job": ["job.out", "job.err", "job.log", "job.log.1", "job.log.2.gz", "job.log-20250601.zst"],

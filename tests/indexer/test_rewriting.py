@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from logsearch import LogsearchError
-from logsearch.indexer import builder, runner
+from logsearch.indexer.build import builder
+from logsearch.indexer.schedule import runner
 from logsearch.store.writer import Writer
 
 

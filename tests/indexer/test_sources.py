@@ -6,7 +6,10 @@ import threading
 import pytest
 
 from logsearch import Archive, LogsearchError
-from logsearch.indexer import indexing, runner, sources, tasks, unpacking
+from logsearch.indexer import indexing
+from logsearch.indexer.schedule import runner, tasks
+from logsearch.indexer.sources import listing as sources
+from logsearch.indexer.sources import unpacking
 
 
 def test_links_fifos_and_odd_names(site, tmp_path):

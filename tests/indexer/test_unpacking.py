@@ -11,8 +11,9 @@ import zipfile
 import pytest
 import zstandard
 
-from logsearch.indexer import builder, streams, unpacking
-from logsearch.indexer.sources import Excludes, look_at
+from logsearch.indexer.build import builder
+from logsearch.indexer.sources import streams, unpacking
+from logsearch.indexer.sources.listing import Excludes, look_at
 
 COMPRESSORS = {"gz": gzip.compress, "zst": zstandard.compress, "bz2": bz2.compress, "xz": lzma.compress}
 NOISE = random.Random(1).randbytes(20_000)

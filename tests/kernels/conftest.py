@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from logsearch.kernels import gpu
+from logsearch.kernels.runtime import gpu
 
 
 def _require(found, name):

@@ -10,9 +10,9 @@ import pytest
 from bench.agreement import AWKWARD, differences, output
 from bench.generate import generate
 from logsearch import extract
-from logsearch.indexer import builder
-from logsearch.kernels import source
-from logsearch.kernels.engine import choose_engine
+from logsearch.indexer.build import builder
+from logsearch.kernels.runtime import source
+from logsearch.kernels.runtime.choosing import choose_engine
 from tests.metrics.formats import FORMATS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -78,7 +78,7 @@ def test_a_batch_is_halved_when_the_device_fills(stand_in, index_of, tmp_path):
     whole = len(stand_in.counts.launches)
     stand_in.capacity, counts = stand_in.peak * 2 // 3, stand_in.reset_counts()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("logsearch.kernels.gpu._MEMORY_PER_BYTE", 1)
+        patch.setattr("logsearch.kernels.runtime.gpu._MEMORY_PER_BYTE", 1)
         assert list(index_of(tmp_path, engine="gpu", jobs=1).search("loss")) == expected
     assert len(counts.launches) > whole
 
@@ -95,7 +95,7 @@ def test_extract(stand_in, lines):
 
 def test_a_pattern_that_cudf_cannot_compile_runs_on_the_host(stand_in, tmp_path, monkeypatch):
     cudf = mock.Mock(__spec__=mock.Mock(), **{"extract_groups.return_value": [pa.array(["7"])]})
-    for name in ("pylibcudf", "logsearch.kernels.cudf_strings"):
+    for name in ("pylibcudf", "logsearch.kernels.runtime.cudf_strings"):
         monkeypatch.setitem(sys.modules, name, cudf)
     (tmp_path / "own.toml").write_text("a.pattern = '<(?P<a>7)'\nb.pattern = '(?P<b>8)(?:\\b|)>'")
     metrics = extract(["<7 8>"], engine="gpu", extractors=tmp_path / "own.toml").metrics
@@ -106,4 +106,4 @@ def test_every_kernel_is_run(stand_in, archive_of):
     text = AWKWARD + text_of(EXAMPLES / "logs")
     archive_of({"a.log": text}, engine="gpu", extractors=EXAMPLES / "extractors.toml")
     extract(text.splitlines(), engine="gpu")
-    assert set(stand_in.counts.launches) == {kernel.__name__ for kernel in source.KERNELS}
+    assert set(stand_in.counts.launches) == {kernel.__name__ for kernel in source.all_kernels()}

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from logsearch.kernels import aligned, bits, source
+from logsearch.kernels.runtime import aligned, bits, source
 
 MOST_REGISTERS = {"parse_records": 128, "find_words": 96}  # others: 48
 MOST_STACK = (
@@ -14,7 +14,7 @@ MOST_STACK = (
 )
 
 
-@pytest.mark.parametrize("kernel", source.KERNELS, ids=lambda kernel: kernel.__name__)
+@pytest.mark.parametrize("kernel", source.all_kernels(), ids=lambda kernel: kernel.__name__)
 def test_a_kernel_compiles_as_the_engine_launches_it(build, kernel):
     entry, cubin, ptx, report = build[kernel.__name__]
     assert cubin.startswith(b"\x7fELF") and entry.encode() in cubin and ".target sm_90" in ptx

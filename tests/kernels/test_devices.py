@@ -8,8 +8,9 @@ import pytest
 
 from bench.agreement import output
 from logsearch import Archive, LogsearchError, extract
-from logsearch.indexer import builder, worker
-from logsearch.kernels import engine, occupancy, source
+from logsearch.indexer.build import builder
+from logsearch.indexer.schedule import worker
+from logsearch.kernels.runtime import choosing, engine, occupancy, source
 
 LOGS = Path(__file__).parents[2] / "examples/logs"
 GIB = 1 << 30
@@ -65,7 +66,7 @@ def held(machine):
 )
 def test_auto_leaves_a_busy_gpu_alone(node, stand_in, tmp_path, state, reason):
     node(state)
-    chosen = engine.choose_engine("auto", 0)
+    chosen = choosing.choose_engine("auto", 0)
     assert (chosen.name, chosen.reason) == ("cpu", f"{reason}; --engine gpu uses GPU 0 all the same")
     assert chosen.reason in Archive(tmp_path).doctor()["result"].to_pylist()
     assert stand_in.contexts == set()
@@ -73,7 +74,7 @@ def test_auto_leaves_a_busy_gpu_alone(node, stand_in, tmp_path, state, reason):
 
 def test_auto_works_on_an_idle_gpu_and_touches_no_other(node, stand_in, tmp_path):
     node(TRAINING, TRAINING, IDLE, IDLE)
-    reason = engine.choose_engine("auto", 0).reason
+    reason = choosing.choose_engine("auto", 0).reason
     assert reason.startswith("GPU 2 (") and "is idle; GPUs 0, 1 are busy" in reason
     assert Archive(tmp_path / "index").index(LOGS).engine == "gpu"
     launches = len(stand_in.counts.launches)
@@ -83,33 +84,33 @@ def test_auto_works_on_an_idle_gpu_and_touches_no_other(node, stand_in, tmp_path
 
 def test_auto_chooses_among_the_visible_gpus(node, stand_in):
     node(IDLE, TRAINING, IDLE, visible=[1])
-    assert engine.choose_engine("auto", 0).name == "cpu"
+    assert choosing.choose_engine("auto", 0).name == "cpu"
     node(IDLE, TRAINING, IDLE, visible=[1, 2])
-    assert engine.choose_engine("auto", 0).name == "gpu" and stand_in.contexts == {1}
+    assert choosing.choose_engine("auto", 0).name == "gpu" and stand_in.contexts == {1}
 
 
 def test_its_own_context_does_not_make_a_gpu_busy(node):
     node(([os.getpid()], GIB))
-    assert engine.choose_engine("auto", 0).name == "gpu"
+    assert choosing.choose_engine("auto", 0).name == "gpu"
     node(([os.getpid() + 1], GIB))  # its number outside a container
-    assert engine.choose_engine("auto", 0).name == "gpu"
+    assert choosing.choose_engine("auto", 0).name == "gpu"
     node(([os.getpid() + 1, os.getpid() + 2], GIB))
-    assert engine.choose_engine("auto", 0).name == "cpu"
+    assert choosing.choose_engine("auto", 0).name == "cpu"
 
 
 def test_a_gpu_of_unknown_state_is_left_alone(node, stand_in, monkeypatch):
     node(IDLE).nvmlDeviceGetMemoryInfo = lambda *_: 4
     assert (
-        "possibly busy (NVML cannot tell: nvmlDeviceGetMemoryInfo" in engine.choose_engine("auto", 0).reason
+        "possibly busy (NVML cannot tell: nvmlDeviceGetMemoryInfo" in choosing.choose_engine("auto", 0).reason
     )
     monkeypatch.setattr(occupancy, "_library", SimpleNamespace)
-    assert engine.choose_engine("auto", 0).name == "cpu" and stand_in.contexts == set()
+    assert choosing.choose_engine("auto", 0).name == "cpu" and stand_in.contexts == set()
 
 
 def test_asking_for_the_gpu_takes_the_current_one_even_if_busy(node, stand_in):
     node(IDLE, TRAINING)
     stand_in.thread.device = 1
-    assert engine.choose_engine("gpu", 0).name == "gpu" and stand_in.contexts == {1}
+    assert choosing.choose_engine("gpu", 0).name == "gpu" and stand_in.contexts == {1}
 
 
 def test_an_archive_call_gives_back_its_memory(stand_in, tmp_path):
@@ -137,7 +138,7 @@ def test_a_worker_gives_back_its_memory_once_its_tasks_end(stand_in, tmp_path):
 
 
 def test_extract_starts_the_device_once_and_keeps_no_memory(stand_in):
-    for modules in (len(source.KERNELS), 0):
+    for modules in (len(source.all_kernels()), 0):
         counts = stand_in.reset_counts()
         assert extract(["step: 1 loss: 2"], engine="gpu").metrics["value"].to_pylist() == [2]
         assert counts.modules == modules and held(stand_in) == (0, 0)

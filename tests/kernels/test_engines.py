@@ -12,7 +12,8 @@ import pytest
 from bench import agreement
 from bench.generate import generate
 from logsearch import Archive, LogsearchError
-from logsearch.kernels import cache, engine, gpu, pipeline
+from logsearch.kernels import pipeline
+from logsearch.kernels.runtime import cache, choosing, gpu
 
 LOG = "".join(f"[rank{n % 4}]: step: {n} loss: {1 / (n + 1)} word{n}x\n" for n in range(40_000))
 
@@ -30,8 +31,8 @@ def test_gpu_never_falls_back(no_gpu, tmp_path):
 
 
 def test_auto_says_why_it_chose_the_cpu(no_gpu):
-    assert engine.choose_engine("auto", engine.GPU_WORTHWHILE).reason == "CUDA finds no device"
-    assert "GiB of new text" in engine.choose_engine("auto", engine.GPU_WORTHWHILE - 1).reason
+    assert choosing.choose_engine("auto", choosing.GPU_WORTHWHILE).reason == "CUDA finds no device"
+    assert "GiB of new text" in choosing.choose_engine("auto", choosing.GPU_WORTHWHILE - 1).reason
 
 
 @pytest.mark.parametrize(
@@ -60,16 +61,16 @@ def test_a_gpu_that_is_there_but_unusable_is_explained(monkeypatch, call, error,
     monkeypatch.setattr(gpu.occupancy, "obstacle", lambda *_: None)
     monkeypatch.setattr(gpu, "importlib", mock.Mock())
     monkeypatch.setattr(gpu, "device_kernels", cupy.kernels)
-    chosen = engine.choose_engine("auto", engine.GPU_WORTHWHILE)
+    chosen = choosing.choose_engine("auto", choosing.GPU_WORTHWHILE)
     assert chosen.name == "cpu" and re.fullmatch(reason, chosen.reason)
     with pytest.raises(LogsearchError, match=f"^the GPU engine cannot run: {reason}$"):
-        engine.choose_engine("gpu", 0)
+        choosing.choose_engine("gpu", 0)
 
 
 def test_auto_takes_a_gpu_only_for_much_text(monkeypatch):
     monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
-    sizes = engine.GPU_WORTHWHILE - 1, engine.GPU_WORTHWHILE
-    assert [engine.choose_engine("auto", size).name for size in sizes] == ["cpu", "gpu"]
+    sizes = choosing.GPU_WORTHWHILE - 1, choosing.GPU_WORTHWHILE
+    assert [choosing.choose_engine("auto", size).name for size in sizes] == ["cpu", "gpu"]
 
 
 def test_doctor_explains(no_gpu, tmp_path):
@@ -155,5 +156,5 @@ def test_a_real_gpu_agrees_with_the_cpu(tmp_path):
     text = b"".join(
         [agreement.AWKWARD, *(path.read_bytes() for path in sorted(tmp_path.rglob("*.out"))), b"\n"]
     )
-    cpu, device = (agreement.output(engine.choose_engine(name, 0), text) for name in ("cpu", "gpu"))
+    cpu, device = (agreement.output(choosing.choose_engine(name, 0), text) for name in ("cpu", "gpu"))
     assert agreement.differences(cpu, device) == []

@@ -20,7 +20,7 @@ AGREE = """
 import sys
 from bench.agreement import differences, output
 from logsearch import extract
-from logsearch.kernels.engine import choose_engine
+from logsearch.kernels.runtime.choosing import choose_engine
 
 text = sys.stdin.buffer.read()
 cpu, gpu = (output(choose_engine(name, 0), text, 2000, 4) for name in ("cpu", "gpu"))

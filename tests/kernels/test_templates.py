@@ -9,10 +9,11 @@ import pytest
 from bench.agreement import AWKWARD, block_ends, output
 from logsearch import LogsearchError, extract
 from logsearch.errors import DamagedIndexError
-from logsearch.kernels import native, pipeline
-from logsearch.kernels.engine import choose_engine
-from logsearch.kernels.grouping import Grouping
-from logsearch.kernels.packed import Streams, rebuilt_blocks
+from logsearch.kernels import pipeline
+from logsearch.kernels.runtime import native
+from logsearch.kernels.runtime.choosing import choose_engine
+from logsearch.kernels.text.grouping import Grouping
+from logsearch.kernels.text.packed import Streams, rebuilt_blocks
 from tests.metrics.formats import FORMATS
 from tests.naive import with_other_digits
 

@@ -8,8 +8,8 @@ import pytest
 
 from bench.agreement import block_ends, output
 from logsearch import words
-from logsearch.kernels import grouping
-from logsearch.kernels.engine import choose_engine
+from logsearch.kernels.runtime.choosing import choose_engine
+from logsearch.kernels.text import grouping
 from tests.naive import ESCAPES, with_other_digits
 
 PIECES = [

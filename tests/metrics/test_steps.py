@@ -1,6 +1,6 @@
 import pytest
 
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 
 
 def bar(count, total, name="", rate="2.00it/s"):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from logsearch.search.attempts import attempt_of, attempts, attempts_by_run
+from logsearch.runs.attempts import attempt_of, attempts, attempts_by_run
 
 BANNER = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default"
 STEPS = [f"step: {step}  loss: {3 - step / 10:.2f}" for step in range(1, 4)]

@@ -9,8 +9,8 @@ import pytest
 
 from logsearch import Archive
 from logsearch.api.searching import make_request
-from logsearch.indexer import builder
-from logsearch.indexer.builder import Sizes
+from logsearch.indexer.build import builder
+from logsearch.indexer.build.builder import Sizes
 from logsearch.search.regex import Regex
 from logsearch.store import word_index
 from logsearch.store.format2 import TemplateSegment

@@ -2,7 +2,7 @@
 
 import pytest
 
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 
 HOSTS, PER_HOST = ("gpu-a", "gpu-b", "gpu-c"), 2
 

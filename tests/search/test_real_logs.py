@@ -2,7 +2,7 @@
 
 import pytest
 
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 from tests import naive
 
 

@@ -11,8 +11,8 @@ from logsearch.reports.nccl.communicators import Communicator, communicators
 from logsearch.reports.nccl.members import QUERY, Members
 from logsearch.reports.placing import placed
 from logsearch.reports.rows import table_of
-from logsearch.search.attempts import attempts
-from logsearch.search.scan import matches
+from logsearch.runs.attempts import attempts
+from logsearch.runs.finding import matches
 from logsearch.store.catalog import Run, Snapshot
 
 _RANKS = pa.list_(pa.int64())

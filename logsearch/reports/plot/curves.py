@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from logsearch.errors import LogsearchError
-from logsearch.search.tables import numbers_of
-from logsearch.store.tables import to_arrow
+from logsearch.runs.arrow_columns import to_arrow
+from logsearch.runs.arrow_rows import numbers_of
 
 Floats = NDArray[np.float64]
 

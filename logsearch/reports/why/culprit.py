@@ -7,8 +7,8 @@ from typing import NamedTuple
 from logsearch.reports.roster import Roster
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Role
+from logsearch.runs.finding import read_lines
 from logsearch.search.hits import Hit
-from logsearch.search.reading import read_lines
 from logsearch.store.catalog import Snapshot
 
 _SUMMARY = 400  # lines from torchrun's notice of a failure to the end of its summary

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from logsearch.runs.finding import read_lines
 from logsearch.search.hits import Hit
-from logsearch.search.reading import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 ENOUGH = 20  # steps; more than other ranks can take, or flush, after one has died

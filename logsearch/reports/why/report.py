@@ -17,10 +17,9 @@ from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import FINISHES, Signatures, ends_of
 from logsearch.reports.why.suspects import Suspects
 from logsearch.reports.why.verdict import Verdict
-from logsearch.search.attempts import Attempt, attempts_by_run
+from logsearch.runs.attempts import Attempt, attempts_by_run
+from logsearch.runs.finding import matches, read_lines
 from logsearch.search.hits import Hit
-from logsearch.search.reading import read_lines
-from logsearch.search.scan import matches
 from logsearch.search.text import Found
 from logsearch.store.catalog import File, Run, Snapshot
 

@@ -10,7 +10,7 @@ from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import KEPT, Event, Evidence
 from logsearch.reports.why.signatures import EXCEPTION, FINISHES, TRACEBACK, Role, Signatures, ends_of
 from logsearch.reports.why.tracebacks import Fate, Traceback, traceback_from, traceback_to
-from logsearch.search.reading import read_lines
+from logsearch.runs.finding import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 QUIET = 300  # lines without an error, after which a job that said nothing of dying is taken to have gone on

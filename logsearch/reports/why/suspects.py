@@ -10,9 +10,9 @@ from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event
 from logsearch.reports.why.signatures import Role
 from logsearch.reports.why.waits import Waits, laggards, named_ranks
-from logsearch.search.attempts import Attempt
+from logsearch.runs.attempts import Attempt
+from logsearch.runs.finding import matches
 from logsearch.search.query import Query
-from logsearch.search.scan import matches
 from logsearch.store.catalog import File, Snapshot
 
 _INITS = Query(INIT_QUERIES)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from logsearch.reports.prefixes import split_prefix
 from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, ends_of
+from logsearch.runs.finding import read_lines
 from logsearch.search.hits import Hit
-from logsearch.search.reading import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 REACH = 20_000  # lines that a traceback may be spread over

@@ -13,7 +13,7 @@ from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Role, Signatures
 from logsearch.reports.why.stream import Stream
-from logsearch.search.reading import read_lines
+from logsearch.runs.finding import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 _CAUSES = (Role.CAUSE, Role.CRASH, Role.VERDICT, Role.DIVERGED)

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from logsearch import Archive
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 from logsearch.store.catalog import LOCK
 from logsearch.store.writer import open_writer
 

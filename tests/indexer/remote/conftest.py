@@ -15,7 +15,7 @@ from urllib.parse import quote
 import pytest
 
 import logsearch
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 
 ROOT = Path(logsearch.__file__).parent.parent
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

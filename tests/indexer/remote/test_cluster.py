@@ -42,7 +42,7 @@ def assert_as_local(site, index_of):
 
 def test_a_worker_killed_midway_loses_and_doubles_nothing(logs, cluster, index_of):
     def die_with_segments_on_the_disk():
-        from logsearch.indexer import worker
+        from logsearch.indexer.schedule import worker
 
         build = worker._build
         worker._build = lambda *arguments: (build(*arguments), os.kill(os.getpid(), signal.SIGKILL))
@@ -62,7 +62,7 @@ def test_a_worker_killed_midway_loses_and_doubles_nothing(logs, cluster, index_o
 
 def test_workers_share_one_large_file_with_one_builder_each(site, small, cluster):
     def watch(dask_worker):
-        from logsearch.indexer import worker
+        from logsearch.indexer.schedule import worker
 
         build, dask_worker.seen = worker._build, []
         dask_worker.restore = lambda: setattr(worker, "_build", build)
@@ -103,7 +103,7 @@ def test_a_killed_client_resumes(logs, cluster, index_of):
     script = """if True:
         import os, sys
         from logsearch import Archive
-        from logsearch.indexer import builder
+        from logsearch.indexer.build import builder
 
         def progress(done, total):
             if archive.runs().num_rows:
@@ -131,7 +131,7 @@ def test_the_commands_take_an_address(site, cluster, cli):
 
 def test_a_workers_engine_is_its_own(site, cluster):
     if not any(
-        cluster.client.run(lambda: __import__("logsearch.kernels.gpu").kernels.gpu.problem()).values()
+        cluster.client.run(lambda: __import__("logsearch.kernels.runtime.gpu").kernels.gpu.problem()).values()
     ):
         pytest.skip("the workers have a GPU")
     site.write("a.log", "text\n")
@@ -151,7 +151,7 @@ def test_a_worker_that_has_another_folder_at_the_index_path(site, cluster, monke
 def test_workers_with_other_code_or_none(site, cluster, tmp_path):
     site.write("a.log", "text\n")
     shutil.copytree(ROOT / "logsearch", tmp_path / "logsearch")
-    with open(tmp_path / "logsearch/indexer/builder.py", "a") as file:
+    with open(tmp_path / "logsearch/indexer/build/builder.py", "a") as file:
         file.write("EXTRACTORS = 'other'\n")
     for package, message in (
         (tmp_path, "has another version of logsearch"),

@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from logsearch import LogsearchError
-from logsearch.indexer import object_file
+from logsearch.indexer.sources import object_file
 
 SECRETS = ("DUMMYKEYID", "dummy/secret", "hunter2")
 
@@ -150,7 +150,7 @@ def test_two_versions_of_an_object_are_never_mixed(site, bucket, index, stored, 
 
 
 def test_any_order_of_reads_gives_the_objects_bytes(bucket):
-    from logsearch.indexer.objects import look_at_object
+    from logsearch.indexer.sources.objects import look_at_object
 
     draw = random.Random(0)
     bucket.put("blob", data := draw.randbytes(300_000))

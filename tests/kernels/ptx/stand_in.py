@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from logsearch.kernels import gpu
+from logsearch.kernels.runtime import gpu
 from tests.kernels.ptx import arrays
 from tests.kernels.ptx.arrays import DeviceArray
 from tests.kernels.ptx.machine import Machine, Stream

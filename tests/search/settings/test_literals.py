@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logsearch.search.settings.literals import leading_literal, literal, spaced_keywords
+from logsearch.runs.settings.literals import leading_literal, literal, spaced_keywords
 
 KEYS = st.text("abc_ .:'\"{", min_size=1, max_size=6)
 LEAVES = st.none() | st.booleans() | st.integers(-(10**20), 10**20) | st.floats(allow_nan=False)

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from logsearch.search.settings.reader import SettingsReader
+from logsearch.runs.settings.reader import SettingsReader
 
 PREFIXES = [
     "",

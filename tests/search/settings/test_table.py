@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from logsearch.indexer import builder
+from logsearch.indexer.build import builder
 
 
 def rows_of(cli, archive, *arguments):

@@ -1,0 +1,163 @@
+"""The `Archive` methods that return runs, records, metrics and settings as tables.
+
+Each returns a `pyarrow.Table`, or with `cudf=True` a cuDF DataFrame.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Unpack
+
+from logsearch.api.base import ArchiveBase, Names, as_list
+from logsearch.api.frames import Table, as_frame
+from logsearch.api.searching import SearchOptions, make_request
+from logsearch.errors import LogsearchError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from logsearch.search.filters import Numbers
+    from logsearch.store.catalog import Run, Snapshot
+
+
+def _chosen(snapshot: "Snapshot", run: Names) -> list["Run"]:
+    from logsearch.search.names import select_runs
+
+    return select_runs(snapshot, as_list(run))
+
+
+def _joined(pieces: Iterable["pa.Table"], cudf: bool) -> Table:
+    import pyarrow as pa
+
+    return as_frame(pa.concat_tables(pieces), cudf)
+
+
+def _empty(schema: "pa.Schema") -> "pa.Table":
+    import pyarrow as pa
+
+    return pa.Table.from_batches([], schema)
+
+
+class Tables(ArchiveBase):
+    # The methods named `_*_pieces` yield a result a part at a time, the first of which may be empty, so that
+    # the command line can print while it reads.
+
+    def runs(self, *, run: Names = None, where: Names = None, cudf: bool = False) -> Table:
+        """A table of runs: run, files, lines, bytes, modified.
+
+        `where` has tests on settings and last metric values, such as "loss<0.5". All must hold.
+        """
+        from logsearch.runs.run_table import run_table
+
+        with self._snapshot() as snapshot:
+            chosen = _chosen(snapshot, run) if run or where else None
+            if where and chosen:
+                from logsearch.runs.run_filter import runs_where
+
+                chosen = runs_where(snapshot, chosen, as_list(where))
+            return as_frame(run_table(snapshot, chosen), cudf)
+
+    def records(self, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]) -> Table:
+        """What `search` finds, as a table with a column for each field of `Hit` but `context`."""
+        from logsearch.runs.record_table import SCHEMA, match_tables
+
+        with self._snapshot() as snapshot:
+            blocks = make_request(query, **options).blocks(snapshot)
+            return _joined([_empty(SCHEMA), *match_tables(snapshot, blocks)], cudf)
+
+    def _metric_pieces(
+        self, names: Names, run: Names, rank: "Numbers", step: "Numbers"
+    ) -> Iterator["pa.Table"]:
+        from logsearch.runs import points, series
+        from logsearch.search.filters import Filters
+
+        filters = Filters(rank=rank, step=step)
+        with self._snapshot() as snapshot:
+            runs = _chosen(snapshot, run)
+            yield _empty(points.SCHEMA if names else series.SUMMARY)
+            if names:
+                yield from series.point_tables(snapshot, runs, as_list(names), filters)
+            else:
+                yield from series.summary_tables(snapshot, runs, filters)
+
+    def metrics(
+        self,
+        names: Names = None,
+        *,
+        run: Names = None,
+        rank: "Numbers" = None,
+        step: "Numbers" = None,
+        cudf: bool = False,
+    ) -> Table:
+        """A table of the points of these metrics: run, name, value, unit, step, rank, file, line, time.
+
+        Names take globs. With none, a row for each series: run, name, count, first, last, min, max, unit.
+        """
+        return _joined(self._metric_pieces(names, run, rank, step), cudf)
+
+    def _config_pieces(self, keys: Names, run: Names) -> Iterator["pa.Table"]:
+        from logsearch.runs.settings.table import SCHEMA, config_tables
+
+        with self._snapshot() as snapshot:
+            runs = _chosen(snapshot, run)
+            yield _empty(SCHEMA)
+            yield from config_tables(snapshot, runs, as_list(keys))
+
+    def config(self, keys: Names = None, *, run: Names = None, cudf: bool = False) -> Table:
+        """A table of settings: run, attempt, key, value, type, number, file, line. Keys take globs.
+
+        `type` is the value's JSON type. `value` is text: a string as it is, anything else but null as JSON.
+        `number` repeats the values that are numbers.
+        """
+        return _joined(self._config_pieces(keys, run), cudf)
+
+    def _sql_pieces(self, query: str, run: Names) -> Iterator["pa.Table"]:
+        from logsearch.reports import sql
+
+        with self._snapshot() as snapshot:
+            yield from sql.query(snapshot, _chosen(snapshot, run), query)
+
+    def sql(self, query: str, *, run: Names = None, cudf: bool = False) -> Table:
+        """The result of DuckDB SQL over the tables runs, records, metrics and config, limited to these runs."""
+        return _joined(self._sql_pieces(query, run), cudf)
+
+    def export(self, folder: str | os.PathLike[str], *, table: Names = None, run: Names = None) -> "pa.Table":
+        """Writes the tables of `sql`, or those named, as Parquet files. Returns table, rows, bytes, file."""
+        from logsearch.reports.sql import export
+
+        with self._snapshot() as snapshot:
+            return export(snapshot, _chosen(snapshot, run), os.fspath(folder), as_list(table))
+
+    def plot(
+        self,
+        names: Names,
+        *,
+        run: Names = None,
+        rank: "Numbers" = None,
+        step: "Numbers" = None,
+        smooth: float = 0,
+        log: bool = False,
+        output: str | os.PathLike[str] | None = None,
+        width: int = 80,
+        height: int = 16,
+        color: bool = False,
+    ) -> str | None:
+        """Plots each metric with the runs overlaid, as text, or into the PNG, SVG or PDF file `output`.
+
+        `smooth` is a weight below 1, as in TensorBoard, or a number of points to average.
+        Returns the text, or the file's path, or None if there are no such points.
+        """
+        from logsearch.reports.plot.curves import panels
+
+        if not names:
+            raise LogsearchError("name a metric to plot; `logsearch metrics` lists them")
+        found = panels(self._metric_pieces(names, run, rank, step), smooth, log)
+        if not found:
+            return None
+        if output is None:
+            from logsearch.reports.plot.terminal import draw
+
+            return draw(found, width, height, log, color)
+        from logsearch.reports.plot.picture import save
+
+        save(found, os.fspath(output), log)
+        return os.fspath(output)

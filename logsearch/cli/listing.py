@@ -1,0 +1,171 @@
+"""The commands that print runs, metrics and settings as rows."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from logsearch.api import Archive
+from logsearch.cli.options import format_options, index_option, list_option, run_option
+from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
+step_option = list_option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
+
+_HINTED_RUNS = 50  # how many runs are read again to suggest a name
+
+
+def table_rows(tables: Iterable["pa.Table"]) -> Iterator[dict[str, Any]]:
+    from logsearch.runs.arrow_rows import rows_of
+
+    return (row for table in tables for row in rows_of(table))
+
+
+def write_heading(text: str, first: bool = False) -> None:
+    write("\n" * (not first) + styled(text, fg="magenta", bold=True) + "\n")
+
+
+def typed(text: str | None, kind: str | None) -> Any:
+    """A setting's value in its JSON type."""
+    return text if text is None or kind == "string" else json.loads(text)
+
+
+def readable(value: Any) -> str:
+    """A setting as people read it: in full, and with quotes only where a string would pass for less."""
+    if isinstance(value, str) and value and value == value.strip():
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _print_by_run(rows: Iterable[Row], columns: list[str]) -> int:
+    """A terminal has no room for the run's name in each row, so there each run gets a heading instead."""
+    if not sys.stdout.isatty():
+        return print_rows(rows, columns, None)
+    count = 0
+    for run, group in groupby(rows, lambda row: row["run"]):
+        own = list(group)
+        write_heading(run, first=not count)
+        relaunched = any(row.get("attempt", 1) > 1 for row in own)
+        count += print_rows(own, [name for name in columns[1:] if name != "attempt" or relaunched], None)
+    return count
+
+
+def _suggest(what: str, wanted: tuple[str, ...], tables: Iterable["pa.Table"], column: str) -> None:
+    known = sorted(
+        {
+            name
+            for _, table in zip(range(_HINTED_RUNS), tables, strict=False)
+            for name in table[column].to_pylist()
+        },
+        key=lambda name: (len(name), name),
+    )
+    parts = [name.strip("*?").lower() for name in wanted]
+    close = [name for name in known if any(part in name.lower() for part in parts)]
+    close = close[:6] or [name for part in parts for name in get_close_matches(part, known)]
+    note(f"no {what} matches {' or '.join(wanted)}" + (f"; the closest: {', '.join(close)}" if close else ""))
+
+
+def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, ...], filtered: bool) -> None:
+    if filtered or not names:
+        note("no points found" if names else "no metrics found")
+    else:
+        _suggest("metric", names, archive._metric_pieces(None, run, None, None), "name")
+
+
+@click.command()
+@index_option
+@run_option
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="TEST",
+    help="Runs with such a setting or last metric value: 'loss<0.5', 'dtype=bf16'. Repeatable.",
+)
+@format_options
+def runs(archive: Archive, run: tuple[str, ...], where: tuple[str, ...], output_format: str | None) -> None:
+    """List the runs.
+
+    \b
+    Examples:
+      logsearch runs
+      logsearch runs --where 'learning_rate>=1e-4' --where 'loss<0.5'
+    """
+    table = archive.runs(run=run, where=where)
+    if output_format:
+        return exit_unless(print_rows(table_rows([table]), table.column_names, output_format))
+    rows = (
+        {**row, "size": size_text(row["bytes"]).rjust(8), "modified": f"{row['modified']:%Y-%m-%d %H:%M}"}
+        for row in table_rows([table])
+    )
+    exit_unless(print_rows(rows, ["run", "files", "lines", "size", "modified"], None))
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@index_option
+@run_option
+@rank_option
+@step_option
+@format_options
+def metrics(
+    archive: Archive,
+    names: tuple[str, ...],
+    run: tuple[str, ...],
+    rank: str | None,
+    step: str | None,
+    output_format: str | None,
+) -> None:
+    """Summarise each metric, or print the points of those named. Names take globs.
+
+    \b
+    Examples:
+      logsearch metrics --run llama
+      logsearch metrics loss 'eval_*' --run llama --csv
+    """
+    pieces = archive._metric_pieces(names, run, rank, step)
+    columns = next(pieces).column_names
+    if output_format:
+        count = print_rows(table_rows(pieces), columns, output_format)
+    elif names:
+        count = print_rows(table_rows(pieces), ["run", "name", "step", "value", "unit", "rank", "line"], None)
+    else:
+        count = _print_by_run(table_rows(pieces), columns)
+    if not count:
+        explain_no_points(archive, names, run, bool(rank or step))
+    exit_unless(count)
+
+
+@click.command()
+@click.argument("keys", nargs=-1, metavar="[KEY]...")
+@index_option
+@run_option
+@format_options
+def config(archive: Archive, keys: tuple[str, ...], run: tuple[str, ...], output_format: str | None) -> None:
+    """Print the settings that runs logged, under dotted keys. Keys take globs.
+
+    \b
+    Examples:
+      logsearch config --run llama
+      logsearch config learning_rate '*batch_size'
+    """
+    pieces = archive._config_pieces(keys, run)
+    next(pieces)
+    rows: Iterable[Row] = ({**row, "value": typed(row["value"], row["type"])} for row in table_rows(pieces))
+    if output_format:
+        count = print_rows(rows, ["run", "attempt", "key", "value", "file", "line"], output_format)
+    else:
+        rows = ({**row, "value": readable(row["value"])} for row in rows)
+        columns = ["run", "attempt", "key", "value", "line"]
+        count = print_rows(rows, columns, None) if keys else _print_by_run(rows, columns)
+    if not count and keys:
+        _suggest("setting", keys, archive._config_pieces(None, run), "key")
+    elif not count:
+        note("no settings found")
+    exit_unless(count)

@@ -1,0 +1,128 @@
+"""A batch of blocks in one buffer, and the work that turns it into stretches of a segment."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.indexer.build.extractors.file import Extractor
+from logsearch.kernels.runtime.engine import Engine, Lane
+from logsearch.kernels.text.layout import PADDING
+from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Streams, rebuilt_blocks
+from logsearch.store.checksum import digest
+from logsearch.store.segment_writer import BlockRow, Part, pack_stretch
+
+if TYPE_CHECKING:
+    from logsearch.kernels.pipeline import Scanned
+
+_SAMPLE = 16  # of the stretches that a GPU has checked, the host checks one in this many again
+
+
+class Block(NamedTuple):
+    start: int
+    end: int
+    closed: bool  # by an LF after `end` that is not part of the text
+
+
+class Batch:
+    """Blocks lie end to end in `buffer[:size]`. The kernels need each to end in a CR or LF."""
+
+    def __init__(self, buffer: bytearray | None, capacity: int) -> None:
+        self.buffer = buffer or bytearray(capacity + 1 + PADDING)
+        self.capacity = capacity
+        self.reusable = True
+        self.size = self.text_size = 0
+        self.blocks: list[Block] = []
+
+    def reserve(self, capacity: int) -> None:
+        if capacity > self.capacity:
+            self.buffer.extend(bytes(capacity - self.capacity))
+            self.capacity, self.reusable = capacity, False
+
+    def add_block(self, end: int) -> None:
+        closed = self.buffer[end - 1] not in b"\r\n"
+        if closed:
+            self.buffer[end] = 10
+        self.blocks.append(Block(self.size, end, closed))
+        self.text_size += end - self.size
+        self.size = end + closed
+
+    def add_text(self, text: bytes) -> None:
+        self.reserve(self.size + len(text))
+        self.buffer[self.size : self.size + len(text)] = text
+        self.add_block(self.size + len(text))
+
+
+def _first_blocks(ends: list[int], wanted: int) -> list[int]:
+    """Cuts the blocks into stretches of about the wanted size, and of about equal size."""
+    count = max(round(ends[-1] / wanted), 1)
+    return sorted({0, *(bisect_left(ends, ends[-1] * n // count) + 1 for n in range(1, count + 1))})
+
+
+def _check(lane: Lane, streams: Streams, rows: Sequence[BlockRow]) -> None:
+    """The streams become the only copy of the text, so they must give back the bytes that were read."""
+    try:
+        texts = rebuilt_blocks(streams, list(accumulate((row[0] for row in rows), initial=0)), lane.memory)
+        if all(digest(text[: row[1]]) == row[3] for text, row in zip(texts, rows, strict=True)):
+            return
+    except DamagedIndexError:
+        pass
+    raise LogsearchError(MISBUILT_MESSAGE)
+
+
+def _extracted(lane: Lane, scanned: "Scanned", firsts: list[int], own: list[Extractor]) -> list[bytes]:
+    """What the user's extractors find in each stretch."""
+    if not own:
+        return [b""] * len(scanned.stretches)
+    from logsearch.indexer.build.extractors.running import run_extractors, within
+    from logsearch.store.parses import encode_extracted
+
+    found, before = (
+        run_extractors(own, lane, scanned.visible, scanned.offsets),
+        [0, *accumulate(scanned.records)],
+    )
+    return [encode_extracted(within(found, before[first], before[end])) for first, end in pairwise(firsts)]
+
+
+def _part(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, own: list[Extractor]) -> Part:
+    from logsearch.kernels.pipeline import scan  # here, so that an update that finds nothing loads no NumPy
+
+    origin = blocks[0].start
+    checksums = [digest(buffer[start:end]) for start, end, _ in blocks]
+    sizes, ends = (
+        [end - start for start, end, _ in blocks],
+        [end + closed - origin for _, end, closed in blocks],
+    )
+    firsts = _first_blocks(ends, stretch)
+    text = lane.upload(buffer[origin : origin + ends[-1] + PADDING])
+    scanned = scan(lane, text, ends, firsts, [sum(sizes[first:end]) for first, end in pairwise(firsts)])
+    newlines = [count - block.closed for count, block in zip(scanned.newlines, blocks, strict=True)]
+    rows, packed = list(zip(scanned.records, sizes, newlines, checksums, strict=True)), []
+    extracted = _extracted(lane, scanned, firsts, own)
+    for number, (encoded, (first, end)) in enumerate(zip(scanned.stretches, pairwise(firsts), strict=True)):
+        if not lane.checks_itself or number % _SAMPLE == checksums[0] % min(_SAMPLE, len(extracted)):
+            _check(lane, encoded.streams, rows[first:end])
+        packed.append(pack_stretch(encoded, rows[first:end], extracted[number]))
+    return Part(packed, scanned.summary.copy())
+
+
+def _parts(
+    lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, own: list[Extractor]
+) -> list[Part]:
+    try:
+        return [_part(lane, buffer, blocks, stretch, own)]
+    except MemoryError as error:  # CuPy's OutOfMemoryError is one
+        if len(blocks) == 1:
+            size = blocks[0].end - blocks[0].start
+            raise LogsearchError(f"out of memory on a block of {size:,} bytes: {error}") from None
+    lane.release()
+    halves = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
+    return [part for half in halves for part in _parts(lane, buffer, half, stretch, own)]
+
+
+def encode(batch: Batch, engine: Engine, stretch: int, own: list[Extractor]) -> list[Part]:
+    """One part, or more when the whole batch does not fit the engine's memory."""
+    longest = max(end - start for start, end, _ in batch.blocks)
+    with engine.suited_to(longest).lane() as lane:
+        return _parts(lane, memoryview(batch.buffer), batch.blocks, stretch, own)

@@ -1,0 +1,1 @@
+"""Finds what is new in a log."""

@@ -1,0 +1,118 @@
+"""Decides which stored file each new or changed log continues, so that every line is kept exactly once."""
+
+from collections.abc import Sequence
+
+from logsearch.indexer.changes.comparing import Relation, compare, samples_agree
+from logsearch.indexer.changes.stored_files import Candidates, Evidence, StoredFile
+from logsearch.indexer.sources.listing import Excludes, Source, read_ahead
+from logsearch.indexer.sources.naming import unrotated
+from logsearch.indexer.sources.objects import Objects
+from logsearch.indexer.sources.streams import FileStream, Stream
+from logsearch.indexer.sources.unpacking import HEAD, Findings, Log, Unpacker
+from logsearch.store.catalog import Snapshot
+
+
+class Match:
+    """A log, and what the index has of it. With neither `file` nor `covered`, all of it is new."""
+
+    def __init__(self, log: Log, options: list[tuple[StoredFile, Evidence, Relation]]) -> None:
+        self.log, self.options = log, options
+        self.file: StoredFile | None = None  # the stored file that it is
+        self.grown = False
+        self.covered = False  # all its text is in a stored file that it is not
+
+
+class Survey:
+    """One source. Without `matches`, it was not looked into, as nothing stored could be in it."""
+
+    __slots__ = ("findings", "former", "matches", "plain", "source")
+
+    def __init__(self, source: Source, former: Sequence[StoredFile] = ()) -> None:
+        self.source = source
+        self.former = former  # what it held when last indexed
+        self.matches: list[Match] | None = None
+        self.findings = Findings()
+        self.plain = False  # its bytes are a log's text, as they are
+
+
+def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream) -> Match:
+    found = candidates.for_log(log, stream.peek(HEAD))
+    relations = {}
+    if isinstance(stream, FileStream):
+        # A running job's log would otherwise be read whole each time that it grows.
+        for file, evidence in found:
+            grown = evidence == Evidence.PATH_AND_INODE and file.size < (stream.end or 0)
+            if grown and samples_agree(snapshot, file.id, stream):
+                relations[file.id] = Relation.LONGER
+    relations.update(compare(snapshot, [file.id for file, _ in found if file.id not in relations], stream))
+    return Match(
+        log, [(file, evidence, relations[file.id]) for file, evidence in found if file.id in relations]
+    )
+
+
+def _survey(snapshot: Snapshot, candidates: Candidates, source: Source, excludes: Excludes) -> Survey:
+    survey, unpacker = Survey(source, former=candidates.of_source(source.path)), Unpacker(source, excludes)
+    matches = [_match(snapshot, candidates, *log) for log in unpacker.logs(archives=bool(survey.former))]
+    if unpacker.is_archive and not survey.former:
+        if not candidates.any_loose:
+            return survey
+        matches = [_match(snapshot, candidates, *log) for log in unpacker.logs()]
+    survey.matches, survey.findings, survey.plain = matches, unpacker.findings, unpacker.is_plain
+    return survey
+
+
+def _assign(surveys: Sequence[Survey], candidates: Candidates) -> None:
+    """Gives each stored file to one log at most.
+
+    The longest go first: a log that starts with a long file also starts with that file's beginnings,
+    so the other order could leave a long one without a log, and its text stored twice.
+    """
+    matches = [match for survey in surveys for match in survey.matches or ()]
+    # What a source held stays with it, unless we could see that it holds that no longer.
+    taken = {
+        file.id
+        for survey in surveys
+        if survey.findings.passing or survey.findings.moved
+        for file in survey.former
+    }
+    taken -= {file.id for match in matches for file, _, _ in match.options if file.path == match.log.path}
+    claims = [
+        (-file.size, evidence, relation != Relation.EQUAL, order, file)
+        for order, match in enumerate(matches)
+        for file, evidence, relation in match.options
+        if (relation == Relation.LONGER and evidence < Evidence.TIME)
+        or (relation == Relation.EQUAL and candidates.is_loose(file))
+    ]
+    for _, _, grown, order, file in sorted(claims, key=lambda claim: claim[:4]):
+        if file.id not in taken and matches[order].file is None:
+            matches[order].file, matches[order].grown = file, grown
+            taken.add(file.id)
+    for match in matches:
+        match.covered = match.file is None and any(
+            _covers(match.log, *option, option[0].id in taken) for option in match.options
+        )
+
+
+def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, taken: bool) -> bool:
+    """Whether the log is a mere copy or beginning of the file, rather than a new launch that starts alike."""
+    if relation == Relation.LONGER or not file.current:
+        return False
+    if evidence == Evidence.TWIN:
+        return True
+    # logrotate's copytruncate may copy less than we had read by the time that it truncates.
+    copied = evidence == Evidence.ROTATION and unrotated(log.path)[0] == file.path
+    return not taken and (file.path == log.path or copied)
+
+
+def survey_sources(
+    snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects
+) -> list[Survey]:
+    if not snapshot.db.execute("SELECT 1 FROM files LIMIT 1").fetchone():
+        return [Survey(source) for source in sources]
+    candidates = Candidates(snapshot, {source.path for source in sources}, objects)
+    surveys = [
+        Survey(source) if source.size is None else _survey(snapshot, candidates, source, excludes)
+        for source in read_ahead(sources)
+    ]
+    _assign(surveys, candidates)
+    return surveys

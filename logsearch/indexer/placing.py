@@ -1,0 +1,197 @@
+"""Puts files into runs: by the user's choice, else by their paths, under names that never collide."""
+
+import itertools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from logsearch.errors import LogsearchError
+from logsearch.indexer.changes.stored_files import HELD_BY_SOURCE, source_range
+from logsearch.indexer.sources.listing import Source, mark
+from logsearch.indexer.sources.naming import Naming, read_path, run_names
+from logsearch.indexer.sources.sniffing import has_log_name, has_packed_name
+from logsearch.store.writer import Writer
+
+_Placing = tuple[int, int | None, int | None, bool]
+"""What a path says: the family, rank and attempt, and whether the rank depends on the run's other files."""
+
+
+def _as_text(name: str) -> str:
+    """The name with any undecodable byte of a file name spelled out."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _family(naming: Naming) -> int:
+    return mark(os.fsencode(naming.family))
+
+
+def _placing(naming: Naming, family: int) -> _Placing:
+    return family, naming.rank, naming.attempt, bool(naming.node) or naming.local_rank is not None
+
+
+def _named(source: Source, path: str) -> str:
+    """The path by which the log at `path` in a source was found."""
+    return (f"/{source.path.strip('<>')}" if source.size is None else source.named) + path[len(source.path) :]
+
+
+class Choice:
+    """The user's `--run` or `--run-pattern`."""
+
+    def __init__(self, run: str | None, pattern: str | None) -> None:
+        if run is not None and pattern is not None:
+            raise LogsearchError("give --run or --run-pattern, not both")
+        if run is not None and not run.strip():
+            raise LogsearchError("the name of a run cannot be empty")
+        try:
+            self._pattern = None if pattern is None else re.compile(pattern)
+        except re.error as error:
+            raise LogsearchError(f"--run-pattern is not a regular expression: {error}") from None
+        self._run = run and _as_text(run)
+
+    def __bool__(self) -> bool:
+        return bool(self._run or self._pattern)
+
+    def name(self, path: str, depth: int) -> str | None:
+        if not self._pattern:
+            return self._run
+        found = self._pattern.search(path.split("/", depth)[-1]) or self._pattern.search(path)
+        if not found:
+            return None
+        groups = [found["run"]] if "run" in self._pattern.groupindex else found.groups() or [found[0]]
+        return _as_text("/".join(filter(None, groups))) or None
+
+
+class _Table:
+    """The catalog's runs, and those that are about to be written there."""
+
+    def __init__(self, writer: Writer) -> None:
+        rows = writer.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
+        self.by_name: dict[str, int] = {name: run for run, name, _ in rows}
+        self.by_family: dict[int | None, int] = {family: run for run, _, family in rows}
+        self.unwritten: list[tuple[int, str, int | None]] = []
+        self._last: int = rows[-1][0] if rows else 0
+
+    def add(self, name: str, family: int | None) -> int:
+        run = self._last = self.by_name[name] = self.by_family[family] = self._last + 1
+        self.unwritten.append((run, name, family))
+        return run
+
+
+class Runs:
+    """A run that `place` makes is in the catalog after the next `flush`."""
+
+    def __init__(self, writer: Writer, choice: Choice) -> None:
+        self._writer, self.choice = writer, choice if choice else None
+        self._reserved: dict[int, str] = {}  # family: name
+        self._taken: set[str] = set()
+        self._placings: dict[str, _Placing] = {}
+        self._unsettled: set[int] = set()
+        self._loaded: _Table | None = None
+
+    def _table(self) -> _Table:
+        self._loaded = self._loaded or _Table(self._writer)
+        return self._loaded
+
+    def flush(self) -> None:
+        if self._loaded:
+            self._writer.insert("INSERT INTO runs (id, name, family)", self._loaded.unwritten)
+            self._loaded.unwritten.clear()
+
+    def _reserve_name(self, naming: Naming, family: int, depth: int) -> str:
+        stored, taken = self._table().by_name, self._taken
+        for name in map(_as_text, run_names(naming, depth)):
+            if name not in taken and name not in stored:
+                break
+        else:
+            first = _as_text(next(run_names(naming, depth)))
+            numbered = (f"{first}~{number}" for number in itertools.count(2))
+            name = next(name for name in numbered if name not in taken and name not in stored)
+        self._reserved[family] = name
+        taken.add(name)
+        return name
+
+    def reserve(self, sources: Iterable[Source]) -> None:
+        """Shares out names beforehand, logs first, so that none depends on which task ends first."""
+        if self.choice:
+            return
+        logs, others = [], []
+        for source in sources:
+            if source.size is None:
+                continue
+            if has_log_name(source.named):
+                logs.append(source)
+            elif not has_packed_name(source.named):
+                others.append(source)
+        stored = self._table().by_family if logs or others else {}
+        for source in logs + others:
+            naming = read_path(source.named)
+            family = _family(naming)
+            self._placings[source.named] = _placing(naming, family)
+            if family not in stored and family not in self._reserved:
+                self._reserve_name(naming, family, source.depth)
+
+    def chosen(self, source: Source, path: str) -> int | None:
+        if self.choice and (name := self.choice.name(_named(source, path), source.depth)):
+            return self._table().by_name.get(name) or self._table().add(name, None)
+        return None
+
+    def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
+        """The run, rank and attempt of the log at `path` in a source. `run` is an earlier choice."""
+        named, table = _named(source, path), self._table()
+        if (placing := self._placings.pop(named, None)) is None:
+            naming = read_path(named)
+            placing = _placing(naming, _family(naming))
+        family, rank, attempt, unsettled = placing
+        run = self.chosen(source, path) or run or table.by_family.get(family)
+        if not run:
+            name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
+            run = table.add(name, family)
+        if unsettled:
+            self._unsettled.add(run)
+        return run, rank, attempt
+
+    def family(self, source: Source, path: str) -> int:
+        return _family(read_path(_named(source, path)))
+
+    def regroup(self, sources: Iterable[Source]) -> None:
+        """Applies the user's choice to what these sources have in the index already."""
+        left = []
+        query = f"SELECT id, run, path FROM files WHERE {HELD_BY_SOURCE}"
+        for source in sources if self.choice else ():
+            for file, run, path in self._writer.db.execute(query, source_range(source.path)).fetchall():
+                if self.chosen(source, os.fsdecode(path)) not in (None, run):
+                    row = [*self.place(source, os.fsdecode(path)), file]
+                    self._writer.edit().execute(
+                        "UPDATE files SET run = ?, rank = ?, attempt = ? WHERE id = ?", row
+                    )
+                    left.append(run)
+        self.drop_if_empty(left)
+
+    def drop_if_empty(self, runs: Iterable[int]) -> None:
+        query = "DELETE FROM runs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM files WHERE run = runs.id)"
+        self.flush()
+        for run in set(runs):
+            if self._writer.edit().execute(query, [run]).rowcount:
+                self._loaded = None
+
+    def settle_ranks(self) -> None:
+        """A local rank is the global one on a single node, and a rank that two nodes claim is not global."""
+        for run in self._unsettled:
+            rows = self._writer.db.execute("SELECT id, path FROM files WHERE run = ?", [run]).fetchall()
+            namings = {file: read_path(os.fsdecode(path)) for file, path in rows}
+            nodes = defaultdict(set)
+            for naming in namings.values():
+                if naming.node:
+                    nodes[naming.attempt, naming.rank].add(naming.node)
+            several = len(set().union(*nodes.values())) > 1
+            repeated = any(rank is not None and len(names) > 1 for (_, rank), names in nodes.items())
+            for file, naming in namings.items():
+                if naming.rank is not None:
+                    rank = None if repeated and naming.node else naming.rank
+                elif naming.local_rank is not None:
+                    rank = None if several else naming.local_rank
+                else:
+                    continue
+                self._writer.edit().execute("UPDATE files SET rank = ? WHERE id = ?", [rank, file])
+        self._unsettled.clear()

@@ -1,0 +1,1 @@
+"""Cuts the work into tasks, and runs them here or on a cluster."""

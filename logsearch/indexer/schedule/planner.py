@@ -1,0 +1,92 @@
+"""Cuts the work into tasks of about one segment each."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from logsearch.indexer.changes.comparing import last_block
+from logsearch.indexer.changes.stored_files import StoredFile
+from logsearch.indexer.changes.survey import Survey
+from logsearch.indexer.schedule.tasks import IndexTask, Job, Resume
+from logsearch.indexer.sources.listing import Excludes, Source
+from logsearch.indexer.sources.sniffing import has_packed_name
+from logsearch.indexer.sources.streams import FileStream
+from logsearch.indexer.sources.unpacking import Unpacker
+from logsearch.store.catalog import Snapshot
+
+_USUAL_RATIO = 8  # of compressed logs
+_FILE_COST = 2048  # what opening a file costs, in bytes of text
+_CUT_WINDOW = 1 << 20
+_RECORD_END = re.compile(rb"\n|\r(?=[^\n])")
+
+
+def _resume(snapshot: Snapshot, file: StoredFile) -> Resume:
+    block = last_block(snapshot, file.id)
+    if block is None:
+        return Resume(file.id, 0, 0, 0, 0, None)
+    if file.lines > block.newlines_before + block.newlines:
+        return Resume(file.id, file.size, file.lines, block.start, block.newlines_before, block)
+    return Resume(file.id, file.size, file.lines, file.size, file.lines, block)
+
+
+def job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
+    """The reading that a source still needs, if any."""
+    resumes: dict[int, Resume | None] = {}
+    if survey.matches is None:
+        return Job(survey.source, resumes)
+    for match in survey.matches:
+        if match.file or match.covered:
+            resumes[match.log.ordinal] = _resume(snapshot, match.file) if match.file and match.grown else None
+    if len(resumes) == len(survey.matches) and not any(resumes.values()):
+        return None
+    first = resumes.get(0)
+    return Job(survey.source, resumes, first.start if first and survey.plain else 0)
+
+
+def text_size(job: Job) -> int:
+    """An estimate."""
+    packed = has_packed_name(job.source.path) and not job.source.path.endswith(".tar")
+    return job.size * (_USUAL_RATIO if packed else 1) + _FILE_COST
+
+
+def _cuts(source: Source, resumes: Mapping[int, Resume | None], stride: int) -> list[int]:
+    """Ends of records about `stride` apart, if the source is a plain file."""
+    cuts, first, size = [], resumes.get(0), source.size or 0
+    start = first.size if first else 0
+    stride = -((size - start) // -max(-((size - start) // -stride), 1))
+    for _, stream in Unpacker(source, Excludes([])).logs(archives=False):
+        if isinstance(stream, FileStream):
+            window = min(_CUT_WINDOW, stride)
+            for at in range(start + stride, size, stride):
+                try:
+                    end = _RECORD_END.search(stream.read_at(at, min(window, size - 1 - at)))
+                except OSError:
+                    break  # the task will meet it too, and report it
+                cuts += [at + end.end()] if end else []
+    return cuts
+
+
+def plan_tasks(jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int) -> Iterator[IndexTask]:
+    """Aims below a full segment, so that tasks leave no slivers, and lower still so that all lanes end together."""
+    sizes = list(map(text_size, jobs))
+    share = sum(sizes) // lanes + 1
+    rounds = -(share // -max(segment * 7 // 8, 1))
+    target = max(-(share // -rounds), segment // 4)
+    group: list[Job] = []
+    weight = 0
+    for job, size in zip(jobs, sizes, strict=True):
+        if job.source.size is None:
+            yield IndexTask([job], excludes)
+        elif size > target and job.size > target and (cuts := _cuts(job.source, job.resumes, target)):
+            for start, stop in zip([job.start, *cuts], [*cuts, job.source.size], strict=True):
+                yield IndexTask([job._replace(start=start, stop=stop)], excludes)
+        else:
+            if group and weight + size > segment * 7 // 8:
+                yield IndexTask(group, excludes)
+                group, weight = [], 0
+            group.append(job)
+            weight += size
+            if weight >= target:
+                yield IndexTask(group, excludes)
+                group, weight = [], 0
+    if group:
+        yield IndexTask(group, excludes)

@@ -1,0 +1,229 @@
+"""The units of work. A task is picklable, needs no catalog, and yields small descriptors of what it built.
+
+So it can run on any machine that sees the sources and the index's folder. Until the committer publishes
+them, its segments are leftovers, which makes a task safe to kill or to run again.
+"""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from logsearch.errors import DamagedIndexError
+from logsearch.indexer.changes.comparing import Block
+from logsearch.indexer.sources.listing import Excludes, Source, read_ahead
+from logsearch.indexer.sources.sniffing import has_packed_name
+from logsearch.indexer.sources.streams import Chunks, FileStream, Stream
+from logsearch.indexer.sources.unpacking import Findings, Log, Unpacker
+from logsearch.indexer.sources.urls import is_url
+from logsearch.store.catalog import Piece, open_segment
+from logsearch.store.checksum import digest
+from logsearch.store.format2 import TemplateSegment
+from logsearch.store.segment import Segment, SegmentInfo, Workspace
+
+if TYPE_CHECKING:
+    from logsearch.indexer.build.builder import Builder, Built
+
+Tick = Callable[[int], None]
+"""Hears of progress, in the units of a task's `size`. It may raise, to stop the task."""
+
+_SMALL = 64 << 10  # bytes, below which a file costs more in Python than in reading
+_TURN_FILES = 512
+_TURN_WAIT = 0.01  # seconds
+_turn = threading.Lock()
+
+
+class Task(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]": ...
+
+
+class Resume(NamedTuple):
+    """Where a stored file goes on."""
+
+    file: int
+    size: int  # stored so far
+    lines: int  # likewise
+    start: int  # less than `size` when its last line was open, and so its last block is read again
+    newlines: int  # before `start`
+    anchor: Block | None  # its last block, which the log must still have
+
+
+class Job(NamedTuple):
+    """A source, or the bytes `start` to `stop` of a plain file."""
+
+    source: Source
+    resumes: Mapping[int, Resume | None]  # by a log's ordinal; None for a log that has nothing new
+    start: int = 0
+    stop: int | None = None
+
+    @property
+    def size(self) -> int:
+        return (self.stop or self.source.size or 0) - self.start
+
+
+class Reading(NamedTuple):
+    """The key of the spans that hold a log's text from `start` on."""
+
+    source: str
+    log: Log
+    start: int
+
+
+class JobsEnd(NamedTuple):
+    """The key of an empty span that follows all the text of some jobs."""
+
+    findings: list[tuple[str, Findings]]  # with each job's source
+
+
+def _wind(stream: Stream, resume: Resume) -> bool:
+    """Goes to where the new text starts. Returns False if the log has been rewritten since the plan."""
+    if anchor := resume.anchor:
+        stream.skip(anchor.start)
+        if digest(stream.peek(anchor.size)) != anchor.digest:
+            return False
+        stream.skip(resume.start - anchor.start)
+    return True
+
+
+def _is_small(job: Job) -> bool:
+    """Not a compressed file, nor an object, whose time goes into work that does not hold the GIL."""
+    path, size = job.source.path, job.source.size
+    return size is not None and size < _SMALL and not has_packed_name(path) and not is_url(path)
+
+
+def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    """Neighbouring small files together, and any other job alone."""
+    for small, alike in itertools.groupby(jobs, _is_small):
+        while group := list(itertools.islice(alike, _TURN_FILES if small else 1)):
+            yield group
+
+
+def _take_turn() -> bool:
+    """Gives up once the process is mostly idle. Storage is slow then, and threads gain by overlapping."""
+    while True:
+        used = time.process_time()
+        if _turn.acquire(timeout=_TURN_WAIT):
+            return True
+        if time.process_time() - used < _TURN_WAIT / 4:
+            return False
+
+
+class IndexTask(NamedTuple):
+    jobs: Sequence[Job]
+    excludes: Excludes
+
+    @property
+    def size(self) -> int:
+        return sum(job.size for job in self.jobs)
+
+    @property
+    def local(self) -> bool:
+        """Whether it reads a pipe, which only the process that planned it can do."""
+        return any(job.source.size is None for job in self.jobs)
+
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobsEnd]]":
+        with contextlib.closing(self._inputs(tick)) as inputs:
+            yield from builder.build(inputs)
+
+    def _inputs(self, tick: Tick) -> Generator[tuple[Reading | JobsEnd, Stream], None, None]:
+        """Threads take turns at small files, or they would trade the GIL at every system call."""
+        jobs = zip(self.jobs, read_ahead([job.source for job in self.jobs]), strict=True)
+        for group in _groups(job for job, _ in jobs):
+            end, our_turn = JobsEnd([]), len(group) > 1 and _take_turn()
+            try:
+                for job in group:
+                    unpacker = Unpacker(job.source, self.excludes, tick)
+                    yield from self._readings(job, unpacker)
+                    end.findings.append((job.source.path, unpacker.findings))
+            finally:
+                if our_turn:
+                    _turn.release()
+            yield end, Chunks(iter(()))
+
+    @staticmethod
+    def _readings(job: Job, unpacker: Unpacker) -> Iterator[tuple[Reading, Stream]]:
+        # The plan knows an archive's members by their order, which only holds while it is untouched.
+        ordered = job.resumes and any(resume is None or ordinal for ordinal, resume in job.resumes.items())
+        for log, stream in unpacker.logs(same_stamp=bool(ordered)):
+            resume = job.resumes.get(log.ordinal)
+            if resume is None and log.ordinal in job.resumes:
+                continue
+            if job.stop and isinstance(stream, FileStream):
+                stream.limit(job.stop)
+            if resume and job.start <= resume.start:
+                if not _wind(stream, resume):
+                    unpacker.findings.moved = True
+                    continue
+            elif job.start:
+                stream.skip(job.start)
+            yield Reading(job.source.path, log, stream.position), stream
+
+
+class RewriteEnd(NamedTuple):
+    """The key of an empty span that ends a rewrite. Without an `error`, the new spans replace the old."""
+
+    task: str
+    error: str | None
+
+
+class RewriteTask(NamedTuple):
+    """Builds new segments from these pieces of stored ones, and leaves out all their other blocks."""
+
+    segments: Sequence[SegmentInfo]
+    pieces: Sequence[Piece]
+    recut: bool  # joins a file's neighbouring pieces and cuts new blocks, instead of keeping the old ones
+
+    @property
+    def name(self) -> str:
+        return self.segments[0].name
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    def _chains(self) -> list[list[Piece]]:
+        chains: list[list[Piece]] = []
+        for piece in sorted(self.pieces) if self.recut else self.pieces:
+            last = chains[-1][-1] if chains and self.recut else None
+            if last and (last.file, last.start + last.size) == (piece.file, piece.start):
+                chains[-1].append(piece)
+            else:
+                chains.append([piece])
+        return chains
+
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]":
+        """The keys are (the task's name, the first piece of a chain), and last a `RewriteEnd`."""
+        from logsearch.indexer.build.builder import Built, Span, Stored
+
+        infos, opened = {info.name: info for info in self.segments}, dict[str, Segment]()
+        workspace = Workspace()
+
+        def blocks(chain: list[Piece]) -> Iterator[bytes]:
+            for piece in chain:
+                if piece.segment not in opened:
+                    if len(opened) >= 64:
+                        opened.clear()
+                    opened[piece.segment] = open_segment(builder.root, infos[piece.segment], workspace)
+                for block in range(piece.first_block, piece.first_block + piece.blocks):
+                    text = opened[piece.segment].text(block)
+                    tick(len(text))
+                    yield text
+
+        def text(chain: list[Piece]) -> Stream | Stored:
+            return Chunks(blocks(chain)) if self.recut else Stored(blocks(chain))
+
+        error = None
+        try:
+            for built in builder.build(((self.name, chain[0]), text(chain)) for chain in self._chains()):
+                error = next((span.error for span in built.spans if span.error), error)
+                if built.segment:  # it is about to be the only copy, so it is read back from the disk
+                    TemplateSegment(builder.root, built.segment, workspace).check_text()
+                yield built
+        except DamagedIndexError as damage:
+            error = str(damage)
+        yield Built(None, [Span(RewriteEnd(self.name, error), 0, 0, 0, 0, False, True, None)])

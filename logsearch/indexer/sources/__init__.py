@@ -1,0 +1,1 @@
+"""Lists, opens, unpacks and names logs."""

@@ -1,0 +1,257 @@
+"""Lists and opens sources. This is all that the indexer knows of where logs are kept."""
+
+import contextlib
+import fcntl
+import fnmatch
+import os
+import re
+import stat
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from io import FileIO, RawIOBase
+from typing import NamedTuple
+
+from logsearch.errors import LogsearchError
+from logsearch.indexer.sources.sniffing import has_binary_name
+from logsearch.indexer.sources.urls import is_url
+from logsearch.indexer.summary import Problem
+from logsearch.store.catalog import LOCK, POINTER
+from logsearch.store.checksum import digest
+
+_PIPE = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
+_GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
+
+
+class Source(NamedTuple):
+    """A file as it was when listed. Only its first `size` bytes are read, so the stamp describes them."""
+
+    path: str  # with links resolved
+    named: str  # the path by which it was found, which names its run
+    depth: int  # how many parts of `named` belong to the indexed folder
+    size: int | None  # None for a pipe, which is opened by `named` and can be read only once
+    mtime: float
+    stamp: int  # changes whenever the content may have
+    inode: int
+
+
+def mark(data: bytes) -> int:
+    """A checksum that fits SQLite's integers."""
+    return digest(data) >> 1
+
+
+def _stamp(status: os.stat_result) -> int:
+    if status.st_ctime_ns % 10**9 == 0 and abs(time.time() - status.st_ctime) < 2:
+        return 0  # the file system counts whole seconds, and this one may see another write
+    return mark(b"%d %d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def _source(path: str, named: str, depth: int, status: os.stat_result) -> Source:
+    return Source(path, named, depth, status.st_size, status.st_mtime, _stamp(status), status.st_ino)
+
+
+def look_at(path: str) -> Source | None:
+    """The source at a path that was indexed before, or None if it is gone."""
+    if is_url(path):
+        from logsearch.indexer.sources.objects import look_at_object
+
+        return look_at_object(path)
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return _source(path, path, 0, status) if stat.S_ISREG(status.st_mode) else None
+
+
+def same_file(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return False
+
+
+def is_pipe(path: str) -> bool:
+    return bool(_PIPE.fullmatch(path))
+
+
+def require_any(paths: Sequence[str]) -> None:
+    """A mistyped path should not leave a new, empty index behind."""
+    if not paths:
+        raise LogsearchError("name a file or folder to index")
+    if any(is_pipe(path) or os.path.lexists(path) for path in paths):
+        return
+    from logsearch.indexer.sources.objects import require_object
+
+    message = f"{', '.join(paths)}: no such file or folder"
+    for url in filter(is_url, paths):
+        try:
+            return require_object(url)
+        except OSError as error:
+            message = f"{url}: {error.strerror}" + "; a URL takes no wildcards" * ("*" in url)
+    raise LogsearchError(message)
+
+
+def read_ahead(sources: Sequence[Source]) -> Iterable[Source]:
+    """For sources that will be opened in this order."""
+    if not any(is_url(source.path) for source in sources):
+        return sources
+    from logsearch.indexer.sources.object_file import begun_early
+
+    return begun_early(sources)
+
+
+def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None] | None:
+    """The open file, and a number that follows it through renames. None if it is no longer the one listed."""
+    if source.size is None:
+        return FileIO(os.dup(0) if source.named == "-" else source.named), None
+    if is_url(source.path):
+        from logsearch.indexer.sources.object_file import open_object
+
+        return (remote, None) if (remote := open_object(source, same_stamp)) else None
+    try:
+        # It may have become a FIFO, whose opening would block.
+        descriptor = os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    file = None
+    try:
+        status = os.fstat(descriptor)
+        changed = same_stamp and (status.st_size, status.st_mtime) != (source.size, source.mtime)
+        if status.st_ino != source.inode or status.st_size < source.size or changed:
+            return None
+        file = FileIO(descriptor)
+    finally:
+        if file is None:
+            os.close(descriptor)
+    return file, mark(b"%d %b" % (source.inode, _generation(descriptor)))
+
+
+def _generation(descriptor: int) -> bytes:
+    """Tells a file from an earlier one whose inode it has been given."""
+    try:
+        return fcntl.ioctl(descriptor, _GET_GENERATION, bytes(8)) if sys.platform == "linux" else b""
+    except OSError:
+        return b""
+
+
+class Excludes:
+    """Globs that match a name or the end of a path below the indexed folder, or else an absolute path."""
+
+    def __init__(self, globs: Sequence[str]) -> None:
+        globs = sorted(glob.removeprefix("./").rstrip("/") for glob in globs)
+        absolute = [glob for glob in globs if glob.startswith("/") or is_url(glob)]
+        self._relative = self._compile((glob for glob in globs if glob not in absolute), "(?s:.*/)?")
+        self._absolute = self._compile(absolute, "")
+        self.mark = mark(os.fsencode("\0".join(globs)))
+        self._any = bool(globs)
+
+    @staticmethod
+    def _compile(globs: Iterable[str], start: str) -> re.Pattern[str]:
+        return re.compile("|".join(start + fnmatch.translate(glob) for glob in globs) or "(?!)")
+
+    def match(self, path: str, below: int) -> bool:
+        """`path[below:]` is the part below the indexed folder."""
+        return self._any and bool(self._relative.match(path[below:]) or self._absolute.match(path))
+
+    def match_member(self, name: str) -> bool:
+        return self._any and any(
+            self._relative.match(name, 0, end.start()) for end in re.finditer("!?/|$", name)
+        )
+
+
+class Listing:
+    """The regular files under some paths, each once, in a fixed order. Links to folders are not followed."""
+
+    def __init__(self, paths: Sequence[str], excludes: Excludes) -> None:
+        from logsearch.indexer.sources.objects import Objects
+
+        self.problems: list[Problem] = []
+        self.skipped: Counter[str] = Counter()
+        self.objects = Objects(excludes, self.skipped)
+        self._excludes = excludes
+        self._tops = [os.path.realpath(path) for path in paths if os.path.isdir(path)]
+        self._links: list[tuple[str, int, bool]] = []
+        self._seen: set[str | tuple[int, int]] = set()
+        self.sources: list[Source] = []
+        for path in paths:
+            with self._noting(path):
+                self._add_argument(path)
+        for link in self._links:  # last, so that a file goes by its own name where it can
+            with self._noting(link[0]):
+                self._add_link(*link)
+
+    @contextlib.contextmanager
+    def _noting(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.problems.append(Problem(path, error.strerror or str(error)))
+
+    def _add_argument(self, path: str) -> None:
+        if is_url(path):
+            return self.sources.extend(self.objects.list(path))
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            return self._walk(os.path.realpath(path))
+        folder, name = os.path.split(path)
+        named = os.path.join(os.path.realpath(folder), name)
+        if not stat.S_ISREG(status.st_mode):
+            self.problems.append(
+                Problem(path, "not a regular file; to read it, use `logsearch index - < FILE`")
+            )
+        elif self._excludes.match(named, len(named) - len(name)):
+            self.skipped["excluded"] += 1
+        else:
+            self._links.append((named, named.count("/"), True))
+
+    def _add_link(self, named: str, depth: int, asked: bool) -> None:
+        path = os.path.realpath(named)
+        if not os.path.exists(path):
+            self.skipped["special"] += 1
+        elif os.path.isdir(path):
+            if not any(f"{path}/".startswith(f"{top.rstrip('/')}/") for top in self._tops):
+                self.skipped["linked folder"] += 1
+        elif not asked and has_binary_name(named):
+            self.skipped["binary"] += 1
+        else:
+            self._add(path, named, depth, os.stat(path))
+
+    def _add(self, path: str, named: str, depth: int, status: os.stat_result) -> None:
+        identity = (status.st_dev, status.st_ino) if status.st_nlink > 1 else path
+        if not stat.S_ISREG(status.st_mode):
+            self.skipped["special"] += 1
+        elif identity not in self._seen:
+            self._seen.add(identity)
+            self.sources.append(_source(path, named, depth, status))
+
+    def _walk(self, top: str) -> None:
+        start = top.rstrip("/") + "/"
+        below, depth, folders = len(start), start.count("/"), [top]
+        while folders:
+            folder = folders.pop()
+            with self._noting(folder), contextlib.suppress(FileNotFoundError), os.scandir(folder) as scan:
+                entries = {entry.name: entry for entry in scan}
+                if not (LOCK in entries and POINTER in entries):  # an index, ours or another
+                    inner = [self._visit(entries[name], below, depth) for name in sorted(entries)]
+                    folders += filter(None, reversed(inner))
+
+    def _visit(self, entry: os.DirEntry[str], below: int, depth: int) -> str | None:
+        """Returns a folder to go into."""
+        path = entry.path
+        try:
+            if self._excludes.match(path, below):
+                self.skipped["excluded"] += 1
+            elif entry.is_symlink():
+                self._links.append((path, depth, False))
+            elif entry.is_dir():
+                return None if entry.name == ".git" else path
+            elif has_binary_name(entry.name):
+                self.skipped["binary"] += 1
+            else:
+                self._add(path, path, depth, entry.stat())
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self.problems.append(Problem(path, error.strerror or str(error)))
+        return None

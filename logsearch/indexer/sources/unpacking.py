@@ -1,0 +1,173 @@
+"""Finds the logs in one source, through any stack of compressions and archives, and within limits."""
+
+import posixpath
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from logsearch.errors import SourceError
+from logsearch.indexer.sources import sniffing
+from logsearch.indexer.sources.listing import Excludes, Source, mark, open_source
+from logsearch.indexer.sources.naming import MEMBER
+from logsearch.indexer.sources.streams import DECODERS, Chunks, FileStream, Stream, all_frames, as_utf8
+from logsearch.indexer.summary import Problem
+
+DEEPEST_NESTING = 8
+FREE_EXPANSION = 256 << 20
+GREATEST_RATIO = 1000
+HEAD = 1024  # the bytes whose checksum finds a stored log again
+_HOLE_NAMES = ("log", "out", "err")
+
+
+class Log(NamedTuple):
+    """What is known of a log before its text is read."""
+
+    ordinal: int  # among the logs of its source
+    path: str
+    mtime: float
+    inode: int | None
+    head: int
+    encoding: str | None  # of a source that is not UTF-8 or bytes
+
+
+class Findings:
+    """What reading a source turned up beside its logs."""
+
+    __slots__ = ("moved", "passing", "problems", "skipped")
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.skipped: dict[str, int] = {}  # by reason
+        self.passing = False  # a problem may be gone next time, though the source is the same
+        self.moved = False  # it vanished or was replaced after it was listed
+
+    def add(self, other: "Findings") -> None:
+        self.problems += other.problems
+        for reason, count in other.skipped.items():
+            self.skip(reason, count)
+        self.passing, self.moved = self.passing or other.passing, self.moved or other.moved
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        self.skipped[reason] = self.skipped.get(reason, 0) + count
+
+    def fail(self, path: str, error: Exception) -> None:
+        reason = getattr(error, "strerror", None) or str(error)
+        self.passing |= isinstance(error, OSError)
+        self.problems.append(Problem(path, reason))
+
+
+class Unpacker:
+    """`logs` gives each log with its stream, which is good until the next is asked for."""
+
+    def __init__(
+        self, source: Source, excludes: Excludes, tick: Callable[[int], None] = lambda size: None
+    ) -> None:
+        self._source, self._excludes, self._tick = source, excludes, tick
+        self._expanded = self._count = 0
+        self._inode: int | None = None
+        self._last_error: Exception | None = None
+        self._over: SourceError | None = None
+        self.findings = Findings()
+        self.is_archive = self.is_plain = False
+
+    def logs(self, archives: bool = True, same_stamp: bool = False) -> Iterator[tuple[Log, Stream]]:
+        """Without `archives`, it only notes that the source is one. `same_stamp` rules out even growth."""
+        source, self._archives = self._source, archives
+        try:
+            opened = open_source(source, same_stamp)
+        except OSError as error:
+            return self.findings.fail(source.path, error)
+        if opened is None:
+            self.findings.moved = True
+            return
+        file, self._inode = opened
+        with file:
+            self._file = FileStream(file, source.size, self._tick)
+            yield from self._guarded(self._file, source.path, source.mtime, 0)
+
+    def _fail(self, path: str, error: Exception) -> None:
+        """A fault in an archive shows in a member and again in the archive, but is told once."""
+        last, self._last_error = self._last_error, error
+        inside = last and self.findings.problems[-1].path.startswith(path + MEMBER)
+        if error is not last and not (inside and str(error) == str(last)):
+            self.findings.fail(path, error)
+
+    def _metered(self, chunks: Iterator[bytes]) -> Stream:
+        def counted() -> Iterator[bytes]:
+            for chunk in chunks:
+                self._tick(0)
+                self._expanded += len(chunk)
+                if self._expanded > FREE_EXPANSION + GREATEST_RATIO * self._file.position:
+                    self._over = self._over or SourceError(
+                        f"it expands more than {GREATEST_RATIO:,} times; if it is a real log, unpack it first"
+                    )
+                    raise self._over
+                yield chunk
+
+        return Chunks(counted())
+
+    def _guarded(self, stream: Stream, path: str, mtime: float, depth: int) -> Iterator[tuple[Log, Stream]]:
+        try:
+            yield from self._open(stream, path, mtime, depth)
+        except (OSError, SourceError) as error:
+            self._fail(path, error)
+
+    def _open(self, stream: Stream, path: str, mtime: float, depth: int) -> Iterator[tuple[Log, Stream]]:
+        head = stream.peek(sniffing.HEAD)
+        if stream is self._file and head == sniffing.HOLE and self._source.size:
+            head = self._file.read_at(self._source.size - sniffing.HEAD, sniffing.HEAD).rjust(512, b"\0")
+            kind = None  # what follows a hole says whether it is a log
+        else:
+            kind = sniffing.magic(head)
+        if kind in DECODERS or kind in ("tar", "zip"):
+            if depth == DEEPEST_NESTING:
+                raise SourceError(f"it is nested more than {DEEPEST_NESTING} archives and compressions deep")
+            if kind in DECODERS:
+                yield from self._open(self._metered(all_frames(stream, kind)), path, mtime, depth + 1)
+            else:
+                yield from self._members(stream, kind, path, depth + 1)
+            return
+        encoding = kind if kind and kind.startswith("utf") else None
+        if encoding:
+            stream = Chunks(as_utf8(stream, encoding))
+            head = stream.peek(sniffing.HEAD)
+        if kind != "binary" and self._is_log(path, head, raw=stream is self._file):
+            inode = self._inode if path == self._source.path else None
+            self._count, self.is_plain = self._count + 1, stream is self._file
+            yield Log(self._count - 1, path, mtime, inode, mark(stream.peek(HEAD)), encoding), stream
+        elif head and stream is self._file and sniffing.has_packed_name(path) and any(head):
+            raise SourceError("it is named as an archive, but does not start as one")
+        else:
+            self.findings.skip("binary" if head else "empty")
+        if stream.error:
+            raise stream.error
+
+    def _is_log(self, path: str, head: bytes, raw: bool) -> bool:
+        packed = raw and head and sniffing.has_packed_name(path)
+        if (not packed and sniffing.has_log_name(path)) or sniffing.reads_as_text(head):
+            return True
+        if raw:
+            return bool(head) and self._source.size is None
+        name = path.rpartition("/")[2].lower()
+        return head == sniffing.HOLE and any(word in name for word in _HOLE_NAMES)
+
+    def _members(self, stream: Stream, kind: str, path: str, depth: int) -> Iterator[tuple[Log, Stream]]:
+        self.is_archive = True
+        if not self._archives:
+            return
+        from logsearch.indexer.sources.archives import tar_members, zip_members
+
+        for name, mtime, content in (tar_members if kind == "tar" else zip_members)(stream):
+            inner = content if content is None or isinstance(content, Stream) else self._metered(content)
+            member = f"{path}{MEMBER}{posixpath.normpath(name).lstrip('/')}"
+            if inner is None:
+                self.findings.skip("special")
+            elif not name:
+                inner.skip(1 << 62)
+            elif self._excludes.match_member(member[len(self._source.path) + len(MEMBER) :]):
+                self.findings.skip("excluded")
+            elif sniffing.has_binary_name(member) or "/.git/" in f"/{name}":
+                self.findings.skip("binary")
+            else:
+                yield from self._guarded(inner, member, mtime, depth)
+            if self._over:
+                raise self._over

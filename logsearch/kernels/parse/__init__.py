@@ -1,0 +1,1 @@
+"""Kernels that read what a record says."""

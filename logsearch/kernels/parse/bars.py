@@ -1,0 +1,168 @@
+"""Progress bars and counters."""
+
+from __future__ import annotations
+
+from logsearch.columns import ABSENT, BAR, BAR_NAME, BAR_TOTAL, FIXED_STRINGS, PROGRESS, STEP
+from logsearch.kernels.parse.guards import (
+    at_most,
+    number_at,
+    numeral,
+)
+from logsearch.kernels.parse.keys import word_start
+from logsearch.kernels.parse.keywords import EPOCH_KEY, EVALUATION, STEP_KEY, keyword
+from logsearch.kernels.parse.row import (
+    NO_UNIT,
+    Row,
+    add_point,
+    flag,
+    get,
+    put,
+    put_first,
+    span,
+)
+from logsearch.kernels.parse.units import RATE, unit_after
+from logsearch.kernels.runtime.bits import at, between, equal, first_one, literal, look
+from logsearch.kernels.runtime.source import Bytes, large, shared
+from logsearch.kernels.text.chars import (  # fmt: skip
+    CLOSE_SQUARE,
+    COLON,
+    COMMA,
+    DIGIT,
+    LETTER,
+    MINUS,
+    OPEN_ROUND,
+    OPEN_SQUARE,
+    PIPE,
+    SLASH,
+    SPACE,
+    WHITE,
+    find,
+    has,
+    is_a,
+    peek,
+    peek_back,
+    skip,
+    skip_back,
+    skip_to,
+)
+
+_RATE = FIXED_STRINGS.index("bar rate")
+_BAR, _CLOCKS, _ENDLESS, _NO_TOTAL = literal(b"%|"), literal(b" ["), literal(b"it ["), literal(b"/? [")
+_BOX_DRAWING = 0xE2
+_LONGEST_BAR = 1000  # in bytes
+_LONGEST_TITLE = 40
+
+
+@shared
+def _name(text: Bytes, body: int, bar: int, row: Row) -> int:
+    """A bar's name is its description up to the first digit or mark: `Epoch` of `Epoch 3:`."""
+    i = first = skip_to(text, body, bar, LETTER)
+    while i < bar:
+        eight = look(text, i, bar)
+        found = between(eight, 0x30, 0x3E) | equal(eight, OPEN_ROUND) | equal(eight, OPEN_SQUARE)
+        i += first_one(found) >> 3
+        if found:
+            break
+    return span(first, skip_back(text, min(i, bar), first, WHITE), row)
+
+
+@shared
+def _tqdm(text: Bytes, body: int, start: int, count: int, total: int, i: int, end: int, row: Row) -> int:
+    """Reads ` [00:10<00:20, 2.1it/s` at `i`. Returns where the postfix begins."""
+    close = find(text, i, end, CLOSE_SQUARE)
+    if get(row, BAR_NAME) != ABSENT:
+        return close
+    put(row, BAR_NAME, _name(text, body, start, row))
+    put(row, BAR, count)
+    put(row, BAR_TOTAL, total)
+    comma = find(text, i, close, COMMA)
+    first = skip(text, comma + 1, close, WHITE)
+    if not is_a(peek(text, first, close), DIGIT):
+        return comma
+    stop = number_at(text, first, close, row)[1]
+    unit, unit_end, kind = unit_after(text, stop, close)
+    after = peek(text, unit_end, end)
+    if kind == RATE and (after == COMMA or after == CLOSE_SQUARE):
+        add_point(row, _RATE, span(unit, unit_end, row), first)
+    return unit_end
+
+
+@large
+def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) -> int:
+    """What may begin with the whole number from `start` to `stop`. Returns its end, or -1.
+
+    That is tqdm's `12%|##  | 3/25 [00:10`, `3/25 [00:10` or `50it [00:10`, Keras's `600/600 - `, or Rich's
+    `━━ 3/25`.
+    """
+    drawn = has(text, stop, end, _BAR)
+    reach = min(stop + _LONGEST_BAR, end)
+    count, i = numeral(
+        text, skip(text, find(text, stop + 2, reach, PIPE) + 1, end, WHITE) if drawn else start, end, row
+    )
+    total = ABSENT
+    if has(text, i, end, _ENDLESS) or has(text, i, end, _NO_TOTAL):
+        i += 2
+    elif peek(text, i, end) == SLASH:
+        total, i = numeral(text, i + 1, end, row)
+    clock = skip(text, i + 2, end, DIGIT)
+    if (
+        count >= 0
+        and i > stop
+        and has(text, i, end, _CLOCKS)
+        and clock > i + 2
+        and peek(text, clock, end) == COLON
+    ):
+        return _tqdm(text, body, start, count, total, i, end, row)
+    if drawn:  # scaled counts such as `1.2G/5G`, or a bar cut short
+        return find(text, stop, reach, CLOSE_SQUARE)
+    mark = peek(text, i + 1, end)
+    if peek(text, i, end) == SPACE and skip_back(text, start, body, WHITE) == body:
+        if (mark == MINUS or mark == OPEN_SQUARE or mark == _BOX_DRAWING) and at_most(
+            text, count, total, end, row
+        ):
+            put_first(row, STEP, count)
+            return i
+    if start - 4 >= body and at(text, start - 4) == _BOX_DRAWING and at_most(text, count, total, end, row):
+        put_first(row, BAR, count)
+        return i
+    return -1
+
+
+@shared
+def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, end: int, row: Row) -> int:
+    """`Epoch: [3]`, `Step [20/90]` or a position such as `[ 60/4572]`. Returns its end, or -1."""
+    count, i = numeral(text, start, end, row)
+    total = ABSENT
+    if peek(text, i, end) == SLASH:
+        total, i = numeral(text, skip(text, i + 1, end, WHITE), end, row)
+    shares = total >= 0 and peek(text, i, end) == SPACE and peek(text, i + 1, end) == OPEN_ROUND
+    if count < 0 or not (shares or peek(text, i, end) == CLOSE_SQUARE):
+        return -1
+    stop = skip_back(text, bracket, floor, WHITE)
+    stop -= 1 if peek_back(text, stop, floor) == COLON else 0
+    word = word_start(text, stop, floor)
+    meaning = keyword(text, word, stop)
+    if meaning & EPOCH_KEY:
+        add_point(row, span(word, stop, row), NO_UNIT, start)
+        flag(row, PROGRESS)
+    elif meaning & STEP_KEY:
+        put_first(row, STEP, count)
+    elif get(row, BAR_NAME) == ABSENT and at_most(text, count, total, end, row):
+        put(row, BAR, count)
+        put(row, BAR_TOTAL, total)
+    return i
+
+
+@shared
+def counts_evaluation(text: Bytes, i: int, end: int) -> bool:
+    """Whether a message begins like `Test: [3/50]` or `Epoch(val) [1][3/50]`."""
+    stop = min(i + _LONGEST_TITLE, end)
+    while i < stop and at(text, i) != SLASH:
+        word = skip_to(text, i, stop, LETTER | DIGIT)
+        if is_a(peek(text, word, stop), DIGIT):
+            return False
+        i = skip(text, word, stop, LETTER)
+        if keyword(text, word, i) & EVALUATION:
+            return True
+        i = skip(text, i, stop, DIGIT)  # of a name such as `node7`
+    return False

@@ -1,0 +1,147 @@
+"""Every reading whose course can depend on the value of a digit. The parsers look at digits only through these.
+
+Each notes a *guard*: the question that it asked, where, and the answer. Another record of the template takes
+the same course through the parsers if it gives the same answers. One that does not is *odd*, and is parsed alone.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from logsearch.columns import ABSENT, MINUTE
+from logsearch.kernels.parse.keywords import keyword
+from logsearch.kernels.parse.number import as_count, read_number
+from logsearch.kernels.parse.row import (  # fmt: skip
+    CELLS,
+    COUNT,
+    DIGITS,
+    EPOCH,
+    GUARDS,
+    LONGEST_STRING,
+    Row,
+    followed,
+    get,
+    put,
+    put_first,
+    recipe,
+)
+from logsearch.kernels.parse.stamp import NO_STAMP, time_at
+from logsearch.kernels.runtime.bits import at
+from logsearch.kernels.runtime.source import Bytes, Int, large, shared
+from logsearch.kernels.text.chars import COMMA, DIGIT, LETTER, MINUS, PLUS, is_a, peek, skip, whole
+
+MOST_GUARDS = 16
+"""With more, every later record of the template is odd."""
+
+Number = tuple[int, int, bool]
+"""(start, end, whether it is all digits)"""
+
+_FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS = range(2, 8)  # STAMP and EPOCH are questions too
+_SAFE_DIGITS = 9  # always fit an int32
+_PLACE = (1 << 17) - 1
+
+
+@shared
+def _time_answer(i: int, stop: int, minute: int) -> int:
+    return 2 * (stop - i) + (0 if minute == ABSENT else 1)
+
+
+@large
+def _answer(text: Bytes, question: int, i: int, end: int) -> int:
+    if question == _FITS:
+        return 1 if whole(text, i, end)[0] >= 0 else 0
+    if question == _ORDERED:
+        first, stop = whole(text, i, end)
+        return 1 if first <= whole(text, skip(text, stop, end, ~DIGIT), end)[0] else 0
+    if question == _MEANS:
+        return keyword(text, i, end) >> 8
+    value, stop, _ = read_number(text, i, end)
+    if question == _ENDS:
+        return stop - i
+    return 1 if (value == 0 if question == _ZERO else as_count(value) >= 0) else 0
+
+
+@shared
+def _note(question: int, i: int, end: int, answer: int, row: Row) -> None:
+    count = get(row, GUARDS)
+    put(row, GUARDS, count + 1)
+    if count < MOST_GUARDS:
+        place = row[1] // CELLS * MOST_GUARDS + count
+        row[3][place] = answer << 37 | (end - row[2]) << 20 | (i - row[2]) << 3 | question
+
+
+@shared
+def _ask(text: Bytes, question: int, i: int, end: int, row: Row) -> int:
+    answer = _answer(text, question, i, end)
+    _note(question, i, end, answer, row)
+    return answer
+
+
+@shared
+def holds(guard: Int, text: Bytes, start: int) -> tuple[bool, int]:
+    """Whether the record at `start` gives the guard's answer; and the minute, if the question was a time."""
+    question, i, end = guard & 7, start + (guard >> 3 & _PLACE), start + (guard >> 20 & _PLACE)
+    if question > EPOCH:
+        return _answer(text, question, i, end) == guard >> 37, np.int64(ABSENT)  # type: ignore[return-value]
+    stop, minute, _ = time_at(text, i, end, question)
+    return _time_answer(i, stop, minute) == guard >> 37, minute
+
+
+@shared
+def numeral(text: Bytes, i: int, end: int, row: Row) -> tuple[int, int]:
+    """The recipe of the digits at `i`, and their end. It is ABSENT if there are none, or too many for an int32."""
+    stop = skip(text, i, end, DIGIT)
+    if stop == i or (stop - i > _SAFE_DIGITS and not _ask(text, _FITS, i, stop, row)):
+        return ABSENT, stop
+    return recipe(i, DIGITS, row), stop
+
+
+@shared
+def at_most(text: Bytes, count: int, total: int, end: int, row: Row) -> bool:
+    """Compares two numerals, of which the second is the next after the first."""
+    return count >= 0 and total >= 0 and _ask(text, _ORDERED, followed(count, row[2])[0], end, row) == 1
+
+
+@large
+def number_at(text: Bytes, i: int, end: int, row: Row) -> Number:
+    """It ends at `i` if there is none. `0,125` is no grouped number, and a very long one can be unreadable."""
+    _, stop, integer = read_number(text, i, end)
+    first = i + 1 if peek(text, i, end) == MINUS or peek(text, i, end) == PLUS else i
+    comma = skip(text, first, min(first + 3, end), DIGIT)
+    grouped = peek(text, comma, end) == COMMA and skip(text, comma + 1, end, DIGIT) == comma + 4
+    if grouped or stop - i > LONGEST_STRING or (stop == i and is_a(peek(text, first + 1, end), ~LETTER)):
+        _note(_ENDS, i, end, stop - i, row)
+    return i, stop, integer
+
+
+@shared
+def counted(text: Bytes, number: Number, row: Row) -> int:
+    """The recipe of the number as a step or a rank; ABSENT if it is negative, fractional or too large."""
+    i, stop, integer = number
+    plain = integer and stop - i <= _SAFE_DIGITS and at(text, i) != MINUS
+    return recipe(i, COUNT, row) if plain or _ask(text, _COUNTS, i, stop, row) else ABSENT
+
+
+@shared
+def is_zero(text: Bytes, number: Number, row: Row) -> bool:
+    return _ask(text, _ZERO, number[0], number[1], row) == 1
+
+
+@shared
+def type_name(text: Bytes, start: int, stop: int, row: Row) -> int:
+    """`keyword`, for the callers that want one with digits, such as `int8`."""
+    if stop > start and is_a(at(text, start), LETTER) and is_a(at(text, stop - 1), DIGIT):
+        return _ask(text, _MEANS, start, stop, row) << 8
+    return keyword(text, start, stop)
+
+
+@shared
+def read_time(text: Bytes, i: int, end: int, way: int, row: Row) -> int:
+    """Reads a STAMP or an EPOCH. Returns its end, or `i` if none starts there."""
+    stop, minute, _ = time_at(text, i, end, way)
+    if stop == NO_STAMP:
+        return i
+    _note(way, i, end, _time_answer(i, stop, minute), row)
+    if minute != ABSENT:
+        put_first(row, MINUTE, recipe(i, way, row))
+    return stop

@@ -1,0 +1,86 @@
+"""One table of the words that the parsers know, looked up without regard to case."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from logsearch import columns
+from logsearch.kernels.runtime.bits import LOWER, MIX, first_bytes, load, look, shift_down, signed
+from logsearch.kernels.runtime.source import Bytes, large
+
+# A meaning is a kind in the high bits and, for levels and months, a number in the low eight.
+(
+    LEVEL_WORD, MONTH, WEEKDAY, TIME_UNIT, UNIT, STEP_KEY, EPOCH_KEY, RANK_KEY, TIME_KEY, LEVEL_KEY, CONSTANT,
+    TOOK, NCCL_TYPE, GLOBAL_STEP_KEY, COUNTER_KEY, NOT_STEP, QUALIFIER, EVALUATION, RESULT, LINK, WRAPPER,
+) = (256 << bit for bit in range(21))  # fmt: skip
+
+_WORDS = {
+    LEVEL_WORD + columns.TRACE: "trace",
+    LEVEL_WORD + columns.DEBUG: "debug",
+    LEVEL_WORD + columns.INFO: "info notice",
+    LEVEL_WORD + columns.WARNING: "warn warning",
+    LEVEL_WORD + columns.ERROR: "error err",
+    LEVEL_WORD + columns.CRITICAL: "critical fatal",
+    **{
+        MONTH + n: name for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
+    },
+    WEEKDAY: "mon tue wed thu fri sat sun",
+    TIME_UNIT: "ns us ms msec s sec secs second seconds milliseconds min mins minutes h hr hrs hours day days",
+    UNIT: "b kb mb gb tb kib mib gib tib bytes k m g t x w kw hz mhz ghz db fps qps reqs req "
+    "gflops tflops pflops gbps mbps",
+    STEP_KEY: "step iter itr iteration step_num train_step training_step train/step _step current_step "
+    "current_steps cur_step iter_num train_iter trainer/step optimizer_step optim_step update_step step_idx",
+    STEP_KEY + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates",
+    # A step only where the record goes on to measure something.
+    COUNTER_KEY: "steps iters batch batch_idx it update updates episode",
+    NOT_STEP: "per warmup max total every each lr decay log logging save accumulation time avg",
+    EPOCH_KEY: "epoch epoch_num ep train/epoch",
+    RANK_KEY: "rank global_rank",
+    TIME_KEY: "time timestamp ts asctime datetime time_ms _timestamp @timestamp",
+    LEVEL_KEY: "level levelname severity",
+    CONSTANT: "true false none null n/a",
+    TOOK: "in took",
+    QUALIFIER: "train training val valid validation test eval dev avg average mean total best max min peak lm "
+    "grad learning time",
+    EVALUATION: "val valid validation validate validating test testing eval evaluation evaluating",
+    RESULT: "loss acc accuracy ppl perplexity reward",
+    LINK: "is was of",
+    WRAPPER: "tensor array np.float64 np.float32 np.float16 np.int64 np.int32",
+    NCCL_TYPE: "float double half bfloat16 int8 uint8 int32 uint32 int64 uint64 f8e4m3 f8e5m2",
+}
+_BITS = 10
+
+
+def _table() -> np.ndarray:
+    """Open addressing; slot n is a signature at 2n and its meaning at 2n + 1."""
+    table = np.zeros(2 << _BITS, np.int64)
+    for meaning, words in _WORDS.items():
+        for word in words.split():
+            folded = bytes(byte | 0x20 for byte in word.encode())
+            signature = int.from_bytes(folded[:8], "little")
+            if len(word) > 8:
+                signature ^= int.from_bytes(folded[-8:], "little") * int(MIX) ^ len(word)
+            slot = signature * int(MIX) % (1 << 64) >> (64 - _BITS)
+            while table[2 * slot] not in (0, signed(signature)):
+                slot = (slot + 1) % (1 << _BITS)
+            table[2 * slot] = signed(signature)
+            table[2 * slot + 1] |= meaning
+    return table
+
+
+_TABLE = _table()
+
+
+@large
+def keyword(text: Bytes, start: int, stop: int) -> int:
+    """The meaning of `text[start:stop]`, or 0."""
+    size = stop - start
+    if size <= 0 or size > 16:
+        return 0
+    signature = first_bytes(look(text, start, stop) | LOWER, size)
+    if size > 8:
+        signature ^= (load(text, stop - 8) | LOWER) * MIX ^ size
+    slot = shift_down(signature * MIX, 64 - _BITS)
+    while _TABLE[np.uint64(2 * slot)] != 0 and _TABLE[np.uint64(2 * slot)] != signature:
+        slot = (slot + 1) & ((1 << _BITS) - 1)
+    return _TABLE[np.uint64(2 * slot + 1)]  # type: ignore[no-any-return]

@@ -1,0 +1,274 @@
+"""Reads one record: its header, then its message, hopping from one digit or separator to the next."""
+
+from __future__ import annotations
+
+from logsearch.columns import ABSENT, BAR_NAME, BLANK, FLAGS, LEVEL, NO_POINTS, POINTS, SAID_RANK, STEP
+from logsearch.kernels.parse.bandwidth import read_bandwidth
+from logsearch.kernels.parse.bars import read_bar, read_bracketed
+from logsearch.kernels.parse.guards import (
+    number_at,
+    read_time,
+    type_name,
+)
+from logsearch.kernels.parse.header import read_header
+from logsearch.kernels.parse.keys import last_word, word_end
+from logsearch.kernels.parse.keywords import (
+    CONSTANT,
+    LEVEL_KEY,
+    LEVEL_WORD,
+    MONTH,
+    TIME_KEY,
+    WEEKDAY,
+    WRAPPER,
+    keyword,
+)
+from logsearch.kernels.parse.mlperf import MARKER, read_mlperf
+from logsearch.kernels.parse.nccl import is_nccl_prefix, read_nccl
+from logsearch.kernels.parse.pairs import NO_SEPARATOR, read_pair
+from logsearch.kernels.parse.row import STAMP, Row, flag, get, put, put_first
+from logsearch.kernels.parse.shapes import (
+    DUMP,
+    is_argument,
+    is_assignment,
+    is_long_dump,
+    is_raised,
+    is_unreadable,
+    judge,
+)
+from logsearch.kernels.runtime.bits import (
+    LOWER,
+    ONES,
+    at,
+    begins,
+    between,
+    equal,
+    first_one,
+    literal,
+    look,
+    plus,
+    shift_down,
+)
+from logsearch.kernels.runtime.source import Bytes, shared
+from logsearch.kernels.text.chars import (  # fmt: skip
+    ALNUM,
+    CLOSE_ROUND,
+    CLOSE_SQUARE,
+    COLON,
+    COMMA,
+    DIGIT,
+    DOT,
+    EQUALS,
+    KEY,
+    LETTER,
+    MINUS,
+    NAME,
+    OPEN_ROUND,
+    OPEN_SQUARE,
+    PERCENT,
+    PLUS,
+    QUOTES,
+    SLASH,
+    SPACE,
+    WHITE,
+    ZERO,
+    find,
+    had,
+    has,
+    is_a,
+    peek,
+    peek_back,
+    skip,
+    skip_back,
+)
+from logsearch.kernels.text.records import trimmed, within_limit
+
+_MOST_GLUED = 4
+_MOST_MISSES = 8  # numbers in a row that mean nothing. After them, only separators are looked for.
+_WATCH = 40  # a `nan` with no separator is looked for this far after the start, or after another such pair
+_TEE, _NAN, _INF, _INFO = literal(b"[rank"), literal(b"nan"), literal(b"inf"), literal(b"info")
+
+
+@shared
+def _next_mark(text: Bytes, i: int, end: int, lowest: int, watch: int) -> int:
+    """The next byte from `lowest` to `=` or, before `watch`, a word that may be `nan` or `inf`; else `end`."""
+    while i < end:
+        eight = look(text, i, end)
+        found = between(eight, lowest, EQUALS)
+        if i < watch:
+            # Words whose third letter is `n` or `f`, which differ in one bit, are checked in full.
+            third = equal(look(text, i + 3, end) | LOWER | 0x08 * ONES, 0x6E) & equal(eight, SPACE)
+            third &= ~found & plus(found, -1)
+            while third:
+                word = i + (first_one(third) >> 3) + 1
+                if _is_special(look(text, word, end)):
+                    return word
+                third &= plus(third, -1)
+        if found:
+            return i + (first_one(found) >> 3)
+        i += 8
+    return end
+
+
+@shared
+def _is_special(eight: int) -> bool:
+    """Whether a word begins with `nan` or `inf`, and is not the most common such word."""
+    eight |= LOWER
+    return begins(eight, _NAN) or (begins(eight, _INF) and not begins(eight, _INFO))
+
+
+@shared
+def _starts_number(text: Bytes, i: int, end: int) -> bool:
+    eight = look(text, i, end)
+    if eight & 255 == MINUS or eight & 255 == PLUS:
+        eight = shift_down(eight, 8)
+    if eight & 255 == DOT:
+        return is_a(eight >> 8 & 255, DIGIT)
+    return is_a(eight & 255, DIGIT) or _is_special(eight)
+
+
+@shared
+def _is_key(text: Bytes, i: int, end: int) -> bool:
+    """Whether another pair follows a slash, as in DeepSpeed's `epoch=0/micro_step=8/global_step=2`."""
+    return is_a(peek(text, i, end), LETTER) and peek(text, skip(text, i, end, NAME), end) == EQUALS
+
+
+@shared
+def _text_value(text: Bytes, floor: int, separator: int, i: int, stop: int, end: int, row: Row) -> int:
+    """The meaning of a value that is a word. A structured logger's level or date is noted."""
+    called = peek(text, stop, end) == OPEN_ROUND
+    meaning = type_name(text, i, stop, row) if called else keyword(text, i, stop)
+    if meaning & (LEVEL_WORD | MONTH | WEEKDAY) and (
+        at(text, separator) == EQUALS or is_a(at(text, i - 1), QUOTES)
+    ):
+        word, word_stop = last_word(text, skip_back(text, separator, floor, WHITE), floor)
+        key = keyword(text, word, word_stop)
+        if meaning & LEVEL_WORD and key & LEVEL_KEY:
+            put_first(row, LEVEL, meaning & 255)
+        elif key & TIME_KEY:
+            read_time(text, i, end, STAMP, row)
+    return meaning
+
+
+@shared
+def _glued_prefix(text: Bytes, body: int, colon: int) -> int:
+    """The start of a `[rank3]:` that ends at this colon within a message, or -1."""
+    digits = skip_back(text, colon - 1, body, DIGIT)
+    return digits - 5 if body + 5 < digits < colon - 1 and had(text, digits, body, _TEE) else -1
+
+
+@shared
+def _message(text: Bytes, body: int, end: int, row: Row) -> int:
+    """Returns where another record is glued on, or `end`."""
+    i = first = skip(text, body, end, WHITE)
+    if i >= end or is_unreadable(text, i, end, row):
+        return end
+    if is_a(at(text, i), DIGIT) and read_bandwidth(text, i, end, row):
+        return end
+    floor, watch, resume = body, i + _WATCH, end
+    pairs = texts = constants = fractions = misses = 0
+    while True:
+        i = _next_mark(text, i, end, ZERO if misses < _MOST_MISSES else COLON, watch)
+        if i >= end:
+            break
+        mark, before = at(text, i), peek_back(text, i, body)
+        separator, closer = NO_SEPARATOR, 0
+        if mark == COLON or mark == EQUALS:
+            separator, after = i, peek(text, i + 1, end)
+            if mark == EQUALS:
+                if pairs < 4 and is_argument(text, body, i):
+                    flag(row, DUMP if get(row, STEP) == ABSENT else 0)
+                    return end
+            elif after == COLON and has(text, i, end, MARKER):
+                return read_mlperf(text, i, end, row)
+            elif is_a(after, DIGIT) and is_nccl_prefix(text, i, end):
+                read_nccl(text, floor, i, end, row)
+                return end
+            elif before == CLOSE_SQUARE and _glued_prefix(text, body, i) >= 0:
+                resume = _glued_prefix(text, body, i)
+                break
+            elif fractions == 0 and is_raised(text, body, i, row):
+                return end
+            pairs += 1
+            i = skip(text, i + 1, end, WHITE)
+            after = peek(text, i, end)
+            if after == OPEN_SQUARE:  # of a list only DeepSpeed's `lr=[1e-05, 1e-05]` is read
+                stop = skip(text, i + 1, end, DIGIT)
+                listed = (
+                    stop > i + 1 and peek(text, stop, end) != SLASH and peek(text, stop, end) != CLOSE_SQUARE
+                )
+                if not listed or (
+                    mark == COLON and peek(text, stop, end) != DOT and peek(text, stop, end) != COMMA
+                ):
+                    continue
+                if mark == COLON or peek(text, stop, end) == COMMA:
+                    i = find(text, stop, end, CLOSE_SQUARE)
+                    continue
+                closer = CLOSE_SQUARE
+            i += 1 if closer or is_a(after, QUOTES) else 0
+            if not _starts_number(text, i, end):
+                stop = word_end(text, i, end)
+                meaning = _text_value(text, floor, separator, i, stop, end, row)
+                if not (meaning & WRAPPER and peek(text, stop, end) == OPEN_ROUND):
+                    texts += 1 if stop > i else 0
+                    if meaning & CONSTANT:
+                        constants, floor = constants + 1, stop
+                    if is_long_dump((pairs, texts, constants, fractions), row):
+                        flag(row, DUMP)
+                        return end
+                    i = stop
+                    continue
+                i, closer = stop + (2 if peek(text, stop + 1, end) == OPEN_SQUARE else 1), CLOSE_ROUND
+        elif not is_a(mark, ALNUM):
+            i += 1
+            continue
+        elif before == MINUS and is_a(peek_back(text, i - 1, body), WHITE):
+            i -= 1
+        elif is_a(before, KEY):
+            i, misses = word_end(text, i, end), misses + 1
+            continue
+
+        number = number_at(text, i, end, row)
+        _, stop, integer = number
+        done, after = -1, peek(text, stop, end)
+        if integer and (after == PERCENT or after == SLASH or after == 0x69):
+            done = read_bar(text, body, i, stop, end, row)
+        if integer and done < 0 and separator < 0 and (after == SLASH or after == CLOSE_SQUARE):
+            bracket = skip_back(text, i, floor, WHITE)
+            if peek_back(text, bracket, floor) == OPEN_SQUARE:
+                done = read_bracketed(text, floor, bracket - 1, i, end, row)
+        if done < 0 and stop > i and (separator >= 0 or i == first or before != DOT):
+            if pairs == 1 and separator >= 0 and is_assignment(text, separator, number, end, row):
+                break
+            points = get(row, POINTS)
+            joined = after == SLASH and mark == EQUALS and _is_key(text, stop + 1, end)
+            done = read_pair(text, body, floor, separator, number, stop if joined else end, row)
+            done += 1 if joined and done >= 0 else 0
+            fractions += 1 if get(row, POINTS) > points and not integer else 0
+        if done < 0:
+            i, misses = word_end(text, max(stop, i + 1), end), misses + 1
+            continue
+        if separator < 0 or integer:
+            watch = done + _WATCH
+        floor = i = find(text, done, min(done + 200, end), closer) if closer else done
+        misses = 0
+        if peek(text, i, end) == CLOSE_SQUARE and get(row, BAR_NAME) != ABSENT:
+            resume = i + 1
+            break
+    judge(text, body, first, resume, (pairs, texts, constants, fractions), row)
+    return resume
+
+
+@shared
+def read_record(text: Bytes, start: int, end: int, row: Row) -> None:
+    end = trimmed(text, start, end)
+    if end == start:
+        flag(row, BLANK)
+        return
+    end = within_limit(text, start, end)
+    glued = 0
+    while start < end and glued < _MOST_GLUED:
+        start, glued = _message(text, read_header(text, start, end, row), end, row), glued + 1
+    if get(row, FLAGS) & NO_POINTS:
+        put(row, POINTS, 0)
+        put(row, STEP, ABSENT)
+        put(row, SAID_RANK, ABSENT)

@@ -1,0 +1,294 @@
+"""Numeric pairs: what a number is, given the words before it and the unit after it.
+
+The kernels store keys as printed. Whether a key names a metric is decided on the host (`metric_names`).
+"""
+
+from __future__ import annotations
+
+from logsearch.columns import ABSENT, BAR, BAR_NAME, FLAGS, GROUP_RANK, POINTS, PROGRESS, SAID_RANK, STEP
+from logsearch.kernels.parse.guards import (
+    Number,
+    counted,
+    numeral,
+    read_time,
+)
+from logsearch.kernels.parse.keys import (  # fmt: skip
+    has_letter,
+    is_identifier,
+    key_start,
+    last_word,
+    phrase_start,
+    qualified,
+    word_before,
+    word_start,
+)
+from logsearch.kernels.parse.keywords import (  # fmt: skip
+    COUNTER_KEY,
+    EPOCH_KEY,
+    GLOBAL_STEP_KEY,
+    LINK,
+    NOT_STEP,
+    RANK_KEY,
+    RESULT,
+    STEP_KEY,
+    TIME_KEY,
+    TIME_UNIT,
+    TOOK,
+    UNIT,
+    keyword,
+)
+from logsearch.kernels.parse.row import (
+    EPOCH,
+    LONGEST_STRING,
+    STAMP,
+    Row,
+    add_point,
+    flag,
+    get,
+    put,
+    put_first,
+    span,
+)
+from logsearch.kernels.parse.units import DURATION, RATE, continues, mixed_duration_end, unit_after
+from logsearch.kernels.runtime.bits import at, begins, literal, look
+from logsearch.kernels.runtime.source import Bytes, large, shared
+from logsearch.kernels.text.chars import (  # fmt: skip
+    CLOSE_SQUARE,
+    COLON,
+    DIGIT,
+    EQUALS,
+    KEY,
+    LETTER,
+    OPEN_ROUND,
+    OPEN_SQUARE,
+    PIPE,
+    QUOTES,
+    SLASH,
+    SPACE,
+    WHITE,
+    ZERO,
+    find,
+    find_between,  # fmt: skip
+    had,
+    is_a,
+    peek,
+    peek_back,
+    skip,
+    skip_back,
+)
+
+NO_SEPARATOR = -1
+_MOST_BARE_WORDS = 3
+_LONGEST_NEXT_KEY = 24
+_MOST_PHRASE_WORDS = 9  # before `in 3.2s`
+_GLOBAL_STEP, _NUM_UPDATES, _THEIR_SIZE = literal(b"bal_step"), literal(b"_updates"), len("global_step")
+_HEADING_END, _SOURCE = literal(b") |"), literal(b".cpp:")
+_UPRIGHT, _NUMBER_SIGN = literal("│".encode()), 0x23
+_WATCHDOG, _NCCL, _PROCESS = literal(b"] Watchd"), literal(b"] NCCL"), literal(b"] Proces")
+
+
+@shared
+def _meaning(text: Bytes, word: int, stop: int) -> int:
+    """That of a key's last word. `trainer/global_step` and `valid_num_updates` are steps too."""
+    tail = stop - _THEIR_SIZE
+    if tail > word + 5:
+        eight = look(text, stop - 8, stop)
+        if (begins(eight, _GLOBAL_STEP) and at(text, tail - 1) == SLASH) or (
+            begins(eight, _NUM_UPDATES) and tail == word + 6
+        ):
+            word = tail
+    return keyword(text, word, stop)
+
+
+@shared
+def _rank(text: Bytes, body: int, word: int, number: Number, end: int, row: Row) -> None:
+    """`[Rank 3]`. ProcessGroupNCCL prints the rank within a group that way."""
+    eight = look(text, number[1], end)
+    if eight & 255 == CLOSE_SQUARE:
+        source = skip_back(text, number[0] - 8, body, DIGIT)
+        grouped = peek_back(text, word, body) != OPEN_SQUARE or had(text, source, body, _SOURCE)
+        grouped = grouped or begins(eight, _WATCHDOG) or begins(eight, _NCCL) or begins(eight, _PROCESS)
+        put_first(row, GROUP_RANK if grouped else SAID_RANK, counted(text, number, row))
+
+
+@shared
+def _leads(text: Bytes, separator: int, row: Row) -> bool:
+    """Whether a counter comes first in its record, or next after the epoch. A leading `batch=16` is a size."""
+    if get(row, FLAGS) & PROGRESS:
+        return get(row, POINTS) == 1
+    return get(row, POINTS) == 0 and (separator < 0 or at(text, separator) == COLON)
+
+
+@shared
+def _position(
+    text: Bytes, floor: int, word: int, meaning: int, separator: int, number: Number, end: int, row: Row
+) -> int:
+    """A step, perhaps with `/ total`. Returns its end, or -1 if the number is something else."""
+    start, stop, integer = number
+    if word_before(text, word, floor)[1] & NOT_STEP:
+        return -1
+    if not integer:  # `9.000` and `1e+06`, except where tqdm has rounded it to three digits
+        rounded = get(row, BAR_NAME) != ABSENT and find(text, start, stop, 0x65) < stop
+        if rounded or separator == NO_SEPARATOR or not meaning & STEP_KEY:
+            return -1
+    if peek(text, stop, end) == SLASH:
+        stop = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
+    count = ABSENT if continues(text, stop, end) else counted(text, number, row)
+    if count < 0:
+        return -1
+    if meaning & GLOBAL_STEP_KEY:
+        put(row, STEP, count)
+    elif meaning & STEP_KEY:
+        put_first(row, STEP, count)
+    elif get(row, BAR) == ABSENT and (stop > number[1] or _leads(text, separator, row)):
+        put(row, BAR, count)
+    else:
+        return -1
+    return stop
+
+
+@shared
+def _duration_key(text: Bytes, floor: int, word: int, stop: int) -> tuple[int, int]:
+    """The phrase before `in 3.2s` or `took 3.2s`, less a path or an identifier at its end."""
+    last = word_before(text, word, floor)[0]
+    if last < word and is_identifier(text, last, word - 1):
+        word, stop = last, word
+        last = word_before(text, word, floor)[0]
+    if not has_letter(text, last, word):
+        return (word if stop == word + 4 else -1), stop
+    return phrase_start(text, last, floor, _MOST_PHRASE_WORDS), word - 1
+
+
+@shared
+def _bare_key(
+    text: Bytes, floor: int, word: int, meaning: int, plain: bool, stop: int, end: int, row: Row
+) -> int:
+    """With no separator, only a field of its own is a pair: a short key, and no prose after the value.
+
+    A `plain` number is one that prose is full of: whole and without a unit, or `nan`.
+    """
+    start = phrase_start(text, word, floor, _MOST_BARE_WORDS)
+    if meaning & RESULT:
+        return start if start >= 0 else qualified(text, word, floor)
+    if start < 0:
+        return -1
+    among_others = get(row, POINTS) > 0 or get(row, STEP) != ABSENT
+    before = skip_back(text, start, floor, WHITE)
+    if plain and peek_back(text, before, floor) != PIPE:
+        if not (among_others and start == word and before <= floor + 1):
+            return -1
+    if peek(text, stop, end) == SPACE and is_a(peek(text, stop + 1, end), LETTER):
+        if plain and start < word:
+            return -1
+        reach = min(stop + _LONGEST_NEXT_KEY, end)  # words may follow only as the key of another pair
+        if find_between(text, stop, reach, ZERO, EQUALS) == reach and (plain or not among_others):
+            return -1
+    return start
+
+
+@shared
+def _heading_unit(text: Bytes, body: int, start: int) -> tuple[int, int]:
+    """The unit that Megatron puts before all the fields of a record: `time (ms) | forward: 3.1 | ...`."""
+    close = find(text, body, start, PIPE) - 2
+    unit = word_start(text, close, body)
+    if unit > body and begins(look(text, close, start), _HEADING_END) and at(text, unit - 1) == OPEN_ROUND:
+        if keyword(text, unit, close) & (UNIT | TIME_UNIT):
+            return unit, close
+    return 0, 0
+
+
+@shared
+def _rule_start(text: Bytes, stop: int, floor: int) -> int:
+    """Where a `|` or `│` that ends at `stop` begins, or -1."""
+    if peek_back(text, stop, floor) == PIPE:
+        return stop - 1
+    return stop - 3 if had(text, stop, floor, _UPRIGHT) else -1
+
+
+@shared
+def _cell_end(text: Bytes, body: int, rule_end: int, stop: int, end: int) -> int:
+    """The end of the key in a table's row of two cells, `| loss | 0.5 |`, given the middle rule's; else -1."""
+    rule = _rule_start(text, rule_end, body)
+    if rule < 0 or _rule_start(text, end, stop) != skip(text, stop, end, WHITE):
+        return -1
+    key_end = skip_back(text, rule, body, WHITE)
+    first = _rule_start(text, skip_back(text, key_end, body, KEY | WHITE), body)
+    return key_end if first >= 0 and skip(text, body, first, WHITE) == first else -1
+
+
+@large
+def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row) -> int:
+    """`loss: 3.05`, `"step": 20`, `| loss 3.05 |`, `MA 16.2 GB`, `loaded in 3.2s` or `1200 tokens/s`.
+
+    The key starts no earlier than `floor`. Returns the end of what was understood, or -1.
+    """
+    i, stop, integer = number
+    mixed = mixed_duration_end(text, stop, end) if integer else -1
+    if mixed >= 0:
+        return mixed
+    bare = separator == NO_SEPARATOR
+    key_end = skip_back(text, i if bare else separator, floor, WHITE)
+    if bare and peek_back(text, key_end, floor) == _NUMBER_SIGN:  # `Step #20`
+        key_end = skip_back(text, key_end - 1, floor, WHITE)
+    elif bare and not integer and key_end < i and _cell_end(text, body, key_end, stop, end) >= floor:
+        key_end = separator = _cell_end(text, body, key_end, stop, end)
+        bare = False
+    floor = max(floor, key_end - LONGEST_STRING)
+    word, word_stop = last_word(text, key_end, floor)
+    quoted = word_stop < key_end and is_a(at(text, word_stop), QUOTES)
+    keyed = has_letter(text, word, word_stop) and not (bare and word_stop < key_end)
+    meaning = _meaning(text, word, word_stop) if keyed else 0
+    unit, unit_end, kind = unit_after(text, stop, end)
+    after = unit_end
+    if meaning and not kind:
+        if meaning & (STEP_KEY | COUNTER_KEY):
+            done = _position(text, floor, word, meaning, separator, number, end, row)
+            if done >= 0:
+                return done
+        if meaning & TIME_KEY and not bare:
+            stamped = read_time(text, i, end, STAMP, row) if integer else i
+            stamped = stamped if stamped > i else read_time(text, i, end, EPOCH, row)
+            if stamped > i:
+                return stamped
+        if meaning & RANK_KEY and integer:
+            if bare:
+                _rank(text, body, word, number, end, row)
+            elif stop == end and skip_back(text, word, body, WHITE) == body:
+                pass  # by itself it is a setting, such as LoRA's
+            elif key_start(text, word, 0, floor, at(text, separator) == EQUALS) == word:
+                put_first(row, SAID_RANK, numeral(text, i, end, row)[0])
+            return stop
+        if meaning & EPOCH_KEY and peek(text, stop, end) == SLASH:
+            after = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
+    if continues(text, after, end):
+        return -1
+    if meaning & EPOCH_KEY and not kind and not word_before(text, word, floor)[1] & NOT_STEP:
+        flag(row, PROGRESS)
+        start, key_end = word, word_stop
+    elif not keyed:
+        start, key_end = (unit if kind == RATE and bare else -1), unit_end
+    elif quoted:
+        start, key_end = word, word_stop
+    elif not bare:
+        touching = at(text, separator) == COLON and i == separator + 1
+        if touching and integer and not kind and get(row, STEP) == ABSENT and get(row, POINTS) == 0:
+            return stop  # `host:8000`, `cuda:0`, `train.py:41`
+        one_word = at(text, separator) == EQUALS and key_end == separator and at(text, word_stop) != SPACE
+        start = key_start(text, word, meaning, floor, one_word)
+    elif meaning & TOOK:
+        start, key_end = _duration_key(text, floor, word, key_end) if kind == DURATION else (-1, 0)
+    else:
+        if meaning & LINK:  # `loss is 2.3`
+            key_end = word - 1
+            word, meaning = word_before(text, word, floor)
+        plain = (integer and not kind) or is_a(at(text, stop - 1), LETTER)
+        start = -1
+        if key_end > word and (key_end == word_stop or meaning & RESULT):
+            start = _bare_key(text, floor, word, meaning, plain, unit_end, end, row)
+    if start < 0:
+        return after if kind or not bare else -1
+    if not kind and start > body + 8 and at(text, start - 2) == PIPE and get(row, STEP) == ABSENT:
+        unit, unit_end = _heading_unit(text, body, start)
+        flag(row, PROGRESS if unit_end else 0)
+    add_point(row, span(start, key_end, row), span(unit, unit_end, row), i)
+    return after

@@ -1,0 +1,171 @@
+"""The kernels that parse each template's first record and each odd record, and store the recipes.
+
+Parses are numbered as the templates are, and those of odd records follow. A stored parse is int32s: its flags,
+level and count of points; a bit for each column that it has; those columns' recipes; and three for each point.
+"""
+
+from __future__ import annotations
+
+from logsearch.columns import ABSENT, FLAGS, LEVEL, MINUTE, NESTED_BAR, POINTS, YEARLESS
+from logsearch.kernels.parse.guards import MOST_GUARDS, holds
+from logsearch.kernels.parse.message import read_record
+from logsearch.kernels.parse.row import CELLS, GUARDS, followed, get, put
+from logsearch.kernels.parse.stamp import time_at
+from logsearch.kernels.parse.values import LEVEL_SHIFT, POINT, POINTS_SHIFT, read_end
+from logsearch.kernels.runtime.bits import item, literal
+from logsearch.kernels.runtime.source import Bytes, Ints, Longs, fetch_max, kernel, shared
+from logsearch.kernels.text.chars import had
+from logsearch.kernels.text.layout import (  # fmt: skip
+    BOUNDS,
+    DIGITS_AT,
+    EARLIEST,
+    END_OF_TIME,
+    FIRST,
+    LATEST,
+    ODD_AT,
+    ODD_PARSES_AT,
+    PARSES_AT,
+    RECORDS,
+    STRETCH,
+    TEMPLATES,
+    TOTALS,
+    WORST,
+)
+from logsearch.kernels.text.rebuilding import cell
+from logsearch.kernels.text.records import LOW, record_end
+
+_CURSOR_UP = literal(b"\x1b[A")
+
+
+@shared
+def _raise_to(totals: Longs, place: int, value: int) -> None:
+    if totals[place] < value:
+        fetch_max(totals, place, value)
+
+
+@shared
+def _note_minute(totals: Longs, stretch: int, minute: int) -> None:
+    """A stamp with no year may turn out to be any time."""
+    if minute != ABSENT:
+        _raise_to(totals, TOTALS * stretch + LATEST, END_OF_TIME if minute <= YEARLESS else minute)
+        _raise_to(totals, TOTALS * stretch + EARLIEST, END_OF_TIME - max(minute, 0))
+
+
+@kernel
+def parse_records(
+    i: int, first_parse: int, text: Bytes, visible: Bytes, offsets: Longs, templates: Ints, which: Ints, odd: Ints,
+    cells: Ints, guards: Longs, found: Longs, room: int, sizes: Longs, totals: Longs, tally: Longs,
+) -> None:  # fmt: skip
+    """Parses first records or, with a `first_parse` above 0, odd ones. Those end at a negative number."""
+    parse = first_parse + i
+    record = item(odd, i) if first_parse else cell(templates, i, FIRST)
+    if record < 0:
+        return
+    start = offsets[record]
+    end = record_end(text, start, offsets[record + 1])
+    row = (cells, CELLS * parse, start, guards, found, room, tally)
+    for column in range(FLAGS + 1, POINTS):
+        put(row, column, ABSENT)
+    put(row, FLAGS, NESTED_BAR if had(text, end, start, _CURSOR_UP) else 0)
+    put(row, POINTS, 0)
+    put(row, GUARDS, 0)
+    read_record(visible, start, end, row)
+    size = 2 + POINT * get(row, POINTS)
+    for column in range(MINUTE, POINTS):
+        size += 0 if get(row, column) == ABSENT else 1
+    sizes[parse + 1] = size
+    stretch = cell(templates, item(which, record), STRETCH)
+    _raise_to(totals, TOTALS * stretch + WORST, get(row, LEVEL) + 1)
+    if get(row, MINUTE) != ABSENT:
+        place, way = followed(get(row, MINUTE), start)
+        _note_minute(totals, stretch, time_at(visible, place, read_end(visible, offsets, record), way)[1])
+
+
+@kernel
+def check_guards(
+    record: int,
+    visible: Bytes,
+    offsets: Longs,
+    templates: Ints,
+    which: Ints,
+    ranks: Ints,
+    cells: Ints,
+    guards: Longs,
+    odd_sums: Longs,
+    totals: Longs,
+) -> None:
+    """Counts the record, one place on, if it is odd. Every time that a record states is among its guards."""
+    template = item(which, record)
+    count = item(cells, CELLS * template + GUARDS) if ranks[record] else 0
+    fits, i = count <= MOST_GUARDS, 0
+    while fits and i < count:
+        fits, minute = holds(guards[MOST_GUARDS * template + i], visible, offsets[record])
+        _note_minute(totals, cell(templates, template, STRETCH), minute)
+        i += 1
+    odd_sums[record + 1] = 0 if fits else 1
+    if record == 0:
+        odd_sums[0] = 0
+
+
+@kernel
+def list_odd(record: int, odd_sums: Longs, odd: Ints, room: int) -> None:
+    if odd_sums[record] < min(odd_sums[record + 1], room):
+        odd[odd_sums[record]] = record
+
+
+@kernel
+def total_stretches(
+    stretch: int,
+    bounds: Longs,
+    digit_sums: Longs,
+    odd_sums: Longs,
+    sums: Longs,
+    templates: int,
+    room: int,
+    totals: Longs,
+) -> None:
+    template, odd = bounds[BOUNDS * stretch + TEMPLATES], odd_sums[bounds[BOUNDS * stretch + RECORDS]]
+    row = TOTALS * stretch
+    totals[row + DIGITS_AT], totals[row + ODD_AT] = digit_sums[template], odd
+    totals[row + PARSES_AT], totals[row + ODD_PARSES_AT] = sums[template], sums[templates + min(odd, room)]
+
+
+@kernel
+def write_parses(parse: int, cells: Ints, sums: Longs, parses: Ints) -> None:
+    row, to, present = CELLS * parse, sums[parse] + 2, 0
+    for column in range(MINUTE, POINTS):
+        if cells[row + column] != ABSENT:
+            parses[to] = cells[row + column]
+            to, present = to + 1, present | 1 << column
+    level, points = item(cells, row + LEVEL), item(cells, row + POINTS)
+    parses[sums[parse]] = cells[row + FLAGS] | (level + 1) << LEVEL_SHIFT | points << POINTS_SHIFT
+    parses[sums[parse] + 1] = present
+
+
+@kernel
+def write_points(i: int, found: Longs, cells: Ints, sums: Longs, parses: Ints) -> None:
+    """Leaves out those of records that turned out to hold none."""
+    row, ordinal = found[2 * i] >> 32, found[2 * i] >> 16 & 0xFFFF
+    if ordinal < cells[row + POINTS]:
+        to = sums[row // CELLS + 1] - POINT * (cells[row + POINTS] - ordinal)
+        parses[to], parses[to + 1], parses[to + 2] = (
+            found[2 * i + 1] >> 32,
+            found[2 * i + 1] & LOW,
+            found[2 * i] & 0xFFFF,
+        )
+
+
+@kernel
+def assign_parses(
+    record: int,
+    which: Ints,
+    templates: int,
+    odd_sums: Longs,
+    cells: Ints,
+    sums: Longs,
+    starts: Ints,
+    levels: Bytes,
+) -> None:
+    """Where each record's parse is stored, and its level counted from 1."""
+    parse = templates + odd_sums[record] if odd_sums[record + 1] > odd_sums[record] else item(which, record)
+    starts[record], levels[record] = sums[parse], cells[CELLS * parse + LEVEL] + 1

@@ -1,0 +1,1 @@
+"""The engines, and the compiling, keeping and loading of their code."""

@@ -1,0 +1,94 @@
+"""What an engine offers the pipeline."""
+
+import contextlib
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+from logsearch.kernels.runtime.native import Memory
+
+Array = Any  # NumPy's or CuPy's
+
+
+class Lane(ABC):
+    """One host thread's share of an engine: its scratch memory and, on a GPU, its stream."""
+
+    xp: ModuleType  # numpy or cupy
+    most_records = 1 << 19
+    """A batch of very short records is halved, since memory goes by records as well as by bytes."""
+    shares = 1
+    """How many threads rank the records of one stretch."""
+    checks_itself = False
+    """Whether it rebuilds and compares all that it encodes, so that the host need only check a sample."""
+
+    def __init__(self) -> None:
+        self._scratch: dict[str, Array] = {}
+        self.memory = Memory()  # the host's
+
+    def scratch(self, name: str, count: int, dtype: Any = "int64") -> Array:
+        """Uninitialised memory that is reused from batch to batch, since fresh pages are slow."""
+        if name not in self._scratch or len(self._scratch[name]) < count:
+            self._scratch.pop(name, None)
+            self._scratch[name] = self.xp.empty(count + count // 4, dtype)
+        return self._scratch[name][:count]
+
+    def zeros(self, name: str, count: int, dtype: Any = "int64") -> Array:
+        array = self.scratch(name, count, dtype)
+        array.fill(0)
+        return array
+
+    def add_up(self, array: Array) -> None:
+        """Replaces each int64 with the sum up to it."""
+        self.xp.cumsum(array, out=array)
+
+    def release(self) -> None:
+        self._scratch.clear()
+        self.memory = Memory()
+
+    @abstractmethod
+    def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+        """Runs the kernel on items 0 to `count`."""
+
+    @abstractmethod
+    def upload(self, text: memoryview) -> Array:
+        """The text as the lane's array. Kernels do not change it."""
+
+    @abstractmethod
+    def download(self, *arrays: Array) -> list[Array]:
+        """The arrays as NumPy's, which may share their memory. It waits for the device once."""
+
+
+class Engine(ABC):
+    name: str
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+        self._threads = threading.local()
+        self._lanes: list[Lane] = []
+
+    @abstractmethod
+    def _new_lane(self) -> Lane: ...
+
+    @contextlib.contextmanager
+    def lane(self) -> Iterator[Lane]:
+        """The calling thread's lane."""
+        if not hasattr(self._threads, "lane"):
+            self._threads.lane = self._new_lane()
+            self._lanes.append(self._threads.lane)
+        yield self._threads.lane
+
+    def close(self) -> None:
+        """Gives back the memory of every lane. None may be in use, and a later call of `lane` starts afresh."""
+        self._threads = threading.local()
+        while self._lanes:
+            self._lanes.pop().release()
+
+    def suited_to(self, longest: int) -> "Engine":
+        """The engine for a batch whose longest block has this many bytes."""
+        return self
+
+    def batch_size(self, wanted: int, lanes: int) -> int:
+        """How many bytes a batch should have, when this many threads use the engine at once."""
+        return wanted

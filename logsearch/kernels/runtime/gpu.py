@@ -1,0 +1,313 @@
+"""The GPU engine: CuPy's memory and streams, and the kernels that numba-cuda compiled.
+
+Each host thread has a lane with its own stream and pinned buffers. So one batch's upload, another's kernels
+and a third's download overlap, while the other threads compress and write.
+"""
+
+import contextlib
+import importlib.util
+import marshal
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from logsearch.errors import LogsearchError
+from logsearch.kernels.runtime import occupancy, source
+from logsearch.kernels.runtime.cache import Build
+from logsearch.kernels.runtime.engine import Array, Engine, Lane
+
+GRID_STRIDE = "range(cuda.grid(1), count, cuda.gridsize(1))"
+THREADS_PER_BLOCK = 128
+_BLOCKS_PER_PROCESSOR = 32
+_MEMORY_PER_BYTE = 16  # of text in a batch; a batch that needs more is halved
+_INSTALL = 'install with `pip install ".[cu13]"` in the checkout, or ".[cu12]" for a CUDA 12 driver'
+_COMPILERS = (
+    "numba", "numba-cuda", "cuda-core",
+    "nvidia-nvvm", "nvidia-nvjitlink", "nvidia-cuda-nvcc-cu12", "nvidia-nvjitlink-cu12",
+)  # fmt: skip
+_exclusive = threading.Lock()
+
+# A device's context and kernels last as long as the process, so only its first engine takes time to start.
+_opened: set[int] = set()
+_loaded: dict[int, dict[str, Any]] = {}
+
+Result = TypeVar("Result")
+
+
+class DeviceKernel(NamedTuple):
+    entry: str
+    cubin: bytes
+    ptx: str
+    report: str  # the assembler's, on registers and spills
+
+
+class Choice(NamedTuple):
+    device: int  # among those that CUDA_VISIBLE_DEVICES leaves
+    reason: str
+
+
+def simulated() -> bool:
+    """Numba's simulator runs the kernels as plain Python on NumPy arrays, for tests."""
+    return os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+
+def _cause(error: BaseException) -> str:
+    """CuPy wraps an ImportError in a page of advice."""
+    return str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _on(device: int, work: Callable[[], Result]) -> Result:
+    """Does the work in a thread of its own, whose current device this is.
+
+    Switching the caller's device and back would create a context on the one it had, which may be busy.
+    """
+    import cupy
+
+    def run() -> Result:
+        cupy.cuda.Device(device).use()
+        return work()
+
+    with ThreadPoolExecutor(1, "logsearch-device") as pool:
+        return pool.submit(run).result()
+
+
+def _visible_devices() -> list[int]:
+    """The calling thread's current device comes first. This creates no context."""
+    missing = [name for name in ("cupy", "numba_cuda") if importlib.util.find_spec(name) is None]
+    if missing:
+        raise LogsearchError(f"{' and '.join(missing).replace('_', '-')} not found; {_INSTALL}")
+    try:
+        import cupy
+
+        if not (count := cupy.cuda.runtime.getDeviceCount()):
+            raise LogsearchError("CUDA finds no device")
+        current = cupy.cuda.runtime.getDevice()
+    except (ImportError, RuntimeError, OSError) as error:
+        raise LogsearchError(f"no usable NVIDIA driver and device ({_cause(error)})") from None
+    return sorted(range(count), key=lambda device: device != current)
+
+
+def _open(device: int) -> None:
+    """A job may fill the device or hold it exclusively, and CuPy needs NVRTC and CUDA's headers."""
+    import cupy
+
+    def attempt() -> None:
+        cupy.arange(2).cumsum().get()
+        cupy.get_default_memory_pool().free_all_blocks()
+
+    if device not in _opened:
+        try:
+            _on(device, attempt)
+        except Exception as error:  # the driver, the compiler and the allocator each have their own
+            raise LogsearchError(f"CuPy cannot use the device ({_cause(error)})") from None
+        _opened.add(device)
+
+
+def choose_device(idle_only: bool) -> Choice:
+    """The current device, or with `idle_only` the first that no job is using. A LogsearchError says why none."""
+    if simulated():
+        return Choice(0, describe())
+    devices = _visible_devices()
+    if not idle_only:
+        _open(devices[0])
+        return Choice(devices[0], describe(devices[0]))
+    import cupy
+
+    passed: dict[str, list[str]] = {}  # devices, by what is in the way
+
+    def obstacles() -> list[str]:
+        return [
+            f"GPUs {', '.join(numbers)} are {obstacle}" if numbers[1:] else f"GPU {numbers[0]} is {obstacle}"
+            for obstacle, numbers in passed.items()
+        ]
+
+    for device in devices:
+        # CUDA renumbers the devices that it shows and NVML does not, so they meet at the PCI address.
+        obstacle = occupancy.obstacle(cupy.cuda.runtime.deviceGetPCIBusId(device), device in _opened)
+        if obstacle is None:
+            _open(device)
+            return Choice(device, "; ".join([f"GPU {device} ({describe(device)}) is idle", *obstacles()]))
+        passed.setdefault(obstacle, []).append(str(device))
+    raise LogsearchError("; ".join([*obstacles(), f"--engine gpu uses GPU {devices[0]} all the same"]))
+
+
+def problem() -> str | None:
+    """What keeps the engine from running on the current device; None if nothing does."""
+    try:
+        choose_device(idle_only=False)
+    except LogsearchError as error:
+        return str(error)
+    return None
+
+
+def describe(device: int | None = None) -> str:
+    """The name of a device, by default the current one."""
+    if simulated():
+        return "Numba's CUDA simulator"
+    from cupy.cuda import runtime
+
+    name: bytes = runtime.getDeviceProperties(runtime.getDevice() if device is None else device)["name"]
+    return name.decode()
+
+
+def _toolkit() -> list[object]:
+    """What tells one CUDA compiler from another, whether wheels, conda or the system brought it."""
+    from importlib.metadata import distributions
+
+    marks: list[object] = [(name, found.version) for name in _COMPILERS for found in distributions(name=name)]
+    with contextlib.suppress(ImportError, RuntimeError, OSError):  # the compile will say what is missing
+        from cuda import pathfinder
+        from cuda.bindings import nvjitlink
+
+        marks.append(nvjitlink.version())
+        for name in ("nvJitLink", "nvvm"):  # NVVM does not tell its release, but its size changes with it
+            path = pathfinder.load_nvidia_dynamic_lib(name).abs_path
+            marks.append(path and os.path.getsize(path))
+    return marks
+
+
+def build(architecture: str) -> Build:
+    return Build("compile_gpu", (architecture,), repr(_toolkit()), f"sm_{architecture}")
+
+
+def device_kernels(architecture: str, announce: Callable[[str], None]) -> dict[str, DeviceKernel]:
+    """By name, for a compute capability such as "90"."""
+    compiled = marshal.loads(build(architecture).code(announce))
+    return {name: DeviceKernel(*parts) for name, parts in compiled.items()}
+
+
+def _load(kernels: dict[str, DeviceKernel]) -> dict[str, Any]:
+    """Onto the current device."""
+    import cupy
+
+    functions = {}
+    try:
+        for name, kernel in kernels.items():
+            module = cupy.cuda.Module()
+            module.load(kernel.cubin)
+            functions[name] = module.get_function(kernel.entry)  # which keeps its module
+    except RuntimeError as error:
+        raise LogsearchError(f"the driver does not load the kernels ({_cause(error)})") from None
+    return functions
+
+
+class _SimulatedLane(Lane):
+    xp, shares, checks_itself = np, 3, True
+
+    def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+        from numba import cuda
+
+        source.check_arguments(kernel, arguments)
+        # The simulator keeps one launch's state per process. Its scalars warn when they wrap, as kernels intend.
+        with _exclusive, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            cuda.jit(source.with_loop(kernel, GRID_STRIDE, cuda=cuda))[1, 3](count, *arguments)
+
+    def upload(self, text: memoryview) -> Array:
+        return np.frombuffer(bytearray(text), np.uint8)
+
+    def download(self, *arrays: Array) -> list[Array]:
+        return [array.copy() for array in arrays]
+
+
+class _DeviceLane(Lane):
+    most_records, shares, checks_itself = 1 << 22, 256, True
+
+    def __init__(self, device: Any, functions: dict[str, Any]) -> None:
+        import cupy
+
+        super().__init__()
+        self.xp, self._functions = cupy, functions
+        self._staged: Array = None
+        device.use()
+        self.stream = cupy.cuda.Stream(non_blocking=True)
+        self._most_blocks = device.attributes["MultiProcessorCount"] * _BLOCKS_PER_PROCESSOR
+
+    def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+        source.check_arguments(kernel, arguments)
+        if count:
+            values = tuple(np.int64(a if isinstance(a, int) else a.data.ptr) for a in (count, *arguments))
+            blocks = min(-(-count // THREADS_PER_BLOCK), self._most_blocks)
+            self._functions[kernel.__name__]((blocks,), (THREADS_PER_BLOCK,), values, stream=self.stream)
+
+    def _pinned(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """Page-locked memory from CuPy's pool, which the device copies at full speed."""
+        import cupyx
+
+        return cupyx.empty_pinned(shape, dtype)
+
+    def upload(self, text: memoryview) -> Array:
+        self._staged = self._pinned((len(text),), np.uint8)  # kept until the copy has run
+        np.copyto(self._staged, np.frombuffer(text, np.uint8))
+        array = self.scratch("text", len(text), np.uint8)
+        array.set(self._staged, stream=self.stream)
+        return array
+
+    def download(self, *arrays: Array) -> list[Array]:
+        copies = [
+            self._pinned(array.shape, array.dtype) if array.size else np.empty(0, array.dtype)
+            for array in arrays
+        ]
+        for array, copy in zip(arrays, copies, strict=True):
+            if array.size:
+                array.get(stream=self.stream, out=copy, blocking=False)
+        self.stream.synchronize()
+        return copies
+
+    def release(self) -> None:
+        self.stream.synchronize()
+        super().release()
+        self._staged = None
+        self.xp.get_default_memory_pool().free_all_blocks(self.stream)
+
+
+class GpuEngine(Engine):
+    name = "gpu"
+
+    def __init__(self, choice: Choice, announce: Callable[[str], None]) -> None:
+        super().__init__(choice.reason)
+        self._device = None
+        if simulated():
+            return
+        import cupy
+
+        self._device = cupy.cuda.Device(choice.device)
+        with _exclusive:
+            if choice.device not in _loaded:
+                kernels = device_kernels(self._device.compute_capability, announce)
+                _loaded[choice.device] = _on(choice.device, lambda: _load(kernels))
+        self._functions = _loaded[choice.device]
+
+    def _new_lane(self) -> Lane:
+        return _SimulatedLane() if self._device is None else _DeviceLane(self._device, self._functions)
+
+    @contextlib.contextmanager
+    def lane(self) -> Iterator[Lane]:
+        with super().lane() as lane, getattr(lane, "stream", contextlib.nullcontext()):
+            yield lane
+
+    def _empty_pools(self) -> None:
+        import cupy
+
+        with contextlib.suppress(RuntimeError):  # after a fault in a kernel, every call repeats its error
+            super().close()
+            cupy.get_default_memory_pool().free_all_blocks()
+            cupy.get_default_pinned_memory_pool().free_all_blocks()
+
+    def close(self) -> None:
+        if self._device is None:
+            super().close()
+        else:
+            _on(self._device.id, self._empty_pools)
+
+    def batch_size(self, wanted: int, lanes: int) -> int:
+        """Larger than the CPU's, to fill the device, as far as half its free memory allows."""
+        if self._device is None:
+            return wanted
+        device = self._device
+        free: int = _on(device.id, lambda: device.mem_info[0])
+        return max(min(4 * wanted, free // 2 // lanes // _MEMORY_PER_BYTE), wanted // 8)

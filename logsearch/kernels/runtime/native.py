@@ -1,0 +1,107 @@
+"""Loads and calls the CPU's machine code. It imports neither NumPy nor LLVM, either of which outlasts a search.
+
+There are two libraries, so that a machine that only reads an index compiles only what that takes.
+"""
+
+import ctypes
+import marshal
+import mmap
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from logsearch.kernels.runtime.cache import Build
+
+READING, INDEXING = "reading", "indexing"
+
+_locks = {READING: threading.Lock(), INDEXING: threading.Lock()}
+_libraries: dict[str, "Library"] = {}
+
+
+def _unheard(message: str) -> None:
+    pass
+
+
+announce_compile: Callable[[str], None] = _unheard
+"""Hears of a compile that a reader sets off."""
+
+
+def _processor() -> str:
+    """The first core's model and features."""
+    try:
+        with open("/proc/cpuinfo", "rb", buffering=0) as file:
+            lines = file.read(4096).decode().partition("\n\n")[0].splitlines()
+    except OSError:
+        return repr(os.uname())
+    return repr(
+        [line for line in lines if line.startswith(("model", "flags", "Features", "CPU part", "cpu\t"))]
+    )
+
+
+def build(name: str) -> Build:
+    return Build("compile_cpu", (name,), _processor(), f"{name} on this processor")
+
+
+def address(buffer: Any) -> int:
+    """Of writable memory, which the caller keeps alive."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+
+
+class Library:
+    """Its attributes are the kernels' loops and the routines. They take integers, addresses and bytes, and
+    release the GIL. `functions` gives each one's count of arguments and its offset in the code."""
+
+    def __init__(self, code: bytes, functions: dict[str, tuple[int, int]], flat: bool) -> None:
+        self.functions = functions
+        if flat:
+            self._memory = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE)
+            self._memory.write(code)
+            start = address(self._memory)
+            protection = mmap.PROT_READ | mmap.PROT_EXEC
+            if ctypes.CDLL(None, use_errno=True).mprotect(
+                ctypes.c_void_p(start), ctypes.c_size_t(len(code)), protection
+            ):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), "cannot run the kernels")
+            self._address: Callable[[str], int] = lambda name: start + functions[name][1]
+        else:
+            from logsearch.kernels.runtime.machine import linked
+
+            self._address = linked(code)
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * self.functions[name][0])
+        function: Callable[..., int] = vars(self).setdefault(name, prototype(self._address(name)))
+        return function
+
+
+def library(name: str = READING, announce: Callable[[str], None] | None = None) -> Library:
+    if name not in _libraries:
+        with _locks[name]:
+            if name not in _libraries:
+                _libraries[name] = Library(*marshal.loads(build(name).code(announce or announce_compile)))
+    return _libraries[name]
+
+
+class Memory:
+    """Named buffers that grow, for one thread. They hold whatever was last put there."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, tuple[memoryview, int]] = {}
+
+    def __call__(self, name: str, size: int) -> int:
+        """The address of at least this many bytes. If the buffer has to grow, its contents are lost."""
+        held = self._buffers.get(name)
+        if held is None or len(held[0]) < size:
+            # Mapped, so that only the pages that are used cost anything.
+            buffer = mmap.mmap(-1, 2 * size + mmap.PAGESIZE, mmap.MAP_PRIVATE)
+            held = self._buffers[name] = memoryview(buffer), address(buffer)
+        return held[1]
+
+    def zeros(self, name: str, size: int) -> int:
+        start = self(name, size)
+        self._buffers[name][0][:size] = bytes(size)
+        return start
+
+    def view(self, name: str, size: int) -> memoryview:
+        return self._buffers[name][0][:size]

@@ -1,0 +1,136 @@
+"""Marks the code that both engines compile. Importing this does not import Numba.
+
+Kernel code is plain Python over flat arrays, which it only indexes: both builds pass bare pointers.
+The CUDA simulator runs it uncompiled, so a byte is widened with `at` before any arithmetic.
+"""
+
+import functools
+import importlib
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A kernel's annotations give its arrays' element types: uint8, int32 and int64.
+Bytes = Any
+Ints = Any
+Longs = Any
+Int = Any  # an int64 that is used as 64 bits, and so must wrap
+
+HELPERS: list[Callable[..., Any]] = []
+LARGE: list[Callable[..., Any]] = []
+KERNELS: list[Callable[..., Any]] = []
+ROUTINES: list[Callable[..., Any]] = []
+_SIZES = {"uint8": 1, "int32": 4, "int64": 8}
+_ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
+
+
+def shared(function: Function) -> Function:
+    """A helper that kernels may call."""
+    HELPERS.append(function)
+    return function
+
+
+def large(function: Function) -> Function:
+    """A helper of which the CUDA build keeps one copy. Inlining all would double its code and compile time."""
+    LARGE.append(function)
+    return shared(function)
+
+
+def kernel(function: Function) -> Function:
+    """The work on one item, whose index is the first argument. Items may run in any order, or at once."""
+    KERNELS.append(function)
+    return shared(function)
+
+
+def all_kernels() -> list[Callable[..., Any]]:
+    """Defines them, with every helper and routine."""
+    for module in "pipeline", "text.matching":
+        importlib.import_module(f"logsearch.kernels.{module}")
+    return KERNELS
+
+
+def routine(function: Function) -> Function:
+    """A whole job for one CPU thread, made of kernels and their helpers, that readers call. It returns an integer."""
+    ROUTINES.append(function)
+    return function
+
+
+@functools.cache
+def element_types(function: Callable[..., Any]) -> list[str | None]:
+    """For each argument, but for a kernel's index: an array's element type, or None for an integer."""
+    kinds = [_ELEMENTS[kind] for name, kind in function.__annotations__.items() if name != "return"]
+    return kinds if function in ROUTINES else kinds[1:]
+
+
+def library_of(function: Callable[..., Any]) -> str:
+    """Which of `native`'s libraries holds a kernel or a routine."""
+    reading = function.__module__.rpartition(".")[2] in ("rebuilding", "matching", "values")
+    return "reading" if reading else "indexing"
+
+
+def check_arguments(function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    """Nothing else would notice a wrong array behind a bare pointer."""
+    for argument, element in zip(arguments, element_types(function), strict=True):
+        if element:
+            assert argument.itemsize == _SIZES[element] and argument.flags.c_contiguous
+        else:
+            assert isinstance(argument, int)
+
+
+def argument_types(function: Callable[..., Any]) -> list[Any]:
+    """Numba's types for a routine, or for a kernel's loop, which takes the count first."""
+    import numba
+
+    elements = [None] * (function not in ROUTINES) + element_types(function)
+    return [numba.types.CPointer(getattr(numba, name)) if name else numba.int64 for name in elements]
+
+
+def implemented_by(body: Callable[..., Any]) -> Callable[..., Any]:
+    """What Numba's `overload` wants: a function from argument types to the code to compile."""
+    return lambda *types: body
+
+
+def with_loop(function: Callable[..., Any], items: str, **names: Any) -> Callable[..., None]:
+    """The kernel inside a loop over `items`, an expression of `count`. Numba cannot compile a generic `*args`."""
+    arguments = ", ".join(f"a{index}" for index in range(len(element_types(function))))
+    scope = {"body": function, "__name__": __name__, **names}
+    exec(f"def {function.__name__}(count, {arguments}):\n for i in {items}: body(i, {arguments})", scope)
+    looped: Callable[..., None] = scope[function.__name__]
+    return looped
+
+
+# The atomic operations, as the simulator runs them. Each returns the old value. The CUDA build
+# replaces them with its own, and the CPU build, where a batch has one thread, with plain memory accesses.
+_atomically = threading.Lock()
+
+
+def fetch_add(array: Longs, index: Int, amount: int) -> Int:
+    with _atomically:
+        old = array[index]
+        array[index] = old + amount
+    return old
+
+
+def fetch_or(array: Longs, index: Int, bits: Int) -> Int:
+    with _atomically:
+        old = array[index]
+        array[index] = old | bits
+    return old
+
+
+def fetch_max(array: Longs, index: Int, value: Int) -> Int:
+    with _atomically:
+        old = array[index]
+        array[index] = max(old, value)
+    return old
+
+
+def claim(array: Longs, index: Int, value: Int) -> Int:
+    """Stores the value if the slot holds zero."""
+    with _atomically:
+        old = array[index]
+        if old == 0:
+            array[index] = value
+    return old

@@ -1,0 +1,73 @@
+"""The helpers of `wide.py`, and `bits.load`, in LLVM's vector types, which it fits to any processor."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import int64, void
+from numba.extending import intrinsic
+
+from logsearch.kernels.runtime import bits, wide
+
+_BYTE, _LONG = ir.IntType(8), ir.IntType(64)
+_BYTES = ir.VectorType(_BYTE, 64)
+
+
+def _address(builder: Any, text: Any, i: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(text, [i]), kind.as_pointer())
+
+
+def _load(builder: Any, text: Any, i: Any, kind: Any = _BYTES) -> Any:
+    return builder.load(_address(builder, text, i, kind), align=1)
+
+
+def _repeated(builder: Any, byte: Any) -> Any:
+    one = builder.insert_element(_BYTES(None), builder.trunc(byte, _BYTE), ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), 64)(None))
+
+
+def _between(builder: Any, text: Any, i: Any, fold: Any, low: Any, high: Any) -> Any:
+    above = builder.sub(
+        builder.or_(_load(builder, text, i), _repeated(builder, fold)), _repeated(builder, low)
+    )
+    return builder.bitcast(
+        builder.icmp_unsigned("<=", above, _repeated(builder, builder.sub(high, low))), _LONG
+    )
+
+
+def _unlike(builder: Any, text: Any, i: Any, other: Any, j: Any) -> Any:
+    return builder.bitcast(
+        builder.icmp_unsigned("!=", _load(builder, text, i), _load(builder, other, j)), _LONG
+    )
+
+
+def _move(size: int) -> Callable[..., None]:
+    def emit(builder: Any, target: Any, to: Any, source: Any, i: Any) -> None:
+        kind = ir.VectorType(_BYTE, size)
+        builder.store(_load(builder, source, i, kind), _address(builder, target, to, kind), align=1)
+
+    return emit
+
+
+def _helper(emit: Callable[..., Any], result: Any) -> Callable[..., Any]:
+    """Takes pointers and int64s, and passes them to `emit` after a builder."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return emit(builder, *(builder.extract_value(arguments[0], n) for n in range(len(signature.args[0]))))
+
+    call = intrinsic(lambda typing, arguments: (result(arguments), generate))
+    return lambda *arguments: call(arguments)
+
+
+def replacements() -> dict[Callable[..., Any], Callable[..., Any]]:
+    """By the helper that each replaces."""
+    return {
+        bits.load: _helper(lambda builder, text, i: _load(builder, text, i, _LONG), int64),
+        wide.marks_equal: _helper(
+            lambda b, text, i, fold, byte: _between(b, text, i, fold, byte, byte), int64
+        ),
+        wide.marks_between: _helper(_between, int64),
+        wide.marks_unlike: _helper(_unlike, int64),
+        wide.move_8: _helper(_move(8), void),
+        wide.move_32: _helper(_move(32), void),
+    }

@@ -1,0 +1,1 @@
+"""Kernels on bytes: records, templates, words and matches."""

@@ -1,0 +1,319 @@
+"""The kernels that find each stretch's distinct words and fill its filter of numbers, by `logsearch.words`.
+
+A template's words are found once, in its first record. Those that hold a varying digit are listed as its *spots*,
+which are all that is read of its other records.
+
+Each stretch has a hash table. The key of a word of up to eight bytes is the word; a longer one has the sign bit,
+a hash, its size and its place in the text, and is compared there. No two words ever merge.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from logsearch.kernels.runtime.bits import (
+    HIGHS,
+    LOWER,
+    MIX,
+    at,
+    equal,
+    first_bytes,
+    first_one,
+    item,
+    load,
+    low_bits,
+    plus,
+    shift_down,
+    signed,
+)
+from logsearch.kernels.runtime.source import (
+    Bytes,
+    Int,
+    Ints,
+    Longs,
+    claim,
+    fetch_add,
+    fetch_or,
+    kernel,
+    shared,
+)
+from logsearch.kernels.runtime.wide import digit_marks, marks_between, marks_equal
+from logsearch.kernels.text.chars import (
+    ALNUM,
+    DIGIT,
+    DOT,
+    SPACE,
+    find_between,
+    is_a,
+    peek_back,
+    skip,
+    skip_back,
+)
+from logsearch.kernels.text.layout import (  # fmt: skip
+    BOUNDS,
+    ESCAPED,
+    FILTER,
+    FIRST,
+    IDS,
+    MEMBERS,
+    MOST_IDS,
+    MOST_PROBES,
+    START,
+    STRETCH,
+    TOTALS,
+    WORD_BYTES,
+    WORD_SLOTS,
+    WORDS_FULL,
+)
+from logsearch.kernels.text.rebuilding import WINDOW, cell, window
+from logsearch.kernels.text.records import LOW
+from logsearch.kernels.text.templates import stretch_of
+from logsearch.words import (
+    CROWDED,
+    ID_DIGITS,
+    LONG_WORD,
+    SHORT_NUMBER,
+    SUMMARY_SLOTS,
+    UNIT_DIGITS,
+    UNIT_LETTERS,
+)
+
+_LONG = signed(1 << 63)
+_SHORTEST_ID, _LONGEST_ID = ID_DIGITS[0], ID_DIGITS[-1]
+_CROWDED = ord(CROWDED)
+_WORD, _ID, _NUMBER = range(3)
+
+Sets = tuple[Longs, Longs, Longs, int, Longs, Longs]
+"""(the tables, the filters, bounds, the stretch, totals, tally)"""
+
+
+@shared
+def _same(text: Bytes, a: int, b: int, size: int) -> bool:
+    """For words of over eight bytes."""
+    difference = (load(text, a + size - 8) ^ load(text, b + size - 8)) & ~LOWER
+    i = 0
+    while i < size - 8:
+        difference |= (load(text, a + i) ^ load(text, b + i)) & ~LOWER
+        i += 8
+    return difference == 0  # type: ignore[no-any-return]
+
+
+@shared
+def _add(text: Bytes, key: Int, mixed: Int, size: int, sets: Sets) -> None:
+    table, _, bounds, stretch, totals, tally = sets
+    base = bounds[BOUNDS * stretch + WORD_SLOTS]
+    mask = bounds[BOUNDS * (stretch + 1) + WORD_SLOTS] - base - 1
+    slot = shift_down(mixed, 34)
+    last = slot + MOST_PROBES
+    while slot < last:
+        place = np.uint64(base + (slot & mask))
+        held = table[place]
+        if held == 0:
+            held = claim(table, place, key)
+            if held == 0:
+                fetch_add(totals, TOTALS * stretch + WORD_BYTES, size + 1)
+                return
+        if held == key or (key < 0 and held >> 32 == key >> 32 and _same(text, held & LOW, key & LOW, size)):
+            return
+        slot += 1
+    tally[WORDS_FULL] = 1
+
+
+@shared
+def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> None:
+    key = first_bytes(load(text, start) | LOWER, size)
+    mixed = key * MIX
+    if size > 8:
+        i = 8
+        while i < size - 8:
+            mixed = (mixed ^ shift_down(mixed, 29) ^ (load(text, start + i) | LOWER)) * MIX
+            i += 8
+        mixed = (mixed ^ shift_down(mixed, 29) ^ (load(text, start + size - 8) | LOWER)) * MIX
+        key = _LONG | (shift_down(mixed, 16) & 0x7FFFFF) << 40 | size << 32 | start
+    _add(text, key, (mixed ^ shift_down(mixed, 32)) * MIX, size, sets)
+
+
+@shared
+def _mark_number(text: Bytes, end: int, size: int, sets: Sets) -> None:
+    """As `words.number_slot` says."""
+    row, size = BOUNDS * sets[3] + FILTER, min(size, 8)
+    mixed = first_bytes(load(text, end - size), size) * MIX
+    bit = shift_down(shift_down(mixed, 32) * (64 * (sets[2][row + BOUNDS] - sets[2][row])), 32)
+    fetch_or(sets[1], np.uint64(sets[2][row] + (bit >> 6)), np.int64(1) << (bit & 63))
+
+
+@shared
+def _address(text: Bytes, second: int) -> tuple[int, int]:
+    """The start and size of four short numbers joined by dots, given the second. The size is 0 for none."""
+    start = i = skip_back(text, second - 1, max(second - 1 - SHORT_NUMBER, 0), DIGIT)
+    if is_a(peek_back(text, start, 0), ALNUM):
+        return start, 0
+    for part in range(4):
+        stop = skip(text, i, i + SHORT_NUMBER, DIGIT)
+        if stop == i or (at(text, stop) != DOT if part < 3 else is_a(at(text, stop), ALNUM)):
+            return start, 0
+        i = stop + 1
+    return start, i - 1 - start
+
+
+@shared
+def _indexed_as(text: Bytes, start: int, size: int, digits: int) -> tuple[int, int, int]:
+    """The start, size and kind of what stands for a word that begins with so many digits. The size may be 0."""
+    if digits == size:
+        if _SHORTEST_ID <= size <= _LONGEST_ID:
+            return start, size, _ID
+        if size > SHORT_NUMBER:
+            return start + max(size - 8, 0), min(size, 8), _NUMBER
+        if at(text, start + size) != DOT or peek_back(text, start, 0) != DOT:
+            return start, 0, _WORD
+        start, size = _address(text, start)
+    elif (
+        digits >= UNIT_DIGITS
+        and size - digits <= UNIT_LETTERS
+        and not is_a(at(text, start + size - 1), DIGIT)
+    ):
+        start, size = start + digits - 1, size - digits + 1
+    return start, min(size, LONG_WORD), _WORD
+
+
+@shared
+def _add_characters(text: Bytes, i: int, leads: Int, sets: Sets) -> None:
+    """A character that is not ASCII is a word of its own."""
+    while leads:
+        start = i + first_one(leads)
+        size = 2 if at(text, start) < 0xE0 else 3 if at(text, start) < 0xF0 else 4
+        key = first_bytes(load(text, start), size)
+        if key & HIGHS == first_bytes(HIGHS, size):
+            _add(text, key, key * MIX, size, sets)
+        leads &= plus(leads, -1)
+
+
+@shared
+def _worth_a_look(text: Bytes, i: int, words: Int, digits: Int) -> Int:
+    """The starts of words, less most of the short numbers that are no part of an address."""
+    starts = words & ~(words << 1)
+    short, run = np.int64(0), starts & digits & ~(marks_equal(text, i, 0, DOT) << 1 | 1)
+    for size in range(1, SHORT_NUMBER + 1):
+        short |= run & shift_down(~words, size)
+        run &= shift_down(digits, size)
+    return starts & ~short
+
+
+@kernel
+def find_words(
+    template: int,
+    text: Bytes,
+    offsets: Longs,
+    bounds: Longs,
+    templates: Ints,
+    varies: Bytes,
+    table: Longs,
+    filters: Longs,
+    spots: Longs,
+    counts: Ints,
+    totals: Longs,
+    tally: Longs,
+) -> None:
+    """A word takes two bytes at least, so a template's spots start at half its START."""
+    sets = (table, filters, bounds, cell(templates, template, STRETCH), totals, tally)
+    record, later = cell(templates, template, FIRST), cell(templates, template, MEMBERS) - 1
+    first, end, bit = offsets[record], offsets[record + 1], cell(templates, template, START)
+    i, count, ids = first, 0, 0
+    while i < end:
+        digits, after = digit_marks(text, i), i + 64
+        words = (digits | marks_between(text, i, 0x20, 0x61, 0x7A)) & low_bits(end - i)
+        _add_characters(text, i, marks_equal(text, i, 0x3F, 0xFF) & low_bits(end - i), sets)
+        todo = _worth_a_look(text, i, words, digits)
+        while todo:
+            place = first_one(todo)
+            todo &= plus(todo, -1)
+            size, leading = first_one(~shift_down(words, place)), first_one(~shift_down(digits, place))
+            if place + size == 64:
+                after = skip(text, after, end, ALNUM)
+                size, leading = after - i - place, skip(text, i + place, end, DIGIT) - i - place
+            start, size, kind = _indexed_as(text, i + place, size, leading)
+            if kind == _NUMBER:
+                _mark_number(text, start + size, size, sets)
+            elif size:
+                _add_word(text, start, size, sets)
+            if not later or not size:
+                continue
+            if size > WINDOW or cell(templates, template, ESCAPED):  # whose removal has moved the bytes
+                varying = find_between(text, start, start + size, 0x30, 0x39) < start + size
+            else:
+                varying = window(varies, bit + start - first, size) != 0
+            if varying:
+                spots[(bit >> 1) + count] = (start - first) << 16 | size << 8 | kind
+                count, ids = count + 1, ids + (later if kind == _ID else 0)
+        i = after
+    counts[template] = count
+    if ids and fetch_add(totals, TOTALS * sets[3] + IDS, ids) + ids > bounds[BOUNDS * sets[3] + MOST_IDS]:
+        _add(text, np.int64(_CROWDED), np.int64(_CROWDED) * MIX, 1, sets)
+
+
+@kernel
+def read_spots(
+    record: int,
+    text: Bytes,
+    offsets: Longs,
+    bounds: Longs,
+    templates: Ints,
+    which: Ints,
+    ranks: Ints,
+    table: Longs,
+    filters: Longs,
+    spots: Longs,
+    counts: Ints,
+    totals: Longs,
+    tally: Longs,
+) -> None:
+    template = item(which, record)
+    stretch, first = cell(templates, template, STRETCH), cell(templates, template, START) >> 1
+    sets = (table, filters, bounds, stretch, totals, tally)
+    filtered = _ID if totals[TOTALS * stretch + IDS] > bounds[BOUNDS * stretch + MOST_IDS] else _NUMBER
+    for i in range(first, first + (counts[template] if ranks[record] else 0)):
+        start, size = offsets[record] + (spots[i] >> 16), spots[i] >> 8 & 255
+        if spots[i] & 255 >= filtered:
+            _mark_number(text, start + size, size, sets)
+        else:
+            _add_word(text, start, size, sets)
+
+
+@shared
+def _summarise(spelled: Bytes, start: int, end: int, summary: Longs) -> None:
+    """As `words.summary_bits` says."""
+    mixed, one = np.int64(0), np.int64(1)
+    for i in range(start, end):
+        mixed = (mixed ^ at(spelled, i)) * MIX
+    mixed = (mixed ^ shift_down(mixed, 32)) * MIX
+    bits = one << (mixed >> 58 & 63) | one << (mixed >> 52 & 63) | one << (mixed >> 46 & 63)
+    slot = np.uint64(mixed >> 31 & SUMMARY_SLOTS - 1)
+    if summary[slot] & bits != bits:
+        fetch_or(summary, slot, bits)
+
+
+@kernel
+def spell_words(
+    group: int,
+    text: Bytes,
+    table: Longs,
+    bounds: Longs,
+    stretches: int,
+    cursors: Longs,
+    spelled: Bytes,
+    summary: Longs,
+) -> None:
+    """Writes the words of 64 slots, each with a space, at their stretch's cursor."""
+    used = np.int64(0)
+    for slot in range(64):
+        used |= np.int64(1 if table[64 * group + slot] else 0) << slot
+    stretch = stretch_of(64 * group, bounds, stretches, WORD_SLOTS)
+    while used:
+        key = table[64 * group + first_one(used)]
+        used &= plus(used, -1)
+        size = key >> 32 & 255 if key < 0 else first_one(equal(key, 0)) >> 3
+        start = fetch_add(cursors, stretch, size + 1)
+        for j in range(size):
+            spelled[start + j] = at(text, (key & LOW) + j) | 0x20 if key < 0 else key >> 8 * j & 255
+        spelled[start + size] = SPACE
+        _summarise(spelled, start, start + size, summary)

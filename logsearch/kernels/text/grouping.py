@@ -1,0 +1,126 @@
+"""Runs the kernels of `templates.py` on a strings column."""
+
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logsearch.kernels.runtime.engine import Array, Lane
+from logsearch.kernels.text import templates as kernels
+from logsearch.kernels.text.layout import (  # fmt: skip
+    BOUNDS,
+    FILTER,
+    FIRSTS,
+    MOST_IDS,
+    NUMBERS,
+    PADDING,
+    RECORDS,
+    TEMPLATE,
+    TEMPLATE_SLOTS,
+    TEMPLATES,
+    WIDTH,
+    WORD_SLOTS,
+    number_width,
+)
+from logsearch.kernels.text.records import LOW
+from logsearch.words import BYTES_PER_ID, filter_size
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << least.bit_length()
+
+
+class Grouping:
+    """A column's records by template. The arrays are the lane's, and good until its next batch.
+
+    `firsts` are each stretch's first record, and last their count. `sizes` are the stretches' bytes of log text.
+    """
+
+    def __init__(self, lane: Lane, text: Array, offsets: Array, firsts: list[int], sizes: list[int]) -> None:
+        self.lane, self.text, self.offsets = lane, text, offsets
+        self.records, self.stretches = firsts[-1], len(sizes)
+        self.bounds: NDArray[np.int64] = np.zeros((len(firsts), BOUNDS), np.int64)
+        self._counts = [end - start for start, end in zip(firsts, firsts[1:], strict=False)]
+        self.bounds[:, RECORDS] = firsts
+        self._place(TEMPLATE_SLOTS, [_power_of_two(count + count // 4) for count in self._counts])
+        self._marks = lane.zeros("marks", len(text) // 64 + 2)
+        holders, leads, sums = self._find()
+        self._plan(sums, sizes)
+        self._rank(holders, leads, sums)
+
+    def _place(self, kind: int, sizes: list[int]) -> None:
+        self.bounds[1:, kind] = list(accumulate(sizes))
+
+    def end(self, kind: int) -> int:
+        """The size of an array in which each stretch has a part."""
+        return int(self.bounds[-1, kind])
+
+    def _find(self) -> tuple[Array, Array, Array]:
+        lane, count = self.lane, self.records
+        self.lane_bounds = lane.xp.asarray(self.bounds.ravel())
+        table, leads = lane.zeros("template table", self.end(TEMPLATE_SLOTS)), lane.zeros("leads", count)
+        holders, sums = lane.scratch("holders", count, np.int32), lane.scratch("first sums", count + 1)
+        places = self.lane_bounds, self.stretches, table, self._marks
+        lane.launch(kernels.find_templates, count, self.text, self.offsets, *places, holders, leads)
+        lane.launch(kernels.count_firsts, count, self.offsets, holders, leads, sums)
+        lane.add_up(sums)
+        return holders, leads, sums
+
+    def _plan(self, sums: Array, sizes: list[int]) -> None:
+        """Lays out the streams, once the device has told how many templates each stretch has."""
+        lane = self.lane
+        samples = lane.scratch("samples", self.stretches + 1)
+        lane.launch(kernels.sample_sums, len(samples), self.lane_bounds, sums, samples)
+        (before,) = lane.download(samples)
+        own = (before[1:] - before[:-1]).tolist()
+        self.first_bytes = [each & LOW for each in own]
+        widths = [number_width(count, each >> 32) for count, each in zip(self._counts, own, strict=True)]
+        self.bounds[:, TEMPLATES], self.bounds[:-1, WIDTH] = before >> 32, widths
+        self.bounds[:-1, MOST_IDS] = [size // BYTES_PER_ID for size in sizes]
+        self._place(FIRSTS, [-(size // -64) * 64 for size in self.first_bytes])
+        self._place(NUMBERS, [count * width for count, width in zip(self._counts, widths, strict=True)])
+        self._place(FILTER, [filter_size(size) // 8 for size in sizes])
+        words = zip(self.first_bytes, sizes, strict=True)
+        self._place(WORD_SLOTS, [_power_of_two(first // 8 + size // 128 + 64) for first, size in words])
+        self.lane_bounds = lane.xp.asarray(self.bounds.ravel())
+
+    def _rank(self, holders: Array, leads: Array, sums: Array) -> None:
+        lane, count = self.lane, self.end(TEMPLATES)
+        self._shares = min(lane.shares, 8 * self.records // count)
+        self.templates = lane.scratch("templates", TEMPLATE * count, np.int32)
+        self._seen = lane.zeros("seen", count * self._shares, np.int32)
+        self.which, self.ranks = (lane.scratch(name, self.records, np.int32) for name in ("which", "ranks"))
+        ranked = self.templates, self._seen, self.which, self.ranks
+        shares = self.stretches * self._shares, self._shares
+        lane.launch(kernels.rank_records, *shares, self.lane_bounds, holders, leads, sums, *ranked)
+
+    def split(self) -> None:
+        """Fills the four streams."""
+        lane, count, column = self.lane, self.end(TEMPLATES), (self._shares, self.text, self.offsets)
+        self.firsts = lane.scratch("firsts", self.end(FIRSTS) + PADDING, np.uint8)
+        varies = lane.zeros("varies", self.end(FIRSTS) // 64 + 2)
+        self.varies, self.digit_sums = varies.view(np.uint8), lane.scratch("digit sums", count + 1)
+        copies = self.templates, self._seen, self.firsts, varies, self.digit_sums
+        lane.launch(kernels.copy_firsts, count, *column, self._marks.view(np.uint8), *copies)
+        lane.add_up(self.digit_sums)
+        self.numbers = lane.scratch("numbers", self.end(NUMBERS) + 8, np.uint8)
+        self.digits = lane.scratch("digits", len(self.text), np.uint8)
+        ranked = self.templates, self._seen, self.which, self.ranks
+        streams = self.varies, self.digit_sums, self.numbers, self.digits
+        lane.launch(kernels.split_records, self.records, *column, self.lane_bounds, *ranked, *streams)
+
+    def check(self, tally: Array) -> None:
+        """Rebuilds every record where it lies, and notes in the tally if one comes out wrong."""
+        rebuilt = self.lane.scratch("rebuilt", len(self.text), np.uint8)
+        column = self.text, self.offsets, self.lane_bounds, self.templates, self.which, self.ranks
+        streams = self.firsts, self.varies, self.numbers, self.digits
+        self.lane.launch(kernels.check_rebuilt, self.records, *column, *streams, rebuilt, tally)
+
+    def without_escapes(self) -> Array:
+        """A copy of the text, with the same offsets."""
+        visible = self.lane.scratch("visible", len(self.text), np.uint8)
+        visible[:] = self.text
+        self.lane.launch(
+            kernels.strip_escapes, self.records, self.text, self.offsets, self.templates, self.which, visible
+        )
+        return visible

@@ -1,0 +1,126 @@
+"""Reads one stretch with the routines of `rebuilding.py`, unpacking each stream only when it is needed."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+from logsearch.errors import DamagedIndexError
+from logsearch.kernels.runtime import native
+from logsearch.kernels.text.layout import DIGIT_CHUNK, PADDING, TEMPLATE, number_width
+
+MISBUILT_MESSAGE = (
+    "a kernel's output did not give back the text, so it was not stored; please report this fault"
+)
+
+_PADDING = bytes(PADDING)
+
+
+class Source(Protocol):
+    """The streams of `layout.py`."""
+
+    @property
+    def templates(self) -> int: ...
+
+    def stream(self, name: str) -> "bytes | memoryview":
+        """ "firsts", "varies" or "numbers"."""
+
+    def digit_chunks(self, chunks: Iterable[int]) -> "Iterable[bytes | memoryview]": ...
+
+    def damaged(self) -> Exception: ...
+
+
+class Streams(NamedTuple):
+    """A `Source` that is not compressed."""
+
+    firsts: bytes | memoryview
+    varies: bytes | memoryview
+    numbers: bytes | memoryview
+    digits: bytes | memoryview
+    templates: int
+
+    @classmethod
+    def plain(cls, text: bytes) -> "Streams":
+        """Any text, with each record as a template of its own."""
+        text = text if text.endswith((b"\n", b"\r")) else text + b"\n"
+        return cls(text, b"", b"", b"", text.count(b"\n") + text.count(b"\r"))
+
+    def stream(self, name: str) -> bytes | memoryview:
+        data: bytes | memoryview = getattr(self, name)
+        return data
+
+    def digit_chunks(self, chunks: Iterable[int]) -> Iterable[bytes | memoryview]:
+        return (self.digits[chunk * DIGIT_CHUNK : (chunk + 1) * DIGIT_CHUNK] for chunk in chunks)
+
+    def damaged(self) -> Exception:
+        return DamagedIndexError("the streams of a stretch do not fit one another")
+
+
+class Unpacked:
+    """A stretch in `memory`, which it has to itself. Its methods are steps, to be taken in order as far as needed."""
+
+    def __init__(self, source: Source, records: int, memory: native.Memory) -> None:
+        self.source, self.records, self.count, self.memory = source, records, source.templates, memory
+        self.code = native.library()
+        self.firsts = b"".join((source.stream("firsts"), _PADDING))
+        self.templates = memory("templates", 4 * TEMPLATE * (self.count + 1))
+        self.marked = self._checked(
+            self.code.find_firsts(self.firsts, len(self.firsts) - PADDING, self.templates, self.count)
+        )
+        self.varies, self.digits = _PADDING, 0
+
+    def _checked(self, result: int) -> int:
+        if result < 0:
+            raise self.source.damaged()
+        return result
+
+    def read_numbers(self) -> None:
+        width = number_width(self.records, self.count)
+        numbers = b"".join((self.source.stream("numbers") if width else b"", _PADDING))
+        self._checked(len(numbers) - PADDING - width * self.records)
+        self.which = self.memory("which", 4 * self.records)
+        self.size = self._checked(
+            self.code.read_numbers(numbers, width, self.records, self.templates, self.count, self.which)
+        )
+
+    def read_digits(self, least: int = 0) -> None:
+        """Those of the templates whose verdict is `least` or more; all, by default."""
+        if self.count == self.records:
+            return
+        self.varies = b"".join((self.source.stream("varies"), _PADDING))
+        self._checked(8 * (len(self.varies) - PADDING) - (len(self.firsts) - PADDING))
+        size = self.code.find_columns(self.varies, self.templates, self.count)
+        count = -(size // -DIGIT_CHUNK)
+        chunks: Iterable[int] = range(count)
+        if least:
+            self.code.choose_chunks(self.templates, self.count, least, self.memory.zeros("chunks", count))
+            chunks = [chunk for chunk, needed in enumerate(self.memory.view("chunks", count)) if needed]
+        self.digits = self.memory("digits", size)
+        digits = self.memory.view("digits", size)
+        for chunk, data in zip(chunks, self.source.digit_chunks(chunks), strict=True):
+            start = chunk * DIGIT_CHUNK
+            self._checked(-abs(len(data) - min(size - start, DIGIT_CHUNK)))
+            digits[start : start + len(data)] = data
+
+    def rebuild(self) -> memoryview:
+        """Takes the steps above, and returns the text. It is `memory`'s "text", beside its "offsets"."""
+        self.read_numbers()
+        self.read_digits()
+        streams = self.firsts, self.varies, self.digits
+        seen = self.memory.zeros("seen", 4 * self.count)
+        column = self.memory("text", self.size + PADDING), self.memory("offsets", 8 * (self.records + 1))
+        self.code.rebuild_text(*streams, self.templates, self.which, self.records, seen, *column)
+        return self.memory.view("text", self.size)
+
+    def strip(self) -> None:
+        """Removes the escapes from the rebuilt text, keeping its offsets."""
+        column = self.memory("text", 0), self.memory("offsets", 0)
+        self.code.strip_text(
+            *column, self.templates, self.which, self.records, self.memory("spare", len(self.firsts))
+        )
+
+
+def rebuilt_blocks(source: Source, records: Sequence[int], memory: native.Memory) -> list[memoryview]:
+    """Each block's text in `memory`, with an LF if it has no line end. `records` count up to each, and to the end."""
+    text = Unpacked(source, records[-1] - records[0], memory).rebuild()
+    offsets = memory.view("offsets", 8 * (records[-1] - records[0] + 1)).cast("q")
+    return [text[start:end] for start, end in pairwise(offsets[count - records[0]] for count in records)]

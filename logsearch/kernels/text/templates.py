@@ -1,0 +1,311 @@
+"""The kernels that find a batch's templates and split its records into the streams of `layout.py`.
+
+Whichever record of a template reaches the hash table first *holds* it. The others are compared with the holder byte
+for byte, so no two templates ever merge. Templates are numbered by their first records, so the streams do not depend
+on the order of threads.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from logsearch.kernels.runtime.bits import (  # fmt: skip
+    MIX,
+    between,
+    count_ones,
+    first_bytes,
+    first_one,
+    item,
+    load,
+    low_bits,
+    plus,
+    shift_down,
+)
+from logsearch.kernels.runtime.source import (
+    Bytes,
+    Int,
+    Ints,
+    Longs,
+    claim,
+    fetch_max,
+    fetch_or,
+    kernel,
+    shared,
+)
+from logsearch.kernels.runtime.wide import copy, digit_marks, find_far, marks_unlike
+from logsearch.kernels.text.chars import ESC
+from logsearch.kernels.text.layout import (  # fmt: skip
+    BOUNDS,
+    COLUMNS,
+    ESCAPED,
+    FIRST,
+    FIRSTS,
+    HOLDER,
+    MEMBERS,
+    MISBUILT,
+    NUMBERS,
+    RECORDS,
+    SIZE,
+    START,
+    STRETCH,
+    TEMPLATE,
+    TEMPLATE_SLOTS,
+    TEMPLATES,
+    WIDTH,
+)
+from logsearch.kernels.text.rebuilding import WINDOW, cell, count_varying, rebuild_record, window
+from logsearch.kernels.text.records import LOW, pad_visible, record_end
+
+
+@shared
+def stretch_of(place: int, bounds: Longs, stretches: int, kind: int) -> int:
+    """The last stretch whose bound of this kind is not beyond this place."""
+    low, high = 0, stretches
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if bounds[BOUNDS * middle + kind] <= place else (low, middle)
+    return low
+
+
+@shared
+def _zeroed(eight: Int) -> Int:
+    return eight & ~(shift_down(between(eight, 0x30, 0x39), 7) * 15)
+
+
+@shared
+def _hashed(text: Bytes, i: int, end: int) -> Int:
+    mixed = np.int64(end - i)
+    while i + 8 < end:
+        mixed = (mixed ^ shift_down(mixed, 32) ^ _zeroed(load(text, i))) * MIX
+        i += 8
+    if i < end:
+        mixed = (mixed ^ shift_down(mixed, 32) ^ _zeroed(first_bytes(load(text, i), end - i))) * MIX
+    return (mixed ^ shift_down(mixed, 32)) * MIX
+
+
+@shared
+def set_bits(plane: Longs, i: int, bits: Int) -> None:
+    low, high = bits << (i & 63), shift_down(shift_down(bits, 1), 63 - (i & 63))
+    if low & ~plane[i >> 6]:
+        fetch_or(plane, i >> 6, low)
+    if high & ~plane[(i >> 6) + 1]:
+        fetch_or(plane, (i >> 6) + 1, high)
+
+
+@shared
+def _joins(text: Bytes, start: int, held: int, size: int, marks: Longs) -> bool:
+    """Whether two records differ only in digits. If so, marks those bytes of the one at `held`."""
+    i = 0
+    while i < size:
+        digits = digit_marks(text, start + i) & digit_marks(text, held + i)
+        if marks_unlike(text, start + i, text, held + i) & ~digits & low_bits(size - i):
+            return False
+        i += 64
+    i = 0
+    while i < size:
+        set_bits(marks, held + i, marks_unlike(text, start + i, text, held + i) & low_bits(size - i))
+        i += 64
+    return True
+
+
+@kernel
+def find_templates(
+    record: int,
+    text: Bytes,
+    offsets: Longs,
+    bounds: Longs,
+    stretches: int,
+    table: Longs,
+    marks: Longs,
+    holders: Ints,
+    leads: Longs,
+) -> None:
+    """`leads` gets how far a holder is behind its template's first record. A table has more slots than records."""
+    row = BOUNDS * stretch_of(record, bounds, stretches, RECORDS)
+    base = bounds[row + TEMPLATE_SLOTS]
+    mask = bounds[row + BOUNDS + TEMPLATE_SLOTS] - base - 1
+    start, size = offsets[record], offsets[record + 1] - offsets[record]
+    mixed = _hashed(text, start, start + size)
+    slot, entry = shift_down(mixed, 33), mixed << 32 | record + 1
+    while True:
+        held = table[base + (slot & mask)]
+        if held == 0:
+            held = claim(table, base + (slot & mask), entry)
+        if held == 0:
+            holders[record] = record
+            return
+        holder = (held & LOW) - 1
+        if held >> 32 == entry >> 32 and offsets[holder + 1] - offsets[holder] == size:
+            if _joins(text, start, offsets[holder], size, marks):
+                holders[record] = holder
+                if record < holder:
+                    fetch_max(leads, holder, holder - record)
+                return
+        slot += 1
+
+
+@kernel
+def count_firsts(record: int, offsets: Longs, holders: Ints, leads: Longs, sums: Longs) -> None:
+    """First records in the high half and their bytes in the low, one place on, for a sum of what comes before."""
+    first = holders[record] - leads[holders[record]] == record
+    sums[record + 1] = 1 << 32 | offsets[record + 1] - offsets[record] if first else 0
+    if record == 0:
+        sums[0] = 0
+
+
+@kernel
+def sample_sums(stretch: int, bounds: Longs, sums: Longs, samples: Longs) -> None:
+    samples[stretch] = sums[bounds[BOUNDS * stretch + RECORDS]]
+
+
+@kernel
+def rank_records(
+    i: int,
+    shares: int,
+    bounds: Longs,
+    holders: Ints,
+    leads: Longs,
+    sums: Longs,
+    templates: Ints,
+    seen: Ints,
+    which: Ints,
+    ranks: Ints,
+) -> None:
+    """Takes one share of a stretch's records in order, and ranks each among its template's in that share."""
+    stretch, share = i // shares, i % shares
+    first = bounds[BOUNDS * stretch + RECORDS]
+    each = (bounds[BOUNDS * (stretch + 1) + RECORDS] - first + shares - 1) // shares
+    for record in range(
+        first + share * each, min(first + (share + 1) * each, bounds[BOUNDS * (stretch + 1) + RECORDS])
+    ):
+        holder = item(holders, record)
+        template = sums[holder - leads[holder]] >> 32
+        which[record], ranks[record] = template, seen[template * shares + share]
+        seen[template * shares + share] += 1
+        if holder - leads[holder] == record:
+            row = TEMPLATE * template
+            templates[row + FIRST], templates[row + HOLDER], templates[row + STRETCH] = (
+                record,
+                holder,
+                stretch,
+            )
+            templates[row + START] = bounds[BOUNDS * stretch + FIRSTS] + ((sums[record] - sums[first]) & LOW)
+
+
+@kernel
+def copy_firsts(
+    template: int,
+    shares: int,
+    text: Bytes,
+    offsets: Longs,
+    marks: Bytes,
+    templates: Ints,
+    seen: Ints,
+    firsts: Bytes,
+    varies: Longs,
+    sums: Longs,
+) -> None:
+    """Also makes `seen` the records before each share, and puts the size of the digit columns in `sums`."""
+    members = 0
+    for i in range(template * shares, (template + 1) * shares):
+        members, seen[i] = members + item(seen, i), members
+    first, to = cell(templates, template, FIRST), cell(templates, template, START)
+    start, size = offsets[first], offsets[first + 1] - offsets[first]
+    copy(firsts, to, text, start, size)
+    held, i = offsets[cell(templates, template, HOLDER)], 0
+    while i < size and members > 1:
+        set_bits(varies, to + i, window(marks, held + i, size - i))
+        i += WINDOW
+    row = TEMPLATE * template
+    templates[row + SIZE], templates[row + MEMBERS] = size, members
+    templates[row + ESCAPED] = 1 if find_far(text, start, start + size, ESC) < start + size else 0
+    sums[template + 1] = count_varying(marks, held, size) * (members - 1) if members > 1 else 0
+    if template == 0:
+        sums[0] = 0
+
+
+@kernel
+def split_records(
+    record: int,
+    shares: int,
+    text: Bytes,
+    offsets: Longs,
+    bounds: Longs,
+    templates: Ints,
+    seen: Ints,
+    which: Ints,
+    ranks: Ints,
+    varies: Bytes,
+    sums: Longs,
+    numbers: Bytes,
+    digits: Bytes,
+) -> None:
+    template = item(which, record)
+    row = BOUNDS * cell(templates, template, STRETCH)
+    place, rank = record - bounds[row + RECORDS], item(ranks, record)
+    if shares > 1:
+        each = (bounds[row + BOUNDS + RECORDS] - bounds[row + RECORDS] + shares - 1) // shares
+        ranks[record] = rank = rank + seen[template * shares + place // each]
+    number, width = (template - bounds[row + TEMPLATES] + 1 if rank else 0), bounds[row + WIDTH]
+    i = 0
+    while i < width:
+        numbers[bounds[row + NUMBERS] + place * width + i] = number >> 8 * i & 255
+        i += 1
+    if rank == 0:
+        templates[TEMPLATE * template + COLUMNS] = sums[template]
+        return
+    start, size, bit = offsets[record], cell(templates, template, SIZE), cell(templates, template, START)
+    to, stride, i = sums[template] + rank - 1, cell(templates, template, MEMBERS) - 1, 0
+    while i < size:
+        varying = window(varies, bit + i, size - i)
+        while varying:
+            digits[np.uint64(to)] = text[np.uint64(start + i + first_one(varying))]
+            to, varying = to + stride, varying & plus(varying, -1)
+        i += WINDOW
+
+
+@kernel
+def check_rebuilt(
+    record: int,
+    text: Bytes,
+    offsets: Longs,
+    bounds: Longs,
+    templates: Ints,
+    which: Ints,
+    ranks: Ints,
+    firsts: Bytes,
+    varies: Bytes,
+    numbers: Bytes,
+    digits: Bytes,
+    rebuilt: Bytes,
+    tally: Longs,
+) -> None:
+    """Rebuilds a record from the streams, as a reader will, and compares it with the original."""
+    template, rank = item(which, record), item(ranks, record)
+    row = BOUNDS * cell(templates, template, STRETCH)
+    width = bounds[row + WIDTH]
+    number = load(numbers, bounds[row + NUMBERS] + (record - bounds[row + RECORDS]) * width) & low_bits(
+        8 * width
+    )
+    start, size = offsets[record], offsets[record + 1] - offsets[record]
+    wrong = 1
+    if size == cell(templates, template, SIZE) and number == (
+        template - bounds[row + TEMPLATES] + 1 if rank else 0
+    ):
+        rebuild_record(rebuilt, start, templates, template, rank, (firsts, varies, digits))
+        wrong = i = 0
+        while i < size:
+            wrong += count_ones(marks_unlike(text, start + i, rebuilt, start + i) & low_bits(size - i))
+            i += 64
+    if wrong:
+        tally[MISBUILT] = 1
+
+
+@kernel
+def strip_escapes(
+    record: int, text: Bytes, offsets: Longs, templates: Ints, which: Ints, visible: Bytes
+) -> None:
+    """`visible` starts as a copy of the text."""
+    if cell(templates, item(which, record), ESCAPED):
+        start = offsets[record]
+        pad_visible(visible, start, text, start, record_end(text, start, offsets[record + 1]))

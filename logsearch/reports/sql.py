@@ -1,0 +1,157 @@
+"""The four tables as streams, for DuckDB to query and for Parquet files to keep."""
+
+import contextlib
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import Any
+
+import pyarrow as pa
+
+from logsearch.errors import LogsearchError
+from logsearch.runs import points, record_table, run_table, series
+from logsearch.runs.arrow_rows import table_of
+from logsearch.runs.record_table import EVERY_COLUMN
+from logsearch.runs.settings import table as settings
+from logsearch.search.filters import Filters
+from logsearch.store.catalog import Run, Snapshot
+
+SCHEMAS = {
+    "runs": run_table.SCHEMA,
+    "records": record_table.SCHEMA,
+    "metrics": points.SCHEMA,
+    "config": settings.SCHEMA,
+}
+_BATCH = 65_536  # rows
+_ROW_GROUP = 64 << 20  # bytes
+
+
+def _tables(snapshot: Snapshot, runs: list[Run], name: str, needed: Set[str]) -> Iterable[pa.Table]:
+    if name == "runs":
+        return [run_table.run_table(snapshot, runs)]
+    if name == "records":
+        return record_table.record_tables(snapshot, runs, needed)
+    return (
+        series.point_tables(snapshot, runs, [], Filters())
+        if name == "metrics"
+        else settings.config_tables(snapshot, runs)
+    )
+
+
+class _Sources:
+    """What the tables of one query share. DuckDB reads them from its own threads."""
+
+    def __init__(self, snapshot: Snapshot, runs: list[Run]) -> None:
+        self._snapshot, self._runs = snapshot, runs
+        self.lock = threading.Lock()
+        self.needed = EVERY_COLUMN  # of the records, by the statement that is running
+        self.closed = False
+        self.failure: Exception | None = None  # which DuckDB would turn into a traceback in a string
+
+    def batches(self, name: str) -> Iterator[pa.RecordBatch]:
+        tables = None
+        while True:
+            with self.lock:
+                if self.closed:
+                    return
+                try:
+                    tables = tables or iter(_tables(self._snapshot, self._runs, name, self.needed))
+                    table = next(tables, None)
+                except Exception as error:
+                    self.failure = error
+                    raise
+            if table is None:
+                return
+            yield from table.to_batches(_BATCH)
+
+
+class _LazyTable:
+    """Costs nothing until it is scanned, and can be scanned twice, as in a self-join."""
+
+    def __init__(self, sources: _Sources, name: str) -> None:
+        self._sources, self._name = sources, name
+
+    def __arrow_c_schema__(self) -> Any:
+        return SCHEMAS[self._name].__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        batches = self._sources.batches(self._name)
+        return pa.RecordBatchReader.from_batches(SCHEMAS[self._name], batches).__arrow_c_stream__()
+
+
+def _one_line(error: Exception) -> str:
+    """DuckDB's message, less its drawing of the query."""
+    return " ".join(str(error).split("\n\nLINE ")[0].split())[:600]
+
+
+def query(snapshot: Snapshot, runs: list[Run], sql: str) -> Iterator[pa.Table]:
+    """The result in pieces, of which there is at least one."""
+    import duckdb
+
+    sources = _Sources(snapshot, runs)
+    with tempfile.TemporaryDirectory(prefix="logsearch-") as spill:
+        # An extension would be fetched from the network.
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+        db = duckdb.connect(config={**config, "temp_directory": spill})
+        try:
+            db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            for name in SCHEMAS:
+                db.register(name, _LazyTable(sources, name))
+            statements = db.extract_statements(sql.encode("utf-8", "replace").decode())
+            if not statements:
+                raise LogsearchError(f"the query is empty; the tables are {', '.join(SCHEMAS)}")
+            for statement in statements:
+                sources.needed = EVERY_COLUMN
+                if statement.type == duckdb.StatementType.SELECT and "records" in statement.query.lower():
+                    with contextlib.suppress(duckdb.Error):  # the query itself will fail more clearly
+                        plan = db.execute(f"EXPLAIN (FORMAT json) {statement.query}").fetchall()
+                        sources.needed = EVERY_COLUMN & set(re.findall(r"\w+", plan[0][1]))
+                result = db.sql(statement)
+            if result is None:  # a statement such as COPY
+                yield pa.Table.from_batches([], pa.schema([]))
+                return
+            reader = result.to_arrow_reader(_BATCH)
+            yield pa.Table.from_batches([], reader.schema)
+            yield from (pa.Table.from_batches([batch]) for batch in reader)
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise sources.failure or LogsearchError(_one_line(error)) from None
+        finally:
+            with sources.lock:
+                sources.closed = True
+            db.close()
+
+
+def _write(path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:
+    import pyarrow.parquet as pq
+
+    rows, size, waiting = 0, 0, [pa.Table.from_batches([], schema)]
+    with open(path, "wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for table in tables:
+            waiting.append(table)
+            rows, size = rows + table.num_rows, size + table.nbytes
+            if size >= _ROW_GROUP:
+                writer.write_table(pa.concat_tables(waiting))
+                size, waiting = 0, waiting[:1]
+        writer.write_table(pa.concat_tables(waiting))
+    return rows
+
+
+def export(snapshot: Snapshot, runs: list[Run], folder: str, names: Sequence[str]) -> pa.Table:
+    """Writes NAME.parquet for each table. A file that is there is replaced only by a complete one."""
+    if unknown := [name for name in names if name not in SCHEMAS]:
+        raise LogsearchError(f"there is no table {unknown[0]}; the tables are {', '.join(SCHEMAS)}")
+    os.makedirs(folder, exist_ok=True)
+    written = []
+    for name in dict.fromkeys(names or SCHEMAS):
+        path, draft = os.path.join(folder, f"{name}.parquet"), os.path.join(folder, f".{name}.{os.getpid()}")
+        try:
+            rows = _write(draft, SCHEMAS[name], _tables(snapshot, runs, name, EVERY_COLUMN))
+            os.replace(draft, path)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft)
+        written.append((name, rows, os.path.getsize(path), path))
+    schema = pa.schema({"table": pa.string(), "rows": pa.int64(), "bytes": pa.int64(), "file": pa.string()})
+    return table_of(written, schema)

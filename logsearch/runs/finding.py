@@ -1,0 +1,79 @@
+"""Searches that go on to a run's facts: filters on fields, and hits that have them."""
+
+import sys
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING
+
+from logsearch.search.filters import Filters
+from logsearch.search.hits import Hit
+from logsearch.search.query import Query
+from logsearch.search.reading import line_range
+from logsearch.search.scan import Scan
+from logsearch.search.text import Found
+from logsearch.store.catalog import File, Run, Snapshot
+
+if TYPE_CHECKING:
+    from logsearch.runs.run_data import RunData
+
+
+def run_data(snapshot: Snapshot, run: Run) -> "RunData":
+    """Loads NumPy and pyarrow, which a search with no fields does without."""
+    from logsearch.runs.run_data import RunData
+
+    return RunData.of(snapshot, run)
+
+
+def matches(
+    snapshot: Snapshot,
+    query: Query,
+    runs: Sequence[Run] | None = None,
+    filters: Filters | None = None,
+    done: Container[Run] = (),
+    most: int = sys.maxsize,
+    limited: bool = False,
+) -> Iterator[Found]:
+    """The matching records of each block that has some. The caller may add runs to `done` as it goes.
+
+    It gives up after `most` stretches. If `limited`, the caller wants only the first hits.
+    """
+    blocks = Scan(snapshot, query, filters, most=most).found(runs, done, limited)
+    if filters and filters.need_fields:
+        from logsearch.runs.selection import selected
+
+        return selected(snapshot, blocks, filters)
+    return blocks
+
+
+def as_hits(snapshot: Snapshot, blocks: Iterable[Found], fields: bool) -> Iterator[Hit]:
+    for found in blocks:
+        file = found.place.file
+        texts = [text.decode(errors="replace") for text in found.texts]
+        values = run_data(snapshot, file.run).hit_fields(found.place, found.slots) if fields else ()
+        hits = map(Hit, repeat(file.run.name), repeat(file.path), found.lines, texts, *values)
+        if found.context:
+            yield from (
+                hit._replace(context=slot in found.context)
+                for hit, slot in zip(hits, found.slots, strict=True)
+            )
+        else:
+            yield from hits
+
+
+def find(
+    snapshot: Snapshot,
+    query: Query,
+    runs: Sequence[Run] | None = None,
+    filters: Filters | None = None,
+    *,
+    fields: bool = True,
+) -> Iterator[Hit]:
+    """The hits in run, file and line order. Without `fields` they have only those three and the text."""
+    return as_hits(snapshot, matches(snapshot, query, runs, filters), fields)
+
+
+def read_lines(
+    snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, *, fields: bool = False
+) -> Iterator[Hit]:
+    """The records of lines `first` to `last`, but for blank ones."""
+    return as_hits(snapshot, line_range(snapshot, file, first, file.lines if last is None else last), fields)

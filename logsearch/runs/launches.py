@@ -1,0 +1,215 @@
+"""Finds where the launches in one file begin.
+
+Every rank or node may print a start marker, so a repeated marker proves nothing by itself. It opens a new
+launch only when the text since shows that the current one had got under way, or had ended.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from logsearch.runs import launch_markers as markers
+from logsearch.runs.launch_markers import HEAD, Kind, Marker, Role, Sign, clock, signs
+
+Read = Callable[[int, int], Iterable[tuple[int, str]]]
+"""Gives the line number and text of each record from a first line to a last."""
+
+WINDOW = 2000  # lines read on either side of a marker
+PREAMBLE = 300  # lines that a launch may print before its first marker
+
+# Seconds between two markers of a kind.
+TOGETHER = 3  # no job ends and starts again this fast
+SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to have been started again
+SILENCE = 1800  # longer than ranks wait for each other
+
+_UNDER_WAY = Sign.PROGRESS | Sign.ENDED
+_GAVE_UP = re.compile(r"ChildFailedError|Root Cause \(first observed")
+_VARYING = re.compile(r"[\d\s]+")
+
+
+class Launch(NamedTuple):
+    line: int
+    time: float | None
+
+
+def _shape(text: str) -> str:
+    return _VARYING.sub("", text[:HEAD])[:48]
+
+
+class _Seen:
+    """The markers of one kind in the current launch, and what the text after the first of them showed."""
+
+    def __init__(self, first: Marker) -> None:
+        self.first = self.last = first
+        self.tasks = {first.task}
+        self.read_to = self.quiet_to = first.line  # how far it has looked back, and ahead
+        self.signs, self.filled_bar = Sign(0), False
+        self.latest: float | None = None  # the time of the last progress or end
+
+
+class _Finder:
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self.launches = [Launch(1, None)]
+        self._seen: dict[tuple[Kind, str | None], _Seen] = {}
+        self._first_marker = 0
+        self._restart: Marker | None = None  # what opened the current launch, if torchrun did
+
+    def _records(self, first: int, last: int) -> Iterable[tuple[int, str]]:
+        return ((line, text[:HEAD]) for line, text in self._read(first, last)) if first <= last else ()
+
+    def _open(self, line: int, time: float | None) -> None:
+        self.launches.append(Launch(line, time))
+        self._seen = {key: seen for key, seen in self._seen.items() if seen.first.line >= line}
+        self._restart = None
+
+    def _look_back(self, seen: _Seen, marker: Marker) -> None:
+        """Reads what lies before a marker, and if that shows no launch under way, what follows the last one."""
+        start, end = seen.read_to + 1, marker.line - 1
+        seen.read_to = marker.line
+        for first, last in ((max(start, end - WINDOW + 1), end), (start, min(start + WINDOW, end - WINDOW))):
+            latest = None
+            for _, text in self._records(first, last):
+                if found := signs(text):
+                    seen.signs |= found
+                    latest = text if found & _UNDER_WAY else latest
+                seen.filled_bar |= "100%|" in text
+            if latest:  # Slurm's clock, which tells of an end, may be in another zone than the program's
+                seen.latest = clock(latest) if Sign.PROGRESS in signs(latest) else None
+            if seen.signs & _UNDER_WAY:
+                break
+
+    def _begins_anew(self, seen: _Seen, marker: Marker) -> bool:
+        role = marker.kind.role
+        if role is Role.HINT and any(kind.role is Role.WORKER for kind, _ in self._seen):
+            return False
+        if role is Role.WORKER and marker.kind is not markers.MLPERF and (markers.MLPERF, None) in self._seen:
+            return False  # a benchmark may set up another trainer to evaluate, but says when it starts again
+        gap = None
+        if marker.time is not None and seen.first.time is not None and seen.last.time is not None:
+            if abs(marker.time - seen.first.time) <= TOGETHER:
+                return False
+            gap = abs(marker.time - seen.last.time)
+            if gap > SILENCE and role is not Role.HINT and marker.task in seen.tasks:
+                return True
+        self._look_back(seen, marker)
+        if marker.task not in seen.tasks:
+            return False
+        if marker.time is not None and seen.latest is not None and 0 < seen.latest - marker.time < SILENCE:
+            return False  # written in time, but flushed late
+        raised, settled = Sign.EXCEPTION in seen.signs, gap is not None and gap > SETTLED
+        if role is Role.HINT:
+            died = Sign.ENDED in seen.signs or (raised and settled)
+            if died or Sign.PROGRESS not in seen.signs:
+                return died
+            after = self._records(max(marker.line, seen.quiet_to) + 1, marker.line + WINDOW)
+            seen.quiet_to = marker.line + WINDOW
+            return any(signs(text) & Sign.AFTERMATH for _, text in after)
+        if seen.signs & _UNDER_WAY:
+            return True
+        if marker.kind is markers.COMMAND:
+            alone = "--standalone" in marker.text and (markers.TORCHRUN, None) in self._seen
+            traced = "+ " in marker.text[:16]  # `set -x` repeats a command on every node
+            return raised or alone or (seen.filled_bar and not traced)
+        return (raised or Sign.HYPERPARAMETER in seen.signs) and settled
+
+    def _opening(self, last: int) -> Counter[str]:
+        """The shapes of what the file's first launch printed up to a line."""
+        shapes: Counter[str] = Counter()
+        for _, text in self._records(max(1, last - PREAMBLE), last):
+            if signs(text) & Sign.AFTERMATH:
+                break
+            shapes[_shape(text)] += 1
+        return shapes
+
+    def _start_of(self, marker: Marker, seen: _Seen) -> int:
+        """Walks back from a marker over the lines that the first launch also began with."""
+        shapes = self._opening(self._first_marker - 1)
+        opening, start, misses = set(shapes), marker.line, 0
+        before = list(self._records(max(seen.last.line + 1, marker.line - PREAMBLE), marker.line - 1))
+        for line, text in reversed(before):
+            if signs(text) & Sign.AFTERMATH or misses > 4:
+                break
+            shapes[shape := _shape(text)] -= 1
+            # A line more than the first launch had still belongs here if it adjoins the others.
+            known = shapes[shape] >= 0 or (shape in opening and not misses)
+            start, misses = (line, 0) if known else (start, misses + 1)
+        return start
+
+    def _restarted(self, marker: Marker) -> None:
+        """Every node announces a restart, each after its own errors, so the last of them is the start."""
+        previous = self._restart
+        again = previous is not None and _attempts_left(previous) == _attempts_left(marker)
+        if previous and again:
+            between = self._records(max(previous.line + 1, marker.line - WINDOW), marker.line - 1)
+            if not any(Sign.PROGRESS in signs(text) for _, text in between):
+                self.launches.pop()
+        self._open(marker.line, marker.time)
+        self._restart = marker
+
+    def _requeued(self, marker: Marker) -> None:
+        """Looks for the job's first lines again; after a requeue, more training is proof enough."""
+        shapes = self._opening(20)
+        start = None
+        for line, text in self._records(marker.line + 1, marker.line + WINDOW):
+            if signs(text) & (Sign.ENDED | Sign.EXCEPTION):
+                start = None
+                continue
+            start = start or line
+            if Sign.PROGRESS in signs(text):
+                if "REQUEUE" in marker.text:
+                    self._open(start, clock(text))
+                    return
+            elif _shape(text) in shapes and sum(map(str.isalpha, text)) > 3:
+                self._open(line, clock(text))
+                return
+
+    def _crashed(self, marker: Marker) -> None:
+        """Training that goes on is a restart, unless torchrun then gives up: that was output flushed late."""
+        start, trained = None, False
+        for line, text in self._records(marker.line + 1, marker.line + WINDOW):
+            if markers.CRASH.pattern.search(text):
+                break
+            if _GAVE_UP.search(text) or markers.RESTART.pattern.search(text):
+                return
+            if not trained:
+                found = signs(text)
+                start = None if found & (Sign.ENDED | Sign.EXCEPTION) else start or Launch(line, clock(text))
+                trained = Sign.PROGRESS in found
+        if start and trained:
+            self._open(*start)
+
+    def take(self, marker: Marker) -> None:
+        role = marker.kind.role
+        if marker.line < self.launches[-1].line:
+            return
+        if role is Role.REQUEUE:
+            return self._requeued(marker)
+        if role is Role.CRASH:
+            return self._crashed(marker)
+        if role is Role.RESTART:
+            return self._restarted(marker)
+        self._first_marker = self._first_marker or marker.line
+        key = (marker.kind, marker.detail)
+        seen = self._seen.get(key)
+        if seen and marker.line > seen.last.line and self._begins_anew(seen, marker):
+            self._open(self._start_of(marker, seen), marker.time)
+        seen = self._seen.setdefault(key, _Seen(marker))
+        seen.last = marker
+        seen.tasks.add(marker.task)
+        if self.launches[-1].time is None:
+            self.launches[-1] = Launch(self.launches[-1].line, marker.time)
+
+
+def _attempts_left(marker: Marker) -> str | None:
+    found = re.search(r"(\d+)/\d+ attempts left", marker.text)
+    return found[1] if found else None
+
+
+def find_launches(found: Iterable[Marker], read: Read) -> list[Launch]:
+    """The launches of a file with these markers. The first begins at line 1."""
+    finder = _Finder(read)
+    for marker in found:
+        finder.take(marker)
+    return finder.launches

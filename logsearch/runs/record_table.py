@@ -1,0 +1,67 @@
+"""Records as tables, with the fields that search gives."""
+
+from collections.abc import Iterable, Iterator, Set
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+
+from logsearch.columns import BLANK
+from logsearch.runs.arrow_columns import Column, text_column
+from logsearch.runs.run_data import FIELDS, RunData
+from logsearch.runs.stretch import Stretch
+from logsearch.search.reading import read_block
+from logsearch.search.text import Found
+from logsearch.store.catalog import Run, Snapshot
+
+_TYPES = dict.fromkeys(("run", "file", "text", "level", "host", "transport"), pa.string())
+_TYPES["time"] = pa.timestamp("us", "UTC")
+SCHEMA = pa.schema({name: _TYPES.get(name, pa.int64()) for name in ("run", "file", "line", "text", *FIELDS)})
+EVERY_COLUMN = frozenset(SCHEMA.names)
+
+
+def _strings(texts: list[bytes]) -> pa.Array:
+    data = b"".join(texts)
+    if not data.isascii():
+        texts = [text if text.isascii() else text.decode(errors="replace").encode() for text in texts]
+        data = b"".join(texts)
+    offsets = np.fromiter(accumulate(map(len, texts), initial=0), np.int32, len(texts) + 1)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def _texts(stretch: Stretch) -> list[bytes]:
+    texts: list[bytes] = []
+    for place in stretch.places():
+        texts += read_block(place).texts
+    return texts
+
+
+def _table(data: RunData, stretch: Stretch, rows: Column, texts: list[bytes], needed: Set[str]) -> pa.Table:
+    arrays = []
+    for name in SCHEMA.names:
+        if name not in needed:
+            arrays.append(pa.nulls(len(rows), SCHEMA.field(name).type))
+        elif name in ("run", "file"):
+            same = np.zeros(len(rows), np.int32)
+            arrays.append(text_column([data.run.name if name == "run" else stretch.file.path], same))
+        else:
+            arrays.append(_strings(texts) if name == "text" else data.arrow(stretch, name, rows))
+    return pa.Table.from_arrays(arrays, schema=SCHEMA)
+
+
+def record_tables(snapshot: Snapshot, runs: list[Run], needed: Set[str]) -> Iterator[pa.Table]:
+    """A table for each stretch. Columns that are not needed are null, and cost no reading."""
+    for run in runs:
+        data = RunData.of(snapshot, run)
+        for stretch in data.stretches():
+            rows = np.flatnonzero(stretch["flags"] & BLANK == 0)
+            yield _table(data, stretch, rows, _texts(stretch) if "text" in needed else [], needed)
+
+
+def match_tables(snapshot: Snapshot, blocks: Iterable[Found]) -> Iterator[pa.Table]:
+    """A table for each block's matches."""
+    for found in blocks:
+        data = RunData.of(snapshot, found.place.file.run)
+        stretch = data.stretch_at(found.place)
+        rows = stretch.rows_of(found.place.block).start + np.array(found.slots, np.int64)
+        yield _table(data, stretch, rows, found.texts, EVERY_COLUMN)

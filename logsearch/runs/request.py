@@ -1,0 +1,89 @@
+"""A search as the API and the command line ask for it, and the forms its answer can take."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from logsearch.errors import LogsearchError
+from logsearch.runs.finding import matches, run_data
+from logsearch.search.filters import Filters
+from logsearch.search.hits import Hit
+from logsearch.search.names import select_runs
+from logsearch.search.query import Query
+from logsearch.search.scan import Scan, limited
+from logsearch.search.text import Found
+from logsearch.store.catalog import Run, Snapshot
+
+COUNTABLE = tuple(name for name in Hit._fields if name not in ("line", "text", "context"))
+MAY_BE_MISSING = ("rank", "host")
+
+
+def count_fields(names: str | Sequence[str]) -> list[str]:
+    """From a list, or from names with commas between them."""
+    text = names if isinstance(names, str) else ",".join(names)
+    fields = list(dict.fromkeys(name.strip() for name in text.split(",")))
+    if not set(fields) <= set(COUNTABLE):
+        raise LogsearchError(f"--count-by takes fields of {', '.join(COUNTABLE)}; not {text!r}")
+    return fields
+
+
+class Request(NamedTuple):
+    query: Query
+    runs: list[str]
+    filters: Filters
+    limit: int | None
+
+    def selected(self, snapshot: Snapshot) -> list[Run] | None:
+        return select_runs(snapshot, self.runs) if self.runs else None
+
+    def blocks(self, snapshot: Snapshot) -> Iterator[Found]:
+        found = matches(
+            snapshot, self.query, self.selected(snapshot), self.filters, limited=self.limit is not None
+        )
+        return limited(found, self.limit)
+
+    def count(self, snapshot: Snapshot) -> int:
+        if self.filters.need_fields or self.limit is not None:
+            return sum(map(len, self.blocks(snapshot)))
+        return Scan(snapshot, self.query, self.filters, counting=True).count(self.selected(snapshot))
+
+    def matching_runs(self, snapshot: Snapshot) -> Iterator[str]:
+        """Reads no more of a run once it has a hit."""
+        done: set[Run] = set()
+        for found in matches(snapshot, self.query, self.selected(snapshot), self.filters, done, limited=True):
+            if len(done) == self.limit:
+                return
+            done.add(found.place.file.run)
+            yield found.place.file.run.name
+
+    def count_by(self, snapshot: Snapshot, fields: Sequence[str]) -> list[dict[str, Any]]:
+        """A row for each combination of values, in their order, unknown values last."""
+        counts: Counter[tuple[Any, ...]] = Counter()
+        for found in self.blocks(snapshot):
+            file = found.place.file
+            whole = {"run": file.run.name, "file": file.path}
+            values = [
+                [whole[name]] * len(found)
+                if name in whole
+                else run_data(snapshot, file.run).values(found.place, found.slots, name)
+                for name in fields
+            ]
+            counts.update(zip(*values, strict=True))
+        ordered = sorted(counts, key=lambda values: [(value is None, value) for value in values])
+        return [{**dict(zip(fields, values, strict=True)), "count": counts[values]} for values in ordered]
+
+    def missing(self, snapshot: Snapshot, field: str) -> Iterator[dict[str, Any]]:
+        """The ranks or hosts that a run has, and that printed no match."""
+        if field not in MAY_BE_MISSING:
+            raise LogsearchError(f"--missing takes {' or '.join(MAY_BE_MISSING)}, not {field!r}")
+        printed = {}
+        for run, blocks in groupby(
+            self._replace(limit=None).blocks(snapshot), lambda found: found.place.file.run
+        ):
+            values = run_data(snapshot, run).values
+            printed[run] = {value for found in blocks for value in values(found.place, found.slots, field)}
+        for run in select_runs(snapshot, self.runs):
+            for value in run_data(snapshot, run).known(field):
+                if value not in printed.get(run, ()) and self.filters.admits(field, value):
+                    yield {"run": run.name, field: value}

@@ -1,0 +1,19 @@
+"""`name ........ value`, as Megatron lists its arguments and DeepSpeed its configuration."""
+
+import re
+
+from logsearch.runs.settings.prefixes import Record
+
+_DOTTED = re.compile(r"(?: {1,8}|(?=\w+ \.{4}))([A-Za-z_]\w{0,200}+) \.{2,100}+ +(?=\S)")
+# A long name leaves room for one dot, or none.
+_UNDOTTED = re.compile(r" {1,8}([A-Za-z_]\w{27,200}+) \.? (?=\S)")
+_EMPTY = re.compile(r" {1,8}([A-Za-z_]\w{0,200}+) \.{4,100}+$")
+_STATUS = re.compile(r"\[(?:YES|NO|OKAY|FAIL|WARNING)\]")  # DeepSpeed's table of compiled operators
+
+
+def split(record: Record) -> tuple[str, str] | None:
+    """The key and the text of its value."""
+    found = _DOTTED.match(record.body) or _UNDOTTED.match(record.body) or _EMPTY.match(record.body)
+    if not found or _STATUS.match(record.body, found.end()):
+        return None
+    return found[1], record.body[found.end() :]

@@ -1,0 +1,98 @@
+"""The rows that one file has in the tables of one stretch: the unit in which fields are read."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from logsearch.runs.arrow_columns import Column
+from logsearch.search.text import Place, place_of
+from logsearch.store.catalog import File, Piece, Snapshot
+from logsearch.store.recent import Recent
+from logsearch.store.segment import Segment, Tables
+
+_OPEN_TEXT = 48 << 20  # bytes of log whose tables are kept
+
+
+class Extent(NamedTuple):
+    """Where a stretch is. Unlike a `Stretch`, it holds no data."""
+
+    file: File
+    number: int  # within the file
+    piece: Piece
+    blocks: range
+
+
+def extents(snapshot: Snapshot, file: File) -> Iterator[Extent]:
+    number = 0
+    for piece in snapshot.pieces(file):
+        segment = snapshot.segment(piece.segment)
+        block, end = piece.first_block, piece.first_block + piece.blocks
+        while block < end:
+            stop = min(segment.table_blocks(block).stop, end)
+            yield Extent(file, number, piece, range(block, stop))
+            number, block = number + 1, stop
+
+
+def _tables(snapshot: Snapshot, segment: Segment, block: int) -> Tables:
+    """They are kept, since neighbouring files mostly share them."""
+    if "tables" not in snapshot.cache:
+        snapshot.cache["tables"] = Recent(_OPEN_TEXT)
+    kept: Recent[Tables] = snapshot.cache["tables"]
+    blocks, sizes = segment.table_blocks(block), segment.blocks.size
+    size = max(sizes[blocks.stop] - sizes[blocks.start], _OPEN_TEXT // 32)
+    return kept.get((segment.path, blocks)) or kept.put((segment.path, blocks), segment.tables(block), size)
+
+
+class Stretch:
+    """`stretch["pid"]` is a column of what records say by themselves, with a row for each record."""
+
+    def __init__(self, snapshot: Snapshot, extent: Extent) -> None:
+        self.extent, self.file = extent, extent.file
+        self.segment = snapshot.segment(extent.piece.segment)
+        self.tables = _tables(snapshot, self.segment, extent.blocks.start)
+        self._rows = slice(self._first_row(extent.blocks.start), self._first_row(extent.blocks.stop))
+        self.resolved: dict[str, Column] = {}
+
+    def _first_row(self, block: int) -> int:
+        return int(self.tables.first_rows[block - self.tables.blocks.start])
+
+    def __len__(self) -> int:
+        return int(self._rows.stop - self._rows.start)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.tables[name][self._rows]
+
+    def has(self, name: str) -> bool:
+        """False if no record has this field. True may be wrong."""
+        return self.tables.has(name)
+
+    def rows_of(self, block: int) -> slice:
+        return slice(self._first_row(block) - self._rows.start, self._first_row(block + 1) - self._rows.start)
+
+    def places(self) -> list[Place]:
+        return [place_of(self.file, self.extent.piece, self.segment, block) for block in self.extent.blocks]
+
+    @cached_property
+    def lines(self) -> Column:
+        firsts = np.array([place.first_line for place in self.places()])
+        lines: Column = (
+            firsts[self["block"] - (self.extent.blocks.start - self.tables.blocks.start)] + self["line"]
+        )
+        return lines
+
+    @cached_property
+    def point_records(self) -> Column:
+        """For each point, its record's row."""
+        return np.repeat(np.arange(len(self)), self["points"])
+
+    def points(self, name: str) -> Column:
+        """A column with a row for each point."""
+        return self.tables[name][self._points]
+
+    @cached_property
+    def _points(self) -> slice:
+        counts = self.tables["points"]
+        first = int(counts[: self._rows.start].sum())
+        return slice(first, first + int(counts[self._rows].sum()))

@@ -1,0 +1,42 @@
+"""Times as microseconds since 1970 in UTC. A stamp with no zone is taken as UTC.
+
+A stamp with no year gets the one that puts it nearest the first full date in its file. In a file with no
+full date, it gets the latest year that does not put it after the file's modification time.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from logsearch.columns import ABSENT, YEARLESS
+from logsearch.runs.arrow_columns import Column
+from logsearch.runs.stretch import Stretch
+from logsearch.store.catalog import File
+
+_DAY = 1440
+_MARCH = 60 * _DAY  # in a leap year
+
+
+def latest_minute(file: File, stretches: Iterable[Stretch]) -> int:
+    """The last minute at which a stamp of this file that has no year may fall."""
+    for stretch in stretches:
+        dated = stretch["minute"][stretch["minute"] >= 0]
+        if len(dated):
+            return int(dated[0]) + 182 * _DAY
+    return int(file.mtime // 60) + _DAY  # the log's zone may be ahead of UTC
+
+
+def _in_year(year: int, minutes: Column) -> Column:
+    start = np.datetime64(year - 1970, "Y").astype("datetime64[m]").astype(np.int64)
+    placed: Column = start + minutes - (minutes >= _MARCH) * _DAY * (year % 4 != 0)
+    return placed
+
+
+def microseconds(minute: Column, micros: Column, latest: int) -> Column:
+    minutes = minute.astype(np.int64)
+    yearless = np.flatnonzero(minutes <= YEARLESS)
+    if len(yearless):
+        year = 1970 + int(np.datetime64(latest, "m").astype("datetime64[Y]").astype(np.int64))
+        this, last = (_in_year(each, YEARLESS - minutes[yearless]) for each in (year, year - 1))
+        minutes[yearless] = np.where(this <= latest, this, last)
+    return np.where(minutes >= 0, minutes * 60_000_000 + micros, ABSENT)
