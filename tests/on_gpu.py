@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from logsearch.kernels.runtime import choosing, cpu, gpu
+
 _BORROWED = (
     "tests/api/test_extract.py",
     "tests/api/test_extractors.py",
@@ -33,7 +35,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     if session.config.getoption("--stand-in"):
-        from logsearch.kernels.runtime import gpu
         from tests.kernels.ptx.stand_in import install
 
         install(patch := pytest.MonkeyPatch(), gpu.device_kernels("90", print))
@@ -60,8 +61,6 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     """Not a fixture, which would come after those of wider scope had built their indexes."""
     with pytest.MonkeyPatch.context() as patch:
         if item.stash.get(_is_borrowed, False):
-            from logsearch.kernels.runtime import cpu
-
             patch.setattr(
                 cpu, "CpuEngine", lambda reason, announce: choosing.choose_engine("gpu", 0, announce)
             )

@@ -10,7 +10,7 @@ from bench.agreement import output
 from logsearch import Archive, LogsearchError, extract
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule import worker
-from logsearch.kernels.runtime import choosing, engine, occupancy, source
+from logsearch.kernels.runtime import choosing, occupancy, source
 
 LOGS = Path(__file__).parents[2] / "examples/logs"
 GIB = 1 << 30
@@ -40,7 +40,7 @@ class Nvml:
 @pytest.fixture
 def node(stand_in, monkeypatch):
     """Sets up GPUs in these states, of which CUDA shows the `visible` ones, in that order."""
-    monkeypatch.setattr(engine, "GPU_WORTHWHILE", 0)
+    monkeypatch.setattr(choosing, "GPU_WORTHWHILE", 0)
 
     def set_up(*states, visible=None):
         nvml = Nvml({f"0000:{number:02x}:00.0": state for number, state in enumerate(states)})
@@ -52,7 +52,7 @@ def node(stand_in, monkeypatch):
 
 
 def held(machine):
-    return machine.pool.total_bytes(), machine.pinned_pool.total_bytes()
+    return machine.pool.total_bytes(), machine.pinned_pool.total_bytes() + len(machine.registered)
 
 
 @pytest.mark.parametrize(

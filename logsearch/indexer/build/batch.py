@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.build.extractors.file import Extractor
-from logsearch.kernels.runtime.engine import Engine, Lane
+from logsearch.kernels.runtime.engine import Buffer, Engine, Lane
 from logsearch.kernels.text.layout import PADDING
 from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Streams, rebuilt_blocks
 from logsearch.store.checksum import digest
@@ -28,17 +28,18 @@ class Block(NamedTuple):
 class Batch:
     """Blocks lie end to end in `buffer[:size]`. The kernels need each to end in a CR or LF."""
 
-    def __init__(self, buffer: bytearray | None, capacity: int) -> None:
-        self.buffer = buffer or bytearray(capacity + 1 + PADDING)
-        self.capacity = capacity
-        self.reusable = True
+    SPARE = 1 + PADDING  # bytes of a buffer beyond its capacity
+
+    def __init__(self, buffer: Buffer) -> None:
+        self.buffer, self.capacity = buffer, len(buffer) - self.SPARE
         self.size = self.text_size = 0
         self.blocks: list[Block] = []
 
     def reserve(self, capacity: int) -> None:
         if capacity > self.capacity:
-            self.buffer.extend(bytes(capacity - self.capacity))
-            self.capacity, self.reusable = capacity, False
+            larger = bytearray(capacity + self.SPARE)
+            larger[: len(self.buffer)] = memoryview(self.buffer)
+            self.buffer, self.capacity = larger, capacity
 
     def add_block(self, end: int) -> None:
         closed = self.buffer[end - 1] not in b"\r\n"

@@ -6,6 +6,7 @@ blocks: the kernels and compression. Results are written in the order they were 
 
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +15,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 from logsearch.errors import SourceError
 from logsearch.indexer.build.batch import Batch, encode
 from logsearch.indexer.build.extractors.file import Extractor, kept_extractors, kept_version
-from logsearch.kernels.runtime.engine import Engine
+from logsearch.kernels.runtime.engine import Buffer, Engine
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.segment_writer import Part, SegmentWriter
 
@@ -90,7 +91,7 @@ class Builder:
         self.sizes = sizes._replace(batch=engine.batch_size(sizes.batch, jobs))
         self._pool = ThreadPoolExecutor(jobs, "logsearch-batch")
         self._room = threading.Semaphore(jobs + 2)  # batches that wait for the pool or are in it
-        self._spare: list[bytearray] = []
+        self._spare: list[Buffer] = []
 
     def __enter__(self) -> Self:
         return self
@@ -99,17 +100,18 @@ class Builder:
         self._pool.shutdown(cancel_futures=True)
 
     def new_batch(self) -> Batch:
+        """Its buffer, which may be pinned, is used again however the batch ends."""
         try:
-            return Batch(self._spare.pop(), self.sizes.batch)
+            buffer = self._spare.pop()
         except IndexError:
-            return Batch(None, self.sizes.batch)
+            buffer = self.engine.buffer(self.sizes.batch + Batch.SPARE)
+        weakref.finalize(batch := Batch(buffer), self._spare.append, buffer)
+        return batch
 
     def _encode(self, batch: Batch, own: list[Extractor]) -> list[Part]:
         try:
             parts = encode(batch, self.engine, self.sizes.stretch, own)
             self.progress(batch.text_size)
-            if batch.reusable:
-                self._spare.append(batch.buffer)
             return parts
         finally:
             self._room.release()
@@ -191,7 +193,11 @@ class _Cutter:
                     self.ended = True
                     self.error = f"a record is longer than the limit of {longest:,} bytes; stopped before it"
                     return False
-                if not end and not self.ended and (start or not buffer.endswith(_HOLE, 0, filled)):
+                if (
+                    not end
+                    and not self.ended
+                    and (start or buffer[max(filled - len(_HOLE), 0) : filled] != _HOLE)
+                ):
                     break
             batch.add_block(end or filled)
         return True

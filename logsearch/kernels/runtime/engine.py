@@ -1,6 +1,7 @@
 """What an engine offers the pipeline."""
 
 import contextlib
+import mmap
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from typing import Any
 from logsearch.kernels.runtime.native import Memory
 
 Array = Any  # NumPy's or CuPy's
+Buffer = bytearray | mmap.mmap
 
 
 class Lane(ABC):
@@ -84,6 +86,10 @@ class Engine(ABC):
         self._threads = threading.local()
         while self._lanes:
             self._lanes.pop().release()
+
+    def buffer(self, size: int) -> Buffer:
+        """Memory to read text into, which lanes upload with no copy on the host. It is meant to be reused."""
+        return bytearray(size)
 
     def suited_to(self, longest: int) -> "Engine":
         """The engine for a batch whose longest block has this many bytes."""

@@ -7,6 +7,7 @@ and a third's download overlap, while the other threads compress and write.
 import contextlib
 import importlib.util
 import marshal
+import mmap
 import os
 import threading
 import warnings
@@ -17,14 +18,17 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logsearch.errors import LogsearchError
-from logsearch.kernels.runtime import occupancy, source
+from logsearch.kernels.runtime import native, occupancy, source
 from logsearch.kernels.runtime.cache import Build
-from logsearch.kernels.runtime.engine import Array, Engine, Lane
+from logsearch.kernels.runtime.cpu import CpuEngine
+from logsearch.kernels.runtime.engine import Array, Buffer, Engine, Lane
 
 GRID_STRIDE = "range(cuda.grid(1), count, cuda.gridsize(1))"
 THREADS_PER_BLOCK = 128
 _BLOCKS_PER_PROCESSOR = 32
 _MEMORY_PER_BYTE = 16  # of text in a batch; a batch that needs more is halved
+LONGEST_RECORD = 256 << 10
+"""One GPU thread takes a whole record, and a batch waits for its slowest. Past this, a core should be quicker."""
 _INSTALL = 'install with `pip install ".[cu13]"` in the checkout, or ".[cu12]" for a CUDA 12 driver'
 _COMPILERS = (
     "numba", "numba-cuda", "cuda-core",
@@ -196,6 +200,12 @@ def _load(kernels: dict[str, DeviceKernel]) -> dict[str, Any]:
     return functions
 
 
+class _Pinnable(mmap.mmap):
+    """A buffer that is pinned by the first lane to upload it. The thread that fills it has no CUDA context."""
+
+    pinned = False
+
+
 class _SimulatedLane(Lane):
     xp, shares, checks_itself = np, 3, True
 
@@ -223,6 +233,7 @@ class _DeviceLane(Lane):
         super().__init__()
         self.xp, self._functions = cupy, functions
         self._staged: Array = None
+        self.registered: list[_Pinnable] = []  # which must stay mapped while they are
         device.use()
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self._most_blocks = device.attributes["MultiProcessorCount"] * _BLOCKS_PER_PROCESSOR
@@ -241,11 +252,27 @@ class _DeviceLane(Lane):
         return cupyx.empty_pinned(shape, dtype)
 
     def upload(self, text: memoryview) -> Array:
-        self._staged = self._pinned((len(text),), np.uint8)  # kept until the copy has run
-        np.copyto(self._staged, np.frombuffer(text, np.uint8))
-        array = self.scratch("text", len(text), np.uint8)
-        array.set(self._staged, stream=self.stream)
+        array, host = self.scratch("text", len(text), np.uint8), np.frombuffer(text, np.uint8)
+        if not (isinstance(text.obj, _Pinnable) and self._pin(text.obj)):
+            self._staged = self._pinned(host.shape, np.uint8)  # kept until the copy has run
+            np.copyto(self._staged, host)
+            host = self._staged
+        array.set(host, stream=self.stream)
         return array
+
+    def _pin(self, buffer: _Pinnable) -> bool:
+        if not buffer.pinned:
+            with contextlib.suppress(RuntimeError):  # some sandboxes do not allow it
+                self.xp.cuda.runtime.hostRegister(native.address(buffer), len(buffer), 0)
+                buffer.pinned = True
+                self.registered.append(buffer)
+        return buffer.pinned
+
+    def unpin(self) -> None:
+        """No lane may be at work, since any may be uploading from these buffers."""
+        while self.registered:
+            self.xp.cuda.runtime.hostUnregister(native.address(self.registered[-1]))
+            self.registered.pop().pinned = False
 
     def download(self, *arrays: Array) -> list[Array]:
         copies = [
@@ -270,7 +297,8 @@ class GpuEngine(Engine):
 
     def __init__(self, choice: Choice, announce: Callable[[str], None]) -> None:
         super().__init__(choice.reason)
-        self._device = None
+        self._device, self._announce = None, announce
+        self._cpu: Engine | None = None
         if simulated():
             return
         import cupy
@@ -290,15 +318,30 @@ class GpuEngine(Engine):
         with super().lane() as lane, getattr(lane, "stream", contextlib.nullcontext()):
             yield lane
 
+    def buffer(self, size: int) -> Buffer:
+        return _Pinnable(-1, size, mmap.MAP_PRIVATE)
+
+    def suited_to(self, longest: int) -> Engine:
+        if longest <= LONGEST_RECORD:
+            return self
+        with _exclusive:
+            self._cpu = self._cpu or CpuEngine("a record is too long for one GPU thread", self._announce)
+        return self._cpu
+
     def _empty_pools(self) -> None:
         import cupy
 
         with contextlib.suppress(RuntimeError):  # after a fault in a kernel, every call repeats its error
+            lanes = [lane for lane in self._lanes if isinstance(lane, _DeviceLane)]
             super().close()
+            for lane in lanes:
+                lane.unpin()
             cupy.get_default_memory_pool().free_all_blocks()
             cupy.get_default_pinned_memory_pool().free_all_blocks()
 
     def close(self) -> None:
+        if self._cpu:
+            self._cpu.close()
         if self._device is None:
             super().close()
         else:

@@ -4,6 +4,7 @@ Work on the device is done at once, but the host is held to the rules of work th
 and may reuse the pinned source of an upload, only after it has waited for the stream.
 """
 
+import ctypes
 import dataclasses
 import sys
 import threading
@@ -100,6 +101,7 @@ class Machine:
         self.contexts: set[int] = set()  # the devices that have one
         self.counts, self.thread = Counts(), _Thread()
         self.pool, self.pinned_pool = Pool(), Pool()
+        self.registered: dict[int, NDArray[np.uint8]] = {}  # the host's own memory, pinned, by its address
         self._null, self._lock = Stream(self, null=True), threading.RLock()
         self._pinned: weakref.WeakValueDictionary[int, NDArray[np.uint8]] = weakref.WeakValueDictionary()
 
@@ -142,6 +144,17 @@ class Machine:
         with self._lock:
             self._pinned[block.ctypes.data] = block
         return block
+
+    def register(self, pointer: int, size: int, flags: int) -> None:
+        self.touch()
+        assert pointer not in self.registered, "memory that is pinned already"
+        block = np.frombuffer((ctypes.c_char * size).from_address(pointer), np.uint8)
+        with self._lock:
+            self.registered[pointer] = self._pinned[pointer] = block
+
+    def unregister(self, pointer: int) -> None:
+        self.touch()
+        del self.registered[pointer]
 
     def pinned(self, array: NDArray[Any]) -> Callable[[], NDArray[np.uint8]] | None:
         """If the array is pinned, a way to its bytes that does not keep them alive, as a pending copy does not."""

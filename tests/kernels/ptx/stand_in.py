@@ -85,6 +85,8 @@ def _cuda(machine: Machine, kernels: dict[str, gpu.DeviceKernel]) -> ModuleType:
         getDeviceCount=lambda: len(machine.bus_ids),
         getDevice=lambda: machine.thread.device,
         getDeviceProperties=lambda device: {"name": NAME.encode()},
+        hostRegister=machine.register,
+        hostUnregister=machine.unregister,
         deviceGetPCIBusId=lambda device: machine.bus_ids[device],
     )
     return _module(
