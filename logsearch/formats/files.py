@@ -1,0 +1,124 @@
+"""Finds and reads format files, and says where in one a mistake is. `docs/adding-formats.md` describes them."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from logsearch.errors import LogsearchError
+
+KEPT = "formats"
+"""The folder of an index that holds its user's formats."""
+
+_BUILT_IN = os.path.dirname(os.path.abspath(__file__))
+_KINDS = ("prefix", "measure", "message", "sample")
+_TYPES = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
+
+
+class FormatFile(NamedTuple):
+    path: str
+    data: bytes
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path).removesuffix(".toml")
+
+    @property
+    def built_in(self) -> bool:
+        return os.path.dirname(self.path) == _BUILT_IN
+
+
+class Entry(NamedTuple):
+    """One `[[kind]]` table of a file."""
+
+    file: FormatFile
+    kind: str
+    number: int
+    values: Mapping[str, Any]
+
+    def line(self, key: str = "") -> int:
+        """Of the key, or else of the entry's heading."""
+        headings = list(re.finditer(rb"(?m)^[ \t]*\[\[ *(\w+) *\]\]", self.file.data))
+        own = [n for n, found in enumerate(headings) if found[1].decode() == self.kind][self.number :]
+        if not own:  # it is written as an inline table
+            return 1
+        start, end = headings[own[0]].start(), [*(each.start() for each in headings), None][own[0] + 1]
+        found = key and re.search(
+            rb"(?m)^[ \t]*%b[ \t]*=" % re.escape(key.encode()), self.file.data[start:end]
+        )
+        return self.file.data.count(b"\n", 0, start + (found.start() if found else 0)) + 1
+
+    def mistake(self, reason: str, key: str = "") -> LogsearchError:
+        return LogsearchError(f"{self.file.path}:{self.line(key)}: {reason}")
+
+    def check(self, required: Mapping[str, Any], optional: Mapping[str, Any]) -> None:
+        """Takes each key's type, or a tuple of types."""
+        known = {**required, **optional}
+        for key, value in self.values.items():
+            if key not in known:
+                raise self.mistake(f"[[{self.kind}]] has no key {key!r}; it takes {', '.join(known)}", key)
+            types = known[key] if isinstance(known[key], tuple) else (known[key],)
+            if type(value) not in types:
+                raise self.mistake(f"`{key}` must be {' or '.join(_TYPES[each] for each in types)}", key)
+        if missing := [key for key in required if key not in self.values]:
+            raise self.mistake(f"[[{self.kind}]] needs `{missing[0]}`")
+
+    def texts(self, key: str) -> list[str]:
+        """For a key that takes a string or a list of them."""
+        value = self.values.get(key, [])
+        texts = [value] if isinstance(value, str) else value
+        if not all(isinstance(text, str) and text for text in texts):
+            raise self.mistake(f"`{key}` must hold strings that are not empty", key)
+        return list(texts)
+
+
+def read_file(path: str | os.PathLike[str]) -> FormatFile:
+    try:
+        with open(path, "rb") as file:
+            return FormatFile(os.fspath(path), file.read())
+    except OSError as error:
+        raise LogsearchError(f"{path}: {error.strerror}") from None
+
+
+def _files_in(folder: str) -> tuple[FormatFile, ...]:
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    return tuple(read_file(os.path.join(folder, name)) for name in names if name.endswith(".toml"))
+
+
+@lru_cache(1)
+def built_in() -> tuple[FormatFile, ...]:
+    return _files_in(_BUILT_IN)
+
+
+def format_files(root: str | None = None, own: Sequence[FormatFile] = ()) -> tuple[FormatFile, ...]:
+    """These of the user's, those that the index at `root` keeps, and then the package's. The earlier one wins."""
+    return (*own, *(_files_in(os.path.join(root, KEPT)) if root else ()), *built_in())
+
+
+@lru_cache(256)
+def contents(file: FormatFile) -> Mapping[str, Any]:
+    """`about`, and the lists of entries."""
+    import tomllib
+
+    try:
+        data = tomllib.loads(file.data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise LogsearchError(f"{file.path}: not text in UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise LogsearchError(f"{file.path}:{line[1] if line else file.data.count(10) + 1}: {error}") from None
+    for key, value in data.items():
+        entries = key in _KINDS and isinstance(value, list) and all(isinstance(each, dict) for each in value)
+        if not entries and not (key == "about" and isinstance(value, str)):
+            line = file.data.count(b"\n", 0, max(file.data.find(key.encode()), 0)) + 1
+            kinds = ", ".join(f"[[{kind}]]" for kind in _KINDS)
+            raise LogsearchError(f"{file.path}:{line}: a format has `about`, {kinds}; not this {key!r}")
+    return data
+
+
+def entries(files: Sequence[FormatFile], kind: str) -> Iterator[Entry]:
+    for file in files:
+        if kind.encode() in file.data or not file.built_in:
+            for number, values in enumerate(contents(file).get(kind, ())):
+                yield Entry(file, kind, number, values)
