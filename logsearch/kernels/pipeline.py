@@ -7,7 +7,6 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from logsearch.errors import LogsearchError
 from logsearch.kernels.parse import parsing
@@ -54,7 +53,7 @@ class Scanned(NamedTuple):
     stretches: list[Encoded]
     records: list[int]  # in each block
     newlines: list[int]
-    summary: NDArray[np.int64]  # the slots of the Bloom filter of words
+    summary: Array  # the slots of the Bloom filter of words
     visible: Array  # the text without its escapes, and its records' offsets, on the lane
     offsets: Array
 
@@ -212,7 +211,7 @@ def clean_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array
     return clean, bounds
 
 
-def _find_records(lane: Lane, text: Array, block_ends: list[int]) -> tuple[Array, NDArray[np.int64], bool]:
+def _find_records(lane: Lane, text: Array, block_ends: list[int]) -> tuple[Array, Array, bool]:
     """The offsets, the records and LFs before each block as `count_blocks` packs them, and whether there is an ESC."""
     tiles = -(-block_ends[-1] // 64)
     planes, sums, tally = (

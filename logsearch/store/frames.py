@@ -11,7 +11,7 @@ from typing import Any
 import zstandard
 
 _SETTINGS: dict[str, dict[str, Any]] = {
-    "text": {},
+    "text": {"min_match": 7, "hash_log": 15},
     "digits": {"min_match": 7, "hash_log": 12},  # short matches in random digits cost more than they save
     "sparse": {"min_match": 7, "hash_log": 6},  # mostly zeros, in runs too short to be worth finding
 }

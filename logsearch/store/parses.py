@@ -61,7 +61,7 @@ class StretchTables(Fields):
         odd, parses = numbers[1 : 1 + numbers[0]], numbers[1 + numbers[0] :]
         sizes = np.concatenate((sizes, sizes[which[odd]]))
         starts = np.empty(len(sizes), np.int32)
-        present = native.library().find_parses(
+        present = native.library(native.VALUES).find_parses(
             pointer(parses), len(parses), pointer(sizes), len(sizes), pointer(starts)
         )
         if present < 0:

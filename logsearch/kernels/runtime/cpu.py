@@ -26,6 +26,10 @@ class CpuLane(Lane):
         loop = getattr(native.library(library_of(kernel)), kernel.__name__)
         loop(count, *[each if isinstance(each, int) else pointer(each) for each in arguments])
 
+    def add_up(self, array: Array) -> None:
+        """NumPy would copy the array first."""
+        native.library(native.INDEXING).add_up(pointer(array), len(array))
+
     def upload(self, text: memoryview) -> Array:
         return np.frombuffer(text, np.uint8)
 
@@ -38,18 +42,19 @@ class CpuEngine(Engine):
 
     def __init__(self, reason: str, announce: Callable[[str], None]) -> None:
         super().__init__(reason)
-        reading = threading.Thread(
-            target=_try_reading, daemon=True
-        )  # so that a first use compiles both at once
-        reading.start()
+        others = [name for name in native.LIBRARIES if name != native.INDEXING]
+        loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
+        for loader in loaders:  # so that a first use compiles them all at once
+            loader.start()
         native.library(native.INDEXING, announce)
-        reading.join()
+        for loader in loaders:
+            loader.join()
 
     def _new_lane(self) -> Lane:
         return CpuLane()
 
 
-def _try_reading() -> None:
+def _try_loading(name: str) -> None:
     """A failure comes again, and is reported, when the library is needed."""
     with contextlib.suppress(LogsearchError, OSError):
-        native.library(native.READING, lambda message: None)
+        native.library(name, lambda message: None)

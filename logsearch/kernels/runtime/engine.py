@@ -89,7 +89,10 @@ class Engine(ABC):
 
     def buffer(self, size: int) -> Buffer:
         """Memory to read text into, which lanes upload with no copy on the host. It is meant to be reused."""
-        return bytearray(size)
+        buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with contextlib.suppress(AttributeError, OSError):  # Linux alone has them, and not every build
+            buffer.madvise(mmap.MADV_HUGEPAGE)
+        return buffer
 
     def suited_to(self, longest: int) -> "Engine":
         """The engine for a batch whose longest block has this many bytes."""

@@ -1,6 +1,6 @@
 """Loads and calls the CPU's machine code. It imports neither NumPy nor LLVM, either of which outlasts a search.
 
-There are two libraries, so that a machine that only reads an index compiles only what that takes.
+There are several libraries, so that a command compiles only what it takes, and on several cores.
 """
 
 import ctypes
@@ -13,9 +13,9 @@ from typing import Any
 
 from logsearch.kernels.runtime.cache import Build
 
-READING, INDEXING = "reading", "indexing"
+LIBRARIES = READING, VALUES, INDEXING, PARSING = "reading", "values", "indexing", "parsing"
 
-_locks = {READING: threading.Lock(), INDEXING: threading.Lock()}
+_locks = {name: threading.Lock() for name in LIBRARIES}
 _libraries: dict[str, "Library"] = {}
 
 

@@ -23,6 +23,7 @@ LARGE: list[Callable[..., Any]] = []
 KERNELS: list[Callable[..., Any]] = []
 ROUTINES: list[Callable[..., Any]] = []
 _SIZES = {"uint8": 1, "int32": 4, "int64": 8}
+_LIBRARIES = {"rebuilding": "reading", "matching": "reading", "values": "values", "parsing": "parsing"}
 _ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
 
 
@@ -66,8 +67,7 @@ def element_types(function: Callable[..., Any]) -> list[str | None]:
 
 def library_of(function: Callable[..., Any]) -> str:
     """Which of `native`'s libraries holds a kernel or a routine."""
-    reading = function.__module__.rpartition(".")[2] in ("rebuilding", "matching", "values")
-    return "reading" if reading else "indexing"
+    return _LIBRARIES.get(function.__module__.rpartition(".")[2], "indexing")
 
 
 def check_arguments(function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:

@@ -5,12 +5,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import int64, void
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from logsearch.kernels.runtime import bits, wide
+from logsearch.words import MIX
 
 _BYTE, _LONG = ir.IntType(8), ir.IntType(64)
-_BYTES = ir.VectorType(_BYTE, 64)
+_BYTES, _LONGS = ir.VectorType(_BYTE, 64), ir.VectorType(_LONG, 8)
 
 
 def _address(builder: Any, text: Any, i: Any, kind: Any) -> Any:
@@ -41,6 +43,21 @@ def _unlike(builder: Any, text: Any, i: Any, other: Any, j: Any) -> Any:
     )
 
 
+def _digitless_hash(builder: Any, text: Any, i: Any, count: Any) -> Any:
+    loaded, zero = _load(builder, text, i), _BYTES([0x30] * 64)
+    digits = builder.icmp_unsigned("<", builder.sub(loaded, zero), _BYTES([10] * 64))
+    count = builder.select(builder.icmp_signed("<", count, _LONG(64)), count, _LONG(64))
+    counted = builder.icmp_signed("<", _BYTES(list(range(64))), _repeated(builder, count))
+    kept = builder.select(counted, builder.select(digits, zero, loaded), _BYTES(None))
+    eights = builder.bitcast(kept, _LONGS)
+    folded = builder.xor(eights, builder.lshr(eights, _LONGS([32] * 8)))
+    keys = _LONGS([int(bits.signed(MIX**power)) for power in range(1, 9)])
+    add = get_or_insert_function(
+        builder.module, ir.FunctionType(_LONG, [_LONGS]), "llvm.vector.reduce.add.v8i64"
+    )
+    return builder.call(add, [builder.mul(folded, keys)])
+
+
 def _move(size: int) -> Callable[..., None]:
     def emit(builder: Any, target: Any, to: Any, source: Any, i: Any) -> None:
         kind = ir.VectorType(_BYTE, size)
@@ -68,6 +85,7 @@ def replacements() -> dict[Callable[..., Any], Callable[..., Any]]:
         ),
         wide.marks_between: _helper(_between, int64),
         wide.marks_unlike: _helper(_unlike, int64),
+        wide.digitless_hash: _helper(_digitless_hash, int64),
         wide.move_8: _helper(_move(8), void),
         wide.move_32: _helper(_move(32), void),
     }

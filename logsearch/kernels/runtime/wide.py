@@ -1,13 +1,24 @@
 """Sixty-four bytes at a time, as one bit for each. They may all be read: text is followed by PADDING.
 
-The CPU build replaces the first five with vector instructions (`vectors.py`).
+The CPU build replaces the first six with vector instructions (`vectors.py`).
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from logsearch.kernels.runtime.bits import HIGHS, ONES, between, first_one, load, low_bits, plus, shift_down
+from logsearch.kernels.runtime.bits import (
+    HIGHS,
+    MIX,
+    ONES,
+    between,
+    first_bytes,
+    first_one,
+    load,
+    low_bits,
+    plus,
+    shift_down,
+)
 from logsearch.kernels.runtime.source import Bytes, Int, shared
 
 
@@ -46,6 +57,17 @@ def marks_unlike(text: Bytes, i: int, other: Bytes, j: int) -> Int:
     for n in range(8):
         marks |= _nonzero(load(text, i + 8 * n) ^ load(other, j + 8 * n)) << 8 * n
     return marks
+
+
+@shared
+def digitless_hash(text: Bytes, i: int, count: int) -> Int:
+    """Of `count` bytes, but at most 64, with every digit set to 0."""
+    total, key, done = np.int64(0), MIX, 0
+    while done < min(count, 64):
+        eight = first_bytes(load(text, i + done), count - done)
+        eight &= ~(shift_down(between(eight, 0x30, 0x39), 7) * 15)
+        total, key, done = plus(total, (eight ^ shift_down(eight, 32)) * key), key * MIX, done + 8
+    return total
 
 
 @shared

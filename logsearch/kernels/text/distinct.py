@@ -83,8 +83,16 @@ _SHORTEST_ID, _LONGEST_ID = ID_DIGITS[0], ID_DIGITS[-1]
 _CROWDED = ord(CROWDED)
 _WORD, _ID, _NUMBER = range(3)
 
-Sets = tuple[Longs, Longs, Longs, int, Longs, Longs]
-"""(the tables, the filters, bounds, the stretch, totals, tally)"""
+Sets = tuple[Longs, int, int, Longs, int, int, Longs, int, Longs]
+"""(the tables, a stretch's first slot and its mask, the filters, its first and its bits, totals, its row, tally)"""
+
+
+@shared
+def _sets(stretch: int, bounds: Longs, table: Longs, filters: Longs, totals: Longs, tally: Longs) -> Sets:
+    row = BOUNDS * stretch
+    slot, first = bounds[row + WORD_SLOTS], bounds[row + FILTER]
+    mask, bits = bounds[row + BOUNDS + WORD_SLOTS] - slot - 1, 64 * (bounds[row + BOUNDS + FILTER] - first)
+    return table, slot, mask, filters, first, bits, totals, TOTALS * stretch, tally
 
 
 @shared
@@ -100,9 +108,7 @@ def _same(text: Bytes, a: int, b: int, size: int) -> bool:
 
 @shared
 def _add(text: Bytes, key: Int, mixed: Int, size: int, sets: Sets) -> None:
-    table, _, bounds, stretch, totals, tally = sets
-    base = bounds[BOUNDS * stretch + WORD_SLOTS]
-    mask = bounds[BOUNDS * (stretch + 1) + WORD_SLOTS] - base - 1
+    table, base, mask, _, _, _, totals, row, tally = sets
     slot = shift_down(mixed, 34)
     last = slot + MOST_PROBES
     while slot < last:
@@ -111,7 +117,7 @@ def _add(text: Bytes, key: Int, mixed: Int, size: int, sets: Sets) -> None:
         if held == 0:
             held = claim(table, place, key)
             if held == 0:
-                fetch_add(totals, TOTALS * stretch + WORD_BYTES, size + 1)
+                fetch_add(totals, row + WORD_BYTES, size + 1)
                 return
         if held == key or (key < 0 and held >> 32 == key >> 32 and _same(text, held & LOW, key & LOW, size)):
             return
@@ -136,10 +142,10 @@ def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> None:
 @shared
 def _mark_number(text: Bytes, end: int, size: int, sets: Sets) -> None:
     """As `words.number_slot` says."""
-    row, size = BOUNDS * sets[3] + FILTER, min(size, 8)
+    (filters, first, bits), size = sets[3:6], min(size, 8)
     mixed = first_bytes(load(text, end - size), size) * MIX
-    bit = shift_down(shift_down(mixed, 32) * (64 * (sets[2][row + BOUNDS] - sets[2][row])), 32)
-    fetch_or(sets[1], np.uint64(sets[2][row] + (bit >> 6)), np.int64(1) << (bit & 63))
+    bit = shift_down(shift_down(mixed, 32) * bits, 32)
+    fetch_or(filters, np.uint64(first + (bit >> 6)), np.int64(1) << (bit & 63))
 
 
 @shared
@@ -215,7 +221,8 @@ def find_words(
     tally: Longs,
 ) -> None:
     """A word takes two bytes at least, so a template's spots start at half its START."""
-    sets = (table, filters, bounds, cell(templates, template, STRETCH), totals, tally)
+    stretch = cell(templates, template, STRETCH)
+    sets = _sets(stretch, bounds, table, filters, totals, tally)
     record, later = cell(templates, template, FIRST), cell(templates, template, MEMBERS) - 1
     first, end, bit = offsets[record], offsets[record + 1], cell(templates, template, START)
     i, count, ids = first, 0, 0
@@ -247,7 +254,7 @@ def find_words(
                 count, ids = count + 1, ids + (later if kind == _ID else 0)
         i = after
     counts[template] = count
-    if ids and fetch_add(totals, TOTALS * sets[3] + IDS, ids) + ids > bounds[BOUNDS * sets[3] + MOST_IDS]:
+    if ids and fetch_add(totals, TOTALS * stretch + IDS, ids) + ids > bounds[BOUNDS * stretch + MOST_IDS]:
         _add(text, np.int64(_CROWDED), np.int64(_CROWDED) * MIX, 1, sets)
 
 
@@ -269,11 +276,13 @@ def read_spots(
 ) -> None:
     template = item(which, record)
     stretch, first = cell(templates, template, STRETCH), cell(templates, template, START) >> 1
-    sets = (table, filters, bounds, stretch, totals, tally)
+    sets = _sets(stretch, bounds, table, filters, totals, tally)
     filtered = _ID if totals[TOTALS * stretch + IDS] > bounds[BOUNDS * stretch + MOST_IDS] else _NUMBER
+    origin = offsets[record]
     for i in range(first, first + (counts[template] if ranks[record] else 0)):
-        start, size = offsets[record] + (spots[i] >> 16), spots[i] >> 8 & 255
-        if spots[i] & 255 >= filtered:
+        spot = spots[np.uint64(i)]
+        start, size = origin + (spot >> 16), spot >> 8 & 255
+        if spot & 255 >= filtered:
             _mark_number(text, start + size, size, sets)
         else:
             _add_word(text, start, size, sets)

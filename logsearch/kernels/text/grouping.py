@@ -3,7 +3,6 @@
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
 from logsearch.kernels.runtime.engine import Array, Lane
 from logsearch.kernels.text import templates as kernels
@@ -39,7 +38,7 @@ class Grouping:
     def __init__(self, lane: Lane, text: Array, offsets: Array, firsts: list[int], sizes: list[int]) -> None:
         self.lane, self.text, self.offsets = lane, text, offsets
         self.records, self.stretches = firsts[-1], len(sizes)
-        self.bounds: NDArray[np.int64] = np.zeros((len(firsts), BOUNDS), np.int64)
+        self.bounds = np.zeros((len(firsts), BOUNDS), np.int64)
         self._counts = [end - start for start, end in zip(firsts, firsts[1:], strict=False)]
         self.bounds[:, RECORDS] = firsts
         self._place(TEMPLATE_SLOTS, [_power_of_two(count + count // 4) for count in self._counts])

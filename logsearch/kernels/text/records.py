@@ -6,7 +6,7 @@ Every CR and every LF ends a record, so a CRLF leaves a blank one between its tw
 from __future__ import annotations
 
 from logsearch.kernels.runtime.bits import ONES, at, count_ones, first_one, load, low_bits, plus
-from logsearch.kernels.runtime.source import Bytes, Longs, kernel, shared
+from logsearch.kernels.runtime.source import Bytes, Longs, kernel, routine, shared
 from logsearch.kernels.runtime.wide import copy, find_far, marks_equal
 from logsearch.kernels.text.chars import (  # fmt: skip
     BACKSLASH,
@@ -25,6 +25,15 @@ from logsearch.kernels.text.layout import ESCAPES, READ_LIMIT
 
 LOW = (1 << 32) - 1
 """One running sum often serves two counts, in the low and the high half of an int64."""
+
+
+@routine
+def add_up(sums: Longs, count: int) -> int:
+    """The CPU's `Lane.add_up`."""
+    total = 0
+    for i in range(count):
+        sums[i] = total = total + sums[i]
+    return total
 
 
 @kernel

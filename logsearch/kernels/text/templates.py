@@ -11,9 +11,7 @@ import numpy as np
 
 from logsearch.kernels.runtime.bits import (  # fmt: skip
     MIX,
-    between,
     count_ones,
-    first_bytes,
     first_one,
     item,
     load,
@@ -32,7 +30,7 @@ from logsearch.kernels.runtime.source import (
     kernel,
     shared,
 )
-from logsearch.kernels.runtime.wide import copy, digit_marks, find_far, marks_unlike
+from logsearch.kernels.runtime.wide import copy, digit_marks, digitless_hash, find_far, marks_unlike
 from logsearch.kernels.text.chars import ESC
 from logsearch.kernels.text.layout import (  # fmt: skip
     BOUNDS,
@@ -68,18 +66,11 @@ def stretch_of(place: int, bounds: Longs, stretches: int, kind: int) -> int:
 
 
 @shared
-def _zeroed(eight: Int) -> Int:
-    return eight & ~(shift_down(between(eight, 0x30, 0x39), 7) * 15)
-
-
-@shared
 def _hashed(text: Bytes, i: int, end: int) -> Int:
     mixed = np.int64(end - i)
-    while i + 8 < end:
-        mixed = (mixed ^ shift_down(mixed, 32) ^ _zeroed(load(text, i))) * MIX
-        i += 8
-    if i < end:
-        mixed = (mixed ^ shift_down(mixed, 32) ^ _zeroed(first_bytes(load(text, i), end - i))) * MIX
+    while i < end:
+        mixed = (mixed ^ shift_down(mixed, 32) ^ digitless_hash(text, i, end - i)) * MIX
+        i += 64
     return (mixed ^ shift_down(mixed, 32)) * MIX
 
 

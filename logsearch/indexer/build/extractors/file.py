@@ -1,7 +1,6 @@
 """Reads a TOML file of extractors, and keeps a copy in the index so that every later run uses them."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,6 +53,8 @@ def _text(path: str | os.PathLike[str]) -> bytes:
 
 
 def _parse(text: bytes, path: str | os.PathLike[str]) -> list[Extractor]:
+    import tomllib
+
     try:
         tables = tomllib.loads(text.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
