@@ -108,12 +108,18 @@ def contents(file: FormatFile) -> Mapping[str, Any]:
     except tomllib.TOMLDecodeError as error:
         line = re.search(r"at line (\d+)", str(error))
         raise LogsearchError(f"{file.path}:{line[1] if line else file.data.count(10) + 1}: {error}") from None
+    if "signature" in data:  # a file for `why --signatures`, which may hold anything else
+        data = {key: value for key, value in data.items() if key in ("about", "signature", *_KINDS)}
     for key, value in data.items():
-        entries = key in _KINDS and isinstance(value, list) and all(isinstance(each, dict) for each in value)
+        entries = (
+            key in ("signature", *_KINDS)
+            and isinstance(value, list)
+            and all(isinstance(each, dict) for each in value)
+        )
         if not entries and not (key == "about" and isinstance(value, str)):
-            line = file.data.count(b"\n", 0, max(file.data.find(key.encode()), 0)) + 1
+            number = file.data.count(b"\n", 0, max(file.data.find(key.encode()), 0)) + 1
             kinds = ", ".join(f"[[{kind}]]" for kind in _KINDS)
-            raise LogsearchError(f"{file.path}:{line}: a format has `about`, {kinds}; not this {key!r}")
+            raise LogsearchError(f"{file.path}:{number}: a format has `about`, {kinds}; not this {key!r}")
     return data
 
 

@@ -1,20 +1,15 @@
 """Which ranks an attempt had, and on which hosts."""
 
-import re
 from functools import cached_property
 
 import pyarrow.compute as pc
 
+from logsearch.formats.messages import Role, messages
 from logsearch.runs.attempts import Attempt
-from logsearch.runs.finding import find
+from logsearch.runs.finding import find, formats_of
 from logsearch.runs.run_data import RunData
 from logsearch.search.query import Query
 from logsearch.store.catalog import Run, Snapshot
-
-_SIZES = Query(["NCCL nranks Init", "world size", "ProcessGroupNCCL initialization size"])
-_SIZE = re.compile(
-    r"(?i)(?:\bnranks|(?<![a-z_])(?:dist_)?world[_ ]size['\"]?|initialization options: size)[ .:=]+(\d{1,6})\b"
-)
 
 
 class Roster:
@@ -53,7 +48,9 @@ class Roster:
             for file in self._snapshot.files(self._run)
             if file.id in self._attempt.lines
         }
-        for hit in find(self._snapshot, _SIZES, [self._run], fields=False):
-            if hit.line in lines.get(hit.file, ()) and (stated := _SIZE.search(hit.text)):
-                size = max(size, int(stated[1]))
+        sizes = messages(formats_of(self._snapshot), Role.WORLD_SIZE)
+        for hit in find(self._snapshot, Query(sizes.queries), [self._run], fields=False):
+            if hit.line in lines.get(hit.file, ()):
+                stated = next(sizes.groups("size", hit.text), "")
+                size = max(size, int(stated[:9]) if stated.isdecimal() else 0)
         return set(range(min(size, 1_000_000)))

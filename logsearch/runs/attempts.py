@@ -7,15 +7,14 @@ from functools import lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from logsearch.runs.finding import matches
-from logsearch.runs.launch_markers import HEAD, KINDS, Marker, clock, marker
+from logsearch.runs.finding import formats_of, matches
+from logsearch.runs.launch_markers import HEAD, Marker, Markers, clock
 from logsearch.runs.launches import Launch, Read, find_launches
 from logsearch.search.query import Query
 from logsearch.search.reading import file_places, read_block
 from logsearch.search.text import Place
 from logsearch.store.catalog import File, Run, Snapshot
 
-_MARKERS = Query([query for kind in KINDS for query in kind.queries], match_case=True)
 _PROBE = 50  # lines read to find a time near a line
 
 
@@ -80,7 +79,9 @@ def _has_marker(markers: list[Marker], lines: range) -> bool:
     return at < len(markers) and markers[at].line in lines
 
 
-def _attempts(snapshot: Snapshot, files: list[File], markers: dict[int, list[Marker]]) -> list[Attempt]:
+def _attempts(
+    snapshot: Snapshot, files: list[File], known: Markers, markers: dict[int, list[Marker]]
+) -> list[Attempt]:
     # For each file, the launches that it holds, by their place in the run.
     placed: dict[int, dict[int, Launch]] = {}
     chains = _chains(snapshot, [file for file in files if file.attempt is None])
@@ -88,7 +89,7 @@ def _attempts(snapshot: Snapshot, files: list[File], markers: dict[int, list[Mar
         place, launched = 0, False
         for file in series:
             found = markers.get(file.id, [])
-            launches = find_launches(found, _reader(snapshot, file))
+            launches = find_launches(found, _reader(snapshot, file), known)
             relaunched = any(found_marker.line <= 500 and found_marker.starts for found_marker in found)
             place += launched and relaunched
             launched |= bool(found)
@@ -151,13 +152,16 @@ def marked_records(
 
 def attempts_by_run(snapshot: Snapshot, runs: list[Run]) -> Iterator[tuple[Run, list[Attempt]]]:
     """The attempts of each run, in the order of their names, from one pass over the index."""
-    for run, records in marked_records(snapshot, _MARKERS, sorted(runs, key=lambda run: run.name)):
+    known = Markers(formats_of(snapshot))
+    for run, records in marked_records(
+        snapshot, Query(known.queries), sorted(runs, key=lambda run: run.name)
+    ):
         markers = defaultdict(list)
         for file, line, text in records:
-            if found := marker(line, text):
+            if found := known.marker(line, text):
                 markers[file.id].append(found)
         files = snapshot.files(run)
-        yield run, _attempts(snapshot, files, markers) if files else []
+        yield run, _attempts(snapshot, files, known, markers) if files else []
 
 
 def attempts(snapshot: Snapshot, run: Run) -> list[Attempt]:

@@ -1,100 +1,26 @@
 """The records that tell where one launch of a job ends and the next begins."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
-from enum import Enum, Flag, auto
+from enum import Flag, auto
 from functools import lru_cache
 from time import gmtime
 from typing import NamedTuple
 
+from logsearch.formats.files import FormatFile
+from logsearch.formats.messages import MARKERS, Message, Role, messages
+
 HEAD = 400
 """Markers are looked for in this many characters of a record."""
 
-
-class Role(Enum):
-    LAUNCHER = auto()  # printed once by each node, before the workers start
-    WORKER = auto()  # printed once by one or by every rank, before training starts
-    HINT = auto()  # usually like WORKER, but a program may print it again, or flush it late
-    RESTART = auto()  # torchrun is about to start its workers again
-    CRASH = auto()  # a worker died. At its default log level, torchrun does not say that it restarts them.
-    REQUEUE = auto()  # Slurm ended the job, and may run it again into the same file
-
-
-@dataclass(frozen=True, eq=False)
-class Kind:
-    role: Role
-    queries: tuple[str, ...]  # search terms that find the record
-    pattern: re.Pattern[str]  # confirms it; commands with different `detail` groups are unrelated
-
-
-def _kind(role: Role, phrase: str, pattern: str | None = None) -> Kind:
-    return Kind(role, tuple(phrase.split("|")), re.compile(pattern or re.escape(phrase)))
-
-
-_PROMPT = (
-    r"^[^A-Za-z]{0,12}(?i:(?:(?:running|executing|launching)(?: command)?:?|command:) +)?(?:exec |srun .*?)?"
-)
-COMMAND = _kind(
-    Role.LAUNCHER,
-    "torchrun|accelerate launch|deepspeed py|python -m|python3 -m|python py|python3 py",
-    _PROMPT + r"(?:torchrun|deepspeed|accelerate launch|python[\d.]{0,5})(?= )"
-    r"(?:.*? (?P<detail>\S+\.py|-m [\w.]+)(?= |$)| --)",
-)
-TORCHRUN = _kind(Role.LAUNCHER, "Setting OMP_NUM_THREADS environment variable")
-MLPERF = _kind(Role.WORKER, "init_start", r':::MLL.*(?:"key": "init_start"| init_start: )')
-RESTART = _kind(Role.RESTART, "will restart worker group")
-CRASH = _kind(Role.CRASH, "failed (exitcode:")
-
-KINDS = (
-    MLPERF,
-    TORCHRUN,
-    _kind(Role.LAUNCHER, "Starting elastic_operator with launch configs"),
-    _kind(Role.LAUNCHER, "WORLD INFO DICT"),  # DeepSpeed
-    _kind(Role.LAUNCHER, "values were not passed to `accelerate launch`"),
-    _kind(Role.LAUNCHER, "STARTING TIMING RUN AT"),  # MLPerf's scripts
-    _kind(Role.LAUNCHER, "Started a local Ray instance"),
-    _kind(Role.LAUNCHER, "vLLM API server version"),
-    _kind(Role.WORKER, "Starting job:"),  # torchtitan
-    _kind(Role.WORKER, "using world size:"),  # Megatron
-    _kind(Role.WORKER, "-- arguments --"),
-    _kind(Role.WORKER, "distributed init (rank"),  # fairseq, DeiT, MAE
-    _kind(Role.WORKER, "Initializing distributed: GLOBAL_RANK"),  # Lightning
-    _kind(Role.WORKER, "System environment:"),  # mmengine
-    _kind(Role.WORKER, "Full config saved to"),  # Swin
-    _kind(Role.HINT, "Running training", r"\*\* Running training \*\*"),  # Hugging Face
-    _kind(Role.HINT, "TrainingArguments(", r"TrainingArguments\((?:$|\w+=)"),
-    _kind(Role.HINT, "Namespace(", r"\bNamespace\(\w+="),
-    _kind(Role.HINT, "{'_name': 'common':", r"\{'_name': .*'common': "),  # fairseq
-    _kind(Role.HINT, "GPU available: used:", r"GPU available: .*used: "),  # Lightning
-    _kind(Role.HINT, "wandb: Tracking run with wandb"),
-    _kind(
-        Role.HINT, "Job start*|JOB START*|job start*", r"(?i)^\W*(?:slurm )?job (?:\d+ )?start(?:ed|ing)\b"
-    ),
-    RESTART,
-    CRASH,
-    _kind(
-        Role.REQUEUE,
-        "JOB CANCELLED DUE TO",
-        r"\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+ DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE|TIME LIMIT)",
-    ),
-    COMMAND,
-)
+_REMEMBERED = 4096
 
 # No rank can print these until every rank has started.
 _PROGRESS = re.compile(
     r"(?i:(?<![a-z])(?:loss|ppl|train_time)['\"]?(?: ?[:=] *| +)['\"]?(?:-?\d+\.\d|nan))"
     r"|(?i:\b(?:step|iter|iteration)[ :=]+\[?\d+ ?(?:/ *\d+|\|))"
-    r'|"key": "(?:run_start|run_stop|epoch_start|epoch_stop|block_start|eval_accuracy)"|:::MLL \S+ run_start'
-)
-_ENDED = re.compile(
-    r"ChildFailedError|failed \(exitcode: |Root Cause \(first observed|Killing subprocess \d|SignalException"
-    r"|closing signal SIG| CANCELLED AT |srun: (?:error|Job step aborted|Force Terminated)"
-    r"|ENDING TIMING RUN|exits successfully|exits with return code|wandb: Find logs at"
-    r"|^ *(?:exitcode|error_file|traceback) *: "
 )
 _EXCEPTION = re.compile(r"(?:^|[ :.])(?:[A-Z]\w{0,60}(?:Error|Exception): |KeyboardInterrupt$)")
-_HYPERPARAMETER = re.compile(r':::MLL.*(?:"key": "| )(?:global_batch_size|opt_\w+)[":]')
 
 ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 """Logs repeat a few messages with other numbers, so what is worked out for one is kept under its zeroed text."""
@@ -114,31 +40,22 @@ class Sign(Flag):
     AFTERMATH = PROGRESS | ENDED | EXCEPTION  # of a launch that is under way or over
 
 
-@lru_cache(maxsize=4096)
-def _signs(zeroed: bytes) -> Sign:
-    text, found = zeroed.decode(), Sign(0)
-    for sign, pattern in zip(Sign, (_PROGRESS, _ENDED, _EXCEPTION, _HYPERPARAMETER), strict=True):
-        if pattern.search(text):
-            found |= sign
-    return found
-
-
-def signs(text: str) -> Sign:
-    return _signs(text.encode().translate(ZEROED))
+_SIGNS = {Role.PROGRESS: Sign.PROGRESS, Role.ENDED: Sign.ENDED, Role.HYPERPARAMETER: Sign.HYPERPARAMETER}
 
 
 class Marker(NamedTuple):
     line: int
     text: str
-    kind: Kind
-    detail: str | None
+    kind: Message
+    role: Role
+    detail: str | None  # markers of one kind are unrelated where this differs
     time: float | None
     task: str | None  # the `srun --label` prefix
 
     @property
     def starts(self) -> bool:
         """Whether it is printed only as a launch begins."""
-        return self.kind.role in (Role.LAUNCHER, Role.WORKER)
+        return self.role in (Role.LAUNCH, Role.COMMAND, Role.START, Role.BENCHMARK)
 
 
 @lru_cache(maxsize=256)
@@ -157,17 +74,40 @@ def clock(text: str) -> float | None:
         return None
 
 
-@lru_cache(maxsize=4096)
-def _kind_of(zeroed: bytes) -> Kind | None:
-    text = zeroed.decode()
-    return next((kind for kind in KINDS if kind.pattern.search(text)), None)
+class Markers:
+    """Reads records by what some formats say of launches."""
 
+    def __init__(self, files: tuple[FormatFile, ...]) -> None:
+        self._markers, self._signs = messages(files, *MARKERS), messages(files, *_SIGNS)
+        self.queries = self._markers.queries
+        self.deaths = messages(files, Role.WORKER_DIED)
+        self.decisions = messages(files, Role.GAVE_UP, Role.RESTART)
+        """What a launcher says that it will do about a death."""
+        self._shown: dict[bytes, tuple[Sign, bool]] = {}
 
-def marker(line: int, text: str) -> Marker | None:
-    text = text[:HEAD]
-    if not (kind := _kind_of(text.encode().translate(ZEROED))):
-        return None
-    named, label = COMMAND.pattern.search(text) if kind is COMMAND else None, _LABEL.match(text)
-    return Marker(
-        line, text, kind, named["detail"] if named else None, clock(text), label[1] if label else None
-    )
+    def signs(self, text: str) -> Sign:
+        zeroed = text.encode().translate(ZEROED)
+        if zeroed not in self._shown:
+            if len(self._shown) == _REMEMBERED:
+                self._shown.clear()
+            generic = Sign.PROGRESS if _PROGRESS.search(text) else Sign(0)
+            generic |= Sign.EXCEPTION if _EXCEPTION.search(text) else Sign(0)
+            self._shown[zeroed] = generic, self._signs.may_match(text)
+        found, may_match = self._shown[zeroed]
+        for known, _ in self._signs.matching(text) if may_match else ():
+            for role in _SIGNS.keys() & known.roles:
+                found |= _SIGNS[role]
+        return found
+
+    def marker(self, line: int, text: str) -> Marker | None:
+        text = text[:HEAD]
+        if not (matched := self._markers.matching(text)):
+            return None
+        kind, found = min(
+            matched,
+            key=lambda each: (each[0].entry.file.built_in, MARKERS.index(each[0].role_among(MARKERS))),
+        )
+        detail, label = found.groupdict().get("detail"), _LABEL.match(text)
+        return Marker(
+            line, text, kind, kind.role_among(MARKERS), detail, clock(text), label[1] if label else None
+        )

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from logsearch.runs import launch_markers as markers
-from logsearch.runs.launch_markers import HEAD, Kind, Marker, Role, Sign, clock, signs
+from logsearch.formats.messages import Message, Role
+from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign, clock
 
 Read = Callable[[int, int], Iterable[tuple[int, str]]]
 """Gives the line number and text of each record from a first line to a last."""
@@ -24,7 +24,6 @@ SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to 
 SILENCE = 1800  # longer than ranks wait for each other
 
 _UNDER_WAY = Sign.PROGRESS | Sign.ENDED
-_GAVE_UP = re.compile(r"ChildFailedError|Root Cause \(first observed")
 _VARYING = re.compile(r"[\d\s]+")
 
 
@@ -49,10 +48,10 @@ class _Seen:
 
 
 class _Finder:
-    def __init__(self, read: Read) -> None:
-        self._read = read
+    def __init__(self, read: Read, markers: Markers) -> None:
+        self._read, self._markers, self._signs = read, markers, markers.signs
         self.launches = [Launch(1, None)]
-        self._seen: dict[tuple[Kind, str | None], _Seen] = {}
+        self._seen: dict[tuple[Message, str | None], _Seen] = {}
         self._first_marker = 0
         self._restart: Marker | None = None  # what opened the current launch, if torchrun did
 
@@ -71,20 +70,21 @@ class _Finder:
         for first, last in ((max(start, end - WINDOW + 1), end), (start, min(start + WINDOW, end - WINDOW))):
             latest = None
             for _, text in self._records(first, last):
-                if found := signs(text):
+                if found := self._signs(text):
                     seen.signs |= found
                     latest = text if found & _UNDER_WAY else latest
                 seen.filled_bar |= "100%|" in text
             if latest:  # Slurm's clock, which tells of an end, may be in another zone than the program's
-                seen.latest = clock(latest) if Sign.PROGRESS in signs(latest) else None
+                seen.latest = clock(latest) if Sign.PROGRESS in self._signs(latest) else None
             if seen.signs & _UNDER_WAY:
                 break
 
     def _begins_anew(self, seen: _Seen, marker: Marker) -> bool:
-        role = marker.kind.role
-        if role is Role.HINT and any(kind.role is Role.WORKER for kind, _ in self._seen):
+        role = marker.role
+        roles = {each.first.role for each in self._seen.values()}
+        if role is Role.HINT and roles & {Role.START, Role.BENCHMARK}:
             return False
-        if role is Role.WORKER and marker.kind is not markers.MLPERF and (markers.MLPERF, None) in self._seen:
+        if role is Role.START and Role.BENCHMARK in roles:
             return False  # a benchmark may set up another trainer to evaluate, but says when it starts again
         gap = None
         if marker.time is not None and seen.first.time is not None and seen.last.time is not None:
@@ -105,11 +105,11 @@ class _Finder:
                 return died
             after = self._records(max(marker.line, seen.quiet_to) + 1, marker.line + WINDOW)
             seen.quiet_to = marker.line + WINDOW
-            return any(signs(text) & Sign.AFTERMATH for _, text in after)
+            return any(self._signs(text) & Sign.AFTERMATH for _, text in after)
         if seen.signs & _UNDER_WAY:
             return True
-        if marker.kind is markers.COMMAND:
-            alone = "--standalone" in marker.text and (markers.TORCHRUN, None) in self._seen
+        if role is Role.COMMAND:
+            alone = "--standalone" in marker.text and any(kind.format == "torchrun" for kind, _ in self._seen)
             traced = "+ " in marker.text[:16]  # `set -x` repeats a command on every node
             return raised or alone or (seen.filled_bar and not traced)
         return (raised or Sign.HYPERPARAMETER in seen.signs) and settled
@@ -118,7 +118,7 @@ class _Finder:
         """The shapes of what the file's first launch printed up to a line."""
         shapes: Counter[str] = Counter()
         for _, text in self._records(max(1, last - PREAMBLE), last):
-            if signs(text) & Sign.AFTERMATH:
+            if self._signs(text) & Sign.AFTERMATH:
                 break
             shapes[_shape(text)] += 1
         return shapes
@@ -129,7 +129,7 @@ class _Finder:
         opening, start, misses = set(shapes), marker.line, 0
         before = list(self._records(max(seen.last.line + 1, marker.line - PREAMBLE), marker.line - 1))
         for line, text in reversed(before):
-            if signs(text) & Sign.AFTERMATH or misses > 4:
+            if self._signs(text) & Sign.AFTERMATH or misses > 4:
                 break
             shapes[shape := _shape(text)] -= 1
             # A line more than the first launch had still belongs here if it adjoins the others.
@@ -140,10 +140,10 @@ class _Finder:
     def _restarted(self, marker: Marker) -> None:
         """Every node announces a restart, each after its own errors, so the last of them is the start."""
         previous = self._restart
-        again = previous is not None and _attempts_left(previous) == _attempts_left(marker)
+        again = previous is not None and previous.detail == marker.detail
         if previous and again:
             between = self._records(max(previous.line + 1, marker.line - WINDOW), marker.line - 1)
-            if not any(Sign.PROGRESS in signs(text) for _, text in between):
+            if not any(Sign.PROGRESS in self._signs(text) for _, text in between):
                 self.launches.pop()
         self._open(marker.line, marker.time)
         self._restart = marker
@@ -153,11 +153,11 @@ class _Finder:
         shapes = self._opening(20)
         start = None
         for line, text in self._records(marker.line + 1, marker.line + WINDOW):
-            if signs(text) & (Sign.ENDED | Sign.EXCEPTION):
+            if self._signs(text) & (Sign.ENDED | Sign.EXCEPTION):
                 start = None
                 continue
             start = start or line
-            if Sign.PROGRESS in signs(text):
+            if Sign.PROGRESS in self._signs(text):
                 if "REQUEUE" in marker.text:
                     self._open(start, clock(text))
                     return
@@ -169,24 +169,24 @@ class _Finder:
         """Training that goes on is a restart, unless torchrun then gives up: that was output flushed late."""
         start, trained = None, False
         for line, text in self._records(marker.line + 1, marker.line + WINDOW):
-            if markers.CRASH.pattern.search(text):
+            if self._markers.deaths.matching(text):
                 break
-            if _GAVE_UP.search(text) or markers.RESTART.pattern.search(text):
+            if self._markers.decisions.matching(text):
                 return
             if not trained:
-                found = signs(text)
+                found = self._signs(text)
                 start = None if found & (Sign.ENDED | Sign.EXCEPTION) else start or Launch(line, clock(text))
                 trained = Sign.PROGRESS in found
         if start and trained:
             self._open(*start)
 
     def take(self, marker: Marker) -> None:
-        role = marker.kind.role
+        role = marker.role
         if marker.line < self.launches[-1].line:
             return
         if role is Role.REQUEUE:
             return self._requeued(marker)
-        if role is Role.CRASH:
+        if role is Role.WORKER_DIED:
             return self._crashed(marker)
         if role is Role.RESTART:
             return self._restarted(marker)
@@ -202,14 +202,9 @@ class _Finder:
             self.launches[-1] = Launch(self.launches[-1].line, marker.time)
 
 
-def _attempts_left(marker: Marker) -> str | None:
-    found = re.search(r"(\d+)/\d+ attempts left", marker.text)
-    return found[1] if found else None
-
-
-def find_launches(found: Iterable[Marker], read: Read) -> list[Launch]:
+def find_launches(found: Iterable[Marker], read: Read, markers: Markers) -> list[Launch]:
     """The launches of a file with these markers. The first begins at line 1."""
-    finder = _Finder(read)
+    finder = _Finder(read, markers)
     for marker in found:
         finder.take(marker)
     return finder.launches

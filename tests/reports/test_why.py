@@ -432,12 +432,12 @@ def test_signatures_of_ones_own(archive_of, tmp_path):
         {"cause": "lustre", "line": 41}
     ]
     for text, message in [
-        ("[[signature]]\ncause = 'a'", "'find' is missing"),
+        ("[[signature]]\ncause = 'a'", "site.toml:1: .* needs `find`"),
         ("[[signature]]\ncause = 'a'\nfind = 'a'\nmatch = '('", "unterminated"),
         ("[[signature]]\ncause = 'a'\nfind = 'a'\nrole = 'b'", "role 'b'"),
-        ("[[signature]]\ncause = 'a'\nfinds = 'a'", "unknown key 'finds'"),
-        ("signature = 3", "not a file of signatures"),
-        ("= 3", "not a file of signatures"),
+        ("[[signature]]\ncause = 'a'\nfinds = 'a'", "site.toml:3: .* no key 'finds'"),
+        ("signature = 3", "site.toml:1: "),
+        ("= 3", "site.toml:1: "),
     ]:
         path.write_text(text)
         with pytest.raises(LogsearchError, match=message):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from logsearch.formats.messages import Role
 from logsearch.reports.roster import Roster
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import Role
+from logsearch.reports.why.signatures import Signatures
 from logsearch.runs.finding import read_lines
 from logsearch.search.hits import Hit
 from logsearch.store.catalog import Snapshot
@@ -15,14 +16,6 @@ _SUMMARY = 400  # lines from torchrun's notice of a failure to the end of its su
 _NOTICE = re.compile(r"failed \(exitcode: (-?\d+)\).*\(pid: (\d+)\)")
 _CRASHED = re.compile(r"\[[\w.-]{1,255}:(\d+)(?: *:\d+:\d+)?\] (?:Caught signal|Signal:)")  # its pid
 _ENTRY = re.compile(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
-_SRUN = re.compile(r"srun: error: (?P<host>[\w.-]+): tasks? (?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?[:,]")
-_STATED = (
-    _SRUN,
-    re.compile(r"process rank (?P<rank>\d{1,9}) with PID \d+ on node (?P<host>[\w.-]+)"),  # mpirun
-    re.compile(r"Rank (?P<rank>\d{1,9}), node (?P<host>[\w.-]+),"),  # Megatron
-    re.compile(r"pdsh@[\w.-]+: (?P<host>[\w.-]+): "),
-    re.compile(r"\[(?P<host>[\w.-]{1,255}):\d+\] Signal: "),  # Open MPI
-)
 
 
 class Culprit(NamedTuple):
@@ -39,10 +32,19 @@ def _summary(snapshot: Snapshot, notice: Event) -> Iterator[tuple[str, Culprit]]
             yield pid, Culprit(int(entry["rank"][:9]), entry.get("host"))
 
 
-def _stated(cause: Event, hit: Hit) -> Culprit:
-    patterns = (cause.signature.match, *_STATED)
-    named = [found.groupdict() for pattern in patterns if (found := pattern.search(cause.hit.text))]
-    ranks = (int(rank) for groups in named if (rank := groups.get("rank") or "").isdecimal())
+def _named(signatures: Signatures, event: Event) -> list[dict[str, str | None]]:
+    """The groups of the messages that it is."""
+    return [found.groupdict() for _, found in signatures.culprits.matching(event.hit.text)]
+
+
+def _number(groups: dict[str, str | None], name: str) -> int | None:
+    text = groups.get(name) or ""
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
+def _stated(signatures: Signatures, cause: Event, hit: Hit) -> Culprit:
+    named = _named(signatures, cause)
+    ranks = (rank for groups in named if (rank := _number(groups, "rank")) is not None)
     # Slurm's notice of a failed node names the job's first node, not that one.
     own = None if cause.signature.cause == "node_failure" else hit.host
     return Culprit(next(ranks, hit.rank), next(filter(None, (groups.get("host") for groups in named)), own))
@@ -61,21 +63,24 @@ def _by_torchrun(snapshot: Snapshot, cause: Event, rank: int | None, later: list
     return None
 
 
-def _by_srun(task: int | None, later: list[Event]) -> str | None:
+def _by_task(signatures: Signatures, task: int | None, later: list[Event]) -> str | None:
     for event in later if task is not None else ():
-        found = _SRUN.search(event.hit.text)
-        if found and task in range(int(found["first"]), int(found["last"] or found["first"]) + 1):
-            return found["host"]
+        for groups in _named(signatures, event):
+            first = _number(groups, "task")
+            if first is not None and task in range(first, (_number(groups, "last_task") or first) + 1):
+                return groups.get("host")
     return None
 
 
-def culprit(snapshot: Snapshot, roster: Roster, evidence: Evidence, cause: Event, hit: Hit) -> Culprit:
+def culprit(
+    snapshot: Snapshot, signatures: Signatures, roster: Roster, evidence: Evidence, cause: Event, hit: Hit
+) -> Culprit:
     """`hit` is the cause's record with its fields."""
-    rank, host = _stated(cause, hit)
+    rank, host = _stated(signatures, cause, hit)
     later = [event for event in evidence.events(cause.file) if event.line >= cause.line]
     own_notice = bool(_NOTICE.search(cause.hit.text))
     if rank is not None and not host and not own_notice:
         host = roster.hosts.get(rank)
     if (own_notice or not host) and (worker := _by_torchrun(snapshot, cause, rank, later)):
         return worker
-    return Culprit(rank, host or _by_srun(hit.task, later))
+    return Culprit(rank, host or _by_task(signatures, hit.task, later))

@@ -5,7 +5,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from logsearch.reports.why.signatures import EXCEPTION, FATAL, Role, Signature, ends_of
+from logsearch.formats.messages import Role
+from logsearch.reports.why.signatures import EXCEPTION, FATAL, RAISED, Signature, ends_of
 from logsearch.reports.why.tracebacks import Fate, Traceback
 from logsearch.reports.why.waits import Waits
 from logsearch.search.hits import Hit
@@ -32,15 +33,15 @@ class Event(NamedTuple):
         return self.hit.line
 
     @property
-    def kind(self) -> tuple[int, str]:
+    def kind(self) -> tuple[Signature, str]:
         """What repeats of one error share."""
-        named = self.signature is EXCEPTION and EXCEPTION.match.search(self.hit.text)
-        return id(self.signature), named["name"] if named else ""
+        named = self.signature is EXCEPTION and RAISED.search(self.hit.text)
+        return self.signature, named["name"] if named else ""
 
     @property
     def gist(self) -> list[str]:
         """The first words of an exception's message, which tell apart two errors of one class."""
-        named = self.signature is EXCEPTION and EXCEPTION.match.search(self.hit.text)
+        named = self.signature is EXCEPTION and RAISED.search(self.hit.text)
         return _WORD.findall(self.hit.text, named.end(), named.end() + 200)[:2] if named else []
 
     @property
@@ -75,7 +76,7 @@ class Repeats:
 
 class Evidence:
     def __init__(self) -> None:
-        self.files: dict[File, dict[tuple[int, str], Repeats]] = {}
+        self.files: dict[File, dict[tuple[Signature, str], Repeats]] = {}
         self.waits = Waits()
 
     def add(self, file: File, hit: Hit, signature: Signature) -> None:

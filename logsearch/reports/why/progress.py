@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from logsearch.runs.finding import read_lines
+from logsearch.formats.messages import Messages, Role, messages
+from logsearch.runs.finding import formats_of, read_lines
 from logsearch.search.hits import Hit
 from logsearch.store.catalog import File, Snapshot
 
@@ -22,10 +23,6 @@ _COUNTER = re.compile(
 _BAR = re.compile(r"(?:\| *|\[ *|^|: +)(?P<step>\d{1,12})/ *(?P<total>\d+)(?: \[|\]| - | ━)")
 _LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
-_OTHER = re.compile(
-    r':::MLL.*"(?:epoch|block|eval)_(?:start|stop)"|generation throughput: [1-9]|HTTP/1\.1" [24]\d\d'
-    r"|[Ee]poch[ :=\[]+\d+\W.*[ :=]\d+\.\d"
-)
 _EPOCH = re.compile(r"epoch(?:[ :=(\[]+(?P<number>\d{1,9}) ?/ *(?P<total>\d{1,9}))?")
 _ASIDE = re.compile(
     r"(?i)(?<![a-z])(?:eval|val|test|warm|sanity|calibrat)[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$"
@@ -44,7 +41,7 @@ class Step(NamedTuple):
     aside: bool  # whether it is one of an evaluation or a warm-up
 
 
-def _steps(hits: Iterable[Hit]) -> list[Step]:
+def _steps(hits: Iterable[Hit], work: Messages) -> list[Step]:
     """A step for each advance. Ranks that repeat a step, and redraws of a bar, count once."""
     steps = []
     recent: deque[object] = deque(maxlen=4)
@@ -58,7 +55,7 @@ def _steps(hits: Iterable[Hit]) -> list[Step]:
         if named and not (named["total"] or _MEASURE.search(text, named.end()) or loss):
             named = None  # a setting, or a mention of a step
         counter = named or _BAR.search(text)
-        if not (counter or loss or _OTHER.search(text)):
+        if not (counter or loss or work.matching(text)):
             continue
         if (doubt := _NOT_A_STEP.search(hit.text, 0, 2 * _HEAD)) and doubt.start() < _HEAD:
             continue  # searched past the cut, which may part a word from its value
@@ -74,16 +71,16 @@ def _steps(hits: Iterable[Hit]) -> list[Step]:
 
 
 def steps_in(snapshot: Snapshot, file: File, first: int, last: int) -> list[Step]:
-    return _steps(read_lines(snapshot, file, max(first, 1), last))
+    return _steps(read_lines(snapshot, file, max(first, 1), last), messages(formats_of(snapshot), Role.WORK))
 
 
 def steps_by_rank(snapshot: Snapshot, files: dict[File, range]) -> dict[int, int]:
     """The last step of each rank that prints its own."""
-    last = {}
+    last, work = {}, messages(formats_of(snapshot), Role.WORK)
     for file, lines in files.items():
         first = max(lines.start, lines.stop - (_ALL_RANKS if file.rank is None else _FIRST_WINDOW))
         for hit in read_lines(snapshot, file, first, lines[-1], fields=True):
-            for step in _steps([hit]):
+            for step in _steps([hit], work):
                 if hit.rank is not None and step.number is not None:
                     last[hit.rank] = step.number
     return last

@@ -8,17 +8,19 @@ from typing import Any
 
 import pyarrow as pa
 
+from logsearch.formats.files import read_file
+from logsearch.formats.messages import FINISHES
 from logsearch.reports.placing import placed
 from logsearch.reports.roster import Roster
 from logsearch.reports.rows import table_of
 from logsearch.reports.why import progress
 from logsearch.reports.why.culprit import culprit
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import FINISHES, Signatures, ends_of
+from logsearch.reports.why.signatures import Signatures, ends_of
 from logsearch.reports.why.suspects import Suspects
 from logsearch.reports.why.verdict import Verdict
 from logsearch.runs.attempts import Attempt, attempts_by_run
-from logsearch.runs.finding import matches, read_lines
+from logsearch.runs.finding import formats_of, matches, read_lines
 from logsearch.search.hits import Hit
 from logsearch.search.text import Found
 from logsearch.store.catalog import File, Run, Snapshot
@@ -74,9 +76,9 @@ class _Inquiry:
                 return self._record(file, steps[-1].line)
         return None
 
-    def _failure(self, cause: Event, evidence: Evidence) -> dict[str, Any]:
+    def _failure(self, signatures: Signatures, cause: Event, evidence: Evidence) -> dict[str, Any]:
         hit = self._record(cause.file, cause.line, ends_of(cause.hit.text))
-        rank, host = culprit(self._snapshot, self._roster, evidence, cause, hit)
+        rank, host = culprit(self._snapshot, signatures, self._roster, evidence, cause, hit)
         return {
             "outcome": "failed",
             "cause": cause.signature.cause,
@@ -93,7 +95,7 @@ class _Inquiry:
         row |= {"outcome": "unknown", "ranks": [], "suspects": [], "suspect_hosts": [], "traceback": []}
         verdict = Verdict(self._snapshot, signatures, self._files, evidence)
         if cause := verdict.cause():
-            row |= self._failure(cause, evidence)
+            row |= self._failure(signatures, cause, evidence)
         elif finish := verdict.finish.hit if verdict.finish else self._last_planned_step():
             return row | {"outcome": "ok", **_place(finish)}
         suspects = self._suspects.of(cause, evidence.waits, verdict.stalls())
@@ -135,4 +137,5 @@ def _rows(snapshot: Snapshot, runs: list[Run], signatures: Signatures) -> Iterat
 
 def why(snapshot: Snapshot, runs: list[Run], signature_files: Sequence[str] = ()) -> pa.Table:
     """A row per attempt of each run."""
-    return table_of(list(_rows(snapshot, runs, Signatures(signature_files))), SCHEMA)
+    signatures = Signatures((*map(read_file, signature_files), *formats_of(snapshot)))
+    return table_of(list(_rows(snapshot, runs, signatures)), SCHEMA)

@@ -1,13 +1,10 @@
-"""Loads the known messages from signatures.toml, and tells which of them a record is."""
+"""Tells what a record proves of a launch's outcome, by the formats' messages and by Python's exceptions."""
 
 import re
-import tomllib
-from collections.abc import Sequence
-from enum import StrEnum
-from importlib import resources
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from logsearch.errors import LogsearchError
+from logsearch.formats.files import FormatFile
+from logsearch.formats.messages import FINISHES, OUTCOMES, Message, Role, messages
 from logsearch.reports.prefixes import split_prefix
 from logsearch.search.query import Query
 
@@ -15,50 +12,24 @@ ENDS = 600  # of a long record, this many characters at each end are looked at
 _REMEMBERED = 50_000
 
 
-class Role(StrEnum):
-    """What a message proves. docs/reports.md has the table."""
-
-    CAUSE = "cause"
-    CRASH = "crash"
-    VERDICT = "verdict"
-    DIVERGED = "diverged"
-    LINK = "link"
-    TIMEOUT = "timeout"
-    STALL = "stall"
-    STOP = "stop"
-    ECHO = "echo"
-    EXIT = "exit"
-    FINISH = "finish"
-    RESULT = "result"
-
-
-FINISHES = (Role.FINISH, Role.RESULT)
 FATAL = (Role.CRASH, Role.VERDICT, Role.TIMEOUT, Role.STOP, Role.EXIT)
 
 
 class Signature(NamedTuple):
+    """What the messages of one error have in common, whichever tool words it."""
+
     cause: str
     role: Role
-    find: tuple[str, ...]
-    match: re.Pattern[str]
-    unless: re.Pattern[str] | None = None
+    precedence: tuple[int, ...]
 
 
-TRACEBACK = Signature(
-    "exception",
-    Role.CAUSE,
-    ("Traceback (most recent call last)",),
-    re.compile(r"Traceback \(most recent call last\)"),
-    re.compile("Exception Group Traceback"),  # its members have tracebacks of their own
+TRACEBACK, EXCEPTION = Signature("exception", Role.CAUSE, (-1,)), Signature("exception", Role.CAUSE, (2,))
+HEADER = re.compile(r"Traceback \(most recent call last\)")
+RAISED = re.compile(
+    r"(?:^|[\]:|)-] ?)(?P<name>(?:[A-Za-z_]\w{0,60}\.){0,12}(?:[A-Z]\w{0,60}(?:Error|Exception)|Exception)):(?!:)"
 )
-EXCEPTION = Signature(
-    "exception",
-    Role.CAUSE,
-    ("*Error:", "*Exception:"),
-    re.compile(
-        r"(?:^|[\]:|)-] ?)(?P<name>(?:[A-Za-z_]\w{0,60}\.){0,12}(?:[A-Z]\w{0,60}(?:Error|Exception)|Exception)):(?!:)"
-    ),
-)
+_PYTHON = ("Traceback (most recent call last)", "*Error:", "*Exception:")
+_GROUP = "Exception Group Traceback"  # its members have tracebacks of their own
 # Times, pids and steps, which make each repeat of an error differ. Exit codes and Xids are shorter.
 _COUNTER = re.compile(r"\d(?:[\d:.]{2,}\d)")
 _ESCAPED_FINAL = re.compile(r"\\n([A-Za-z][\w.]*: [^\\]*)")
@@ -71,70 +42,38 @@ def ends_of(text: str) -> str:
     return text if len(text) <= 2 * ENDS else f"{text[:ENDS]} … {text[-ENDS:]}"
 
 
-def _signature(entry: dict[str, Any]) -> Signature:
-    if unknown := entry.keys() - Signature._fields:
-        raise ValueError(f"unknown key {min(unknown)!r}")
-    if entry.get("role", "cause") not in tuple(Role):
-        raise ValueError(f"role {entry['role']!r} is none of {', '.join(Role)}")
-    role, find = Role(entry.get("role", "cause")), entry["find"]
-    find = [find] if isinstance(find, str) else find
-    if not find or not all(isinstance(query, str) and query.strip() for query in find):
-        raise ValueError("`find` must list queries")
-    default = "|".join(map(_all_terms, find))
-    unless = re.compile(entry["unless"]) if "unless" in entry else None
-    cause = "" if role in FINISHES else str(entry["cause"])
-    return Signature(cause, role, tuple(find), re.compile(entry.get("match", f"(?i){default}")), unless)
-
-
-def _all_terms(query: str) -> str:
-    """A regex for the records that hold each term of a query."""
-    terms = (re.escape(term).replace(r"\*", r"\S*") for term in query.split())
-    return "^" + "".join(f"(?=.*{term})" for term in terms)
-
-
-def _user_signatures(path: str) -> list[Signature]:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            return [_signature(entry) for entry in tomllib.loads(file.read())["signature"]]
-    except KeyError as error:
-        raise LogsearchError(f"{path}: the key {error} is missing") from None
-    except (ValueError, TypeError, AttributeError, re.error) as error:
-        raise LogsearchError(f"{path}: not a file of signatures: {error}") from None
-    except OSError as error:
-        raise LogsearchError(f"{path}: {error.strerror}") from None
+def signature_of(known: Message) -> Signature:
+    return Signature(known.cause, known.role_among(OUTCOMES), known.precedence)
 
 
 class Signatures:
-    """The user's signatures, then the package's."""
-
-    def __init__(self, paths: Sequence[str] = ()) -> None:
-        data = tomllib.loads(resources.files(__package__).joinpath("signatures.toml").read_text("utf-8"))
-        self._advice, self.recovery = re.compile(data["advice"]), re.compile(data["recovery"])
-        self.launcher = re.compile(data["launcher"])
-        self._all = [signature for path in paths for signature in _user_signatures(path)]
-        self._all += map(_signature, data["signature"])
-        self.query = Query(
-            sorted({query for known in (*self._all, TRACEBACK, EXCEPTION) for query in known.find})
-        )
+    def __init__(self, files: tuple[FormatFile, ...]) -> None:
+        self._outcomes, self._advice = messages(files, *OUTCOMES), messages(files, Role.ADVICE)
+        self.recovery, self.aborts = messages(files, Role.RECOVERY), messages(files, Role.ABORT)
+        self.culprits = messages(files, *OUTCOMES, Role.CULPRIT)
         self._known: dict[str, Signature | None] = {}
 
-    def _first(self, message: str) -> tuple[Signature, re.Match[str]] | None:
-        for signature in (TRACEBACK, *self._all, EXCEPTION):
-            found = signature.match.search(message)
-            if found and not (signature.unless and signature.unless.search(message)):
-                return signature, found
-        return None
+    @property
+    def query(self) -> Query:
+        return Query([*self._outcomes.queries, *_PYTHON])
+
+    def _first(self, text: str, message: str) -> tuple[Signature, re.Match[str]] | None:
+        if (found := HEADER.search(message)) and _GROUP not in message:
+            return TRACEBACK, found
+        for known, found in self._outcomes.matching(text, message):
+            return signature_of(known), found
+        return (EXCEPTION, found) if (found := RAISED.search(message)) else None
 
     def of_exception(self, message: str) -> Signature:
         """What the final line of a traceback is."""
-        signature = (self._first(ends_of(message)) or [EXCEPTION])[0]
+        signature = (self._first(ends_of(message), ends_of(message)) or [EXCEPTION])[0]
         return (
             EXCEPTION if signature.role in (*FINISHES, Role.DIVERGED) or signature is TRACEBACK else signature
         )
 
-    def _classify(self, text: str) -> Signature | None:
-        message = split_prefix(text)[1]
-        if not (first := self._first(message)):
+    def of_message(self, text: str, message: str) -> Signature | None:
+        """Takes a record, and what follows its prefixes."""
+        if not (first := self._first(text, message)):
             return None
         signature, found = first
         if signature is TRACEBACK and message.startswith(
@@ -145,9 +84,9 @@ class Signatures:
         if signature.role in (*FINISHES, Role.STALL) or signature is TRACEBACK:
             return signature
         before = message[: found.start() + 1]
-        if self._advice.search(before) and not EXCEPTION.match.match(message):
+        if self._advice.matching(before) and not RAISED.match(message):
             return None
-        if signature.role is not Role.DIVERGED and self.recovery.search(message):
+        if signature.role is not Role.DIVERGED and self.recovery.matching(message):
             return None
         mild = signature.role not in (*FATAL, Role.DIVERGED) and _MILD.search(text[: -len(message)] + before)
         return None if mild else signature
@@ -159,5 +98,5 @@ class Signatures:
         if key not in self._known:
             if len(self._known) > _REMEMBERED:
                 self._known.clear()
-            self._known[key] = self._classify(text)
+            self._known[key] = self.of_message(text, split_prefix(text)[1])
         return self._known[key]

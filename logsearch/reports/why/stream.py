@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 
+from logsearch.formats.messages import FINISHES, Role
 from logsearch.reports.prefixes import split_prefix
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import KEPT, Event, Evidence
-from logsearch.reports.why.signatures import EXCEPTION, FINISHES, TRACEBACK, Role, Signatures, ends_of
+from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures, ends_of
 from logsearch.reports.why.tracebacks import Fate, Traceback, traceback_from, traceback_to
 from logsearch.runs.finding import read_lines
 from logsearch.store.catalog import File, Snapshot
@@ -50,7 +51,7 @@ class Stream:
     def steps(self) -> list[progress.Step]:
         first = min(event.line for event in (*self._faults, self.finish) if event)
         # What follows a launcher's notice was flushed late, or comes from another job in the same file.
-        notices = (event.line for event in self._faults if self._signatures.launcher.search(event.hit.text))
+        notices = (event.line for event in self._faults if self._signatures.aborts.matching(event.hit.text))
         lines = range(self._lines.start, next(notices, self._lines[-1]) + 1)
         return progress.last_steps(self._snapshot, self.file, lines, first)
 
@@ -130,7 +131,7 @@ class Stream:
             return event
         first = max(since + 1, self._lines.start)
         for hit in read_lines(self._snapshot, self.file, first, min(event.line, first + _RESCAN)):
-            if self._signatures.classify(hit.text) is event.signature:
+            if self._signatures.classify(hit.text) == event.signature:
                 again = Event(self.file, hit._replace(text=ends_of(hit.text)), event.signature)
                 if again.kind == event.kind:
                     return next(self._resolved([again]), again)
@@ -206,7 +207,7 @@ class Stream:
             if event.role is not Role.CAUSE or not (event.uncaught or syntax):
                 continue
             rest = event.traceback.rest if event.traceback else []
-            if any(self._signatures.recovery.search(text) for _, text in rest):
+            if any(self._signatures.recovery.matching(text) for _, text in rest):
                 continue
             first, last = max(self._lines.start, event.line - QUIET), min(self._lines[-1], event.line + QUIET)
             before = progress.steps_in(self._snapshot, self.file, first, event.line - 1)

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
+from logsearch.formats.messages import Role
 from logsearch.reports.nccl.communicators import Communicator, communicators
 from logsearch.reports.nccl.members import INIT_QUERIES, Members
 from logsearch.reports.placing import placed
 from logsearch.reports.roster import Roster
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event
-from logsearch.reports.why.signatures import Role
 from logsearch.reports.why.waits import Waits, laggards, named_ranks
 from logsearch.runs.attempts import Attempt
 from logsearch.runs.finding import matches

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from logsearch.reports.prefixes import split_prefix
-from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, ends_of
+from logsearch.reports.why.signatures import HEADER, RAISED, ends_of
 from logsearch.runs.finding import read_lines
 from logsearch.search.hits import Hit
 from logsearch.store.catalog import File, Snapshot
@@ -119,10 +119,10 @@ def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) ->
             own += [*rest, (hit, message)]
             ended, strays, rest = False, 0, []
         elif ended:
-            if len(rest) == _MESSAGE or TRACEBACK.match.search(message):
+            if len(rest) == _MESSAGE or HEADER.search(message):
                 break
             rest.append((hit, message))
-        elif message.startswith(_BODY) or TRACEBACK.match.search(message):
+        elif message.startswith(_BODY) or HEADER.search(message):
             own.append((hit, message))
         elif len(own) > 1 and _is_final(message, own[-1][1]):
             own.append((hit, message))
@@ -140,7 +140,7 @@ def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) ->
 def traceback_to(snapshot: Snapshot, file: File, final: Hit, lines: range) -> Traceback | None:
     """The traceback that a record is a final line of, if it is."""
     speaker, message = split_prefix(final.text)
-    if not EXCEPTION.match.match(message.strip()):
+    if not RAISED.match(message.strip()):
         return None
     earlier = _records(snapshot, file, max(final.line - PATIENCE, lines[0]), final.line - 1)
     headers = [

@@ -9,9 +9,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from logsearch.formats.messages import Role
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import Role, Signatures
+from logsearch.reports.why.signatures import Signatures
 from logsearch.reports.why.stream import Stream
 from logsearch.runs.finding import read_lines
 from logsearch.store.catalog import File, Snapshot

@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from logsearch import columns
-from logsearch.runs.finding import matches
+from logsearch.formats.messages import Messages, Role, messages
+from logsearch.runs.finding import formats_of, matches
 from logsearch.runs.run_data import RunData
 from logsearch.runs.settings.reader import SettingsReader
 from logsearch.search.query import Query
@@ -29,11 +30,17 @@ def _terms(pattern: str) -> str:
     return words and "*" * before + words + "*" * after
 
 
+def own_sentences(snapshot: Snapshot) -> Messages:
+    """The user's messages of settings. The kernels flag only the built-in ones, so these are searched for."""
+    return messages(tuple(file for file in formats_of(snapshot) if not file.built_in), Role.SETTING)
+
+
 def runs_that_mention(snapshot: Snapshot, runs: list[Run], keys: Sequence[str]) -> list[Run]:
     """Leaves out the runs that can have none of these keys."""
     queries = list(map(_terms, keys))
     if not queries or not all(queries):
         return runs
+    queries += [query for known in own_sentences(snapshot).all if known.key for query in known.find]
     mentioning: dict[Run, None] = {}
     for found in matches(snapshot, Query(queries), runs, done=mentioning):
         mentioning[found.place.file.run] = None

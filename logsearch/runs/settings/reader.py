@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from logsearch.formats.files import FormatFile, built_in
+from logsearch.formats.messages import Role, messages
 from logsearch.runs.launch_markers import ZEROED
 from logsearch.runs.settings import dumps, leaders, mlperf, pairs, sentences, shell
 from logsearch.runs.settings.dumps import Dump
@@ -19,8 +21,9 @@ _LONGEST_IDLE = 2000  # bytes
 class SettingsReader:
     """Reads the records of one attempt in one file, in order, and passes each setting to `emit`."""
 
-    def __init__(self, first_line: int, emit: Callable[[Found], None]) -> None:
+    def __init__(self, first_line: int, emit: Callable[[Found], None], files: tuple[FormatFile, ...]) -> None:
         self._first_line, self._emit = first_line, emit
+        self._sentences, self._commands = messages(built_in(), Role.SETTING), messages(files, Role.COMMAND)
         self._dumps: dict[str, Dump] = {}
         self._blocks: dict[str, pairs.Block] = {}
         self._last_taken = self._emitted = 0
@@ -43,8 +46,11 @@ class SettingsReader:
         text, emitted = data.decode(errors="replace"), self._emitted
         if prefix is not None and not self._busy(text[:prefix].replace(" ", "")):
             return
-        if ":::MLL" in text or " NCCL " in text:
-            self._emit_all((mlperf.read if ":::MLL" in text else sentences.nccl)(line, text))
+        if ":::MLL" in text:
+            self._emit_all(mlperf.read(line, text))
+            prefix = 0
+        elif " NCCL " in text:
+            self._emit_all(sentences.stated(self._sentences, line, text, text))
             prefix = 0
         else:
             record = undress(line, text)
@@ -128,13 +134,15 @@ class SettingsReader:
             self._end_block(writer)
             self._blocks[writer] = pairs.Block(title, False, of_results=not title)
             return title
-        if single := shell.variable(record) or sentences.stated(record):
+        if single := shell.variable(record) or next(
+            sentences.stated(self._sentences, record.line, body, body), None
+        ):
             self._emit_all([single])
             return False
         if not (pair and pairs.stands_alone(pair)) and (found := dumps.opening(body)):
             self._begin_dump(record, "", body[found.at :], found.parse, partial(self._judge, found.announced))
             return True
-        if (" -" in body or ".py " in body) and (flags := list(shell.flags(record))):
+        if (" -" in body or ".py " in body) and (flags := list(shell.flags(record, self._commands))):
             self._emit_all(flags)
         elif pair and writer not in self._blocks:
             block = pairs.Block(False, record.line < self._first_line + pairs.TOP)

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from logsearch.runs.launch_markers import COMMAND, HEAD
+from logsearch.formats.messages import Messages
+from logsearch.runs.launch_markers import HEAD
 from logsearch.runs.settings.found import Found
 from logsearch.runs.settings.literals import scalar
 from logsearch.runs.settings.prefixes import Record
@@ -48,9 +49,9 @@ def _words(command: str) -> list[str]:
     return []
 
 
-def flags(record: Record) -> Iterator[Found]:
+def flags(record: Record, commands: Messages) -> Iterator[Found]:
     """`--name value`, `--name=value`, `--switch` and `name=value`, with the dashes in a name as `_`."""
-    if len(record.body) > _LONGEST or not COMMAND.pattern.search(record.body[:HEAD]):
+    if len(record.body) > _LONGEST or not commands.matching(record.body[:HEAD]):
         return
     start = re.search(r"(?:torchrun|deepspeed|accelerate|python[\d.]{0,5}) ", record.body)
     values: dict[str, list[Any]] = {}

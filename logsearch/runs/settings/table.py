@@ -10,11 +10,15 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from logsearch.runs.arrow_rows import table_of
-from logsearch.runs.attempts import Attempt, attempts_by_run
+from logsearch.runs.attempts import Attempt, attempt_of, attempts_by_run, marked_records
+from logsearch.runs.finding import formats_of
 from logsearch.runs.run_data import RunData
-from logsearch.runs.settings.choosing import FileText, runs_that_mention
+from logsearch.runs.settings.choosing import FileText, own_sentences, runs_that_mention
 from logsearch.runs.settings.found import Found, is_number
+from logsearch.runs.settings.prefixes import uncollected, undress
 from logsearch.runs.settings.reader import SettingsReader
+from logsearch.runs.settings.sentences import stated
+from logsearch.search.query import Query
 from logsearch.store.catalog import File, Run, Snapshot
 
 SCHEMA = pa.schema(
@@ -90,15 +94,30 @@ def identity(value: Any) -> object:
     return value if is_number(value) and value == value else as_text(value)
 
 
+def _stated_anywhere(snapshot: Snapshot, run: Run) -> dict[File, list[Found]]:
+    found: dict[File, list[Found]] = defaultdict(list)
+    sentences = own_sentences(snapshot)
+    for _, records in marked_records(snapshot, Query(sentences.queries), [run]) if sentences.all else ():
+        for file, line, text in records:
+            found[file] += stated(
+                sentences, line, text, undress(line, uncollected(text.encode()).decode()).body
+            )
+    return found
+
+
 def _of_run(snapshot: Snapshot, run: Run, attempts: list[Attempt]) -> list[Setting]:
-    data = RunData.of(snapshot, run)
+    data, own = RunData.of(snapshot, run), _stated_anywhere(snapshot, run)
     distinct = {attempt.number: _Distinct() for attempt in attempts}
     for place, file in enumerate(data.files):
         text = FileText(data, file)
         for attempt in attempts:
             if lines := attempt.lines.get(file.id):
                 distinct[attempt.number].file = place
-                text.feed(SettingsReader(lines.start, distinct[attempt.number].add), lines)
+                text.feed(
+                    SettingsReader(lines.start, distinct[attempt.number].add, formats_of(snapshot)), lines
+                )
+        for found in own[file]:
+            distinct[attempt_of(attempts, file, found.line)].add(found)
     return [
         Setting(number, found.key, found.value, data.files[place], found.line)
         for number, values in distinct.items()

@@ -3,6 +3,7 @@ import textwrap
 
 import pytest
 
+from logsearch.formats.files import built_in
 from logsearch.runs.settings.reader import SettingsReader
 
 PREFIXES = [
@@ -101,7 +102,7 @@ NOT_SETTINGS = [
 
 def found_in(lines):
     found = []
-    reader = SettingsReader(1, found.append)
+    reader = SettingsReader(1, found.append, built_in())
     for number, text in enumerate(lines, 1):
         if text.strip():
             reader.feed(number, text.encode())

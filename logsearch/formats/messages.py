@@ -1,0 +1,196 @@
+"""`[[message]]` entries: the records that a format knows, and what each shows. `docs/reports.md` has the roles."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import StrEnum, auto
+from functools import cached_property, lru_cache
+from itertools import chain
+
+from logsearch.formats.files import Entry, FormatFile, entries
+
+
+class Role(StrEnum):
+    # How a launch turned out.
+    CAUSE = auto()
+    CRASH = auto()
+    VERDICT = auto()
+    DIVERGED = auto()
+    LINK = auto()
+    TIMEOUT = auto()
+    STALL = auto()
+    STOP = auto()
+    ECHO = auto()
+    EXIT = auto()
+    FINISH = auto()
+    RESULT = auto()
+    # Where one begins.
+    BENCHMARK = auto()
+    LAUNCH = auto()
+    START = auto()
+    HINT = auto()
+    RESTART = auto()
+    WORKER_DIED = auto()
+    REQUEUE = auto()
+    COMMAND = auto()
+    # What it was given.
+    SETTING = auto()
+    WORLD_SIZE = auto()
+    # These are never searched for, but asked of records that are read anyway.
+    ADVICE = auto()
+    RECOVERY = auto()
+    ABORT = auto()
+    CULPRIT = auto()
+    WORK = auto()
+    PROGRESS = auto()
+    HYPERPARAMETER = auto()
+    ENDED = auto()
+    GAVE_UP = auto()
+
+
+def _span(first: Role, last: Role) -> tuple[Role, ...]:
+    roles = tuple(Role)
+    return roles[roles.index(first) : roles.index(last) + 1]
+
+
+FAILURES, FINISHES = _span(Role.CAUSE, Role.EXIT), _span(Role.FINISH, Role.RESULT)
+OUTCOMES, MARKERS = FAILURES + FINISHES, _span(Role.BENCHMARK, Role.COMMAND)
+_SEARCHED = _span(Role.CAUSE, Role.WORLD_SIZE)
+_KEYS = {
+    "role": (str, list),
+    "cause": str,
+    "find": (str, list),
+    "match": str,
+    "unless": str,
+    "key": str,
+    "order": int,
+}
+_LAST = 1000  # the order of an entry that gives none
+_ANYTHING = re.compile("")
+_ZEROED = str.maketrans("123456789", "0" * 9)
+
+
+def _term(term: str) -> str:
+    """A term of a query as a regex for text in lower case, by the rules of search."""
+    start = "(?<![0-9a-z])" if re.match("[0-9a-z]", term) else ""
+    end = "(?![0-9a-z])" if re.match("[0-9a-z]", term[-1]) else ""
+    return start + r"\S*".join(map(re.escape, filter(None, term.split("*")))) + end
+
+
+class _Query:
+    def __init__(self, query: str) -> None:
+        self._terms = query.lower().split()
+        self.parts = sorted(query.lower().replace("*", " ").split(), key=len, reverse=True) or [""]
+
+    @cached_property
+    def _patterns(self) -> list[re.Pattern[str]]:
+        return [re.compile(_term(term)) for term in self._terms]
+
+    def finds(self, lowered: str) -> bool:
+        return all(map(lowered.__contains__, self.parts)) and all(
+            each.search(lowered) for each in self._patterns
+        )
+
+
+class Message:
+    """One entry. Its regexes are compiled when a record first gets past `find`."""
+
+    def __init__(self, entry: Entry, place: int) -> None:
+        entry.check({}, _KEYS)
+        self.entry, self.format, self.find = entry, entry.file.name, entry.texts("find")
+        names = entry.texts("role") or [Role.CAUSE]
+        if unknown := [name for name in names if name not in Role._value2member_map_]:
+            raise entry.mistake(f"role {unknown[0]!r} is none of {', '.join(Role)}", "role")
+        self.roles = tuple(map(Role, names))
+        self.cause: str = "" if set(self.roles).isdisjoint(FAILURES) else entry.values.get("cause", "")
+        self.key: str = entry.values.get("key", "")
+        order = entry.values.get("order", _LAST)
+        self.precedence: tuple[int, int, int] = (1, order, 0) if entry.file.built_in else (0, order, place)
+        if not entry.file.built_in:
+            self.check()
+
+    def _regex(self, key: str) -> re.Pattern[str]:
+        try:
+            return re.compile(self.entry.values[key]) if key in self.entry.values else _ANYTHING
+        except (re.error, OverflowError, RecursionError, ValueError) as error:
+            raise self.entry.mistake(f"`{key}` is not a regex: {error}", key) from None
+
+    @cached_property
+    def match(self) -> re.Pattern[str]:
+        return self._regex("match")
+
+    @cached_property
+    def unless(self) -> re.Pattern[str] | None:
+        return self._regex("unless") if "unless" in self.entry.values else None
+
+    def role_among(self, roles: Sequence[Role]) -> Role:
+        return next(role for role in self.roles if role in roles)
+
+    def check(self) -> None:
+        entry, roles, groups = self.entry, set(self.roles), self.match.groupindex
+        self._regex("unless")
+        if not self.find and (roles.intersection(_SEARCHED) or "match" not in entry.values):
+            raise entry.mistake(f"[[{entry.kind}]] needs `find`")
+        if not all(query.replace("*", "").strip() for query in self.find):
+            raise entry.mistake("each query of `find` needs some text to look for", "find")
+        if roles.intersection(FAILURES) and not self.cause:
+            raise entry.mistake(f"the role {self.role_among(FAILURES)} needs a `cause`")
+        for kind in OUTCOMES, MARKERS:
+            if len(rivals := sorted(roles.intersection(kind))) > 1:
+                raise entry.mistake(f"a message cannot be both {rivals[0]} and {rivals[1]}", "role")
+        needs = {Role.SETTING: ["value"] if self.key else ["key", "value"], Role.WORLD_SIZE: ["size"]}
+        for role in self.roles:
+            if missing := [name for name in needs.get(role, ()) if name not in groups]:
+                raise entry.mistake(
+                    f"the role {role} needs a group (?P<{missing[0]}>...) in `match`", "match"
+                )
+
+
+Matched = tuple[Message, re.Match[str]]
+
+
+class Messages:
+    """Tells which of some messages a record is. `text` is the record, and `message` what follows its prefixes."""
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self.all = messages
+        self.queries = sorted({query for message in messages for query in message.find})
+        queries = [(message, _Query(query)) for message in messages for query in message.find or [""]]
+        self._by_part: dict[str, list[tuple[Message, _Query]]] = {}
+        for message, query in queries:
+            self._by_part.setdefault(query.parts[0], []).append((message, query))
+        self._zeroed = {part.translate(_ZEROED) for part in self._by_part}
+
+    def matching(self, text: str, message: str | None = None) -> list[Matched]:
+        """By precedence, and then from left to right."""
+        lowered, message = text.lower(), text if message is None else message
+        matched: dict[Message, re.Match[str]] = {}
+        for part in filter(lowered.__contains__, self._by_part):
+            for known, query in self._by_part[part]:
+                if known not in matched and query.finds(lowered) and (found := known.match.search(message)):
+                    if not (known.unless and known.unless.search(message)):
+                        matched[known] = found
+        if len(matched) < 2:
+            return list(matched.items())
+        return sorted(matched.items(), key=lambda each: (each[0].precedence, each[1].start()))
+
+    def may_match(self, text: str) -> bool:
+        """False only if no record that differs from this one in its digits alone is any of them."""
+        return any(map(text.lower().translate(_ZEROED).__contains__, self._zeroed))
+
+    def groups(self, name: str, text: str) -> Iterator[str]:
+        """What each match gives for a group."""
+        return filter(None, (found.groupdict().get(name) for _, found in self.matching(text)))
+
+
+@lru_cache(8)
+def _read(files: tuple[FormatFile, ...]) -> list[Message]:
+    own = [file for file in files if not file.built_in]
+    found = chain(entries(own, "signature"), entries(files, "message"))
+    in_order = sorted(found, key=lambda entry: files.index(entry.file) if entry.file in own else len(files))
+    return [Message(entry, place) for place, entry in enumerate(in_order)]
+
+
+@lru_cache(128)
+def messages(files: tuple[FormatFile, ...], *roles: Role) -> Messages:
+    """Those that have any of the roles."""
+    return Messages([each for each in _read(files) if not set(roles).isdisjoint(each.roles)])
