@@ -12,6 +12,7 @@ from logsearch.errors import LogsearchError
 if TYPE_CHECKING:
     from distributed import Client
 
+    from logsearch.formats.checking import Paths
     from logsearch.indexer.summary import Summary
     from logsearch.store.verifying import Damage
 
@@ -26,12 +27,15 @@ class Writing(ArchiveBase):
     `announce` hears one-line notices: the engine, a compile, a wait. `progress` hears (bytes done, in all).
     `scheduler`, a Dask scheduler's address or a `dask.distributed.Client`, has its workers do the work.
     `extractors` is a TOML file of your own extractors, which the index keeps and uses from then on.
+    It keeps `formats`, one format file or several, likewise. Each replaces the one of its name;
+    an empty one removes it.
     """
 
     def index(
         self,
         *paths: str | os.PathLike[str],
         extractors: str | os.PathLike[str] | None = None,
+        formats: "Paths" = (),
         engine: str = "auto",
         jobs: int | None = None,
         scheduler: "str | Client | None" = None,
@@ -45,24 +49,27 @@ class Writing(ArchiveBase):
 
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
         """
+        from logsearch.formats import checking
         from logsearch.indexer.build.extractors.file import checked_text, keep
         from logsearch.indexer.indexing import Indexing
         from logsearch.indexer.placing import Choice
         from logsearch.indexer.schedule.runner import new_runner
         from logsearch.indexer.sources.listing import Excludes, is_pipe, require_any
         from logsearch.indexer.sources.urls import checked
+        from logsearch.store.kept_formats import keep_formats
         from logsearch.store.writer import open_writer
 
         names, choice = [checked(os.fsdecode(path)) for path in paths], Choice(run, run_pattern)
         require_any(names)
         if scheduler is not None and any(map(is_pipe, names)):
             raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
-        own = checked_text(extractors)
+        own, own_formats = checked_text(extractors), checking.checked(formats)
         with (
             contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce, create=True) as writer,
         ):
             keep(self.path, own)
+            keep_formats(self.path, own_formats)
             return Indexing(writer, runner, choice, Excludes(as_list(exclude))).run(names)
 
     def reindex(
@@ -71,6 +78,7 @@ class Writing(ArchiveBase):
         run: Names = None,
         stale: bool = False,
         extractors: str | os.PathLike[str] | None = None,
+        formats: "Paths" = (),
         engine: str = "auto",
         jobs: int | None = None,
         scheduler: "str | Client | None" = None,
@@ -81,12 +89,14 @@ class Writing(ArchiveBase):
 
         After an interruption, the same call goes on where that one stopped.
         """
+        from logsearch.formats import checking
         from logsearch.indexer.build.extractors.file import checked_text, keep
         from logsearch.indexer.rewriting import reindex
         from logsearch.indexer.schedule.runner import new_runner
+        from logsearch.store.kept_formats import keep_formats
         from logsearch.store.writer import open_writer
 
-        own = checked_text(extractors)
+        own, own_formats = checked_text(extractors), checking.checked(formats)
         with (
             contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce) as writer,
@@ -97,6 +107,7 @@ class Writing(ArchiveBase):
 
                 runs = select_runs(writer.snapshot, patterns)
             keep(self.path, own)
+            keep_formats(self.path, own_formats)
             return reindex(writer, runner, runs, stale)
 
     def verify(self) -> "list[Damage]":

@@ -19,6 +19,7 @@ COMMANDS = {
     "verify": "maintenance",
     "rm": "maintenance",
     "doctor": "doctor",
+    "formats": "formats",
     "runs": "listing",
     "metrics": "listing",
     "config": "listing",

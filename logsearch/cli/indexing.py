@@ -37,6 +37,13 @@ _engine_option = click.option(
 _extractors_option = click.option(
     "--extractors", type=click.Path(), metavar="FILE", help="Your own regexes, in TOML. The index keeps them."
 )
+_formats_option = click.option(
+    "--formats",
+    type=click.Path(),
+    multiple=True,
+    metavar="FILE",
+    help="A log format of your own, in TOML. The index keeps it. Repeatable.",
+)
 _jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -179,6 +186,7 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
     help="The pause between looks, with --watch. Default: 5.",
 )
 @_extractors_option
+@_formats_option
 @_engine_option
 @_jobs_option
 @_scheduler_option
@@ -214,6 +222,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
 @run_option
 @click.option("--stale", is_flag=True, help="Only what other extractors built, such as an older version's.")
 @_extractors_option
+@_formats_option
 @_engine_option
 @_jobs_option
 @_scheduler_option

@@ -12,6 +12,7 @@ KEPT = "formats"
 """The folder of an index that holds its user's formats."""
 
 _BUILT_IN = os.path.dirname(os.path.abspath(__file__))
+_LARGEST = 1 << 20
 _KINDS = ("prefix", "measure", "message", "sample")
 _TYPES = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
 
@@ -76,9 +77,12 @@ class Entry(NamedTuple):
 def read_file(path: str | os.PathLike[str]) -> FormatFile:
     try:
         with open(path, "rb") as file:
-            return FormatFile(os.fspath(path), file.read())
+            data = file.read(_LARGEST + 1)
     except OSError as error:
         raise LogsearchError(f"{path}: {error.strerror}") from None
+    if len(data) > _LARGEST:
+        raise LogsearchError(f"{path}: larger than the limit of {_LARGEST:,} bytes for a format")
+    return FormatFile(os.fspath(path), data)
 
 
 def _files_in(folder: str) -> tuple[FormatFile, ...]:
@@ -103,9 +107,10 @@ def contents(file: FormatFile) -> Mapping[str, Any]:
 
     try:
         data = tomllib.loads(file.data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise LogsearchError(f"{file.path}: not text in UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    except UnicodeDecodeError as error:
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise LogsearchError(f"{file.path}:{number}: not text in UTF-8") from None
+    except (ValueError, RecursionError) as error:
         line = re.search(r"at line (\d+)", str(error))
         raise LogsearchError(f"{file.path}:{line[1] if line else file.data.count(10) + 1}: {error}") from None
     if "signature" in data:  # a file for `why --signatures`, which may hold anything else

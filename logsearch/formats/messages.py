@@ -192,5 +192,5 @@ def _read(files: tuple[FormatFile, ...]) -> list[Message]:
 
 @lru_cache(128)
 def messages(files: tuple[FormatFile, ...], *roles: Role) -> Messages:
-    """Those that have any of the roles."""
-    return Messages([each for each in _read(files) if not set(roles).isdisjoint(each.roles)])
+    """Those that have any of the roles, or with none given, all."""
+    return Messages([each for each in _read(files) if not roles or set(roles) & set(each.roles)])

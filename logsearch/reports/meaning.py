@@ -14,7 +14,7 @@ def meaning(files: Sequence[FormatFile], text: str, message: str) -> dict[str, A
     files = tuple(files)
     outcome = Signatures(files).of_message(ends_of(text), ends_of(message))
     roles, formats = [outcome.role] if outcome else [], []
-    for known, _ in messages(files, *Role).matching(text, message):
+    for known, _ in messages(files).matching(text, message):
         others = [role for role in known.roles if role not in OUTCOMES]
         if others or signature_of(known) == outcome:
             roles += others

@@ -10,3 +10,12 @@ def sync(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def replace(path: str, data: bytes) -> None:
+    """A reader, or a crash, finds the old content or the new."""
+    with open(draft := f"{path}.draft", "wb") as file:
+        file.write(data)
+    sync(draft)
+    os.replace(draft, path)
+    sync(os.path.dirname(path))

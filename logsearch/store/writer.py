@@ -36,7 +36,7 @@ def _prepare_folder(root: str) -> None:
     except (FileExistsError, NotADirectoryError):
         raise LogsearchError(f"{root} is not a folder, so it cannot hold an index") from None
     names = os.listdir(root)
-    ours = (LOCK, NEXT_POINTER, "lost+found", "extractors.toml", "extractors.toml.draft")
+    ours = (LOCK, NEXT_POINTER, "lost+found", "extractors.toml", "extractors.toml.draft", "formats")
     if {LOCK, "segments"} <= {*names} or (
         POINTER in names and (LOCK in names or any(map(_CATALOG.fullmatch, names)))
     ):

@@ -3,12 +3,12 @@
 import pytest
 
 from logsearch.formats.files import built_in, entries
-from logsearch.formats.messages import Role, messages
+from logsearch.formats.messages import messages
 from logsearch.reports.meaning import meaning
 from logsearch.reports.prefixes import split_prefix
 from logsearch.search.query import Query
 
-KNOWN = messages(built_in(), *Role)
+KNOWN = messages(built_in())
 SAMPLES = [sample for sample in entries(built_in(), "sample") if "role" in sample.values]
 
 

@@ -32,7 +32,14 @@ _starting = threading.Lock()
 def _release() -> str:
     """Installs from git share a version number, so a version is known by the code that builds segments."""
     package, state = Path(__file__).parents[2], xxh3_64()
-    for pattern in ("*.py", "indexer/**/*.py", "kernels/**/*.py", "store/*.py"):
+    for pattern in (
+        "*.py",
+        "indexer/**/*.py",
+        "kernels/**/*.py",
+        "store/*.py",
+        "formats/*.py",
+        "formats/*.toml",
+    ):
         for path in sorted(package.glob(pattern)):
             state.update(path.read_bytes())
     return state.hexdigest()[:8]

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.build.extractors.patterns import Pattern, portable
-from logsearch.store.durable import sync
+from logsearch.store.durable import replace
 
 KEPT = "extractors.toml"
 LARGEST_FILE = 1 << 20
@@ -83,13 +83,8 @@ def checked_text(path: str | os.PathLike[str] | None) -> bytes | None:
 
 def keep(root: str, text: bytes | None) -> None:
     """Replaces the index's extractors, if there is a text. The caller is its writer."""
-    if text is None:
-        return
-    draft = Path(root, f"{KEPT}.draft")
-    draft.write_bytes(text)
-    sync(str(draft))
-    draft.replace(Path(root, KEPT))
-    sync(root)
+    if text is not None:
+        replace(os.path.join(root, KEPT), text)
 
 
 def kept_extractors(root: str) -> list[Extractor]:

@@ -1,0 +1,26 @@
+"""Checks a user's format files, before anything depends on them."""
+
+import os
+from collections.abc import Sequence
+
+from logsearch.errors import LogsearchError
+from logsearch.formats.files import FormatFile, contents, read_file
+from logsearch.formats.messages import messages
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def check(file: FormatFile) -> None:
+    """Raises the first mistake, with its line."""
+    contents(file)
+    for message in messages((file,)).all:
+        message.check()
+
+
+def checked(paths: Paths) -> list[FormatFile]:
+    files: dict[str, FormatFile] = {}
+    for file in map(read_file, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        check(file)
+        if (first := files.setdefault(file.name, file)).data != file.data:
+            raise LogsearchError(f"{first.path} and {file.path} would be kept under one name; rename one")
+    return list(files.values())
