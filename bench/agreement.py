@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from logsearch import columns
-from logsearch.kernels.parse.fields import POINT_COLUMNS, Fields
+from logsearch.formats.compiling import compile_formats
+from logsearch.formats.files import built_in
+from logsearch.kernels.parse.fields import CLOCK_COLUMNS, POINT_COLUMNS
 from logsearch.kernels.pipeline import Scanned, parse_strings, scan
 from logsearch.kernels.runtime.engine import Array, Engine, Lane
 from logsearch.kernels.text.layout import PADDING
@@ -38,13 +40,19 @@ def uploaded(lane: Lane, text: bytes) -> Array:
 def scanned(lane: Lane, text: Array, ends: list[int], blocks: int = 16) -> Scanned:
     """With stretches of so many blocks."""
     firsts, starts = [*range(0, len(ends), blocks), len(ends)], [0, *ends]
-    return scan(lane, text, ends, firsts, [starts[end] - starts[first] for first, end in pairwise(firsts)])
+    return scan(
+        lane,
+        text,
+        ends,
+        firsts,
+        [starts[end] - starts[first] for first, end in pairwise(firsts)],
+        compile_formats(built_in()),
+    )
 
 
 def _fields(lane: Lane, text: Array, offsets: Array) -> dict[str, Any]:
-    visible, parses, starts = parse_strings(lane, text, offsets)
-    fields, found = Fields(lane, parses, starts, lambda: (visible, offsets)), {}
-    for name in (*columns.NAMES[columns.FLAGS :], *POINT_COLUMNS):
+    fields, found = parse_strings(lane, text, offsets, compile_formats(built_in())), {}
+    for name in (*columns.NAMES[columns.FLAGS :], *POINT_COLUMNS, *CLOCK_COLUMNS):
         found[name] = fields[name].view(np.int64) if name == "value" else fields[name]
         if strings := fields.strings(name):  # threads find them in any order
             found[name] = np.array([*strings, None], object)[found[name]].tolist()

@@ -25,17 +25,27 @@ NAMES = (
     "peer",
     "transport",
     "step",
-    "bar",  # a progress bar's counter
+    "bar",  # a progress bar's counter, or a position such as `[3/90]`
     "bar_total",
     "bar_name",
+    "total",  # of a step that a word such as `step` names
+    "table",  # the measure with a header, of which this is the header or a row
+    "collected",  # a wrapper's time, which `minute` and `micros` give where there is one
+    "inner",  # the byte at which the wrappers' prefixes end,
+    "message",  # and the logger's prefixes that a format knows,
+    "body",  # and any other fields of a logger
+    "end",  # of the message, where a wrapper's note follows it
+    "outer_speaker",  # the labels that say who spoke
+    "inner_speaker",
     "points",  # how many numeric pairs it has
 )
 (
     BLOCK, LINE, FLAGS, LEVEL, MINUTE, MICROS, HOST, PID, TASK, RANK, TEE, SAID_RANK, GROUP_RANK, GROUP_SIZE,
-    DEVICE, CHANNEL, PEER, TRANSPORT, STEP, BAR, BAR_TOTAL, BAR_NAME, POINTS,
+    DEVICE, CHANNEL, PEER, TRANSPORT, STEP, BAR, BAR_TOTAL, BAR_NAME, TOTAL, TABLE, COLLECTED, INNER, MESSAGE,
+    BODY, END, OUTER_SPEAKER, INNER_SPEAKER, POINTS,
 ) = range(len(NAMES))  # fmt: skip
 
-TEXT_COLUMNS = ("host", "transport", "bar_name")
+TEXT_COLUMNS = ("host", "transport", "bar_name", "table")
 """These hold indices into a list of strings, as a point's `key` and `unit` do."""
 
 OWN_FIELDS = ("step", "rank", "device", "channel", "peer", "pid", "task", "host", "transport")
@@ -56,9 +66,9 @@ NESTED_BAR = 32  # drawn below another bar
 MLPERF = 64
 PROGRESS = 128  # states an epoch or a position within one
 INDENTED = 256  # one pair on an indented line, which goes on from the record above
+WRAPPED = 512  # its message is read from its statements
+HEADER = 1024  # of a table
+SILENT = 2048  # nothing follows its prefixes
 
-FIXED_STRINGS = (
-    "", "bar rate", "B", "us", "GB/s", "size",
-    "time", "algbw", "busbw", "in_place_time", "in_place_algbw", "in_place_busbw",
-)  # fmt: skip
-"""Keys and units that no record spells out."""
+FIXED_STRINGS = ("", "bar rate")
+"""Keys and units that no record spells out. Those of the formats follow them."""

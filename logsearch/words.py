@@ -15,6 +15,9 @@ ID_DIGITS = range(7, 10)
 CROWDED, BYTES_PER_ID = "#", 128
 """A stretch with more ids than one in this many bytes may have them in its filter instead, and has this word."""
 
+JOINED = "&"
+"""The word of a stretch in which a statement has the text of several records."""
+
 SUMMARY_SLOTS = 1 << 15
 """Of 64 bits each, in the Bloom filter of a segment's words."""
 

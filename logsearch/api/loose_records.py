@@ -5,25 +5,26 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from logsearch.columns import ABSENT, FLAGS, LEVELS, NAMES, TEE_SAYS_RANK, TEXT_COLUMNS
 from logsearch.errors import LogsearchError
+from logsearch.formats.compiling import compile_formats
+from logsearch.formats.files import built_in
 from logsearch.indexer.build.builder import usable_cores
 from logsearch.indexer.build.extractors.file import Extractor
 from logsearch.indexer.build.extractors.running import run_extractors
-from logsearch.kernels.parse.fields import POINT_COLUMNS, Fields
-from logsearch.kernels.pipeline import parse_strings
+from logsearch.kernels.loose import read_column
+from logsearch.kernels.parse.fields import POINT_COLUMNS
+from logsearch.kernels.parse.readings import Readings
 from logsearch.kernels.runtime.choosing import choose_engine
 from logsearch.kernels.runtime.engine import Array, Engine, Lane
 from logsearch.kernels.text.layout import PADDING
-from logsearch.metric_names import is_measured, series_of
-from logsearch.runs.arrow_columns import Column, text_column, to_arrow
-from logsearch.runs.run_data import FIELDS
-from logsearch.runs.times import microseconds
+from logsearch.runs.arrow_columns import Column, to_arrow
+from logsearch.runs.own_tables import READ, own_tables
 
 CHUNK = 8 << 20  # bytes for one thread of the CPU engine
 
@@ -63,56 +64,26 @@ def _chunks(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
         first = last
 
 
-def _read(engine: Engine, text: Array, offsets: Array, extractors: list[Extractor]) -> Fields:
+def _read(engine: Engine, text: Array, offsets: Array, extractors: list[Extractor]) -> Readings:
     """With every column read, since the lane's memory goes to its next chunk."""
     start, end = int(offsets[0]), int(offsets[-1])
+    extract = partial(run_extractors, extractors) if extractors else None
     with engine.lane() as lane:
         padded = lane.scratch("strings text", end - start + PADDING, np.uint8)
-        padded[: end - start], offsets = (
-            lane.xp.asarray(text[start:end]),
-            lane.xp.asarray(offsets).astype(np.int64) - start,
-        )
-        visible, parses, starts = parse_strings(lane, padded, offsets)
-        found = run_extractors(extractors, lane, visible, offsets) if extractors else []
-        fields = Fields(lane, parses, starts, lambda: (visible, offsets), extracted=found)
-        for name in (*NAMES[FLAGS:], *POINT_COLUMNS):
-            fields[name]
-        return fields
+        padded[: end - start] = lane.xp.asarray(text[start:end])
+        offsets = lane.xp.asarray(offsets).astype(np.int64) - start
+        readings = read_column(lane, padded, offsets, compile_formats(built_in()), False, extract)
+        for name in (*READ, *POINT_COLUMNS):
+            readings[name]
+        return readings
 
 
-def _numbers(values: Column) -> pa.Array:
-    return to_arrow(values.astype(np.int64), values != ABSENT)
-
-
-def _tables(fields: Fields, first_row: int, latest_minute: int) -> tuple[pa.Table, pa.Table]:
-    own = {name: fields[name] for name in NAMES[FLAGS:]}
-    keys, units = fields.strings("key"), fields.strings("unit")
-    teed = (own["rank"] < 0) & (own["flags"] & TEE_SAYS_RANK != 0)
-    own["rank"] = np.where(teed, own["tee"], np.where(own["rank"] < 0, own["said_rank"], own["rank"]))
-    own["local_rank"] = np.where(teed, ABSENT, own["tee"])
-    arrays = {name: text_column(fields.strings(name), own[name]) for name in TEXT_COLUMNS}
-    arrays["level"] = text_column(LEVELS, own["level"])
-    arrays["time"] = _numbers(microseconds(own["minute"], own["micros"], latest_minute)).view(
-        pa.timestamp("us", "UTC")
-    )
-    records = pa.table({name: arrays[name] if name in arrays else _numbers(own[name]) for name in FIELDS})
-
-    pairs, which = np.unique(fields["key"].astype(np.int64) << 32 | fields["unit"], return_inverse=True)
-    series = [series_of(keys[pair >> 32], units[pair & 0xFFFFFFFF]) for pair in pairs.tolist()]
-    rows = np.repeat(np.arange(len(records)), own["points"])
-    kept = is_measured(
-        np.array([each.kind for each in series], np.int8)[which], rows, own["flags"], own["step"]
-    )
-    rows, which = rows[kept], which[kept]
-    metrics = {
-        "row": to_arrow(rows + first_row),
-        "name": text_column([each.name for each in series], which),
-        "value": to_arrow(fields["value"][kept]),
-        "unit": text_column([each.unit for each in series], which),
-        "step": _numbers(own["step"][rows]),
-        "rank": _numbers(own["rank"][rows]),
-    }
-    return records, pa.table(metrics)
+def _tables(readings: Readings, first_row: int, latest_minute: int) -> tuple[pa.Table, pa.Table]:
+    """A string has the fields of its first statement, and the points of all."""
+    fields, metrics = own_tables(readings, latest_minute)
+    owners = readings.by_row(np.arange(len(readings.rows_before) - 1)) + first_row
+    rows = to_arrow(owners).take(metrics["row"])
+    return fields.take(to_arrow(readings.rows_before[:-1])), metrics.set_column(0, "row", rows)
 
 
 def read_strings(strings: Any, extractors: list[Extractor], requested: str) -> list[pa.Table]:

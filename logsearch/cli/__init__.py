@@ -20,6 +20,7 @@ COMMANDS = {
     "rm": "maintenance",
     "doctor": "doctor",
     "formats": "formats",
+    "explain": "formats",
     "runs": "listing",
     "metrics": "listing",
     "config": "listing",

@@ -35,9 +35,7 @@ def suspects_text(row: Row) -> str:
 
 
 def message_of(row: Row) -> str:
-    from logsearch.reports.prefixes import split_prefix
-
-    text = split_prefix(row["text"])[1].strip()
+    text: str = row["message"].strip()
     return text if len(text) <= 2000 else f"{text[:1000]} … {text[-1000:]}"
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from logsearch.errors import LogsearchError
+from logsearch.formats.compiling import compile_formats
 from logsearch.formats.files import FormatFile, contents, read_file
 from logsearch.formats.messages import messages
 
@@ -13,6 +14,7 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 def check(file: FormatFile) -> None:
     """Raises the first mistake, with its line."""
     contents(file)
+    compile_formats((file,))
     for message in messages((file,)).all:
         message.check()
 

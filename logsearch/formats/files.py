@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,7 +15,14 @@ KEPT = "formats"
 _BUILT_IN = os.path.dirname(os.path.abspath(__file__))
 _LARGEST = 1 << 20
 _KINDS = ("prefix", "measure", "message", "sample")
-_TYPES = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
+_TYPES = {
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list",
+    dict: "a table",
+    datetime: "a date and time",
+}
 
 
 class FormatFile(NamedTuple):
@@ -130,6 +138,6 @@ def contents(file: FormatFile) -> Mapping[str, Any]:
 
 def entries(files: Sequence[FormatFile], kind: str) -> Iterator[Entry]:
     for file in files:
-        if kind.encode() in file.data or not file.built_in:
+        if b"[[%b]]" % kind.encode() in file.data or not file.built_in:
             for number, values in enumerate(contents(file).get(kind, ())):
                 yield Entry(file, kind, number, values)

@@ -5,6 +5,7 @@ import itertools
 import os
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from logsearch.indexer import rewriting
 from logsearch.indexer.changes.survey import survey_sources
@@ -28,6 +29,7 @@ class Indexing:
         self._writer, self._runner, self._excludes = writer, runner, excludes
         self._runs = Runs(writer, choice)
         self._tally = Tally()
+        self._lines: Any = None
 
     def _pipes(self, paths: Sequence[str]) -> Iterator[Source]:
         """A pipe cannot be told from an earlier one, so each is a new file."""
@@ -59,6 +61,13 @@ class Indexing:
             self._runs.settle_ranks()
             self._writer.commit()
 
+    def _ends_in_part(self, line: bytes) -> bool:
+        from logsearch.indexer.build.rules import rules_of
+        from logsearch.kernels.parse.statements import Lines
+
+        self._lines = self._lines or Lines(rules_of(self._writer.root).grammar)
+        return bool(self._lines.ends_in_part(line))
+
     def _add(self, sources: Sequence[Source], objects: Objects) -> list[Source]:
         """Returns those that vanished or were replaced after they were listed."""
         if not sources:
@@ -73,7 +82,7 @@ class Indexing:
             self._runner.prepare(
                 sum(_PIPE_SIZE if job.source.size is None else text_size(job) for job in jobs)
             )
-            tasks += plan_tasks(jobs, self._excludes, SIZES.segment, self._runner.lanes())
+            tasks += plan_tasks(jobs, self._excludes, SIZES.segment, self._runner.lanes(), self._ends_in_part)
         committer = Committer(self._writer, self._runs, self._excludes, self._tally)
         with contextlib.closing(self._runner.run(tasks)) as results:
             first = next(results, None)  # the tasks start, and run during what follows

@@ -119,7 +119,7 @@ def compact(writer: Writer, runner: Runner) -> list[Problem]:
 
 def stale_bytes(db: sqlite3.Connection, root: str) -> int:
     """How much text was indexed by other extractors than those that would run now."""
-    from logsearch.indexer.build.builder import extractors_version
+    from logsearch.indexer.build.rules import extractors_version
 
     query = "SELECT total(size) FROM segments WHERE extractors != ?"
     return int(db.execute(query, [extractors_version(root)]).fetchone()[0])
@@ -133,7 +133,7 @@ def _segments_of(writer: Writer, runs: Iterable[Run], table: str = "pieces") -> 
 
 def _due(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool) -> list[str]:
     """The segments to rebuild. They are noted in the catalog, so that the same request can go on later."""
-    from logsearch.indexer.build.builder import extractors_version
+    from logsearch.indexer.build.rules import extractors_version
 
     names = set(writer.snapshot.segment_names()) if runs is None else _segments_of(writer, runs)
     sizes = dict(writer.db.execute("SELECT name, size FROM segments"))

@@ -10,6 +10,8 @@ import numpy as np
 
 from logsearch.errors import LogsearchError
 from logsearch.kernels.parse import parsing
+from logsearch.kernels.parse.fields import Fields
+from logsearch.kernels.parse.grammar import Grammar
 from logsearch.kernels.parse.guards import MOST_GUARDS
 from logsearch.kernels.parse.row import CELLS
 from logsearch.kernels.runtime.engine import Array, Lane
@@ -61,7 +63,8 @@ class Scanned(NamedTuple):
 class Parses:
     """Runs the kernels of `parsing.py`. Its tables start at a guess, and `fitted` says whether that was enough."""
 
-    def __init__(self, grouping: Grouping, visible: Array) -> None:
+    def __init__(self, grouping: Grouping, visible: Array, grammar: Grammar) -> None:
+        self._tables = grouping.lane.xp.asarray(np.frombuffer(grammar.tables, np.int32))
         self._grouping, self._visible, self._templates = grouping, visible, grouping.end(TEMPLATES)
         self._odd_room = min(grouping.records // 8 + 64, grouping.records - self._templates)
         self._point_room = len(visible) // 16 + 64
@@ -82,7 +85,17 @@ class Parses:
         )
         self.odd.fill(-1)
         column = self._visible, group.offsets, group.templates, group.which
-        tables = self.odd, self._cells, guards, self._found, self._point_room, self._sums, totals, tally
+        tables = (
+            self.odd,
+            self._tables,
+            self._cells,
+            guards,
+            self._found,
+            self._point_room,
+            self._sums,
+            totals,
+            tally,
+        )
         lane.launch(parsing.parse_records, self._templates, 0, group.text, *column, *tables)
         lane.launch(
             parsing.check_guards,
@@ -190,14 +203,14 @@ def _settled(grouping: Grouping, *stages: Parses | _Words, checked: bool = False
             return rows
 
 
-def parse_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array, Array]:
-    """For a strings column with PADDING: its text without escapes, its parses, and where each record's starts."""
+def parse_strings(lane: Lane, text: Array, offsets: Array, grammar: Grammar) -> Fields:
+    """For a strings column with PADDING. The result is good until the lane's next batch."""
     grouping = Grouping(lane, text, offsets, [0, len(offsets) - 1], [len(text)])
     grouping.split()
     visible = grouping.without_escapes()
-    parses = Parses(grouping, visible)
+    parses = Parses(grouping, visible, grammar)
     _settled(grouping, parses)
-    return visible, *parses.stored()[:2]
+    return Fields(lane, *parses.stored()[:2], lambda: (visible, offsets), grammar.strings)
 
 
 def clean_strings(lane: Lane, text: Array, offsets: Array) -> tuple[Array, Array]:
@@ -274,7 +287,12 @@ def _collected(
 
 
 def scan(
-    lane: Lane, text: Array, block_ends: list[int], first_blocks: list[int], sizes: list[int]
+    lane: Lane,
+    text: Array,
+    block_ends: list[int],
+    first_blocks: list[int],
+    sizes: list[int],
+    grammar: Grammar,
 ) -> Scanned:
     """Runs every kernel on blocks that lie end to end in the lane's memory, each ending in a CR or LF.
 
@@ -286,7 +304,7 @@ def scan(
     grouping = Grouping(lane, text, offsets, (counts[first_blocks] & records.LOW).tolist(), sizes)
     grouping.split()
     visible = grouping.without_escapes() if has_escapes else text
-    parses, words = Parses(grouping, visible), _Words(grouping, visible)
+    parses, words = Parses(grouping, visible, grammar), _Words(grouping, visible)
     totals = _settled(grouping, parses, words, checked=lane.checks_itself)
     stretches, summary = _collected(grouping, parses, words, totals)
     counts = counts[1:] - counts[:-1]

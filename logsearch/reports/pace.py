@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
-from logsearch.runs.finding import find
+from logsearch.runs.statements import find
 from logsearch.search.query import Query
 from logsearch.store.catalog import Run, Snapshot
 
@@ -15,7 +15,7 @@ SLOWER = 3  # a stall takes this many times as long as is usual
 LEAST = 20  # and this many seconds longer
 
 _BARS = Query(["*it/s", "*s/it"])
-_BAR = re.compile(r"(?<!\d)(\d{1,12})/(\d{1,12}) \[(?:(\d{1,6}):)?(\d\d):(\d\d)<")
+_ELAPSED = re.compile(r"\d \[(?:(\d{1,6}):)?(\d\d):(\d\d)<")
 
 
 class Tick(NamedTuple):
@@ -29,13 +29,14 @@ class Tick(NamedTuple):
 
 def bar_ticks(snapshot: Snapshot, run: Run) -> list[Tick]:
     """The steps of the progress bar that ran longest."""
-    bars: dict[tuple[str, str], list[Tick]] = defaultdict(list)
-    for hit in find(snapshot, _BARS, [run], fields=False):
-        if bar := _BAR.search(hit.text):
-            ticks = bars[hit.file, bar[2]]
-            if not ticks or ticks[-1].step != int(bar[1]):
-                seconds = 3600 * int(bar[3] or 0) + 60 * int(bar[4]) + int(bar[5])
-                ticks.append(Tick(int(bar[1]), seconds, hit.file, hit.line))
+    bars: dict[tuple[str, int], list[Tick]] = defaultdict(list)
+    for hit in find(snapshot, _BARS, [run]):
+        count, total = hit.says("bar", "bar_total")
+        if min(count, total) >= 0 and (clock := _ELAPSED.search(hit.text)):
+            ticks = bars[hit.file, total]
+            if not ticks or ticks[-1].step != count:
+                seconds = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + int(clock[3])
+                ticks.append(Tick(count, seconds, hit.file, hit.line))
     return max(bars.values(), key=lambda ticks: max(tick.seconds for tick in ticks), default=[])
 
 

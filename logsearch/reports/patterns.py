@@ -1,17 +1,16 @@
 """Groups records by the shape of their message: what is left when the numbers are taken out."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 import pyarrow as pa
 
-from logsearch.reports.prefixes import without_speaker
 from logsearch.reports.rows import table_of
-from logsearch.runs.finding import find
+from logsearch.runs.finding import matches
+from logsearch.runs.statements import Spoken
 from logsearch.search.filters import Filters
-from logsearch.search.hits import Hit
 from logsearch.search.query import Query
 from logsearch.store.catalog import Run, Snapshot
 
@@ -27,7 +26,6 @@ SCHEMA = pa.schema(
 )
 LONGEST = 240  # characters of a shape
 _READ = 1000  # characters of a record that decide its shape
-_BATCH = 4096
 _REMEMBERED = 200_000
 
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
@@ -66,7 +64,7 @@ def _outlines(texts: Iterable[str]) -> list[bytes]:
 
 
 def _shape_of_outline(outline: bytes, cut: bool) -> str:
-    text = without_speaker(outline.decode()) or outline.decode()
+    text = outline.decode()
     for pattern, replacement in _RULES:
         text = pattern.sub(replacement, text)
     text = text.strip()
@@ -77,22 +75,19 @@ def _shape_of_outline(outline: bytes, cut: bool) -> str:
 
 
 def shape(text: str) -> str:
-    """The record less its rank labels, with `*` for each number, address and id."""
+    """What a program wrote, with `*` for each number, address and id."""
     return _shape_of_outline(_outlines([text.replace("\n", " ")])[0], len(text) > _READ)
 
 
-def _shaped(hits: Iterator[Hit]) -> Iterator[tuple[Hit, str]]:
-    """Pairs hits with their shapes. The regexes run once per outline, not once per record."""
-    known: dict[tuple[bytes, bool], str] = {}
-    while batch := list(islice(hits, _BATCH)):
-        if len(known) > _REMEMBERED:
-            known.clear()
-        for hit, outline in zip(batch, _outlines(hit.text for hit in batch), strict=True):
-            key = outline, len(hit.text) > _READ
-            pattern = known.get(key)
-            if pattern is None:
-                pattern = known[key] = _shape_of_outline(*key)
-            yield hit, pattern
+def _shapes(texts: list[bytes], known: dict[tuple[bytes, bool], str]) -> list[str]:
+    """The regexes run once per outline, not once per record."""
+    if len(known) > _REMEMBERED:
+        known.clear()
+    decoded = [text.decode(errors="replace") for text in texts]
+    keys = list(zip(_outlines(decoded), (len(text) > _READ for text in decoded), strict=False))
+    for key in set(keys).difference(known):
+        known[key] = _shape_of_outline(*key)
+    return list(map(known.__getitem__, keys))
 
 
 @dataclass(slots=True)
@@ -116,13 +111,16 @@ def patterns(
     `max_ranks` keeps the shapes that at least one rank printed, and no more than that many.
     """
     groups: dict[str, _Group] = {}
-    for hit, pattern in _shaped(find(snapshot, query or Query([]), runs, filters)):
-        group = groups.get(pattern)
-        if group is None:
-            group = groups[pattern] = _Group(hit.file, hit.line)
-        group.count += 1
-        group.runs.add(hit.run)
-        group.ranks.add(hit.rank)
+    known: dict[tuple[bytes, bool], str] = {}
+    for found in matches(snapshot, query or Query([]), runs, filters):
+        spoken, file = Spoken(snapshot, found), found.place.file
+        shapes = _shapes(spoken.own_texts(), known)
+        for (pattern, rank), count in Counter(zip(shapes, spoken.field("rank"), strict=True)).items():
+            if (group := groups.get(pattern)) is None:
+                group = groups[pattern] = _Group(file.path, spoken.lines[shapes.index(pattern)])
+            group.count += count
+            group.runs.add(file.run.name)
+            group.ranks.add(rank)
     rows = []
     for pattern, group in sorted(groups.items(), key=lambda item: -item[1].count):
         ranks = sorted(rank for rank in group.ranks if rank is not None)

@@ -6,8 +6,9 @@ import pyarrow.compute as pc
 
 from logsearch.formats.messages import Role, messages
 from logsearch.runs.attempts import Attempt
-from logsearch.runs.finding import find, formats_of
+from logsearch.runs.finding import formats_of
 from logsearch.runs.run_data import RunData
+from logsearch.runs.statements import find
 from logsearch.search.query import Query
 from logsearch.store.catalog import Run, Snapshot
 
@@ -49,7 +50,7 @@ class Roster:
             if file.id in self._attempt.lines
         }
         sizes = messages(formats_of(self._snapshot), Role.WORLD_SIZE)
-        for hit in find(self._snapshot, Query(sizes.queries), [self._run], fields=False):
+        for hit in find(self._snapshot, Query(sizes.queries), [self._run]):
             if hit.line in lines.get(hit.file, ()):
                 stated = next(sizes.groups("size", hit.text), "")
                 size = max(size, int(stated[:9]) if stated.isdecimal() else 0)

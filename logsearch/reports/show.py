@@ -41,6 +41,7 @@ SCHEMA = pa.schema(
         "metrics": pa.list_(pa.struct({**_SERIES, "curve": pa.list_(_NUMBER)})),
         "stalls": pa.list_(pa.struct({"step": _COUNT, "seconds": _NUMBER, "usual": _NUMBER, **_PLACE})),
         "warnings": pa.list_(pa.struct({"pattern": _TEXT, "count": _COUNT, **_PLACE})),
+        "message": _TEXT,
     }
 )
 # What people look at first. Each gives one series: of those that match, the one with the most points.
@@ -144,7 +145,7 @@ def _row(snapshot: Snapshot, run: Run) -> dict[str, Any]:
     return {
         "run": run.name,
         "attempts": len(attempts),
-        **({name: attempts[-1][name] for name in _FROM_WHY} if attempts else {}),
+        **({name: attempts[-1][name] for name in (*_FROM_WHY, "message")} if attempts else {}),
         **extent,
         "seconds": max(filter(None, durations), default=None),
         "last_step": pc.max(table["step"]).as_py(),

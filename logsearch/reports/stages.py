@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from logsearch.runs.arrow_rows import table_of
 from logsearch.runs.attempts import attempt_of, attempts_by_run, marked_records
-from logsearch.runs.launch_markers import HEAD, clock
+from logsearch.runs.launch_markers import HEAD
 from logsearch.runs.mllog import events
+from logsearch.runs.statements import Statement
 from logsearch.search.query import Query
 from logsearch.store.catalog import File, Run, Snapshot
 
@@ -97,19 +98,20 @@ def _seconds(time: str) -> float:
     )
 
 
-def _edges(text: str) -> Iterator[_Edge]:
+def _edges(statement: Statement) -> Iterator[_Edge]:
+    text = statement.own
     if ":::MLL" in text:
         yield from _interval_edges(text)
         return
     text = text[:HEAD]
     for pattern in _STARTS:
         if found := pattern.search(text):
-            yield _Edge(found["name"], None, clock(text))
+            yield _Edge(found["name"], None, statement.clock)
     for pattern in _STOPS:
         if found := pattern.search(text):
             status = "failed" if found["verb"].lower() == "failed" else "completed"
             yield _Edge(
-                found["name"], status, clock(text), _seconds(found["time"]) if found["time"] else None
+                found["name"], status, statement.clock, _seconds(found["time"]) if found["time"] else None
             )
             return
 
@@ -168,7 +170,9 @@ def stages(snapshot: Snapshot, runs: list[Run]) -> pa.Table:
     edges = {}
     for run, records in marked_records(snapshot, _QUERY, runs):
         if found := [
-            (edge, file, line, ":::MLL" in text) for file, line, text in records for edge in _edges(text)
+            (edge, said.place.file, said.line, ":::MLL" in said.text)
+            for said in records
+            for edge in _edges(said)
         ]:
             edges[run] = found
     rows = []

@@ -8,8 +8,9 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from logsearch.runs.finding import formats_of, matches
-from logsearch.runs.launch_markers import HEAD, Marker, Markers, clock
+from logsearch.runs.launch_markers import Marker, Markers
 from logsearch.runs.launches import Launch, Read, find_launches
+from logsearch.runs.statements import AT_ONCE, Statement, statements_in, statements_of
 from logsearch.search.query import Query
 from logsearch.search.reading import file_places, read_block
 from logsearch.search.text import Place
@@ -31,14 +32,19 @@ def _reader(snapshot: Snapshot, file: File) -> Read:
     """Keeps the last few blocks, as a thousand ranks' markers may lie in one."""
     places: list[Place] = []
     block = lru_cache(maxsize=8)(lambda number: read_block(places[number]))
+    share = lru_cache(maxsize=64)(
+        lambda number, at: statements_of(snapshot, block(number).part(at, at + AT_ONCE))
+    )
 
-    def read(first: int, last: int) -> Iterator[tuple[int, str]]:
+    def read(first: int, last: int) -> Iterator[Statement]:
         places.extend(() if places else file_places(snapshot, file))
         start = max(bisect_left(places, first, key=lambda place: place.first_line) - 1, 0)
         for number in range(start, bisect_right(places, last, key=lambda place: place.first_line)):
-            found = block(number)
-            for n in range(bisect_left(found.lines, first), bisect_right(found.lines, last)):
-                yield found.lines[n], found.texts[n][:HEAD].decode(errors="replace")
+            lines = block(number).lines
+            for at in range(
+                bisect_left(lines, first) // AT_ONCE * AT_ONCE, bisect_right(lines, last), AT_ONCE
+            ):
+                yield from (said for said in share(number, at) if first <= said.line <= last)
 
     return read
 
@@ -56,9 +62,7 @@ def _starts_by_time(read: Read, file: File, times: Sequence[float]) -> list[int]
     """The first line at or after each time, or None for a file that tells no times."""
 
     def time_at(line: int) -> float | None:
-        return next(
-            (time for _, text in read(line, line + _PROBE) if (time := clock(text)) is not None), None
-        )
+        return next((time for said in read(line, line + _PROBE) if (time := said.clock) is not None), None)
 
     if time_at(1) is None and time_at(max(1, file.lines - _PROBE)) is None:
         return None
@@ -66,7 +70,7 @@ def _starts_by_time(read: Read, file: File, times: Sequence[float]) -> list[int]
     def time_before(line: int) -> float:
         """Lines without a time, such as a traceback, go with the last one that had a time."""
         for reach in (_PROBE, 40 * _PROBE):
-            stamps = (clock(text) for _, text in reversed(list(read(max(1, line - reach), line))))
+            stamps = (said.clock for said in reversed(list(read(max(1, line - reach), line))))
             if (time := next((stamp for stamp in stamps if stamp is not None), None)) is not None:
                 return time
         return time_at(line) or 0.0
@@ -131,23 +135,16 @@ def _attempts(
 
 def marked_records(
     snapshot: Snapshot, query: Query, runs: list[Run]
-) -> Iterator[tuple[Run, Iterator[tuple[File, int, str]]]]:
-    """For each run, the file, line and text of its matches. A `Hit` has only a path, which files may share."""
+) -> Iterator[tuple[Run, Iterator[Statement]]]:
+    """For each run, the statements of its matches."""
     groups = groupby(matches(snapshot, query, runs), lambda found: found.place.file.run)
     group = next(groups, None)
     for run in runs:
         if group is None or group[0] != run:
             yield run, iter(())
-            continue
-        yield (
-            run,
-            (
-                (found.place.file, line, text.decode(errors="replace"))
-                for found in group[1]
-                for line, text in zip(found.lines, found.texts, strict=True)
-            ),
-        )
-        group = next(groups, None)
+        else:
+            yield run, statements_in(snapshot, group[1])
+            group = next(groups, None)
 
 
 def attempts_by_run(snapshot: Snapshot, runs: list[Run]) -> Iterator[tuple[Run, list[Attempt]]]:
@@ -157,9 +154,9 @@ def attempts_by_run(snapshot: Snapshot, runs: list[Run]) -> Iterator[tuple[Run, 
         snapshot, Query(known.queries), sorted(runs, key=lambda run: run.name)
     ):
         markers = defaultdict(list)
-        for file, line, text in records:
-            if found := known.marker(line, text):
-                markers[file.id].append(found)
+        for statement in records:
+            if found := known.marker(statement):
+                markers[statement.place.file.id].append(found)
         files = snapshot.files(run)
         yield run, _attempts(snapshot, files, known, markers) if files else []
 

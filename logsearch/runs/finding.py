@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from logsearch.search.filters import Filters
 from logsearch.search.hits import Hit
 from logsearch.search.query import Query
-from logsearch.search.reading import line_range
 from logsearch.search.scan import Scan
 from logsearch.search.text import Found
-from logsearch.store.catalog import File, Run, Snapshot
+from logsearch.store.catalog import Run, Snapshot
 
 if TYPE_CHECKING:
     from logsearch.formats.files import FormatFile
@@ -69,22 +68,3 @@ def as_hits(snapshot: Snapshot, blocks: Iterable[Found], fields: bool) -> Iterat
             )
         else:
             yield from hits
-
-
-def find(
-    snapshot: Snapshot,
-    query: Query,
-    runs: Sequence[Run] | None = None,
-    filters: Filters | None = None,
-    *,
-    fields: bool = True,
-) -> Iterator[Hit]:
-    """The hits in run, file and line order. Without `fields` they have only those three and the text."""
-    return as_hits(snapshot, matches(snapshot, query, runs, filters), fields)
-
-
-def read_lines(
-    snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, *, fields: bool = False
-) -> Iterator[Hit]:
-    """The records of lines `first` to `last`, but for blank ones."""
-    return as_hits(snapshot, line_range(snapshot, file, first, file.lines if last is None else last), fields)

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from logsearch.formats.messages import Message, Role
-from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign, clock
+from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign
+from logsearch.runs.statements import Statement
 
-Read = Callable[[int, int], Iterable[tuple[int, str]]]
-"""Gives the line number and text of each record from a first line to a last."""
+Read = Callable[[int, int], Iterable[Statement]]
+"""Gives each statement from a first line to a last."""
 
 WINDOW = 2000  # lines read on either side of a marker
 PREAMBLE = 300  # lines that a launch may print before its first marker
@@ -32,8 +33,8 @@ class Launch(NamedTuple):
     time: float | None
 
 
-def _shape(text: str) -> str:
-    return _VARYING.sub("", text[:HEAD])[:48]
+def _shape(said: Statement) -> str:
+    return _VARYING.sub("", said.own[:HEAD])[:48]
 
 
 class _Seen:
@@ -55,8 +56,8 @@ class _Finder:
         self._first_marker = 0
         self._restart: Marker | None = None  # what opened the current launch, if torchrun did
 
-    def _records(self, first: int, last: int) -> Iterable[tuple[int, str]]:
-        return ((line, text[:HEAD]) for line, text in self._read(first, last)) if first <= last else ()
+    def _records(self, first: int, last: int) -> Iterable[Statement]:
+        return self._read(first, last) if first <= last else ()
 
     def _open(self, line: int, time: float | None) -> None:
         self.launches.append(Launch(line, time))
@@ -69,13 +70,13 @@ class _Finder:
         seen.read_to = marker.line
         for first, last in ((max(start, end - WINDOW + 1), end), (start, min(start + WINDOW, end - WINDOW))):
             latest = None
-            for _, text in self._records(first, last):
-                if found := self._signs(text):
+            for said in self._records(first, last):
+                if found := self._signs(said):
                     seen.signs |= found
-                    latest = text if found & _UNDER_WAY else latest
-                seen.filled_bar |= "100%|" in text
+                    latest = said if found & _UNDER_WAY else latest
+                seen.filled_bar |= "100%|" in said.own[:HEAD]
             if latest:  # Slurm's clock, which tells of an end, may be in another zone than the program's
-                seen.latest = clock(latest) if Sign.PROGRESS in self._signs(latest) else None
+                seen.latest = latest.clock if Sign.PROGRESS in self._signs(latest) else None
             if seen.signs & _UNDER_WAY:
                 break
 
@@ -105,7 +106,7 @@ class _Finder:
                 return died
             after = self._records(max(marker.line, seen.quiet_to) + 1, marker.line + WINDOW)
             seen.quiet_to = marker.line + WINDOW
-            return any(self._signs(text) & Sign.AFTERMATH for _, text in after)
+            return any(self._signs(said) & Sign.AFTERMATH for said in after)
         if seen.signs & _UNDER_WAY:
             return True
         if role is Role.COMMAND:
@@ -117,10 +118,10 @@ class _Finder:
     def _opening(self, last: int) -> Counter[str]:
         """The shapes of what the file's first launch printed up to a line."""
         shapes: Counter[str] = Counter()
-        for _, text in self._records(max(1, last - PREAMBLE), last):
-            if self._signs(text) & Sign.AFTERMATH:
+        for said in self._records(max(1, last - PREAMBLE), last):
+            if self._signs(said) & Sign.AFTERMATH:
                 break
-            shapes[_shape(text)] += 1
+            shapes[_shape(said)] += 1
         return shapes
 
     def _start_of(self, marker: Marker, seen: _Seen) -> int:
@@ -128,13 +129,13 @@ class _Finder:
         shapes = self._opening(self._first_marker - 1)
         opening, start, misses = set(shapes), marker.line, 0
         before = list(self._records(max(seen.last.line + 1, marker.line - PREAMBLE), marker.line - 1))
-        for line, text in reversed(before):
-            if self._signs(text) & Sign.AFTERMATH or misses > 4:
+        for said in reversed(before):
+            if self._signs(said) & Sign.AFTERMATH or misses > 4:
                 break
-            shapes[shape := _shape(text)] -= 1
+            shapes[shape := _shape(said)] -= 1
             # A line more than the first launch had still belongs here if it adjoins the others.
             known = shapes[shape] >= 0 or (shape in opening and not misses)
-            start, misses = (line, 0) if known else (start, misses + 1)
+            start, misses = (said.line, 0) if known else (start, misses + 1)
         return start
 
     def _restarted(self, marker: Marker) -> None:
@@ -143,7 +144,7 @@ class _Finder:
         again = previous is not None and previous.detail == marker.detail
         if previous and again:
             between = self._records(max(previous.line + 1, marker.line - WINDOW), marker.line - 1)
-            if not any(Sign.PROGRESS in self._signs(text) for _, text in between):
+            if not any(Sign.PROGRESS in self._signs(said) for said in between):
                 self.launches.pop()
         self._open(marker.line, marker.time)
         self._restart = marker
@@ -152,30 +153,32 @@ class _Finder:
         """Looks for the job's first lines again; after a requeue, more training is proof enough."""
         shapes = self._opening(20)
         start = None
-        for line, text in self._records(marker.line + 1, marker.line + WINDOW):
-            if self._signs(text) & (Sign.ENDED | Sign.EXCEPTION):
+        for said in self._records(marker.line + 1, marker.line + WINDOW):
+            if self._signs(said) & (Sign.ENDED | Sign.EXCEPTION):
                 start = None
                 continue
-            start = start or line
-            if Sign.PROGRESS in self._signs(text):
+            start = start or said.line
+            if Sign.PROGRESS in self._signs(said):
                 if "REQUEUE" in marker.text:
-                    self._open(start, clock(text))
+                    self._open(start, said.clock)
                     return
-            elif _shape(text) in shapes and sum(map(str.isalpha, text)) > 3:
-                self._open(line, clock(text))
+            elif _shape(said) in shapes and sum(map(str.isalpha, said.own[:HEAD])) > 3:
+                self._open(said.line, said.clock)
                 return
 
     def _crashed(self, marker: Marker) -> None:
         """Training that goes on is a restart, unless torchrun then gives up: that was output flushed late."""
         start, trained = None, False
-        for line, text in self._records(marker.line + 1, marker.line + WINDOW):
-            if self._markers.deaths.matching(text):
+        for said in self._records(marker.line + 1, marker.line + WINDOW):
+            if self._markers.deaths.matching(said.own[:HEAD]):
                 break
-            if self._markers.decisions.matching(text):
+            if self._markers.decisions.matching(said.own[:HEAD]):
                 return
             if not trained:
-                found = self._signs(text)
-                start = None if found & (Sign.ENDED | Sign.EXCEPTION) else start or Launch(line, clock(text))
+                found = self._signs(said)
+                start = (
+                    None if found & (Sign.ENDED | Sign.EXCEPTION) else start or Launch(said.line, said.clock)
+                )
                 trained = Sign.PROGRESS in found
         if start and trained:
             self._open(*start)

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from logsearch.metric_names import BAR_RATE, Kind, Series, is_measured, series_of
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
+from logsearch.runs.headers import headers_in, under_their_header
 from logsearch.runs.run_data import RunData
 from logsearch.runs.steps import bars_of
 from logsearch.runs.stretch import Stretch
@@ -54,6 +56,21 @@ def _numbered(numbers: Column) -> tuple[Column, Column]:
     return np.flatnonzero(present), (np.cumsum(present) - 1)[numbers]
 
 
+def _tables_in(stretch: Stretch) -> tuple[Column, list[str], Column]:
+    return stretch["table"], stretch.tables.strings("table"), stretch["flags"]
+
+
+def _headers_above(data: RunData, stretch: Stretch) -> set[str]:
+    if (key := ("headers", stretch.file.id)) not in data.cache:
+        own = (
+            headers_in(*_tables_in(each)) if each.has("table") else set()
+            for each in data.stretches(stretch.file)
+        )
+        data.cache[key] = list(accumulate(own, set.union, initial=set[str]()))
+    above: set[str] = data.cache[key][stretch.extent.number]
+    return above
+
+
 def _stored(data: RunData, stretch: Stretch) -> tuple[Points, Column, Column]:
     """Every point that the kernels found, its kind, and whether its record shows it to be a measurement."""
     key_texts, unit_texts = stretch.tables.strings("key"), stretch.tables.strings("unit")
@@ -68,7 +85,10 @@ def _stored(data: RunData, stretch: Stretch) -> tuple[Points, Column, Column]:
     found = Points(stretch.point_records, which, stretch.points("value"), series)
     kinds = np.array([each.kind for each in series], np.int8)[which]
     steps = data.field(stretch, "stated_step")
-    return found, kinds, is_measured(kinds, found.records, stretch["flags"], steps)
+    measured = is_measured(kinds, found.records, stretch["flags"], steps)
+    if stretch.has("table"):
+        measured &= under_their_header(*_tables_in(stretch), _headers_above(data, stretch))[found.records]
+    return found, kinds, measured
 
 
 def _varying(data: RunData, file: File) -> set[str]:

@@ -54,7 +54,7 @@ def record_tables(snapshot: Snapshot, runs: list[Run], needed: Set[str]) -> Iter
     for run in runs:
         data = RunData.of(snapshot, run)
         for stretch in data.stretches():
-            rows = np.flatnonzero(stretch["flags"] & BLANK == 0)
+            rows = stretch.record_rows[stretch["flags"][stretch.record_rows] & BLANK == 0]
             yield _table(data, stretch, rows, _texts(stretch) if "text" in needed else [], needed)
 
 
@@ -63,5 +63,5 @@ def match_tables(snapshot: Snapshot, blocks: Iterable[Found]) -> Iterator[pa.Tab
     for found in blocks:
         data = RunData.of(snapshot, found.place.file.run)
         stretch = data.stretch_at(found.place)
-        rows = stretch.rows_of(found.place.block).start + np.array(found.slots, np.int64)
+        rows = stretch.rows_of(found.place.block, found.slots)
         yield _table(data, stretch, rows, found.texts, EVERY_COLUMN)

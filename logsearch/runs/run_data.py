@@ -8,7 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from logsearch.columns import ABSENT, BLANK, INDENTED, LEVELS, YEARLESS
+from logsearch.columns import ABSENT, BLANK, INDENTED, LEVELS, SILENT, YEARLESS
+from logsearch.formats.files import format_files
+from logsearch.kernels.parse.grammar import Grammar
+from logsearch.kernels.parse.readings import Readings
 from logsearch.runs import times
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
 from logsearch.runs.ranks import Ranks
@@ -111,7 +114,7 @@ class RunData:
         step = ABSENT
         for before in reversed(self._extents_of(extent.file)[: extent.number]):
             stretch = Stretch(self.snapshot, before)
-            heads = stretch["step"][stretch["flags"] & (INDENTED | BLANK) == 0]
+            heads = stretch["step"][stretch["flags"] & (INDENTED | BLANK | SILENT) == 0]
             if len(heads) or before in self._above:
                 step = int(heads[-1]) if len(heads) else self._above[before]
                 break
@@ -121,7 +124,7 @@ class RunData:
         """Indented pairs have the step of the record that they stand under."""
         if not (stretch["flags"] & INDENTED).any():
             return stretch["step"]
-        heads = stretch["flags"] & (INDENTED | BLANK) == 0
+        heads = stretch["flags"] & (INDENTED | BLANK | SILENT) == 0
         above = ABSENT if heads[0] else self._step_above(stretch.extent)
         steps: Column = np.append(above, stretch["step"][heads])[np.cumsum(heads)]
         return steps
@@ -173,16 +176,34 @@ class RunData:
             rows = np.flatnonzero(stretch["flags"] & BLANK == 0)
             yield pa.Table.from_arrays([self.arrow(stretch, name, rows) for name in names], names)
 
-    def values(self, place: Place, slots: list[int], name: str) -> list[Any]:
-        """One field of some of a block's records, as Python values."""
-        stretch = self.stretch_at(place)
-        numbers = self.field(stretch, name)[stretch.rows_of(place.block)][slots].tolist()
+    def _values(self, stretch: Stretch, name: str, rows: Column) -> list[Any]:
+        numbers = self.field(stretch, name)[rows].tolist()
         if name == "time":
             return [None if n < 0 else _EPOCH + timedelta(microseconds=n) for n in numbers]
         if name in _TEXT_FIELDS:
             texts = LEVELS if name == "level" else self.strings
             return [None if n < 0 else texts[n] for n in numbers]
         return [None if n < 0 else n for n in numbers]
+
+    def values(self, place: Place, slots: list[int], name: str) -> list[Any]:
+        """One field of some of a block's records, as Python values."""
+        stretch = self.stretch_at(place)
+        return self._values(stretch, name, stretch.rows_of(place.block, slots))
+
+    def statement_values(self, place: Place, slots: Column, numbers: Column | int, name: str) -> list[Any]:
+        """Likewise for one statement of each. In format 1, a record's statements all have its fields."""
+        stretch = self.stretch_at(place)
+        first, end = stretch.rows_of(place.block, slots), stretch.rows_of(place.block, slots + 1)
+        return self._values(stretch, name, np.minimum(first + numbers, end - 1))
+
+    def readings(self, place: Place) -> tuple[Readings, Column]:
+        """What a block's statements say by themselves, and each of its records' first row there."""
+        return self.stretch_at(place).tables.statements(place.block, self._grammar)
+
+    def _grammar(self) -> Grammar:
+        from logsearch.formats.compiling import compile_formats
+
+        return compile_formats(format_files(self.snapshot.root))
 
     def hit_fields(self, place: Place, slots: list[int]) -> list[list[Any]]:
         return [self.values(place, slots, name) for name in FIELDS]

@@ -32,7 +32,7 @@ def _passing(data: RunData, stretch: Stretch, filters: Filters) -> Column:
             points = points_of(data, stretch, [test.name])
             inside[points.records[test.holds(points.values)]] = True
         passing &= inside
-    return passing
+    return stretch.by_record(passing)
 
 
 def selected(snapshot: Snapshot, blocks: Iterable[Found], filters: Filters) -> Iterator[Found]:
@@ -42,5 +42,5 @@ def selected(snapshot: Snapshot, blocks: Iterable[Found], filters: Filters) -> I
         if (stretch := data.stretch_at(found.place)) is not last:
             last, passing = stretch, _passing(data, stretch, filters)
         rows = np.frombuffer(found.rows, np.int32).reshape(-1, HIT)
-        if kept := rows[passing[stretch.rows_of(found.place.block)][rows[:, SLOT]]].tobytes():
+        if kept := rows[passing[stretch.rows_of(found.place.block, rows[:, SLOT])]].tobytes():
             yield Found(found.place, kept, found.text)

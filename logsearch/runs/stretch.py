@@ -46,7 +46,7 @@ def _tables(snapshot: Snapshot, segment: Segment, block: int) -> Tables:
 
 
 class Stretch:
-    """`stretch["pid"]` is a column of what records say by themselves, with a row for each record."""
+    """`stretch["pid"]` is a column of what records say by themselves, with a row for each statement."""
 
     def __init__(self, snapshot: Snapshot, extent: Extent) -> None:
         self.extent, self.file = extent, extent.file
@@ -56,7 +56,7 @@ class Stretch:
         self.resolved: dict[str, Column] = {}
 
     def _first_row(self, block: int) -> int:
-        return int(self.tables.first_rows[block - self.tables.blocks.start])
+        return int(self.tables.rows_before[self.tables.first_records[block - self.tables.blocks.start]])
 
     def __len__(self) -> int:
         return int(self._rows.stop - self._rows.start)
@@ -68,8 +68,25 @@ class Stretch:
         """False if no record has this field. True may be wrong."""
         return self.tables.has(name)
 
-    def rows_of(self, block: int) -> slice:
-        return slice(self._first_row(block) - self._rows.start, self._first_row(block + 1) - self._rows.start)
+    def rows_of(self, block: int, slots: Column | list[int]) -> Column:
+        """The first row of each of these records of a block."""
+        first = self.tables.first_records[block - self.tables.blocks.start]
+        rows: Column = self.tables.rows_before[first:][slots] - self._rows.start
+        return rows
+
+    @cached_property
+    def record_rows(self) -> Column:
+        """The first row of each record."""
+        blocks, start = self.extent.blocks, self.tables.blocks.start
+        first, end = self.tables.first_records[[blocks.start - start, blocks.stop - start]]
+        rows: Column = self.tables.rows_before[first:end] - self._rows.start
+        return rows
+
+    def by_record(self, passing: Column) -> Column:
+        """A mask in which each record's first row passes if any of its rows does."""
+        if len(self.record_rows) < len(self):
+            passing[self.record_rows] = np.logical_or.reduceat(passing, self.record_rows)
+        return passing
 
     def places(self) -> list[Place]:
         return [place_of(self.file, self.extent.piece, self.segment, block) for block in self.extent.blocks]

@@ -4,6 +4,7 @@ A stamp with no year gets the one that puts it nearest the first full date in it
 full date, it gets the latest year that does not put it after the file's modification time.
 """
 
+import time
 from collections.abc import Iterable
 
 import numpy as np
@@ -40,3 +41,14 @@ def microseconds(minute: Column, micros: Column, latest: int) -> Column:
         this, last = (_in_year(each, YEARLESS - minutes[yearless]) for each in (year, year - 1))
         minutes[yearless] = np.where(this <= latest, this, last)
     return np.where(minutes >= 0, minutes * 60_000_000 + micros, ABSENT)
+
+
+def seconds_of_year(minute: int, micros: int) -> float | None:
+    """Whole seconds, in a leap year, so that stamps with a year and without can be compared."""
+    if minute == ABSENT:
+        return None
+    if minute > YEARLESS:
+        date = time.gmtime(60 * minute)
+        skipped = date.tm_year % 4 != 0 and date.tm_mon > 2
+        minute = YEARLESS - ((date.tm_yday - 1 + skipped) * _DAY + minute % _DAY)
+    return float(60 * (YEARLESS - minute) + micros // 1_000_000)

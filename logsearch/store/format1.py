@@ -6,21 +6,24 @@ Each block is a zstd frame and a stretch of its own. Blocks share Parquet tables
 import json
 from array import array
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import zstandard
 
 from logsearch import columns
 from logsearch.store.checksum import digest
 from logsearch.store.frames import count_chunks, unpack, unpack_chunk
+from logsearch.store.recent import Recent
 from logsearch.store.segment import BlockTable, Segment, Stretch, Tables
 from logsearch.words import number_slot
 
 if TYPE_CHECKING:
     from logsearch.kernels.parse.fields import Column
+    from logsearch.kernels.parse.grammar import Grammar
+    from logsearch.kernels.parse.readings import Readings
 
 _RECORDS, _METRICS, _FILTER = range(3)
 _PART = 10  # uint64s: a part's first block, and the start, end and checksum of each of those
@@ -70,7 +73,7 @@ class BlockSegment(Segment):
             tables = self.workspace.kept.get(key) or self.workspace.kept.put(
                 key, self.tables(number), 8 << 20
             )
-            start = tables.first_rows[tables.blocks.index(number)]
+            start = tables.first_records[tables.blocks.index(number)]
             return bytes((tables["level"][start : start + source.templates] + 1).astype("uint8"))
 
         source = Streams.plain(self.text(number))
@@ -113,6 +116,7 @@ class _ParquetTables:
     """Text is an index into one list of strings in the metadata. A column that is absent throughout is left out."""
 
     def __init__(self, segment: BlockSegment, blocks: range) -> None:
+        import numpy as np
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -120,7 +124,18 @@ class _ParquetTables:
         self._open = cache(lambda which: pq.ParquetFile(pa.BufferReader(segment.table(blocks[0], which))))
         self._present = set(self._open(_RECORDS).schema.names)
         self._columns: dict[str, Column] = {}
-        self.first_rows = self["block"].searchsorted(range(len(blocks) + 1))
+        self.first_records = self["block"].searchsorted(range(len(blocks) + 1))
+        self.rows_before = np.arange(self.first_records[-1] + 1)
+        self._segment, self._read_again = segment, Recent[Any](4)
+
+    def statements(self, block: int, grammar: "Callable[[], Grammar]") -> "tuple[Readings, Column]":
+        """The tables do not say where messages start, so the block is parsed now."""
+        from logsearch.kernels.loose import read_text
+
+        readings = self._read_again.get(block) or self._read_again.put(
+            block, read_text(self._segment.text(block), grammar())
+        )
+        return readings, readings.rows_before
 
     @cached_property
     def _strings(self) -> list[str]:

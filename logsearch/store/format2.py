@@ -13,7 +13,7 @@ from logsearch.words import filter_size, number_slot
 
 FRAMES = {
     **dict.fromkeys(("firsts", "varies", "numbers", "digits"), "text"),
-    **dict.fromkeys(("parses", "levels", "filter", "extracted"), "tables"),
+    **dict.fromkeys(("parses", "levels", "filter", "statements", "extracted"), "tables"),
 }
 """What is stored of a stretch, and in which file."""
 
@@ -141,6 +141,6 @@ class TemplateSegment(Segment):
         from logsearch.store.parses import StretchTables
 
         number = bisect_right(self.first_blocks, block) - 1
-        streams = self.streams(number)
-        stored = streams.stream("parses"), streams.stream("extracted")
-        return StretchTables(self, self.table_blocks(block), self.stretch(number), *stored)
+        return StretchTables(
+            self, self.table_blocks(block), self.stretch(number), self.streams(number).stream
+        )

@@ -1,17 +1,24 @@
 """A stretch's stored parses, as the fields and points of its records; and what users' extractors found there."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from logsearch.kernels.parse.fields import Column, Extracted, Fields
+from logsearch.kernels.parse.fields import Column, Fields
+from logsearch.kernels.parse.grammar import Grammar
+from logsearch.kernels.parse.readings import Extracted, Readings
 from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.cpu import CpuLane, pointer
 from logsearch.kernels.text.layout import FEED, PADDING, SIZE, TEMPLATE
-from logsearch.kernels.text.packed import Source, Unpacked
+from logsearch.kernels.text.packed import Source, Streams, Unpacked
 from logsearch.store.segment import Segment, Stretch
+
+if TYPE_CHECKING:
+    from logsearch.kernels.pipeline import Encoded
 
 
 def encode_extracted(found: Sequence[Extracted]) -> bytes:
@@ -44,37 +51,70 @@ def _visible(segment: Segment, source: Source, records: int) -> tuple[Column, Co
     return np.frombuffer(text, np.uint8).copy(), np.frombuffer(offsets, np.int64).copy()
 
 
-class StretchTables(Fields):
-    """Flags, levels and lines come from the parses alone. The text is rebuilt once another column is asked for."""
+def encode_statements(
+    fixed: Sequence[str], owners: Column | None = None, unwrapped: "Encoded | None" = None
+) -> bytes:
+    """A line of JSON with the grammar's strings. Unwrapped statements add their count of templates and the sizes of
+    what then follows: their owners as int32, their four streams and their parses."""
+    if unwrapped is None or owners is None:
+        return json.dumps([fixed]).encode() + b"\n"
+    parts = [owners.astype(np.int32).tobytes(), *map(bytes, unwrapped.streams[:4]), unwrapped.parses]
+    return b"".join(
+        [json.dumps([fixed, unwrapped.streams.templates, *map(len, parts)]).encode(), b"\n", *parts]
+    )
+
+
+def _fields(
+    segment: Segment, source: Source, records: int, stored: bytes, fixed: list[str]
+) -> tuple[Fields, Column]:
+    """Also returns 1 for each record that ends in an LF."""
+    memory = segment.workspace.memory
+    unpacked = Unpacked(source, records, memory)
+    unpacked.read_numbers()
+    which = np.frombuffer(memory.view("which", 4 * records), np.int32).astype(np.intp)
+    templates = np.frombuffer(memory.view("templates", 4 * TEMPLATE * unpacked.count), np.int32)
+    feeds, sizes = templates[FEED::TEMPLATE].astype(np.uint8)[which], templates[SIZE::TEMPLATE]
+    numbers = np.frombuffer(stored, np.int32)
+    odd, parses = numbers[1 : 1 + numbers[0]], numbers[1 + numbers[0] :]
+    sizes = np.concatenate((sizes, sizes[which[odd]]))
+    starts = np.empty(len(sizes), np.int32)
+    arguments = pointer(parses), len(parses), pointer(sizes), len(sizes), len(fixed), pointer(starts)
+    if (present := native.library(native.VALUES).find_parses(*arguments)) < 0:
+        raise segment.damaged("tables")
+    which[odd] = np.arange(unpacked.count, len(sizes))
+    column = cache(partial(_visible, segment, source, records))
+    return Fields(CpuLane(), parses, starts[which], column, fixed, present), feeds
+
+
+class StretchTables(Readings):
+    """Flags, levels, lines and places come from the parses alone. The text is rebuilt for any other column."""
 
     def __init__(
-        self, segment: Segment, blocks: range, stretch: Stretch, stored: bytes, extracted: bytes
+        self, segment: Segment, blocks: range, stretch: Stretch, stream: Callable[[str], bytes]
     ) -> None:
-        self.blocks, self.first_rows = blocks, np.array(stretch.records, np.int64) - stretch.records[0]
-        records, memory = int(self.first_rows[-1]), segment.workspace.memory
-        unpacked = Unpacked(stretch.source, records, memory)
-        unpacked.read_numbers()
-        which = np.frombuffer(memory.view("which", 4 * records), np.int32).astype(np.intp)
-        templates = np.frombuffer(memory.view("templates", 4 * TEMPLATE * unpacked.count), np.int32)
-        self._feeds, sizes = templates[FEED::TEMPLATE].astype(np.uint8)[which], templates[SIZE::TEMPLATE]
-        numbers = np.frombuffer(stored, np.int32)
-        odd, parses = numbers[1 : 1 + numbers[0]], numbers[1 + numbers[0] :]
-        sizes = np.concatenate((sizes, sizes[which[odd]]))
-        starts = np.empty(len(sizes), np.int32)
-        present = native.library(native.VALUES).find_parses(
-            pointer(parses), len(parses), pointer(sizes), len(sizes), pointer(starts)
+        self.blocks, self.first_records = blocks, np.array(stretch.records, np.int64) - stretch.records[0]
+        head, _, rest = stream("statements").partition(b"\n")
+        fixed, *unwrapped = json.loads(head)
+        records, self._feeds = _fields(
+            segment, stretch.source, int(self.first_records[-1]), stream("parses"), fixed
         )
-        if present < 0:
-            raise segment.damaged("tables")
-        which[odd] = np.arange(unpacked.count, len(sizes))
-        column = cache(partial(_visible, segment, stretch.source, records))
-        super().__init__(CpuLane(), parses, starts[which], column, present, _decode_extracted(extracted))
+        statements = owners = None
+        if unwrapped:
+            parts = [rest[start:end] for start, end in pairwise(accumulate(unwrapped[1:], initial=0))]
+            owners, (firsts, varies, numbers, digits) = np.frombuffer(parts[0], np.int32), parts[1:5]
+            source = Streams(firsts, varies, numbers, digits, unwrapped[0])
+            statements = _fields(segment, source, len(owners), parts[5], fixed)[0]
+        super().__init__(records, statements, owners, _decode_extracted(stream("extracted")))
+
+    def statements(self, block: int, grammar: Callable[[], Grammar]) -> tuple[Readings, Column]:
+        first, end = self.first_records[block - self.blocks.start :][:2]
+        return self, self.rows_before[first : end + 1]
 
     def _read(self, name: str) -> Column:
+        counts = np.diff(self.first_records)
         if name == "block":
-            return np.repeat(np.arange(len(self.blocks), dtype=np.int32), np.diff(self.first_rows))
+            return self.by_row(np.repeat(np.arange(len(self.blocks), dtype=np.int32), counts))
         if name == "line":
             before: Column = np.cumsum(self._feeds, dtype=np.int32) - self._feeds
-            before -= np.repeat(before[self.first_rows[:-1]], np.diff(self.first_rows))
-            return before
+            return self.by_row(before - np.repeat(before[self.first_records[:-1]], counts))
         return super()._read(name)

@@ -18,6 +18,8 @@ from logsearch.store.recent import Recent
 
 if TYPE_CHECKING:
     from logsearch.kernels.parse.fields import Column
+    from logsearch.kernels.parse.grammar import Grammar
+    from logsearch.kernels.parse.readings import Readings
     from logsearch.kernels.runtime.native import Memory
     from logsearch.kernels.text.packed import Source
 
@@ -57,10 +59,14 @@ class Stretch(NamedTuple):
 
 
 class Tables(Protocol):
-    """The fields of some blocks' records, a row for each CR or LF, and their points."""
+    """The fields of some blocks' statements, a row for each, and their points. Each CR or LF ends a record."""
 
     blocks: range
-    first_rows: "Column"  # of each block, and last the count of records
+    first_records: "Column"  # of each block, and last their count
+    rows_before: "Column"  # each record, and last the count of rows
+
+    def statements(self, block: int, grammar: "Callable[[], Grammar]") -> "tuple[Readings, Column]":
+        """Where the messages of one block's records are, and `rows_before` for them there."""
 
     def __getitem__(self, name: str) -> "Column":
         """One of `columns.NAMES`, or of `fields.POINT_COLUMNS`."""

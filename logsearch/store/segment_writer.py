@@ -44,7 +44,9 @@ class Part(NamedTuple):
     summary: Any  # the slots of the Bloom filter of its words, in a NumPy array
 
 
-def pack_stretch(encoded: "Encoded", blocks: Sequence[BlockRow], extracted: bytes) -> Packed:
+def pack_stretch(
+    encoded: "Encoded", blocks: Sequence[BlockRow], statements: bytes, extracted: bytes
+) -> Packed:
     firsts, varies, numbers, digits, templates = encoded.streams
     frames = [
         *(pack(stream) for stream in (firsts, varies, numbers)),
@@ -52,6 +54,7 @@ def pack_stretch(encoded: "Encoded", blocks: Sequence[BlockRow], extracted: byte
         pack(encoded.parses),
         pack(encoded.levels),
         pack_chunks(encoded.filter.cast("B"), FILTER_CHUNK, "sparse"),
+        pack(statements),
         extracted and pack(extracted),
     ]
     words = str(encoded.words, "utf-8", "ignore")

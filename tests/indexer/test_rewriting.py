@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from logsearch import LogsearchError
-from logsearch.indexer.build import builder
+from logsearch.indexer.build import rules
 from logsearch.indexer.schedule import runner
 from logsearch.store.writer import Writer
 
@@ -65,7 +65,7 @@ def test_an_interrupted_reindex_goes_on_where_it_stopped(site, tiny, monkeypatch
 def test_text_that_other_extractors_read_is_reported_until_it_is_reindexed(site, monkeypatch):
     site.write("old.log", "old\n")
     with monkeypatch.context() as patch:
-        patch.setattr(builder, "EXTRACTORS", "earlier")
+        patch.setattr(rules, "source_digest", lambda: b"earlier")
         assert site.index().stale_bytes == 0
     assert site.index().stale_bytes == 4
     site.write("new.log", "newer\n")

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from logsearch import Archive
 from logsearch.reports.patterns import shape
 
 
@@ -36,7 +37,10 @@ from logsearch.reports.patterns import shape
     ],
 )
 def test_records_that_differ_in_numbers_share_a_shape(texts, expected):
-    assert {shape(text) for text in texts} == {expected}
+    assert {
+        shape(row["text"] if not row["speaker"] else row["message"])
+        for row in Archive("none").explain("\n".join(texts))
+    } == {expected}
 
 
 def test_words_keep_shapes_apart():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.build.extractors.file import Extractor
+from logsearch.indexer.build.rules import Rules
 from logsearch.kernels.runtime.engine import Buffer, Engine, Lane
 from logsearch.kernels.text.layout import PADDING
 from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Streams, rebuilt_blocks
@@ -86,8 +87,11 @@ def _extracted(lane: Lane, scanned: "Scanned", firsts: list[int], own: list[Extr
     return [encode_extracted(within(found, before[first], before[end])) for first, end in pairwise(firsts)]
 
 
-def _part(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, own: list[Extractor]) -> Part:
+def _part(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, rules: Rules) -> Part:
+    from logsearch.indexer.build.unwrapping import with_statements
+    from logsearch.kernels.parse.parsing import UNREAD
     from logsearch.kernels.pipeline import scan  # here, so that an update that finds nothing loads no NumPy
+    from logsearch.store.parses import encode_statements
 
     origin = blocks[0].start
     checksums = [digest(buffer[start:end]) for start, end, _ in blocks]
@@ -97,33 +101,41 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, own
     )
     firsts = _first_blocks(ends, stretch)
     text = lane.upload(buffer[origin : origin + ends[-1] + PADDING])
-    scanned = scan(lane, text, ends, firsts, [sum(sizes[first:end]) for first, end in pairwise(firsts)])
+    scanned = scan(
+        lane, text, ends, firsts, [sum(sizes[first:end]) for first, end in pairwise(firsts)], rules.grammar
+    )
     newlines = [count - block.closed for count, block in zip(scanned.newlines, blocks, strict=True)]
     rows, packed = list(zip(scanned.records, sizes, newlines, checksums, strict=True)), []
-    extracted = _extracted(lane, scanned, firsts, own)
+    extracted = _extracted(lane, scanned, firsts, rules.extractors)
     for number, (encoded, (first, end)) in enumerate(zip(scanned.stretches, pairwise(firsts), strict=True)):
         if not lane.checks_itself or number % _SAMPLE == checksums[0] % min(_SAMPLE, len(extracted)):
             _check(lane, encoded.streams, rows[first:end])
-        packed.append(pack_stretch(encoded, rows[first:end], extracted[number]))
+        statements = encode_statements(rules.grammar.strings)
+        if encoded.worst == UNREAD:
+            before = sum(scanned.records[:first])
+            (offsets,) = lane.download(scanned.offsets[before : before + len(encoded.levels) + 1])
+            counts = scanned.records[first:end]
+            encoded, statements = with_statements(
+                encoded, buffer[origin:], offsets, counts, rules.grammar, scanned.summary
+            )
+        packed.append(pack_stretch(encoded, rows[first:end], statements, extracted[number]))
     return Part(packed, scanned.summary.copy())
 
 
-def _parts(
-    lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, own: list[Extractor]
-) -> list[Part]:
+def _parts(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, rules: Rules) -> list[Part]:
     try:
-        return [_part(lane, buffer, blocks, stretch, own)]
+        return [_part(lane, buffer, blocks, stretch, rules)]
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
         if len(blocks) == 1:
             size = blocks[0].end - blocks[0].start
             raise LogsearchError(f"out of memory on a block of {size:,} bytes: {error}") from None
     lane.release()
     halves = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
-    return [part for half in halves for part in _parts(lane, buffer, half, stretch, own)]
+    return [part for half in halves for part in _parts(lane, buffer, half, stretch, rules)]
 
 
-def encode(batch: Batch, engine: Engine, stretch: int, own: list[Extractor]) -> list[Part]:
+def encode(batch: Batch, engine: Engine, stretch: int, rules: Rules) -> list[Part]:
     """One part, or more when the whole batch does not fit the engine's memory."""
     longest = max(end - start for start, end, _ in batch.blocks)
     with engine.suited_to(longest).lane() as lane:
-        return _parts(lane, memoryview(batch.buffer), batch.blocks, stretch, own)
+        return _parts(lane, memoryview(batch.buffer), batch.blocks, stretch, rules)

@@ -10,19 +10,20 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from logsearch.errors import SourceError
 from logsearch.indexer.build.batch import Batch, encode
-from logsearch.indexer.build.extractors.file import Extractor, kept_extractors, kept_version
+from logsearch.indexer.build.rules import Rules, rules_of
 from logsearch.kernels.runtime.engine import Buffer, Engine
+from logsearch.kernels.text.layout import READ_LIMIT
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.segment_writer import Part, SegmentWriter
 
-Key = TypeVar("Key")
+if TYPE_CHECKING:
+    from logsearch.kernels.parse.statements import Lines
 
-EXTRACTORS = "2"
-"""The version of what the kernels derive. Raise it when a reindex would give other words or tables."""
+Key = TypeVar("Key")
 
 
 class Sizes(NamedTuple):
@@ -36,6 +37,7 @@ class Sizes(NamedTuple):
 
 
 SIZES = Sizes()
+_LONGEST_PARTS = 1 << 20
 _HOLE = bytes(64 << 10)  # logrotate's copytruncate can leave gigabytes of NULs, so a batch may end in them
 
 
@@ -67,13 +69,16 @@ class Built(NamedTuple, Generic[Key]):
     spans: list[Span[Key]]
 
 
-def extractors_version(root: str) -> str:
-    """What a new segment of this index records of the extractors that built it, the user's own included."""
-    return EXTRACTORS + kept_version(root)
-
-
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _lines(rules: Rules) -> "Lines":
+    from logsearch.kernels.parse.statements import (
+        Lines,
+    )  # here, so that an update that finds nothing loads no NumPy
+
+    return Lines(rules.grammar)
 
 
 class Builder:
@@ -108,17 +113,17 @@ class Builder:
         weakref.finalize(batch := Batch(buffer), self._spare.append, buffer)
         return batch
 
-    def _encode(self, batch: Batch, own: list[Extractor]) -> list[Part]:
+    def _encode(self, batch: Batch, rules: Rules) -> list[Part]:
         try:
-            parts = encode(batch, self.engine, self.sizes.stretch, own)
+            parts = encode(batch, self.engine, self.sizes.stretch, rules)
             self.progress(batch.text_size)
             return parts
         finally:
             self._room.release()
 
-    def submit(self, batch: Batch, own: list[Extractor]) -> Future[list[Part]]:
+    def submit(self, batch: Batch, rules: Rules) -> Future[list[Part]]:
         self._room.acquire()
-        return self._pool.submit(self._encode, batch, own)
+        return self._pool.submit(self._encode, batch, rules)
 
     def build(self, inputs: Iterable[tuple[Key, Readable | Stored]]) -> Iterator[Built[Key]]:
         """Reads each input to its end before asking for the next, and yields each complete segment.
@@ -127,9 +132,10 @@ class Builder:
         kept, and its last span has the message. Any other error discards the unfinished segment.
         """
         draft: _Draft[Key] = _Draft(self)
+        lines = _lines(draft.rules)
         try:
             for key, source in inputs:
-                cutter = _Copier(source) if isinstance(source, Stored) else _Cutter(source, self.sizes)
+                cutter = _Copier(source) if isinstance(source, Stored) else _Cutter(source, self.sizes, lines)
                 while True:
                     draft.take(key, cutter)
                     if draft.full:
@@ -146,8 +152,8 @@ class Builder:
 class _Cutter:
     """Reads a stream into batches, cutting blocks after a CR or LF so that no record is split."""
 
-    def __init__(self, stream: Readable, sizes: Sizes) -> None:
-        self._stream, self._sizes = stream, sizes
+    def __init__(self, stream: Readable, sizes: Sizes, lines: "Lines") -> None:
+        self._stream, self._sizes, self._lines = stream, sizes, lines
         self._rest = b""  # read, but not yet part of a block
         self.ended = self.ends_in_newline = False
         self.error: str | None = None
@@ -199,8 +205,22 @@ class _Cutter:
                     and (start or buffer[max(filled - len(_HOLE), 0) : filled] != _HOLE)
                 ):
                     break
-            batch.add_block(end or filled)
+            if not (end := self._past_parts(buffer, start, end or filled, filled)):
+                break
+            batch.add_block(end)
         return True
+
+    def _past_parts(self, buffer: Buffer, start: int, end: int, filled: int) -> int:
+        """A line that a runtime cut into parts stays in one block. 0 if its next part has yet to be read."""
+        most = min(self._sizes.block + _LONGEST_PARTS, self._sizes.longest_record)
+        while end - start < most and buffer[end - 1] == 10 and not (self.ended and end == filled):
+            line = max(buffer.rfind(b"\n", start, end - 1) + 1, start)
+            if end - line > READ_LIMIT or not self._lines.ends_in_part(buffer[line : end - 1]):
+                break
+            if not (after := buffer.find(b"\n", end, filled) + 1):
+                return filled if self.ended else end if filled - start >= most else 0
+            end = after
+        return end
 
 
 class _Copier:
@@ -224,7 +244,7 @@ class _Draft(Generic[Key]):
 
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
-        self._version, self._own = extractors_version(builder.root), kept_extractors(builder.root)
+        self.rules = rules_of(builder.root)
         self._writer: SegmentWriter | None = None
         self._batch = builder.new_batch()
         self._pending: deque[Future[list[Part]]] = deque()
@@ -252,7 +272,7 @@ class _Draft(Generic[Key]):
 
     def _submit(self) -> None:
         if self._batch.size:
-            self._pending.append(self._builder.submit(self._batch, self._own))
+            self._pending.append(self._builder.submit(self._batch, self.rules))
             self._batch = self._builder.new_batch()
         while self._pending and (self._pending[0].done() or len(self._pending) > 2 * self._builder.jobs + 2):
             self._write_next()
@@ -268,7 +288,7 @@ class _Draft(Generic[Key]):
             self._write_next()
         if self._writer is None:
             return Built(None, self.spans)
-        info, before = self._writer.finish(self._version), self._writer.newlines
+        info, before = self._writer.finish(self.rules.version), self._writer.newlines
         self._writer = None
         spans = [
             span._replace(newlines=before[span.first_block + span.blocks] - before[span.first_block])

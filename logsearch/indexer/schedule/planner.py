@@ -1,7 +1,7 @@
 """Cuts the work into tasks of about one segment each."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from logsearch.indexer.changes.comparing import last_block
 from logsearch.indexer.changes.stored_files import StoredFile
@@ -16,6 +16,10 @@ from logsearch.store.catalog import Snapshot
 _USUAL_RATIO = 8  # of compressed logs
 _FILE_COST = 2048  # what opening a file costs, in bytes of text
 _CUT_WINDOW = 1 << 20
+IsPart = Callable[[bytes], bool]
+"""Whether a line's message goes on in the next."""
+
+_WHOLE_LINE = re.compile(rb"(?<=\n)[^\n]*+\n")
 _RECORD_END = re.compile(rb"\n|\r(?=[^\n])")
 
 
@@ -48,7 +52,17 @@ def text_size(job: Job) -> int:
     return job.size * (_USUAL_RATIO if packed else 1) + _FILE_COST
 
 
-def _cuts(source: Source, resumes: Mapping[int, Resume | None], stride: int) -> list[int]:
+def _first_end(text: bytes, ends_in_part: IsPart) -> int:
+    """That of a whole line which is no part of a longer one, else of any record; 0 if there is none."""
+    for line in _WHOLE_LINE.finditer(text):
+        if not ends_in_part(line[0][:-1]):
+            return line.end()
+    return found.end() if (found := _RECORD_END.search(text)) else 0
+
+
+def _cuts(
+    source: Source, resumes: Mapping[int, Resume | None], stride: int, ends_in_part: IsPart
+) -> list[int]:
     """Ends of records about `stride` apart, if the source is a plain file."""
     cuts, first, size = [], resumes.get(0), source.size or 0
     start = first.size if first else 0
@@ -58,14 +72,16 @@ def _cuts(source: Source, resumes: Mapping[int, Resume | None], stride: int) -> 
             window = min(_CUT_WINDOW, stride)
             for at in range(start + stride, size, stride):
                 try:
-                    end = _RECORD_END.search(stream.read_at(at, min(window, size - 1 - at)))
+                    end = _first_end(stream.read_at(at, min(window, size - 1 - at)), ends_in_part)
                 except OSError:
                     break  # the task will meet it too, and report it
-                cuts += [at + end.end()] if end else []
+                cuts += [at + end] if end else []
     return cuts
 
 
-def plan_tasks(jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int) -> Iterator[IndexTask]:
+def plan_tasks(
+    jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int, ends_in_part: IsPart
+) -> Iterator[IndexTask]:
     """Aims below a full segment, so that tasks leave no slivers, and lower still so that all lanes end together."""
     sizes = list(map(text_size, jobs))
     share = sum(sizes) // lanes + 1
@@ -76,7 +92,11 @@ def plan_tasks(jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int
     for job, size in zip(jobs, sizes, strict=True):
         if job.source.size is None:
             yield IndexTask([job], excludes)
-        elif size > target and job.size > target and (cuts := _cuts(job.source, job.resumes, target)):
+        elif (
+            size > target
+            and job.size > target
+            and (cuts := _cuts(job.source, job.resumes, target, ends_in_part))
+        ):
             for start, stop in zip([job.start, *cuts], [*cuts, job.source.size], strict=True):
                 yield IndexTask([job._replace(start=start, stop=stop)], excludes)
         else:

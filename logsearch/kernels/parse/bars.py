@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, BAR, BAR_NAME, BAR_TOTAL, FIXED_STRINGS, PROGRESS, STEP
+from logsearch.columns import ABSENT, BAR, BAR_NAME, BAR_TOTAL, FIXED_STRINGS, PROGRESS, STEP, TOTAL
 from logsearch.kernels.parse.guards import (
     at_most,
     number_at,
@@ -121,9 +121,11 @@ def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) 
             text, count, total, end, row
         ):
             put_first(row, STEP, count)
+            put_first(row, BAR_TOTAL, total)
             return i
     if start - 4 >= body and at(text, start - 4) == _BOX_DRAWING and at_most(text, count, total, end, row):
         put_first(row, BAR, count)
+        put_first(row, BAR_TOTAL, total)
         return i
     return -1
 
@@ -147,6 +149,7 @@ def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, end: int, 
         flag(row, PROGRESS)
     elif meaning & STEP_KEY:
         put_first(row, STEP, count)
+        put_first(row, TOTAL, total)
     elif get(row, BAR_NAME) == ABSENT and at_most(text, count, total, end, row):
         put(row, BAR, count)
         put(row, BAR_TOTAL, total)

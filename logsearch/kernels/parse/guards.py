@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from logsearch.columns import ABSENT, MINUTE
+from logsearch.columns import ABSENT
+from logsearch.kernels.parse.codes import NUMBER_SIGN, code_size, coded_byte
 from logsearch.kernels.parse.keywords import keyword
 from logsearch.kernels.parse.number import as_count, read_number
 from logsearch.kernels.parse.row import (  # fmt: skip
@@ -18,6 +19,7 @@ from logsearch.kernels.parse.row import (  # fmt: skip
     EPOCH,
     GUARDS,
     LONGEST_STRING,
+    NOWHERE,
     Row,
     followed,
     get,
@@ -26,9 +28,10 @@ from logsearch.kernels.parse.row import (  # fmt: skip
     recipe,
 )
 from logsearch.kernels.parse.stamp import NO_STAMP, time_at
-from logsearch.kernels.runtime.bits import at
+from logsearch.kernels.runtime.bits import at, first_one, low_bits, plus
 from logsearch.kernels.runtime.source import Bytes, Int, large, shared
-from logsearch.kernels.text.chars import COMMA, DIGIT, LETTER, MINUS, PLUS, is_a, peek, skip, whole
+from logsearch.kernels.runtime.wide import marks_equal
+from logsearch.kernels.text.chars import BACKSLASH, COMMA, DIGIT, LETTER, MINUS, PLUS, is_a, peek, skip, whole
 
 MOST_GUARDS = 16
 """With more, every later record of the template is odd."""
@@ -36,7 +39,7 @@ MOST_GUARDS = 16
 Number = tuple[int, int, bool]
 """(start, end, whether it is all digits)"""
 
-_FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS = range(2, 8)  # STAMP and EPOCH are questions too
+_FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS, _CODED = range(2, 9)  # STAMP and EPOCH are questions too
 _SAFE_DIGITS = 9  # always fit an int32
 _PLACE = (1 << 17) - 1
 
@@ -53,6 +56,8 @@ def _answer(text: Bytes, question: int, i: int, end: int) -> int:
     if question == _ORDERED:
         first, stop = whole(text, i, end)
         return 1 if first <= whole(text, skip(text, stop, end, ~DIGIT), end)[0] else 0
+    if question == _CODED:
+        return coded_byte(text, i, end)
     if question == _MEANS:
         return keyword(text, i, end) >> 8
     value, stop, _ = read_number(text, i, end)
@@ -63,11 +68,15 @@ def _answer(text: Bytes, question: int, i: int, end: int) -> int:
 
 @shared
 def _note(question: int, i: int, end: int, answer: int, row: Row) -> None:
-    count = get(row, GUARDS)
+    """A time that several patterns try is noted once."""
+    guard = answer << 38 | (end - row[2]) << 21 | (i - row[2]) << 4 | question
+    count, first = get(row, GUARDS), row[1] // CELLS * MOST_GUARDS
+    for place in range(first, first + min(count, MOST_GUARDS)):
+        if row[3][place] == guard:
+            return
     put(row, GUARDS, count + 1)
     if count < MOST_GUARDS:
-        place = row[1] // CELLS * MOST_GUARDS + count
-        row[3][place] = answer << 37 | (end - row[2]) << 20 | (i - row[2]) << 3 | question
+        row[3][first + count] = guard
 
 
 @shared
@@ -80,11 +89,11 @@ def _ask(text: Bytes, question: int, i: int, end: int, row: Row) -> int:
 @shared
 def holds(guard: Int, text: Bytes, start: int) -> tuple[bool, int]:
     """Whether the record at `start` gives the guard's answer; and the minute, if the question was a time."""
-    question, i, end = guard & 7, start + (guard >> 3 & _PLACE), start + (guard >> 20 & _PLACE)
+    question, i, end = guard & 15, start + (guard >> 4 & _PLACE), start + (guard >> 21 & _PLACE)
     if question > EPOCH:
-        return _answer(text, question, i, end) == guard >> 37, np.int64(ABSENT)  # type: ignore[return-value]
+        return _answer(text, question, i, end) == guard >> 38, np.int64(ABSENT)  # type: ignore[return-value]
     stop, minute, _ = time_at(text, i, end, question)
-    return _time_answer(i, stop, minute) == guard >> 37, minute
+    return _time_answer(i, stop, minute) == guard >> 38, minute
 
 
 @shared
@@ -129,19 +138,36 @@ def is_zero(text: Bytes, number: Number, row: Row) -> bool:
 
 @shared
 def type_name(text: Bytes, start: int, stop: int, row: Row) -> int:
-    """`keyword`, for the callers that want one with digits, such as `int8`."""
+    """`keyword`, for the callers that want one with digits, such as `np.float32`."""
     if stop > start and is_a(at(text, start), LETTER) and is_a(at(text, stop - 1), DIGIT):
         return _ask(text, _MEANS, start, stop, row) << 8
     return keyword(text, start, stop)
 
 
 @shared
-def read_time(text: Bytes, i: int, end: int, way: int, row: Row) -> int:
+def has_code(text: Bytes, start: int, end: int, row: Row) -> bool:
+    """Whether the record spells out a control character."""
+    i = start
+    while i < end:
+        marks = (marks_equal(text, i, 0, NUMBER_SIGN) | marks_equal(text, i, 0, BACKSLASH)) & low_bits(
+            end - i
+        )
+        while marks:
+            place = i + first_one(marks)
+            if code_size(text, start, place, end) and _ask(text, _CODED, place, end, row):
+                return True
+            marks &= plus(marks, -1)
+        i += 64
+    return False
+
+
+@large
+def read_time(text: Bytes, i: int, end: int, way: int, column: int, row: Row) -> int:
     """Reads a STAMP or an EPOCH. Returns its end, or `i` if none starts there."""
     stop, minute, _ = time_at(text, i, end, way)
     if stop == NO_STAMP:
         return i
     _note(way, i, end, _time_answer(i, stop, minute), row)
-    if minute != ABSENT:
-        put_first(row, MINUTE, recipe(i, way, row))
+    if minute != ABSENT and column != NOWHERE:
+        put_first(row, column, recipe(i, way, row))
     return stop

@@ -11,8 +11,8 @@ from logsearch.kernels.runtime.source import Bytes, large
 # A meaning is a kind in the high bits and, for levels and months, a number in the low eight.
 (
     LEVEL_WORD, MONTH, WEEKDAY, TIME_UNIT, UNIT, STEP_KEY, EPOCH_KEY, RANK_KEY, TIME_KEY, LEVEL_KEY, CONSTANT,
-    TOOK, NCCL_TYPE, GLOBAL_STEP_KEY, COUNTER_KEY, NOT_STEP, QUALIFIER, EVALUATION, RESULT, LINK, WRAPPER,
-) = (256 << bit for bit in range(21))  # fmt: skip
+    TOOK, GLOBAL_STEP_KEY, COUNTER_KEY, NOT_STEP, QUALIFIER, EVALUATION, RESULT, LINK, WRAPPER,
+) = (256 << bit for bit in range(20))  # fmt: skip
 
 _WORDS = {
     LEVEL_WORD + columns.TRACE: "trace",
@@ -46,7 +46,6 @@ _WORDS = {
     RESULT: "loss acc accuracy ppl perplexity reward",
     LINK: "is was of",
     WRAPPER: "tensor array np.float64 np.float32 np.float16 np.int64 np.int32",
-    NCCL_TYPE: "float double half bfloat16 int8 uint8 int32 uint32 int64 uint64 f8e4m3 f8e5m2",
 }
 _BITS = 10
 

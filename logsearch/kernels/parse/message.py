@@ -1,16 +1,22 @@
-"""Reads one record: its header, then its message, hopping from one digit or separator to the next."""
+"""Reads a message, hopping from one digit or separator to the next."""
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, BAR_NAME, BLANK, FLAGS, LEVEL, NO_POINTS, POINTS, SAID_RANK, STEP
-from logsearch.kernels.parse.bandwidth import read_bandwidth
+from logsearch.columns import (
+    ABSENT,
+    BAR_NAME,
+    LEVEL,
+    MINUTE,
+    POINTS,
+    STEP,
+)
 from logsearch.kernels.parse.bars import read_bar, read_bracketed
 from logsearch.kernels.parse.guards import (
+    Number,
     number_at,
     read_time,
     type_name,
 )
-from logsearch.kernels.parse.header import read_header
 from logsearch.kernels.parse.keys import last_word, word_end
 from logsearch.kernels.parse.keywords import (
     CONSTANT,
@@ -25,9 +31,10 @@ from logsearch.kernels.parse.keywords import (
 from logsearch.kernels.parse.mlperf import MARKER, read_mlperf
 from logsearch.kernels.parse.nccl import is_nccl_prefix, read_nccl
 from logsearch.kernels.parse.pairs import NO_SEPARATOR, read_pair
-from logsearch.kernels.parse.row import STAMP, Row, flag, get, put, put_first
+from logsearch.kernels.parse.row import STAMP, Row, flag, get, put_first
 from logsearch.kernels.parse.shapes import (
     DUMP,
+    Counts,
     is_argument,
     is_assignment,
     is_long_dump,
@@ -80,9 +87,9 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     skip,
     skip_back,
 )
-from logsearch.kernels.text.records import trimmed, within_limit
 
-_MOST_GLUED = 4
+_PASSED = -1
+_TEXT, _EMPTY = 1 << 40, 1 << 41  # beyond the bits of any meaning
 _MOST_MISSES = 8  # numbers in a row that mean nothing. After them, only separators are looked for.
 _WATCH = 40  # a `nan` with no separator is looked for this far after the start, or after another such pair
 _TEE, _NAN, _INF, _INFO = literal(b"[rank"), literal(b"nan"), literal(b"inf"), literal(b"info")
@@ -145,7 +152,7 @@ def _text_value(text: Bytes, floor: int, separator: int, i: int, stop: int, end:
         if meaning & LEVEL_WORD and key & LEVEL_KEY:
             put_first(row, LEVEL, meaning & 255)
         elif key & TIME_KEY:
-            read_time(text, i, end, STAMP, row)
+            read_time(text, i, end, STAMP, MINUTE, row)
     return meaning
 
 
@@ -157,67 +164,111 @@ def _glued_prefix(text: Bytes, body: int, colon: int) -> int:
 
 
 @shared
-def _message(text: Bytes, body: int, end: int, row: Row) -> int:
-    """Returns where another record is glued on, or `end`."""
+def _taken_over(text: Bytes, body: int, floor: int, i: int, end: int, counts: Counts, row: Row) -> int:
+    """Where to go on, if the separator at `i` shows a message of another kind; else -1."""
+    after = peek(text, i + 1, end)
+    if at(text, i) == EQUALS:
+        if counts[0] >= 4 or not is_argument(text, body, i):
+            return -1
+        flag(row, DUMP if get(row, STEP) == ABSENT else 0)
+    elif after == COLON and has(text, i, end, MARKER):
+        return read_mlperf(text, i, end, row)
+    elif is_a(after, DIGIT) and is_nccl_prefix(text, i, end):
+        read_nccl(text, floor, i, end, row)
+    elif counts[3] or not is_raised(text, body, i, row):
+        return -1
+    return end
+
+
+@shared
+def _value_start(text: Bytes, separator: int, end: int) -> tuple[int, int]:
+    """Where the value after a separator starts, and the bracket that closes it, or 0. Of a list only DeepSpeed's
+    `lr=[1e-05, 1e-05]` is read: for any other, the second is _PASSED, and the first is where to go on."""
+    i = skip(text, separator + 1, end, WHITE)
+    if peek(text, i, end) != OPEN_SQUARE:
+        return i + (1 if is_a(peek(text, i, end), QUOTES) else 0), 0
+    stop = skip(text, i + 1, end, DIGIT)
+    after, colon = peek(text, stop, end), at(text, separator) == COLON
+    if (
+        stop == i + 1
+        or after == SLASH
+        or after == CLOSE_SQUARE
+        or (colon and after != DOT and after != COMMA)
+    ):
+        return i, _PASSED
+    if colon or after == COMMA:
+        return find(text, stop, end, CLOSE_SQUARE), _PASSED
+    return i + 1, CLOSE_SQUARE
+
+
+@shared
+def _after_separator(text: Bytes, floor: int, separator: int, end: int, row: Row) -> tuple[int, int, int]:
+    """As `_value_start`, but a word is passed too, and then comes its meaning, with _TEXT set."""
+    i, closer = _value_start(text, separator, end)
+    if closer == _PASSED or _starts_number(text, i, end):
+        return i, closer, 0
+    stop = word_end(text, i, end)
+    meaning = _text_value(text, floor, separator, i, stop, end, row)
+    if meaning & WRAPPER and peek(text, stop, end) == OPEN_ROUND:
+        return stop + (2 if peek(text, stop + 1, end) == OPEN_SQUARE else 1), CLOSE_ROUND, 0
+    return stop, _PASSED, meaning | (_TEXT if stop > i else _EMPTY)
+
+
+@shared
+def _counter_end(
+    text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row
+) -> int:
+    """The end of a progress bar or of a position in brackets that starts with this number; else -1."""
+    i, stop, integer = number
+    done, after = -1, peek(text, stop, end)
+    if integer and (after == PERCENT or after == SLASH or after == 0x69):
+        done = read_bar(text, body, i, stop, end, row)
+    if integer and done < 0 and separator < 0 and (after == SLASH or after == CLOSE_SQUARE):
+        bracket = skip_back(text, i, floor, WHITE)
+        if peek_back(text, bracket, floor) == OPEN_SQUARE:
+            done = read_bracketed(text, floor, bracket - 1, i, end, row)
+    return done
+
+
+@shared
+def _pair_end(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row) -> int:
+    stop = number[1]
+    joined = peek(text, stop, end) == SLASH and separator >= 0 and at(text, separator) == EQUALS
+    joined = joined and _is_key(text, stop + 1, end)
+    done = read_pair(text, body, floor, separator, number, stop if joined else end, row)
+    return done + 1 if joined and done >= 0 else done
+
+
+@shared
+def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
+    """Returns where another record is glued on, or `end`. No key begins before `floor`."""
     i = first = skip(text, body, end, WHITE)
     if i >= end or is_unreadable(text, i, end, row):
         return end
-    if is_a(at(text, i), DIGIT) and read_bandwidth(text, i, end, row):
-        return end
     floor, watch, resume = body, i + _WATCH, end
     pairs = texts = constants = fractions = misses = 0
-    while True:
+    while resume == end:
         i = _next_mark(text, i, end, ZERO if misses < _MOST_MISSES else COLON, watch)
         if i >= end:
             break
-        mark, before = at(text, i), peek_back(text, i, body)
-        separator, closer = NO_SEPARATOR, 0
+        mark, before, separator, closer = at(text, i), peek_back(text, i, body), NO_SEPARATOR, 0
         if mark == COLON or mark == EQUALS:
-            separator, after = i, peek(text, i + 1, end)
-            if mark == EQUALS:
-                if pairs < 4 and is_argument(text, body, i):
-                    flag(row, DUMP if get(row, STEP) == ABSENT else 0)
-                    return end
-            elif after == COLON and has(text, i, end, MARKER):
-                return read_mlperf(text, i, end, row)
-            elif is_a(after, DIGIT) and is_nccl_prefix(text, i, end):
-                read_nccl(text, floor, i, end, row)
-                return end
-            elif before == CLOSE_SQUARE and _glued_prefix(text, body, i) >= 0:
+            done = _taken_over(text, body, floor, i, end, (pairs, texts, constants, fractions), row)
+            if done >= 0:
+                return done
+            if mark == COLON and before == CLOSE_SQUARE and _glued_prefix(text, body, i) >= 0:
                 resume = _glued_prefix(text, body, i)
                 break
-            elif fractions == 0 and is_raised(text, body, i, row):
+            separator, pairs = i, pairs + 1
+            i, closer, meaning = _after_separator(text, floor, separator, end, row)
+            texts += 1 if meaning & _TEXT else 0
+            if meaning & CONSTANT:
+                constants, floor = constants + 1, i
+            if meaning and is_long_dump((pairs, texts, constants, fractions), row):
+                flag(row, DUMP)
                 return end
-            pairs += 1
-            i = skip(text, i + 1, end, WHITE)
-            after = peek(text, i, end)
-            if after == OPEN_SQUARE:  # of a list only DeepSpeed's `lr=[1e-05, 1e-05]` is read
-                stop = skip(text, i + 1, end, DIGIT)
-                listed = (
-                    stop > i + 1 and peek(text, stop, end) != SLASH and peek(text, stop, end) != CLOSE_SQUARE
-                )
-                if not listed or (
-                    mark == COLON and peek(text, stop, end) != DOT and peek(text, stop, end) != COMMA
-                ):
-                    continue
-                if mark == COLON or peek(text, stop, end) == COMMA:
-                    i = find(text, stop, end, CLOSE_SQUARE)
-                    continue
-                closer = CLOSE_SQUARE
-            i += 1 if closer or is_a(after, QUOTES) else 0
-            if not _starts_number(text, i, end):
-                stop = word_end(text, i, end)
-                meaning = _text_value(text, floor, separator, i, stop, end, row)
-                if not (meaning & WRAPPER and peek(text, stop, end) == OPEN_ROUND):
-                    texts += 1 if stop > i else 0
-                    if meaning & CONSTANT:
-                        constants, floor = constants + 1, stop
-                    if is_long_dump((pairs, texts, constants, fractions), row):
-                        flag(row, DUMP)
-                        return end
-                    i = stop
-                    continue
-                i, closer = stop + (2 if peek(text, stop + 1, end) == OPEN_SQUARE else 1), CLOSE_ROUND
+            if closer == _PASSED:
+                continue
         elif not is_a(mark, ALNUM):
             i += 1
             continue
@@ -226,49 +277,20 @@ def _message(text: Bytes, body: int, end: int, row: Row) -> int:
         elif is_a(before, KEY):
             i, misses = word_end(text, i, end), misses + 1
             continue
-
-        number = number_at(text, i, end, row)
-        _, stop, integer = number
-        done, after = -1, peek(text, stop, end)
-        if integer and (after == PERCENT or after == SLASH or after == 0x69):
-            done = read_bar(text, body, i, stop, end, row)
-        if integer and done < 0 and separator < 0 and (after == SLASH or after == CLOSE_SQUARE):
-            bracket = skip_back(text, i, floor, WHITE)
-            if peek_back(text, bracket, floor) == OPEN_SQUARE:
-                done = read_bracketed(text, floor, bracket - 1, i, end, row)
-        if done < 0 and stop > i and (separator >= 0 or i == first or before != DOT):
+        number, points = number_at(text, i, end, row), get(row, POINTS)
+        done = _counter_end(text, body, floor, separator, number, end, row)
+        if done < 0 and number[1] > i and (separator >= 0 or i == first or before != DOT):
             if pairs == 1 and separator >= 0 and is_assignment(text, separator, number, end, row):
                 break
-            points = get(row, POINTS)
-            joined = after == SLASH and mark == EQUALS and _is_key(text, stop + 1, end)
-            done = read_pair(text, body, floor, separator, number, stop if joined else end, row)
-            done += 1 if joined and done >= 0 else 0
-            fractions += 1 if get(row, POINTS) > points and not integer else 0
+            done = _pair_end(text, body, floor, separator, number, end, row)
+            fractions += 1 if get(row, POINTS) > points and not number[2] else 0
         if done < 0:
-            i, misses = word_end(text, max(stop, i + 1), end), misses + 1
+            i, misses = word_end(text, max(number[1], i + 1), end), misses + 1
             continue
-        if separator < 0 or integer:
-            watch = done + _WATCH
+        watch = done + _WATCH if separator < 0 or number[2] else watch
         floor = i = find(text, done, min(done + 200, end), closer) if closer else done
         misses = 0
         if peek(text, i, end) == CLOSE_SQUARE and get(row, BAR_NAME) != ABSENT:
             resume = i + 1
-            break
     judge(text, body, first, resume, (pairs, texts, constants, fractions), row)
     return resume
-
-
-@shared
-def read_record(text: Bytes, start: int, end: int, row: Row) -> None:
-    end = trimmed(text, start, end)
-    if end == start:
-        flag(row, BLANK)
-        return
-    end = within_limit(text, start, end)
-    glued = 0
-    while start < end and glued < _MOST_GLUED:
-        start, glued = _message(text, read_header(text, start, end, row), end, row), glued + 1
-    if get(row, FLAGS) & NO_POINTS:
-        put(row, POINTS, 0)
-        put(row, STEP, ABSENT)
-        put(row, SAID_RANK, ABSENT)

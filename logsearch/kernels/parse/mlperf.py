@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from logsearch.columns import MLPERF, PROGRESS, SETTING, STEP
+from logsearch.columns import MINUTE, MLPERF, PROGRESS, SETTING, STEP
 from logsearch.kernels.parse.guards import (
     number_at,
     numeral,
@@ -52,7 +52,7 @@ def read_mlperf(text: Bytes, start: int, end: int, row: Row) -> int:
     name = name_end = value = value_end = 0
     i = start + 8
     if has(text, start, end, _OLD):
-        name = find(text, read_time(text, start + 7, end, EPOCH, row), end, SPACE) + 1
+        name = find(text, read_time(text, start + 7, end, EPOCH, MINUTE, row), end, SPACE) + 1
         name_end = find(text, name, end, COLON)
     while True:
         colon = find(text, i, end, COLON)
@@ -68,7 +68,7 @@ def read_mlperf(text: Bytes, start: int, end: int, row: Row) -> int:
             key, key_end = last_word(text, colon, value)
             _point(text, key, key_end, i, end, row)
         elif begins(last, _TIME):
-            i = read_time(text, i, end, EPOCH, row)
+            i = read_time(text, i, end, EPOCH, MINUTE, row)
         elif begins(last, _EPOCH_NUM) or begins(last, _SAMPLES_COUNT):
             flag(row, PROGRESS)
         elif begins(shift_down(last, 24), _KEY) and name == 0:

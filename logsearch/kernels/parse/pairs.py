@@ -5,7 +5,19 @@ The kernels store keys as printed. Whether a key names a metric is decided on th
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, BAR, BAR_NAME, FLAGS, GROUP_RANK, POINTS, PROGRESS, SAID_RANK, STEP
+from logsearch.columns import (
+    ABSENT,
+    BAR,
+    BAR_NAME,
+    FLAGS,
+    GROUP_RANK,
+    MINUTE,
+    POINTS,
+    PROGRESS,
+    SAID_RANK,
+    STEP,
+    TOTAL,
+)
 from logsearch.kernels.parse.guards import (
     Number,
     counted,
@@ -77,6 +89,11 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     skip_back,
 )
 
+Word = tuple[int, int, int]
+"""(start, end, meaning)"""
+Unit = tuple[int, int, int]
+"""(start, end, kind)"""
+
 NO_SEPARATOR = -1
 _MOST_BARE_WORDS = 3
 _LONGEST_NEXT_KEY = 24
@@ -105,8 +122,8 @@ def _rank(text: Bytes, body: int, word: int, number: Number, end: int, row: Row)
     """`[Rank 3]`. ProcessGroupNCCL prints the rank within a group that way."""
     eight = look(text, number[1], end)
     if eight & 255 == CLOSE_SQUARE:
-        source = skip_back(text, number[0] - 8, body, DIGIT)
-        grouped = peek_back(text, word, body) != OPEN_SQUARE or had(text, source, body, _SOURCE)
+        source = skip_back(text, number[0] - 8, row[2], DIGIT)
+        grouped = peek_back(text, word, body) != OPEN_SQUARE or had(text, source, row[2], _SOURCE)
         grouped = grouped or begins(eight, _WATCHDOG) or begins(eight, _NCCL) or begins(eight, _PROCESS)
         put_first(row, GROUP_RANK if grouped else SAID_RANK, counted(text, number, row))
 
@@ -131,8 +148,9 @@ def _position(
         rounded = get(row, BAR_NAME) != ABSENT and find(text, start, stop, 0x65) < stop
         if rounded or separator == NO_SEPARATOR or not meaning & STEP_KEY:
             return -1
+    total = ABSENT
     if peek(text, stop, end) == SLASH:
-        stop = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
+        total, stop = numeral(text, skip(text, stop + 1, end, WHITE), end, row)
     count = ABSENT if continues(text, stop, end) else counted(text, number, row)
     if count < 0:
         return -1
@@ -144,6 +162,7 @@ def _position(
         put(row, BAR, count)
     else:
         return -1
+    put_first(row, TOTAL, total)
     return stop
 
 
@@ -216,6 +235,68 @@ def _cell_end(text: Bytes, body: int, rule_end: int, stop: int, end: int) -> int
     return key_end if first >= 0 and skip(text, body, first, WHITE) == first else -1
 
 
+@shared
+def _key_end(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int) -> tuple[int, int]:
+    """Where the key before a number would end, and the separator, which in a table is that same place."""
+    i, stop, integer = number
+    if separator != NO_SEPARATOR:
+        return skip_back(text, separator, floor, WHITE), separator
+    key_end = skip_back(text, i, floor, WHITE)
+    if peek_back(text, key_end, floor) == _NUMBER_SIGN:  # `Step #20`
+        return skip_back(text, key_end - 1, floor, WHITE), separator
+    cell = _cell_end(text, body, key_end, stop, end) if not integer and key_end < i else -1
+    return (cell, cell) if cell >= floor else (key_end, separator)
+
+
+@shared
+def _field(
+    text: Bytes, body: int, floor: int, word: Word, separator: int, number: Number, end: int, row: Row
+) -> int:
+    """Reads a step, a time or a rank. Returns its end, or -1 if the number is none of them."""
+    (start, _, meaning), (i, stop, integer), bare = word, number, separator == NO_SEPARATOR
+    if meaning & (STEP_KEY | COUNTER_KEY):
+        return _position(text, floor, start, meaning, separator, number, end, row)
+    if meaning & TIME_KEY and not bare:
+        stamped = read_time(text, i, end, STAMP, MINUTE, row) if integer else i
+        stamped = stamped if stamped > i else read_time(text, i, end, EPOCH, MINUTE, row)
+        return stamped if stamped > i else -1
+    if not (meaning & RANK_KEY and integer):
+        return -1
+    if bare:
+        _rank(text, body, start, number, end, row)
+    elif stop == end and skip_back(text, start, body, WHITE) == body:
+        pass  # by itself it is a setting, such as LoRA's
+    elif key_start(text, start, 0, floor, at(text, separator) == EQUALS) == start:
+        put_first(row, SAID_RANK, numeral(text, i, end, row)[0])
+    return stop
+
+
+@shared
+def _unmarked_key(
+    text: Bytes, floor: int, word: Word, key_end: int, number: Number, unit: Unit, end: int, row: Row
+) -> tuple[int, int]:
+    """The start and end of a key that no separator follows. The start is -1 if there is none."""
+    (start, word_stop, meaning), (_, stop, integer), (_, unit_end, kind) = word, number, unit
+    if meaning & TOOK:
+        return _duration_key(text, floor, start, key_end) if kind == DURATION else (-1, 0)
+    if meaning & LINK:  # `loss is 2.3`
+        key_end = start - 1
+        start, meaning = word_before(text, start, floor)
+    if key_end <= start or not (key_end == word_stop or meaning & RESULT):
+        return -1, key_end
+    plain = (integer and not kind) or is_a(at(text, stop - 1), LETTER)
+    return _bare_key(text, floor, start, meaning, plain, unit_end, end, row), key_end
+
+
+@shared
+def _note_pair(text: Bytes, body: int, start: int, key_end: int, i: int, unit: Unit, row: Row) -> None:
+    unit_start, unit_end, kind = unit
+    if not kind and start > body + 8 and at(text, start - 2) == PIPE and get(row, STEP) == ABSENT:
+        unit_start, unit_end = _heading_unit(text, body, start)
+        flag(row, PROGRESS if unit_end else 0)
+    add_point(row, span(start, key_end, row), span(unit_start, unit_end, row), i)
+
+
 @large
 def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row) -> int:
     """`loss: 3.05`, `"step": 20`, `| loss 3.05 |`, `MA 16.2 GB`, `loaded in 3.2s` or `1200 tokens/s`.
@@ -226,69 +307,36 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
     mixed = mixed_duration_end(text, stop, end) if integer else -1
     if mixed >= 0:
         return mixed
-    bare = separator == NO_SEPARATOR
-    key_end = skip_back(text, i if bare else separator, floor, WHITE)
-    if bare and peek_back(text, key_end, floor) == _NUMBER_SIGN:  # `Step #20`
-        key_end = skip_back(text, key_end - 1, floor, WHITE)
-    elif bare and not integer and key_end < i and _cell_end(text, body, key_end, stop, end) >= floor:
-        key_end = separator = _cell_end(text, body, key_end, stop, end)
-        bare = False
-    floor = max(floor, key_end - LONGEST_STRING)
-    word, word_stop = last_word(text, key_end, floor)
-    quoted = word_stop < key_end and is_a(at(text, word_stop), QUOTES)
-    keyed = has_letter(text, word, word_stop) and not (bare and word_stop < key_end)
-    meaning = _meaning(text, word, word_stop) if keyed else 0
-    unit, unit_end, kind = unit_after(text, stop, end)
-    after = unit_end
-    if meaning and not kind:
-        if meaning & (STEP_KEY | COUNTER_KEY):
-            done = _position(text, floor, word, meaning, separator, number, end, row)
-            if done >= 0:
-                return done
-        if meaning & TIME_KEY and not bare:
-            stamped = read_time(text, i, end, STAMP, row) if integer else i
-            stamped = stamped if stamped > i else read_time(text, i, end, EPOCH, row)
-            if stamped > i:
-                return stamped
-        if meaning & RANK_KEY and integer:
-            if bare:
-                _rank(text, body, word, number, end, row)
-            elif stop == end and skip_back(text, word, body, WHITE) == body:
-                pass  # by itself it is a setting, such as LoRA's
-            elif key_start(text, word, 0, floor, at(text, separator) == EQUALS) == word:
-                put_first(row, SAID_RANK, numeral(text, i, end, row)[0])
-            return stop
-        if meaning & EPOCH_KEY and peek(text, stop, end) == SLASH:
-            after = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
+    key_end, separator = _key_end(text, body, floor, separator, number, end)
+    bare, floor = separator == NO_SEPARATOR, max(floor, key_end - LONGEST_STRING)
+    start, word_stop = last_word(text, key_end, floor)
+    keyed = has_letter(text, start, word_stop) and not (bare and word_stop < key_end)
+    meaning = _meaning(text, start, word_stop) if keyed else 0
+    word, unit = (start, word_stop, meaning), unit_after(text, stop, end)
+    _, after, kind = unit
+    done = _field(text, body, floor, word, separator, number, end, row) if meaning and not kind else -1
+    if done >= 0:
+        return done
+    if meaning & EPOCH_KEY and not kind and peek(text, stop, end) == SLASH:
+        after = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
     if continues(text, after, end):
         return -1
-    if meaning & EPOCH_KEY and not kind and not word_before(text, word, floor)[1] & NOT_STEP:
+    if meaning & EPOCH_KEY and not kind and not word_before(text, start, floor)[1] & NOT_STEP:
         flag(row, PROGRESS)
-        start, key_end = word, word_stop
+        key_end = word_stop
     elif not keyed:
-        start, key_end = (unit if kind == RATE and bare else -1), unit_end
-    elif quoted:
-        start, key_end = word, word_stop
-    elif not bare:
+        start, key_end = (unit[0] if kind == RATE and bare else -1), unit[1]
+    elif word_stop < key_end and is_a(at(text, word_stop), QUOTES):
+        key_end = word_stop
+    elif bare:
+        start, key_end = _unmarked_key(text, floor, word, key_end, number, unit, end, row)
+    else:
         touching = at(text, separator) == COLON and i == separator + 1
         if touching and integer and not kind and get(row, STEP) == ABSENT and get(row, POINTS) == 0:
             return stop  # `host:8000`, `cuda:0`, `train.py:41`
         one_word = at(text, separator) == EQUALS and key_end == separator and at(text, word_stop) != SPACE
-        start = key_start(text, word, meaning, floor, one_word)
-    elif meaning & TOOK:
-        start, key_end = _duration_key(text, floor, word, key_end) if kind == DURATION else (-1, 0)
-    else:
-        if meaning & LINK:  # `loss is 2.3`
-            key_end = word - 1
-            word, meaning = word_before(text, word, floor)
-        plain = (integer and not kind) or is_a(at(text, stop - 1), LETTER)
-        start = -1
-        if key_end > word and (key_end == word_stop or meaning & RESULT):
-            start = _bare_key(text, floor, word, meaning, plain, unit_end, end, row)
+        start = key_start(text, start, meaning, floor, one_word)
     if start < 0:
         return after if kind or not bare else -1
-    if not kind and start > body + 8 and at(text, start - 2) == PIPE and get(row, STEP) == ABSENT:
-        unit, unit_end = _heading_unit(text, body, start)
-        flag(row, PROGRESS if unit_end else 0)
-    add_point(row, span(start, key_end, row), span(unit, unit_end, row), i)
+    _note_pair(text, body, start, key_end, i, unit, row)
     return after

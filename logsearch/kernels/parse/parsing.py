@@ -6,9 +6,9 @@ level and count of points; a bit for each column that it has; those columns' rec
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, FLAGS, LEVEL, MINUTE, NESTED_BAR, POINTS, YEARLESS
+from logsearch.columns import ABSENT, COLLECTED, FLAGS, LEVEL, MINUTE, NESTED_BAR, POINTS, WRAPPED, YEARLESS
 from logsearch.kernels.parse.guards import MOST_GUARDS, holds
-from logsearch.kernels.parse.message import read_record
+from logsearch.kernels.parse.record import read_record
 from logsearch.kernels.parse.row import CELLS, GUARDS, followed, get, put
 from logsearch.kernels.parse.stamp import time_at
 from logsearch.kernels.parse.values import LEVEL_SHIFT, POINT, POINTS_SHIFT, read_end
@@ -34,6 +34,9 @@ from logsearch.kernels.text.layout import (  # fmt: skip
 from logsearch.kernels.text.rebuilding import cell
 from logsearch.kernels.text.records import LOW, record_end
 
+UNREAD = 255
+"""In place of the level of a record that is wrapped."""
+
 _CURSOR_UP = literal(b"\x1b[A")
 
 
@@ -51,10 +54,15 @@ def _note_minute(totals: Longs, stretch: int, minute: int) -> None:
         _raise_to(totals, TOTALS * stretch + EARLIEST, END_OF_TIME - max(minute, 0))
 
 
+@shared
+def _level_byte(cells: Ints, parse: int) -> int:
+    return UNREAD if cells[CELLS * parse + FLAGS] & WRAPPED else item(cells, CELLS * parse + LEVEL) + 1
+
+
 @kernel
 def parse_records(
     i: int, first_parse: int, text: Bytes, visible: Bytes, offsets: Longs, templates: Ints, which: Ints, odd: Ints,
-    cells: Ints, guards: Longs, found: Longs, room: int, sizes: Longs, totals: Longs, tally: Longs,
+    tables: Ints, cells: Ints, guards: Longs, found: Longs, room: int, sizes: Longs, totals: Longs, tally: Longs,
 ) -> None:  # fmt: skip
     """Parses first records or, with a `first_parse` above 0, odd ones. Those end at a negative number."""
     parse = first_parse + i
@@ -69,15 +77,16 @@ def parse_records(
     put(row, FLAGS, NESTED_BAR if had(text, end, start, _CURSOR_UP) else 0)
     put(row, POINTS, 0)
     put(row, GUARDS, 0)
-    read_record(visible, start, end, row)
+    read_record(visible, start, end, tables, row)
     size = 2 + POINT * get(row, POINTS)
     for column in range(MINUTE, POINTS):
         size += 0 if get(row, column) == ABSENT else 1
     sizes[parse + 1] = size
     stretch = cell(templates, item(which, record), STRETCH)
-    _raise_to(totals, TOTALS * stretch + WORST, get(row, LEVEL) + 1)
-    if get(row, MINUTE) != ABSENT:
-        place, way = followed(get(row, MINUTE), start)
+    _raise_to(totals, TOTALS * stretch + WORST, _level_byte(cells, parse))
+    time = get(row, MINUTE) if get(row, COLLECTED) == ABSENT else get(row, COLLECTED)
+    if time != ABSENT:
+        place, way = followed(time, start)
         _note_minute(totals, stretch, time_at(visible, place, read_end(visible, offsets, record), way)[1])
 
 
@@ -168,4 +177,4 @@ def assign_parses(
 ) -> None:
     """Where each record's parse is stored, and its level counted from 1."""
     parse = templates + odd_sums[record] if odd_sums[record + 1] > odd_sums[record] else item(which, record)
-    starts[record], levels[record] = sums[parse], cells[CELLS * parse + LEVEL] + 1
+    starts[record], levels[record] = sums[parse], _level_byte(cells, parse)

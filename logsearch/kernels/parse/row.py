@@ -25,9 +25,12 @@ CELLS = GUARDS + 1
 DIGITS, COUNT = 0, 1
 STAMP, EPOCH = 0, 1
 
+NOWHERE = -1
+"""In place of a column."""
+
 LONGEST_STRING = 127
 NO_UNIT = 0
-"""A text of size 0 is the one of `columns.FIXED_STRINGS` that its place numbers."""
+"""A text of size 0 is the one of the grammar's strings that its place numbers."""
 
 
 @shared

@@ -175,7 +175,6 @@ def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row
         if (fractions or heads) and not counts_evaluation(text, first, end):
             put_first(row, STEP, get(row, BAR))
         flag(row, PROGRESS if fractions else 0)
-        put(row, BAR, ABSENT)
     points = get(row, POINTS)
     if max(pairs, points) == 1 and (first > body + 1 or at(text, body) == TAB) and not drawn:
         logged = get(row, MINUTE) != ABSENT or get(row, LEVEL) != ABSENT  # loggers pad their fields

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, FIXED_STRINGS, MINUTE, POINTS
+from logsearch.columns import ABSENT, COLLECTED, MINUTE, POINTS
 from logsearch.kernels.parse.number import as_count, read_number
 from logsearch.kernels.parse.row import DIGITS, LONGEST_STRING, followed
 from logsearch.kernels.parse.stamp import time_at
@@ -16,7 +16,8 @@ LEVEL_SHIFT, POINTS_SHIFT = 12, 15
 POINT = 3
 """The recipes of a point: its key, its unit and its value."""
 
-FIXED = len(FIXED_STRINGS)
+FIXED = READ_LIMIT
+"""Lower numbers are the grammar's strings."""
 _PLACE = (1 << 38) - 1
 _COLUMNS = (1 << POINTS) - (1 << MINUTE)
 
@@ -77,6 +78,11 @@ def _text(text: Bytes, start: int, recipe: int, strings: Longs, slots: int, tall
 
 
 @kernel
+def read_recipes(record: int, parses: Ints, starts: Ints, column: int, values: Ints) -> None:
+    values[record] = _recipe(parses, item(starts, record), column)
+
+
+@kernel
 def read_integers(
     record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Ints, column: int, values: Ints
 ) -> None:
@@ -89,9 +95,19 @@ def read_integers(
 
 @kernel
 def read_times(
-    record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Ints, minutes: Ints, micros: Ints
+    record: int,
+    text: Bytes,
+    offsets: Longs,
+    parses: Ints,
+    starts: Ints,
+    column: int,
+    minutes: Ints,
+    micros: Ints,
 ) -> None:
-    recipe = _recipe(parses, item(starts, record), MINUTE)
+    """From the recipe in one column, or failing that the one in the other."""
+    recipe = _recipe(parses, item(starts, record), column)
+    if recipe == ABSENT:
+        recipe = _recipe(parses, item(starts, record), MINUTE + COLLECTED - column)
     minutes[record] = micros[record] = ABSENT
     if recipe != ABSENT:
         place, way = followed(recipe, offsets[record])
@@ -148,11 +164,13 @@ def read_points(
 
 
 @kernel
-def spell_strings(i: int, text: Bytes, strings: Longs, used: Longs, cells: Bytes, numbers: Ints) -> None:
-    """Copies each interned string into a cell, its size first, and numbers the used slots densely."""
+def spell_strings(
+    i: int, text: Bytes, strings: Longs, used: Longs, first: int, cells: Bytes, numbers: Ints
+) -> None:
+    """Copies each interned string into a cell, its size first, and numbers the used slots from `first`."""
     held = strings[used[i]]
     start, size = held & _PLACE, held >> 38 & 255
-    numbers[FIXED + used[i]] = FIXED + i
+    numbers[FIXED + used[i]] = first + i
     cells[i * (LONGEST_STRING + 1)] = size
     for j in range(size):
         cells[i * (LONGEST_STRING + 1) + 1 + j] = text[start + j]
@@ -167,11 +185,11 @@ def renumber(i: int, column: Ints, numbers: Ints) -> None:
 @shared
 def _is_within(recipe: int, size: int) -> bool:
     place, length = followed(recipe, 0)
-    return 0 <= length <= LONGEST_STRING and place < max(size, FIXED)
+    return 0 <= length <= LONGEST_STRING and place < size
 
 
 @routine
-def find_parses(parses: Ints, size: int, record_sizes: Ints, count: int, starts: Ints) -> int:
+def find_parses(parses: Ints, size: int, record_sizes: Ints, count: int, strings: int, starts: Ints) -> int:
     """Where each stored parse starts. Returns the columns that any has, or -1 if one points beyond its records."""
     start = present = 0
     for parse in range(count):
@@ -180,7 +198,7 @@ def find_parses(parses: Ints, size: int, record_sizes: Ints, count: int, starts:
         starts[parse], present = start, present | parses[start + 1]
         end = _first_point(parses, start) + POINT * (parses[start] >> POINTS_SHIFT)
         for i in range(start + 2, min(end, size)):
-            if not _is_within(item(parses, i), item(record_sizes, parse)):
+            if not _is_within(item(parses, i), max(item(record_sizes, parse), strings)):
                 return -1
         start = end
     return present if start == size else -1

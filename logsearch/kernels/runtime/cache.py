@@ -22,7 +22,7 @@ def _read(path: str) -> bytes:
 
 
 @functools.cache
-def _source_digest() -> bytes:
+def source_digest() -> bytes:
     names = [f"{folder}/{name}" for folder in _FOLDERS for name in sorted(os.listdir(f"{_KERNELS}/{folder}"))]
     names = [name for name in names if name.endswith(".py")]
     return xxh3_64_digest(
@@ -38,7 +38,7 @@ class Build(NamedTuple):
 
     def path(self) -> str:
         """Named by the kernels' source and the target, so that a home folder can serve a mixed cluster."""
-        key = xxh3_64(repr(self[:3]).encode() + _source_digest())
+        key = xxh3_64(repr(self[:3]).encode() + source_digest())
         folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         return os.path.join(folder, "logsearch", f"kernels-{key.hexdigest()}")
 

@@ -23,7 +23,13 @@ LARGE: list[Callable[..., Any]] = []
 KERNELS: list[Callable[..., Any]] = []
 ROUTINES: list[Callable[..., Any]] = []
 _SIZES = {"uint8": 1, "int32": 4, "int64": 8}
-_LIBRARIES = {"rebuilding": "reading", "matching": "reading", "values": "values", "parsing": "parsing"}
+_LIBRARIES = {
+    "rebuilding": "reading",
+    "matching": "reading",
+    "values": "values",
+    "parsing": "parsing",
+    "unwrapping": "parsing",
+}
 _ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
 
 
@@ -47,7 +53,7 @@ def kernel(function: Function) -> Function:
 
 def all_kernels() -> list[Callable[..., Any]]:
     """Defines them, with every helper and routine."""
-    for module in "pipeline", "text.matching":
+    for module in "pipeline", "text.matching", "parse.unwrapping":
         importlib.import_module(f"logsearch.kernels.{module}")
     return KERNELS
 

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from logsearch.search.hits import Hit
+from logsearch.runs.statements import Statement
 from logsearch.search.query import Query
 
 INIT_QUERIES = ("NCCL INFO nranks Init START", "NCCL INFO nranks Init COMPLETE")
@@ -64,7 +64,7 @@ class Member:
     pointer: str
     rank: int
     size: int
-    hit: Hit  # its first Init line
+    hit: Statement  # its first Init line
     id: str | None
     parent: "Member | None"
     color: str | None
@@ -158,16 +158,16 @@ class Members:
         self._processes: dict[tuple[str, int, int], _Process] = defaultdict(_Process)
         self._all: list[Member] = []
 
-    def add(self, hit: Hit) -> None:
+    def add(self, hit: Statement) -> None:
         # Two processes' lines may be glued together.
-        before, *parts = _PREFIX.split(hit.text) if len(hit.text) < 1 << 20 else [""]
+        before, *parts = _PREFIX.split(hit.own) if len(hit.text) < 1 << 20 else [""]
         if version := _VERSION.search(before):
             self.versions.setdefault(None, version[1])
         for at in range(0, len(parts), 5):
             host, pid, thread, device, message = parts[at : at + 5]
             self._read(hit, host, int(pid), int(thread), int(device), message)
 
-    def _read(self, hit: Hit, host: str, pid: int, thread: int, device: int, message: str) -> None:
+    def _read(self, hit: Statement, host: str, pid: int, thread: int, device: int, message: str) -> None:
         if told := _fact(message):
             fact, pointer = told
             process = self._processes[host, pid, device]
@@ -184,7 +184,7 @@ class Members:
         elif version := _VERSION.search(message):
             self.versions.setdefault(host, version[1])
 
-    def _init(self, hit: Hit, host: str, pid: int, thread: int, init: re.Match[str]) -> None:
+    def _init(self, hit: Statement, host: str, pid: int, thread: int, init: re.Match[str]) -> None:
         rank, size, device = int(init["rank"]), int(init["size"]), int(init["device"])
         if rank >= size:
             return

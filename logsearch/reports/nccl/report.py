@@ -13,6 +13,7 @@ from logsearch.reports.placing import placed
 from logsearch.reports.rows import table_of
 from logsearch.runs.attempts import attempts
 from logsearch.runs.finding import matches
+from logsearch.runs.statements import statements_in
 from logsearch.store.catalog import Run, Snapshot
 
 _RANKS = pa.list_(pa.int64())
@@ -85,7 +86,7 @@ def nccl(snapshot: Snapshot, runs: list[Run]) -> pa.Table:
     rows = []
     for run, blocks in groupby(matches(snapshot, QUERY, runs), lambda found: found.place.file.run):
         launches: dict[int, Members] = defaultdict(Members)
-        for number, _, hit in placed(snapshot, attempts(snapshot, run), blocks):
+        for number, hit in placed(attempts(snapshot, run), statements_in(snapshot, blocks)):
             launches[number].add(hit)
         for number, members in sorted(launches.items()):
             rows += [{"run": run.name, "attempt": number, **row} for row in _rows(members)]

@@ -8,8 +8,7 @@ from logsearch.formats.messages import Role
 from logsearch.reports.roster import Roster
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures
-from logsearch.runs.finding import read_lines
-from logsearch.search.hits import Hit
+from logsearch.runs.statements import Statement, read_lines
 from logsearch.store.catalog import Snapshot
 
 _SUMMARY = 400  # lines from torchrun's notice of a failure to the end of its summary
@@ -27,7 +26,7 @@ def _summary(snapshot: Snapshot, notice: Event) -> Iterator[tuple[str, Culprit]]
     """The workers that torchrun lists after a notice, each with its pid."""
     entry: dict[str, str] = {}
     for hit in read_lines(snapshot, notice.file, notice.line, notice.line + _SUMMARY):
-        entry.update(_ENTRY.findall(hit.text[:300]))
+        entry.update(_ENTRY.findall(hit.own[:300]))
         if (pid := entry.pop("exitcode", None)) and entry.get("rank", "").isdecimal():
             yield pid, Culprit(int(entry["rank"][:9]), entry.get("host"))
 
@@ -42,7 +41,7 @@ def _number(groups: dict[str, str | None], name: str) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 10 else None
 
 
-def _stated(signatures: Signatures, cause: Event, hit: Hit) -> Culprit:
+def _stated(signatures: Signatures, cause: Event, hit: Statement) -> Culprit:
     named = _named(signatures, cause)
     ranks = (rank for groups in named if (rank := _number(groups, "rank")) is not None)
     # Slurm's notice of a failed node names the job's first node, not that one.
@@ -73,7 +72,12 @@ def _by_task(signatures: Signatures, task: int | None, later: list[Event]) -> st
 
 
 def culprit(
-    snapshot: Snapshot, signatures: Signatures, roster: Roster, evidence: Evidence, cause: Event, hit: Hit
+    snapshot: Snapshot,
+    signatures: Signatures,
+    roster: Roster,
+    evidence: Evidence,
+    cause: Event,
+    hit: Statement,
 ) -> Culprit:
     """`hit` is the cause's record with its fields."""
     rank, host = _stated(signatures, cause, hit)
@@ -83,4 +87,4 @@ def culprit(
         host = roster.hosts.get(rank)
     if (own_notice or not host) and (worker := _by_torchrun(snapshot, cause, rank, later)):
         return worker
-    return Culprit(rank, host or _by_task(signatures, hit.task, later))
+    return Culprit(rank, host or _by_task(signatures, hit.field("task"), later))

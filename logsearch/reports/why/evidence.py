@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from logsearch.formats.messages import Role
-from logsearch.reports.why.signatures import EXCEPTION, FATAL, RAISED, Signature, ends_of
+from logsearch.reports.why.signatures import EXCEPTION, FATAL, RAISED, Signature, shortened
 from logsearch.reports.why.tracebacks import Fate, Traceback
 from logsearch.reports.why.waits import Waits
-from logsearch.search.hits import Hit
+from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File
 
 KEPT = 32  # of each kind of record in a file, this many of the first and as many of the last
@@ -20,7 +20,7 @@ _WORD = re.compile(r"\b[A-Za-z]+\b")
 
 class Event(NamedTuple):
     file: File
-    hit: Hit
+    hit: Statement
     signature: Signature
     traceback: Traceback | None = None
 
@@ -79,9 +79,8 @@ class Evidence:
         self.files: dict[File, dict[tuple[Signature, str], Repeats]] = {}
         self.waits = Waits()
 
-    def add(self, file: File, hit: Hit, signature: Signature) -> None:
-        if (text := ends_of(hit.text)) is not hit.text:
-            hit = hit._replace(text=text)
+    def add(self, file: File, hit: Statement, signature: Signature) -> None:
+        hit = shortened(hit)
         event = Event(file, hit, signature)
         kinds, kind = self.files.setdefault(file, {}), event.kind
         if kind not in kinds:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from logsearch.formats.messages import Messages, Role, messages
-from logsearch.runs.finding import formats_of, read_lines
-from logsearch.search.hits import Hit
+from logsearch.runs.finding import formats_of
+from logsearch.runs.statements import Statement, read_lines
 from logsearch.store.catalog import File, Snapshot
 
 ENOUGH = 20  # steps; more than other ranks can take, or flush, after one has died
@@ -16,11 +16,8 @@ _MOST_LINES = 50_000
 _HEAD = 300
 _ALL_RANKS = 5000  # lines that hold the last step of every rank that shares a file
 
-_COUNTER = re.compile(
-    r"(?i)(?<![\w-])(?:global_|num_|train_)?(?:step|iter|iteration|batch|update)s?['\"]?"
-    r"[ :=(\[]+(?:train\) \[ *)?(?P<step>\d{1,12})(?![.\d])(?: ?/ *(?P<total>\d{1,12}))?"
-)
-_BAR = re.compile(r"(?:\| *|\[ *|^|: +)(?P<step>\d{1,12})/ *(?P<total>\d+)(?: \[|\]| - | ━)")
+_WHOLE = re.compile(r"(?<![\d.])\d+(?![\d%])")
+_KEY = re.compile(r"\w*[ :=(\['\"]*$")
 _LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
 _EPOCH = re.compile(r"epoch(?:[ :=(\[]+(?P<number>\d{1,9}) ?/ *(?P<total>\d{1,9}))?")
@@ -41,32 +38,45 @@ class Step(NamedTuple):
     aside: bool  # whether it is one of an evaluation or a warm-up
 
 
-def _steps(hits: Iterable[Hit], work: Messages) -> list[Step]:
+def _counter(statement: Statement, text: str, has_loss: bool) -> tuple[int, int, bool]:
+    """Its step or its bar's counter, the total of that, and whether a word such as `step` names it."""
+    step, total, bar, bar_total = statement.says("step", "total", "bar", "bar_total")
+    counted = (bar if max(total, bar_total) >= 0 else -1), max(total, bar_total), total >= 0
+    if step < 0:
+        return counted
+    if total < 0 <= bar_total and bar in (-1, step):
+        return step, bar_total, False
+    if total >= 0 or has_loss or _MEASURE.search(text, text.find(str(step))):
+        return step, total, True
+    return counted  # its step is a setting, or a mere mention
+
+
+def _steps(statements: Iterable[Statement], work: Messages) -> list[Step]:
     """A step for each advance. Ranks that repeat a step, and redraws of a bar, count once."""
     steps = []
     recent: deque[object] = deque(maxlen=4)
     epochs, final_epoch = "", None  # the epoch that was last announced, and whether it is the last one
-    for hit in hits:
-        text = hit.text[:_HEAD]
+    for statement in statements:
+        text = statement.message[:_HEAD]
         if (epoch := _EPOCH.search(text.lower())) and epoch["total"]:
             final_epoch = int(epoch["number"]) == int(epoch["total"])
             epochs = epoch["number"]
-        named, loss = _COUNTER.search(text), _LOSS.search(text)
-        if named and not (named["total"] or _MEASURE.search(text, named.end()) or loss):
-            named = None  # a setting, or a mention of a step
-        counter = named or _BAR.search(text)
-        if not (counter or loss or work.matching(text)):
+        loss = _LOSS.search(text)
+        number, total, named = _counter(statement, text, bool(loss))
+        if not (number >= 0 or loss or work.matching(text)):
             continue
-        if (doubt := _NOT_A_STEP.search(hit.text, 0, 2 * _HEAD)) and doubt.start() < _HEAD:
+        if (doubt := _NOT_A_STEP.search(statement.own, 0, 2 * _HEAD)) and doubt.start() < _HEAD:
             continue  # searched past the cut, which may part a word from its value
-        number = int(counter["step"]) if counter else None
-        identity = text if number is None else (epochs, number)
+        identity = statement.own[:_HEAD] if number < 0 else (epochs, number)
         if identity not in recent:
             recent.append(identity)
-            aside = bool(_ASIDE.search(text, 0, counter.start() if counter else loss.start() if loss else 0))
-            whole = bool(named and not epoch) if final_epoch is None else final_epoch and bool(loss)
-            last = whole and not aside and bool(counter and counter["step"] == counter["total"])
-            steps.append(Step(hit.line, number, last, bool(loss), aside))
+            counters = (found for found in _WHOLE.finditer(text) if int(found[0]) == number)
+            place = next(counters, None) if number >= 0 else loss
+            before = text[: place.start()] if place else ""
+            aside = bool(_ASIDE.search(_KEY.sub("", before, 1) if named else before))
+            whole = named and not epoch if final_epoch is None else final_epoch and bool(loss)
+            last = whole and not aside and 0 <= number == total
+            steps.append(Step(statement.line, None if number < 0 else number, last, bool(loss), aside))
     return steps
 
 
@@ -79,7 +89,7 @@ def steps_by_rank(snapshot: Snapshot, files: dict[File, range]) -> dict[int, int
     last, work = {}, messages(formats_of(snapshot), Role.WORK)
     for file, lines in files.items():
         first = max(lines.start, lines.stop - (_ALL_RANKS if file.rank is None else _FIRST_WINDOW))
-        for hit in read_lines(snapshot, file, first, lines[-1], fields=True):
+        for hit in read_lines(snapshot, file, first, lines[-1]):
             for step in _steps([hit], work):
                 if hit.rank is not None and step.number is not None:
                     last[hit.rank] = step.number

@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 
 from logsearch.formats.files import read_file
-from logsearch.formats.messages import FINISHES
 from logsearch.reports.placing import placed
 from logsearch.reports.roster import Roster
 from logsearch.reports.rows import table_of
@@ -20,8 +19,8 @@ from logsearch.reports.why.signatures import Signatures, ends_of
 from logsearch.reports.why.suspects import Suspects
 from logsearch.reports.why.verdict import Verdict
 from logsearch.runs.attempts import Attempt, attempts_by_run
-from logsearch.runs.finding import formats_of, matches, read_lines
-from logsearch.search.hits import Hit
+from logsearch.runs.finding import formats_of, matches
+from logsearch.runs.statements import Statement, read_lines, statements_in
 from logsearch.search.text import Found
 from logsearch.store.catalog import File, Run, Snapshot
 
@@ -42,6 +41,7 @@ SCHEMA = pa.schema(
         "suspects": _RANKS,
         "suspect_hosts": _TEXTS,
         "traceback": _TEXTS,
+        "message": pa.string(),
     }
 )
 _TAIL = 60  # lines at the end of a file in which to look for its last step
@@ -58,9 +58,9 @@ class _Inquiry:
         self._roster = Roster(snapshot, attempt.file.run, attempt)
         self._suspects = Suspects(snapshot, attempts, attempt, self._files, self._roster)
 
-    def _record(self, file: File, line: int, text: str | None = None) -> Hit:
+    def _record(self, file: File, line: int, text: str | None = None) -> Statement:
         """The record in full. A line may hold several, of which an error is rarely any but the last."""
-        hits = list(read_lines(self._snapshot, file, line, line, fields=True))
+        hits = list(read_lines(self._snapshot, file, line, line))
         if file.lines == 1 and len(hits) > 1:
             warnings.warn(
                 f"{file.path} ends its lines in bare CRs, so it is one line and its errors have no order; "
@@ -69,7 +69,7 @@ class _Inquiry:
             )
         return next((hit for hit in hits if ends_of(hit.text) == text), hits[-1])
 
-    def _last_planned_step(self) -> Hit | None:
+    def _last_planned_step(self) -> Statement | None:
         for file, lines in self._files.items():
             steps = progress.steps_in(self._snapshot, file, max(lines.start, lines.stop - _TAIL), lines[-1])
             if steps and steps[-1].last:
@@ -103,22 +103,18 @@ class _Inquiry:
         return row | {"suspects": suspects, "suspect_hosts": sorted(filter(None, hosts))}
 
 
-def _place(hit: Hit) -> dict[str, Any]:
-    return {"file": hit.file, "line": hit.line, "text": hit.text}
+def _place(hit: Statement) -> dict[str, Any]:
+    return {"file": hit.file, "line": hit.line, "text": hit.text, "message": hit.message}
 
 
 def _gather(
     snapshot: Snapshot, signatures: Signatures, attempts: list[Attempt], blocks: Iterable[Found]
 ) -> dict[int, Evidence]:
-    """The evidence of each attempt. Working ranks out reads the run's tables, which only faults are worth."""
+    """The evidence of each attempt."""
     evidence: dict[int, Evidence] = defaultdict(Evidence)
-    for found in blocks:
-        known = [signatures.classify(text.decode(errors="replace")) for text in found.texts]
-        faults = any(signature and signature.role not in FINISHES for signature in known)
-        hits = placed(snapshot, attempts, [found], fields=faults) if any(known) else ()
-        for (number, file, hit), signature in zip(hits, known, strict=False):
-            if signature:
-                evidence[number].add(file, hit, signature)
+    for number, statement in placed(attempts, statements_in(snapshot, blocks)):
+        if signature := signatures.classify(statement):
+            evidence[number].add(statement.place.file, statement, signature)
     return evidence
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from logsearch.formats.files import FormatFile
 from logsearch.formats.messages import FINISHES, OUTCOMES, Message, Role, messages
-from logsearch.reports.prefixes import split_prefix
+from logsearch.runs.statements import Statement
 from logsearch.search.query import Query
 
 ENDS = 600  # of a long record, this many characters at each end are looked at
@@ -40,6 +40,15 @@ _MILD = re.compile(r"\b(?:WARNING|DEBUG)\b|Warning:|(?<![\w-])[WI]\d{3,4} \d|: [
 def ends_of(text: str) -> str:
     """The text less the middle of a long record. Errors are glued to its start or to its end."""
     return text if len(text) <= 2 * ENDS else f"{text[:ENDS]} … {text[-ENDS:]}"
+
+
+def shortened(statement: Statement) -> Statement:
+    if len(statement.text) <= 2 * ENDS:
+        return statement
+    text, own, message, body = map(
+        ends_of, (statement.text, statement.own, statement.message, statement.body)
+    )
+    return statement._replace(text=text, own=own, message=message, body=body)
 
 
 def signature_of(known: Message) -> Signature:
@@ -91,12 +100,12 @@ class Signatures:
         mild = signature.role not in (*FATAL, Role.DIVERGED) and _MILD.search(text[: -len(message)] + before)
         return None if mild else signature
 
-    def classify(self, text: str) -> Signature | None:
-        """What a record is, or None for one that only mentions a failure."""
-        text = ends_of(text)
-        key = _COUNTER.sub("0", text)
+    def classify(self, statement: Statement) -> Signature | None:
+        """What it is, or None if it only mentions a failure."""
+        own = ends_of(statement.own)
+        key = _COUNTER.sub("0", own)
         if key not in self._known:
             if len(self._known) > _REMEMBERED:
                 self._known.clear()
-            self._known[key] = self.of_message(text, split_prefix(text)[1])
+            self._known[key] = self.of_message(own, ends_of(statement.message))
         return self._known[key]

@@ -6,12 +6,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from logsearch.formats.messages import FINISHES, Role
-from logsearch.reports.prefixes import split_prefix
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import KEPT, Event, Evidence
-from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures, ends_of
+from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures, shortened
 from logsearch.reports.why.tracebacks import Fate, Traceback, traceback_from, traceback_to
-from logsearch.runs.finding import read_lines
+from logsearch.runs.statements import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 QUIET = 300  # lines without an error, after which a job that said nothing of dying is taken to have gone on
@@ -131,8 +130,8 @@ class Stream:
             return event
         first = max(since + 1, self._lines.start)
         for hit in read_lines(self._snapshot, self.file, first, min(event.line, first + _RESCAN)):
-            if self._signatures.classify(hit.text) == event.signature:
-                again = Event(self.file, hit._replace(text=ends_of(hit.text)), event.signature)
+            if self._signatures.classify(hit) == event.signature:
+                again = Event(self.file, shortened(hit), event.signature)
                 if again.kind == event.kind:
                     return next(self._resolved([again]), again)
         return event
@@ -145,10 +144,9 @@ class Stream:
 
     def _worked_past(self, event: Event, until: int) -> bool:
         """Whether the process that printed an exception did ordinary work before a later line."""
-        speaker, busy = split_prefix(event.hit.text)[0], 0
+        speaker, busy = event.hit.speaker, 0
         for hit in read_lines(self._snapshot, self.file, event.line + 1, min(until - 1, event.line + QUIET)):
-            who, message = split_prefix(hit.text[:300])
-            busy += who == speaker and not _WINDING_DOWN.search(message)
+            busy += hit.speaker == speaker and not _WINDING_DOWN.search(hit.message[:300])
             if busy >= _BUSY:
                 return True
         return False

@@ -12,6 +12,7 @@ from logsearch.reports.why.evidence import Event
 from logsearch.reports.why.waits import Waits, laggards, named_ranks
 from logsearch.runs.attempts import Attempt
 from logsearch.runs.finding import matches
+from logsearch.runs.statements import statements_in
 from logsearch.search.query import Query
 from logsearch.store.catalog import File, Snapshot
 
@@ -55,7 +56,7 @@ class Suspects:
         """The ranks that the first unfinished NCCL init was waiting for."""
         members = Members()
         blocks = matches(self._snapshot, _INITS, [self._attempt.file.run])
-        for number, _, hit in placed(self._snapshot, self._attempts, blocks):
+        for number, hit in placed(self._attempts, statements_in(self._snapshot, blocks)):
             if number == self._attempt.number:
                 members.add(hit)
         for number, comm in enumerate(communicators(members.finish())):

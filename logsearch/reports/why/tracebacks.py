@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from logsearch.reports.prefixes import split_prefix
 from logsearch.reports.why.signatures import HEADER, RAISED, ends_of
-from logsearch.runs.finding import read_lines
-from logsearch.search.hits import Hit
+from logsearch.runs.statements import Statement, read_lines
 from logsearch.store.catalog import File, Snapshot
 
 REACH = 20_000  # lines that a traceback may be spread over
@@ -43,24 +41,24 @@ class Fate(Enum):
 
 
 class Traceback(NamedTuple):
-    lines: list[tuple[Hit, str]]  # each record and its message, from the header to the last final line
-    finals: list[tuple[Hit, str]]  # one for each exception of a chain
-    rest: list[tuple[Hit, str]]  # what its process printed next
+    lines: list[tuple[Statement, str]]  # each record and its message, from the header to the last final line
+    finals: list[tuple[Statement, str]]  # one for each exception of a chain
+    rest: list[tuple[Statement, str]]  # what its process printed next
     fate: Fate
 
     def text(self) -> list[str]:
         """The lines as Python wrote them."""
         lines = [message for _, message in self.lines]
-        # torchrun's labels end without a space and PyTorch's with one, which may be left over.
-        spare = self.finals[-1][1].startswith(" ")
+        # PyTorch's label ends in a space, which stays where a line is indented.
+        spare = any(line.startswith("   File ") for line in lines)
         return [line.removeprefix(" ") if spare else line for line in lines]
 
 
-def _records(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[tuple[Hit, str, str]]:
+def _records(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[tuple[Statement, str, str]]:
     """Each record with its speaker and message. A label stands only before the first record of a line."""
     line, label = 0, ""
-    for hit in read_lines(snapshot, file, max(first, 1), last) if first <= last else ():
-        speaker, message = split_prefix(ends_of(hit.text))
+    for hit in read_lines(snapshot, file, max(first, 1), last, silent=True) if first <= last else ():
+        speaker, message = hit.speaker, ends_of(hit.message)
         if hit.line != line:
             line, label = hit.line, speaker
         yield hit, speaker or label, message
@@ -77,7 +75,7 @@ def _is_final(message: str, previous: str) -> bool:
     return bool(final and (_LIKE_A_CLASS.search(final["name"]) or f"raise {final['name']}" in previous))
 
 
-def _fate(header: str, before: str, lines: list[tuple[Hit, str]]) -> Fate:
+def _fate(header: str, before: str, lines: list[tuple[Statement, str]]) -> Fate:
     if _IGNORED.search(before) or _WARNED.search(header):
         return Fate.IGNORED
     if _HOOK.search(header):
@@ -94,18 +92,20 @@ def _fate(header: str, before: str, lines: list[tuple[Hit, str]]) -> Fate:
 
 def _lead(header: str) -> re.Pattern[str]:
     """What stands before a header, with any numbers: a logger may put the same before every line."""
-    lead = split_prefix(header)[1].partition("Traceback (")[0][:200].rstrip()
-    return re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", lead))) + " ?" if lead else "")
+    before = header.partition("Traceback (")[0][:200]
+    if not (lead := before.rstrip()):  # a script may indent all of it
+        return re.compile(re.escape(before))
+    return re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", lead))) + " ?")
 
 
-def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) -> Traceback | None:
+def traceback_from(snapshot: Snapshot, file: File, header: Statement, lines: range) -> Traceback | None:
     """The traceback that begins at a header, with the exceptions chained to it. None if it has no end."""
     records = _records(snapshot, file, header.line, header.line)
     speakers = (_header_speaker(who, text) for _, who, text in records if "Traceback (" in text)
-    speaker, lead = next(speakers, ""), _lead(header.text)
+    speaker, lead = next(speakers, ""), _lead(header.message)
     own = [(header, "Traceback (most recent call last):")]
-    finals: list[tuple[Hit, str]] = []
-    rest: list[tuple[Hit, str]] = []
+    finals: list[tuple[Statement, str]] = []
+    rest: list[tuple[Statement, str]] = []
     ended, strays, heard = False, 0, header.line
     for hit, who, message in _records(snapshot, file, header.line + 1, min(header.line + REACH, lines[-1])):
         if who != speaker or not message.strip():
@@ -137,9 +137,9 @@ def traceback_from(snapshot: Snapshot, file: File, header: Hit, lines: range) ->
     return Traceback(own, finals, rest, _fate(header.text, before, own))
 
 
-def traceback_to(snapshot: Snapshot, file: File, final: Hit, lines: range) -> Traceback | None:
+def traceback_to(snapshot: Snapshot, file: File, final: Statement, lines: range) -> Traceback | None:
     """The traceback that a record is a final line of, if it is."""
-    speaker, message = split_prefix(final.text)
+    speaker, message = final.speaker, final.message
     if not RAISED.match(message.strip()):
         return None
     earlier = _records(snapshot, file, max(final.line - PATIENCE, lines[0]), final.line - 1)

@@ -14,7 +14,7 @@ from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures
 from logsearch.reports.why.stream import Stream
-from logsearch.runs.finding import read_lines
+from logsearch.runs.statements import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 _CAUSES = (Role.CAUSE, Role.CRASH, Role.VERDICT, Role.DIVERGED)
@@ -69,7 +69,7 @@ class Verdict:
 
     def _stamps(self, file: File, first: int, last: int) -> list[datetime]:
         """All in one year and zone, since most stamps state neither."""
-        hits = read_lines(self._snapshot, file, max(first, self._files[file].start), last, fields=True)
+        hits = read_lines(self._snapshot, file, max(first, self._files[file].start), last)
         return [hit.time.replace(year=2000, tzinfo=None) for hit in hits if hit.time]
 
     def _time(self, event: Event) -> datetime | None:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from logsearch.search.hits import Hit
+from logsearch.runs.statements import Statement
 
 _GROUP = re.compile(r"\[PG (?:ID )?(?P<id>\d+)(?: PG GUID (?P<guid>\w+))?")
 _RANK = re.compile(r"Rank (\d{1,7})\]|store based barrier on rank: (\d{1,7})")
@@ -40,7 +40,7 @@ class Waits:
         self._members: dict[str, dict[int, int]] = defaultdict(dict)  # global ranks, by group and rank in it
         self._status: dict[str, dict[int, tuple[int, int]]] = defaultdict(dict)  # by group, then rank
 
-    def add(self, hit: Hit) -> None:
+    def add(self, hit: Statement) -> None:
         """Reads a message of a timeout."""
         self.named |= named_ranks(hit.text)
         found = _GROUP.search(hit.text)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from logsearch.formats.messages import Messages, Role, messages
 from logsearch.runs.finding import formats_of, matches
 from logsearch.runs.run_data import RunData
 from logsearch.runs.settings.reader import SettingsReader
+from logsearch.runs.statements import statements_of
 from logsearch.search.query import Query
 from logsearch.search.reading import file_places, read_block
 from logsearch.store.catalog import File, Run, Snapshot
@@ -53,7 +55,9 @@ class FileText:
     def __init__(self, data: RunData, file: File) -> None:
         places = list(file_places(data.snapshot, file))
         self._firsts = [place.first_line for place in places]
-        self._block = lru_cache(maxsize=2)(lambda number: read_block(places[number]))  # attempts share blocks
+        self._block = lru_cache(maxsize=2)(
+            lambda number: statements_of(data.snapshot, read_block(places[number]))
+        )
         flagged = [
             stretch.lines[(stretch["flags"] & columns.SETTING != 0) & (stretch["step"] < 0)]
             for stretch in data.stretches(file)
@@ -73,11 +77,13 @@ class FileText:
             if not near and first >= opening and not reader.wants(first):
                 reader.flush()
                 continue
-            block = self._block(number)
-            rows = slice(bisect_left(block.lines, lines.start), bisect_left(block.lines, lines.stop))
-            for line, text in zip(block.lines[rows], block.texts[rows], strict=True):
-                if line in near or line < opening or reader.wants(line):
-                    reader.feed(line, text)
+            block, by_line = self._block(number), attrgetter("line")  # kept, since attempts share blocks
+            rows = slice(
+                bisect_left(block, lines.start, key=by_line), bisect_left(block, lines.stop, key=by_line)
+            )
+            for said in block[rows]:
+                if said.line in near or said.line < opening or reader.wants(said.line):
+                    reader.feed(said)
                 else:
                     reader.flush()
         reader.flush()

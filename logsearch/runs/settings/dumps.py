@@ -15,7 +15,7 @@ from logsearch.runs.settings.literals import (
     scalar,
     spaced_keywords,
 )
-from logsearch.runs.settings.prefixes import Record
+from logsearch.runs.settings.record import Record
 
 LARGEST = 4 << 20  # characters; the rest of a dump is not read
 _STRAYS = 50  # records of other kinds in a row, after which a dump is taken to be cut short

@@ -2,7 +2,7 @@
 
 import re
 
-from logsearch.runs.settings.prefixes import Record
+from logsearch.runs.settings.record import Record
 
 _DOTTED = re.compile(r"(?: {1,8}|(?=\w+ \.{4}))([A-Za-z_]\w{0,200}+) \.{2,100}+ +(?=\S)")
 # A long name leaves room for one dot, or none.

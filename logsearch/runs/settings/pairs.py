@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from logsearch.runs.settings.found import ABOUT_SETTINGS, WELL_KNOWN, Found, holds_results, is_number
 from logsearch.runs.settings.literals import literal
-from logsearch.runs.settings.prefixes import Record
+from logsearch.runs.settings.record import Record
 from logsearch.runs.settings.shell import is_of_the_shell
 
 _FEWEST = 4  # keys in a block with no title

@@ -11,7 +11,8 @@ from logsearch.runs.settings import dumps, leaders, mlperf, pairs, sentences, sh
 from logsearch.runs.settings.dumps import Dump
 from logsearch.runs.settings.found import Found
 from logsearch.runs.settings.literals import literal
-from logsearch.runs.settings.prefixes import Record, uncollected, undress, writer_length
+from logsearch.runs.settings.record import Record, record_of
+from logsearch.runs.statements import Statement
 
 _PATIENCE = 500  # lines for which a writer's dump or block may go without a record
 _MOST_IDLE = 20_000  # kinds of message remembered
@@ -27,8 +28,7 @@ class SettingsReader:
         self._dumps: dict[str, Dump] = {}
         self._blocks: dict[str, pairs.Block] = {}
         self._last_taken = self._emitted = 0
-        # The messages that had nothing to give, by their zeroed text, with the length of the writer's prefix.
-        self._idle: dict[bytes, int] = {}
+        self._idle: set[bytes] = set()  # the zeroed text of messages that had nothing to give
 
     def wants(self, line: int) -> bool:
         """Whether a line may continue something, even if by itself it looks like no setting."""
@@ -37,30 +37,21 @@ class SettingsReader:
     def _busy(self, writer: str) -> bool:
         return writer in self._blocks or writer in self._dumps
 
-    def feed(self, line: int, data: bytes) -> None:
-        data = uncollected(data)
-        zeroed = data.translate(ZEROED)
-        prefix = self._idle.get(zeroed)
-        if prefix is not None and not (self._dumps or self._blocks):
-            return
-        text, emitted = data.decode(errors="replace"), self._emitted
-        if prefix is not None and not self._busy(text[:prefix].replace(" ", "")):
+    def feed(self, statement: Statement) -> None:
+        line, text, emitted = statement.line, statement.own, self._emitted
+        zeroed, busy = text.encode().translate(ZEROED), self._busy(statement.speaker)
+        if not busy and zeroed in self._idle:
             return
         if ":::MLL" in text:
             self._emit_all(mlperf.read(line, text))
-            prefix = 0
         elif " NCCL " in text:
             self._emit_all(sentences.stated(self._sentences, line, text, text))
-            prefix = 0
-        else:
-            record = undress(line, text)
-            prefix = None if self._busy(record.writer) else writer_length(text)
-            if record.body and (self._continue_dump(record) or self._read(record)):
-                self._last_taken, prefix = line, None
-        if prefix is not None and emitted == self._emitted and len(data) < _LONGEST_IDLE:
+        elif (record := record_of(statement)).body and (self._continue_dump(record) or self._read(record)):
+            self._last_taken, busy = line, True
+        if not busy and emitted == self._emitted and len(text) < _LONGEST_IDLE:
             if len(self._idle) == _MOST_IDLE:
                 self._idle.clear()
-            self._idle[zeroed] = prefix
+            self._idle.add(zeroed)
 
     def flush(self) -> None:
         if self._dumps or self._blocks:

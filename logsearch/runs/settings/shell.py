@@ -9,7 +9,7 @@ from logsearch.formats.messages import Messages
 from logsearch.runs.launch_markers import HEAD
 from logsearch.runs.settings.found import Found
 from logsearch.runs.settings.literals import scalar
-from logsearch.runs.settings.prefixes import Record
+from logsearch.runs.settings.record import Record
 
 _LONGEST = 20_000  # characters of a command or an assignment
 

@@ -15,7 +15,6 @@ from logsearch.runs.finding import formats_of
 from logsearch.runs.run_data import RunData
 from logsearch.runs.settings.choosing import FileText, own_sentences, runs_that_mention
 from logsearch.runs.settings.found import Found, is_number
-from logsearch.runs.settings.prefixes import uncollected, undress
 from logsearch.runs.settings.reader import SettingsReader
 from logsearch.runs.settings.sentences import stated
 from logsearch.search.query import Query
@@ -98,10 +97,8 @@ def _stated_anywhere(snapshot: Snapshot, run: Run) -> dict[File, list[Found]]:
     found: dict[File, list[Found]] = defaultdict(list)
     sentences = own_sentences(snapshot)
     for _, records in marked_records(snapshot, Query(sentences.queries), [run]) if sentences.all else ():
-        for file, line, text in records:
-            found[file] += stated(
-                sentences, line, text, undress(line, uncollected(text.encode()).decode()).body
-            )
+        for said in records:
+            found[said.place.file] += stated(sentences, said.line, said.own, said.body.rstrip())
     return found
 
 

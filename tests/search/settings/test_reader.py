@@ -3,8 +3,11 @@ import textwrap
 
 import pytest
 
+from logsearch.formats.compiling import compile_formats
 from logsearch.formats.files import built_in
+from logsearch.kernels.loose import read_text
 from logsearch.runs.settings.reader import SettingsReader
+from logsearch.runs.statements import Statement, parts_of, places_in
 
 PREFIXES = [
     "",
@@ -103,9 +106,11 @@ NOT_SETTINGS = [
 def found_in(lines):
     found = []
     reader = SettingsReader(1, found.append, built_in())
-    for number, text in enumerate(lines, 1):
+    lines = list(lines)
+    readings = read_text("\n".join(lines).encode() + b"\n", compile_formats(built_in()))
+    for number, (text, places) in enumerate(zip(lines, places_in(readings, slice(None)), strict=True), 1):
         if text.strip():
-            reader.feed(number, text.encode())
+            reader.feed(Statement(number, text, *parts_of(text.encode(), text, places), None, None, 0, 0))
     reader.flush()
     return found
 

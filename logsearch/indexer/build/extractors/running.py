@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from logsearch import columns
 from logsearch.indexer.build.extractors.file import Extractor
-from logsearch.kernels.parse.fields import Column, Extracted
+from logsearch.kernels.parse.fields import Column
+from logsearch.kernels.parse.readings import Extracted
 from logsearch.kernels.pipeline import clean_strings
 from logsearch.kernels.runtime.engine import Array, Lane
 

@@ -1,0 +1,169 @@
+"""Parses the patterns of prefixes and measures: literal text, with placeholders and choices in braces."""
+
+import re
+import string
+from typing import NamedTuple
+
+from logsearch import columns
+from logsearch.kernels.parse import grammar as g
+
+_ANY = frozenset(range(1, 256))
+_DIGITS = frozenset(string.digits.encode())
+_LETTERS = frozenset(string.ascii_letters.encode())
+_LONGEST_RUN = 320
+_REPEATS = 6
+
+_SHORTHANDS = {
+    "digit": "[0-9]",
+    "number": "[0-9]+",
+    "letters": "[A-Za-z]+",
+    "word": "[A-Za-z0-9_]+",
+    "name": "[A-Za-z0-9_.-]+",
+    "spaces": "[ \t]*",
+    "cell": "[^ \t]+",
+}
+_SCANNERS = {
+    "time": (g.TIME, 0, _DIGITS | _LETTERS),
+    "seconds": (g.TIME, 1, _DIGITS),
+    "level": (g.LEVEL_NAME, 0, _LETTERS),
+    "letter": (g.LEVEL_LETTER, 0, _LETTERS),
+    "value": (g.NUMBER, 0, _DIGITS | frozenset(b"+-.nNiI")),
+    "text": (g.UNTIL, 0, _ANY),
+    "end": (g.END, 0, frozenset({0})),
+}
+FIELDS = {
+    **{
+        name: columns.NAMES.index(name)
+        for name in "host pid task rank device channel peer step total".split()
+    },
+    "local_rank": columns.TEE,
+    "worker_rank": g.WORKER_RANK,
+}
+_PLACEHOLDER = re.compile(r"(?:(\w+):)?(\w+|\[\^?(?:\\.|[^\]\\{}])+\][*+]?)\}")
+_METRIC = re.compile(r"metric:([^\s{}|]+)(?: ([^{}|]+))?\}")
+
+
+class Piece(NamedTuple):
+    """One step of `grammar.py`."""
+
+    code: int
+    first: frozenset[int]  # the bytes that it can start with, or for a RUN holds
+    text: bytes = b""
+    way: int = 0  # of a TIME
+    sizes: tuple[int, int] = (1, 1)  # the least and the most of a RUN
+    field: int = 0
+    metric: tuple[str, str] | None = None
+
+
+class Choice(NamedTuple):
+    alternatives: "list[Pattern]"
+    looks: str = ""  # "=" if one must match here, and "!" if none may; no text is then taken
+
+
+Pattern = list[Piece | Choice]
+
+
+def _run(spec: str, field: int) -> Piece:
+    body, _, count = spec[1:].rpartition("]")
+    members: set[int] = set()
+    for low, high in re.findall(r"\\?(.)(?:-\\?(.))?", body.removeprefix("^"), re.DOTALL):
+        if not (low + high).isascii():
+            raise ValueError(f"a set holds only ASCII, unlike {spec}")
+        members.update(range(ord(low), ord(high or low) + 1))
+    members |= _DIGITS if members & _DIGITS else set()
+    sizes = {"": (1, 1), "*": (0, _LONGEST_RUN), "+": (1, _LONGEST_RUN)}[count]
+    return Piece(g.RUN, _ANY - members if body[0] == "^" else frozenset(members), sizes=sizes, field=field)
+
+
+def _placeholder(field: str | None, kind: str) -> Piece:
+    if field is None and kind in FIELDS:
+        field, kind = kind, "name" if kind == "host" else "number"
+    if field is not None and field not in FIELDS:
+        raise ValueError(f"{field!r} is no field; they are {', '.join(FIELDS)}")
+    if kind in _SCANNERS and field is None:
+        code, way, first = _SCANNERS[kind]
+        return Piece(code, first, way=way)
+    if not _SHORTHANDS.get(kind, kind).startswith("["):
+        known = ", ".join([*FIELDS, *_SHORTHANDS, *_SCANNERS] if field is None else _SHORTHANDS)
+        raise ValueError(f"{{{kind}}} is unknown here; there are {known}, and sets such as [a-z]+")
+    run = _run(_SHORTHANDS.get(kind, kind), FIELDS[field] if field else 0)
+    if field not in (None, "host") and run.first != _DIGITS:
+        raise ValueError(f"{field} is a number")
+    return run
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self._source, self._at = source, 0
+
+    def _braces(self) -> Pattern:
+        for form in (_METRIC, _PLACEHOLDER):
+            if found := form.match(self._source, self._at):
+                self._at = found.end()
+                if form is _PLACEHOLDER:
+                    return [_placeholder(found[1], found[2])]
+                return [_placeholder(None, "value")._replace(metric=(found[1], found[2] or ""))]
+        mark = (
+            self._source[self._at : self._at + 1] if self._source.startswith(tuple("=!*"), self._at) else ""
+        )
+        self._at += len(mark)
+        alternatives = [self.sequence("|}")]
+        while self._source[self._at - 1] == "|":
+            alternatives.append(self.sequence("|}"))
+        if all(
+            len(each) < 2 and all(isinstance(part, Piece) and part.text for part in each)
+            for each in alternatives
+        ):
+            alternatives.sort(
+                key=lambda each: -sum(len(part.text) for part in each if isinstance(part, Piece))
+            )
+        if mark == "*":
+            return [Choice([*alternatives, []])] * _REPEATS
+        if not mark and len(alternatives) == 1:
+            raise ValueError(
+                "braces hold a placeholder, or choices with | between them; write \\{ for a brace"
+            )
+        return [Choice(alternatives, mark)]
+
+    def sequence(self, stops: str = "") -> Pattern:
+        pattern: Pattern = []
+        literal = ""
+        while True:
+            character = self._source[self._at : self._at + 1]
+            self._at += 1
+            if not character and stops:
+                raise ValueError("a { is not closed")
+            if character == "\\":
+                literal, self._at = literal + self._source[self._at : self._at + 1], self._at + 1
+            elif character and character not in "{" + stops:
+                literal += character
+            else:
+                text, literal = re.sub("[0-9]", "0", literal).encode(), ""
+                if text:
+                    pattern.append(
+                        Piece(g.BYTES, _DIGITS if text[0] in _DIGITS else frozenset(text[:1]), text)
+                    )
+                if character != "{":
+                    return pattern
+                pattern += self._braces()
+
+
+def parse(source: str) -> Pattern:
+    """A ValueError says what is wrong with it."""
+    return _Parser(source).sequence()
+
+
+def first_bytes(pattern: Pattern) -> tuple[frozenset[int], bool]:
+    """Those that a match can start with, and whether it can be empty."""
+    first: frozenset[int] = frozenset()
+    for part in pattern:
+        if isinstance(part, Piece):
+            first, empty = first | part.first, part.sizes[0] == 0 or part.code in (g.UNTIL, g.END)
+        elif part.looks:
+            continue
+        else:
+            own = list(map(first_bytes, part.alternatives))
+            first, empty = first.union(*(each for each, _ in own)), any(each for _, each in own)
+        if not empty:
+            return first, False
+    return first, True

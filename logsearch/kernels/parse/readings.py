@@ -1,0 +1,134 @@
+"""All that has been read from some records, as one table with a row for each statement.
+
+Most records are one statement. A wrapped one gives way to its own, and users' extractors have the last word.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from logsearch.columns import BLANK, OWN_FIELDS, SILENT, TEXT_COLUMNS
+from logsearch.kernels.parse.fields import POINT_COLUMNS, Column, Fields
+from logsearch.metric_names import OWN
+
+
+class Extracted(NamedTuple):
+    """What one group of a user's extractor found in records: values of the field of this name, or else points."""
+
+    name: str
+    unit: str
+    rows: Column
+    values: Column  # numbers, or for a text field indices into `texts`
+    texts: list[str]
+
+
+class Readings:
+    """Its columns are those of `Fields`. `owners` are the record of each of the `unwrapped` statements."""
+
+    def __init__(
+        self,
+        records: Fields,
+        unwrapped: Fields | None = None,
+        owners: Column | None = None,
+        extracted: Sequence[Extracted] = (),
+    ) -> None:
+        self._records, self._unwrapped, self._extracted = records, unwrapped, extracted
+        self._own_points = [each for each in extracted if each.name not in OWN_FIELDS]
+        self._columns: dict[str, Column] = {}
+        self._strings: dict[str, list[str]] = {}
+        self.rows_before: Column = np.arange(len(records) + 1)
+        """A running count of rows before each record, and after the last."""
+        if owners is not None:
+            own = np.bincount(owners, minlength=len(records))
+            self.rows_before = np.append(0, np.maximum(own, 1).cumsum())
+            self._sources = self.by_row(np.arange(len(records)))  # among the records, and then the unwrapped
+            self._sources[self.by_row(own > 0)] = len(records) + np.arange(len(owners))
+
+    def by_row(self, column: Column) -> Column:
+        """Given a value for each record."""
+        return np.repeat(column, np.diff(self.rows_before)) if self._unwrapped else column
+
+    def has(self, name: str) -> bool:
+        """False if no statement has this field."""
+        parsed = self._records.has(name) or (self._unwrapped is not None and self._unwrapped.has(name))
+        return parsed or any(each.name == name for each in self._extracted)
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._columns:
+            if self._own_points and name in ("points", *POINT_COLUMNS):
+                self._merge_points()
+            else:
+                self._columns[name] = self._with_own(name, self._read(name))
+        return self._columns[name]
+
+    def strings(self, name: str) -> list[str]:
+        """What a column of text holds indices of."""
+        self[name]
+        return self._strings[name]
+
+    def unwrapped_texts(self, rows: Column) -> list[bytes | None]:
+        """The text of each of these statements, or None where it is its record's."""
+        if self._unwrapped is None:
+            return [None] * len(rows)
+        (text, offsets), numbers = (
+            self._unwrapped.column(),
+            (self._sources[rows] - len(self._records)).tolist(),
+        )
+        return [None if n < 0 else text[offsets[n] : offsets[n + 1]].tobytes().rstrip() for n in numbers]
+
+    @cached_property
+    def _point_sources(self) -> Column:
+        assert self._unwrapped
+        counts = np.append(self._records["points"], self._unwrapped["points"])
+        own = counts[self._sources]
+        shifts = (counts.cumsum() - counts)[self._sources] - (own.cumsum() - own)
+        sources: Column = np.repeat(shifts, own) + np.arange(own.sum())
+        return sources
+
+    def _read(self, name: str) -> Column:
+        column, texts = self._records[name], name in (*TEXT_COLUMNS, "key", "unit")
+        strings = self._strings[name] = list(self._records.strings(name)) if texts else []
+        if self._unwrapped is None:
+            return column
+        more = self._unwrapped[name]
+        if texts:
+            more = np.where(more < 0, more, more + len(strings))
+            strings += self._unwrapped.strings(name)
+        if name == "flags":  # only a record is ever blank
+            return (
+                self.by_row(column & BLANK)
+                | np.append(column, more & ~BLANK | (more & BLANK) * SILENT)[self._sources]
+            )
+        merged: Column = np.append(column, more)[
+            self._point_sources if name in POINT_COLUMNS else self._sources
+        ]
+        return merged
+
+    def _with_own(self, name: str, column: Column) -> Column:
+        for each in self._extracted:
+            if each.name == name and name in OWN_FIELDS:
+                column, strings = column.copy(), self._strings[name]
+                column[self.rows_before[each.rows]] = each.values + (len(strings) if each.texts else 0)
+                strings += each.texts
+        return column
+
+    def _merge_points(self) -> None:
+        """An extractor's points replace those of the same name that their records have so far."""
+        counts = self._read("points")
+        points = [np.repeat(np.arange(len(counts)), counts), *map(self._read, POINT_COLUMNS)]
+        keys, units = self._strings["key"], self._strings["unit"]
+        for each in self._own_points:
+            named = np.array(
+                [each.name in ("_".join(key.split()), key.removeprefix(OWN)) for key in keys], bool
+            )
+            kept = ~(named[points[1]] & np.isin(points[0], self.rows_before[each.rows]))
+            numbers = (np.full(len(each.rows), len(strings), np.int32) for strings in (keys, units))
+            added = self.rows_before[each.rows], *numbers, each.values
+            points = [np.append(old[kept], new) for old, new in zip(points, added, strict=True)]
+            keys.append(OWN + each.name)
+            units.append(each.unit)
+        order = np.argsort(points[0], kind="stable")
+        self._columns["points"] = np.bincount(points[0], minlength=len(counts)).astype(np.int32)
+        self._columns.update(zip(POINT_COLUMNS, (column[order] for column in points[1:]), strict=True))
