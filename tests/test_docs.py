@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from logsearch.cli import COMMANDS
+from logsearch.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,62 +6,30 @@ import sys
 import warnings
 
 from logsearch.api import Archive
+from logsearch.cli.commands import with_command_first
 from logsearch.cli.output import note, pipe_closed
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime import native
 
-# Each command is the attribute of that name in its module, which loads only when the command runs.
-COMMANDS = {
-    "search": "search",
-    "cat": "search",
-    "index": "indexing",
-    "reindex": "indexing",
-    "verify": "maintenance",
-    "rm": "maintenance",
-    "doctor": "doctor",
-    "formats": "formats",
-    "explain": "formats",
-    "runs": "listing",
-    "metrics": "listing",
-    "config": "listing",
-    "sql": "sql",
-    "export": "sql",
-    "plot": "plot",
-    "why": "why",
-    "nccl": "nccl",
-    "patterns": "patterns",
-    "diff": "diff",
-    "stages": "stages",
-    "show": "show",
-}
 
-
-def _plain_search(arguments: list[str]) -> tuple[Archive, str, list[str]] | None:
-    """The index, query and runs of a search with no other flag. Importing click would be a third of its time."""
-    words: list[str] = []
-    options: dict[str, list[str]] = {"--index": [], "--run": []}
-    rest = iter(arguments)
-    for argument in rest:
-        value = next(rest, "") if argument in options else argument
-        if not value or value.startswith("-"):
-            return None
-        options.get(argument, words).append(value)
-    named = words[:1] == ["search"] and not (
-        options["--run"] and arguments.index("--run") < arguments.index("search")
-    )
-    if len(words) == named or (not named and words[0] in COMMANDS) or len(options["--index"]) > 1:
+def _plain_search(arguments: list[str]) -> int | None:
+    """Runs a search whose arguments need no more than `read_plainly`. Importing click would be a third of its time."""
+    if arguments[:1] != ["search"]:
         return None
-    return Archive(*options["--index"]), " ".join(words[named:]), options["--run"]
+    from logsearch.cli.finding import Misuse, find
+    from logsearch.cli.flags import read_plainly
+
+    if (values := read_plainly(arguments[1:])) is None:
+        return None
+    try:
+        return 0 if find(Archive(values.pop("archive")), **values) else 1
+    except Misuse:  # which click explains
+        return None
 
 
 def _run() -> int:
     try:
-        if plain := _plain_search(sys.argv[1:]):
-            from logsearch.cli.finding import find
-
-            archive, query, runs = plain
-            status = 0 if find(archive, [query], {"run": runs}) else 1
-        else:
+        if (status := _plain_search(with_command_first(sys.argv[1:]))) is None:
             from logsearch.cli.group import run
 
             status = run()

@@ -1,13 +1,13 @@
-"""Runs a search and prints its answer in the form asked for. It needs click only for a hint."""
+"""Runs a search and prints its answer in the form asked for. It does without click."""
 
-import shlex
 import sys
 from itertools import pairwise
 from typing import Any
 
 from logsearch.api import Archive
 from logsearch.api.searching import make_request
-from logsearch.cli import COMMANDS
+from logsearch.cli.commands import COMMANDS
+from logsearch.cli.flags import TAKE_VALUES
 from logsearch.cli.hits import print_grouped, print_plain
 from logsearch.cli.output import harmless, note, print_rows, write
 from logsearch.runs.finding import as_hits, matches
@@ -20,11 +20,15 @@ from logsearch.store.word_index import ANYTHING
 _HINT_STRETCHES, _HINT_SEGMENTS = 32, 64  # how much a hint may read
 
 
+class Misuse(Exception):
+    """Flags that make no sense together. Nothing has been printed."""
+
+
 def _retyped(typed: str, loose: str) -> str:
     """This command with another query. A flag's value may be the same text, and stays."""
-    from logsearch.cli.search import search
+    import shlex
 
-    flags = search.value_flags() - {"-e"}
+    flags = TAKE_VALUES - {"-e"}
     changes = dict(zip([typed, *typed.split()], [loose, *loose.split()], strict=True))
     arguments = [word if flag in flags else changes.get(word, word) for flag, word in pairwise(sys.argv)]
     return shlex.join(["logsearch", *(arguments if arguments != sys.argv[1:] else [loose])])
@@ -55,19 +59,28 @@ def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
 
 def find(
     archive: Archive,
-    queries: list[str],
-    options: dict[str, Any],
     *,
-    count: bool = False,
-    list_runs: bool = False,
-    count_by: str | None = None,
-    missing: str | None = None,
-    before: int = 0,
-    after: int = 0,
-    output_format: str | None = None,
+    words: tuple[str, ...],
+    others: tuple[str, ...],
+    count: bool,
+    list_runs: bool,
+    count_by: str | None,
+    missing: str | None,
+    before: int | None,
+    after: int | None,
+    context: int | None,
+    output_format: str | None,
+    unused: bool,
+    **options: Any,
 ) -> bool:
-    """Returns whether anything was found. `options` are those of `make_request`."""
+    """Takes what the flags give, and returns whether anything was found. `options` are those of `make_request`."""
+    queries = [*([" ".join(words)] if words else []), *others]
     request = make_request(queries, **options)
+    if not any(queries) and not (request.filters or request.runs or options["exclude"] or count or count_by):
+        raise Misuse("give a query or a filter; `logsearch '*'` prints every record")
+    if sum(map(bool, (count, list_runs, count_by, missing))) > 1:
+        raise Misuse("-c, -l, --count-by and --missing exclude one another")
+    before, after = ((context or 0) if each is None else each for each in (before, after))
     found: int
     with archive._snapshot() as snapshot:
         if count:
@@ -95,7 +108,7 @@ def find(
             not found
             and len(queries) == 1
             and request.limit != 0
-            and not (options.get("fixed") or options.get("regex"))
+            and not (options["fixed"] or options["regex"])
         ):
             sys.stdout.flush()
             _hint(snapshot, queries[0], options)

@@ -5,7 +5,7 @@ import importlib
 import click
 
 from logsearch import __version__
-from logsearch.cli import COMMANDS
+from logsearch.cli.commands import COMMANDS, with_command_first
 from logsearch.cli.output import pipe_closed
 
 
@@ -20,16 +20,7 @@ class _Commands(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Lets `--index` stand before the command, and makes `search` the default command."""
-        leading = 2 if args[:1] == ["--index"] else int(bool(args) and args[0].startswith("--index="))
-        index, rest = args[:leading], args[leading:]
-        if rest and rest[0] in COMMANDS:
-            args = [rest[0], *index, *rest[1:]]
-        elif args and rest[:1] not in (["-h"], ["--help"], ["--version"]):
-            args = ["search", *args]
-        else:
-            args = rest
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, with_command_first(args))
 
     def invoke(self, ctx: click.Context) -> object:
         try:

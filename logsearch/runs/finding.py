@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 from logsearch.search.filters import Filters
@@ -48,11 +48,15 @@ def matches(
     It gives up after `most` stretches. If `limited`, the caller wants only the first hits.
     """
     blocks = Scan(snapshot, query, filters, most=most).found(runs, done, limited)
-    if filters and filters.need_fields:
+    return _selected(snapshot, blocks, filters) if filters and filters.need_fields else blocks
+
+
+def _selected(snapshot: Snapshot, blocks: Iterator[Found], filters: Filters) -> Iterator[Found]:
+    """Loads NumPy only once there is a record to look at."""
+    for first in blocks:
         from logsearch.runs.selection import selected
 
-        return selected(snapshot, blocks, filters)
-    return blocks
+        yield from selected(snapshot, chain([first], blocks), filters)
 
 
 def as_hits(snapshot: Snapshot, blocks: Iterable[Found], fields: bool) -> Iterator[Hit]:

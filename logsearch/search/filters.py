@@ -35,6 +35,11 @@ class Test(NamedTuple):
     compare: Callable[[Any, Any], Any]
     value: float
 
+    @property
+    def of_bars(self) -> bool:
+        """Whether it may name a progress bar's series, whose names and values no record spells."""
+        return self.name.startswith("bar") or any(mark in self.name[:4] for mark in "*?[")
+
     def holds(self, values: Any) -> Any:
         """For a float or an array of them. `=nan` finds NaN, which no other comparison but `!=` does."""
         if self.value != self.value and self.compare in (operator.eq, operator.ne):

@@ -7,30 +7,36 @@ import re
 from logsearch.columns import FIXED_STRINGS
 from logsearch.search import plan
 from logsearch.search.filters import Filters, Test
-from logsearch.search.program import Literal
+from logsearch.search.program import Condition, Literal
 from logsearch.search.query import Query
 from logsearch.store.catalog import Snapshot
+from logsearch.store.word_index import Need
 
 _UNSPELLED = " ".join(FIXED_STRINGS)
+# To the kernels, NaN is one of these words. The tail of an escape that is spelled out may cling to its start.
+_NAN_WORD = Need("regex", "[0-9]*[a-z]?nan(ms)?")
+_NAN: Condition = [[(Literal(text, True, ends_word=True),) for text in (b"nan", b"nanms")]]
 
 
-def _name_part(name: str) -> str:
+def _name_part(test: Test) -> str:
     """Letters that every key of this name or glob has. Bars and fixed keys have names that no record spells."""
-    if "[" in name or name.startswith("bar") or re.search(r"[*?]", name[:4]):
+    if "[" in test.name or test.of_bars:
         return ""
-    longest = max(re.findall("[A-Za-z]+", name), key=len, default="")
+    longest = max(re.findall("[A-Za-z]+", test.name), key=len, default="")
     return "" if longest in _UNSPELLED else longest.removesuffix("s")  # `GPU(s)` is named `GPUs`
 
 
-def _spelled(test: Test, own_names: bool) -> list[str]:
-    texts = ["nan"] if test.compare is operator.eq and math.isnan(test.value) else []
-    return texts if own_names else [*texts, *filter(None, [_name_part(test.name)])]
+def _is_nan(test: Test) -> bool:
+    return test.compare is operator.eq and math.isnan(test.value)
 
 
 def narrowed(snapshot: Snapshot, query: Query, filters: Filters) -> Query:
     if not filters.tests:
         return query
-    own_names = snapshot.has_own_extractors()
-    texts = [text for test in filters.tests for text in _spelled(test, own_names)]
-    need = plan.all_of(plan.containing(text, True, True) for text in texts)
-    return query.requiring([[(Literal(text.encode(), True),)] for text in texts], need)
+    nan = any(map(_is_nan, filters.tests))
+    if snapshot.has_own_extractors():  # which name and delimit values as they like
+        texts, nan = ["nan"] * nan, False
+    else:
+        texts = [part for test in filters.tests if (part := _name_part(test))]
+    need = plan.all_of([_NAN_WORD] * nan + [plan.containing(text, True, True) for text in texts])
+    return query.requiring(_NAN * nan + [[(Literal(text.encode(), True),)] for text in texts], need)

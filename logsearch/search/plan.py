@@ -16,6 +16,7 @@ _ADDRESS = re.compile(
 _QUANTITY = re.compile(rf"[0-9]{{{UNIT_DIGITS - 1},}}([0-9][a-z]{{1,{UNIT_LETTERS}}})")
 _PART_OF_QUANTITY = re.compile(rf"[0-9]+[a-z]{{1,{UNIT_LETTERS}}}")
 _SHORTEST_FRAGMENT = 3  # a shorter one is in every stretch, and costs a walk through the dictionary
+_LONGEST_JOINED = 8  # beyond it, one automaton for two regexes has more states than tantivy allows
 _MOST_NEEDS = 32
 _ONE_WAY_CASES = (
     "\u00b5\u03c2\u1e9e\u2126\u212b"  # micro, final sigma, ẞ, ohm, ångström: no letter maps to them
@@ -61,8 +62,11 @@ def _word(word: str, open_start: bool, open_end: bool) -> Need:
     if not open_start:
         return Need("regex", f"{word}[a-z0-9]*")
     # A word that was cut short may hold the fragment in the part that is missing.
-    inside = Need("regex", f"[a-z0-9]*{word[:24]}" + ("[a-z0-9]*" if open_end or len(word) > 24 else ""))
-    return any_of([inside, Need("regex", f"[a-z0-9]{{{LONG_WORD}}}")])
+    inside = f"[a-z0-9]*{word[:24]}" + ("[a-z0-9]*" if open_end or len(word) > 24 else "")
+    cut, itself = f"[a-z0-9]{{{LONG_WORD}}}", (Need("word", word),)
+    if len(word) <= _LONGEST_JOINED:
+        return Need("walk", f"{inside}|{cut}", itself)
+    return any_of([Need("walk", inside, itself), Need("walk", cut, itself)])
 
 
 def _needs(text: str, open_start: bool, open_end: bool) -> Iterator[Need]:

@@ -1,6 +1,5 @@
 """Runs a query on one stretch. Templates decide what they can, and only hits and doubtful records are rebuilt."""
 
-from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -64,23 +63,23 @@ def sift(
     unpacked = _judged(stretch, query, memory)
     if unpacked is None or not (query.exact or _refine(unpacked, query)):
         return None
-    (_, records, levels), blocks = stretch, len(stretch.records) - 1
-    code, firsts, templates, count = unpacked.code, unpacked.firsts, unpacked.templates, unpacked.count
-    unpacked.read_numbers()
-    marked = unpacked.marked
-    unsure = not query.exact and (marked or not query.blind)
-    least = BY_RECORD if counting and not unsure else YES
-    if code.plan_hits(templates, count, least, memory("needs", 16)):
+    before = unpacked.pick_records(stretch.records, stretch.levels() if level else b"", level)
+    if not before[-1]:
+        return None
+    if counting and query.blind and not unpacked.marked:
+        return Hits(before)
+    unsure = not query.exact and (unpacked.marked or not query.blind)
+    least, blocks = BY_RECORD if counting and not unsure else YES, len(before) - 1
+    code, templates, rows = unpacked.code, unpacked.templates, memory("hits", 0)
+    size = code.plan_hits(templates, rows, before[-1], least, memory("needs", 8))
+    if any(memory.view("needs", 8)):
+        unpacked.read_numbers()
         unpacked.read_digits(least)
-    most_hits, most_bytes = memory.view("needs", 16).cast("q")
-    own_levels = levels().ljust(unpacked.records, b"\0") if level else b""
-    size = code.collect_hits(
-        firsts, unpacked.varies, unpacked.digits, templates, unpacked.which, memory.zeros("seen", 4 * count),
-        *query.programs[1], least, own_levels, level,
-        records.tobytes(), opens_file() if marked else bytes(blocks), blocks, memory("spare", 0),
-        memory("before", 4 * (blocks + 1)), memory("hits", HIT_BYTES * most_hits), memory("text", most_bytes + PADDING),
+    size = code.rebuild_hits(
+        unpacked.firsts, unpacked.varies, unpacked.digits, templates, *query.programs[1], least,
+        opens_file() if unpacked.marked else bytes(blocks), blocks, before.buffer_info()[0], rows,
+        memory("text", 2 * size + PADDING),
     )  # fmt: skip
-    before = array("i", bytes(memory.view("before", 4 * (blocks + 1))))
     if least == BY_RECORD or not before[-1]:
         return Hits(before) if before[-1] else None
     hits = Hits(before, bytes(memory.view("hits", HIT_BYTES * before[-1])), bytes(memory.view("text", size)))

@@ -31,6 +31,8 @@ _CHUNK_SLOTS = 1024
 
 
 class BlockSegment(Segment):
+    WALK_COST = 1 / 30
+
     @cached_property
     def blocks(self) -> BlockTable:
         rows = self._numbers("blocks", self._recounted)
@@ -74,7 +76,8 @@ class BlockSegment(Segment):
                 key, self.tables(number), 8 << 20
             )
             start = tables.first_records[tables.blocks.index(number)]
-            return bytes((tables["level"][start : start + source.templates] + 1).astype("uint8"))
+            own = (tables["level"][start : start + source.templates] + 1).astype("uint8")
+            return bytes(own).ljust(source.templates, b"\0")
 
         source = Streams.plain(self.text(number))
         return Stretch(source, array("Q", (0, source.templates)), levels)
@@ -106,6 +109,16 @@ class BlockSegment(Segment):
             chunk, slot = divmod(number_slot(digits, count_chunks(stored) * _CHUNK_SLOTS), _CHUNK_SLOTS)
             bits = int.from_bytes(unpack_chunk(stored, chunk)[8 * slot : 8 * slot + 8], "little")
             found += [block for block in group if bits >> 64 * blocks.index(block) // len(blocks) & 1]
+        return found
+
+    def passing(self, among: Sequence[int], minutes: range | None, level: int) -> Sequence[int]:
+        if not level:
+            return among
+        found = []
+        for blocks, group in groupby(among, self.table_blocks):
+            tables = self.tables(blocks[0])
+            having = set(tables["block"][tables["level"] + 1 >= level].tolist())
+            found += [block for block in group if block - blocks.start in having]
         return found
 
     def tables(self, block: int) -> Tables:

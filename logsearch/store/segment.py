@@ -106,6 +106,9 @@ class _Reader(FileIO):
 
 
 class Segment(ABC):
+    WALK_COST = 1 / 3
+    """What a walk through the whole dictionary of words takes, as a share of searching all the stretches."""
+
     def __init__(self, root: str, info: SegmentInfo, workspace: Workspace) -> None:
         self.info, self.workspace = info, workspace
         self.path = segment_path(root, info.name)

@@ -15,9 +15,12 @@ HEAP_PER_THREAD = 32 << 20
 
 
 class Need(NamedTuple):
-    """What a stretch's words must satisfy: a word, a number, a regex over words, or all or any of other needs."""
+    """What a stretch's words must satisfy: a word, a number, a regex over words, or all or any of other needs.
 
-    kind: Literal["word", "number", "regex", "all", "any"]
+    A "walk" is a regex that has to be tried on every word. Its one part is a cheap need that implies it.
+    """
+
+    kind: Literal["word", "number", "regex", "walk", "all", "any"]
     text: str = ""
     parts: tuple["Need", ...] = ()
 
@@ -37,8 +40,8 @@ SCHEMA = _schema()
 
 @lru_cache(maxsize=1024)
 def _compiled(need: Need) -> tantivy.Query | None:
-    """None if a number is needed, which is not for tantivy to find."""
-    if need.kind == "number":
+    """None if it takes a number, which is not for tantivy to find, or a walk, which may not be worth its cost."""
+    if need.kind in ("number", "walk"):
         return None
     if need.kind == "word":
         return tantivy.Query.term_query(SCHEMA, "words", need.text, "basic")
@@ -137,20 +140,29 @@ def _search(segment: Segment, query: tantivy.Query, thorough: bool) -> list[int]
     return [stretch for stretch, _ in found.hits]
 
 
-def find_stretches(segment: Segment, need: Need, thorough: bool) -> Sequence[int]:
-    """The stretches that may satisfy the need, in order. `thorough` is as in `check_words`."""
-    if need == ANYTHING:
-        return range(len(segment.first_blocks) - 1)
+def find_stretches(
+    segment: Segment, need: Need, thorough: bool, among: Sequence[int] | None = None
+) -> Sequence[int]:
+    """Those of these stretches, or of all, that may satisfy the need, in order. `thorough` is as in `check_words`."""
+    count = len(segment.first_blocks) - 1
+    among = range(count) if among is None else among
+    if need == ANYTHING or not among:
+        return among
     if (query := _compiled(need)) is not None:
-        return _search(segment, query, thorough)
+        found = _search(segment, query, thorough)
+        return found if len(among) == count else sorted(set(found).intersection(among))
+    if need.kind == "number":
+        return segment.with_number(need.text, among)
+    if need.kind == "walk":
+        doubtful = len(among) - len(find_stretches(segment, need.parts[0], thorough, among))
+        if doubtful <= count * segment.WALK_COST:
+            return among
+        return find_stretches(segment, Need("regex", need.text), thorough, among)
     if need.kind == "any":
-        return sorted({each for part in need.parts for each in find_stretches(segment, part, thorough)})
-    parts = need.parts or (need,)
-    words = Need("all", parts=tuple(part for part in parts if _compiled(part) is not None))
-    found = find_stretches(segment, words, thorough)
-    for part in parts:
-        if part.kind == "number":
-            found = segment.with_number(part.text, found)
-        elif found and part not in words.parts:
-            found = sorted(set(found).intersection(find_stretches(segment, part, thorough)))
-    return found
+        return sorted(
+            {each for part in need.parts for each in find_stretches(segment, part, thorough, among)}
+        )
+    words = Need("all", parts=tuple(part for part in need.parts if _compiled(part) is not None))
+    for part in words, *(part for part in need.parts if part not in words.parts):
+        among = find_stretches(segment, part, thorough, among)
+    return among

@@ -8,7 +8,9 @@ import threading
 import pytest
 
 from logsearch import Archive
-from logsearch.cli import COMMANDS
+from logsearch.cli import flags
+from logsearch.cli.commands import COMMANDS
+from logsearch.cli.search import search
 from logsearch.indexer.build import builder
 from logsearch.search import threads
 
@@ -78,12 +80,35 @@ def test_output_in_a_pipe(cli, archive, arguments, lines):
         "three --run none",
         "search",
         "absent",
+        "-c",
+        "-c -l three",
+        "-c runs",
+        "-F hre -i -n -s",
+        "-E t.ree -m 1 --csv --json",
+        "room -C 1 -A 0",
+        "room -m x",
+        "room --missing colour",
+        "--rank 3 --rank 4 --level error --count-by run",
+        "-e three -e room --not no -l",
+        "--where loss>1 --where loss<9",
+        "--json",
     ],
 )
 def test_the_quick_way_in_answers_as_click_does(cli, archive, arguments):
     quick = cli(archive, *arguments.split())
     slow = cli(archive, f"--index={archive.path}", *arguments.split())  # a spelling that only click reads
     assert (quick.returncode, quick.stdout, quick.stderr) == (slow.returncode, slow.stdout, slow.stderr)
+
+
+@pytest.mark.parametrize(
+    "flag", [*flags.SEARCH, flags.RUN, *flags.FILTERS, *flags.FORMATS], ids=lambda flag: flag.spellings
+)
+def test_each_flag_is_read_as_click_reads_it(flag):
+    values = [[]] * 2 if flag.kind == "switch" else [[value] for value in flag.choices or ("7", "08")]
+    for spelling in flag.spellings.split():
+        for arguments in [spelling, *values[0]], ["a", spelling, *values[0], "b", spelling, *values[1]]:
+            quick, slow = flags.read_plainly(arguments), search.make_context("search", [*arguments]).params
+            assert {**quick, "archive": None} == {**slow, "archive": None}
 
 
 @pytest.mark.parametrize("line", ["-" * 40, "--lr=0.1 --seed=2 \\", "- item", "--rank 3 of 8"])

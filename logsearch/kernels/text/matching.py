@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from logsearch.kernels.runtime.bits import at, first_one, item, low_bits, plus
+from logsearch.kernels.runtime.bits import at, first_one, item, load, low_bits, plus
 from logsearch.kernels.runtime.source import Bytes, Ints, Longs, kernel, routine, shared
 from logsearch.kernels.runtime.wide import copy, marks_equal
 from logsearch.kernels.text.chars import ALNUM, WHITE, has, is_a, peek, peek_back, skip, skip_to
@@ -39,10 +39,12 @@ from logsearch.kernels.text.layout import (  # fmt: skip
     TEXT_SIZE,
     TEXT_START,
     VERDICT,
-    YES,
 )
 from logsearch.kernels.text.rebuilding import BOM, cell, rebuild_record
 from logsearch.kernels.text.records import copy_visible
+
+_OF_TEMPLATE, _RANK = TEXT_START, TEXT_SIZE
+"""What a hit's row holds until it has text: its template, and how many records of that come before it."""
 
 Terms = tuple[Ints, Bytes, int]
 """(parts, spellings, the first part to try)"""
@@ -158,19 +160,50 @@ def list_templates(firsts: Bytes, templates: Ints, count: int, chosen: Ints, tex
 
 
 @routine
-def plan_hits(templates: Ints, count: int, least: int, needs: Longs) -> int:
-    """For rebuilding the templates whose verdict is `least` or more: `needs` gets the most records and bytes.
+def pick_records(
+    numbers: Bytes, width: int, templates: Ints, count: int, records: Longs, blocks: int,
+    levels: Bytes, least_level: int, before: Ints, hits: Ints,
+) -> int:  # fmt: skip
+    """Writes a row for each record that has the level and whose template may match. Returns -1 for bad numbers.
 
-    Returns whether that takes digits.
+    `records` and `before` count the records and the rows before each block.
     """
-    records = size = later = 0
+    mask, begun, picked = low_bits(8 * width), 0, 0
     for template in range(count):
+        templates[TEMPLATE * template + MEMBERS] = 0
+    for block in range(blocks):
+        before[block], first, line = picked, records[block] - records[0], 0
+        for record in range(first, records[block + 1] - records[0]):
+            number = load(numbers, record * width) & mask
+            begun += 0 if number else 1
+            template = (number if number else begun) - 1
+            if template >= begun or begun > count:
+                return -1
+            if cell(templates, template, VERDICT) != NO:
+                row, rank = np.uint64(HIT * picked), cell(templates, template, MEMBERS)
+                templates[np.uint64(TEMPLATE * template + MEMBERS)] = rank + 1
+                hits[row + np.uint64(SLOT)], hits[row + np.uint64(LINE)] = record - first, line
+                hits[row + np.uint64(_OF_TEMPLATE)], hits[row + np.uint64(_RANK)] = template, rank
+                picked += 0 if least_level and at(levels, record) < least_level else 1
+            line += cell(templates, template, FEED)
+    before[blocks] = picked
+    return 0 if begun == count else -1
+
+
+@routine
+def plan_hits(templates: Ints, hits: Ints, picked: int, least: int, needs: Longs) -> int:
+    """Returns the size of the picked records whose verdict is `least` or more.
+
+    `needs` gets whether rebuilding them takes digits.
+    """
+    size = later = 0
+    for hit in range(picked):
+        template = item(hits, HIT * hit + _OF_TEMPLATE)
         if cell(templates, template, VERDICT) >= least:
-            records += cell(templates, template, MEMBERS)
-            size += cell(templates, template, MEMBERS) * cell(templates, template, SIZE)
-            later |= cell(templates, template, MEMBERS) - 1
-    needs[0], needs[1] = records, size
-    return later
+            size += cell(templates, template, SIZE)
+            later |= item(hits, HIT * hit + _RANK)
+    needs[0] = later
+    return size
 
 
 @routine
@@ -185,55 +218,33 @@ def choose_chunks(templates: Ints, count: int, least: int, chunks: Bytes) -> int
 
 
 @routine
-def collect_hits(
-    firsts: Bytes, varies: Bytes, digits: Bytes, templates: Ints, which: Ints, seen: Ints,
-    parts: Ints, spellings: Bytes, entry: int, least: int, levels: Bytes, least_level: int,
-    records: Longs, opens_file: Bytes, blocks: int, spare: Bytes, before: Ints, hits: Ints, text: Bytes,
+def rebuild_hits(
+    firsts: Bytes, varies: Bytes, digits: Bytes, templates: Ints, parts: Ints, spellings: Bytes, entry: int,
+    least: int, opens_file: Bytes, blocks: int, before: Ints, hits: Ints, text: Bytes,
 ) -> int:  # fmt: skip
-    """Goes through the records in order. `records` and `before` count the records and hits before each block.
+    """Rebuilds the picked records whose verdict is `least` or more, and keeps the rows of those that match.
 
-    With `least` at YES, it writes each hit's row and its visible text, and returns the size of that.
-    At BY_RECORD it only counts, and rebuilds no more than it must.
+    Returns the size of their visible text. `text` has room for them all, twice over.
     """
-    count = to = 0
+    kept = to = first = 0
     for block in range(blocks):
-        before[block], first, line = count, records[block] - records[0], 0
-        for record in range(first, records[block + 1] - records[0]):
-            template = item(which, record)
-            verdict, feed = cell(templates, template, VERDICT), cell(templates, template, FEED)
-            line += feed
-            if verdict == NO:
-                continue
-            rank = item(seen, template)
-            seen[template] += 1
-            if least_level and at(levels, record) < least_level:
-                continue
+        last = item(before, block + 1)
+        for hit in range(first, last):
+            slot, template = item(hits, HIT * hit + SLOT), item(hits, HIT * hit + _OF_TEMPLATE)
+            verdict, start, end = cell(templates, template, VERDICT), to, to
             if verdict >= least:
-                start, size = to, cell(templates, template, SIZE) - 1
-                escaped = cell(templates, template, ESCAPED)
-                rebuild_record(
-                    spare if escaped else text,
-                    0 if escaped else to,
-                    templates,
-                    template,
-                    rank,
-                    (firsts, varies, digits),
-                )
-                end = copy_visible(text, to, spare, 0, size) if escaped else to + size
-                if (
-                    record == first
-                    and opens_file[block]
-                    and has(spare if escaped else text, 0 if escaped else to, size if escaped else end, BOM)
-                ):
-                    start += 3
+                size, escaped = cell(templates, template, SIZE) - 1, cell(templates, template, ESCAPED)
+                raw, rank = to + size if escaped else to, item(hits, HIT * hit + _RANK)
+                rebuild_record(text, raw, templates, template, rank, (firsts, varies, digits))
+                end = copy_visible(text, to, text, raw, raw + size) if escaped else to + size
+                start += 3 if slot == 0 and opens_file[block] and has(text, raw, raw + size, BOM) else 0
                 if verdict == BY_RECORD and not _matches(text, start, end, (parts, spellings, entry)):
                     continue
-                if least == YES:
-                    row, to = HIT * count, end
-                    hits[row + SLOT], hits[row + LINE] = record - first, line - feed
-                    hits[row + TEXT_START], hits[row + TEXT_SIZE] = start, end - start
-            count += 1
-    before[blocks] = count
+            row, to = HIT * kept, end
+            hits[row + SLOT], hits[row + LINE] = slot, hits[HIT * hit + LINE]
+            hits[row + TEXT_START], hits[row + TEXT_SIZE] = start, end - start
+            kept += 1
+        before[block + 1], first = kept, last
     return to
 
 

@@ -1,12 +1,13 @@
 """Reads one stretch with the routines of `rebuilding.py`, unpacking each stream only when it is needed."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.kernels.runtime import native
-from logsearch.kernels.text.layout import DIGIT_CHUNK, PADDING, TEMPLATE, number_width
+from logsearch.kernels.text.layout import DIGIT_CHUNK, HIT, PADDING, TEMPLATE, number_width
 
 MISBUILT_MESSAGE = (
     "a kernel's output did not give back the text, so it was not stored; please report this fault"
@@ -66,20 +67,45 @@ class Unpacked:
         self.marked = self._checked(
             self.code.find_firsts(self.firsts, len(self.firsts) - PADDING, self.templates, self.count)
         )
-        self.varies, self.digits = _PADDING, 0
+        self.varies, self.digits, self._numbered = _PADDING, 0, b""
 
     def _checked(self, result: int) -> int:
         if result < 0:
             raise self.source.damaged()
         return result
 
-    def read_numbers(self) -> None:
+    def _numbers(self) -> tuple[bytes, int]:
+        """The stream, and its width."""
         width = number_width(self.records, self.count)
-        numbers = b"".join((self.source.stream("numbers") if width else b"", _PADDING))
-        self._checked(len(numbers) - PADDING - width * self.records)
+        self._numbered = self._numbered or b"".join(
+            (self.source.stream("numbers") if width else b"", _PADDING)
+        )
+        self._checked(-abs(len(self._numbered) - PADDING - width * self.records))
+        return self._numbered, width
+
+    def pick_records(self, records: "array[int]", levels: bytes, level: int) -> "array[int]":
+        """Fills `memory`'s "hits" by the templates' verdicts. Returns their count before each block."""
+        self._checked(len(levels) - self.records if level else 0)
+        before, hits = array("i", bytes(4 * len(records))), self.memory("hits", 4 * HIT * self.records)
+        blocks = records.buffer_info()[0], len(records) - 1
+        self._checked(
+            self.code.pick_records(
+                *self._numbers(),
+                self.templates,
+                self.count,
+                *blocks,
+                levels,
+                level,
+                before.buffer_info()[0],
+                hits,
+            )
+        )
+        return before
+
+    def read_numbers(self) -> None:
         self.which = self.memory("which", 4 * self.records)
         self.size = self._checked(
-            self.code.read_numbers(numbers, width, self.records, self.templates, self.count, self.which)
+            self.code.read_numbers(*self._numbers(), self.records, self.templates, self.count, self.which)
         )
 
     def read_digits(self, least: int = 0) -> None:

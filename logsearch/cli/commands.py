@@ -1,0 +1,38 @@
+"""Which commands there are, and which of them some arguments ask for."""
+
+# Each command is the attribute of that name in its module, which loads only when the command runs.
+COMMANDS = {
+    "search": "search",
+    "cat": "search",
+    "index": "indexing",
+    "reindex": "indexing",
+    "verify": "maintenance",
+    "rm": "maintenance",
+    "doctor": "doctor",
+    "formats": "formats",
+    "explain": "formats",
+    "runs": "listing",
+    "metrics": "listing",
+    "config": "listing",
+    "sql": "sql",
+    "export": "sql",
+    "plot": "plot",
+    "why": "why",
+    "nccl": "nccl",
+    "patterns": "patterns",
+    "diff": "diff",
+    "stages": "stages",
+    "show": "show",
+}
+
+
+def with_command_first(arguments: list[str]) -> list[str]:
+    """Lets `--index` stand before the command, and makes `search` the default command."""
+    first = "".join(arguments[:1])
+    leading = 2 if first == "--index" else int(first.startswith("--index="))
+    index, rest = arguments[:leading], arguments[leading:]
+    if rest and rest[0] in COMMANDS:
+        return [rest[0], *index, *rest[1:]]
+    if arguments and rest[:1] not in (["-h"], ["--help"], ["--version"]):
+        return ["search", *arguments]
+    return rest

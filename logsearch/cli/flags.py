@@ -1,0 +1,95 @@
+"""The flags of `search`, declared once for click and for the quick way in. Other commands share some of them."""
+
+from typing import Any, Literal, NamedTuple
+
+from logsearch.runs.request import MAY_BE_MISSING
+
+
+class Flag(NamedTuple):
+    """A "switch" gives `value`, and a "count" a number. "texts" gives a tuple, and a "list" joins it with commas."""
+
+    spellings: str
+    name: str  # of the command's argument
+    kind: Literal["switch", "text", "count", "texts", "list"]
+    metavar: str | None
+    help: str
+    value: bool | str = True
+    choices: tuple[str, ...] = ()
+
+    def of(self, given: list[Any]) -> Any:
+        """The argument, from what each use of the flag gave."""
+        if self.kind == "texts":
+            return tuple(given)
+        if not given:
+            return False if self.kind == "switch" and self.value is True else None
+        return ",".join(given) if self.kind == "list" else given[-1]
+
+
+# fmt: off
+INDEX = Flag("--index", "archive", "text", "DIR", "The index. Default: $LOGSEARCH_INDEX, else the nearest .logsearch/.")
+RUN = Flag("--run", "run", "texts", "RUN", "Only this run: a name, a glob or part of a name. Repeatable.")
+FORMATS = (
+    Flag("--json", "output_format", "switch", None, "Print JSON Lines.", "json"),
+    Flag("--csv", "output_format", "switch", None, "Print CSV.", "csv"),
+)
+FILTERS = (
+    Flag("--rank", "rank", "list", "LIST", "Global ranks, such as 0,4-7."),
+    Flag("--device", "device", "list", "LIST", "CUDA devices."),
+    Flag("--channel", "channel", "list", "LIST", "NCCL channels."),
+    Flag("--peer", "peer", "list", "LIST", "The rank at the other end of a link."),
+    Flag("--step", "step", "list", "LIST", "Training steps, such as 100-200."),
+    Flag("--host", "host", "list", "GLOB", "Hosts."),
+    Flag("--transport", "transport", "list", "GLOB", "NCCL transports, such as 'NET/*'."),
+    Flag("--level", "level", "text", "LEVEL", "This level and worse: debug, info, warning, error, critical."),
+    Flag("--since", "since", "text", "TIME", "From this ISO 8601 time, or from this long ago (2h, 3d)."),
+    Flag("--until", "until", "text", "TIME", "Up to this time."),
+    Flag("--where", "where", "texts", "TEST", "Records with such a metric: 'grad_norm>100'."),
+)
+SEARCH = (
+    Flag("-F --fixed-strings", "fixed", "switch", None, "The query is one literal substring."),
+    Flag("-E --regex", "regex", "switch", None, "The query is a regular expression."),
+    Flag("-e", "others", "texts", "QUERY", "Any of these queries. Repeatable."),
+    Flag("--not", "exclude", "texts", "QUERY", "Drop records that match this."),
+    Flag("-s --case-sensitive", "match_case", "switch", None, "Match case."),
+    Flag("-i -n", "unused", "switch", None, "Accepted, as in grep; no effect."),
+    Flag("-c --count", "count", "switch", None, "Print the number of matching records."),
+    Flag("-l --list-runs", "list_runs", "switch", None, "Print the runs that match."),
+    Flag("--count-by", "count_by", "text", "FIELD[,FIELD]", "Count the matches by these fields."),
+    Flag("--missing", "missing", "text", None, "List those that printed no match.", choices=MAY_BE_MISSING),
+    Flag("-m --max-count", "limit", "count", "N", "Stop after N hits in all."),
+    Flag("-A --after-context", "after", "count", "N", "Also print N records after."),
+    Flag("-B --before-context", "before", "count", "N", "Also print N records before."),
+    Flag("-C --context", "context", "count", "N", "Both -A and -B."),
+)
+# fmt: on
+
+_SPELLED = {
+    spelling: flag
+    for flag in (*SEARCH, RUN, *FILTERS, *FORMATS, INDEX)
+    for spelling in flag.spellings.split()
+}
+TAKE_VALUES = frozenset(spelling for spelling, flag in _SPELLED.items() if flag.kind != "switch")
+
+
+def read_plainly(arguments: list[str]) -> dict[str, Any] | None:
+    """What click would make of a search's arguments. None unless each is a word, or a whole flag with a good value."""
+    words: list[str] = []
+    given: dict[str, list[Any]] = {flag.name: [] for flag in _SPELLED.values()}
+    rest = iter(arguments)
+    for argument in rest:
+        flag = _SPELLED.get(argument)
+        if flag and flag.kind == "switch":
+            given[flag.name].append(flag.value)
+            continue
+        value = next(rest, "") if flag else argument
+        if not value or value.startswith("-") or (flag and flag.choices and value not in flag.choices):
+            return None
+        if flag is None:
+            words.append(value)
+        elif flag.kind != "count":
+            given[flag.name].append(value)
+        elif value.isascii() and value.isdigit() and len(value) < 19:
+            given[flag.name].append(int(value))
+        else:
+            return None
+    return {"words": tuple(words), **{flag.name: flag.of(given[flag.name]) for flag in _SPELLED.values()}}
