@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from logsearch import Archive
 from logsearch.indexer.build import builder
 from tests.indexer import faults
+from tests.indexer.format1.build import INDEX
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names descriptors through /proc")
 STATUSES = {
@@ -26,6 +28,8 @@ STATUSES = {
 def prepare(site, case):
     """Two small segments; for an update three, so that it compacts, and logs that have moved on."""
     site.write("debug.log", site.lines("debug", 3))
+    if case == "convert":
+        return shutil.copytree(INDEX, site.archive.path)
     site.write("old.tar.gz", gzip.compress(site.tar({"old.log": site.lines("old", 3)})))
     for name in ("job.log", "eval.log", "sweep.log"):
         site.write(name, site.lines(name, 12)[:-5])
@@ -44,15 +48,23 @@ def shape(folder):
     )
 
 
+@pytest.mark.filterwarnings("ignore:other extractors")
 @pytest.mark.parametrize("fault", STATUSES)
-@pytest.mark.parametrize("case", ["create", "update", "reindex", "rm"])
+@pytest.mark.parametrize("case", ["create", "update", "reindex", "rm", "convert"])
 def test_a_fault_at_each_write_step(site, tmp_path, monkeypatch, case, fault):
     monkeypatch.setattr(builder, "SIZES", faults.SIZES)
     prepare(site, case)
-    change, start = case if case in faults.CHANGES else "index", site.archive.path
+    change, start = (
+        {"create": "index", "update": "index", "convert": "reindex"}.get(case, case),
+        site.archive.path,
+    )
     before = [] if case == "create" else site.stored()
     site.archive = Archive(tmp_path / "clean")
-    site.index(exclude="debug.log" if case == "rm" else None)
+    if case == "convert":
+        shutil.copytree(start, site.archive.path)
+        site.archive.reindex(engine="cpu")
+    else:
+        site.index(exclude="debug.log" if case == "rm" else None)
     after, answers = site.stored(), site.answers()
 
     command = [sys.executable, "-m", faults.__name__, fault, change, start, site.logs, tmp_path]

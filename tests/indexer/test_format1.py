@@ -1,11 +1,27 @@
 """An index that an earlier version wrote must always open."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from logsearch import Archive
+from logsearch.store import segment_writer
 from tests.indexer.format1.build import INDEX, LOGS
+
+pytestmark = pytest.mark.filterwarnings("error:.*damaged", "ignore:other extractors")
+
+
+@pytest.fixture
+def old(site):
+    site.archive = Archive(shutil.copytree(INDEX, site.archive.path, copy_function=shutil.copy))
+    return site
+
+
+def formats(site):
+    return sorted(
+        2 if (path / "stretches").exists() else 1 for path in Path(site.archive.path).glob("segments/*")
+    )
 
 
 def check(archive):
@@ -19,12 +35,61 @@ def check(archive):
     assert points == [(1, 2.5), *((step, round(1 / step, 4)) for step in range(1, 21))]
 
 
-@pytest.mark.filterwarnings("error:.*damaged", "ignore:other extractors")
-def test_the_kept_index_answers_and_can_be_changed(site):
-    site.archive = Archive(shutil.copytree(INDEX, site.archive.path, copy_function=shutil.copy))
-    check(site.archive)
-    site.write("new.log", "new\n")
-    assert site.index().files == 1
-    assert site.archive.reindex(engine="cpu").files == 4
-    check(site.archive)
-    assert site.archive.rm("old/tune") == ["old/tune"]
+def test_it_answers_takes_new_logs_and_is_converted_without_its_sources(old):
+    check(old.archive)
+    old.write("new.log", "new\n")
+    assert (old.index().files, formats(old)) == (1, [1, 1, 2])
+    check(old.archive)
+    assert (old.archive.reindex(engine="cpu").files, formats(old)) == (4, [2, 2, 2])
+    check(old.archive)
+
+
+def test_every_filter_answers_alike_before_and_after_conversion(old):
+    filters = {
+        "rank": 0,
+        "device": 1,
+        "channel": 2,
+        "peer": 0,
+        "step": "3-5",
+        "host": "oak*",
+        "transport": "P2P",
+    }
+    filters |= {
+        "level": "warning",
+        "since": "2025-03-04T10:00:15",
+        "until": "2025-03-04T10:00:02",
+        "where": "loss>0.4",
+    }
+
+    def answers():
+        each = [{name: value} for name, value in filters.items()]
+        return [(list(old.archive.search(**one)), old.archive.count(**one)) for one in each]
+
+    before = answers()
+    assert all(len(hits) == count > 0 for hits, count in before)
+    old.archive.reindex(engine="cpu")
+    assert answers() == before
+
+
+def test_its_small_segments_are_merged_with_new_ones(old):
+    for number in range(4):
+        old.write(f"{number}.log", "new\n")
+        assert old.index().problems == []
+    assert set(formats(old)) == {2}
+    check(old.archive)
+
+
+def test_a_run_is_removed_from_it(old):
+    kept = [file for file in old.stored() if "tune" not in file[0]]
+    assert old.archive.rm("old/tune") == ["old/tune"]
+    assert (old.stored(), old.holds(b"epoch"), old.archive.verify()) == (kept, False, [])
+
+
+def test_a_conversion_that_does_not_read_back_drops_nothing(old, monkeypatch):
+    segments, pack = old.segments(), segment_writer.pack
+    monkeypatch.setattr(
+        segment_writer, "pack", lambda data, *kind: pack(bytes(data).replace(b"loss", b"lost"), *kind)
+    )
+    assert len(old.archive.reindex(engine="cpu").problems) == 2
+    assert (old.segments(), old.leftovers()) == (segments, set())
+    check(old.archive)

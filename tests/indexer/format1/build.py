@@ -1,5 +1,7 @@
 """Builds the kept index of format 1: `python -m tests.indexer.format1.build`.
 
+It only runs at commit a4cf460, the last that wrote format 1, and from that commit's own copy of this file.
+
 That index stands for those that users have. A change that it cannot follow needs a new format number and a
 new folder beside this one, not a rebuild.
 """
@@ -13,7 +15,7 @@ from pathlib import Path
 
 from logsearch import Archive
 from logsearch.indexer.build import builder
-from logsearch.store.catalog import LOCK
+from logsearch.store.catalog import FORMAT, LOCK
 from logsearch.store.writer import open_writer
 
 INDEX = Path(__file__).parent / "index"
@@ -50,6 +52,8 @@ def build(logs):
 
 
 if __name__ == "__main__":
+    if FORMAT != 1:
+        raise SystemExit("this only runs at commit a4cf460")
     builder.SIZES = builder.Sizes(block=256)
     shutil.rmtree(INDEX, ignore_errors=True)
     with tempfile.TemporaryDirectory() as folder:
