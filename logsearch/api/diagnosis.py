@@ -26,8 +26,8 @@ class Diagnosis(ArchiveBase):
             return f"none at {self.path}; `logsearch index PATH` makes it"
         try:
             with self._snapshot() as snapshot:
-                query = "SELECT (SELECT count(*) FROM runs), count(*), total(size) FROM segments"
-                runs, segments, size = snapshot.db.execute(query).fetchone()
+                runs, sizes = len(snapshot.runs()), snapshot.segment_sizes()
+                segments, size = len(sizes), sum(sizes.values())
         except (LogsearchError, OSError) as error:
             return str(error)
         return f"{self.path} (runs: {runs:,}, segments: {segments:,}, bytes of text: {size:,.0f})"

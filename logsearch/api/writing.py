@@ -53,8 +53,9 @@ class Writing(ArchiveBase):
         from logsearch.indexer.build.extractors.file import checked_text, keep
         from logsearch.indexer.indexing import Indexing
         from logsearch.indexer.placing import Choice
-        from logsearch.indexer.schedule.runner import new_runner
-        from logsearch.indexer.sources.listing import Excludes, is_pipe, require_any
+        from logsearch.indexer.schedule.choosing import new_runner
+        from logsearch.indexer.sources.listing import is_pipe, require_any
+        from logsearch.indexer.sources.source import Excludes
         from logsearch.indexer.sources.urls import checked
         from logsearch.store.kept_formats import keep_formats
         from logsearch.store.writer import open_writer
@@ -92,7 +93,7 @@ class Writing(ArchiveBase):
         from logsearch.formats import checking
         from logsearch.indexer.build.extractors.file import checked_text, keep
         from logsearch.indexer.rewriting import reindex
-        from logsearch.indexer.schedule.runner import new_runner
+        from logsearch.indexer.schedule.choosing import new_runner
         from logsearch.store.kept_formats import keep_formats
         from logsearch.store.writer import open_writer
 
@@ -116,7 +117,7 @@ class Writing(ArchiveBase):
         from logsearch.store.verifying import verify
 
         with self._snapshot() as snapshot:
-            if stale_bytes(snapshot.db, self.path):
+            if stale_bytes(snapshot):
                 warnings.warn(
                     "other extractors built part of the index; run `logsearch reindex --stale`", stacklevel=2
                 )

@@ -5,7 +5,6 @@ commit is a state from which the next run can go on.
 """
 
 import os
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -13,11 +12,10 @@ from typing import TYPE_CHECKING
 from logsearch.indexer.changes.survey import Survey
 from logsearch.indexer.placing import Runs
 from logsearch.indexer.schedule.tasks import Job, JobsEnd, Reading, Resume
-from logsearch.indexer.sources.listing import Excludes, Source
 from logsearch.indexer.sources.naming import unrotated
+from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.unpacking import Findings, Log
 from logsearch.indexer.summary import Problem
-from logsearch.store.catalog import Piece
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.writer import Writer
 
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Built, Span
 
 _Row = tuple[object, ...]
-_LOG_COLUMNS = "run, rank, attempt, path, archive, unrotated, age, mtime, inode, head, encoding"
 
 
 class Tally:
@@ -68,7 +65,7 @@ class Committer:
         self._writer, self._runs, self._excludes, self._tally = writer, runs, excludes, tally
         self._open: dict[str, _Open] = {}
         self._added = ""
-        self._last_file: int = writer.db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
+        self._last_file = writer.last_file()
         self._files: list[_Row] = []
         self._pieces: list[_Row] = []
         self._sources: list[_Row] = []
@@ -76,17 +73,13 @@ class Committer:
 
     def _flush(self) -> None:
         self._runs.flush()
-        self._writer.insert(f"INSERT INTO files ({_LOG_COLUMNS}, id, size, lines)", self._files)
-        self._writer.insert("INSERT INTO pieces", self._pieces)
-        self._writer.insert("REPLACE INTO sources", self._sources)
+        self._writer.add_files(self._files)
+        self._writer.add_pieces(self._pieces)
+        self._writer.put_sources(self._sources)
         self._files, self._pieces, self._sources = [], [], []
 
-    def _edit(self) -> sqlite3.Connection:
-        self._flush()
-        return self._writer.edit()
-
     def _describe(self, source: Source, log: Log, run: int | None = None) -> _Row:
-        """The values of `_LOG_COLUMNS`."""
+        """The values of `bookkeeping.LOG_COLUMNS`."""
         _, path, mtime, inode, head, encoding = log
         first, age = unrotated(path)
         archive = None if path == source.path else len(os.fsencode(source.path))
@@ -96,7 +89,8 @@ class Committer:
 
     def record(self, surveys: Sequence[Survey]) -> None:
         """Moves stored files to the logs that they have become, and notes those that none has."""
-        db = self._writer.edit()
+        writer = self._writer
+        writer.edit()
         claims = [
             (survey.source, m.log, m.file) for survey in surveys for m in survey.matches or () if m.file
         ]
@@ -105,30 +99,24 @@ class Committer:
         }
         for survey in surveys:
             if survey.former and not survey.findings.problems and not survey.findings.moved:
-                gone = [(file.id,) for file in survey.former if file.id not in covering]
-                db.executemany("UPDATE files SET current = 0 WHERE id = ?", gone)
+                writer.retire_files(file.id for file in survey.former if file.id not in covering)
         left, kept = [], {}
         for source, log, file in claims:
             if file.path == log.path:
-                row = [log.mtime, log.inode, log.head, file.id]
-                db.execute("UPDATE files SET current = 1, mtime = ?, inode = ?, head = ? WHERE id = ?", row)
+                writer.refresh_file(file.id, log.mtime, log.inode, log.head)
                 continue
-            query = "SELECT r.id, r.family FROM files f JOIN runs r ON r.id = f.run WHERE f.id = ?"
-            run, family = db.execute(query, [file.id]).fetchone()
-            db.execute("DELETE FROM sources WHERE path = ?", [os.fsencode(file.source)])
+            run, family = writer.run_of(file.id)
+            writer.forget_source(file.source)
             if family in (None, self._runs.family(source, log.path)):
                 kept[file.id] = run
             else:
                 # Out of its run first, so that the run's name is free if the whole run has moved.
-                db.execute("UPDATE files SET run = 0 WHERE id = ?", [file.id])
+                writer.place_file(file.id, 0, None, None)
                 left.append(run)
         self._runs.drop_if_empty(left)
         for source, log, file in claims:
             if file.path != log.path:
-                values = [*self._describe(source, log, kept.get(file.id)), file.id]
-                db.execute(
-                    f"UPDATE files SET current = 1, ({_LOG_COLUMNS}) = ({'?, ' * 10}?) WHERE id = ?", values
-                )
+                writer.describe_file(file.id, self._describe(source, log, kept.get(file.id)))
         self._runs.drop_if_empty(kept.values())
         self._open = {survey.source.path: _Open(survey) for survey in surveys}
 
@@ -161,7 +149,7 @@ class Committer:
                 growth.cursors[start], growth.waiting[at] = at + span.size, (built.segment, span)
                 self._extend(state.source, log, growth)
                 if growth.waiting and growth.file:
-                    self._note_remnant(growth.file, built.segment.name)
+                    self._writer.add_remnant(growth.file, built.segment.name)
             elif growth.file is None and not start and not span.error:
                 self._add_file(state.source, log, 0, 0)
                 self._tally.files += 1
@@ -173,10 +161,6 @@ class Committer:
         self._last_file += 1
         self._files.append((*self._describe(source, log), self._last_file, size, lines))
         return self._last_file
-
-    def _note_remnant(self, file: int, segment: str) -> None:
-        """Text of the file lies in blocks of the segment that no piece names, and `rm` must know."""
-        self._writer.edit().execute("INSERT OR IGNORE INTO remnants VALUES (?, ?)", [file, segment])
 
     def _extend(self, source: Source, log: Log, growth: _Growth) -> None:
         """Publishes the waiting spans that follow on from the stored text."""
@@ -200,7 +184,8 @@ class Committer:
             growth.newlines += span.newlines
         lines = growth.newlines + (not span.ends_in_newline)
         if growth.file:
-            self._edit().execute("UPDATE files SET size = ?, lines = ? WHERE id = ?", [end, lines, file])
+            self._flush()
+            self._writer.set_size(file, end, lines)
         else:
             growth.file = self._add_file(source, log, end, lines)
         self._tally.files += not growth.counted
@@ -209,14 +194,12 @@ class Committer:
         growth.size, growth.end, growth.lines, growth.counted = end, end, lines, True
 
     def _drop_last_block(self, file: int, end: int) -> None:
-        db = self._edit()
-        query = "SELECT * FROM pieces WHERE file = ? ORDER BY start DESC"
-        piece = Piece._make(db.execute(query, [file]).fetchone())
-        db.execute("DELETE FROM pieces WHERE file = ? AND start = ?", [file, piece.start])
+        self._flush()
+        piece = self._writer.pop_last_piece(file)
         if piece.blocks > 1:
             self._writer.add_pieces([piece._replace(size=end - piece.start, blocks=piece.blocks - 1)])
-        if db.execute("SELECT 1 FROM pieces WHERE segment = ?", [piece.segment]).fetchone():
-            self._note_remnant(file, piece.segment)
+        if self._writer.has_pieces(piece.segment):
+            self._writer.add_remnant(file, piece.segment)
         else:
             self._writer.drop_segment(piece.segment)
 

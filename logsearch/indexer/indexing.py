@@ -14,9 +14,10 @@ from logsearch.indexer.placing import Choice, Runs
 from logsearch.indexer.schedule.planner import job_for, plan_tasks, text_size
 from logsearch.indexer.schedule.runner import Runner
 from logsearch.indexer.schedule.tasks import IndexTask
-from logsearch.indexer.sources.listing import Excludes, Listing, Source, is_pipe
+from logsearch.indexer.sources.listing import Listing, is_pipe
 from logsearch.indexer.sources.naming import uncompressed
 from logsearch.indexer.sources.objects import Objects
+from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.store.writer import Writer
 
@@ -34,10 +35,7 @@ class Indexing:
     def _pipes(self, paths: Sequence[str]) -> Iterator[Source]:
         """A pipe cannot be told from an earlier one, so each is a new file."""
         names = itertools.chain(["<stdin>"], (f"<stdin-{number}>" for number in itertools.count(2)))
-        query = "SELECT 1 FROM files WHERE path >= ? AND path < ?"
-        unused = (
-            n for n in names if not self._writer.db.execute(query, [n.encode(), f"{n}~".encode()]).fetchone()
-        )
+        unused = (name for name in names if not any(self._writer.files.starting_with(name)))
         for path in dict.fromkeys(filter(is_pipe, paths)):
             yield Source(next(unused), path, 1, None, time.time(), 0, 0)
 
@@ -135,5 +133,5 @@ class Indexing:
             unchanged=tally.unchanged,
             skipped=dict(tally.skipped),
             problems=sorted(set(tally.problems)),
-            stale_bytes=rewriting.stale_bytes(self._writer.db, self._writer.root),
+            stale_bytes=rewriting.stale_bytes(self._writer.snapshot),
         )

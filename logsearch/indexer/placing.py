@@ -7,10 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from logsearch.errors import LogsearchError
-from logsearch.indexer.changes.stored_files import HELD_BY_SOURCE, source_range
-from logsearch.indexer.sources.listing import Source, mark
 from logsearch.indexer.sources.naming import Naming, read_path, run_names
 from logsearch.indexer.sources.sniffing import has_log_name, has_packed_name
+from logsearch.indexer.sources.source import Source, mark
 from logsearch.store.writer import Writer
 
 _Placing = tuple[int, int | None, int | None, bool]
@@ -66,7 +65,7 @@ class _Table:
     """The catalog's runs, and those that are about to be written there."""
 
     def __init__(self, writer: Writer) -> None:
-        rows = writer.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
+        rows = writer.run_rows()
         self.by_name: dict[str, int] = {name: run for run, name, _ in rows}
         self.by_family: dict[int | None, int] = {family: run for run, _, family in rows}
         self.unwritten: list[tuple[int, str, int | None]] = []
@@ -95,7 +94,7 @@ class Runs:
 
     def flush(self) -> None:
         if self._loaded:
-            self._writer.insert("INSERT INTO runs (id, name, family)", self._loaded.unwritten)
+            self._writer.add_runs(self._loaded.unwritten)
             self._loaded.unwritten.clear()
 
     def _reserve_name(self, naming: Naming, family: int, depth: int) -> str:
@@ -157,29 +156,23 @@ class Runs:
     def regroup(self, sources: Iterable[Source]) -> None:
         """Applies the user's choice to what these sources have in the index already."""
         left = []
-        query = f"SELECT id, run, path FROM files WHERE {HELD_BY_SOURCE}"
         for source in sources if self.choice else ():
-            for file, run, path in self._writer.db.execute(query, source_range(source.path)).fetchall():
-                if self.chosen(source, os.fsdecode(path)) not in (None, run):
-                    row = [*self.place(source, os.fsdecode(path)), file]
-                    self._writer.edit().execute(
-                        "UPDATE files SET run = ?, rank = ?, attempt = ? WHERE id = ?", row
-                    )
-                    left.append(run)
+            for file in self._writer.files.of_source(source.path):
+                if self.chosen(source, file.path) not in (None, file.run):
+                    self._writer.place_file(file.id, *self.place(source, file.path))
+                    left.append(file.run)
         self.drop_if_empty(left)
 
     def drop_if_empty(self, runs: Iterable[int]) -> None:
-        query = "DELETE FROM runs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM files WHERE run = runs.id)"
         self.flush()
         for run in set(runs):
-            if self._writer.edit().execute(query, [run]).rowcount:
+            if self._writer.drop_run_if_empty(run):
                 self._loaded = None
 
     def settle_ranks(self) -> None:
         """A local rank is the global one on a single node, and a rank that two nodes claim is not global."""
         for run in self._unsettled:
-            rows = self._writer.db.execute("SELECT id, path FROM files WHERE run = ?", [run]).fetchall()
-            namings = {file: read_path(os.fsdecode(path)) for file, path in rows}
+            namings = {file.id: read_path(file.path) for file in self._writer.files.of_run(run)}
             nodes = defaultdict(set)
             for naming in namings.values():
                 if naming.node:
@@ -193,5 +186,5 @@ class Runs:
                     rank = None if several else naming.local_rank
                 else:
                     continue
-                self._writer.edit().execute("UPDATE files SET rank = ? WHERE id = ?", [rank, file])
+                self._writer.set_rank(file, rank)
         self._unsettled.clear()

@@ -5,17 +5,16 @@ Each replacement is one edit of the catalog, made when all of its new segments a
 
 import contextlib
 import json
-import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Container, Generator, Iterable, Iterator, Sequence
+from collections.abc import Container, Generator, Iterator, Sequence
 from itertools import chain
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.schedule.runner import Runner
 from logsearch.indexer.schedule.tasks import RewriteEnd, RewriteTask
 from logsearch.indexer.summary import Problem, Summary
-from logsearch.store.catalog import Piece, Run, open_segment
+from logsearch.store.catalog import Piece, Run, Snapshot, open_segment
 from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.writer import Writer
 
@@ -56,7 +55,7 @@ def _rewrite(
                     writer.drop_segment(info.name)
                 for info in {info.name: info for info, _ in new}.values():
                     writer.add_segment(info)
-                writer.add_pieces(piece for _, piece in new)
+                writer.add_pieces([piece for _, piece in new])
             yield None
 
 
@@ -74,10 +73,8 @@ def _rewrite_in_steps(
 
 def _merges(writer: Writer, block: int, segment: int, spared: Container[str]) -> Iterator[list[str]]:
     """Groups of segments to make one of. In tiers, a byte is rewritten once per tier, not once per update."""
-    query = """SELECT name, size, (SELECT total(p.size) FROM pieces p WHERE p.segment = name) FROM segments
-        WHERE size < ? OR name IN (SELECT segment FROM remnants) ORDER BY size, name"""
     tiers: dict[int, list[tuple[str, int]]] = defaultdict(list)
-    for name, size, live in writer.db.execute(query, [segment // _SMALL_SHARE]).fetchall():
+    for name, size, live in writer.small_or_worn(segment // _SMALL_SHARE):
         if name in spared:
             continue
         if size < segment // _SMALL_SHARE:
@@ -117,37 +114,29 @@ def compact(writer: Writer, runner: Runner) -> list[Problem]:
     return problems
 
 
-def stale_bytes(db: sqlite3.Connection, root: str) -> int:
+def stale_bytes(snapshot: Snapshot) -> int:
     """How much text was indexed by other extractors than those that would run now."""
     from logsearch.indexer.build.rules import extractors_version
 
-    query = "SELECT total(size) FROM segments WHERE extractors != ?"
-    return int(db.execute(query, [extractors_version(root)]).fetchone()[0])
-
-
-def _segments_of(writer: Writer, runs: Iterable[Run], table: str = "pieces") -> set[str]:
-    query = f"""SELECT DISTINCT name FROM json_each(?) r CROSS JOIN files f ON f.run = r.value
-        CROSS JOIN {table} t ON t.file = f.id JOIN segments ON name = t.segment"""
-    return {name for (name,) in writer.db.execute(query, [json.dumps([run.id for run in runs])])}
+    return sum(snapshot.segment_sizes(unless_by=extractors_version(snapshot.root)).values())
 
 
 def _due(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool) -> list[str]:
     """The segments to rebuild. They are noted in the catalog, so that the same request can go on later."""
     from logsearch.indexer.build.rules import extractors_version
 
-    names = set(writer.snapshot.segment_names()) if runs is None else _segments_of(writer, runs)
-    sizes = dict(writer.db.execute("SELECT name, size FROM segments"))
+    names = set(writer.snapshot.segment_names()) if runs is None else writer.segments_of(runs)
+    sizes = writer.snapshot.segment_sizes()
     runner.prepare(sum(sizes[name] for name in names))
-    query = "SELECT name FROM segments WHERE extractors != ?"
-    outdated = names & {name for (name,) in writer.db.execute(query, [extractors_version(writer.root)])}
+    outdated = names & set(writer.snapshot.segment_sizes(unless_by=extractors_version(writer.root)))
     scope = json.dumps(runs and [run.id for run in runs])
     if stale:
         return sorted(outdated)
-    if left := {name for (name,) in writer.db.execute("SELECT segment FROM due WHERE scope = ?", [scope])}:
+    if left := writer.due(scope):
         segments = map(writer.snapshot.segment, names - left - outdated)
         damaged = {found.info.name for found in segments if not all(map(found.intact, found.info.manifest))}
         names = left | outdated | damaged
-    writer.edit().executemany("REPLACE INTO due VALUES (?, ?)", [(name, scope) for name in names])
+    writer.set_due(names, scope)
     return sorted(names)
 
 
@@ -155,32 +144,21 @@ def reindex(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: b
     """Derives everything anew from the stored text of these runs, or of all."""
     began = time.monotonic()
     names = _due(writer, runner, runs, stale)
-    query = """SELECT count(*), total(lines) FROM files WHERE id IN
-        (SELECT file FROM json_each(?) CROSS JOIN pieces ON segment = value)"""
-    files, lines = writer.db.execute(query, [json.dumps(names)]).fetchone()
+    files, lines = writer.files_and_lines(names)
     tasks = [_task(writer, [name], recut=False) for name in names]
     problems = _rewrite_in_steps(writer, runner, tasks, quiet=False)
     if problems:
-        writer.edit().executemany("DELETE FROM due WHERE segment = ?", [(name,) for name in names])
+        writer.clear_due(names)
     writer.commit()
-    counts = files, sum(task.size for task in tasks), int(lines), time.monotonic() - began
-    left = stale_bytes(writer.db, writer.root)
+    counts = files, sum(task.size for task in tasks), lines, time.monotonic() - began
+    left = stale_bytes(writer.snapshot)
     return Summary(*counts, runner.engine, writer.size_on_disk(), 0, {}, problems, left)
 
 
 def remove(writer: Writer, runner: Runner, runs: Sequence[Run]) -> None:
     """Takes the runs out in one commit, rewriting the segments that they share with others."""
-    names = _segments_of(writer, runs) | _segments_of(writer, runs, "remnants")
-    files = "FROM files WHERE run IN (SELECT value FROM json_each(?))"
-    writer.edit().execute("DELETE FROM sources WHERE borrowed")  # a copy may now be the only one
-    for statement in (
-        f"DELETE FROM sources WHERE path IN (SELECT substr(path, 1, ifnull(archive, length(path))) {files})",
-        f"DELETE FROM pieces WHERE file IN (SELECT id {files})",
-        f"DELETE FROM remnants WHERE file IN (SELECT id {files})",
-        f"DELETE {files}",
-        "DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))",
-    ):
-        writer.edit().execute(statement, [json.dumps([run.id for run in runs])])
+    names = writer.segments_of(runs) | writer.segments_of(runs, remnants=True)
+    writer.drop_runs(runs)
     tasks = [_task(writer, [name], recut=False) for name in sorted(names)]
     for task in tasks:
         if not task.pieces:

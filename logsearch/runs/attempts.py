@@ -53,8 +53,7 @@ def _chains(snapshot: Snapshot, files: list[File]) -> list[list[File]]:
     """Groups the files that continue each other, oldest first: rotated logs, and versions of one path."""
     if len(files) < 2:
         return [[file] for file in files]
-    query = "SELECT id, coalesce(unrotated, path) FROM files WHERE run = ?"
-    logs = dict(snapshot.db.execute(query, [files[0].run.id]))
+    logs = snapshot.logs_of(files[0].run)
     return [list(series) for _, series in groupby(files, lambda file: logs[file.id])]
 
 

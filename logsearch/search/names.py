@@ -10,10 +10,10 @@ from logsearch.store.catalog import File, Run, Snapshot
 
 def _named(snapshot: Snapshot, pattern: str) -> list[Run]:
     name = pattern.encode("utf-8", "replace").decode()
-    rows = snapshot.db.execute("SELECT id, name FROM runs WHERE name = ?", [name]).fetchall()
+    rows = snapshot.runs_named(name)
     if not rows and re.search(r"[*?\[]", name):
         rows = [run for run in snapshot.runs() if fnmatch.fnmatchcase(run.name, name)]
-    rows = rows or snapshot.db.execute("SELECT id, name FROM runs WHERE instr(name, ?)", [name]).fetchall()
+    rows = rows or snapshot.runs_named(name, partly=True)
     if not rows:
         import difflib
 
@@ -22,7 +22,7 @@ def _named(snapshot: Snapshot, pattern: str) -> list[Run]:
         closest = closest or difflib.get_close_matches(name, names[:20_000], 3, 0.3) or names[:3]
         offer = f"closest: {', '.join(closest)}" if closest else "the index is empty"
         raise LogsearchError(f"no run matches {pattern!r}; {offer}")
-    return list(map(Run._make, rows))
+    return rows
 
 
 def select_runs(snapshot: Snapshot, patterns: list[str]) -> list[Run]:

@@ -182,6 +182,26 @@ class Snapshot:
     def runs(self) -> list[Run]:
         return list(map(Run._make, self.db.execute("SELECT id, name FROM runs ORDER BY name")))
 
+    def runs_named(self, name: str, partly: bool = False) -> list[Run]:
+        query = f"SELECT id, name FROM runs WHERE {'instr(name, ?)' if partly else 'name = ?'}"
+        return list(map(Run._make, self.db.execute(query, [name])))
+
+    def run_totals(self, runs: Sequence[Run] | None = None) -> list[tuple[str, int, int, int, int]]:
+        """The name, files, lines, bytes and last change, in microseconds, of these runs or of all."""
+        chosen = "" if runs is None else "WHERE r.id IN (SELECT value FROM json_each(?))"
+        return self.db.execute(
+            "SELECT r.name, count(*), sum(f.lines), sum(f.size), "
+            "1000000 * CAST(min(max(max(f.mtime), 0), 253402300799) AS INTEGER) "  # Python's last second
+            f"FROM runs r JOIN files f ON f.run = r.id {chosen} GROUP BY r.name ORDER BY r.name",
+            [] if runs is None else [json.dumps([run.id for run in runs])],
+        ).fetchall()
+
+    def logs_of(self, run: Run) -> dict[int, bytes]:
+        """For each file's id, the path that it had before any rotation."""
+        return dict(
+            self.db.execute("SELECT id, coalesce(unrotated, path) FROM files WHERE run = ?", [run.id])
+        )
+
     def files(self, run: Run | None = None) -> list[File]:
         """The files of one run, or of all, in run and path order."""
         where, arguments = ("WHERE r.id = ?", [run.id]) if run else ("", [])
@@ -192,9 +212,13 @@ class Snapshot:
         )
         return list(map(_file, rows))
 
-    def pieces(self, file: File) -> list[Piece]:
+    def pieces(self, file: File | int) -> list[Piece]:
         query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"
-        return list(map(Piece._make, self.db.execute(query, [file.id])))
+        return list(map(Piece._make, self.db.execute(query, [file if isinstance(file, int) else file.id])))
+
+    def last_piece(self, file: int) -> Piece | None:
+        row = self.db.execute("SELECT * FROM pieces WHERE file = ? ORDER BY start DESC", [file]).fetchone()
+        return Piece._make(row) if row else None
 
     def _ordered_pieces(self, source: str, *arguments: str) -> Iterator[tuple[File, Piece]]:
         query = (
@@ -241,6 +265,10 @@ class Snapshot:
     def has_own_extractors(self) -> bool:
         """Whether a user's extractors built any segment."""
         return bool(self.db.execute("SELECT 1 FROM segments WHERE instr(extractors, '+')").fetchone())
+
+    def segment_sizes(self, unless_by: str | None = None) -> dict[str, int]:
+        """Each one's bytes of text; but not of those that these extractors built."""
+        return dict(self.db.execute("SELECT name, size FROM segments WHERE extractors IS NOT ?", [unless_by]))
 
     def segment_names(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT name FROM segments")]

@@ -13,11 +13,11 @@ import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator
 
 from logsearch.errors import LogsearchError
-from logsearch.store.catalog import FORMAT, LOCK, POINTER, SCHEMA, Piece, Snapshot, read_pointer, segment_info
+from logsearch.store.bookkeeping import Bookkeeping
+from logsearch.store.catalog import FORMAT, LOCK, POINTER, SCHEMA, Snapshot, read_pointer
 from logsearch.store.checksum import file_digest
 from logsearch.store.durable import sync
 from logsearch.store.segment import SegmentInfo, segment_path
@@ -25,7 +25,6 @@ from logsearch.store.segment import SegmentInfo, segment_path
 NEXT_POINTER = f"{POINTER}.next"
 _CATALOG = re.compile(r"catalog-[0-9a-f]{16}\.sqlite")
 _SEGMENT = re.compile(r"[0-9a-f]{24}")
-_MOST_VALUES = 999  # that every SQLite takes in one statement
 _COMMIT_SHARE = 20  # commits copy the catalog, so they are spaced to take a twentieth of the time at most
 
 
@@ -91,7 +90,7 @@ def open_writer(root: str, announce: Callable[[str], None], create: bool = False
             raise
 
 
-class Writer:
+class Writer(Bookkeeping):
     """Changes an index whose lock is held. `db` reads the state so far; `edit()` changes it."""
 
     snapshot: Snapshot  # the last commit
@@ -133,40 +132,6 @@ class Writer:
     def edit(self) -> sqlite3.Connection:
         self._draft = self._draft or self._new_draft(self.snapshot.catalog_path)
         return self._draft
-
-    def insert(self, start: str, rows: Sequence[Sequence[object]]) -> None:
-        """Runs `start`, such as "INSERT INTO runs", on many rows at a time, since each step drops the GIL."""
-        if not rows:
-            return
-        db, count = self.edit(), _MOST_VALUES // len(rows[0])
-        one, rest = f"({','.join('?' * len(rows[0]))})", len(rows) % count
-        groups = ([*chain(*rows[at : at + count])] for at in range(0, len(rows) - rest, count))
-        if len(rows) >= count:
-            db.executemany(f"{start} VALUES {','.join([one] * count)}", groups)
-        db.executemany(f"{start} VALUES {one}", rows[len(rows) - rest :])
-
-    def stamps(self, paths: Sequence[bytes], excludes: int) -> Iterator[tuple[bytes, int, bytes | None]]:
-        """The path, stamp and problems of those sources that were read, unless other excludes applied."""
-        for at in range(0, len(paths), _MOST_VALUES - 1):
-            some = paths[at : at + _MOST_VALUES - 1]
-            where = f"path IN ({','.join('?' * len(some))}) AND coalesce(excludes = ?, 1)"
-            yield from self.db.execute(
-                f"SELECT path, stamp, problem FROM sources WHERE {where}", [*some, excludes]
-            )
-
-    def add_segment(self, info: SegmentInfo) -> None:
-        row = (*info[:4], json.dumps(info.manifest, separators=(",", ":")), *info[5:])
-        self.edit().execute("INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-
-    def segment_info(self, name: str) -> SegmentInfo:
-        return segment_info(self.db, name)
-
-    def pieces_of(self, segment: str) -> list[Piece]:
-        query = "SELECT * FROM pieces WHERE segment = ? ORDER BY first_block"
-        return list(map(Piece._make, self.db.execute(query, [segment])))
-
-    def add_pieces(self, pieces: Iterable[Piece]) -> None:
-        self.edit().executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?)", pieces)
 
     def drop_segment(self, name: str) -> None:
         """Takes a segment out of the catalog, with the pieces that are still in it."""

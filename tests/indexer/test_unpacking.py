@@ -13,7 +13,8 @@ import zstandard
 
 from logsearch.indexer.build import builder
 from logsearch.indexer.sources import streams, unpacking
-from logsearch.indexer.sources.listing import Excludes, look_at
+from logsearch.indexer.sources.listing import look_at
+from logsearch.indexer.sources.source import Excludes
 
 COMPRESSORS = {"gz": gzip.compress, "zst": zstandard.compress, "bz2": bz2.compress, "xz": lzma.compress}
 NOISE = random.Random(1).randbytes(20_000)

@@ -42,13 +42,13 @@ def _blocks_of(snapshot: Snapshot, piece: Piece, first: int = 0) -> Iterator[Blo
 
 
 def _blocks(snapshot: Snapshot, file: int) -> Iterator[Block]:
-    for row in snapshot.db.execute("SELECT * FROM pieces WHERE file = ? ORDER BY start", [file]).fetchall():
-        yield from _blocks_of(snapshot, Piece._make(row))
+    for piece in snapshot.pieces(file):
+        yield from _blocks_of(snapshot, piece)
 
 
 def last_block(snapshot: Snapshot, file: int) -> Block | None:
-    row = snapshot.db.execute("SELECT * FROM pieces WHERE file = ? ORDER BY start DESC", [file]).fetchone()
-    return next(_blocks_of(snapshot, Piece._make(row), row[-1] - 1)) if row else None
+    piece = snapshot.last_piece(file)
+    return next(_blocks_of(snapshot, piece, piece.blocks - 1)) if piece else None
 
 
 def samples_agree(snapshot: Snapshot, file: int, stream: FileStream) -> bool:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from logsearch.indexer.changes.candidates import Candidates, Evidence
 from logsearch.indexer.changes.comparing import Relation, compare, samples_agree
-from logsearch.indexer.changes.stored_files import Candidates, Evidence, StoredFile
-from logsearch.indexer.sources.listing import Excludes, Source, read_ahead
+from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.indexer.sources.objects import Objects
+from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import FileStream, Stream
 from logsearch.indexer.sources.unpacking import HEAD, Findings, Log, Unpacker
 from logsearch.store.catalog import Snapshot
+from logsearch.store.stored_files import StoredFile, StoredFiles
 
 
 class Match:
@@ -107,7 +109,7 @@ def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, 
 def survey_sources(
     snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects
 ) -> list[Survey]:
-    if not snapshot.db.execute("SELECT 1 FROM files LIMIT 1").fetchone():
+    if not any(StoredFiles(snapshot.db).all()):
         return [Survey(source) for source in sources]
     candidates = Candidates(snapshot, {source.path for source in sources}, objects)
     surveys = [

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from logsearch.indexer.changes.comparing import last_block
-from logsearch.indexer.changes.stored_files import StoredFile
 from logsearch.indexer.changes.survey import Survey
 from logsearch.indexer.schedule.tasks import IndexTask, Job, Resume
-from logsearch.indexer.sources.listing import Excludes, Source
 from logsearch.indexer.sources.sniffing import has_packed_name
+from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import FileStream
 from logsearch.indexer.sources.unpacking import Unpacker
 from logsearch.store.catalog import Snapshot
+from logsearch.store.stored_files import StoredFile
 
 _USUAL_RATIO = 8  # of compressed logs
 _FILE_COST = 2048  # what opening a file costs, in bytes of text

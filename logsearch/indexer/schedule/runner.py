@@ -7,12 +7,9 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from logsearch.errors import LogsearchError
 from logsearch.indexer.schedule.tasks import Task
 
 if TYPE_CHECKING:
-    from distributed import Client
-
     from logsearch.indexer.build.builder import Builder, Built
 
 Announce = Callable[[str], None]
@@ -38,25 +35,6 @@ class Runner(Protocol):
         """Yields each task's results in order, and None while waiting. Closing it stops the tasks."""
 
     def close(self) -> None: ...
-
-
-def new_runner(
-    root: str,
-    scheduler: "str | Client | None",
-    engine: str,
-    jobs: int | None,
-    announce: Announce,
-    progress: Progress | None,
-) -> Runner:
-    if engine not in ("auto", "cpu", "gpu"):
-        raise LogsearchError(f"the engine must be auto, cpu or gpu, not {engine!r}")
-    if jobs is not None and jobs < 1:
-        raise LogsearchError(f"jobs must be at least 1, not {jobs}")
-    if scheduler is None:
-        return LocalRunner(root, engine, jobs, announce, progress)
-    from logsearch.indexer.schedule.cluster import ClusterRunner
-
-    return ClusterRunner(root, scheduler, engine, jobs, announce, progress)
 
 
 class _Stopped(Exception):

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.changes.comparing import Block
-from logsearch.indexer.sources.listing import Excludes, Source, read_ahead
+from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.sniffing import has_packed_name
+from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import Chunks, FileStream, Stream
 from logsearch.indexer.sources.unpacking import Findings, Log, Unpacker
 from logsearch.indexer.sources.urls import is_url

@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import fnmatch
 import os
 import re
 import stat
@@ -11,34 +10,16 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from io import FileIO, RawIOBase
-from typing import NamedTuple
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.sources.sniffing import has_binary_name
+from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import is_url
 from logsearch.indexer.summary import Problem
 from logsearch.store.catalog import LOCK, POINTER
-from logsearch.store.checksum import digest
 
 _PIPE = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 _GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
-
-
-class Source(NamedTuple):
-    """A file as it was when listed. Only its first `size` bytes are read, so the stamp describes them."""
-
-    path: str  # with links resolved
-    named: str  # the path by which it was found, which names its run
-    depth: int  # how many parts of `named` belong to the indexed folder
-    size: int | None  # None for a pipe, which is opened by `named` and can be read only once
-    mtime: float
-    stamp: int  # changes whenever the content may have
-    inode: int
-
-
-def mark(data: bytes) -> int:
-    """A checksum that fits SQLite's integers."""
-    return digest(data) >> 1
 
 
 def _stamp(status: os.stat_result) -> int:
@@ -133,31 +114,6 @@ def _generation(descriptor: int) -> bytes:
         return fcntl.ioctl(descriptor, _GET_GENERATION, bytes(8)) if sys.platform == "linux" else b""
     except OSError:
         return b""
-
-
-class Excludes:
-    """Globs that match a name or the end of a path below the indexed folder, or else an absolute path."""
-
-    def __init__(self, globs: Sequence[str]) -> None:
-        globs = sorted(glob.removeprefix("./").rstrip("/") for glob in globs)
-        absolute = [glob for glob in globs if glob.startswith("/") or is_url(glob)]
-        self._relative = self._compile((glob for glob in globs if glob not in absolute), "(?s:.*/)?")
-        self._absolute = self._compile(absolute, "")
-        self.mark = mark(os.fsencode("\0".join(globs)))
-        self._any = bool(globs)
-
-    @staticmethod
-    def _compile(globs: Iterable[str], start: str) -> re.Pattern[str]:
-        return re.compile("|".join(start + fnmatch.translate(glob) for glob in globs) or "(?!)")
-
-    def match(self, path: str, below: int) -> bool:
-        """`path[below:]` is the part below the indexed folder."""
-        return self._any and bool(self._relative.match(path[below:]) or self._absolute.match(path))
-
-    def match_member(self, name: str) -> bool:
-        return self._any and any(
-            self._relative.match(name, 0, end.start()) for end in re.finditer("!?/|$", name)
-        )
 
 
 class Listing:

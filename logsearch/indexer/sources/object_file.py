@@ -8,8 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from io import RawIOBase
 from typing import Any
 
-from logsearch.indexer.sources.listing import Source
 from logsearch.indexer.sources.objects import look_at_object
+from logsearch.indexer.sources.source import Source
 from logsearch.indexer.sources.urls import is_url, store
 
 FIRST_RANGE = 512 << 10  # all that a binary file, or a look at a log's start, costs

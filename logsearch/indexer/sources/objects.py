@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from logsearch.indexer.sources.listing import Excludes, Source, mark
 from logsearch.indexer.sources.sniffing import has_binary_name
+from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import origin, store
 from logsearch.store.catalog import LOCK, POINTER
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from logsearch.errors import SourceError
 from logsearch.indexer.sources import sniffing
-from logsearch.indexer.sources.listing import Excludes, Source, mark, open_source
+from logsearch.indexer.sources.listing import open_source
 from logsearch.indexer.sources.naming import MEMBER
+from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.streams import DECODERS, Chunks, FileStream, Stream, all_frames, as_utf8
 from logsearch.indexer.summary import Problem
 

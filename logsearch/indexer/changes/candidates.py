@@ -4,7 +4,6 @@ Shared text is not enough, since many logs start with the same banner and some h
 must also be evidence, from a name, an inode or a time, that the two are one log.
 """
 
-import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
@@ -14,23 +13,18 @@ from typing import NamedTuple
 
 from logsearch.errors import SourceError
 from logsearch.indexer.changes.comparing import Relation, compare
-from logsearch.indexer.sources.listing import Excludes, look_at, same_file
+from logsearch.indexer.sources.listing import look_at, same_file
 from logsearch.indexer.sources.naming import MEMBER, place, uncompressed, unpacked, unrotated
 from logsearch.indexer.sources.objects import Objects
+from logsearch.indexer.sources.source import Excludes
 from logsearch.indexer.sources.unpacking import HEAD, Log, Unpacker
 from logsearch.indexer.sources.urls import is_url
 from logsearch.store.catalog import Snapshot
+from logsearch.store.stored_files import StoredFile, StoredFiles
 
-HELD_BY_SOURCE = "(path = ? OR path > ? AND path < ? AND archive) AND current"
 _TRIED_ALIKE = 8  # of any number of stored files with the same start and the same weak evidence
 _UNIQUE_SIZE = 16 << 10
 _CLOCK = re.compile(rb"\d\d:\d\d:\d\d")
-
-
-def source_range(source: str) -> tuple[bytes, bytes, bytes]:
-    """The arguments of `HELD_BY_SOURCE`."""
-    path = os.fsencode(source)
-    return path, path + b"!/", path + b"!0"
 
 
 class Evidence(IntEnum):
@@ -44,18 +38,6 @@ class Evidence(IntEnum):
     PLACE = 5  # the same start, name and folder name
     TIME = 6  # the same start and modification time; counts only for equal text
     TEXT = 7  # text too long or too dated to recur; likewise
-
-
-class StoredFile(NamedTuple):
-    id: int
-    path: str
-    size: int
-    lines: int
-    mtime: float
-    current: bool  # it is what its path held when last looked at
-    inode: int | None
-    head: int
-    source: str  # its own path, or its archive's
 
 
 class Candidate(NamedTuple):
@@ -74,16 +56,12 @@ class Candidates:
 
     def __init__(self, snapshot: Snapshot, pending: Collection[str], objects: Objects) -> None:
         self._snapshot, self._pending, self._objects = snapshot, pending, objects
+        self._files = StoredFiles(snapshot.db)
         self._verdicts: dict[int, bool] = {}
         self._heads: dict[int, dict[object, deque[StoredFile]]] = {}
 
-    def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
-        columns = "id, path, size, lines, mtime, current, inode, head, archive"
-        for row in self._snapshot.db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments):
-            yield StoredFile._make((row[0], os.fsdecode(row[1]), *row[2:8], os.fsdecode(row[1][: row[8]])))
-
     def of_source(self, source: str) -> list[StoredFile]:
-        return list(self._select(HELD_BY_SOURCE, *source_range(source)))
+        return self._files.of_source(source)
 
     def is_loose(self, file: StoredFile) -> bool:
         """Whether its own path may no longer hold it."""
@@ -103,9 +81,7 @@ class Candidates:
             return True  # it came from a pipe
         if (source := look_at(file.source)) is None:
             return False
-        query = "SELECT 1 FROM sources WHERE path = ? AND stamp = ? AND NOT borrowed"
-        known = self._snapshot.db.execute(query, [os.fsencode(source.path), source.stamp]).fetchone()
-        if known or file.path != file.source:
+        if self._files.was_stored(source.path, source.stamp) or file.path != file.source:
             return True
         unpacker = Unpacker(source, Excludes([]))
         for _, stream in unpacker.logs(archives=False):
@@ -116,12 +92,12 @@ class Candidates:
     @cached_property
     def any_loose(self) -> bool:
         """Of objects, it considers only those that need no request each."""
-        files = (f for f in self._select("1") if not is_url(f.path) or self._objects.covers(f.source))
+        files = (f for f in self._files.all() if not is_url(f.path) or self._objects.covers(f.source))
         return any(map(self.is_loose, files))
 
     def _relatives(self, log: Log) -> Iterator[Candidate]:
         """Those with the log's inode, or with its name but for rotation, compression or an archive."""
-        for file in self._select("inode = ?", log.inode):
+        for file in self._files.with_inode(log.inode):
             if file.path == log.path:
                 if file.current:
                     yield Candidate(file, Evidence.PATH_AND_INODE)
@@ -131,7 +107,7 @@ class Candidates:
                 yield Candidate(file, Evidence.INODE)
         for path in dict.fromkeys([log.path, *(unpacked(log.path) if MEMBER in log.path else ())]):
             first, age = unrotated(path)
-            for file in self._select("path = ? OR unrotated = ?", *[os.fsencode(first)] * 2):
+            for file in self._files.rotations_of(first):
                 if file.path == log.path:
                     if file.current:
                         yield Candidate(file, Evidence.PATH)
@@ -148,7 +124,7 @@ class Candidates:
             return
         if log.head not in self._heads:
             groups: dict[object, deque[StoredFile]] = defaultdict(deque)
-            for file in self._select("head = ? AND size ORDER BY id DESC", log.head):
+            for file in self._files.with_head(log.head):
                 for key in _keys(file.path, file.mtime):
                     groups[key].append(file)
             if not groups:

@@ -1,0 +1,60 @@
+"""Looks stored files up by what may recognise them again: a source, a path, an inode or a start."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class StoredFile(NamedTuple):
+    id: int
+    path: str
+    size: int
+    lines: int
+    mtime: float
+    current: bool  # it is what its path held when last looked at
+    inode: int | None
+    head: int
+    source: str  # its own path, or its archive's
+    run: int
+
+
+class StoredFiles:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
+        columns = "id, path, size, lines, mtime, current, inode, head, archive, run"
+        for row in self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments):
+            source = os.fsdecode(row[1][: row[8]])
+            yield StoredFile._make((row[0], os.fsdecode(row[1]), *row[2:8], source, row[9]))
+
+    def all(self) -> Iterator[StoredFile]:
+        return self._select("1")
+
+    def of_run(self, run: int) -> list[StoredFile]:
+        return list(self._select("run = ?", run))
+
+    def of_source(self, source: str) -> list[StoredFile]:
+        """What it held when last looked at: itself, or its members."""
+        where, path = "(path = ? OR path > ? AND path < ? AND archive) AND current", os.fsencode(source)
+        return list(self._select(where, path, path + b"!/", path + b"!0"))
+
+    def starting_with(self, start: str) -> Iterator[StoredFile]:
+        return self._select("path >= ? AND path < ?", os.fsencode(start), os.fsencode(f"{start}~"))
+
+    def with_inode(self, inode: int | None) -> Iterator[StoredFile]:
+        return self._select("inode = ?", inode)
+
+    def rotations_of(self, path: str) -> Iterator[StoredFile]:
+        """Those at this path, and those that rotation has moved from it."""
+        return self._select("path = ? OR unrotated = ?", *[os.fsencode(path)] * 2)
+
+    def with_head(self, head: int) -> Iterator[StoredFile]:
+        """The newest first, and none that is empty."""
+        return self._select("head = ? AND size ORDER BY id DESC", head)
+
+    def was_stored(self, source: str, stamp: int) -> bool:
+        """Whether the source was read in this state, and not taken for a copy of another."""
+        query = "SELECT 1 FROM sources WHERE path = ? AND stamp = ? AND NOT borrowed"
+        return bool(self._db.execute(query, [os.fsencode(source), stamp]).fetchone())
