@@ -1,1 +1,1 @@
-"""Reads an index: queries, record fields, metrics and settings."""
+"""Finds and filters stored text: queries, their plans and their hits."""

@@ -1,4 +1,4 @@
-"""Parses the filters on a record's fields. `selection.py` applies them."""
+"""Parses the filters on a record's fields. `runs/selection.py` applies them."""
 
 import fnmatch
 import operator

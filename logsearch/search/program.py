@@ -1,4 +1,4 @@
-"""Compiles conditions on a record's bytes into the parts that `kernels/matching.py` follows."""
+"""Compiles conditions on a record's bytes into the parts that `kernels/text/matching.py` follows."""
 
 from array import array
 from collections.abc import Sequence
