@@ -27,7 +27,7 @@ def _size(hits: Hits | None) -> int:
 
 
 class Scan:
-    """One search. The level is the kernels' to filter by; `runs/selection.py` applies the other filters to their hits."""
+    """One search. The kernels filter by level; `runs/selection.py` applies the other filters to their hits."""
 
     def __init__(
         self,
