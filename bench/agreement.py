@@ -1,5 +1,6 @@
 """Runs the kernels on some text, and puts their output in a form that two engines must agree on exactly."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -11,18 +12,31 @@ from logsearch.formats.files import built_in
 from logsearch.kernels.parse.fields import CLOCK_COLUMNS, POINT_COLUMNS
 from logsearch.kernels.pipeline import Scanned, parse_strings, scan
 from logsearch.kernels.runtime.engine import Array, Engine, Lane
-from logsearch.kernels.text.layout import PADDING
+from logsearch.kernels.runtime.native import Memory
+from logsearch.kernels.text.layout import PADDING, TEMPLATE, VERDICT, YES
+from logsearch.kernels.text.matching import match_templates
+from logsearch.kernels.text.packed import Streams, Unpacked
+from logsearch.search.program import Literal, Program, compile_program
 
 AWKWARD = b"".join(
     [
         b"\x1b[32mloss\x1b[0m: 0.1234567890123456789012 lr=1e-5 ppl: 1,234.5 grad_norm: nan\r\n",
         b"\xff\xfe bad \xe2\x82 bytes \0\0 and \xd0\x9e\xd1\x88\xd0\xb8\xd0\xb1\xd0\xba\xd0\xb0 at 10.0.0.1:29500\n",
         b" 12%|#  | 3/25 [00:10<00:20, 2.1it/s, loss=0.5]\r\x1b[A\x1b]0;title\x07\x1b[\n\n\r",
+        b"\xef\xbb\xbfa byte-order mark\n",
         b"loss: 9007199254740993.00000000000000000001 acc: 4.9e-324 " + b"t0ken" * 80 + b"\n",
         b"2025-12-01 10:00:00 top1: 0.5 step 2147483647\n2025-13-01 10:00:00 top5: 0.7 step 2147483648\n" * 2,
     ]
 )
 """What the generated logs lack."""
+
+_NCCL, _LOSS = (Literal(b"nccl", True, True, True),), (Literal(b"loss", False),)
+PROGRAMS = (
+    compile_program([[[_NCCL], [(Literal(b"INFO", True, True, True),)]]], [], []),
+    compile_program([[[_LOSS]], [[(Literal(b"t0", True, True), Literal(b"n", True))]]], [[[_NCCL]]], []),
+    compile_program([[[(Literal(b"step 1", True),), (Literal(b": 0.1", False),)]]], [], [], any_digit=True),
+)
+"""Queries for the match kernel. Between them they have every kind of part."""
 
 
 def block_ends(text: bytes, block: int) -> list[int]:
@@ -48,6 +62,31 @@ def scanned(lane: Lane, text: Array, ends: list[int], blocks: int = 16) -> Scann
         [starts[end] - starts[first] for first, end in pairwise(firsts)],
         compile_formats(built_in()),
     )
+
+
+def matcher(lane: Lane, firsts: bytes) -> Callable[[Program], Array]:
+    """Puts these first records on the lane. The function runs the match kernel, and returns their templates' rows."""
+    streams = Streams.plain(firsts)
+    count, unpacked = streams.templates, Unpacked(streams, streams.templates, Memory())
+    rows = np.frombuffer(unpacked.memory.view("templates", 4 * TEMPLATE * count), np.int32)
+    text, templates = (
+        lane.xp.asarray(np.frombuffer(bytearray(unpacked.firsts), np.uint8)),
+        lane.xp.asarray(rows),
+    )
+    visible = lane.xp.empty(len(text), np.uint8)
+
+    def match(program: Program) -> Array:
+        parts = lane.xp.asarray(np.frombuffer(bytearray(program.parts), np.int32))
+        spellings = lane.xp.asarray(np.frombuffer(bytearray(program.spellings), np.uint8))
+        lane.launch(match_templates, count, text, templates, parts, spellings, program.entry, YES, visible)
+        return templates
+
+    return match
+
+
+def _verdicts(lane: Lane, found: Scanned) -> list[list[int]]:
+    match = matcher(lane, b"".join(each.streams.firsts for each in found.stretches))
+    return [lane.download(match(program))[0][VERDICT::TEMPLATE].tolist() for program in PROGRAMS]
 
 
 def _fields(lane: Lane, text: Array, offsets: Array) -> dict[str, Any]:
@@ -76,6 +115,7 @@ def output(engine: Engine, text: bytes, block: int = 128 << 10, blocks: int = 16
             ],
             "filter of numbers": [bytes(each.filter) for each in found.stretches],
             "words": [sorted(bytes(each.words).split(b" ")[:-1]) for each in found.stretches],
+            "verdicts": _verdicts(lane, found),
         }
         return parts | _fields(lane, on_lane, found.offsets)
 

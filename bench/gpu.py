@@ -1,179 +1,164 @@
-"""The GPU check: both engines on the same logs, compared exactly and then timed. `python -m bench.gpu`."""
+"""The GPU check: both engines on the same logs, compared exactly and then timed. `python -m bench.gpu`.
+
+Each section of `gpu_sections.py` has a process of its own. A fault in a kernel spoils the CUDA context, a kernel
+that hangs can only be killed, and importing cuDF swaps the allocator.
+"""
 
 import contextlib
-import importlib.util
 import json
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
 import tempfile
+import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import click
 
-from bench import agreement, machine, report
-from bench.data import files_in, warm
+from bench import machine, report
 from bench.generate import generate
+from bench.gpu_sections import COMPILES, SECTIONS
 from bench.options import FOLDER, size_in_bytes
 from bench.results import BenchError, Row
-from bench.suite import logsearch
-from bench.timing import disk_size, run_once
-from logsearch import extract
+from bench.timing import CHECKOUT, environment, python
 from logsearch.kernels.runtime import gpu
-from logsearch.kernels.runtime.choosing import choose_engine
-from logsearch.kernels.runtime.engine import Engine, Lane
 
-RESIDENT = 256 << 20
-GPU, CPU = "GPU engine", "CPU engine"
-_EXTRACTORS = "[own]\npattern = '(?i)loss\\W{1,3}(?P<own_loss>\\d+\\.\\d+)'\n"
-_QUESTIONS = (
-    ["metrics"],
-    ["search", "--count-by", "run,level,host,rank,device,channel,peer,transport"],
-    ["search", "NCCL Init COMPLETE"],
-)
+SIZE_PER_CORE, MOST_SIZE = 400_000_000, 6_400_000_000
+"""Of generated logs, so that writing and indexing them take about as long on any host."""
+SECONDS = 290.0
+FAILED = "FAILED"
 
 
 def real_gpu_problem() -> str | None:
     return "NUMBA_ENABLE_CUDASIM is set, and a simulator is no GPU" if gpu.simulated() else gpu.problem()
 
 
-def _sample(logs: Path, size: int) -> bytes:
-    """Whole lines from the start of each file."""
-    files = files_in(logs)
-    parts = [agreement.AWKWARD]
-    for path in files:
-        with path.open("rb") as file:
-            parts += file.read(size // len(files)), file.readline(), b"\n"
-    return b"".join(parts)
+def _probe() -> tuple[str | None, str]:
+    """What keeps the GPU engine from running, or else the device's name."""
+    problem = real_gpu_problem()
+    return problem, "" if problem else gpu.describe()
 
 
-def _seconds(work: Callable[[], object], lane: Lane) -> float:
-    """Until the device has finished."""
-    wait = lane.xp.cuda.Device().synchronize if hasattr(lane.xp, "cuda") else lambda: None
-    wait()
-    start = time.perf_counter()
-    work()
-    wait()
-    return time.perf_counter() - start
+def _section(name: str, logs: Path, work: Path, seconds: float) -> Iterator[Row]:
+    """Its rows as they come, and one more if it fails."""
+    if seconds <= 0:
+        yield Row(name, FAILED, note="no time was left; raise --seconds")
+        return
+    late = threading.Event()
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as errors,
+        subprocess.Popen(
+            python("bench.gpu_sections", name, logs, work),
+            stdout=subprocess.PIPE, stderr=errors, text=True, cwd=CHECKOUT, env=environment(), process_group=0,
+        ) as child,
+    ):  # fmt: skip
+
+        def stop() -> None:
+            late.set()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+
+        (timer := threading.Timer(seconds, stop)).start()
+        try:
+            for line in child.stdout or ():
+                yield Row(**json.loads(line))
+            child.wait()
+        finally:
+            timer.cancel()
+            if child.poll() is None:
+                stop()
+        if child.returncode:
+            errors.seek(0)
+            cause = f"stopped after {seconds:.0f} s" if late.is_set() else f"exit status {child.returncode}"
+            yield Row(name, FAILED, note=f"{cause}\n{errors.read()[-3000:]}".strip())
 
 
-@contextlib.contextmanager
-def _each_kernel_timed(lane: Lane) -> Iterator[Counter[str]]:
-    times: Counter[str] = Counter()
-    launch = lane.launch
-    lane.launch = lambda kernel, *rest: times.update(
-        {kernel.__name__: _seconds(lambda: launch(kernel, *rest), lane)}
-    )
-    yield times
-    del lane.launch
+def rows(
+    logs: Path, work: Path, size: int = 0, seconds: float = SECONDS, sections: Sequence[str] = tuple(SECTIONS)
+) -> Iterator[Row]:
+    """With a `size`, the logs are generated while the kernels compile. No section gets over half the time left."""
+    deadline = time.monotonic() + seconds
+    with ThreadPoolExecutor() as pool:
+        compiles = [pool.submit(list, _section(name, logs, work, seconds)) for name in COMPILES]
+        if size:
+            generate(logs, size)
+        for done in compiles:
+            yield from done.result()
+    for number, name in enumerate(sections, 1):
+        left = deadline - time.monotonic()
+        yield from _section(name, logs, work, left if number == len(sections) else left / 2)
 
 
-def _kernels(engine: Engine, text: bytes, repeats: int) -> Iterator[Row]:
-    ends = agreement.block_ends(text, 128 << 10)
-    with engine.lane() as lane:
-        working = agreement.uploaded(lane, text)
-        original = working.copy()
-        copies, scans = [], []
-        for _ in range(repeats):
-            copies.append(_seconds(lambda: lane.xp.copyto(working, original), lane))
-            scans.append(_seconds(lambda: agreement.scanned(lane, working, ends), lane))
-        yield Row("copy within the device", GPU, min(copies), size=len(text), runs=repeats)
-        yield Row("all kernels, on resident text", GPU, min(scans), size=len(text), runs=repeats)
-        lane.xp.copyto(working, original)
-        with _each_kernel_timed(lane) as times:
-            agreement.scanned(lane, working, ends)
-        for name, seconds in times.most_common(5):
-            yield Row(f"of those, `{name}`", GPU, seconds, size=len(text), runs=1)
-        lane.release()
+def measure(logs: Path, work: Path) -> Iterator[Row]:
+    """For the suite, which has no limit of time. Raises a BenchError at the end if a section failed."""
+    failed = []
+    for row in rows(logs, work, seconds=24 * 3600):
+        if row.tool == FAILED:
+            failed.append(f"{row.case}: {row.note}")
+        else:
+            yield row
+    if failed:
+        raise BenchError("\n".join(failed))
 
 
-def _answers(index: Path, scratch: Path) -> Iterator[bytes]:
-    for question in _QUESTIONS:
-        run_once([logsearch(index, *question, "--json")], scratch / "answer", searching=True)
-        yield (scratch / "answer").read_bytes()
+def _size(context: click.Context, option: click.Parameter, text: str | None) -> int:
+    usual = min(SIZE_PER_CORE * len(os.sched_getaffinity(0)), MOST_SIZE)
+    return size_in_bytes(context, option, text) if text else usual
 
 
-def _end_to_end(case: str, logs: Path, work: Path, *options: object) -> Iterator[Row]:
-    """`--engine gpu` fails where it cannot run, so nothing falls back."""
-    answers = []
-    for engine, tool in ("cpu", CPU), ("gpu", GPU):
-        warm(logs)
-        with tempfile.TemporaryDirectory(dir=work) as index:
-            row = run_once([logsearch(Path(index), "index", "--engine", engine, *options, logs)])
-            yield replace(row, case=case, tool=tool, size=disk_size(logs), stored=disk_size(Path(index)))
-            answers.append(list(_answers(Path(index), work)))
-    for question, ours, theirs in zip(_QUESTIONS, *answers, strict=True):
-        if ours != theirs:
-            raise BenchError(f"{case}: the engines' indexes differ in `{' '.join(question)}`")
-
-
-def _cudf(engine: Engine, text: bytes) -> Iterator[Row]:
-    import cudf
-
-    lines = text.decode(errors="replace").replace("\0", " ").splitlines()
-    series = cudf.Series(lines)
-    if extract(series).metrics.to_arrow()["row"] != extract(lines, engine="cpu").metrics["row"]:
-        raise BenchError("`extract` finds other points in a cuDF Series than in a list")
-    cases = {
-        "cuDF's regex, five NCCL fields": lambda: series.str.extract(
-            r"([\w.-]+):(\d+):(\d+) \[(\d+)\] NCCL (\w+)"
-        ),
-        "`extract`, all fields and metrics": lambda: extract(series),
-    }
-    with engine.lane() as lane:
-        times = {case: min(_seconds(work, lane) for _ in range(3)) for case, work in cases.items()}
-    for case, seconds in times.items():
-        yield Row(case, GPU, seconds, size=len(text), runs=3)
-
-
-def measure(logs: Path, work: Path, repeats: int = 5) -> Iterator[Row]:
-    """Raises a BenchError as soon as the engines disagree."""
-    has_cudf = importlib.util.find_spec("cudf") is not None and not gpu.simulated()
-    if has_cudf:
-        import cudf  # noqa: F401  (it changes CuPy's allocator, so it comes before any allocation)
-
-    text = _sample(logs, RESIDENT)
-    cpu, device = (choose_engine(name, 0, lambda note: click.echo(note, err=True)) for name in ("cpu", "gpu"))
-    if different := agreement.differences(agreement.output(cpu, text), agreement.output(device, text)):
-        raise BenchError(f"the engines' kernels differ in: {', '.join(different)}")
-    yield from _kernels(device, text, repeats)
-    yield from _end_to_end("indexing, whole process", logs, work)
-    (work / "own.toml").write_text(_EXTRACTORS)
-    (work / "sample").mkdir()
-    (work / "sample/sample.log").write_bytes(text)
-    yield from _end_to_end(
-        "with a user's extractor", work / "sample", work, "--extractors", work / "own.toml"
-    )
-    if has_cudf:
-        yield from _cudf(device, text)
-    else:
-        yield Row("cuDF", GPU, note="skipped: not installed")
+def _save(path: Path, results: object) -> None:
+    draft = path.with_name(f"{path.name}.draft")
+    draft.write_text(json.dumps(results, indent=1) + "\n")
+    draft.replace(path)
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.option("--size", default="8GB", callback=size_in_bytes, metavar="SIZE", help="How much to generate.")
+@click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
+@click.option(
+    "--size", callback=_size, metavar="SIZE", help="How much to generate: 400MB a core, up to 6.4GB."
+)
 @click.option("--logs", type=FOLDER, help="Use this folder of plain-text logs instead.")
-@click.option("--output", type=click.File("w"), help="Also write the figures here, as JSON.")
-def main(size: int, logs: Path | None, output: Any) -> None:
+@click.option("--seconds", default=SECONDS, help="The limit for the whole check.")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also keep the figures here as JSON, each as it comes.",
+)
+def main(
+    sections: tuple[str, ...], size: int, logs: Path | None, seconds: float, output: Path | None
+) -> None:
     """Check that the GPU engine gives exactly the CPU engine's results, and print its speed."""
-    if problem := real_gpu_problem():
+    started = time.monotonic()
+    if logs and not (logs.is_dir() and any(path.is_file() for path in logs.rglob("*"))):
+        raise click.ClickException(f"there are no logs in {logs}")
+    # This process makes no context, since a GPU in exclusive mode has room for only one.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        problem, device = pool.submit(_probe).result()
+    if problem:
         raise click.ClickException(f"the GPU engine cannot run: {problem}")
-    facts, rows = {**machine.describe(), "GPU": gpu.describe()}, []
+    facts, found = {**machine.describe(), "GPU": device}, []
+    if "stand-in" in device:
+        facts["rehearsal"] = "only: these times are not a GPU's, and say nothing of one"
     click.echo(", ".join(map(" ".join, facts.items())))
     with tempfile.TemporaryDirectory() as work:
-        if logs is None:
-            generate(logs := Path(work, "logs"), size)
-        try:
-            for row in measure(logs, Path(work)):
-                rows.append(asdict(row))
-                click.echo(", ".join(filter(None, report.cells(row).values())))
-        except BenchError as error:
-            raise click.ClickException(str(error)) from None
-    click.echo("The engines agree.")
-    if output:
-        json.dump({"machine": facts, "rows": rows}, output, indent=1)
+        folder, left = logs or Path(work, "logs"), seconds - (time.monotonic() - started)
+        for row in rows(folder, Path(work), 0 if logs else size, left, sections or tuple(SECTIONS)):
+            found.append(row)
+            click.echo(", ".join(filter(None, {**report.cells(row), "Best of": ""}.values())))
+            if output:
+                _save(output, {"machine": facts, "rows": list(map(asdict, found))})
+    failed = [row.case for row in found if row.tool == FAILED]
+    took = f"{time.monotonic() - started:.0f} s"
+    click.echo(
+        f"Failed after {took}: {', '.join(failed)}." if failed else f"Every section passed, in {took}."
+    )
+    sys.exit(bool(failed))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Indexes a folder with a clock around each stage, and prints their CPU seconds: `INDEX FOLDER`."""
+"""Indexes a folder with a clock around each stage, and prints their CPU seconds: `INDEX FOLDER [ENGINE]`."""
 
 import json
 import sys
@@ -46,7 +46,7 @@ def _clock(owner: Any, name: str, stage: str | None = None) -> None:
     setattr(owner, name, clocked)
 
 
-def main(index: str, logs: str) -> None:
+def main(index: str, logs: str, engine: str = "cpu") -> None:
     _clock(cpu.CpuLane, "launch")
     _clock(pipeline, "scan", KERNELS + "the rest")
     _clock(builder._Cutter, "fill", "reading")
@@ -58,7 +58,7 @@ def main(index: str, logs: str) -> None:
     for owner, name in (builder, "encode"), (runner._Lanes, "_work"), (Archive, "index"):
         _clock(owner, name, "planning and the catalog")
     start = time.process_time()
-    Archive(index).index(logs, engine="cpu")
+    Archive(index).index(logs, engine=engine)
     _spent["tantivy"] = time.process_time() - start - _spent.total()  # its threads are not Python's
     print(json.dumps(_spent))
 

@@ -22,7 +22,8 @@ def python(module: str, *arguments: object) -> Command:
 
 def environment(checkout: Path = CHECKOUT) -> dict[str, str]:
     """Children import the checkout, from cached bytecode as an installed package would."""
-    variables = {**os.environ, "PYTHONPATH": str(checkout)}
+    inherited = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    variables = {**os.environ, "PYTHONPATH": os.pathsep.join([str(checkout), *inherited])}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
     return variables
 

@@ -1,3 +1,4 @@
+import importlib.util
 import itertools
 import os
 import signal
@@ -7,8 +8,8 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
+from bench.timing import environment
 from logsearch import Archive
 
 ROOT = Path(__file__).parent.parent
@@ -17,10 +18,13 @@ pytest_plugins = ["tests.on_gpu"]
 # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
+if importlib.util.find_spec("hypothesis"):  # `pytest -m gpu` does without it
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -81,10 +85,8 @@ def cli():
     """Runs the command in a process of its own: cli(archive, "runs", "--json")."""
 
     def run(archive, *arguments, **options):
-        environment = {**os.environ, "PYTHONPATH": str(ROOT), "LOGSEARCH_INDEX": archive.path}
+        variables = {**environment(ROOT), "LOGSEARCH_INDEX": archive.path}
         command = [sys.executable, "-m", "logsearch", *map(str, arguments)]
-        return subprocess.run(
-            command, **{"capture_output": True, "text": True, "env": environment, **options}
-        )
+        return subprocess.run(command, **{"capture_output": True, "text": True, "env": variables, **options})
 
     return run

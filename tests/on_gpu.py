@@ -3,6 +3,7 @@
 None of them can pass or skip without a device. `--stand-in` rehearses the run on the compiled PTX.
 """
 
+import importlib.util
 import os
 import re
 from collections.abc import Generator
@@ -41,13 +42,32 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         session.config.add_cleanup(patch.undo)
 
 
+def _is_asked(config: pytest.Config) -> bool:
+    return bool(re.search(r"(?<!not )\bgpu\b", config.getoption("markexpr")))
+
+
+def _lacks_cudf(config: pytest.Config) -> bool:
+    """It has no stand-in."""
+    return config.getoption("--stand-in") or not importlib.util.find_spec("cudf")
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    if _is_asked(config) and _lacks_cudf(config):
+        terminalreporter.write_line("The tests of cuDF were left out, since it is not there to run.")
+
+
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """cuDF has no stand-in."""
-    return True if config.getoption("--stand-in") and "cudf" in collection_path.name else None
+    """`-m gpu` imports only the files that have its tests, and so needs none of the others' packages."""
+    if config.getoption("markexpr") != "gpu" or not collection_path.match("test_*.py"):
+        return None
+    if "cudf" in collection_path.name and _lacks_cudf(config):
+        return True
+    is_borrowed = collection_path.relative_to(config.rootpath).as_posix().startswith(_BORROWED)
+    return None if is_borrowed or "mark.gpu" in collection_path.read_text() else True
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    asked = re.search(r"(?<!not )\bgpu\b", item.config.getoption("markexpr"))
+    asked = _is_asked(item.config)
     lacks_logs = "real_logs" in getattr(item, "fixturenames", ()) and not os.environ.get(
         "LOGSEARCH_REAL_LOGS"
     )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,10 +27,11 @@ from logsearch.runs.arrow_columns import Column, to_arrow
 from logsearch.runs.own_tables import READ, own_tables
 
 CHUNK = 8 << 20  # bytes for one thread of the CPU engine
+_MOST_GPU_THREADS = 8  # each holds a chunk on the device, and then makes its tables
 
 
 def is_cudf(strings: Any) -> bool:
-    return "cudf" in sys.modules and isinstance(strings, sys.modules["cudf"].Series)
+    return isinstance(strings, getattr(sys.modules.get("cudf"), "Series", ()))
 
 
 def _host_buffers(strings: Any) -> tuple[Column, Column]:
@@ -52,7 +53,13 @@ def _host_buffers(strings: Any) -> tuple[Column, Column]:
     return np.frombuffer(text or b"", np.uint8), np.frombuffer(offsets or bytes(8), np.int64)[rows]
 
 
-def _chunks(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
+class _Chunk(NamedTuple):
+    first: int  # row
+    end: int
+    longest: int  # of its strings, in bytes
+
+
+def _chunks(offsets: Array, size: int) -> Iterator[_Chunk]:
     first, count = 0, len(offsets) - 1
     while first < count:
         last = int(
@@ -60,22 +67,32 @@ def _chunks(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
         )
         last = count if offsets[last] == offsets[-1] else last
         last = min(max(last, first + 1), first + Lane.most_records * max(size // CHUNK, 1))
-        yield first, last
+        yield _Chunk(first, last, int((offsets[first + 1 : last + 1] - offsets[first:last]).max()))
         first = last
 
 
-def _read(engine: Engine, text: Array, offsets: Array, extractors: list[Extractor]) -> Readings:
-    """With every column read, since the lane's memory goes to its next chunk."""
-    start, end = int(offsets[0]), int(offsets[-1])
+def _readings(lane: Lane, text: Array, offsets: Array, extractors: list[Extractor]) -> Readings:
+    """With every column read. `offsets` count from the start of `text`."""
     extract = partial(run_extractors, extractors) if extractors else None
-    with engine.lane() as lane:
-        padded = lane.scratch("strings text", end - start + PADDING, np.uint8)
-        padded[: end - start] = lane.xp.asarray(text[start:end])
-        offsets = lane.xp.asarray(offsets).astype(np.int64) - start
-        readings = read_column(lane, padded, offsets, compile_formats(built_in()), False, extract)
-        for name in (*READ, *POINT_COLUMNS):
-            readings[name]
-        return readings
+    padded = lane.scratch("strings text", len(text) + PADDING, np.uint8)
+    padded[: len(text)], offsets = lane.xp.asarray(text), lane.xp.asarray(offsets)
+    readings = read_column(lane, padded, offsets, compile_formats(built_in()), False, extract)
+    for name in (*READ, *POINT_COLUMNS):
+        readings[name]
+    return readings
+
+
+def _read(
+    engine: Engine, text: Array, offsets: Array, chunk: _Chunk, extractors: list[Extractor]
+) -> Readings:
+    suited = engine.suited_to(chunk.longest)
+    with engine.lane() as lane:  # which makes its device this thread's, before a Series is touched
+        start, end = int(offsets[chunk.first]), int(offsets[chunk.end])
+        text, offsets = text[start:end], offsets[chunk.first : chunk.end + 1].astype(np.int64) - start
+        if suited is not engine and not isinstance(text, np.ndarray):
+            text, offsets = lane.download(text, offsets)
+    with suited.lane() as lane:
+        return _readings(lane, text, offsets, extractors)
 
 
 def _tables(readings: Readings, first_row: int, latest_minute: int) -> tuple[pa.Table, pa.Table]:
@@ -102,12 +119,16 @@ def read_strings(strings: Any, extractors: list[Extractor], requested: str) -> l
         engine = choose_engine(requested, int(offsets[-1] - offsets[0]))
     if empty := len(offsets) < 2:
         text, offsets = np.zeros(0, np.uint8), np.zeros(2, np.int64)
-    chunks = list(_chunks(offsets, engine.batch_size(CHUNK, 1)))
-    threads = usable_cores() if engine.name == "cpu" else 2
+    threads = usable_cores() if engine.name == "cpu" else min(usable_cores(), _MOST_GPU_THREADS)
+    tomorrow = int(time.time() // 60) + 1440
+
+    def tables_of(chunk: _Chunk) -> tuple[pa.Table, pa.Table]:
+        """At once, since a GPU's fields lie in pinned memory."""
+        return _tables(_read(engine, text, offsets, chunk, extractors), chunk.first, tomorrow)
+
     with contextlib.closing(engine), ThreadPoolExecutor(threads) as pool:
-        found = list(
-            pool.map(lambda rows: _read(engine, text, offsets[rows[0] : rows[1] + 1], extractors), chunks)
-        )
-        tomorrow = int(time.time() // 60) + 1440
-        parts = list(pool.map(lambda fields, rows: _tables(fields, rows[0], tomorrow), found, chunks))
+        try:
+            parts = list(pool.map(tables_of, _chunks(offsets, engine.batch_size(CHUNK, threads))))
+        except MemoryError as error:  # CuPy's OutOfMemoryError is one
+            raise LogsearchError(f"out of memory in the {engine.name} engine: {error}") from None
     return [pa.concat_tables(tables).slice(0, 0 if empty else None) for tables in zip(*parts, strict=True)]

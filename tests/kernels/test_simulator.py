@@ -28,14 +28,6 @@ assert len(cpu["key"]) > 100 and differences(cpu, gpu) == [], differences(cpu, g
 lines = text.splitlines()[::7]
 assert str(extract(lines, engine="cpu")) == str(extract(lines, engine="gpu"))
 """
-CHECK = """
-import sys
-from pathlib import Path
-from bench.gpu import measure
-
-for row in measure(Path(sys.argv[1]), Path(sys.argv[2]), repeats=1):
-    print(row.case, "/", row.tool)
-"""
 
 
 def simulate(*arguments, text=b""):
@@ -69,14 +61,6 @@ def test_so_it_is_on_records_cut_and_glued_at_random(lines):
     ]
     done = simulate("-c", AGREE, text=b"\n".join(cut + glued) + b"\n")
     assert done.returncode == 0, done.stderr.decode()
-
-
-def test_the_gpu_check_runs_through(lines, tmp_path):
-    (tmp_path / "logs").mkdir()
-    (tmp_path / "logs/a.log").write_bytes(b"\n".join(lines[::4]))
-    done = simulate("-c", CHECK, tmp_path / "logs", tmp_path)
-    assert done.returncode == 0, done.stderr.decode()
-    assert b"with a user's extractor / GPU engine" in done.stdout
 
 
 def test_the_gpu_check_takes_no_simulator_for_a_gpu():

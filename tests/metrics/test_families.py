@@ -133,4 +133,4 @@ def test_a_family_agrees_value_for_value(corpus, families, family):
 def test_kernel_messages_have_no_metrics(corpus, families):
     assert set(families) - set(PARSERS) == {"kernel-xid-fabricmanager"}
     files = {str(path) for path in families["kernel-xid-fabricmanager"]}
-    assert files.isdisjoint(corpus.sql("SELECT DISTINCT file FROM metrics")["file"].to_pylist())
+    assert files.isdisjoint(corpus.metrics("*")["file"].unique().to_pylist())

@@ -17,8 +17,9 @@ from numba.extending import overload
 from logsearch.kernels.runtime import aligned, bits, source
 from logsearch.kernels.runtime.gpu import GRID_STRIDE, DeviceKernel
 
-_MOST_REGISTERS = {"parse_records": 128, "find_words": 96}
-"""For each thread, and 64 in the other kernels. At 128, sixteen warps still fit a multiprocessor."""
+_REGISTERS = 64, 80, 96, 128
+"""A kernel gets the fewest with which it spills none. At 128, sixteen warps still fit a multiprocessor."""
+_LONG_PTX = 10_000  # lines. Such a kernel needs the most, and takes seconds to assemble.
 
 
 def _atomic(operation: str) -> Callable[..., Any]:
@@ -79,24 +80,29 @@ def _device_kernel(kernel: Callable[..., None], architecture: int) -> DeviceKern
     # Numba puts tables in constant memory, which holds 64 KiB and serves a warp one address at a time.
     ptx = re.sub(r"\.const\b", ".global", ptx)
     (entry,) = re.findall(r"\.entry (\w+)", ptx)
-    options = LinkerOptions(
-        arch=f"sm_{architecture}",
-        max_register_count=_MOST_REGISTERS.get(kernel.__name__, 64),
-        verbose=True,
-        no_cache=True,
-    )
-    linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
-    return DeviceKernel(entry, bytes(linker.link("cubin").code), ptx, linker.get_info_log())
+    for most in _REGISTERS[-1:] if ptx.count("\n") > _LONG_PTX else _REGISTERS:
+        options = LinkerOptions(
+            arch=f"sm_{architecture}", max_register_count=most, verbose=True, no_cache=True
+        )
+        linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
+        compiled = DeviceKernel(entry, bytes(linker.link("cubin").code), ptx, linker.get_info_log())
+        if not compiled.spills():
+            break
+    return compiled
 
 
 def compile_kernels(architecture: int) -> bytes:
     vars(np).setdefault("row_stack", np.vstack)  # numba-cuda looks up this alias, which NumPy 2.5 removed
     from numba.cuda import dispatcher
+    from numba.cuda.cpython import numbers
     from numba.cuda.extending import intrinsic
 
     # Helpers are compiled for "the current device", which would take a driver and a context.
     device = SimpleNamespace(compute_capability=divmod(architecture, 10))
     dispatcher.get_current_device = lambda: device
+    # Numba tells NVVM that no signed product or sum overflows, and NVVM then drops bits. The hashes rely on wrapping.
+    assert callable(numbers._int_arith_flags)
+    numbers._int_arith_flags = lambda kind: []
     kernels = source.all_kernels()
     own: dict[Callable[..., Any], Callable[..., Any]] = {
         **{helper: _outlined(helper) for helper in source.LARGE},

@@ -9,6 +9,7 @@ import importlib.util
 import marshal
 import mmap
 import os
+import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -48,6 +49,13 @@ class DeviceKernel(NamedTuple):
     cubin: bytes
     ptx: str
     report: str  # the assembler's, on registers and spills
+
+    def spills(self) -> bool:
+        """In the kernel itself. The helpers that it calls always save some registers on the stack."""
+        found = re.search(
+            rf"properties for {self.entry}\s.*?(\d+) bytes spill stores", self.report, re.DOTALL
+        )
+        return found is not None and found[1] != "0"
 
 
 class Choice(NamedTuple):
@@ -236,6 +244,7 @@ class _DeviceLane(Lane):
         self.registered: list[_Pinnable] = []  # which must stay mapped while they are
         device.use()
         self.stream = cupy.cuda.Stream(non_blocking=True)
+        self._done = cupy.cuda.Event(block=True, disable_timing=True)
         self._most_blocks = device.attributes["MultiProcessorCount"] * _BLOCKS_PER_PROCESSOR
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
@@ -282,7 +291,9 @@ class _DeviceLane(Lane):
         for array, copy in zip(arrays, copies, strict=True):
             if array.size:
                 array.get(stream=self.stream, out=copy, blocking=False)
-        self.stream.synchronize()
+        # Waiting for the stream itself would spin on a core, and the host's cores are what bounds indexing.
+        self._done.record(self.stream)
+        self._done.synchronize()
         return copies
 
     def release(self) -> None:

@@ -1,6 +1,7 @@
 """Sixty-four bytes at a time, as one bit for each. They may all be read: text is followed by PADDING.
 
-The CPU build replaces the first six with vector instructions (`vectors.py`).
+The CPU build replaces the marks and moves with vector instructions (`vectors.py`), and the CUDA build `word` and
+`copy` with aligned accesses (`aligned.py`).
 """
 
 from __future__ import annotations
@@ -24,8 +25,8 @@ from logsearch.kernels.runtime.source import Bytes, Int, shared
 
 @shared
 def _gathered(highs: Int) -> Int:
-    """One bit for each byte's 0x80."""
-    return shift_down(shift_down(highs, 7) * 0x0102040810204080, 56)
+    """One bit for each byte's 0x80. The product is unsigned, since it must wrap."""
+    return np.int64(np.uint64(shift_down(highs, 7)) * np.uint64(0x0102040810204080) >> np.uint64(56))
 
 
 @shared
@@ -34,11 +35,17 @@ def _nonzero(eight: Int) -> Int:
 
 
 @shared
+def word(text: Bytes, i: int, n: int) -> Int:
+    """The n-th eight of the bytes from `i` on."""
+    return load(text, i + 8 * n)
+
+
+@shared
 def marks_equal(text: Bytes, i: int, fold: int, byte: int) -> Int:
     """The bytes that are `byte` once the bits of `fold` are set."""
     marks = np.int64(0)
     for n in range(8):
-        marks |= _nonzero((load(text, i + 8 * n) | np.int64(fold) * ONES) ^ np.int64(byte) * ONES) << 8 * n
+        marks |= _nonzero((word(text, i, n) | np.int64(fold) * ONES) ^ np.int64(byte) * ONES) << 8 * n
     return ~marks
 
 
@@ -47,7 +54,7 @@ def marks_between(text: Bytes, i: int, fold: int, low: int, high: int) -> Int:
     """Likewise for a range of ASCII."""
     marks = np.int64(0)
     for n in range(8):
-        marks |= _gathered(between(load(text, i + 8 * n) | fold * ONES, low, high)) << 8 * n
+        marks |= _gathered(between(word(text, i, n) | fold * ONES, low, high)) << 8 * n
     return marks
 
 
@@ -55,7 +62,7 @@ def marks_between(text: Bytes, i: int, fold: int, low: int, high: int) -> Int:
 def marks_unlike(text: Bytes, i: int, other: Bytes, j: int) -> Int:
     marks = np.int64(0)
     for n in range(8):
-        marks |= _nonzero(load(text, i + 8 * n) ^ load(other, j + 8 * n)) << 8 * n
+        marks |= _nonzero(word(text, i, n) ^ word(other, j, n)) << 8 * n
     return marks
 
 

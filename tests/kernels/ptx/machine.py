@@ -80,6 +80,23 @@ class Stream:
     def synchronize(self) -> None:
         self._machine.wait("synchronize", self)
 
+    def finish(self) -> None:
+        while self.pending:
+            self.pending.pop(0)()
+
+
+class Event:
+    def __init__(self, machine: "Machine", block: bool = False, disable_timing: bool = False) -> None:
+        self._machine, self._cause = machine, "sleep" if block else "spin"
+
+    def record(self, stream: Stream | None = None) -> None:
+        stream = self._machine.stream(stream)
+        self._before = Stream(self._machine)
+        self._before.pending, stream.pending = stream.pending, [self._before.finish]
+
+    def synchronize(self) -> None:
+        self._machine.wait(self._cause, self._before)
+
 
 class _Thread(threading.local):
     def __init__(self) -> None:
@@ -128,8 +145,7 @@ class Machine:
     def wait(self, cause: str, stream: Stream | None = None) -> None:
         stream = stream or self.stream()
         self.counts.waits.append(f"{cause} at {_caller()}")
-        while stream.pending:
-            stream.pending.pop(0)()
+        stream.finish()
 
     def allocate(self, size: int) -> NDArray[np.uint8]:
         if self.pool.used_bytes() + size > self.capacity:

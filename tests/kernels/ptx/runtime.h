@@ -56,7 +56,7 @@ static int holds(const struct region *region, u64 address, u64 size) {
     return 0;
 }
 
-/* An aligned load of eight bytes may hang over the end of an allocation, as in kernels/aligned.py. */
+/* An aligned load of eight bytes may hang over the end of an allocation, as in kernels/runtime/aligned.py. */
 static void *checked(struct thread *t, int space, u64 address, u64 size, int writes, int line) {
     u64 offset = address - t->launch->arena, needed = !writes && size == 8 ? 1 : size;
     if (address & (size - 1)) fail(t, writes ? "misaligned store" : "misaligned load", address, line);

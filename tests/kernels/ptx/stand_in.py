@@ -16,7 +16,7 @@ import pytest
 from logsearch.kernels.runtime import gpu
 from tests.kernels.ptx import arrays
 from tests.kernels.ptx.arrays import DeviceArray
-from tests.kernels.ptx.machine import Machine, Stream
+from tests.kernels.ptx.machine import Event, Machine, Stream
 from tests.kernels.ptx.program import Program, program_of
 
 NAME = "a stand-in that runs PTX on the CPU"
@@ -94,6 +94,7 @@ def _cuda(machine: Machine, kernels: dict[str, gpu.DeviceKernel]) -> ModuleType:
         runtime=runtime,
         Device=functools.partial(_Device, machine),
         Stream=functools.partial(Stream, machine),
+        Event=functools.partial(Event, machine),
         Module=lambda: _Module(machine, kernels),
         get_current_stream=lambda: machine.stream(),
     )
