@@ -51,7 +51,7 @@ def main(index: str, logs: str, engine: str = "cpu") -> None:
     _clock(pipeline, "scan", KERNELS + "the rest")
     _clock(builder._Cutter, "fill", "reading")
     _clock(batch, "_check", KERNELS + "rebuilding, to check")
-    for name in "pack_stretch", "digest":
+    for name in "pack_stretch", "_checksums":
         _clock(batch, name, "zstd and checksums")
     for name in "append", "finish":
         _clock(segment_writer.SegmentWriter, name, "writing")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from logsearch.store.checksum import digest
-from logsearch.store.frames import unpack, unpack_chunk
+from logsearch.store.frames import sparse_byte, unpack, unpack_chunk
 from logsearch.store.segment import BlockTable, Segment, Stretch, Tables
 from logsearch.words import filter_size, number_slot
 
@@ -16,8 +16,6 @@ FRAMES = {
     **dict.fromkeys(("parses", "levels", "filter", "statements", "extracted"), "tables"),
 }
 """What is stored of a stretch, and in which file."""
-
-FILTER_CHUNK = 16 << 10
 
 HEADER = struct.Struct("<10Q")
 """Before a stretch in `text`: its counts of blocks and templates, and each stream's stored size and checksum."""
@@ -117,8 +115,8 @@ class TemplateSegment(Segment):
     def with_number(self, digits: str, among: Sequence[int]) -> list[int]:
         def has(number: int) -> bool:
             first, end = (self.blocks.size[block] for block in self.first_blocks[number : number + 2])
-            chunk, bit = divmod(number_slot(digits, 8 * filter_size(end - first)), 8 * FILTER_CHUNK)
-            return bool(unpack_chunk(self.streams(number).stored("filter"), chunk)[bit >> 3] >> (bit & 7) & 1)
+            place, bit = divmod(number_slot(digits, 8 * filter_size(end - first)), 8)
+            return bool(sparse_byte(self.streams(number).stored("filter"), place) >> bit & 1)
 
         return list(filter(has, among))
 

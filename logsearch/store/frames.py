@@ -13,7 +13,7 @@ import zstandard
 _SETTINGS: dict[str, dict[str, Any]] = {
     "text": {"min_match": 7, "hash_log": 15},
     "digits": {"min_match": 7, "hash_log": 12},  # short matches in random digits cost more than they save
-    "sparse": {"min_match": 7, "hash_log": 6},  # mostly zeros, in runs too short to be worth finding
+    "noise": {"min_match": 7, "hash_log": 6},  # has no matches to find
 }
 _thread = threading.local()
 
@@ -31,10 +31,24 @@ def unpack(frame: bytes | memoryview) -> bytes:
     return decompressor.decompress(frame)
 
 
-def pack_chunks(data: bytes | memoryview, size: int, kind: str) -> bytes:
-    chunks = [pack(data[at : at + size], kind) for at in range(0, len(data), size)]
+def _listed(chunks: list[bytes]) -> bytes:
     bounds = accumulate(map(len, chunks), initial=4 * (len(chunks) + 2))
     return b"".join([struct.pack(f"<{len(chunks) + 2}I", len(chunks), *bounds), *chunks])
+
+
+def pack_chunks(data: bytes | memoryview, size: int, kind: str) -> bytes:
+    return _listed([pack(data[at : at + size], kind) for at in range(0, len(data), size)])
+
+
+def pack_sparse(data: memoryview) -> bytes:
+    """Two chunks: a bit for each byte that is not zero, and those bytes. zstd is slow on short runs of zeros."""
+    import numpy as np
+
+    values = np.frombuffer(data, np.uint8)
+    used = values != 0
+    return _listed(
+        [pack(each.data, "noise") for each in (np.packbits(used, bitorder="little"), values.compress(used))]
+    )
 
 
 def count_chunks(packed: bytes) -> int:
@@ -47,3 +61,12 @@ def unpack_chunk(packed: bytes, chunk: int) -> bytes:
         return b""
     start, end = struct.unpack_from("<2I", packed, 4 * chunk + 4)
     return unpack(memoryview(packed)[start:end])
+
+
+def sparse_byte(packed: bytes, place: int) -> int:
+    """One byte of what `pack_sparse` took."""
+    used = unpack_chunk(packed, 0)
+    if not used[place >> 3] >> (place & 7) & 1:
+        return 0
+    before = int.from_bytes(used[: (place >> 3) + 1], "little") & (1 << place) - 1
+    return unpack_chunk(packed, 1)[before.bit_count()]

@@ -12,8 +12,8 @@ from xxhash import xxh3_64
 from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.durable import sync
-from logsearch.store.format2 import BLOCK, FILTER_CHUNK, FRAMES, HEADER
-from logsearch.store.frames import pack, pack_chunks
+from logsearch.store.format2 import BLOCK, FRAMES, HEADER
+from logsearch.store.frames import pack, pack_chunks, pack_sparse
 from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.word_index import WordIndexWriter
 from logsearch.store.word_summary import encode_summary
@@ -53,7 +53,7 @@ def pack_stretch(
         pack_chunks(digits, DIGIT_CHUNK, "digits"),
         pack(encoded.parses),
         pack(encoded.levels),
-        pack_chunks(encoded.filter.cast("B"), FILTER_CHUNK, "sparse"),
+        pack_sparse(encoded.filter),
         pack(statements),
         extracted and pack(extracted),
     ]

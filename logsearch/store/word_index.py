@@ -12,6 +12,8 @@ from logsearch.errors import DamagedIndexError
 from logsearch.store.segment import Segment
 
 HEAP_PER_THREAD = 32 << 20
+_BURST = 1 << 20
+"""Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache."""
 
 
 class Need(NamedTuple):
@@ -64,6 +66,8 @@ def _as_os_error(path: str) -> Iterator[None]:
 class WordIndexWriter:
     def __init__(self, path: str, threads: int) -> None:
         self._path = path
+        self._due: list[tantivy.Document] = []
+        self._due_size = 0
         os.mkdir(path)
         with _as_os_error(path):
             index = tantivy.Index(SCHEMA, path)
@@ -74,11 +78,20 @@ class WordIndexWriter:
         document = tantivy.Document()
         document.add_text("words", words)
         document.add_unsigned("block", stretch)
+        self._due.append(document)
+        self._due_size += len(words)
+        if self._due_size >= _BURST:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
         with _as_os_error(self._path):
-            self._writer.add_document(document)
+            for document in self._due:
+                self._writer.add_document(document)
+        self._due, self._due_size = [], 0
 
     def finish(self) -> list[str]:
         """Completes the index and returns the names of its files."""
+        self._hand_over()
         with _as_os_error(self._path):
             self._writer.commit()
             self._writer.wait_merging_threads()

@@ -122,7 +122,7 @@ class Writer(Bookkeeping):
         draft = sqlite3.connect(self._draft_path)
         draft.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;"
-            "PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY"
+            "PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY"
         )
         if original and len(draft.execute("SELECT * FROM segments").description) < len(SegmentInfo._fields):
             for column in "earliest", "latest":  # which format 1 lacks

@@ -62,6 +62,10 @@ def _first_blocks(ends: list[int], wanted: int) -> list[int]:
     return sorted({0, *(bisect_left(ends, ends[-1] * n // count) + 1 for n in range(1, count + 1))})
 
 
+def _checksums(buffer: memoryview, blocks: list[Block]) -> list[int]:
+    return [digest(buffer[start:end]) for start, end, _ in blocks]
+
+
 def _check(lane: Lane, streams: Streams, rows: Sequence[BlockRow]) -> None:
     """The streams become the only copy of the text, so they must give back the bytes that were read."""
     try:
@@ -94,7 +98,7 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, rul
     from logsearch.store.parses import encode_statements
 
     origin = blocks[0].start
-    checksums = [digest(buffer[start:end]) for start, end, _ in blocks]
+    checksums = _checksums(buffer, blocks)
     sizes, ends = (
         [end - start for start, end, _ in blocks],
         [end + closed - origin for _, end, closed in blocks],

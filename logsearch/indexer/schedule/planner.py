@@ -16,6 +16,7 @@ from logsearch.store.stored_files import StoredFile
 _USUAL_RATIO = 8  # of compressed logs
 _FILE_COST = 2048  # what opening a file costs, in bytes of text
 _CUT_WINDOW = 1 << 20
+_ALL_NEW: Mapping[int, Resume | None] = {}
 IsPart = Callable[[bytes], bool]
 """Whether a line's message goes on in the next."""
 
@@ -34,9 +35,9 @@ def _resume(snapshot: Snapshot, file: StoredFile) -> Resume:
 
 def job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
     """The reading that a source still needs, if any."""
-    resumes: dict[int, Resume | None] = {}
     if survey.matches is None:
-        return Job(survey.source, resumes)
+        return Job(survey.source, _ALL_NEW)
+    resumes: dict[int, Resume | None] = {}
     for match in survey.matches:
         if match.file or match.covered:
             resumes[match.log.ordinal] = _resume(snapshot, match.file) if match.file and match.grown else None
