@@ -15,8 +15,13 @@ ID_DIGITS = range(7, 10)
 CROWDED, BYTES_PER_ID = "#", 128
 """A stretch with more ids than one in this many bytes may have them in its filter instead, and has this word."""
 
-JOINED = "&"
-"""The word of a stretch in which a statement has the text of several records."""
+WRAPPED = "&"
+"""The word of a stretch that has unwrapped statements, whose words need not be those of its records."""
+
+LONGEST_COLOUR = 32
+SPELLED_COLOUR = rb"(?i)(?:\\u[0-9]{3}b|#[0-9]{3})\[[0-9;]{0,%d}m" % LONGEST_COLOUR
+"""A colour code that JSON or syslog has escaped. A word starts after it, so the index also has what follows
+digits and an `m` in any word behind `[` or `;`."""
 
 SUMMARY_SLOTS = 1 << 15
 """Of 64 bits each, in the Bloom filter of a segment's words."""

@@ -12,6 +12,7 @@ ESCAPES = re.compile(
        | \x1b (?! [\[\]] ) [\x20-\x2f]* [\x30-\x7e]        # any other""",
     re.VERBOSE,
 )
+COLOUR = re.compile(r"(\\u[0-9]{3}b|#[0-9]{3})\[[0-9;]{0,32}m\Z", re.IGNORECASE | re.ASCII)
 
 
 class Record(NamedTuple):
@@ -63,7 +64,7 @@ def holds_term(term, text):
         return False
     start = text.find(parts[0])
     while start >= 0:
-        if not (term[0] in WORD and start > 0 and text[start - 1] in WORD):
+        if not (term[0] in WORD and start > 0 and text[start - 1] in WORD) or COLOUR.search(text[:start]):
             for end in _ends(parts, text, start):
                 if not (term[-1] in WORD and end < len(text) and text[end] in WORD):
                     return True

@@ -141,3 +141,9 @@ def entries(files: Sequence[FormatFile], kind: str) -> Iterator[Entry]:
         if b"[[%b]]" % kind.encode() in file.data or not file.built_in:
             for number, values in enumerate(contents(file).get(kind, ())):
                 yield Entry(file, kind, number, values)
+
+
+def measured_names(files: Sequence[FormatFile]) -> list[str]:
+    """The names and units that these give to metrics, which no record need spell. No file is parsed for it."""
+    found = (name for file in files for name in re.findall(rb"\{metric:([^}]*)", file.data))
+    return [name.decode(errors="replace") for name in found]

@@ -136,7 +136,7 @@ def marked_records(
     snapshot: Snapshot, query: Query, runs: list[Run]
 ) -> Iterator[tuple[Run, Iterator[Statement]]]:
     """For each run, the statements of its matches."""
-    groups = groupby(matches(snapshot, query, runs), lambda found: found.place.file.run)
+    groups = groupby(matches(snapshot, query.as_spoken(), runs), lambda found: found.place.file.run)
     group = next(groups, None)
     for run in runs:
         if group is None or group[0] != run:

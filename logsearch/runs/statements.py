@@ -172,7 +172,7 @@ def find(
     snapshot: Snapshot, query: Query, runs: Sequence[Run] | None, filters: Filters | None = None
 ) -> Iterator[Statement]:
     """Those of the matching records, in run, file and line order."""
-    return statements_in(snapshot, matches(snapshot, query, runs, filters))
+    return statements_in(snapshot, matches(snapshot, query.as_spoken(), runs, filters))
 
 
 def read_lines(

@@ -11,6 +11,7 @@ from functools import cached_property
 from logsearch.search.plan import all_of, cases_of, containing
 from logsearch.search.program import Condition, Literal, has_digit
 from logsearch.store.word_index import Need
+from logsearch.words import LONGEST_COLOUR, SPELLED_COLOUR
 
 ESCAPE = re.compile(
     rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\r\n]*+(?:\x07|\x1b\\)|(?![\[\]])[ -/]*+[0-~])"
@@ -18,6 +19,7 @@ ESCAPE = re.compile(
 """An ANSI control sequence, operating system command or short escape, as the kernels strip them."""
 
 _ALNUM = b"[0-9A-Za-z]"
+_AFTER_COLOUR = SPELLED_COLOUR + rb"\Z"
 _SPACE = re.compile(rb"\s|\Z")
 _MOST_CHARACTERS = 4
 
@@ -71,17 +73,26 @@ def _traces(part: bytes, folds: bool) -> Condition:
 
 
 def _literal(data: bytes, folds: bool, starts_word: bool, ends_word: bool) -> re.Pattern[bytes]:
-    """The boundary before is checked behind the first character, which keeps `re`'s quick search for a prefix."""
+    """The boundary before is checked behind the first character, which keeps `re`'s quick search for a prefix.
+
+    It lets an `m` pass, for `_in_word` to judge.
+    """
     pieces = []
     for character in _text(data.lower() if folds else data):
         spelled = list(map(re.escape, _spellings(character, folds)))
         pieces.append(spelled[0] if len(spelled) == 1 else b"(?:%s)" % b"|".join(spelled))
     if starts_word and data[:1].isalnum():
         run = len(data) - len(data.lstrip(bytes(range(128))))
-        pieces.insert(run, b"(?<!%s.{%d})" % (_ALNUM, run))
+        pieces.insert(run, b"(?<![0-9A-LN-Za-ln-z].{%d})" % run)
     if ends_word and data[-1:].isalnum():
         pieces.append(b"(?!%s)" % _ALNUM)
     return re.compile(b"".join(pieces))
+
+
+def _in_word(record: bytes, at: int) -> bool:
+    if record[at - 1 : at] not in (b"m", b"M"):
+        return False
+    return not re.search(_AFTER_COLOUR, record[max(at - LONGEST_COLOUR - 8, 0) : at])
 
 
 class _Term:
@@ -105,6 +116,9 @@ class _Term:
     def find(self, record: bytes, position: int = 0) -> tuple[int, int] | None:
         """Takes each part at its earliest place, which is enough for a match and keeps the time linear."""
         while first := self._patterns[0].search(record, position):
+            if self.literals and self.literals[0].starts_word and _in_word(record, first.start()):
+                position = first.start() + 1
+                continue
             end = first.end()
             if len(self._patterns) == 1:
                 return first.span()

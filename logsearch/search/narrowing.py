@@ -3,6 +3,7 @@
 import math
 import operator
 import re
+from functools import cache
 
 from logsearch.columns import FIXED_STRINGS
 from logsearch.search import plan
@@ -12,18 +13,24 @@ from logsearch.search.query import Query
 from logsearch.store.catalog import Snapshot
 from logsearch.store.word_index import Need
 
-_UNSPELLED = " ".join(FIXED_STRINGS)
 # To the kernels, NaN is one of these words. The tail of an escape that is spelled out may cling to its start.
 _NAN_WORD = Need("regex", "[0-9]*[a-z]?nan(ms)?")
 _NAN: Condition = [[(Literal(text, True, ends_word=True),) for text in (b"nan", b"nanms")]]
 
 
+@cache
+def _unspelled() -> str:
+    from logsearch.formats.files import built_in, measured_names
+
+    return " ".join([*FIXED_STRINGS, *measured_names(built_in())])
+
+
 def _name_part(test: Test) -> str:
-    """Letters that every key of this name or glob has. Bars and fixed keys have names that no record spells."""
+    """Letters that every key of this name or glob has. Bars and measures have names that no record spells."""
     if "[" in test.name or test.of_bars:
         return ""
     longest = max(re.findall("[A-Za-z]+", test.name), key=len, default="")
-    return "" if longest in _UNSPELLED else longest.removesuffix("s")  # `GPU(s)` is named `GPUs`
+    return "" if longest in _unspelled() else longest.removesuffix("s")  # `GPU(s)` is named `GPUs`
 
 
 def _is_nan(test: Test) -> bool:

@@ -11,8 +11,10 @@ from logsearch.search import plan
 from logsearch.search.matchers import Matcher, Terms
 from logsearch.search.program import Condition, Program, compile_program, names_digits
 from logsearch.store.word_index import Need
+from logsearch.words import WRAPPED
 
 Mode = Literal["terms", "fixed", "regex"]
+IS_WRAPPED = Need("word", WRAPPED)
 
 
 def _matcher(query: str, mode: Mode, match_case: bool) -> Matcher:
@@ -26,7 +28,10 @@ def _matcher(query: str, mode: Mode, match_case: bool) -> Matcher:
 
 
 class Query:
-    """Records that match any of `any_of` (every record, if it is empty) and none of `none_of`."""
+    """Records that match any of `any_of` (every record, if it is empty) and none of `none_of`.
+
+    If `spoken`, a wrapped record also matches if one of its statements does. Reports ask that way.
+    """
 
     def __init__(
         self,
@@ -35,6 +40,7 @@ class Query:
         mode: Mode = "terms",
         match_case: bool = False,
     ) -> None:
+        self.spoken = False
         self._wanted = [_matcher(query, mode, match_case) for query in any_of] or [Terms("", False, False)]
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
         self._required: Condition = []
@@ -44,6 +50,11 @@ class Query:
         """Whether the kernels decide alone."""
         self.blind = all(matcher.blind for matcher in matchers)
         """Whether all the records of a template match alike."""
+
+    def as_spoken(self) -> "Query":
+        spoken = copy(self)
+        spoken.spoken, spoken.need = True, plan.any_of([self.need, IS_WRAPPED])
+        return spoken
 
     def requiring(self, condition: Condition, need: Need) -> "Query":
         """Only for records that also meet this condition, which names no digit."""

@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 
+from logsearch.search import plan
 from logsearch.search.candidates import Candidates, Visit, pieces_of
 from logsearch.search.filters import Filters
 from logsearch.search.narrowing import narrowed
-from logsearch.search.query import Query
-from logsearch.search.sifting import Hits, may_match, sift
+from logsearch.search.query import IS_WRAPPED, Query
+from logsearch.search.sifting import Hits, may_match, sift, sift_spoken
 from logsearch.search.text import HIT_BYTES, Found, place_of
 from logsearch.search.threads import Pool, Task
 from logsearch.store.catalog import File, Piece, Run, Snapshot
@@ -39,22 +40,31 @@ class Scan:
     ) -> None:
         self._snapshot, self._filters = snapshot, filters or Filters()
         self._query, self._level = narrowed(snapshot, query, self._filters), self._filters.level
-        self._counting = counting
-        self._candidates = Candidates(snapshot, self._query.need, self._filters.minutes, self._level, most)
+        self._counting, self._whole, need = counting, query, self._query.need
+        if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change
+            need = plan.any_of([need, plan.all_of([query.need, IS_WRAPPED])])
+        self._candidates = Candidates(snapshot, need, self._filters.minutes, self._level, most)
+        self._wrapped = Candidates(snapshot, IS_WRAPPED) if query.spoken or self._query is not query else None
         self._tasks: Recent[Task[Hits | None]] = Recent(_KEPT)
         # Freeing one large allocation stops glibc from returning each stretch's pages, only to fault them in again.
         bytes(16 << 20)
 
-    def _sift(self, segment: Segment, number: int) -> Hits | None:
+    def _sift(self, segment: Segment, number: int, wrapped: bool = False) -> Hits | None:
         def opens_file() -> bytes:
             opening = self._snapshot.opening_blocks(segment.info.name)
             return bytes(block in opening for block in range(*segment.first_blocks[number : number + 2]))
 
         stretch, memory = segment.stretch(number), segment.workspace.memory
-        return sift(stretch, self._query, memory, opens_file, self._level, self._counting)
+        query = self._whole if wrapped else self._query
+        if wrapped and query.spoken and (unwrapped := segment.unwrapped(number)):
+            return sift_spoken(stretch, unwrapped, query, memory, opens_file)
+        return sift(stretch, query, memory, opens_file, self._level, self._counting)
 
     def _start(self, pool: Pool, segment: Segment, number: int) -> Task[Hits | None]:
         """Python's patterns stay on the caller's thread, where an interrupt can stop them."""
+        if self._wrapped and number in self._wrapped.stretches(segment.info.name):
+            work = partial(self._sift, segment, number, True)
+            return pool.start(work) if self._query.exact else Task(work)
         if self._query.exact:
             return pool.start(partial(self._sift, segment, number))
         possible = pool.start(

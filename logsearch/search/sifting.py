@@ -1,15 +1,17 @@
 """Runs a query on one stretch. Templates decide what they can, and only hits and doubtful records are rebuilt."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from logsearch.kernels.runtime.native import Memory
-from logsearch.kernels.text.layout import BY_RECORD, NO, PADDING, TEMPLATE, VERDICT, YES
+from logsearch.kernels.text.layout import BY_RECORD, NO, PADDING, SLOT, TEMPLATE, VERDICT, YES
 from logsearch.kernels.text.packed import Unpacked
 from logsearch.search.query import Query
-from logsearch.search.text import HIT_BYTES, picked, texts_of
-from logsearch.store.segment import Stretch
+from logsearch.search.text import HIT_BYTES, column, picked, texts_of
+from logsearch.store.segment import Stretch, Unwrapped
 
 
 class Hits(NamedTuple):
@@ -31,8 +33,7 @@ def _refine(unpacked: Unpacked, query: Query) -> bool:
     return any(verdicts)
 
 
-def _verified(hits: Hits, query: Query) -> Hits:
-    kept = query.keep(texts_of(hits.rows, hits.text))
+def _kept(hits: Hits, kept: list[int]) -> Hits:
     return Hits([bisect_left(kept, count) for count in hits.before], picked(hits.rows, kept), hits.text)
 
 
@@ -83,4 +84,25 @@ def sift(
     if least == BY_RECORD or not before[-1]:
         return Hits(before) if before[-1] else None
     hits = Hits(before, bytes(memory.view("hits", HIT_BYTES * before[-1])), bytes(memory.view("text", size)))
-    return _verified(hits, query) if unsure else hits
+    return _kept(hits, query.keep(texts_of(hits.rows, hits.text))) if unsure else hits
+
+
+def _picks(hits: Hits, stretch: Stretch) -> list[int]:
+    """The record of each hit, counted in the stretch."""
+    slots, starts = column(hits.rows, SLOT), (count - stretch.records[0] for count in stretch.records)
+    blocks = zip(starts, pairwise(hits.before), strict=False)
+    return [start + slot for start, (first, end) in blocks for slot in slots[first:end]]
+
+
+def sift_spoken(
+    stretch: Stretch, unwrapped: Unwrapped, query: Query, memory: Memory, opens_file: Callable[[], bytes]
+) -> Hits | None:
+    """The records that match, and those with a statement that does."""
+    statements = Stretch(unwrapped.source, array("Q", (0, len(unwrapped.owners))), bytes)
+    hits, said = sift(stretch, query, memory, opens_file), sift(statements, query, memory, lambda: bytes(1))
+    found = set(_picks(hits, stretch) if hits else ())
+    wanted = found.union(unwrapped.owners[n] for n in (_picks(said, statements) if said else ()))
+    every = sift(stretch, Query([]), memory, opens_file) if wanted != found else None
+    if every is None:
+        return hits
+    return _kept(every, [n for n, record in enumerate(_picks(every, stretch)) if record in wanted])

@@ -263,7 +263,7 @@ class Snapshot:
         return set(range(segment.blocks)).difference(*(range(*piece) for piece in pieces))
 
     def has_own_extractors(self) -> bool:
-        """Whether a user's extractors built any segment."""
+        """Whether a user's extractors or measures built any segment."""
         return bool(self.db.execute("SELECT 1 FROM segments WHERE instr(extractors, '+')").fetchone())
 
     def segment_sizes(self, unless_by: str | None = None) -> dict[str, int]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from logsearch.store.checksum import digest
 from logsearch.store.frames import sparse_byte, unpack, unpack_chunk
-from logsearch.store.segment import BlockTable, Segment, Stretch, Tables
+from logsearch.store.segment import BlockTable, Segment, Stretch, Tables, Unwrapped
 from logsearch.words import filter_size, number_slot
 
 FRAMES = {
@@ -134,6 +134,11 @@ class TemplateSegment(Segment):
     def table_blocks(self, block: int) -> range:
         after = bisect_right(self.first_blocks, block)
         return range(self.first_blocks[after - 1], self.first_blocks[after])
+
+    def unwrapped(self, number: int) -> Unwrapped | None:
+        from logsearch.store.parses import decode_statements
+
+        return decode_statements(self.streams(number).stream("statements"))[1]
 
     def tables(self, block: int) -> Tables:
         from logsearch.store.parses import StretchTables

@@ -15,7 +15,7 @@ from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.cpu import CpuLane, pointer
 from logsearch.kernels.text.layout import FEED, PADDING, SIZE, TEMPLATE
 from logsearch.kernels.text.packed import Source, Streams, Unpacked
-from logsearch.store.segment import Segment, Stretch
+from logsearch.store.segment import Segment, Stretch, Unwrapped
 
 if TYPE_CHECKING:
     from logsearch.kernels.pipeline import Encoded
@@ -64,6 +64,19 @@ def encode_statements(
     )
 
 
+def decode_statements(frame: bytes) -> tuple[list[str], Unwrapped | None, bytes]:
+    """Last come the parses of those that were unwrapped."""
+    head, _, rest = frame.partition(b"\n")
+    fixed, *counts = json.loads(head)
+    if not counts:
+        return fixed, None, b""
+    owners, firsts, varies, numbers, digits, parses = (
+        rest[start:end] for start, end in pairwise(accumulate(counts[1:], initial=0))
+    )
+    source = Streams(firsts, varies, numbers, digits, counts[0])
+    return fixed, Unwrapped(source, memoryview(owners).cast("i")), parses
+
+
 def _fields(
     segment: Segment, source: Source, records: int, stored: bytes, fixed: list[str]
 ) -> tuple[Fields, Column]:
@@ -93,17 +106,14 @@ class StretchTables(Readings):
         self, segment: Segment, blocks: range, stretch: Stretch, stream: Callable[[str], bytes]
     ) -> None:
         self.blocks, self.first_records = blocks, np.array(stretch.records, np.int64) - stretch.records[0]
-        head, _, rest = stream("statements").partition(b"\n")
-        fixed, *unwrapped = json.loads(head)
+        fixed, unwrapped, parses = decode_statements(stream("statements"))
         records, self._feeds = _fields(
             segment, stretch.source, int(self.first_records[-1]), stream("parses"), fixed
         )
         statements = owners = None
         if unwrapped:
-            parts = [rest[start:end] for start, end in pairwise(accumulate(unwrapped[1:], initial=0))]
-            owners, (firsts, varies, numbers, digits) = np.frombuffer(parts[0], np.int32), parts[1:5]
-            source = Streams(firsts, varies, numbers, digits, unwrapped[0])
-            statements = _fields(segment, source, len(owners), parts[5], fixed)[0]
+            owners = np.frombuffer(unwrapped.owners, np.int32)
+            statements = _fields(segment, unwrapped.source, len(owners), parses, fixed)[0]
         super().__init__(records, statements, owners, _decode_extracted(stream("extracted")))
 
     def statements(self, block: int, grammar: Callable[[], Grammar]) -> tuple[Readings, Column]:

@@ -58,6 +58,13 @@ class Stretch(NamedTuple):
     levels: Callable[[], bytes]  # each record's, counted from 1
 
 
+class Unwrapped(NamedTuple):
+    """The statements of a stretch's wrapped records."""
+
+    source: "Source"
+    owners: memoryview  # each one's record, counted in the stretch
+
+
 class Tables(Protocol):
     """The fields of some blocks' statements, a row for each, and their points. Each CR or LF ends a record."""
 
@@ -162,6 +169,9 @@ class Segment(ABC):
 
     @abstractmethod
     def stretch(self, number: int) -> Stretch: ...
+
+    def unwrapped(self, number: int) -> Unwrapped | None:
+        return None
 
     @abstractmethod
     def with_number(self, digits: str, among: Sequence[int]) -> list[int]:

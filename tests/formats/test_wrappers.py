@@ -126,3 +126,19 @@ def test_real_logs(corpus_folder, tmp_path):
     wrapped = {run: wrap(text, stacks[n % len(stacks)]) for n, (run, text) in enumerate(logs.items())}
     shares = kept_share(answers(indexed(tmp_path / "a", logs)), answers(indexed(tmp_path / "b", wrapped)))
     assert min(shares.values()) >= 0.98, shares
+
+
+@pytest.mark.parametrize("colour", ["\\u001b[32m", "\\u001B[1;32m", "#033[m", "#033[0;1;32m"])
+@pytest.mark.parametrize("word", ["loss", "größe", "7", "81234", "12345678", "10.0.0.17", "125ms", "gpu3"])
+def test_a_word_starts_after_an_escaped_colour(archive_of, colour, word):
+    lines = [f"{'.' * before}{colour}{word}" for before in range(48, 66)]
+    others = [f"[32m{word}", f"#33[32m{word}", f"u001b[32m{word}", f"{colour}m{word}", f"m{word}"]
+    archive = archive_of({"a.log": "\n".join(others + lines)})
+    assert [hit.text for hit in archive.search(word)] == lines
+
+
+def test_where_finds_a_metric_that_only_its_format_names(archive_of):
+    sample = next(each for each in entries(built_in(), "sample") if "busbw" in each.values.get("metrics", ()))
+    header = "#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong\n"
+    archive = archive_of({"a.log": header + sample.values["line"].splitlines()[-1]})
+    assert [hit.line for hit in archive.search(where="busbw>0")] == [2]

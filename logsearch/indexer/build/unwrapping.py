@@ -13,7 +13,7 @@ from logsearch.kernels.parse.statements import unwrap
 from logsearch.kernels.pipeline import Encoded, scan
 from logsearch.kernels.runtime.cpu import CpuLane
 from logsearch.store.parses import encode_statements
-from logsearch.words import JOINED, summary_bits
+from logsearch.words import WRAPPED, summary_bits
 
 
 class _Thread(threading.local):
@@ -42,9 +42,8 @@ def with_statements(
     levels[statements.owners] = 0
     np.maximum.at(levels, statements.owners, own_levels * (own_levels != UNREAD))
     minutes = min(encoded.minutes[0], own.minutes[0]), max(encoded.minutes[1], own.minutes[1])
-    merged = encoded._replace(levels=levels.data, minutes=minutes, worst=int(levels.max()))
-    if statements.joined:
-        slot, bits = summary_bits(JOINED)
-        summary.view(np.uint64)[slot] |= np.uint64(bits)
-        merged = merged._replace(words=memoryview(f"{JOINED} ".encode() + encoded.words))
+    slot, bits = summary_bits(WRAPPED)
+    summary.view(np.uint64)[slot] |= np.uint64(bits)
+    words = memoryview(f"{WRAPPED} ".encode() + encoded.words)
+    merged = encoded._replace(levels=levels.data, minutes=minutes, worst=int(levels.max()), words=words)
     return merged, encode_statements(grammar.strings, statements.owners, own)

@@ -24,7 +24,6 @@ class Unwrapped(NamedTuple):
     text: Column
     offsets: Column
     owners: Column
-    joined: bool = False  # whether one has the text of several records
 
 
 class Lines:
@@ -65,9 +64,9 @@ def _layer(
         if not native.library(native.PARSING).unwrap(
             *records, lines.tables, pointer(spare), *lines.row, *results
         ):
-            size, count, changed, joined = state[: unwrapping.JOINED + 1].tolist()
+            size, count, changed = state[: unwrapping.CHANGED + 1].tolist()
             return Unwrapped(
-                out.text[: size + PADDING], out.offsets[: count + 1], out.owners[:count], joined > 0
+                out.text[: size + PADDING], out.offsets[: count + 1], out.owners[:count]
             ), changed
         room, most = 4 * room, 4 * most
 
@@ -78,13 +77,11 @@ def unwrap(grammar: Grammar, text: Column, offsets: Column, wrapped: Column, ope
     records = np.flatnonzero(wrapped | (np.roll(wrapped, 1) & follows))  # a last part is not flagged
     adjoins = follows & np.roll(wrapped, 1)
     lines, starts, ends, follows = Lines(grammar), offsets[records], offsets[records + 1], adjoins[records]
-    joined = False
     for _ in range(_MOST_LAYERS):
-        (text, offsets, owners, own), changed = _layer(lines, text, starts, ends, follows)
-        joined |= own
+        (text, offsets, owners), changed = _layer(lines, text, starts, ends, follows)
         if not changed:
-            return Unwrapped(text, offsets, records[owners], joined)
+            return Unwrapped(text, offsets, records[owners])
         starts, ends = offsets[:-1], offsets[1:]
         follows = (follows[owners] | (owners == np.roll(owners, 1))) & (text[starts - 1] == LF)
         records = records[owners]
-    return Unwrapped(text, offsets, records, joined)
+    return Unwrapped(text, offsets, records)

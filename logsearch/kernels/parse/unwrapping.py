@@ -25,8 +25,8 @@ LONGEST_LABEL = 512
 _DOCKER_PART = 16_000  # Docker cuts a line at 16 KiB, and leaves the LF off each part but the last
 
 # The cells of the output's state.
-SIZE, COUNT, CHANGED, JOINED, _START, _LABEL, _OWNER = range(7)
-STATE = 7
+SIZE, COUNT, CHANGED, _START, _LABEL, _OWNER = range(6)
+STATE = 6
 Out = tuple[Bytes, Longs, Ints, Longs]
 """(text, offsets, each statement's owner, state)"""
 
@@ -261,7 +261,6 @@ def unwrap(
             for later in range(record - parts + 1, record):
                 _write(out, statements, state[_START], state[_START] + state[_LABEL])
                 _end_statement(out, LF, later)
-                state[JOINED] = 1
             parts, same = 0, -1
     return 0
 

@@ -42,6 +42,7 @@ from logsearch.kernels.text.chars import (
     ALNUM,
     DIGIT,
     DOT,
+    OPEN_SQUARE,
     SPACE,
     find_between,
     is_a,
@@ -81,6 +82,7 @@ from logsearch.words import (
 _LONG = signed(1 << 63)
 _SHORTEST_ID, _LONGEST_ID = ID_DIGITS[0], ID_DIGITS[-1]
 _CROWDED = ord(CROWDED)
+_SEMICOLON, _M = b";m"
 _WORD, _ID, _NUMBER = range(3)
 
 Sets = tuple[Longs, int, int, Longs, int, int, Longs, int, Longs]
@@ -152,7 +154,7 @@ def _mark_number(text: Bytes, end: int, size: int, sets: Sets) -> None:
 def _address(text: Bytes, second: int) -> tuple[int, int]:
     """The start and size of four short numbers joined by dots, given the second. The size is 0 for none."""
     start = i = skip_back(text, second - 1, max(second - 1 - SHORT_NUMBER, 0), DIGIT)
-    if is_a(peek_back(text, start, 0), ALNUM):
+    if is_a(peek_back(text, start, 0), ALNUM) and at(text, start - 1) | 0x20 != _M:
         return start, 0
     for part in range(4):
         stop = skip(text, i, i + SHORT_NUMBER, DIGIT)
@@ -192,6 +194,13 @@ def _add_characters(text: Bytes, i: int, leads: Int, sets: Sets) -> None:
         if key & HIGHS == first_bytes(HIGHS, size):
             _add(text, key, key * MIX, size, sets)
         leads &= plus(leads, -1)
+
+
+@shared
+def _ends_colour(text: Bytes, start: int, digits: int, first: int) -> bool:
+    """Whether a word may open with the end of `words.SPELLED_COLOUR`. What follows is then a word too."""
+    before = peek_back(text, start, first)
+    return (before == OPEN_SQUARE or before == _SEMICOLON) and at(text, start + digits) | 0x20 == _M
 
 
 @shared
@@ -238,6 +247,11 @@ def find_words(
             if place + size == 64:
                 after = skip(text, after, end, ALNUM)
                 size, leading = after - i - place, skip(text, i + place, end, DIGIT) - i - place
+            if size > leading + 1 and _ends_colour(text, i + place, leading, first):
+                if place + leading < 63:
+                    todo |= np.int64(1) << (place + leading + 1)
+                else:
+                    after = i + place + leading + 1
             start, size, kind = _indexed_as(text, i + place, size, leading)
             if kind == _NUMBER:
                 _mark_number(text, start + size, size, sets)

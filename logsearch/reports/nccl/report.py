@@ -84,7 +84,9 @@ def _rows(members: Members) -> Iterator[dict[str, Any]]:
 def nccl(snapshot: Snapshot, runs: list[Run]) -> pa.Table:
     """A row per communicator of each attempt."""
     rows = []
-    for run, blocks in groupby(matches(snapshot, QUERY, runs), lambda found: found.place.file.run):
+    for run, blocks in groupby(
+        matches(snapshot, QUERY.as_spoken(), runs), lambda found: found.place.file.run
+    ):
         launches: dict[int, Members] = defaultdict(Members)
         for number, hit in placed(attempts(snapshot, run), statements_in(snapshot, blocks)):
             launches[number].add(hit)

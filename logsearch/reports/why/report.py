@@ -119,7 +119,9 @@ def _gather(
 
 
 def _rows(snapshot: Snapshot, runs: list[Run], signatures: Signatures) -> Iterator[dict[str, Any]]:
-    groups = groupby(matches(snapshot, signatures.query, runs), lambda found: found.place.file.run)
+    groups = groupby(
+        matches(snapshot, signatures.query.as_spoken(), runs), lambda found: found.place.file.run
+    )
     group = next(groups, None)
     for run, attempts in attempts_by_run(snapshot, runs):
         files = snapshot.files(run)

@@ -55,7 +55,7 @@ class Suspects:
     def _stuck_in_init(self) -> list[int]:
         """The ranks that the first unfinished NCCL init was waiting for."""
         members = Members()
-        blocks = matches(self._snapshot, _INITS, [self._attempt.file.run])
+        blocks = matches(self._snapshot, _INITS.as_spoken(), [self._attempt.file.run])
         for number, hit in placed(self._attempts, statements_in(self._snapshot, blocks)):
             if number == self._attempt.number:
                 members.add(hit)

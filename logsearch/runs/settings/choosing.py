@@ -44,7 +44,7 @@ def runs_that_mention(snapshot: Snapshot, runs: list[Run], keys: Sequence[str]) 
         return runs
     queries += [query for known in own_sentences(snapshot).all if known.key for query in known.find]
     mentioning: dict[Run, None] = {}
-    for found in matches(snapshot, Query(queries), runs, done=mentioning):
+    for found in matches(snapshot, Query(queries).as_spoken(), runs, done=mentioning):
         mentioning[found.place.file.run] = None
     return list(mentioning)
 
