@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from logsearch import columns
 from logsearch.formats.files import Entry, FormatFile, entries
-from logsearch.formats.patterns import Choice, Pattern, Piece, first_bytes, parse
+from logsearch.formats.patterns import TOO_INTRICATE, Choice, Pattern, Piece, first_bytes, parse
 from logsearch.kernels.parse import grammar as g
 from logsearch.metric_names import OWN
 
@@ -72,7 +72,7 @@ class _Steps:
                 continue
             number, self._alternatives, back = self._alternatives, self._alternatives + 1, list[int]()
             if number >= g.MOST_ALTERNATIVES or depth >= g.DEEPEST:
-                raise ValueError("it has too many choices, or nests them too deeply; write several patterns")
+                raise ValueError(TOO_INTRICATE)
             self._add(g.TRY, number, otherwise=back)
             self.sequence(alternative, back, depth + 1, noting and not choice.looks)
             self._add(g.BACK if choice.looks else g.KEEP, g.MOST_ALTERNATIVES)
@@ -128,6 +128,8 @@ class _Tables:
         try:
             unless = [Choice(list(map(parse, texts)), "!")] if (texts := entry.texts("unless")) else []
             blamed = key
+            if entry.values.get(key) == []:
+                raise ValueError("the list is empty")
             for pattern in map(parse, entry.texts(key)):
                 first, empty = first_bytes(pattern)
                 if empty:

@@ -12,6 +12,7 @@ _DIGITS = frozenset(string.digits.encode())
 _LETTERS = frozenset(string.ascii_letters.encode())
 _LONGEST_RUN = 320
 _REPEATS = 6
+TOO_INTRICATE = "it has too many choices, or nests them too deeply; write several patterns"
 
 _SHORTHANDS = {
     "digit": "[0-9]",
@@ -69,6 +70,8 @@ def _run(spec: str, field: int) -> Piece:
     for low, high in re.findall(r"\\?(.)(?:-\\?(.))?", body.removeprefix("^"), re.DOTALL):
         if not (low + high).isascii():
             raise ValueError(f"a set holds only ASCII, unlike {spec}")
+        if high and high < low:
+            raise ValueError(f"the range {low}-{high} runs backwards")
         members.update(range(ord(low), ord(high or low) + 1))
     members |= _DIGITS if members & _DIGITS else set()
     sizes = {"": (1, 1), "*": (0, _LONGEST_RUN), "+": (1, _LONGEST_RUN)}[count]
@@ -96,20 +99,22 @@ class _Parser:
     def __init__(self, source: str) -> None:
         self._source, self._at = source, 0
 
-    def _braces(self) -> Pattern:
+    def _braces(self, depth: int) -> Pattern:
         for form in (_METRIC, _PLACEHOLDER):
             if found := form.match(self._source, self._at):
                 self._at = found.end()
                 if form is _PLACEHOLDER:
                     return [_placeholder(found[1], found[2])]
                 return [_placeholder(None, "value")._replace(metric=(found[1], found[2] or ""))]
+        if depth > g.DEEPEST:
+            raise ValueError(TOO_INTRICATE)
         mark = (
             self._source[self._at : self._at + 1] if self._source.startswith(tuple("=!*"), self._at) else ""
         )
         self._at += len(mark)
-        alternatives = [self.sequence("|}")]
+        alternatives = [self.sequence("|}", depth + 1)]
         while self._source[self._at - 1] == "|":
-            alternatives.append(self.sequence("|}"))
+            alternatives.append(self.sequence("|}", depth + 1))
         if all(
             len(each) < 2 and all(isinstance(part, Piece) and part.text for part in each)
             for each in alternatives
@@ -125,7 +130,7 @@ class _Parser:
             )
         return [Choice(alternatives, mark)]
 
-    def sequence(self, stops: str = "") -> Pattern:
+    def sequence(self, stops: str = "", depth: int = 0) -> Pattern:
         pattern: Pattern = []
         literal = ""
         while True:
@@ -134,6 +139,8 @@ class _Parser:
             if not character and stops:
                 raise ValueError("a { is not closed")
             if character == "\\":
+                if self._at == len(self._source):
+                    raise ValueError("it ends in a \\; write \\\\ for a backslash")
                 literal, self._at = literal + self._source[self._at : self._at + 1], self._at + 1
             elif character and character not in "{" + stops:
                 literal += character
@@ -145,7 +152,7 @@ class _Parser:
                     )
                 if character != "{":
                     return pattern
-                pattern += self._braces()
+                pattern += self._braces(depth)
 
 
 def parse(source: str) -> Pattern:

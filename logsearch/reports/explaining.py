@@ -40,13 +40,6 @@ COLUMNS = (
     "cause",
     "settings",
 )
-_SAMPLE_KEYS = {
-    **dict.fromkeys(FIELDS, int),
-    **dict.fromkeys(("level", "host", "transport", "speaker", "message", "cause"), str),
-    "role": (str, list),
-    **dict.fromkeys(("metrics", "settings"), dict),
-    "time": datetime,
-}
 
 
 def _meaning(files: tuple[FormatFile, ...], text: str, message: str) -> dict[str, Any]:
@@ -119,7 +112,6 @@ def _given(rows: Sequence[Row], key: str) -> Any:
 
 
 def _faults(files: tuple[FormatFile, ...], sample: Entry) -> Iterator[str]:
-    sample.check({"line": str}, _SAMPLE_KEYS)
     rows = list(explain(files, sample.values["line"].encode()))
     for key, wanted in sample.values.items():
         if isinstance(wanted, datetime):
