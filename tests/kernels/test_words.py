@@ -44,10 +44,11 @@ PIECES = [
         "é".encode(),
         "语".encode(),
     ),
-    *(b"\x1b[0m", b"\x1b[1;31m", b"\x1b]0;t\x07", b"\x1b", b"\x1b["),
+    *(b"\x1b[0m", b"\x1b[1;31m", b"\x1b]0;t\x07", b"\x1b", b"\x1b[", b"#033[32m", b";m"),
 ]
 CHARACTER = rb"[\xc0-\xdf][\x80-\xff]|[\xe0-\xef][\x80-\xff]{2}|[\xf0-\xff][\x80-\xff]{3}"
-ADDRESS = rb"(?<![a-z0-9])(?=((?:\d{1,3}\.){3}\d{1,3})(?![a-z0-9]))"
+AFTER_COLOUR = rb"(?<=[\[;])\d*m([a-z0-9]+)"
+ADDRESS = rb"(?<![a-ln-z0-9])(?=((?:\d{1,3}\.){3}\d{1,3})(?![a-z0-9]))"
 
 
 def indexed_as(word):
@@ -61,16 +62,21 @@ def visible(block):
     return b"\n".join(ESCAPES.sub(b"", record) for record in re.split(rb"[\r\n]", block)).lower()
 
 
+def words_of(block):
+    text = visible(block)
+    return re.findall(rb"[a-z0-9]+", text) + re.findall(AFTER_COLOUR, text)
+
+
 def naive_filter(block):
     size, bits = words.filter_size(len(block)), 0
-    for digits in re.findall(rb"(?<![a-z0-9])(?:\d{4,6}|\d{10,})(?![a-z0-9])", visible(block)):
+    for digits in filter(re.compile(rb"\d{4,6}|\d{10,}").fullmatch, words_of(block)):
         bits |= 1 << words.number_slot(digits.decode(), 8 * size)
     return bits.to_bytes(size, "little")
 
 
 def naive_words(block):
     text = visible(block)
-    found = {indexed_as(word) for word in re.findall(rb"[a-z0-9]+", text)} - {None}
+    found = {indexed_as(word) for word in words_of(block)} - {None}
     return sorted(found | {*re.findall(ADDRESS, text), *re.findall(rb"(?=(%b))" % CHARACTER, text)})
 
 

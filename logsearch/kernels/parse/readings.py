@@ -97,10 +97,8 @@ class Readings:
             more = np.where(more < 0, more, more + len(strings))
             strings += self._unwrapped.strings(name)
         if name == "flags":  # only a record is ever blank
-            return (
-                self.by_row(column & BLANK)
-                | np.append(column, more & ~BLANK | (more & BLANK) * SILENT)[self._sources]
-            )
+            flags: Column = np.append(column, more & ~BLANK | (more & BLANK) * SILENT)[self._sources]
+            return np.bitwise_or(flags, self.by_row(column & BLANK), out=flags)
         merged: Column = np.append(column, more)[
             self._point_sources if name in POINT_COLUMNS else self._sources
         ]
