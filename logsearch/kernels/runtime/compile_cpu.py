@@ -69,7 +69,7 @@ def _optimised(functions: list[Callable[..., Any]]) -> Any:
     module = None
     for function in functions:
         code, name = _entry(function)
-        part = llvm.parse_assembly(code)
+        part = llvm.parse_assembly(code.replace(" nsw ", " "))  # hashes overflow, and must wrap
         part.get_function(name).name = machine.PREFIX + function.__name__
         if module is None:
             module = part
