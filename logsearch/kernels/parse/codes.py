@@ -30,7 +30,11 @@ def code_size(text: Bytes, start: int, i: int, end: int) -> int:
     if at(text, i) != NUMBER_SIGN:
         digits = peek(text, i + 1, end) == 0x75 and skip(text, i + 2, end, DIGIT) == i + 5
         return 6 if digits and peek(text, i + 5, end) == 0x62 else 0
-    counts = peek_back(text, i, start) == SPACE and is_a(peek_back(text, i - 1, start), LETTER)
+    counts = (  # after a word, which the `Z` that ends a stamp is not
+        peek_back(text, i, start) == SPACE
+        and is_a(peek_back(text, i - 1, start), LETTER)
+        and is_a(peek_back(text, i - 2, start), LETTER)
+    )
     if skip(text, i + 1, end, DIGIT) < i + 4 or (counts and peek(text, i + 4, end) != OPEN_SQUARE):
         return 0
     return 4
