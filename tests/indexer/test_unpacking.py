@@ -111,6 +111,21 @@ def test_damage_anywhere_in_an_archive_raises_nothing(site, kind):
     assert noticed > 30
 
 
+def test_a_cut_zip_is_not_taken_for_the_zip_that_it_holds(site):
+    data = site.zip({"a.log": b"a\n", "in.zip": site.zip({"b.log": b"b\n"})}, zipfile.ZIP_STORED)
+    site.write("p.zip", data[: data.index(b"PK\x05\x06") + 22])
+    assert len(site.index().problems) == 1
+    assert site.stored() == [("p.zip!/a.log", b"a\n"), ("p.zip!/in.zip!/b.log", b"b\n")]
+
+
+def test_an_encrypted_member_is_named_and_the_next_is_read(site):
+    data = bytearray(site.zip({"a.log": b"a\n", "b.log": b"b\n"}))
+    data[6] = data[data.index(b"PK\x01\x02") + 8] = 1
+    site.write("p.zip", data)
+    assert site.index().problems == [(f"{site / 'p.zip'}!/a.log", "it is encrypted")]
+    assert site.stored() == [("p.zip!/b.log", b"b\n")]
+
+
 def test_a_bad_member_does_not_stop_the_next(site):
     site.write("p.tar", site.tar({"a.log.gz": gzip.compress(site.lines("a", 50))[:-9], "b.log": b"b\n"}))
     assert [problem.path for problem in site.index().problems] == [f"{site / 'p.tar'}!/a.log.gz"]

@@ -98,8 +98,12 @@ class FileStream(Stream):
     def skip(self, size: int) -> None:
         if self.end is None or size <= len(self._ahead):
             return super().skip(size)
-        self._ahead, self.position = _NOTHING, min(self.position + size, self.end)
-        self._file.seek(self.position)
+        self.move_to(min(self.position + size, self.end))
+
+    def move_to(self, position: int) -> None:
+        if position != self.position:
+            self._ahead, self.position = _NOTHING, position
+            self._file.seek(position)
 
     def limit(self, end: int) -> None:
         self.end, self._ahead = end, self._ahead[: end - self.position]
@@ -175,22 +179,21 @@ class _Zstd:
         return text
 
 
-def _isal(flag: str) -> Decoder:
+def _gzip() -> Decoder:
     from isal import igzip_lib
 
-    return igzip_lib.IgzipDecompressor(getattr(igzip_lib, flag))
+    return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
 
 
 DECODERS: dict[str, Callable[[], Decoder]] = {
-    "gzip": lambda: _isal("DECOMP_GZIP"),
-    "deflate": lambda: _isal("DECOMP_DEFLATE"),
+    "gzip": _gzip,
     "zstd": _Zstd,
     "bzip2": bz2.BZ2Decompressor,
     "xz": lambda: lzma.LZMADecompressor(memlimit=1 << 30),
 }
 
 
-def one_frame(stream: Stream, kind: str) -> Iterator[bytes]:
+def _one_frame(stream: Stream, kind: str) -> Iterator[bytes]:
     """Decompresses up to the end of a frame, and leaves the stream just after it."""
     decoder, done = DECODERS[kind](), 0
     while not decoder.eof:
@@ -214,7 +217,7 @@ def all_frames(stream: Stream, kind: str) -> Iterator[bytes]:
     """Decompresses frame after frame, as `cat a.gz b.gz` makes them, past any padding of NULs."""
     while head := stream.peek(512):
         if head[0]:
-            yield from one_frame(stream, kind)
+            yield from _one_frame(stream, kind)
         else:
             stream.skip(len(head) - len(head.lstrip(b"\0")))
 

@@ -125,7 +125,7 @@ class Unpacker:
             if kind in DECODERS:
                 yield from self._open(self._metered(all_frames(stream, kind)), path, mtime, depth + 1)
             else:
-                yield from self._members(stream, kind, path, depth + 1)
+                yield from self._members(stream, kind, path, mtime, depth + 1)
             return
         encoding = kind if kind and kind.startswith("utf") else None
         if encoding:
@@ -151,13 +151,21 @@ class Unpacker:
         name = path.rpartition("/")[2].lower()
         return head == sniffing.HOLE and any(word in name for word in _HOLE_NAMES)
 
-    def _members(self, stream: Stream, kind: str, path: str, depth: int) -> Iterator[tuple[Log, Stream]]:
+    def _members(
+        self, stream: Stream, kind: str, path: str, packed_at: float, depth: int
+    ) -> Iterator[tuple[Log, Stream]]:
         self.is_archive = True
         if not self._archives:
             return
-        from logsearch.indexer.sources.archives import tar_members, zip_members
+        if kind == "tar":
+            from logsearch.indexer.sources.archives import tar_members
 
-        for name, mtime, content in (tar_members if kind == "tar" else zip_members)(stream):
+            members = tar_members(stream)
+        else:
+            from logsearch.indexer.sources.zips import zip_members
+
+            members = zip_members(stream, packed_at)
+        for name, mtime, content in members:
             inner = content if content is None or isinstance(content, Stream) else self._metered(content)
             member = f"{path}{MEMBER}{posixpath.normpath(name).lstrip('/')}"
             if inner is None:
