@@ -46,4 +46,5 @@ def narrowed(snapshot: Snapshot, query: Query, filters: Filters) -> Query:
     else:
         texts = [part for test in filters.tests if (part := _name_part(test))]
     need = plan.all_of([_NAN_WORD] * nan + [plan.containing(text, True, True) for text in texts])
-    return query.requiring(_NAN * nan + [[(Literal(text.encode(), True),)] for text in texts], need)
+    keys = [_name_part(test).encode() for test in filters.tests if nan and _is_nan(test)]
+    return query.requiring(_NAN * nan + [[(Literal(text.encode(), True),)] for text in texts], need, keys)

@@ -42,7 +42,11 @@ def _judged(stretch: Stretch, query: Query, memory: Memory) -> Unpacked | None:
     unpacked = Unpacked(stretch.source, stretch.records[-1] - stretch.records[0], memory)
     templates = unpacked.firsts, unpacked.templates, unpacked.count
     verdict, spare = YES if query.blind else BY_RECORD, memory("spare", len(unpacked.firsts))
-    return unpacked if unpacked.code.judge_templates(*templates, *query.programs[0], verdict, spare) else None
+    possible = unpacked.code.judge_templates(*templates, *query.programs[0], verdict, spare)
+    for letters in query.nan_keys:
+        if possible and stretch.parses:
+            possible = unpacked.screen_for_nan(stretch.parses(), letters)
+    return unpacked if possible else None
 
 
 def may_match(stretch: Stretch, query: Query, memory: Memory) -> bool:

@@ -4,7 +4,7 @@ import struct
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from logsearch.store.checksum import digest
 from logsearch.store.frames import sparse_byte, unpack, unpack_chunk
@@ -87,13 +87,14 @@ class TemplateSegment(Segment):
 
     def stretch(self, number: int) -> Stretch:
         streams, (first, end) = self.streams(number), self.first_blocks[number : number + 2]
-        return Stretch(streams, self.blocks.start[first : end + 1], lambda: streams.stream("levels"))
+        levels, parses = (partial(streams.stream, name) for name in ("levels", "parses"))
+        return Stretch(streams, self.blocks.start[first : end + 1], levels, parses)
 
     def _rebuilt(self, number: int) -> dict[int, memoryview]:
         """A stretch's blocks, checked. They are good until this thread's next reading."""
         from logsearch.kernels.text.packed import rebuilt_blocks
 
-        (source, records, _), (_, sizes, _, checksums) = self.stretch(number), self.blocks
+        (source, records, *_), (_, sizes, _, checksums) = self.stretch(number), self.blocks
         texts = enumerate(rebuilt_blocks(source, records, self.workspace.memory), self.first_blocks[number])
         blocks = {block: text[: sizes[block + 1] - sizes[block]] for block, text in texts}
         if any(digest(text) != checksums[block] for block, text in blocks.items()):

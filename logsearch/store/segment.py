@@ -56,6 +56,7 @@ class Stretch(NamedTuple):
     source: "Source"
     records: "array[int]"  # a running total before each block, and after the last
     levels: Callable[[], bytes]  # each record's, counted from 1
+    parses: Callable[[], bytes] | None = None
 
 
 class Unwrapped(NamedTuple):

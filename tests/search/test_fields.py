@@ -105,3 +105,21 @@ def test_until_takes_in_all_that_it_names(archive_of, until, count):
     stamps = ["02 08:15:07,5", "02 08:15:59", "02 08:16:00", "03 00:00:00"]
     archive = archive_of({"a.log": "".join(f"2025-03-{stamp} text\n" for stamp in stamps)})
     assert archive.count(until=until) == count
+
+
+@pytest.mark.parametrize("name", ["loss", "val_loss", "*loss*", "acc", "*", "[l]oss", "grad_norm"])
+def test_where_finds_every_nan_that_metrics_has(archive_of, name):
+    values = ["nan", "NaN", "-nan", "+NAN", "inf", "2.5", "nanny", "\x1b[31mnan\x1b[0m"]
+    shapes = [
+        "step 7 | loss {} | number of nan iterations: 0",
+        "\x1b[1mstep 7\x1b[0m val_loss={} acc=nan",
+        "2025-13-01 10:00:00 step 7 grad_norm: {} loss: 1.5",  # no stamp, unlike the next of its template
+        "2025-12-01 10:00:00 step 7 grad_norm: {} loss: 1.5",
+        '{{"log":"step 7 | loss {}\\n","stream":"stdout"}}',
+    ]
+    for shape in shapes[:4], shapes:
+        archive = archive_of({"a.log": "".join(f"{each.format(v)}\n" * 2 for each in shape for v in values)})
+        points = archive.metrics(name).to_pylist()
+        lines = sorted({point["line"] for point in points if point["value"] != point["value"]})
+        assert len(lines) >= 6
+        assert [hit.line for hit in archive.search(where=f"{name}=nan")] == lines

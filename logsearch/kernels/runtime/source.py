@@ -26,6 +26,7 @@ _SIZES = {"uint8": 1, "int32": 4, "int64": 8}
 _LIBRARIES = {
     "rebuilding": "reading",
     "matching": "reading",
+    "screening": "reading",
     "values": "values",
     "parsing": "parsing",
     "unwrapping": "parsing",
@@ -53,7 +54,7 @@ def kernel(function: Function) -> Function:
 
 def all_kernels() -> list[Callable[..., Any]]:
     """Defines them, with every helper and routine."""
-    for module in "pipeline", "text.matching", "parse.unwrapping":
+    for module in "pipeline", "text.matching", "parse.screening", "parse.unwrapping":
         importlib.import_module(f"logsearch.kernels.{module}")
     return KERNELS
 
