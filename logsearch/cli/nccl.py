@@ -37,12 +37,18 @@ def _print_communicator(row: Row, alike: int, everything: bool) -> None:
         "  ",
         fg="red" if row["missing"] else "green",
     )
-    began = sorted(set(row["missing"]).difference(row["absent"]))
-    for ranks, state in ((row["absent"], "never began"), (began, "began, and never completed")):
+    began = sorted(set(row["missing"]).difference(row["absent"], row["unlogged"]))
+    states = {"never began": row["absent"], "began, and never completed": began, "no log": row["unlogged"]}
+    for state, ranks in states.items():
         if ranks:
             known = [row["global_ranks"][rank] for rank in ranks]
             also = "" if known == ranks or None in known else f" (global {ranks_text(known)})"
-            say(f"{ranks_text(ranks)}{also} {state}", _label("missing"), fg="red")
+            colon = ":" * (state == "no log")
+            say(
+                f"{ranks_text(ranks)}{also}{colon} {state}",
+                _label("missing"),
+                fg="yellow" if colon else "red",
+            )
     if row["parent"]:
         say(row["parent"], _label("split from"))
     known = [rank for rank in row["global_ranks"] if rank is not None]

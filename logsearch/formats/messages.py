@@ -16,12 +16,14 @@ class Role(StrEnum):
     VERDICT = auto()
     DIVERGED = auto()
     LINK = auto()
+    CLUE = auto()
     TIMEOUT = auto()
     STALL = auto()
     STOP = auto()
     ECHO = auto()
     EXIT = auto()
     FINISH = auto()
+    SUCCESS = auto()
     RESULT = auto()
     # Where one begins.
     BENCHMARK = auto()
@@ -31,6 +33,7 @@ class Role(StrEnum):
     RESTART = auto()
     WORKER_DIED = auto()
     REQUEUE = auto()
+    DEATH = auto()
     COMMAND = auto()
     # What it was given.
     SETTING = auto()
@@ -45,6 +48,20 @@ class Role(StrEnum):
     HYPERPARAMETER = auto()
     ENDED = auto()
     GAVE_UP = auto()
+    BLAMELESS = auto()
+    SHUTDOWN = auto()
+    TIDYING = auto()
+    ACCOUNTING = auto()
+    PLANNED = auto()
+    EPILOGUE = auto()
+    # These are asked only of a launch's last words.
+    PARTING = auto()
+    COMPLAINT = auto()
+    CLOSING = auto()
+    SUMMARY = auto()
+    SIGNOFF = auto()
+    OPENING = auto()
+    NOISE = auto()
 
 
 def _span(first: Role, last: Role) -> tuple[Role, ...]:
@@ -54,6 +71,8 @@ def _span(first: Role, last: Role) -> tuple[Role, ...]:
 
 FAILURES, FINISHES = _span(Role.CAUSE, Role.EXIT), _span(Role.FINISH, Role.RESULT)
 OUTCOMES, MARKERS = FAILURES + FINISHES, _span(Role.BENCHMARK, Role.COMMAND)
+LAST_WORDS = _span(Role.PARTING, Role.NOISE)
+_CAUSED = (*FAILURES, Role.PARTING)
 _SEARCHED = _span(Role.CAUSE, Role.WORLD_SIZE)
 _KEYS = {
     "role": (str, list),
@@ -101,7 +120,7 @@ class Message:
         if unknown := [name for name in names if name not in Role._value2member_map_]:
             raise entry.mistake(f"role {unknown[0]!r} is none of {', '.join(Role)}", "role")
         self.roles = tuple(map(Role, names))
-        self.cause: str = "" if set(self.roles).isdisjoint(FAILURES) else entry.values.get("cause", "")
+        self.cause: str = "" if set(self.roles).isdisjoint(_CAUSED) else entry.values.get("cause", "")
         self.key: str = entry.values.get("key", "")
         order = entry.values.get("order", _LAST)
         self.precedence: tuple[int, int, int] = (1, order, 0) if entry.file.built_in else (0, order, place)
@@ -132,8 +151,8 @@ class Message:
             raise entry.mistake(f"[[{entry.kind}]] needs `find`")
         if not all(query.replace("*", "").strip() for query in self.find):
             raise entry.mistake("each query of `find` needs some text to look for", "find")
-        if roles.intersection(FAILURES) and not self.cause:
-            raise entry.mistake(f"the role {self.role_among(FAILURES)} needs a `cause`")
+        if roles.intersection(_CAUSED) and not self.cause:
+            raise entry.mistake(f"the role {self.role_among(_CAUSED)} needs a `cause`")
         for kind in OUTCOMES, MARKERS:
             if len(rivals := sorted(roles.intersection(kind))) > 1:
                 raise entry.mistake(f"a message cannot be both {rivals[0]} and {rivals[1]}", "role")

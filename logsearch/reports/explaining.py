@@ -118,7 +118,9 @@ def _faults(files: tuple[FormatFile, ...], sample: Entry) -> Iterator[str]:
             wanted = wanted.replace(tzinfo=wanted.tzinfo or UTC)
         given = wanted if key == "line" else _given(rows, key)
         if key == "role":
-            right = set(sample.texts(key)) <= set(given or ["none"])
+            right = set(sample.texts(key)) <= (
+                set(given or ()) | ({"none"} if set(given or ()) <= {Role.NOISE} else set())
+            )
         else:
             right = given == wanted or str(given) == str(wanted)  # as NaN and NaN are
         if not right:

@@ -13,6 +13,11 @@ from logsearch.search.query import Query
 from logsearch.store.catalog import Run, Snapshot
 
 
+def machine(host: str) -> str:
+    """One name for a host, which programs print in either letter case, and with or without its domain."""
+    return host.lower() if host.replace(".", "").isdigit() else host.lower().partition(".")[0]
+
+
 class Roster:
     def __init__(self, snapshot: Snapshot, run: Run, attempt: Attempt) -> None:
         self._snapshot, self._run, self._attempt = snapshot, run, attempt

@@ -7,6 +7,7 @@ launch only when the text since shows that the current one had got under way, or
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from logsearch.formats.messages import Message, Role
@@ -18,6 +19,8 @@ Read = Callable[[int, int], Iterable[Statement]]
 
 WINDOW = 2000  # lines read on either side of a marker
 PREAMBLE = 300  # lines that a launch may print before its first marker
+OPENING = 40  # lines that tell one program's start from another's
+PROBES = 50  # tracebacks that no launch follows, after which the rest are taken to be handled
 
 # Seconds between two markers of a kind.
 TOGETHER = 3  # no job ends and starts again this fast
@@ -25,6 +28,9 @@ SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to 
 SILENCE = 1800  # longer than ranks wait for each other
 
 _UNDER_WAY = Sign.PROGRESS | Sign.ENDED
+_RAISING = re.compile(r"Traceback \(most|^  File \"")
+_OVER = Sign.EXCEPTION | Sign.ENDED
+_COUNT = re.compile(r"(?<![\d./-])(?<!\d:)(?<!/ )\d{1,9}(?![\w.%-]|:\d)")
 _VARYING = re.compile(r"[\d\s]+")
 
 
@@ -35,6 +41,10 @@ class Launch(NamedTuple):
 
 def _shape(said: Statement) -> str:
     return _VARYING.sub("", said.own[:HEAD])[:48]
+
+
+def _has_words(said: Statement) -> bool:
+    return sum(map(str.isalpha, said.own[:HEAD])) > 3
 
 
 class _Seen:
@@ -55,6 +65,7 @@ class _Finder:
         self._seen: dict[tuple[Message, str | None], _Seen] = {}
         self._first_marker = 0
         self._restart: Marker | None = None  # what opened the current launch, if torchrun did
+        self._probed = self._probes = 0  # how far, and how often in a row, it looked in vain past a traceback
 
     def _records(self, first: int, last: int) -> Iterable[Statement]:
         return self._read(first, last) if first <= last else ()
@@ -162,7 +173,7 @@ class _Finder:
                 if "REQUEUE" in marker.text:
                     self._open(start, said.clock)
                     return
-            elif _shape(said) in shapes and sum(map(str.isalpha, said.own[:HEAD])) > 3:
+            elif _shape(said) in shapes and _has_words(said):
                 self._open(said.line, said.clock)
                 return
 
@@ -183,12 +194,57 @@ class _Finder:
         if start and trained:
             self._open(*start)
 
+    def _opens_again(self, marker: Marker, later: list[Statement]) -> Statement | None:
+        """Where the launch's first lines come again. A rank that starts late prints them too, but not it alone."""
+        start = self.launches[-1].line
+        head = filter(_has_words, self._records(start, min(marker.line - 1, start + OPENING)))
+        first = list(takewhile(lambda said: not _RAISING.search(said.own[:HEAD]), head))
+        counts = Counter(map(_shape, first))
+        opening = [shape for shape in list(counts)[:8] if counts[shape] == 1]
+        if not opening or 2 * len(opening) < min(len(counts), 8) or any(said.speaker for said in first):
+            return None
+        again = [said for said in later[:OPENING] if _shape(said) in opening]
+        return again[0] if len(set(map(_shape, again))) >= min(2, len(opening)) else None
+
+    def _counts_again(self, marker: Marker, later: list[Statement]) -> bool:
+        """Whether the steps start again, and not merely within another epoch."""
+        earlier = self._records(max(self.launches[-1].line, marker.line - PREAMBLE), marker.line)
+        last = next((said for said in reversed(list(earlier)) if Sign.PROGRESS in self._signs(said)), None)
+        following = last and next((said for said in later if _shape(said) == _shape(last)), None)
+        if not last or not following or last.speaker != following.speaker:
+            return False
+        was, now = (
+            [int(each) for each in _COUNT.findall(said.body[:HEAD])[:2]] for said in (last, following)
+        )
+        return now < was and all(this <= that for this, that in zip(now, was, strict=False))
+
+    def _died(self, marker: Marker) -> None:
+        """Looks for a program that is run again after an uncaught exception."""
+        if marker.line < self._probed or self._probes == PROBES:
+            return
+        self._probes += 1
+        later: list[Statement] = []
+        ended = False
+        for said in self._records(marker.line + 1, marker.line + PREAMBLE):
+            if len(later) < OPENING and (_RAISING.search(said.own[:HEAD]) or self._signs(said) & _OVER):
+                if ended and self._opens_again(marker, later):
+                    break
+                self._probed, later, ended = said.line, [], bool(self._signs(said) & _OVER)
+            elif ended and not (said.own.startswith(" ") and not later):
+                later.append(said)
+        start = self._opens_again(marker, later) or (later[0] if self._counts_again(marker, later) else None)
+        if start:
+            self._probes = 0
+            self._open(start.line, start.clock)
+
     def take(self, marker: Marker) -> None:
         role = marker.role
         if marker.line < self.launches[-1].line:
             return
         if role is Role.REQUEUE:
             return self._requeued(marker)
+        if role is Role.DEATH:
+            return self._died(marker)
         if role is Role.WORKER_DIED:
             return self._crashed(marker)
         if role is Role.RESTART:

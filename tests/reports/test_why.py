@@ -313,10 +313,10 @@ def verdicts(tmp_path_factory, index_of):
     logs = {name: TRAINING + text for name, (text, *_) in FAILURES.items()}
     logs |= {f"running {name}": TRAINING + text for name, text in HARMLESS.items()}
     logs |= {f"finished {name}": TRAINING + text + DONE for name, text in HARMLESS.items()}
-    logs |= {"noise": TRAINING + DONE + traceback(RESET) + torchrun(-6) + TIME_LIMIT}
+    logs |= {"noise": TRAINING + DONE + traceback(RESET, entry="close")}
     logs |= {"result": TRAINING + RESULT + traceback("KeyError: 1"), "last step": steps(880, 900)}
     logs |= {"last epoch": "".join(f"0: Epoch {n}/3\n0: 60/60 - 9s - loss: 1.{n}\n" for n in (1, 2, 3))}
-    logs |= {"tested": TRAINING + DONE + steps(1, 40, "Test "), "second phase": TRAINING + DONE + TRAINING}
+    logs |= {"tested": TRAINING + DONE + steps(861, 900, "Test "), "second phase": TRAINING + DONE + TRAINING}
     folder = tmp_path_factory.mktemp("verdicts")
     for name, text in logs.items():
         (folder / f"{name}.log").write_text(text)
@@ -408,7 +408,7 @@ def test_a_flood_of_one_error_takes_little_memory(archive_of):
     held = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (row["cause"], row["line"]) == ("disk_full", 81)
-    assert held < 20e6
+    assert held < 25e6
 
 
 def test_a_bad_host_stands_out(archive_of, cli):

@@ -58,7 +58,8 @@ HANG = {"cause": "collective_timeout"}
 JOBS = {
     "silent": (RUNNING + timeouts(1, 0, 2), {**HANG, "suspects": [3], "suspect_hosts": ["box1"]}),
     "silent, no labels": (RUNNING + timeouts(1, 0, 2, label=False), {**HANG, "suspects": [3]}),
-    "silent from the start": ([(0, "world_size: 4\n"), *timeouts(1, 0, 2)], {**HANG, "suspects": [3]}),
+    "silent from the start": (
+        [(0, "world_size: 4\n"), (3, "loading\n"), *timeouts(1, 0, 2)], {**HANG, "suspects": [3]}),
     "silent, and killed by the launcher": (
         [*RUNNING, *timeouts(1, 0, 2), (3, traceback("SignalException: Process 5 got signal: 15", "[rank3]: ")),
          (0, torchrun(-6))], {**HANG, "suspects": [3]}),
@@ -87,7 +88,8 @@ JOBS = {
     "never left init": (
         [*(part for part in RUNNING[:-1] if part[1] != init(1, "COMPLETE")), (0, TIME_LIMIT)], {"suspects": [1]}),
     "never left init, old nccl": (
-        [*((rank, init(rank, "COMPLETE")) for rank in (0, 2, 3)), (0, TIME_LIMIT)], {"suspects": [1]}),
+        [(1, "loading\n"), *((rank, init(rank, "COMPLETE")) for rank in (0, 2, 3)), (0, TIME_LIMIT)],
+        {"suspects": [1]}),
     "an init line was lost": (
         [*(part for part in RUNNING if part[1] != init(1, "COMPLETE")), (0, TIME_LIMIT)], {"suspects": []}),
     "never reached the store": (
@@ -133,7 +135,8 @@ JOBS = {
         [*RUNNING, (2, traceback("ConnectionResetError: [Errno 104] Connection reset by peer", "[rank2]: ")),
          *timeouts(0, 1)], {"cause": "exception", "rank": 2, "suspects": []}),
     "silent in a smaller group": (
-        [(0, "world_size: 16\n"), *((1 + 4 * at, in_group(1 + 4 * at, at)) for at in (0, 1, 3))],
+        [(0, "world_size: 16\n"), (9, "[rank9]: loading\n"),
+         *((1 + 4 * at, in_group(1 + 4 * at, at)) for at in (0, 1, 3))],
         {**HANG, "suspects": [9]}),
     "came after the others gave up": (
         [*RUNNING, *timeouts(1, 2, 3), (0, traceback(RESET, "[rank0]: "))], {**HANG, "suspects": [0]}),
@@ -146,7 +149,11 @@ SIGTERM = "W0412 10:30:05.000000 4 api.py:7] Received 15 death signal, shutting 
 # Jobs whose files are streams or nodes, and their causes.
 FILES = {
     "limit": ({"job.out": TRAINING, "job.err": HANDLED + TIME_LIMIT}, "time_limit"),
-    "finished": ({"job.out": TRAINING + DONE, "job.err": HANDLED + TIME_LIMIT}, None),
+    "finished": ({"job.out": TRAINING + DONE, "job.err": HANDLED}, None),
+    "finished, and then stopped": (
+        {"job.out": TRAINING + DONE, "job.err": HANDLED + TIME_LIMIT},
+        "time_limit",
+    ),
     "last save": ({"job.out": TRAINING + DONE, "job.err": traceback(OOM)}, "cuda_oom"),
     "siblings": ({"node0.log": TRAINING + SIGTERM, "node1.log": traceback(OOM) + torchrun(1)}, "cuda_oom"),
     "killed": ({"node0.log": TRAINING + timeout(0) + torchrun(-6), "node1.log": torchrun(-9)}, "signal"),

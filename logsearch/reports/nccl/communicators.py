@@ -27,8 +27,15 @@ class Communicator:
 
     @property
     def absent(self) -> list[int]:
-        """The ranks that never began init."""
+        """The ranks that printed no line of its init."""
         return sorted(set(range(self.size)).difference(self.members))
+
+    @property
+    def unlogged(self) -> list[int]:
+        """The absent ranks, if they must have begun, since others completed. One that the rest wait for is stuck."""
+        announced = any("Init START" in member.hit.text for member in self.members.values())
+        awaited = len(self.absent) == 1 and len(self.missing) > 1
+        return self.absent if announced and self.complete and not awaited else []
 
     @property
     def channels(self) -> int | None:

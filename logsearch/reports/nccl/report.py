@@ -28,6 +28,7 @@ SCHEMA = pa.schema(
         "complete": _RANKS,
         "missing": _RANKS,
         "absent": _RANKS,
+        "unlogged": _RANKS,
         "global_ranks": _RANKS,
         "hosts": pa.list_(pa.string()),
         "channels": pa.int64(),
@@ -50,7 +51,8 @@ def _names(found: list[Communicator]) -> dict[Communicator, str]:
     return names
 
 
-def _rows(members: Members) -> Iterator[dict[str, Any]]:
+def _rows(members: Members, with_files: set[int]) -> Iterator[dict[str, Any]]:
+    """`with_files` are the ranks that have a file of their own."""
     found = communicators(members.finish())
     names = _names(found)
     for comm in found:
@@ -59,6 +61,8 @@ def _rows(members: Members) -> Iterator[dict[str, Any]]:
         transports = comm.transports
         networks = {members.networks.get((member.host, member.pid)) for member in parts}
         versions = {members.versions[host] for host in hosts if host in members.versions}
+        whole = with_files and all(member.hit.rank == rank for rank, member in comm.members.items())
+        unlogged = set(comm.unlogged or (rank for rank in comm.absent if whole and rank not in with_files))
         yield {
             "comm": names[comm],
             "parent": names[comm.parent] if comm.parent else None,
@@ -66,7 +70,8 @@ def _rows(members: Members) -> Iterator[dict[str, Any]]:
             "nranks": comm.size,
             "complete": comm.complete,
             "missing": comm.missing,
-            "absent": comm.absent,
+            "absent": [rank for rank in comm.absent if rank not in unlogged],
+            "unlogged": sorted(unlogged),
             "global_ranks": [
                 comm.members[rank].hit.rank if rank in comm.members else None for rank in range(comm.size)
             ],
@@ -90,8 +95,9 @@ def nccl(snapshot: Snapshot, runs: list[Run]) -> pa.Table:
         launches: dict[int, Members] = defaultdict(Members)
         for number, hit in placed(attempts(snapshot, run), statements_in(snapshot, blocks)):
             launches[number].add(hit)
+        with_files = {file.rank for file in snapshot.files(run) if file.rank is not None}
         for number, members in sorted(launches.items()):
-            rows += [{"run": run.name, "attempt": number, **row} for row in _rows(members)]
+            rows += [{"run": run.name, "attempt": number, **row} for row in _rows(members, with_files)]
     return table_of(rows, SCHEMA)
 
 

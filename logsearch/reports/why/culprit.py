@@ -12,9 +12,15 @@ from logsearch.runs.statements import Statement, read_lines
 from logsearch.store.catalog import Snapshot
 
 _SUMMARY = 400  # lines from torchrun's notice of a failure to the end of its summary
+_BANNER = 4  # lines of a launcher's notice that may name the host
 _NOTICE = re.compile(r"failed \(exitcode: (-?\d+)\).*\(pid: (\d+)\)")
 _CRASHED = re.compile(r"\[[\w.-]{1,255}:(\d+)(?: *:\d+:\d+)?\] (?:Caught signal|Signal:)")  # its pid
 _ENTRY = re.compile(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
+_WITNESSES = (Role.TIMEOUT, Role.STOP, Role.ECHO)
+# The program, its settings or a shared disk would have failed so on any host.
+_BLAMELESS = frozenset(
+    "exception divergence usage_error fatal_error exit cuda_oom host_oom disk_full launch_error".split()
+)
 
 
 class Culprit(NamedTuple):
@@ -31,9 +37,9 @@ def _summary(snapshot: Snapshot, notice: Event) -> Iterator[tuple[str, Culprit]]
             yield pid, Culprit(int(entry["rank"][:9]), entry.get("host"))
 
 
-def _named(signatures: Signatures, event: Event) -> list[dict[str, str | None]]:
+def _named(signatures: Signatures, hit: Statement) -> list[dict[str, str | None]]:
     """The groups of the messages that it is."""
-    return [found.groupdict() for _, found in signatures.culprits.matching(event.hit.text)]
+    return [found.groupdict() for _, found in signatures.culprits.matching(hit.text)]
 
 
 def _number(groups: dict[str, str | None], name: str) -> int | None:
@@ -42,7 +48,7 @@ def _number(groups: dict[str, str | None], name: str) -> int | None:
 
 
 def _stated(signatures: Signatures, cause: Event, hit: Statement) -> Culprit:
-    named = _named(signatures, cause)
+    named = _named(signatures, cause.hit)
     ranks = (rank for groups in named if (rank := _number(groups, "rank")) is not None)
     # Slurm's notice of a failed node names the job's first node, not that one.
     own = None if cause.signature.cause == "node_failure" else hit.host
@@ -64,7 +70,7 @@ def _by_torchrun(snapshot: Snapshot, cause: Event, rank: int | None, later: list
 
 def _by_task(signatures: Signatures, task: int | None, later: list[Event]) -> str | None:
     for event in later if task is not None else ():
-        for groups in _named(signatures, event):
+        for groups in _named(signatures, event.hit):
             first = _number(groups, "task")
             if first is not None and task in range(first, (_number(groups, "last_task") or first) + 1):
                 return groups.get("host")
@@ -85,6 +91,23 @@ def culprit(
     own_notice = bool(_NOTICE.search(cause.hit.text))
     if rank is not None and not host and not own_notice:
         host = roster.hosts.get(rank)
-    if (own_notice or not host) and (worker := _by_torchrun(snapshot, cause, rank, later)):
+    if (own_notice or not host or (rank is None and _CRASHED.search(hit.text))) and (
+        worker := _by_torchrun(snapshot, cause, rank, later)
+    ):
         return worker
+    if not host and cause.role in (Role.EXIT, Role.LINK) and not cause.traceback:
+        for said in read_lines(snapshot, cause.file, cause.line + 1, cause.line + _BANNER):
+            for groups in _named(signatures, said):
+                if groups.get("host") and not groups.get("task"):
+                    return Culprit(_number(groups, "rank") if rank is None else rank, groups["host"])
     return Culprit(rank, host or _by_task(signatures, hit.field("task"), later))
+
+
+def blamed(signatures: Signatures, cause: Event) -> bool:
+    """Whether the host on which it struck can be guilty of it, and is no mere witness or victim of the program."""
+    if cause.role in _WITNESSES or cause.signature.cause in _BLAMELESS:
+        return False
+    if cause.vague and cause.role is not Role.CRASH:  # an abort, or an order to stop
+        return False
+    rest = [said for said, _ in cause.traceback.rest] if cause.traceback else []
+    return not any(signatures.has(Role.BLAMELESS, said) for said in (cause.hit, *rest))

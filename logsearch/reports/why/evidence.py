@@ -33,6 +33,11 @@ class Event(NamedTuple):
         return self.hit.line
 
     @property
+    def start(self) -> int:
+        """Its first line, which for an exception is that of its traceback."""
+        return self.traceback.lines[0][0].line if self.traceback else self.line
+
+    @property
     def kind(self) -> tuple[Signature, str]:
         """What repeats of one error share."""
         named = self.signature is EXCEPTION and RAISED.search(self.hit.text)
@@ -97,11 +102,15 @@ class Evidence:
             self.waits.cut_off.add(hit.rank)
 
     def events(self, file: File) -> list[Event]:
-        kept = (event for repeats in self.files[file].values() for event in (*repeats.first, *repeats.last))
+        kept = (
+            event
+            for repeats in self.files.get(file, {}).values()
+            for event in (*repeats.first, *repeats.last)
+        )
         return sorted(kept, key=lambda event: event.line)
 
     def repeats(self, event: Event) -> Repeats:
-        return self.files[event.file].get(event.kind) or Repeats()
+        return self.files.get(event.file, {}).get(event.kind) or Repeats()
 
     def ranks_with(self, event: Event) -> set[int]:
         """The ranks that printed the same error, from this record on."""

@@ -11,6 +11,7 @@ from logsearch.runs.statements import Statement, read_lines
 from logsearch.store.catalog import File, Snapshot
 
 ENOUGH = 20  # steps; more than other ranks can take, or flush, after one has died
+LATE = 2  # steps that other ranks may still print after one has died
 _FIRST_WINDOW = 200
 _MOST_LINES = 50_000
 _HEAD = 300
@@ -20,9 +21,12 @@ _WHOLE = re.compile(r"(?<![\d.])\d+(?![\d%])")
 _KEY = re.compile(r"\w*[ :=(\['\"]*$")
 _LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
-_EPOCH = re.compile(r"epoch(?:[ :=(\[]+(?P<number>\d{1,9}) ?/ *(?P<total>\d{1,9}))?")
+_EPOCH = re.compile(r"epoch[ :=(\[]+(?P<number>\d{1,9})(?![\d.])")
 _ASIDE = re.compile(
     r"(?i)(?<![a-z])(?:eval|val|test|warm|sanity|calibrat)[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$"
+)
+_HEADING = re.compile(
+    r"(?i)\W{0,3}(?:val|valid|validation|validating|eval|evaluation|evaluating|test|testing)\b(?! loss)"
 )
 _NOT_A_STEP = re.compile(
     r"(?i)\b(?:(?<!number of )nan|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
@@ -33,7 +37,8 @@ _NOT_A_STEP = re.compile(
 class Step(NamedTuple):
     line: int
     number: int | None
-    last: bool  # whether it is the last that was planned
+    total: int | None
+    named: bool  # whether it is more than a bar's counter
     has_loss: bool
     aside: bool  # whether it is one of an evaluation or a warm-up
 
@@ -55,11 +60,10 @@ def _steps(statements: Iterable[Statement], work: Messages) -> list[Step]:
     """A step for each advance. Ranks that repeat a step, and redraws of a bar, count once."""
     steps = []
     recent: deque[object] = deque(maxlen=4)
-    epochs, final_epoch = "", None  # the epoch that was last announced, and whether it is the last one
+    epochs = ""  # the one that was last announced
     for statement in statements:
         text = statement.message[:_HEAD]
-        if (epoch := _EPOCH.search(text.lower())) and epoch["total"]:
-            final_epoch = int(epoch["number"]) == int(epoch["total"])
+        if epoch := _EPOCH.search(text.lower()):
             epochs = epoch["number"]
         loss = _LOSS.search(text)
         number, total, named = _counter(statement, text, bool(loss))
@@ -73,15 +77,20 @@ def _steps(statements: Iterable[Statement], work: Messages) -> list[Step]:
             counters = (found for found in _WHOLE.finditer(text) if int(found[0]) == number)
             place = next(counters, None) if number >= 0 else loss
             before = text[: place.start()] if place else ""
-            aside = bool(_ASIDE.search(_KEY.sub("", before, 1) if named else before))
-            whole = named and not epoch if final_epoch is None else final_epoch and bool(loss)
-            last = whole and not aside and 0 <= number == total
-            steps.append(Step(statement.line, None if number < 0 else number, last, bool(loss), aside))
+            aside = bool(
+                _HEADING.match(statement.body) or _ASIDE.search(_KEY.sub("", before, 1) if named else before)
+            )
+            counted = None if number < 0 else number, None if total < 0 else total
+            steps.append(Step(statement.line, *counted, named, bool(loss), aside))
     return steps
 
 
+def steps_of(snapshot: Snapshot, statements: Iterable[Statement]) -> list[Step]:
+    return _steps(statements, messages(formats_of(snapshot), Role.WORK))
+
+
 def steps_in(snapshot: Snapshot, file: File, first: int, last: int) -> list[Step]:
-    return _steps(read_lines(snapshot, file, max(first, 1), last), messages(formats_of(snapshot), Role.WORK))
+    return steps_of(snapshot, read_lines(snapshot, file, max(first, 1), last))
 
 
 def steps_by_rank(snapshot: Snapshot, files: dict[File, range]) -> dict[int, int]:

@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from logsearch.formats.files import read_file
 from logsearch.reports.placing import placed
-from logsearch.reports.roster import Roster
+from logsearch.reports.roster import Roster, machine
 from logsearch.reports.rows import table_of
-from logsearch.reports.why import progress
-from logsearch.reports.why.culprit import culprit
+from logsearch.reports.why.culprit import blamed, culprit
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures, ends_of
 from logsearch.reports.why.suspects import Suspects
@@ -42,9 +41,9 @@ SCHEMA = pa.schema(
         "suspect_hosts": _TEXTS,
         "traceback": _TEXTS,
         "message": pa.string(),
+        "blamed_hosts": _TEXTS,
     }
 )
-_TAIL = 60  # lines at the end of a file in which to look for its last step
 
 
 class _Inquiry:
@@ -58,26 +57,20 @@ class _Inquiry:
         self._roster = Roster(snapshot, attempt.file.run, attempt)
         self._suspects = Suspects(snapshot, attempts, attempt, self._files, self._roster)
 
-    def _record(self, file: File, line: int, text: str | None = None) -> Statement:
-        """The record in full. A line may hold several, of which an error is rarely any but the last."""
-        hits = list(read_lines(self._snapshot, file, line, line))
+    def _record(self, event: Event) -> Statement:
+        """The record in full. A line may hold several."""
+        file, text = event.file, ends_of(event.hit.text)
+        hits = list(read_lines(self._snapshot, file, event.line, event.line))
         if file.lines == 1 and len(hits) > 1:
             warnings.warn(
                 f"{file.path} ends its lines in bare CRs, so it is one line and its errors have no order; "
                 r"convert it with `tr '\r' '\n'` for a sure answer",
                 stacklevel=1,
             )
-        return next((hit for hit in hits if ends_of(hit.text) == text), hits[-1])
-
-    def _last_planned_step(self) -> Statement | None:
-        for file, lines in self._files.items():
-            steps = progress.steps_in(self._snapshot, file, max(lines.start, lines.stop - _TAIL), lines[-1])
-            if steps and steps[-1].last:
-                return self._record(file, steps[-1].line)
-        return None
+        return next((hit for hit in hits if ends_of(hit.text) == text), event.hit)
 
     def _failure(self, signatures: Signatures, cause: Event, evidence: Evidence) -> dict[str, Any]:
-        hit = self._record(cause.file, cause.line, ends_of(cause.hit.text))
+        hit = self._record(cause)
         rank, host = culprit(self._snapshot, signatures, self._roster, evidence, cause, hit)
         return {
             "outcome": "failed",
@@ -85,6 +78,7 @@ class _Inquiry:
             **_place(hit),
             "rank": rank,
             "host": host,
+            "blamed_hosts": [machine(host)] if host and blamed(signatures, cause) else [],
             "ranks": sorted(evidence.ranks_with(cause).union([] if rank is None else [rank])),
             "traceback": cause.traceback.text() if cause.traceback else [],
         }
@@ -93,14 +87,16 @@ class _Inquiry:
         attempt = self._attempt
         row = {"run": attempt.file.run.name, "attempt": attempt.number, "first_line": attempt.first_line}
         row |= {"outcome": "unknown", "ranks": [], "suspects": [], "suspect_hosts": [], "traceback": []}
+        row |= {"blamed_hosts": []}
         verdict = Verdict(self._snapshot, signatures, self._files, evidence)
         if cause := verdict.cause():
             row |= self._failure(signatures, cause, evidence)
-        elif finish := verdict.finish.hit if verdict.finish else self._last_planned_step():
+        elif finish := verdict.proof():
             return row | {"outcome": "ok", **_place(finish)}
         suspects = self._suspects.of(cause, evidence.waits, verdict.stalls())
-        hosts = {self._roster.hosts.get(rank) for rank in suspects}
-        return row | {"suspects": suspects, "suspect_hosts": sorted(filter(None, hosts))}
+        hosts = {machine(host): host for rank in suspects if (host := self._roster.hosts.get(rank))}
+        row |= {"blamed_hosts": sorted(hosts)} if hosts and cause else {}
+        return row | {"suspects": suspects, "suspect_hosts": sorted(hosts.values())}
 
 
 def _place(hit: Statement) -> dict[str, Any]:

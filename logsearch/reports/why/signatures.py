@@ -4,11 +4,12 @@ import re
 from typing import NamedTuple
 
 from logsearch.formats.files import FormatFile
-from logsearch.formats.messages import FINISHES, OUTCOMES, Message, Role, messages
+from logsearch.formats.messages import FINISHES, LAST_WORDS, OUTCOMES, Message, Role, messages
 from logsearch.runs.statements import Statement
 from logsearch.search.query import Query
 
 ENDS = 600  # of a long record, this many characters at each end are looked at
+_WORDS = 300  # and of a last word, this many at its start
 _REMEMBERED = 50_000
 
 
@@ -60,7 +61,10 @@ class Signatures:
         self._outcomes, self._advice = messages(files, *OUTCOMES), messages(files, Role.ADVICE)
         self.recovery, self.aborts = messages(files, Role.RECOVERY), messages(files, Role.ABORT)
         self.culprits = messages(files, *OUTCOMES, Role.CULPRIT)
+        self.files = files
         self._known: dict[str, Signature | None] = {}
+        self._last_roles: dict[str, frozenset[Role]] = {}
+        self._epilogues, self._last_words = messages(files, Role.EPILOGUE), messages(files, *LAST_WORDS)
 
     @property
     def query(self) -> Query:
@@ -95,9 +99,11 @@ class Signatures:
         before = message[: found.start() + 1]
         if self._advice.matching(before) and not RAISED.match(message):
             return None
-        if signature.role is not Role.DIVERGED and self.recovery.matching(message):
+        if signature.role not in (Role.DIVERGED, Role.CLUE) and self.recovery.matching(message):
             return None
-        mild = signature.role not in (*FATAL, Role.DIVERGED) and _MILD.search(text[: -len(message)] + before)
+        mild = signature.role not in (*FATAL, Role.DIVERGED, Role.CLUE) and _MILD.search(
+            text[: -len(message)] + before
+        )
         return None if mild else signature
 
     def classify(self, statement: Statement) -> Signature | None:
@@ -109,3 +115,27 @@ class Signatures:
                 self._known.clear()
             self._known[key] = self.of_message(own, ends_of(statement.message))
         return self._known[key]
+
+    def has(self, role: Role, statement: Statement) -> bool:
+        return bool(messages(self.files, role).matching(statement.own, statement.message))
+
+    def is_epilogue(self, statement: Statement) -> bool:
+        return bool(self._epilogues.matching(statement.own[:_WORDS]))
+
+    def last_roles(self, statement: Statement) -> frozenset[Role]:
+        """What it shows as one of a launch's last words. A logger's level counts, and so does the text less it."""
+        own = statement.own[:_WORDS]
+        key = _COUNTER.sub("0.0", own)
+        if key not in self._last_roles:
+            if len(self._last_roles) > _REMEMBERED:
+                self._last_roles.clear()
+            roles = {role for known, _ in self._last_words.matching(own) for role in known.roles}
+            if statement.logged:
+                bare = self._last_words.matching(own, statement.body[:_WORDS])
+                roles |= {role for known, _ in bare for role in known.roles} - {Role.PARTING, Role.COMPLAINT}
+            self._last_roles[key] = frozenset(roles)
+        return self._last_roles[key]
+
+    def of_parting(self, statement: Statement) -> Signature:
+        known = messages(self.files, Role.PARTING).matching(statement.own[:_WORDS])[0][0]
+        return Signature(known.cause, Role.CAUSE, known.precedence)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 from logsearch.formats.messages import FINISHES, Role
 from logsearch.reports.why import progress
+from logsearch.reports.why.ending import Ending
 from logsearch.reports.why.evidence import KEPT, Event, Evidence
 from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures, shortened
 from logsearch.reports.why.tracebacks import Fate, Traceback, traceback_from, traceback_to
@@ -14,15 +15,21 @@ from logsearch.runs.statements import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 QUIET = 300  # lines without an error, after which a job that said nothing of dying is taken to have gone on
-_BUSY = 10  # lines of ordinary work, after which a process is taken to have handled an exception
-_LATE_STEPS = 2  # steps that other ranks may still print after one has died
+# Lines of ordinary work, after which a process is taken to have handled an error:
+_BUSY = 10  # an exception
+_BUSIER = 40  # any other, or a traceback that nothing else explains
+_BUSY_TO_THE_END = 3  # any, if results follow
+_HABIT = 3  # tracebacks that it went on past, after which the next one is taken to be caught too
+_REPORT = 60  # lines that a scheduler's report may take
+_GRACE = 100  # lines from a signal to the shutdown that it began
 _NAN_STEPS = 3  # fewer NaN gradients than this are a loss scaler at work
 _RESCAN = 20_000  # lines
 
+_UNCOMPILED = ("SyntaxError: ", "IndentationError: ")
 _NAN_LOSS = re.compile(r"(?i)loss\W{0,5}(?:tensor\()?(?:nan|inf)\b|nan iterations: +[1-9]")
 _WINDING_DOWN = re.compile(
     r"(?i)^[\s│╭╰]|^frame |error|warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean"
-    r"|destroy|nccl|wandb"
+    r"|destroy|nccl|wandb|^\W*$|^(?:#\d|\[ ?\d+\] |\d+: )|0x[0-9a-f]{6}"
 )
 
 
@@ -32,9 +39,13 @@ class Stream:
     ) -> None:
         self._snapshot, self._signatures, self._evidence = snapshot, signatures, evidence
         self.file, self._lines = file, lines
+        self.ending = Ending(snapshot, signatures, file, lines)
         events = evidence.events(file)
-        self.finish = next((event for event in reversed(events) if event.role in FINISHES), None)
+        ends = [event for event in reversed(events) if event.role in FINISHES]
+        self.finish = next((event for event in ends if event.role is not Role.SUCCESS), None)
+        self.success = next((event for event in ends if event.role is Role.SUCCESS), None)
         self._faults = [event for event in events if event.role not in FINISHES]
+        self._shutdown = self._shutdown_among(ends)
         if (
             self.finish
             and self.finish.role is Role.FINISH
@@ -46,9 +57,30 @@ class Stream:
             if sum(step.has_loss and not step.aside for step in later) > progress.ENOUGH:
                 self.finish = None  # only an earlier phase had finished
 
+    def _shutdown_among(self, ends: list[Event]) -> range:
+        """The lines of a server's last orderly shutdown, up to the end of the file."""
+        lines = [event.line for event in ends if self._signatures.has(Role.SHUTDOWN, event.hit)]
+        first = min((line for line in lines if lines[0] - line < QUIET), default=self._lines.stop)
+        return range(first, self._lines.stop)
+
+    def _in_shutdown(self, event: Event) -> bool:
+        """Whether it is only the signal that asked for it, or what the server's parts say as they go."""
+        if not self._shutdown or event.role in (Role.CRASH, Role.VERDICT):
+            return False
+        if event.role is Role.STOP:
+            return (
+                event.signature.cause in ("signal", "interrupt") and event.line > self._shutdown[0] - _GRACE
+            )
+        return event.line in self._shutdown
+
+    def accounted(self, event: Event) -> bool:
+        """Whether it is a scheduler's word on the whole job, which may stand above the job's output."""
+        last = self.success is None or self.success.line < event.line
+        return event.traceback is None and last and self._signatures.has(Role.ACCOUNTING, event.hit)
+
     @cached_property
     def steps(self) -> list[progress.Step]:
-        first = min(event.line for event in (*self._faults, self.finish) if event)
+        first = min((event.line for event in (*self._faults, self.finish) if event), default=self._lines.stop)
         # What follows a launcher's notice was flushed late, or comes from another job in the same file.
         notices = (event.line for event in self._faults if self._signatures.aborts.matching(event.hit.text))
         lines = range(self._lines.start, next(notices, self._lines[-1]) + 1)
@@ -71,6 +103,8 @@ class Stream:
         )
         if event.role is Role.ECHO and traceback.fate is Fate.FATAL and "[Errno " in event.hit.text:
             return event._replace(signature=EXCEPTION)  # a socket of Python's own, so none between ranks
+        if traceback.fate is Fate.ASIDE and (event.signature is EXCEPTION or event.role is not Role.CAUSE):
+            return event._replace(signature=event.signature._replace(role=Role.CLUE))
         if event.role is Role.LINK:
             told = (classify(message) for _, message in traceback.rest)
             known = (each for each in told if each.role is Role.CAUSE and each is not EXCEPTION)
@@ -94,8 +128,25 @@ class Stream:
                     yield self._event_of(traceback)
 
     @cached_property
+    def _errors(self) -> list[Event]:
+        errors = (event for event in self._resolved(self._faults) if not self._in_shutdown(event))
+        return sorted(errors, key=lambda event: (self.accounted(event), event.line))
+
+    @cached_property
     def events(self) -> list[Event]:
-        return sorted(self._resolved(self._faults), key=lambda event: event.line)
+        return [event for event in self._errors if event.role is not Role.CLUE]
+
+    def clue(self, symptom: Event) -> Event | None:
+        """A warning, or a thread's death, that nothing but the symptom came of."""
+        own = next((event.start for event in self._untrained), self._lines.stop)
+        until = symptom.start if symptom.file == self.file else own
+        for event in self._errors:
+            if event.role is Role.CLUE and 0 < until - event.line < QUIET:
+                later = [step for step in self.steps if step.line > event.line]
+                trained = len(later) > progress.LATE or any(step.has_loss or step.named for step in later)
+                if not trained and not self._worked_past(event, until, _BUSY):
+                    return event
+        return None
 
     def stalls(self) -> list[Event]:
         """The warnings of waiting ranks that no step followed."""
@@ -137,40 +188,75 @@ class Stream:
         return event
 
     def _trained_past(self, event: Event) -> bool:
+        if self.accounted(event):
+            return False
         finished = self.finish is not None and self.finish.line > event.line
+        if event.signature.cause == "interrupt" and self.steps_after(event) > progress.ENOUGH:
+            return True
         if event.role in (Role.STOP, Role.VERDICT):  # a job may train through its grace period
-            return finished and self.steps_after(event) > _LATE_STEPS
-        return self.steps_after(event) > (_LATE_STEPS if event.fatal and not finished else 0)
+            return finished and self.steps_after(event) > progress.LATE
+        return self.steps_after(event) > (progress.LATE if event.fatal and not finished else 0)
 
-    def _worked_past(self, event: Event, until: int) -> bool:
-        """Whether the process that printed an exception did ordinary work before a later line."""
-        speaker, busy = event.hit.speaker, 0
+    def _worked_past(self, event: Event, until: int, enough: int) -> bool:
+        """Whether the process that printed an error did ordinary work before a later line."""
+        speaker, busy, reported = event.hit.speaker, set(), 0
         for hit in read_lines(self._snapshot, self.file, event.line + 1, min(until - 1, event.line + QUIET)):
-            busy += hit.speaker == speaker and not _WINDING_DOWN.search(hit.message[:300])
-            if busy >= _BUSY:
-                return True
+            if hit.line > reported and hit.speaker == speaker and not _WINDING_DOWN.search(hit.message[:300]):
+                if self._signatures.is_epilogue(hit):
+                    reported = hit.line + _REPORT
+                    continue
+                busy.add(hit.line)
+                if len(busy) >= enough:
+                    return True
         return False
 
     @cached_property
     def _untrained(self) -> list[Event]:
         events = [event for event in self.events if not self._trained_past(event)]
-        # Where no step follows, an exception still gives way to a death that needs nothing to explain it.
-        death = next((event for event in events if event.sufficient), None)
-        if not death:
+        # Where no step follows, an error still gives way to a death that needs nothing to explain it, or else to
+        # the last error.
+        deaths = [event for event in events if event.sufficient or event.role is Role.STOP]
+        causes = [event for event in events if event.role is Role.CAUSE]
+        if not (death := next(iter(deaths or causes[-1:]), None)):
             return events
-        end = death.traceback.lines[0][0].line if death.traceback else death.line
-        return [
-            event
-            for event in events
-            if event.line >= end or event.signature is not EXCEPTION or not self._worked_past(event, end)
-        ]
+        return [event for event in events if not self._gives_way(event, death)]
+
+    @cached_property
+    def _catching_from(self) -> int:
+        """The line from which on the program is known to print the tracebacks that it catches, and to go on."""
+        logged = [event for event in self.events if event.traceback and not event.fatal]
+        passed = (
+            one.line for one, next_one in pairwise(logged) if self._worked_past(one, next_one.start, _BUSY)
+        )
+        return next(islice(passed, _HABIT - 1, None), self._lines.stop)
+
+    def _caught_like_others(self, event: Event) -> bool:
+        return bool(event.traceback) and not event.fatal and event.line > self._catching_from
+
+    def _gives_way(self, event: Event, death: Event) -> bool:
+        if event.line >= death.start or event.role is not Role.CAUSE:
+            return False
+        if self._caught_like_others(event):
+            return True
+        if event.signature is EXCEPTION and (death.sufficient or not event.fatal):
+            return self._worked_past(event, death.start, _BUSY)
+        return not event.fatal and self._worked_past(event, death.start, _BUSIER)
+
+    def passed(self, event: Event) -> int:
+        """The line of the last step or error before this one that the job went on past."""
+        standing = {each.line for each in self._untrained}
+        errors = (each.line for each in self.events if each.line not in standing)
+        return max(
+            (line for line in chain(errors, (step.line for step in self.steps)) if line < event.line),
+            default=0,
+        )
 
     def unsurvived(self, died: bool) -> list[Event]:
         """The errors that the job did not go on past. `died` says that some process is known to have died."""
         events = self._untrained
         if died:
             return events
-        ends = [event.line for event in events] + [self._lines.stop]
+        ends = sorted(event.line for event in events) + [self._lines.stop]
         quiet = max((line for line, end in pairwise(ends) if end - line > QUIET), default=0)
         since = max(quiet, self.finish.line if self.finish else 0)
         return [
@@ -178,11 +264,15 @@ class Stream:
         ]
 
     def _in_passing(self, event: Event) -> bool:
-        """Whether it is an exception's bare message, which ordinary work followed."""
-        return (
-            event.signature is EXCEPTION
-            and not event.traceback
-            and self._worked_past(event, self._lines.stop)
+        """Whether ordinary work followed an error that need not have been fatal."""
+        if self._caught_like_others(event) and self._worked_past(event, self._lines.stop, _BUSY_TO_THE_END):
+            return True
+        if (proof := self.ending.proof) and proof.line > event.line:
+            if self._worked_past(event, proof.line + 1, _BUSY_TO_THE_END):
+                return True
+        bare = event.signature is EXCEPTION and not event.traceback
+        return event.role is Role.CAUSE and self._worked_past(
+            event, self._lines.stop, _BUSY if bare else _BUSIER
         )
 
     def outlived(self) -> Event | None:
@@ -190,28 +280,12 @@ class Stream:
         for event in self.events:
             if event.role in (Role.CAUSE, Role.CRASH) and (event.traceback or event.fatal):
                 steps = self.steps_after(event)
-                most = progress.ENOUGH if event.uncaught else _LATE_STEPS
+                most = progress.ENOUGH if event.uncaught else progress.LATE
                 if steps and (steps <= most or (event.traceback and event.traceback.fate is Fate.FATAL)):
                     return event
         return None
 
-    def relaunched(self, surely: bool) -> Event | None:
-        """An exception that ended a program, after which another began without a sign of its launch.
-
-        It `surely` did if the steps start again. Before the first step, it may have been a failed import instead.
-        """
-        for event in self.events:
-            syntax = "SyntaxError" in event.hit.text or "IndentationError" in event.hit.text
-            if event.role is not Role.CAUSE or not (event.uncaught or syntax):
-                continue
-            rest = event.traceback.rest if event.traceback else []
-            if any(self._signatures.recovery.matching(text) for _, text in rest):
-                continue
-            first, last = max(self._lines.start, event.line - QUIET), min(self._lines[-1], event.line + QUIET)
-            before = progress.steps_in(self._snapshot, self.file, first, event.line - 1)
-            if not before and not surely:
-                return event
-            after = progress.steps_in(self._snapshot, self.file, event.line + 1, last) if before else []
-            if after and (after[0].number or 0) < (before[-1].number or 0):
-                return event
-        return None
+    def uncompiled(self) -> Event | None:
+        """A program that never began. What follows it comes from another."""
+        bare = (event for event in self.events if not event.traceback)
+        return next((event for event in bare if event.hit.message.startswith(_UNCOMPILED)), None)

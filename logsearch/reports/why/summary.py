@@ -1,7 +1,6 @@
 """Counts the failures of many attempts by cause or by host, so that a bad node stands out."""
 
 from collections import Counter, defaultdict
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,18 +9,10 @@ from logsearch.errors import LogsearchError
 from logsearch.reports.rows import table_of
 
 _TEXTS = pa.list_(pa.string())
-# With these causes, the host that printed the message is only a witness.
-_WITNESSED = ("collective_timeout", "init_timeout", "time_limit", "cancelled", "preemption", "interrupt")
 
 
 def failures(attempts: pa.Table) -> pa.Table:
     return attempts.filter(pc.equal(attempts["outcome"], "failed"))
-
-
-def _blamed_hosts(row: dict[str, Any]) -> set[str]:
-    """The hosts that a failure speaks against, less their domains, which only some programs print."""
-    hosts = row["suspect_hosts"] or ([] if row["cause"] in _WITNESSED or not row["host"] else [row["host"]])
-    return {host if host.replace(".", "").isdigit() else host.split(".")[0] for host in hosts}
 
 
 def failures_by(attempts: pa.Table, key: str) -> pa.Table:
@@ -30,15 +21,13 @@ def failures_by(attempts: pa.Table, key: str) -> pa.Table:
         raise LogsearchError(f"failures are counted by cause or by host, not by {key!r}")
     groups = defaultdict(list)
     for row in failures(attempts).drop_columns("traceback").to_pylist():
-        for value in _blamed_hosts(row) if key == "host" else [row["cause"]]:
+        for value in row["blamed_hosts"] if key == "host" else [row["cause"]]:
             groups[value].append(row)
     other = "causes" if key == "host" else "hosts"
     rows = []
     for value, failed in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
         others = Counter(
-            name
-            for row in failed
-            for name in ([row["cause"]] if key == "host" else sorted(_blamed_hosts(row)))
+            name for row in failed for name in ([row["cause"]] if key == "host" else row["blamed_hosts"])
         )
         rows.append(
             {

@@ -1,6 +1,6 @@
 """Names the ranks that a hang waited for: those that are behind, or that never complained themselves."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from logsearch.formats.messages import Role
 from logsearch.reports.nccl.communicators import Communicator, communicators
@@ -17,6 +17,7 @@ from logsearch.search.query import Query
 from logsearch.store.catalog import File, Snapshot
 
 _INITS = Query(INIT_QUERIES)
+_NODE = 4  # ranks that a node is taken to have at least
 
 
 class Suspects:
@@ -43,13 +44,22 @@ class Suspects:
                     return True
         return False
 
+    def _unlogged(self, ranks: set[int]) -> set[int]:
+        """Those whose silence shows nothing, as their log is not at hand: their own file, or a whole node's."""
+        unheard = ranks - self._roster.hosts.keys()
+        if named := {file.rank for file in self._files if file.rank is not None}:
+            return unheard - named
+        nodes = Counter(rank // _NODE for rank in unheard)
+        return {rank for rank in unheard if nodes[rank // _NODE] == _NODE}
+
     def _awaited_by(self, comm: Communicator) -> list[int]:
         began = [member for member in comm.members.values() if not member.complete]
         if comm.missing and comm.size == len(self._roster.world):
+            missing = set(comm.missing) - set(comm.unlogged)
             if began:
-                return comm.absent or (comm.missing if comm.complete else [])
+                return sorted(missing if comm.complete else set(comm.absent))
             # Old versions print no Init START. Where many ranks are missing, it is their logs that are.
-            return comm.missing if 2 * len(comm.missing) < comm.size else []
+            return sorted(missing) if 2 * len(comm.missing) < comm.size else []
         return sorted(member.hit.rank for member in began if comm.complete and member.hit.rank is not None)
 
     def _stuck_in_init(self) -> list[int]:
@@ -72,17 +82,24 @@ class Suspects:
 
     def _in_timeout(self, waits: Waits) -> set[int]:
         # A rank that only lost its connection, as the others gave up, came late.
-        silent = self._silent(waits.waiting | waits.cut_off) or self._silent(waits.waiting)
-        behind = waits.behind() or laggards(progress.steps_by_rank(self._snapshot, self._files))
+        heard = waits.waiting | waits.unclear
+        silent = self._silent(heard | waits.cut_off) or self._silent(heard)
+        behind = waits.behind() or laggards(progress.steps_by_rank(self._snapshot, self._files)) - heard
         return (behind - waits.waiting or silent) if silent else behind or waits.gaps()
+
+    def _candidates(self, role: Role, waits: Waits) -> set[int]:
+        if role is Role.TIMEOUT:
+            return set(self._stuck_in_init()) or self._in_timeout(waits)
+        if role in (Role.ECHO, Role.LINK):
+            return self._silent(waits.waiting | waits.cut_off)
+        return set(self._stuck_in_init()) if role in (Role.STOP, Role.EXIT) else set()
 
     def of(self, cause: Event | None, waits: Waits, stalls: list[Event]) -> list[int]:
         role = cause.role if cause else Role.STOP  # a job that hangs often prints nothing until it is stopped
-        if role is Role.TIMEOUT:
-            return sorted(waits.named or self._stuck_in_init() or self._in_timeout(waits))
-        if role in (Role.ECHO, Role.LINK):
-            return sorted(self._silent(waits.waiting | waits.cut_off))
+        if role is Role.TIMEOUT and waits.named:
+            return sorted(waits.named)
         if role in (Role.STOP, Role.EXIT):
-            named = {rank for stall in stalls for rank in named_ranks(stall.hit.text)}
-            return sorted(named) or self._stuck_in_init()
-        return []
+            if named := {rank for stall in stalls for rank in named_ranks(stall.hit.text)}:
+                return sorted(named)
+        ranks = self._candidates(role, waits)
+        return sorted(ranks - self._unlogged(ranks - waits.waiting)) if ranks else []

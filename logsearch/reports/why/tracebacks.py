@@ -15,9 +15,10 @@ _STRAYS = 12  # lines of the same speaker that may come within it; ranks without
 _MESSAGE = 6  # lines after the final one that are taken for the rest of its message
 
 _HOOK = re.compile(r"\[rank\d+\]: (?=Traceback)")
-_FRAME = re.compile(
-    r'(?:File "[^"]*", line \d+,|^│ \S*:\d+) in ([\w<>]+)'
-)  # rich draws its tracebacks in a box
+# rich draws its tracebacks in a box.
+_FRAME = re.compile(r'(?:File "(?P<path>[^"]*)", line \d+,|^│ \S*:\d+) in (?P<function>[\w<>]+)')
+_IMPORTED = re.compile(r"-packages/|__init__\.py$")  # a library's module is no program's first frame
+_THREAD = "_bootstrap_inner"
 _ENTRIES = ("<module>", "_run_module_as_main", "_run_code", "_bootstrap", "_wrap", "run_job")
 _CLEANUP = "_run_finalizers"  # multiprocessing prints what fails there, and goes on
 _HYDRA = "Error executing job with overrides"  # it leaves the first frames out
@@ -28,6 +29,11 @@ _CHAIN = re.compile(r"During handling of the above exception|The above exception
 # How a DataLoader and TorchScript pass an exception on.
 _PASSED_ON = re.compile("Original Traceback|Traceback of TorchScript")
 _IGNORED = re.compile(r"Exception ignored|--- Logging error ---|Error in atexit|Error in sys\.excepthook")
+_ASIDE = re.compile(
+    r"Exception in (?:thread|callback)|exception was never retrieved|Unhandled exception in thread"
+    r"|Exception (?:occurred|happened) during processing of request|Exception in ASGI application"
+)
+_REMOTE = re.compile(r"RayTaskError|\bray::\S+\(\) \(pid=")  # the task's own frames follow
 _WARNED = re.compile(r"\bWARNING\b|(?<![\w-])W\d{3,4} \d|\[NeMo W ")
 
 
@@ -35,6 +41,7 @@ class Fate(Enum):
     """What a traceback says of its process."""
 
     IGNORED = auto()  # Python or a logger printed it as a warning
+    ASIDE = auto()  # it ended only a thread
     UNCLEAR = auto()
     UNCAUGHT = auto()  # it reached the program's first frame
     FATAL = auto()  # PyTorch's hook for uncaught exceptions printed it
@@ -84,9 +91,14 @@ def _fate(header: str, before: str, lines: list[tuple[Statement, str]]) -> Fate:
     headers = (
         at for at, (_, text) in enumerate(lines) if "Traceback (" in text and not _PASSED_ON.search(text)
     )
-    frames = (frame[1] for _, text in lines[max(headers) :] if (frame := _FRAME.search(text)))
-    if (entry := next(frames, None)) == _CLEANUP:
+    first = next(filter(None, (_FRAME.search(text) for _, text in lines[max(headers) :])), None)
+    entry = first and first["function"]
+    if entry == _CLEANUP:
         return Fate.IGNORED
+    if entry == _THREAD or _ASIDE.search(before):
+        return Fate.ASIDE
+    if first and entry == "<module>" and _IMPORTED.search(first["path"] or ""):
+        return Fate.UNCLEAR
     return Fate.UNCAUGHT if _HYDRA in before or entry in _ENTRIES else Fate.UNCLEAR
 
 
@@ -127,7 +139,7 @@ def traceback_from(snapshot: Snapshot, file: File, header: Statement, lines: ran
         elif len(own) > 1 and _is_final(message, own[-1][1]):
             own.append((hit, message))
             finals.append((hit, message))
-            ended = "RayTaskError" not in message  # the task's own frames follow
+            ended = not _REMOTE.search(message)
         elif (strays := strays + 1) > _STRAYS:
             break
     if not finals:

@@ -11,16 +11,21 @@ from functools import cached_property
 
 from logsearch.formats.messages import Role
 from logsearch.reports.why import progress
+from logsearch.reports.why.ending import Ending
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures
 from logsearch.reports.why.stream import Stream
-from logsearch.runs.statements import read_lines
+from logsearch.runs.statements import Statement, read_lines
 from logsearch.store.catalog import File, Snapshot
 
 _CAUSES = (Role.CAUSE, Role.CRASH, Role.VERDICT, Role.DIVERGED)
 _SYMPTOMS = (Role.LINK, Role.TIMEOUT, Role.STOP, Role.ECHO, Role.EXIT)  # the most telling first
 _LOOK_BACK = 200  # lines in which to look for the last stamp before an error
 _SLURM_TIME = re.compile(r" CANCELLED AT \d{4}(-\d\d-\d\dT\d\d:\d\d:\d\d)")
+_SENT = re.compile(
+    r"(?i)kill|terminated\s|SIG(?:TERM|USR|XCPU)|user defined|time limit|(?:-|signal:? )(?:9|15)\b"
+)
+_ENDINGS = 6  # files whose last words are read, the longest first
 _SOON = timedelta(minutes=1)
 _GRACE = timedelta(minutes=20)  # what seems to come later than this after a stop has a clock in another zone
 
@@ -33,6 +38,8 @@ def _explains(later: Event, first: Event, waiting: set[int]) -> bool:
     """Whether a later record of the same file is a better answer than the first."""
     if later.role is Role.VERDICT:
         return first.role not in _CAUSES or first.vague
+    if later.role is Role.STOP and later.sufficient and first.role is not Role.STOP:
+        return first.vague and bool(_SENT.search(first.hit.text))  # by the scheduler, as it turns out
     if first.role is Role.STOP:  # all that follows is fallout, but the scheduler may say why it sent a signal
         told = later.role is Role.STOP and not later.vague and later.signature.cause != "interrupt"
         return told and (first.vague or (first.signature.cause == "cancelled" and later.sufficient))
@@ -61,11 +68,11 @@ class Verdict:
     def __init__(
         self, snapshot: Snapshot, signatures: Signatures, files: dict[File, range], evidence: Evidence
     ) -> None:
-        self._snapshot, self._files, self._evidence = snapshot, files, evidence
+        self._snapshot, self._signatures, self._files, self._evidence = snapshot, signatures, files, evidence
         self._streams = [Stream(snapshot, signatures, evidence, file, files[file]) for file in evidence.files]
         finishes = [stream.finish for stream in self._streams if stream.finish]
-        self.finish = max(finishes, key=lambda event: event.role is Role.RESULT, default=None)
-        """The record that says the run finished, if any does."""
+        self._finish = max(finishes, key=lambda event: event.role is Role.RESULT, default=None)
+        self._endings = {stream.file: stream.ending for stream in self._streams}
 
     def _stamps(self, file: File, first: int, last: int) -> list[datetime]:
         """All in one year and zone, since most stamps state neither."""
@@ -77,7 +84,7 @@ class Verdict:
         if stated := _SLURM_TIME.search(event.hit.text):
             with suppress(ValueError):
                 return datetime.fromisoformat(f"2000{stated[1]}")
-        first = event.traceback.lines[0][0].line - 1 if event.traceback else event.line
+        first = event.start - bool(event.traceback)
         return next(iter(self._stamps(event.file, first, event.line + 3)), None)
 
     @cached_property
@@ -94,32 +101,69 @@ class Verdict:
         time = None if event.fatal else self._time(event)
         return bool(time and self._last_step and self._last_step - time > _SOON)
 
-    def _after_finish(self, stream: Stream, events: list[Event]) -> list[Event]:
-        """Drops the noise of a finished run. An uncaught exception, as in the last save, is more than noise."""
-        if finish := stream.finish:
-            if events and stream.steps_after(finish) > progress.ENOUGH:
-                return events  # only an earlier phase had finished
-            return [
-                event
-                for event in events
-                if event.line < finish.line or (event.role is Role.CAUSE and event.uncaught)
-            ]
-        return [event for event in events if event.role in _CAUSES and event.fatal] if self.finish else events
+    def _ending(self, file: File) -> Ending:
+        if file not in self._endings:
+            self._endings[file] = Ending(self._snapshot, self._signatures, file, self._files[file])
+        return self._endings[file]
 
-    def _first_in(self, stream: Stream, died: bool) -> Event | None:
-        events = self._after_finish(stream, stream.unsurvived(died))
+    @cached_property
+    def _last_words(self) -> list[Ending]:
+        return [*map(self._ending, sorted(self._files, key=lambda file: -len(self._files[file]))[:_ENDINGS])]
+
+    @cached_property
+    def _died(self) -> bool:
+        events = (event for stream in self._streams for event in stream.unsurvived(died=True))
+        return any(
+            event.fatal and event.role is not Role.STOP and not self._tidies(event) for event in events
+        )
+
+    def _tidies(self, event: Event) -> bool:
+        """Whether it is how a job that has done its work ends what it ran in the background."""
+        done = self._finish or any(stream.success for stream in self._streams)
+        return bool(done) and self._signatures.has(Role.TIDYING, event.hit)
+
+    def _standing(self, stream: Stream) -> tuple[list[Event], list[Event]]:
+        """The errors that it did not get past: before the run's finish, and what may have come after that."""
+        events = [event for event in stream.unsurvived(self._died) if not self._tidies(event)]
+        if not self._finish or (
+            events and stream.finish and stream.steps_after(stream.finish) > progress.ENOUGH
+        ):
+            return events, []  # or only an earlier phase had finished
+        end = stream.finish.line if stream.finish else 0
+        early = [event for event in events if event.line < end and not stream.accounted(event)]
+        return early, [event for event in events if event.line >= end or stream.accounted(event)]
+
+    def _undoes_finish(self, stream: Stream, late: list[Event]) -> bool:
+        """Whether the job died after its finish, as in the last save. Ranks that only fall out as they part do not."""
+        if any(event.sufficient or event.role is Role.TIMEOUT for event in late):
+            return True
+        if not late or late[0].role in (Role.ECHO, Role.LINK):
+            return False
+        if any(event.role is Role.EXIT for event in late):
+            return True
+        stop = next((event for event in late if event.role is Role.STOP), None)
+        return bool(stop and stream.finish and stream.ending.said_since(stream.finish.line, stop.start))
+
+    def _first_in(self, stream: Stream) -> Event | None:
+        events, late = self._standing(stream)
+        events += late if events or self._undoes_finish(stream, late) else []
         if events and len(self._files) > 1 and not stream.steps:
             # A job's stderr, or a rank that prints no steps, does not show the training that went on.
-            stopped = not died and any(event.role is Role.STOP for event in events)
-            events = [event for event in events if event.fatal or not (stopped or self._handled(event))]
+            stopped = any(event.role is Role.STOP for event in events)
+            over = not self._died and (stopped or self._finish or self._proved_beside(stream))
+            events = [event for event in events if event.fatal or not (over or self._handled(event))]
         first = _first_cause(events, self._evidence.waits.waiting)
         if first and first.role not in (*_CAUSES, Role.STOP):
             first = stream.outlived() or first
         elif first:
-            since = max((step.line for step in stream.steps if step.line < first.line), default=0)
-            first = stream.earliest(first, since)
-        rivals = [first, stream.diverged(), None if self.finish else stream.relaunched(surely=True)]
+            first = stream.earliest(first, stream.passed(first))
+        rivals = [first, stream.diverged(), None if self._finish else stream.uncompiled()]
         return min(filter(None, rivals), key=lambda event: event.line, default=None)
+
+    def _proved_beside(self, stream: Stream) -> bool:
+        """Whether another file ends in results."""
+        proofs = (ending.proof for ending in self._last_words if ending.file != stream.file)
+        return any(proof and Role.SUMMARY in self._signatures.last_roles(proof) for proof in proofs)
 
     def _follows(self, event: Event, stop: Event) -> bool:
         """Whether an error in another file is the fallout of a stop."""
@@ -143,17 +187,46 @@ class Verdict:
             rivals, key=lambda event: (event.vague, not event.fatal, self._time(event) or datetime.min)
         )
 
+    def _behind(self, symptom: Event) -> Event:
+        """What gives the reason for it, if anything does."""
+        streams = sorted(self._streams, key=lambda stream: stream.file != symptom.file)
+        for clue in filter(None, (stream.clue(symptom) for stream in streams)):
+            if clue.file == symptom.file or not self._handled(clue):
+                return clue
+        if symptom.role is Role.EXIT and not symptom.vague:
+            ending = self._ending(symptom.file)
+            accounted = streams[0].accounted(symptom)
+            return ending.parting_before(symptom.start) or (accounted and ending.parting()) or symptom
+        return symptom
+
     def cause(self) -> Event | None:
         """The first cause, or None if the attempt is not known to have failed."""
-        if self.finish and self.finish.role is Role.RESULT:
+        if self._finish and self._finish.role is Role.RESULT:
             return None
-        events = (event for stream in self._streams for event in stream.unsurvived(died=True))
-        died = any(event.fatal and event.role is not Role.STOP for event in events)
-        if firsts := [first for stream in self._streams if (first := self._first_in(stream, died))]:
-            return self._across_files(firsts)
-        if self.finish:
-            return None
-        return next(filter(None, (stream.relaunched(surely=False) for stream in self._streams)), None)
+        if firsts := list(filter(None, map(self._first_in, self._streams))):
+            first = self._across_files(firsts)
+            return first if first.role in (*_CAUSES, Role.STOP) else self._behind(first)
+        partings = [] if self._finish else list(filter(None, (each.parting() for each in self._last_words)))
+        return partings[0] if partings and not any(each.proof for each in self._last_words) else None
+
+    def proof(self) -> Statement | None:
+        """The record that shows that an attempt with no cause finished, unless anything casts doubt on that."""
+        if self._finish and self._finish.role is Role.RESULT:
+            return self._finish.hit
+        for stream in self._streams:
+            own = stream.finish is not None
+            if any(event.fatal or (own and event.role is Role.CAUSE) for event in self._standing(stream)[1]):
+                return None
+        if said := self._finish or next(filter(None, (stream.success for stream in self._streams)), None):
+            ending, since = self._ending(said.file), said.line if self._finish else 0
+            return None if ending.troubled(since) or ending.under_way(said.line) else said.hit
+        proof = next(filter(None, (ending.proof for ending in self._last_words)), None)
+        return (
+            None
+            if not proof
+            or any(each.troubled() or each.under_way(0) for each in self._last_words if not each.proof)
+            else proof
+        )
 
     def stalls(self) -> list[Event]:
         return [event for stream in self._streams for event in stream.stalls()]

@@ -1,0 +1,184 @@
+"""Reads a file's last words, for an end or an error that no known message tells of."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice, takewhile
+
+from logsearch.formats.messages import Role, messages
+from logsearch.reports.why import progress
+from logsearch.reports.why.evidence import Event
+from logsearch.reports.why.plan import Plan, Reach
+from logsearch.reports.why.signatures import Signatures, shortened
+from logsearch.runs.statements import Statement, read_lines
+from logsearch.store.catalog import File, Snapshot
+
+_TAIL = 300  # lines
+_HEAD = 1000  # records
+_LAST = 10  # words that are the end of a file
+_PERIODIC = 4  # lines of one shape, from which on they are progress and no summary
+_EXPLAINED = 3  # words that may follow an error which ended a program
+_NUMBERS = re.compile(r"[\d.\s]+")
+_ENDS = frozenset((Role.CLOSING, Role.SIGNOFF))
+
+
+def _last_records(statements: Iterable[Statement]) -> list[Statement]:
+    """What stays on a terminal of each line."""
+    return list({said.line: said for said in statements}.values())
+
+
+def _shape(said: Statement) -> str:
+    return _NUMBERS.sub("", said.body[:80])[:40]
+
+
+class Ending:
+    def __init__(self, snapshot: Snapshot, signatures: Signatures, file: File, lines: range) -> None:
+        self._snapshot, self._signatures, self.file, self._lines = snapshot, signatures, file, lines
+        self._roles = signatures.last_roles
+
+    def _before(self, stop: int, lines: int) -> list[Statement]:
+        return _last_records(
+            read_lines(self._snapshot, self.file, max(self._lines.start, stop - lines), stop - 1)
+        )
+
+    @cached_property
+    def _tail(self) -> list[Statement]:
+        return self._before(self._lines.stop, _TAIL)
+
+    @cached_property
+    def _steps(self) -> list[progress.Step]:
+        return progress.steps_of(self._snapshot, self._tail)
+
+    @cached_property
+    def _plan(self) -> Plan:
+        def head() -> list[Statement]:
+            return list(
+                islice(read_lines(self._snapshot, self.file, self._lines.start, self._lines[-1]), _HEAD)
+            )
+
+        return Plan(head, self._tail, self._steps, messages(self._signatures.files, Role.PLANNED))
+
+    @cached_property
+    def _stop(self) -> int:
+        """Where the program's own output ends, and a scheduler's report or Python's clean-up begins."""
+        stop = self._lines.stop
+        for said in reversed(self._tail):
+            if self._signatures.is_epilogue(said):
+                later = (self._roles(each) for each in self._tail if said.line < each.line < stop)
+                if any(Role.CLOSING in roles for roles in later) or self._step_between(said.line, stop):
+                    break
+                stop = said.line
+        return stop
+
+    def _step_between(self, first: int, stop: int) -> bool:
+        return any(first < step.line < stop for step in self._steps)
+
+    def _backwards(self, statements: list[Statement], stop: int) -> Iterator[Statement]:
+        """Those that say something of the program's work."""
+        spoken = (said for said in reversed(statements) if said.line < stop)
+        return (said for said in spoken if self._roles(said) != {Role.NOISE})
+
+    @cached_property
+    def _words(self) -> list[Statement]:
+        """The last first."""
+        return list(islice(self._backwards(self._tail, self._stop), _LAST))
+
+    def _parting_among(self, words: Iterable[Statement]) -> Event | None:
+        """The first of the errors that these words end in, less a script's last echoes."""
+        first, others = None, 0
+        for said in words:
+            roles = self._roles(said)
+            if Role.PARTING in roles:
+                first, others = said, _EXPLAINED - 1
+            elif Role.SUMMARY in roles and not first:
+                break
+            elif roles.isdisjoint((*_ENDS, Role.COMPLAINT)) and not said.body.startswith((" ", "\t")):
+                if (others := others + 1) >= _EXPLAINED:
+                    break
+        return Event(self.file, shortened(first), self._signatures.of_parting(first)) if first else None
+
+    def parting(self) -> Event | None:
+        """An error in the program's own words, with which it stopped short of any result."""
+        event = self._parting_among(self._words)
+        if not event or self._step_between(event.line, self._lines.stop):
+            return None
+        before = (self._roles(said) for said in self._words if said.line < event.line)
+        return None if any(roles & {Role.SUMMARY, Role.CLOSING} for roles in before) else event
+
+    def parting_before(self, line: int) -> Event | None:
+        """Likewise, just before a report of its exit."""
+        statements = self._before(line, 4 * _LAST)
+        event = self._parting_among(islice(self._backwards(statements, line), _LAST))
+        steps = progress.steps_of(self._snapshot, statements) if event else []
+        return None if event and any(step.line > event.line for step in steps) else event
+
+    def said_since(self, line: int, stop: int) -> bool:
+        """Whether the program went on to something else between two lines."""
+        words = takewhile(lambda said: said.line > line, self._backwards(self._before(stop, _TAIL), stop))
+        return any(not self._roles(said) - {Role.OPENING} for said in words)
+
+    def troubled(self, since: int = 0) -> bool:
+        """Whether its last words after a line hold a complaint that no result follows."""
+        for said in takewhile(lambda said: said.line > since, self._words):
+            roles = self._roles(said)
+            if Role.COMPLAINT in roles:
+                return not self._step_between(said.line, self._lines.stop)
+            if Role.SUMMARY in roles and said is not self._words[0]:
+                break
+        return False
+
+    def under_way(self, since: int) -> bool:
+        """Whether it breaks off among steps that came after a line."""
+        steps = [step for step in self._steps if step.line > since]
+        if len(steps) <= progress.LATE or not self._words or steps[-1].line != self._words[0].line:
+            return False
+        number, total = steps[-1].number, steps[-1].total
+        return number + 1 < total if number is not None and total else steps[-1].has_loss
+
+    def _is_final(self, summary: Statement) -> bool:
+        """Not so if the like of it comes after each epoch, or again and again."""
+        shape = _shape(summary)
+        alike = [said for said in self._tail if _shape(said) == shape]
+        trained = any(
+            step.has_loss and not step.aside and alike[0].line < step.line < summary.line
+            for step in self._steps
+        )
+        return not trained and len({said.body for said in alike}) < _PERIODIC
+
+    def _settled(self) -> list[Statement]:
+        """The words since the last sign of work that was still going on."""
+        busy = {
+            step.line
+            for step in self._steps
+            if (step.total and (step.number or 0) + 1 < step.total)
+            or (step.has_loss and not step.total and step.number)
+        }
+        return list(
+            takewhile(lambda said: said.line not in busy and self._roles(said) != {Role.OPENING}, self._words)
+        )
+
+    @cached_property
+    def proof(self) -> Statement | None:
+        """The record that shows that the work was done."""
+        if not self._words or self.troubled():
+            return None
+        reach, words = self._plan.reach, self._settled()
+        if reach is Reach.SHORT:
+            return None
+        if closing := next((said for said in words if Role.CLOSING in self._roles(said)), None):
+            if self._is_final(closing):
+                return closing
+        summaries = [said for said in words if Role.SUMMARY in self._roles(said)]
+        if final := next(filter(self._is_final, summaries), None):
+            return final
+        last = self._words[0]
+        if reach is Reach.FULL:
+            return None if self.under_way(0) and not self._reached(last) else last
+        results = words and any(step.aside or step.number is None for step in self._steps[-1:])
+        if reach is Reach.LAST_EPOCH and (summaries or results):
+            return last
+        signoff = next((said for said in words[:3] if Role.SIGNOFF in self._roles(said)), None)
+        return signoff if self._steps or summaries else None
+
+    def _reached(self, said: Statement) -> bool:
+        return any(step.line == said.line and not step.aside for step in self._steps[-1:])

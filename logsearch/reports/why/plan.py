@@ -1,0 +1,126 @@
+"""Tells whether a file's last lines reach the last epoch or step that was planned."""
+
+import re
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from logsearch.formats.messages import Messages
+from logsearch.reports.why.progress import Step
+from logsearch.runs.statements import Statement
+
+_HEAD = 300
+_EPOCH = re.compile(
+    r"""(?ix) (?<![a-z_])(?<!best\ )(?<!start\ )(?<!at\ )(?<!from\ )(?<!per\ )epoch(?:\(\w+\))?['"]?[\ :=\#(\[]*
+    (?P<number>\d{1,7})(?!\.?\d)(?:\]?\ *(?:/|(?:out\ )?of)\ *(?P<total>\d{1,7}))?"""
+)
+_REDRAWN = 3  # lines that one full bar may be left on
+
+
+class Reach(Enum):
+    SHORT = auto()
+    UNCLEAR = auto()
+    LAST_EPOCH = auto()  # it began, and nothing tells whether it ended
+    FULL = auto()
+
+
+class _Epoch(NamedTuple):
+    line: int
+    number: int
+    total: int | None
+
+
+def _epochs(statements: Sequence[Statement]) -> list[_Epoch]:
+    return [
+        _Epoch(said.line, int(found["number"]), int(found["total"]) if found["total"] else None)
+        for said in statements
+        if (found := _EPOCH.search(said.own, 0, _HEAD))
+    ]
+
+
+class Plan:
+    """`head` reads the first lines, where settings stand. `steps` are those of `tail`."""
+
+    def __init__(
+        self,
+        head: Callable[[], Sequence[Statement]],
+        tail: Sequence[Statement],
+        steps: Sequence[Step],
+        planned: Messages,
+    ) -> None:
+        self._read_head, self._tail, self._planned = head, tail, planned
+        self._steps = [step for step in steps if not step.aside]
+        self._epochs = _epochs(tail)
+
+    @cached_property
+    def _head(self) -> Sequence[Statement]:
+        return self._read_head()
+
+    def _setting(self, name: str) -> int | None:
+        """Nothing if the settings disagree, as a default and its override do."""
+        values = {int(value) for said in self._head for value in self._planned.groups(name, said.own[:8000])}
+        values.discard(0)
+        return values.pop() if len(values) == 1 else None
+
+    def _of_counter(self, steps: Sequence[Step], total: int) -> Reach:
+        """A counter that is printed every so many steps, or that starts at 0, need not show its total."""
+        numbers = [step.number for step in steps if step.number is not None]
+        stride = max(numbers[-1] - numbers[-2], 1) if len(numbers) > 1 else 1
+        if numbers[-1] == total:
+            return Reach.FULL
+        return Reach.SHORT if numbers[-1] + stride + total // 200 < total else Reach.UNCLEAR
+
+    def _of_steps(self, steps: Sequence[Step]) -> Reach:
+        counted = [step for step in steps if step.total and step.number is not None]
+        telling = [step for step in counted if step.has_loss] or [step for step in counted if step.named]
+        if telling:
+            total = telling[-1].total or 0
+            reach = self._of_counter([step for step in telling if step.total == total], total)
+            full = sum(f"{total}/{total}" in said.own[:_HEAD] for said in self._tail)
+            return Reach.UNCLEAR if not telling[-1].named and full > _REDRAWN else reach
+        if counted and any(
+            step.has_loss for step in steps
+        ):  # bars beside the losses, and none says which it is
+            last = {step.total or 0: step for step in counted}
+            short = any(self._of_counter([step], total) is Reach.SHORT for total, step in last.items())
+            return Reach.SHORT if short else Reach.UNCLEAR
+        return Reach.UNCLEAR
+
+    def _of_last_epoch(self, number: int) -> Reach:
+        began = max((each.line for each in self._epochs if each.number < number), default=0)
+        start = next(each.line for each in self._epochs if each.line > began)
+        own = [step for step in self._steps if step.line >= start]
+        # The epoch's own counter is no count of the steps in it.
+        inner = self._of_steps([step for step in own if (step.number, step.total) != (number, number)])
+        if inner is not Reach.UNCLEAR:
+            return inner
+        before = [each.line for each in self._epochs if each.number == number - 1]
+        seen_whole = any(each.number < number - 1 for each in self._epochs)
+        if before and seen_whole and own:
+            if sum(said.line >= start for said in self._tail) >= sum(
+                before[0] <= said.line < start for said in self._tail
+            ):
+                return Reach.FULL
+        return Reach.LAST_EPOCH
+
+    def _of_epochs(self, number: int, total: int) -> Reach:
+        from_zero = number == total - 1 and any(each.number == 0 for each in _epochs(self._head))
+        if number == total or from_zero:
+            return self._of_last_epoch(number)
+        return Reach.SHORT if number < total - 1 else Reach.UNCLEAR
+
+    @cached_property
+    def reach(self) -> Reach:
+        if counted := [each for each in self._epochs if each.total]:
+            return self._of_epochs(counted[-1].number, counted[-1].total or 0)
+        if self._epochs and (total := self._setting("epochs")):
+            return self._of_epochs(max(each.number for each in self._epochs[-20:]), total)
+        reach = self._of_steps(self._steps)
+        if reach is Reach.FULL:  # the end of one epoch, if there are epochs
+            several = self._epochs or any((each.total or 0) > 1 for each in _epochs(self._head))
+            return Reach.UNCLEAR if several else reach
+        numbered = [step for step in self._steps if step.has_loss and step.number and not step.total]
+        if reach is Reach.UNCLEAR and numbered and not self._epochs and (total := self._setting("steps")):
+            return self._of_counter(numbered, total)
+        return reach
