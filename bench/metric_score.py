@@ -53,7 +53,9 @@ def extracted(program: list[str], folder: Path, labels: list[Label]) -> Found:
     with tempfile.TemporaryDirectory() as scratch:
         index = ["--index", f"{scratch}/index"]
         subprocess.run([*program, "index", str(folder), *index], check=True, capture_output=True)
-        listed = subprocess.run([*program, "metrics", "*", "--json", *index], check=False, stdout=subprocess.PIPE)
+        listed = subprocess.run(
+            [*program, "metrics", "*", "--json", *index], check=False, stdout=subprocess.PIPE
+        )
     if listed.returncode > 1:
         raise click.ClickException(f"`metrics` exited with status {listed.returncode}")
     for point in map(json.loads, listed.stdout.splitlines()):
@@ -73,7 +75,10 @@ def judged(labels: Iterable[Label], found: Found) -> Iterator[tuple[Label, str]]
             continue
         yield label, "value found" if steps else "value missed"
         if label.step is not None:
-            yield label, "step right" if label.step in steps else "step wrong" if steps - {None} else "step absent"
+            yield (
+                label,
+                "step right" if label.step in steps else "step wrong" if steps - {None} else "step absent",
+            )
 
 
 def summary(verdicts: Iterable[str]) -> Iterator[str]:
@@ -86,7 +91,9 @@ def summary(verdicts: Iterable[str]) -> Iterator[str]:
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--program", default=shlex.join([sys.executable, "-m", "logsearch"]), help="The command to score.")
+@click.option(
+    "--program", default=shlex.join([sys.executable, "-m", "logsearch"]), help="The command to score."
+)
 @click.option("--misses", is_flag=True, help="Also list each label that is not met.")
 def main(folder: Path, table: Path, program: str, misses: bool) -> None:
     """Scores the metrics and steps found in FOLDER against the labels in TABLE."""

@@ -13,6 +13,7 @@ from logsearch.runs.arrow_columns import to_arrow
 from logsearch.runs.arrow_rows import numbers_of
 
 Floats = NDArray[np.float64]
+Rows = NDArray[np.int64]
 
 MOST_PANELS = 12
 MOST_CURVES = 24  # in a panel
@@ -26,6 +27,8 @@ class Curve(NamedTuple):
     y: Floats  # NaN breaks the line
     raw: Floats  # before smoothing
     remark: str  # on the points that cannot be drawn
+    run: str
+    rows: Rows  # where each point stands in its run's table
 
 
 class Panel(NamedTuple):
@@ -39,6 +42,7 @@ class _Series(NamedTuple):
     step: Floats  # NaN where unknown
     value: Floats
     rank: Floats  # likewise
+    rows: Rows
 
 
 def printable(text: str) -> str:
@@ -61,10 +65,11 @@ def _agree(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> bool:
     return all(np.array_equal(p[:count], q[:count], equal_nan=True) for p, q in zip(a, b, strict=True))
 
 
-def _medians(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+def _medians(x: Floats, y: Floats, rows: Rows) -> tuple[Floats, Floats, Rows]:
     order = np.lexsort((y, x))
     places, starts, counts = np.unique(x[order], return_index=True, return_counts=True)
-    return places, y[order][starts + (counts - 1) // 2] / 2 + y[order][starts + counts // 2] / 2
+    lower, upper = order[starts + (counts - 1) // 2], order[starts + counts // 2]
+    return places, y[lower] / 2 + y[upper] / 2, rows[lower]
 
 
 def _has_steps(series: _Series) -> bool:
@@ -80,7 +85,7 @@ def _has_steps(series: _Series) -> bool:
     return bool((np.diff(step) < -0.75 * span).sum() < 2)
 
 
-def _by_rank(series: _Series, by_step: bool) -> Iterator[tuple[str, Floats, Floats]]:
+def _by_rank(series: _Series, by_step: bool) -> Iterator[tuple[str, Floats, Floats, Rows]]:
     """One line for each group of ranks that agree."""
     keep = ~np.isnan(series.step) if by_step else slice(None)
     step, value, rank = series.step[keep], series.value[keep], np.nan_to_num(series.rank[keep], nan=-1)
@@ -90,19 +95,21 @@ def _by_rank(series: _Series, by_step: bool) -> Iterator[tuple[str, Floats, Floa
         (step[rows] if by_step else np.arange(1.0, len(rows) + 1), value[rows])
         for rows in np.split(order, starts[1:])
     ]
+    origins = np.split(series.rows[keep][order], starts[1:])
     groups: list[list[int]] = []
     for place, line in enumerate(lines):
         if group := next((group for group in groups if _agree(lines[group[0]], line)), None):
             group.append(place)
         elif len(groups) == _MOST_RANK_CURVES:
             x, y = map(np.concatenate, zip(*lines, strict=True))
-            yield f"{series.run} (median of {len(ranks)} ranks)", *_medians(x, y)
+            yield f"{series.run} (median of {len(ranks)} ranks)", *_medians(x, y, np.concatenate(origins))
             return
         else:
             groups.append([place])
     for group in groups:
         suffix = f" ({_rank_list([int(ranks[place]) for place in group])})" if len(groups) > 1 else ""
-        yield series.run + suffix, *max((lines[place] for place in group), key=lambda line: len(line[0]))
+        longest = max(group, key=lambda place: len(origins[place]))
+        yield series.run + suffix, *lines[longest], origins[longest]
 
 
 def _smoothed(y: Floats, smooth: float) -> Floats:
@@ -125,10 +132,12 @@ def _smoothed(y: Floats, smooth: float) -> Floats:
     return result
 
 
-def _curve(label: str, x: Floats, y: Floats, x_label: str, smooth: float, log: bool) -> Curve:
+def _curve(
+    run: str, label: str, x: Floats, y: Floats, rows: Rows, x_label: str, smooth: float, log: bool
+) -> Curve:
     fresh = np.ones(len(x), bool)
     fresh[1:] = (x[1:] != x[:-1]) | ((y[1:] != y[:-1]) & ~(np.isnan(y[1:]) & np.isnan(y[:-1])))
-    x, y = x[fresh], y[fresh]
+    x, y, rows = x[fresh], y[fresh], rows[fresh]
     remarks = []
     if (lost := ~(np.abs(y) < _LARGEST)).any():
         remarks.append(f"{lost.sum()} NaN or infinite, first at {x_label} {x[lost][0]:.0f}")
@@ -140,7 +149,8 @@ def _curve(label: str, x: Floats, y: Floats, x_label: str, smooth: float, log: b
     restarts = np.flatnonzero(x[1:] < x[:-1]) + 1
     smoothed = np.concatenate([_smoothed(part, smooth) for part in np.split(y, restarts)]) if smooth else y
     smoothed, y = (np.insert(column, restarts, np.nan) for column in (smoothed, y))
-    return Curve(printable(label), np.insert(x, restarts, x[restarts]), smoothed, y, "; ".join(remarks))
+    x, rows = np.insert(x, restarts, x[restarts]), np.insert(rows, restarts, rows[restarts])
+    return Curve(printable(label), x, smoothed, y, "; ".join(remarks), run, rows)
 
 
 def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:
@@ -153,9 +163,10 @@ def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:
         names = table["name"].combine_chunks().dictionary_encode()
         which = numbers_of(pa.chunked_array([names.indices]))
         for number, name in enumerate(names.dictionary.to_pylist()):
-            rows = table.take(to_arrow(np.flatnonzero(which == number)))
-            columns = (numbers_of(rows[column]) for column in ("step", "value", "rank"))
-            by_name[name].append(_Series(rows["run"][0].as_py(), *columns))
+            chosen = np.flatnonzero(which == number)
+            rows = table.take(to_arrow(chosen))
+            step, value, rank = (numbers_of(rows[column]) for column in ("step", "value", "rank"))
+            by_name[name].append(_Series(rows["run"][0].as_py(), step, value, rank, chosen))
             units[name].update(rows["unit"].unique().to_pylist())
             if len(by_name) > MOST_PANELS:
                 raise LogsearchError(f"more than {MOST_PANELS} metrics match; `logsearch metrics` lists them")
@@ -166,7 +177,9 @@ def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:
         by_step = all(map(_has_steps, found))
         x_label = "step" if by_step else "point"
         curves = [
-            _curve(*line, x_label, smooth, log) for series in found for line in _by_rank(series, by_step)
+            _curve(series.run, *line, x_label, smooth, log)
+            for series in found
+            for line in _by_rank(series, by_step)
         ]
         unit = ", ".join(sorted(unit for unit in units[name] if unit))
         result.append(Panel(printable(f"{name} ({unit})" if unit else name), x_label, curves))
