@@ -17,6 +17,7 @@ COMMANDS = {
     "sql": "sql",
     "export": "sql",
     "plot": "plot",
+    "spikes": "spikes",
     "why": "why",
     "nccl": "nccl",
     "patterns": "patterns",

@@ -1,0 +1,79 @@
+"""`logsearch spikes`."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import click
+
+from logsearch.api import Archive
+from logsearch.cli.listing import explain_no_points, rank_option, step_option, table_rows, write_heading
+from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.output import Row, exit_unless, note, print_rows
+from logsearch.cli.prose import place, spans
+
+_COLUMNS = ["name", "steps", "value", "usual", "ranks", "file"]
+
+
+def steps_text(episode: Row) -> str | None:
+    first, last = episode["first_step"], episode["last_step"]
+    return None if first is None else str(first) if first == last else f"{first}-{last}"
+
+
+def _cells(episode: Row) -> Row:
+    return {
+        **episode,
+        "steps": steps_text(episode),
+        "ranks": spans(episode["ranks"], 3) or None,
+        "file": place(episode["file"], episode["line"], 0),
+    }
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@index_option
+@run_option
+@rank_option
+@step_option
+@format_options
+def spikes(
+    archive: Archive,
+    names: tuple[str, ...],
+    run: tuple[str, ...],
+    rank: str | None,
+    step: str | None,
+    output_format: str | None,
+) -> None:
+    """Find loss spikes, exploding gradients and NaNs, or the jumps of the metrics named.
+
+    The table has a line for each episode, with its farthest point. --json and --csv give every point.
+
+    \b
+    Examples:
+      logsearch spikes --run llama
+      logsearch spikes tflops 'eval_*'
+    """
+    from logsearch.reports.spikes.report import SCHEMA, episodes
+
+    searched = 0
+
+    def rows() -> Iterator[dict[str, Any]]:
+        nonlocal searched
+        for table in archive._spike_pieces(names, run, rank, step):
+            searched += 1
+            yield from table_rows([table])
+
+    if output_format:
+        count = print_rows(rows(), SCHEMA.names, output_format)
+    else:
+        count = 0
+        for name, own in groupby(episodes(rows()), lambda episode: episode["run"]):
+            write_heading(name, first=not count)
+            count += print_rows(map(_cells, own), _COLUMNS, None)
+    if not count and searched:
+        note("no spikes")
+    elif not count and names:
+        explain_no_points(archive, names, run, bool(rank))
+    elif not count:
+        note("no loss or gradient norm found; name a metric, of those that `logsearch metrics` lists")
+    exit_unless(count)
