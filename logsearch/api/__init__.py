@@ -15,4 +15,5 @@ class Archive(Searching, Writing, Tables, Reporting, Comparing, Spikes, Formats,
 
     `path` is the index's folder. It defaults to `$LOGSEARCH_INDEX`, else the nearest `.logsearch` at or
     above the working directory. Each call reads the state that was last committed when it began.
+    While a call works out facts of runs that are not kept yet, `progress` hears (bytes done, in all).
     """

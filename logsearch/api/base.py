@@ -1,9 +1,10 @@
 """What every part of `Archive` shares: where the index is."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from logsearch.store.catalog import Snapshot
+from logsearch.search.names import select_runs
+from logsearch.store.catalog import Run, Snapshot
 
 Names = str | Sequence[str] | None
 """One name or glob, or several."""
@@ -13,6 +14,10 @@ DEFAULT_FOLDER = ".logsearch"
 
 def as_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
+
+
+def chosen_runs(snapshot: Snapshot, run: Names) -> list[Run]:
+    return select_runs(snapshot, as_list(run))
 
 
 def _nearest_index() -> str:
@@ -25,7 +30,10 @@ def _nearest_index() -> str:
 
 
 class ArchiveBase:
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str] | None = None, progress: Callable[[int, int], None] | None = None
+    ) -> None:
+        self._progress = progress
         path = path or os.environ.get("LOGSEARCH_INDEX") or _nearest_index()
         self.path = os.path.abspath(os.path.expanduser(path))  # a shell leaves the ~ of --index=~/logs
 
@@ -33,4 +41,6 @@ class ArchiveBase:
         return f"Archive({self.path!r})"
 
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self.path)
+        snapshot = Snapshot(self.path)
+        snapshot.cache["progress"] = self._progress
+        return snapshot

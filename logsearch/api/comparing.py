@@ -1,6 +1,6 @@
 """The `Archive` methods that summarise and compare runs."""
 
-from logsearch.api.base import ArchiveBase, Names, as_list
+from logsearch.api.base import ArchiveBase
 from logsearch.api.frames import Table, as_frame
 
 
@@ -27,14 +27,3 @@ class Comparing(ArchiveBase):
         with self._snapshot() as snapshot:
             runs = one_run(snapshot, a), one_run(snapshot, b)
             return as_frame(diff(snapshot, *runs, parts or list(PARTS)), cudf)
-
-    def stages(self, *, run: Names = None, cudf: bool = False) -> Table:
-        """A table of pipeline stages and MLPerf intervals.
-
-        Columns: run, attempt, name, seconds, status (completed, failed or unfinished), file, line, end_line.
-        """
-        from logsearch.reports.stages import stages
-        from logsearch.search.names import select_runs
-
-        with self._snapshot() as snapshot:
-            return as_frame(stages(snapshot, select_runs(snapshot, as_list(run))), cudf)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Unpack
 
-from logsearch.api.base import ArchiveBase, Names, as_list
+from logsearch.api.base import ArchiveBase, Names, as_list, chosen_runs
 from logsearch.api.frames import Table, as_frame
 from logsearch.api.searching import SearchOptions, make_request
 from logsearch.errors import LogsearchError
@@ -15,14 +15,8 @@ from logsearch.errors import LogsearchError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from logsearch.runs.rows import Row
     from logsearch.search.filters import Numbers
-    from logsearch.store.catalog import Run, Snapshot
-
-
-def _chosen(snapshot: "Snapshot", run: Names) -> list["Run"]:
-    from logsearch.search.names import select_runs
-
-    return select_runs(snapshot, as_list(run))
 
 
 def _joined(pieces: Iterable["pa.Table"], cudf: bool) -> Table:
@@ -49,7 +43,7 @@ class Tables(ArchiveBase):
         from logsearch.runs.run_table import run_table
 
         with self._snapshot() as snapshot:
-            chosen = _chosen(snapshot, run) if run or where else None
+            chosen = chosen_runs(snapshot, run) if run or where else None
             if where and chosen:
                 from logsearch.runs.run_filter import runs_where
 
@@ -72,7 +66,7 @@ class Tables(ArchiveBase):
 
         filters = Filters(rank=rank, step=step)
         with self._snapshot() as snapshot:
-            runs = _chosen(snapshot, run)
+            runs = chosen_runs(snapshot, run)
             yield _empty(points.SCHEMA if names else series.SUMMARY)
             if names:
                 yield from series.point_tables(snapshot, runs, as_list(names), filters)
@@ -98,9 +92,25 @@ class Tables(ArchiveBase):
         from logsearch.runs.settings.table import SCHEMA, config_tables
 
         with self._snapshot() as snapshot:
-            runs = _chosen(snapshot, run)
+            runs = chosen_runs(snapshot, run)
             yield _empty(SCHEMA)
             yield from config_tables(snapshot, runs, as_list(keys))
+
+    def _config_rows(self, keys: Names, run: Names) -> Iterator["Row"]:
+        """With each value in its own type."""
+        from logsearch.runs.settings.kept import settings_by_run
+
+        with self._snapshot() as snapshot:
+            for (_, name), settings in settings_by_run(snapshot, chosen_runs(snapshot, run), as_list(keys)):
+                for attempt, key, value, file, line in settings:
+                    yield {
+                        "run": name,
+                        "attempt": attempt,
+                        "key": key,
+                        "value": value,
+                        "file": file,
+                        "line": line,
+                    }
 
     def config(self, keys: Names = None, *, run: Names = None, cudf: bool = False) -> Table:
         """A table of settings: run, attempt, key, value, type, number, file, line. Keys take globs.
@@ -114,10 +124,13 @@ class Tables(ArchiveBase):
         from logsearch.reports import sql
 
         with self._snapshot() as snapshot:
-            yield from sql.query(snapshot, _chosen(snapshot, run), query)
+            yield from sql.query(snapshot, chosen_runs(snapshot, run), query)
 
     def sql(self, query: str, *, run: Names = None, cudf: bool = False) -> Table:
-        """The result of DuckDB SQL over the tables runs, records, metrics and config, limited to these runs."""
+        """The result of DuckDB SQL over these runs.
+
+        The tables are runs, records, metrics, config, attempts, ranks and communicators.
+        """
         return _joined(self._sql_pieces(query, run), cudf)
 
     def export(self, folder: str | os.PathLike[str], *, table: Names = None, run: Names = None) -> "pa.Table":
@@ -125,7 +138,7 @@ class Tables(ArchiveBase):
         from logsearch.reports.sql import export
 
         with self._snapshot() as snapshot:
-            return export(snapshot, _chosen(snapshot, run), os.fspath(folder), as_list(table))
+            return export(snapshot, chosen_runs(snapshot, run), os.fspath(folder), as_list(table))
 
     def plot(
         self,

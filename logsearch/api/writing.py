@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from logsearch.api.base import ArchiveBase, Names, as_list
+from logsearch.api.base import ArchiveBase, Names, as_list, chosen_runs
 from logsearch.errors import LogsearchError
 
 if TYPE_CHECKING:
@@ -28,14 +28,30 @@ class Writing(ArchiveBase):
     `scheduler`, a Dask scheduler's address or a `dask.distributed.Client`, has its workers do the work.
     `extractors` is a TOML file of your own extractors, which the index keeps and uses from then on.
     It keeps `formats`, one format file or several, likewise. Each replaces the one of its name;
-    an empty one removes it.
+    an empty one removes it. With `facts`, what the reports say of each run is worked out too, and kept.
     """
+
+    def _work_out_facts(
+        self,
+        run: Names,
+        jobs: int | None,
+        scheduler: "str | Client | None",
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        """As any reader would, so other writers need not wait for it."""
+        from logsearch.reports.kept import EVERY_FACT
+        from logsearch.runs.facts.ahead import work_out
+
+        with self._snapshot() as snapshot:
+            snapshot.cache["progress"] = progress
+            work_out(snapshot, chosen_runs(snapshot, run), EVERY_FACT, jobs, scheduler)
 
     def index(
         self,
         *paths: str | os.PathLike[str],
         extractors: str | os.PathLike[str] | None = None,
         formats: "Paths" = (),
+        facts: bool = False,
         engine: str = "auto",
         jobs: int | None = None,
         scheduler: "str | Client | None" = None,
@@ -71,7 +87,10 @@ class Writing(ArchiveBase):
         ):
             keep(self.path, own)
             keep_formats(self.path, own_formats)
-            return Indexing(writer, runner, choice, Excludes(as_list(exclude))).run(names)
+            summary = Indexing(writer, runner, choice, Excludes(as_list(exclude))).run(names)
+        if facts:
+            self._work_out_facts(None, jobs, scheduler, progress)
+        return summary
 
     def reindex(
         self,
@@ -80,6 +99,7 @@ class Writing(ArchiveBase):
         stale: bool = False,
         extractors: str | os.PathLike[str] | None = None,
         formats: "Paths" = (),
+        facts: bool = False,
         engine: str = "auto",
         jobs: int | None = None,
         scheduler: "str | Client | None" = None,
@@ -109,7 +129,10 @@ class Writing(ArchiveBase):
                 runs = select_runs(writer.snapshot, patterns)
             keep(self.path, own)
             keep_formats(self.path, own_formats)
-            return reindex(writer, runner, runs, stale)
+            summary = reindex(writer, runner, runs, stale)
+        if facts:
+            self._work_out_facts(run, jobs, scheduler, progress)
+        return summary
 
     def verify(self) -> "list[Damage]":
         """Checks every checksum, and returns what is damaged. A damaged catalog raises an error."""
@@ -129,6 +152,7 @@ class Writing(ArchiveBase):
         """Deletes these runs' text from the index for good, and returns their names. Sources stay."""
         from logsearch.indexer.rewriting import remove
         from logsearch.indexer.schedule.runner import LocalRunner
+        from logsearch.runs.facts.shelf import sweep
         from logsearch.search.names import select_runs
         from logsearch.store.writer import open_writer
 
@@ -142,5 +166,9 @@ class Writing(ArchiveBase):
             open_writer(self.path, announce) as writer,
         ):
             runs = select_runs(writer.snapshot, patterns)
+            sweep(
+                writer.snapshot, runs
+            )  # first too, so that a kill after the commit leaves none of their text
             remove(writer, runner, runs)
+            sweep(writer.snapshot)
         return [found.name for found in runs]

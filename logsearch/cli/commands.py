@@ -19,6 +19,7 @@ COMMANDS = {
     "plot": "plot",
     "spikes": "spikes",
     "why": "why",
+    "ranks": "ranks",
     "nccl": "nccl",
     "patterns": "patterns",
     "diff": "diff",

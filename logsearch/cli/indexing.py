@@ -1,24 +1,20 @@
 """The `index` and `reindex` commands."""
 
-import contextlib
 import os
 import signal
 import stat
-import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import click
 
 from logsearch.api import Archive
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import note, size_text
+from logsearch.cli.progress import Bar
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.summary import Problem, Summary
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 _SKIPPED = {
     "binary": ("binary file", "binary files"),
@@ -50,6 +46,9 @@ _jobs_option = click.option(
     metavar="N",
     help="Threads. Default: all cores, or each worker's threads.",
 )
+_facts_option = click.option(
+    "--facts", is_flag=True, help="Also work out what the reports say of each run, so that no question waits."
+)
 _scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."
 )
@@ -57,46 +56,6 @@ _scheduler_option = click.option(
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def _new_bar(label: str) -> "Progress":
-    from rich import progress as parts
-    from rich.console import Console
-
-    return parts.Progress(
-        label,
-        parts.BarColumn(),
-        parts.DownloadColumn(),
-        parts.TransferSpeedColumn(),
-        parts.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,  # drawing holds the GIL
-    )
-
-
-@contextlib.contextmanager
-def _progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """On a terminal, a bar that appears at the first report and is gone at the end."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    bar: Progress | None = None
-
-    def report(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is None:
-            bar = _new_bar(label)
-            bar.add_task(label, total=total or None)
-            bar.start()
-        bar.update(bar.task_ids[0], completed=done, total=total or None)
-
-    try:
-        yield report
-    finally:
-        if bar is not None:
-            bar.stop()
 
 
 def _drain_on_interrupt() -> None:
@@ -187,6 +146,7 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
 )
 @_extractors_option
 @_formats_option
+@_facts_option
 @_engine_option
 @_jobs_option
 @_scheduler_option
@@ -209,7 +169,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
         raise click.UsageError("--watch cannot follow stdin")
     if "-" in paths and stat.S_ISFIFO(os.fstat(0).st_mode):
         _drain_on_interrupt()
-    with _progress_bar("Indexing") as progress:
+    with Bar("Indexing") as progress:
         summary = archive.index(*paths, announce=note, progress=progress, **options)
     _tell("Indexed", summary)
     if watch:
@@ -223,6 +183,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
 @click.option("--stale", is_flag=True, help="Only what other extractors built, such as an older version's.")
 @_extractors_option
 @_formats_option
+@_facts_option
 @_engine_option
 @_jobs_option
 @_scheduler_option
@@ -238,7 +199,7 @@ def reindex(archive: Archive, **options: Any) -> None:
       logsearch reindex --stale
       logsearch reindex --run llama --engine gpu
     """
-    with _progress_bar("Reindexing") as progress:
+    with Bar("Reindexing") as progress:
         summary = archive.reindex(announce=note, progress=progress, **options)
     _tell("Reindexed", summary)
     if summary.problems:

@@ -44,7 +44,7 @@ def readable(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _print_by_run(rows: Iterable[Row], columns: list[str]) -> int:
+def print_by_run(rows: Iterable[Row], columns: list[str]) -> int:
     """A terminal has no room for the run's name in each row, so there each run gets a heading instead."""
     if not sys.stdout.isatty():
         return print_rows(rows, columns, None)
@@ -136,7 +136,7 @@ def metrics(
     elif names:
         count = print_rows(table_rows(pieces), ["run", "name", "step", "value", "unit", "rank", "line"], None)
     else:
-        count = _print_by_run(table_rows(pieces), columns)
+        count = print_by_run(table_rows(pieces), columns)
     if not count:
         explain_no_points(archive, names, run, bool(rank or step))
     exit_unless(count)
@@ -155,15 +155,13 @@ def config(archive: Archive, keys: tuple[str, ...], run: tuple[str, ...], output
       logsearch config --run llama
       logsearch config learning_rate '*batch_size'
     """
-    pieces = archive._config_pieces(keys, run)
-    next(pieces)
-    rows: Iterable[Row] = ({**row, "value": typed(row["value"], row["type"])} for row in table_rows(pieces))
+    rows: Iterable[Row] = archive._config_rows(keys, run)
     if output_format:
         count = print_rows(rows, ["run", "attempt", "key", "value", "file", "line"], output_format)
     else:
         rows = ({**row, "value": readable(row["value"])} for row in rows)
         columns = ["run", "attempt", "key", "value", "line"]
-        count = print_rows(rows, columns, None) if keys else _print_by_run(rows, columns)
+        count = print_rows(rows, columns, None) if keys else print_by_run(rows, columns)
     if not count and keys:
         _suggest("setting", keys, archive._config_pieces(None, run), "key")
     elif not count:

@@ -9,6 +9,7 @@ from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import heading, listed, place, plural, ranks_text, say, spans
+from logsearch.reports.kept import NCCL
 
 _RINGS = 4
 
@@ -86,10 +87,9 @@ def nccl(archive: Archive, run: tuple[str, ...], everything: bool, output_format
     Example:
       logsearch nccl --run pretrain-4242
     """
-    table = archive.nccl(run=run)
-    rows = [{**row, "transports": dict(row["transports"])} for row in table.to_pylist()]
+    rows = list(archive._rows(NCCL, run))
     if output_format:
-        print_rows(rows, table.column_names, output_format)
+        print_rows(rows, list(NCCL.columns), output_format)
     else:
         several = {row["run"] for row in rows if row["attempt"] > 1}
         for number, ((name, attempt), group) in enumerate(

@@ -8,6 +8,7 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli import flags
+from logsearch.cli.progress import FactsBar
 from logsearch.errors import LogsearchError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -45,7 +46,9 @@ def complete_run(ctx: click.Context, _: click.Parameter, start: str) -> list[str
         return []
 
 
-index_option = options_of(flags.INDEX, type=click.Path(), callback=lambda _, __, path: Archive(path))
+index_option = options_of(
+    flags.INDEX, type=click.Path(), callback=lambda _, __, path: Archive(path, FactsBar())
+)
 """Passes `archive`, an `Archive`."""
 
 run_option = options_of(flags.RUN, shell_complete=complete_run)

@@ -6,8 +6,9 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli.options import filter_options, format_options, index_option, run_option
-from logsearch.cli.output import exit_unless, print_table
+from logsearch.cli.output import exit_unless, print_rows
 from logsearch.cli.prose import place, plural, ranks_text, say
+from logsearch.reports.patterns.report import COLUMNS
 
 
 @click.command()
@@ -28,16 +29,15 @@ def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None
       logsearch patterns --level warning --run sft-high-lr
       logsearch patterns --max-ranks 1 --run pretrain-4217
     """
-    table = archive.patterns(" ".join(query) or None, **options)
+    rows = archive._pattern_rows(" ".join(query) or None, **options)
     if output_format:
-        print_table(table, output_format)
-    elif len(table):
-        room = len(f"{table['count'][0].as_py():,}")
-        for batch in table.to_batches(1000):
-            for row in batch.to_pylist():
-                say(row["pattern"], f"{row['count']:>{room},}  ")
-                who = [plural(len(row["runs"]), "run")] if len(row["runs"]) > 1 else []
-                who += [ranks_text(row["ranks"], most=4)] if row["ranks"] else []
-                lead = "".join(f"{part}, " for part in who)
-                say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
-    exit_unless(len(table))
+        print_rows(rows, list(COLUMNS), output_format)
+    elif rows:
+        room = len(f"{rows[0]['count']:,}")
+        for row in rows:
+            say(row["pattern"], f"{row['count']:>{room},}  ")
+            who = [plural(len(row["runs"]), "run")] if len(row["runs"]) > 1 else []
+            who += [ranks_text(row["ranks"], most=4)] if row["ranks"] else []
+            lead = "".join(f"{part}, " for part in who)
+            say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
+    exit_unless(rows)

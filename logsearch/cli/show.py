@@ -6,9 +6,10 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli.options import complete_run, format_options, index_option
-from logsearch.cli.output import Row, exit_unless, harmless, print_table, size_text, styled, write
+from logsearch.cli.output import Row, exit_unless, harmless, print_rows, size_text, styled, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, line_in, listed, place, plural, ranks_text, say
 from logsearch.cli.why import message_of, suspects_text, verdict_text
+from logsearch.reports.kept import SHOW
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _NAME = 22
@@ -95,11 +96,11 @@ def show(archive: Archive, run: str, output_format: str | None) -> None:
     Example:
       logsearch show sft-high-lr
     """
-    table = archive.show(run)
+    rows = list(archive._rows(SHOW, [run]))
     if output_format:
-        print_table(table, output_format)
+        print_rows(rows, list(SHOW.columns), output_format)
     else:
-        for number, row in enumerate(table.to_pylist()):
+        for number, row in enumerate(rows):
             write("\n" * bool(number))
             # The rank that reported a hang is only a witness.
             witness = {"rank": None, "host": None} if row["suspects"] else {}
@@ -112,4 +113,4 @@ def show(archive: Archive, run: str, output_format: str | None) -> None:
             if row["metrics"]:
                 _print_metrics(row["metrics"])
             _print_troubles(row)
-    exit_unless(len(table))
+    exit_unless(rows)

@@ -14,7 +14,7 @@ from logsearch.cli.output import exit_unless, print_rows, print_table
 @run_option
 @format_options
 def sql(archive: Archive, query: str, run: tuple[str, ...], output_format: str | None) -> None:
-    """Run DuckDB SQL over the tables runs, records, metrics and config.
+    """Run DuckDB SQL over the tables runs, records, metrics, config, attempts, ranks and communicators.
 
     With --run, only those runs are read, which is quicker than a WHERE clause.
 
@@ -39,7 +39,7 @@ def sql(archive: Archive, query: str, run: tuple[str, ...], output_format: str |
 @click.option(
     "--table",
     multiple=True,
-    type=click.Choice(["runs", "records", "metrics", "config"]),
+    type=click.Choice(["runs", "records", "metrics", "config", "attempts", "ranks", "communicators"]),
     help="Only this table. Repeatable.",
 )
 @index_option

@@ -9,8 +9,9 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.listing import write_heading
 from logsearch.cli.options import format_options, index_option, run_option
-from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, write
+from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import line_in
+from logsearch.reports.kept import STAGES
 
 _MOST_UNFOLDED = 3  # stages of one name
 
@@ -58,13 +59,13 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
     Example:
       logsearch stages --run deploy
     """
-    table = archive.stages(run=run)
-    if not table.num_rows:
+    found = list(archive._rows(STAGES, run))
+    if not found:
         note("no stages found")
     if output_format:
-        return exit_unless(print_table(table, output_format))
+        return exit_unless(print_rows(found, list(STAGES.columns), output_format))
     runs = {row["run"]: row for row in archive.runs(run=run).to_pylist()}
-    for place, (name, group) in enumerate(groupby(table.to_pylist(), lambda row: row["run"])):
+    for place, (name, group) in enumerate(groupby(found, lambda row: row["run"])):
         rows: list[Row] = list(group)
         attempts = [list(own) for _, own in groupby(rows, lambda row: row["attempt"])]
         done = sum(row["status"] == "completed" for row in rows)
@@ -72,4 +73,4 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
         write(f"{done} of {len(rows)} completed, {sum(map(_total_seconds, attempts)):.2f} s in all\n")
         columns = ["attempt"] * (rows[-1]["attempt"] > 1) + ["stage", "seconds", "status", "line"]
         print_rows((row for own in attempts for row in _folded(runs[name], own)), columns, None)
-    exit_unless(table.num_rows)
+    exit_unless(found)

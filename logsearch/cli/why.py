@@ -1,17 +1,16 @@
 """`logsearch why`."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
-from logsearch.cli.output import Row, exit_unless, note, print_rows, print_table, write
+from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, plural, ranks_text, say
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from logsearch.reports.why.summary import failures_by
 
 _TRACEBACK_LINES = 60
 _SUMMARY_ROWS = 12
@@ -54,24 +53,38 @@ def _print_attempt(row: Row, several: bool, detailed: bool) -> None:
         say(line, "    ", most=6 if detailed else 3)
 
 
-def _print_summary(table: "pa.Table") -> None:
-    from logsearch.reports.why.summary import failures_by
-
-    outcomes = Counter(table["outcome"].to_pylist())
+def _print_summary(attempts: list[dict[str, Any]]) -> None:
+    outcomes = Counter(row["outcome"] for row in attempts)
     counts = ", ".join(f"{outcomes[name]:,} {name}" for name in ("failed", "ok", "unknown") if outcomes[name])
-    write(f"\n{plural(len(table), 'attempt')}: {counts}\n")
+    write(f"\n{plural(len(attempts), 'attempt')}: {counts}\n")
     for key, other in (("cause", "hosts"), ("host", "causes")) if outcomes["failed"] > 1 else ():
-        rows = failures_by(table, key).to_pylist()[: _SUMMARY_ROWS if key == "host" else None]
+        rows = failures_by(attempts, key)[: _SUMMARY_ROWS if key == "host" else None]
         write("\n" * bool(rows))
         print_rows(
             ({**row, other: listed(row[other], 3) or None} for row in rows), [key, "failures", other], None
         )
 
 
+def _print_messages(rows: Sequence[Row]) -> None:
+    room = max((len(f"{row['count']:,}") for row in rows), default=0)
+    for row in rows:
+        say(f"{row['cause']}: {row['pattern']}", f"{row['count']:>{room},}  ")
+        lead = f"{plural(row['runs'], 'run')}, "
+        say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
+
+
 @click.command()
 @run_option
 @click.option("--failed", is_flag=True, help="Only the attempts that failed.")
-@click.option("--by", type=click.Choice(["cause", "host"]), help="Count the failures by cause or by host.")
+@click.option(
+    "--by",
+    type=click.Choice(["cause", "host", "message"]),
+    help="Count the failures by cause, host or message.",
+)
+@click.option(
+    "--since", metavar="TIME", help="Only attempts that ended from this time on: 2025-06-01, or 7d."
+)
+@click.option("--until", metavar="TIME", help="Only attempts that ended up to this time.")
 @click.option("--traceback", is_flag=True, help="Print tracebacks, as is done for a single run.")
 @click.option("--signatures", multiple=True, metavar="FILE", help="A TOML file of your own failure messages.")
 @format_options
@@ -80,7 +93,9 @@ def why(
     archive: Archive,
     run: tuple[str, ...],
     failed: bool,
-    by: Literal["cause", "host"] | None,
+    by: str | None,
+    since: str | None,
+    until: str | None,
     traceback: bool,
     signatures: tuple[str, ...],
     output_format: str | None,
@@ -91,24 +106,29 @@ def why(
     Examples:
       logsearch why --run pretrain-4217
       logsearch why --by host
+      logsearch why --since 7d --by message
     """
-    table = archive.why(run=run, failed=failed, by=by, signatures=signatures)
+    rows, columns = archive._why_rows(run, failed, by, since, until, signatures)
     if output_format:
-        print_table(table, output_format)
+        print_rows(rows, list(columns), output_format)
+    elif by == "message":
+        _print_messages(rows)
     elif by:
-        lists = [name for name in table.column_names if name in ("causes", "hosts", "runs")]
-        rows = (
-            {**row, **{name: listed(row[name], 3) or None for name in lists}} for row in table.to_pylist()
-        )
-        print_rows(rows, [by, "failures", *lists], None)
+        lists = [name for name in columns if name in ("causes", "hosts", "runs")]
+        shown = ({**row, **{name: listed(row[name], 3) or None for name in lists}} for row in rows)
+        print_rows(shown, [by, "failures", *lists], None)
     else:
-        attempts = table.to_pylist()
-        several = {row["run"] for row in attempts if row["attempt"] > 1}
-        single = len({row["run"] for row in attempts}) == 1
-        for row in attempts:
+        several = {row["run"] for row in rows if row["attempt"] > 1}
+        single = len({row["run"] for row in rows}) == 1
+        for row in rows:
             _print_attempt(row, row["run"] in several, traceback or single)
-        if len(attempts) > 1:
-            _print_summary(table)
-    if not len(table) and (failed or by):
-        note("no failure names a host" if by == "host" else "no attempt failed")
-    exit_unless(len(table))
+        if len(rows) > 1:
+            _print_summary(rows)
+    if not rows and (failed or by or since or until):
+        nothing = (
+            "no failure names a host"
+            if by == "host"
+            else f"no attempt {'failed' if failed or by else 'ended'}"
+        )
+        note(nothing + " in that time" * bool(since or until))
+    exit_unless(rows)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from logsearch.errors import LogsearchError
+from logsearch.reports.patterns.report import patterns
 from logsearch.runs.arrow_rows import table_of
-from logsearch.runs.series import summaries
-from logsearch.runs.settings.table import as_text, identity, latest, settings_by_run
-from logsearch.search.filters import Filters
+from logsearch.runs.facts.keeping import fact_of
+from logsearch.runs.facts.kinds import SERIES
+from logsearch.runs.settings.kept import as_text, identity, latest, settings_by_run
 from logsearch.search.names import select_runs
 from logsearch.store.catalog import Run, Snapshot
 
@@ -49,7 +50,7 @@ def _config(snapshot: Snapshot, *runs: Run) -> _Pairs:
             left, right = (
                 _Side(
                     [each.value for each in side] if side[1:] else side[0].value,
-                    side[0].file.path,
+                    side[0].file,
                     side[0].line,
                 )
                 if side
@@ -61,7 +62,7 @@ def _config(snapshot: Snapshot, *runs: Run) -> _Pairs:
 
 def _metrics(snapshot: Snapshot, *runs: Run) -> _Pairs:
     a, b = (
-        {it.name: _Side(it.last, it.file, it.line) for it in summaries(snapshot, run, [], Filters())}
+        {it["name"]: _Side(it["last"], it["file"], it["line"]) for it in fact_of(snapshot, run, SERIES)}
         for run in runs
     )
     for name in sorted(a.keys() | b.keys(), key=lambda name: (name not in a, name not in b, name)):
@@ -70,11 +71,9 @@ def _metrics(snapshot: Snapshot, *runs: Run) -> _Pairs:
 
 def _messages(snapshot: Snapshot, *runs: Run) -> _Pairs:
     """In the order they were first printed. The values are counts. A run's own name, as in a path, is no difference."""
-    from logsearch.reports.patterns import patterns
-
     a, b = (
-        {row["pattern"]: _Side(row["count"], row["file"], row["line"]) for row in table.to_pylist()}
-        for table in (patterns(snapshot, None, [run], None) for run in runs)
+        {row["pattern"]: _Side(row["count"], row["file"], row["line"]) for row in patterns(snapshot, [run])}
+        for run in runs
     )
     names = [run.name.rpartition("/")[2] for run in runs]
     for own, other, (name, other_name) in (a, b, names), (b, a, names[::-1]):

@@ -71,24 +71,19 @@ def explain(files: tuple[FormatFile, ...], text: bytes) -> Iterator[Row]:
         metrics.setdefault(point.pop("row"), []).append(point)
     rows, numbers = np.arange(len(fields)), list(accumulate((b"\n" in each for each in records), initial=1))
     owners = readings.by_row(np.arange(len(readings.rows_before) - 1)).tolist()
-    for row, own, owner, unwrapped, places in zip(
-        rows.tolist(),
-        rows_of(fields),
-        owners,
-        readings.unwrapped_texts(rows),
-        places_in(readings, rows),
-        strict=True,
-    ):
+    unwrapped_texts, places = readings.unwrapped_texts(rows), places_in(readings, rows)
+    for row, own, owner in zip(rows.tolist(), rows_of(fields), owners, strict=True):
+        unwrapped = unwrapped_texts.get(row)
         if readings["flags"][row] & BLANK or (unwrapped is not None and readings["flags"][row] & SILENT):
             continue
         record = ESCAPE.sub(b"", records[owner].rstrip(b"\r\n"))
         said = record if unwrapped is None else unwrapped
-        parts = parts_of(said, said.decode(errors="replace"), places)
-        meaning = _meaning(files, parts.own, parts.message)
+        [(_, speaker, own_text, message, body)] = parts_of([said], places[:, [row]])
+        meaning = _meaning(files, own_text, message)
         known = (
             lines.formats(record)
             + ([] if unwrapped is None else lines.formats(said))
-            + lines.formats(parts.body.encode(), MEASURES)
+            + lines.formats(body.encode(), MEASURES)
         )
         meaning["formats"] = list(
             dict.fromkeys([*(files[number].name for number in known), *meaning["formats"]])
@@ -97,7 +92,7 @@ def explain(files: tuple[FormatFile, ...], text: bytes) -> Iterator[Row]:
         yield (
             place
             | own
-            | {"speaker": parts.speaker or None, "message": parts.body, "metrics": metrics.get(row, [])}
+            | {"speaker": speaker or None, "message": body, "metrics": metrics.get(row, [])}
             | meaning
         )
 

@@ -2,57 +2,111 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import pairwise
-from statistics import median
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from logsearch.runs.statements import find
-from logsearch.search.query import Query
-from logsearch.store.catalog import Run, Snapshot
+import numpy as np
+
+from logsearch.runs.arrow_columns import Column
+from logsearch.runs.mentions import mentions
+from logsearch.runs.rows import Row, spelled
+from logsearch.runs.run_data import RunData
+from logsearch.runs.statements import Spoken
+from logsearch.store.catalog import File, Run, Snapshot
 
 SLOWER = 3  # a stall takes this many times as long as is usual
 LEAST = 20  # and this many seconds longer
 
-_BARS = Query(["*it/s", "*s/it"])
-_ELAPSED = re.compile(r"\d \[(?:(\d{1,6}):)?(\d\d):(\d\d)<")
+_BARS = ("*it/s", "*s/it")
+_ELAPSED = re.compile(rb"\d \[((?:\d{1,6}:)?\d\d:\d\d)<")
+_WEIGHTS = (1, 10, 0, 60, 600, 0, *(3600 * 10**n for n in range(6)))  # of a clock's characters, from its end
 
 
-class Tick(NamedTuple):
-    """When a step was first printed."""
+class Ticks(NamedTuple):
+    """When each step was first printed."""
 
-    step: int
-    seconds: float
-    file: str
-    line: int
+    steps: Column
+    seconds: Column
+    files: Column  # their ids
+    lines: Column
+
+    @classmethod
+    def of(cls, file: File, steps: Column, seconds: Column, lines: Column) -> "Ticks":
+        return cls(steps, seconds, np.full(len(steps), file.id, np.int32), lines)._firsts()
+
+    @classmethod
+    def joined(cls, parts: Sequence["Ticks"]) -> "Ticks":
+        return cls(
+            *(np.concatenate([part[n] for part in parts] or [np.zeros(0)]) for n in range(4))
+        )._firsts()
+
+    def _firsts(self) -> "Ticks":
+        new = np.diff(self.steps, prepend=-1) != 0
+        return self if new.all() else Ticks(*(column[new] for column in self))
 
 
-def bar_ticks(snapshot: Snapshot, run: Run) -> list[Tick]:
+def _elapsed(spoken: Spoken) -> Column:
+    """The seconds on the clock of each statement's bar, or -1. A template says where its digits stand."""
+    (firsts, which), texts = spoken.templates, spoken.texts(slice(None))
+    clocks = map(_ELAPSED.search, map(texts.__getitem__, firsts.tolist()))
+    starts, ends = np.array([clock.span(1) if clock else (0, 0) for clock in clocks])[which].T
+    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+    digits, lasts = np.frombuffer(b"".join(texts), np.uint8), sizes.cumsum() - sizes + ends - 1
+    seconds = np.where(ends > 0, 0, -1)
+    for back, weight in enumerate(_WEIGHTS[: (ends - starts).max()]):
+        within = back < ends - starts
+        seconds[within] += (digits[lasts[within] - back] & 15) * np.int64(weight)
+    return seconds
+
+
+def bar_ticks(snapshot: Snapshot, run: Run) -> Ticks:
     """The steps of the progress bar that ran longest."""
-    bars: dict[tuple[str, int], list[Tick]] = defaultdict(list)
-    for hit in find(snapshot, _BARS, [run]):
-        count, total = hit.says("bar", "bar_total")
-        if min(count, total) >= 0 and (clock := _ELAPSED.search(hit.text)):
-            ticks = bars[hit.file, total]
-            if not ticks or ticks[-1].step != count:
-                seconds = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + int(clock[3])
-                ticks.append(Tick(count, seconds, hit.file, hit.line))
-    return max(bars.values(), key=lambda ticks: max(tick.seconds for tick in ticks), default=[])
+    bars: dict[tuple[str, int], list[Ticks]] = defaultdict(list)
+    for found in mentions(snapshot, _BARS, run):
+        if spoken := Spoken(snapshot, found):
+            counts, totals, seconds, file = (
+                spoken["bar"],
+                spoken["bar_total"],
+                _elapsed(spoken),
+                found.place.file,
+            )
+            totals = np.where((counts >= 0) & (seconds >= 0), totals, -1)
+            for total in dict.fromkeys(totals[(totals >= 0) & (np.diff(totals, prepend=-1) != 0)].tolist()):
+                own = totals == total
+                bars[file.path, total].append(Ticks.of(file, counts[own], seconds[own], spoken.lines[own]))
+    return max(
+        map(Ticks.joined, bars.values()), key=lambda ticks: ticks.seconds.max(), default=Ticks.joined([])
+    )
 
 
-def bar_seconds(ticks: list[Tick]) -> float:
-    """The time on a bar's clock, with that of each earlier epoch for which it started again."""
-    earlier = sum(a.seconds for a, b in pairwise(ticks) if 2 * b.step < a.step and 2 * b.seconds < a.seconds)
-    return earlier + ticks[-1].seconds if ticks else 0
+def stamps(times: Column) -> list[int]:
+    """The earliest and the latest, if there are any."""
+    return [int(known.min()), int(known.max())] if len(known := times[times >= 0]) else []
 
 
-def stalls(ticks: list[Tick]) -> Iterator[dict[str, Any]]:
+def duration(times: Iterable[int], bar: Ticks) -> float | None:
+    """Many trainers stamp only their first lines, and leave the time to a bar, which may start again each epoch."""
+    steps, seconds, known = bar.steps.astype(np.int64), bar.seconds, sorted(times)
+    again = (2 * steps[1:] < steps[:-1]) & (2 * seconds[1:] < seconds[:-1])
+    by_bar = float(seconds[:-1][again].sum() + seconds[-1:].sum())
+    return max((known[-1] - known[0]) / 1e6 if known else 0, by_bar) or None
+
+
+def duration_of(snapshot: Snapshot, run: Run) -> float | None:
+    data = RunData.of(snapshot, run)
+    times = [
+        time for each in data.stretches() if each.has("minute") for time in stamps(data.field(each, "time"))
+    ]
+    return duration(times, bar_ticks(snapshot, run))
+
+
+def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
     """The stretches between two printed steps that took far longer than the median step would."""
-    stretches = [(a, b) for a, b in pairwise(ticks) if b.step > a.step and b.seconds >= a.seconds]
-    if len(stretches) < 5:
+    steps, seconds = np.diff(ticks.steps), np.diff(ticks.seconds)
+    if (onward := (steps > 0) & (seconds >= 0)).sum() < 5:
         return
-    per_step = median((b.seconds - a.seconds) / (b.step - a.step) for a, b in stretches)
-    for a, b in stretches:
-        seconds, usual = b.seconds - a.seconds, per_step * (b.step - a.step)
-        if seconds >= max(SLOWER * usual, usual + LEAST):
-            yield {"step": b.step, "seconds": seconds, "usual": usual, "file": b.file, "line": b.line}
+    usual = np.median(seconds[onward] / steps[onward]) * steps
+    for at in np.flatnonzero(onward & (seconds >= np.maximum(SLOWER * usual, usual + LEAST))).tolist():
+        step, _, file, line = (column[at + 1].item() for column in ticks)
+        took = {"step": step, "seconds": float(seconds[at]), "usual": float(usual[at])}
+        yield took | {"file": spelled(data.file_with_id[file].path), "line": line}

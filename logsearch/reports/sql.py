@@ -1,4 +1,4 @@
-"""The four tables as streams, for DuckDB to query and for Parquet files to keep."""
+"""The tables as streams, for DuckDB to query and for Parquet files to keep."""
 
 import contextlib
 import os
@@ -6,23 +6,28 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
 from logsearch.errors import LogsearchError
+from logsearch.reports.kept import NCCL, RANKS, WHY
 from logsearch.runs import points, record_table, run_table, series
 from logsearch.runs.arrow_rows import table_of
 from logsearch.runs.record_table import EVERY_COLUMN
+from logsearch.runs.rows import as_table, schema_of
 from logsearch.runs.settings import table as settings
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
 
+_REPORTS = {"attempts": WHY, "ranks": RANKS, "communicators": NCCL}
 SCHEMAS = {
     "runs": run_table.SCHEMA,
     "records": record_table.SCHEMA,
     "metrics": points.SCHEMA,
     "config": settings.SCHEMA,
+    **{name: schema_of(report.columns) for name, report in _REPORTS.items()},
 }
 _BATCH = 65_536  # rows
 _ROW_GROUP = 64 << 20  # bytes
@@ -31,6 +36,9 @@ _ROW_GROUP = 64 << 20  # bytes
 def _tables(snapshot: Snapshot, runs: list[Run], name: str, needed: Set[str]) -> Iterable[pa.Table]:
     if name == "runs":
         return [run_table.run_table(snapshot, runs)]
+    if report := _REPORTS.get(name):
+        rows = report.rows(snapshot, runs)
+        return (as_table(some, report.columns) for some in iter(lambda: list(islice(rows, _BATCH)), []))
     if name == "records":
         return record_table.record_tables(snapshot, runs, needed)
     return (

@@ -6,37 +6,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import pyarrow as pa
-
-from logsearch.runs.arrow_rows import table_of
-from logsearch.runs.attempts import attempt_of, attempts_by_run, marked_records
+from logsearch.runs.attempts import attempt_of, attempts
 from logsearch.runs.launch_markers import HEAD
+from logsearch.runs.mentions import find
 from logsearch.runs.mllog import events
+from logsearch.runs.rows import Row, spelled
 from logsearch.runs.statements import Statement
-from logsearch.search.query import Query
 from logsearch.store.catalog import File, Run, Snapshot
-
-SCHEMA = pa.schema(
-    {
-        "run": pa.string(),
-        "attempt": pa.int64(),
-        "name": pa.string(),
-        "seconds": pa.float64(),
-        "status": pa.string(),
-        "file": pa.string(),
-        "line": pa.int64(),
-        "end_line": pa.int64(),
-    }
-)
 
 _BEGINS, _ENDS = (
     ("running", "starting", "entering", "beginning"),
     ("completed", "finished", "done", "took", "failed"),
 )
-_QUERY = Query(
-    [f"{noun} {verb}" for noun in ("stage", "phase") for verb in (*_BEGINS, "started", *_ENDS)]
-    + [f":::MLL* {word}" for word in ("start", "stop", "INTERVAL_END")]
-)
+_QUERIES = [f"{noun} {verb}" for noun in ("stage", "phase") for verb in (*_BEGINS, "started", *_ENDS)] + [
+    f":::MLL* {word}" for word in ("start", "stop", "INTERVAL_END")
+]
 _NAME = r"(?:stage|phase):? ['\"]?(?P<name>\w[\w./-]{0,100}?)['\"]?"
 _STARTS = [
     re.compile(rf"(?i)\b(?:{'|'.join(_BEGINS)}) (?:pipeline )?{_NAME}[ .:=*-]*$"),
@@ -165,24 +149,16 @@ class _Timeline:
         stage.seconds = stage.seconds if edge.seconds is None else edge.seconds
 
 
-def stages(snapshot: Snapshot, runs: list[Run]) -> pa.Table:
+def stages_of(snapshot: Snapshot, run: Run) -> list[Row]:
     """A row per stage, in the order they began within each attempt."""
-    edges = {}
-    for run, records in marked_records(snapshot, _QUERY, runs):
-        if found := [
-            (edge, said.place.file, said.line, ":::MLL" in said.text)
-            for said in records
-            for edge in _edges(said)
-        ]:
-            edges[run] = found
-    rows = []
-    for run, attempts in attempts_by_run(snapshot, list(edges)):
-        timelines: dict[int, _Timeline] = defaultdict(_Timeline)
-        for edge, file, line, mlperf in edges.pop(run):
-            timelines[attempt_of(attempts, file, line)].add(edge, file, line, mlperf)
-        for attempt, timeline in sorted(timelines.items()):
-            rows += [
-                (run.name, attempt, it.start.name, it.seconds, it.status, it.file.path, it.line, it.end_line)
-                for it in timeline.stages
-            ]
-    return table_of(rows, SCHEMA)
+    timelines: dict[int, _Timeline] = defaultdict(_Timeline)
+    for said in find(snapshot, _QUERIES, run):
+        for edge in _edges(said):
+            timeline = timelines[attempt_of(attempts(snapshot, run), said.place.file, said.line)]
+            timeline.add(edge, said.place.file, said.line, ":::MLL" in said.text)
+    return [
+        {"attempt": attempt, "name": it.start.name, "seconds": it.seconds, "status": it.status}
+        | {"file": spelled(it.file.path), "line": it.line, "end_line": it.end_line}
+        for attempt, timeline in sorted(timelines.items())
+        for it in timeline.stages
+    ]

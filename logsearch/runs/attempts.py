@@ -3,17 +3,23 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from logsearch.runs.finding import formats_of, matches
+import numpy as np
+
+from logsearch.columns import ABSENT, BLANK
+from logsearch.runs.arrow_columns import Column
+from logsearch.runs.facts.keeping import fact_of
+from logsearch.runs.facts.kinds import ATTEMPTS
+from logsearch.runs.formats import formats_of
 from logsearch.runs.launch_markers import Marker, Markers
 from logsearch.runs.launches import Launch, Read, find_launches
-from logsearch.runs.statements import AT_ONCE, Statement, statements_in, statements_of
-from logsearch.search.query import Query
-from logsearch.search.reading import file_places, read_block
-from logsearch.search.text import Place
+from logsearch.runs.lines import read_lines
+from logsearch.runs.mentions import Lines, find
+from logsearch.runs.run_data import RunData
+from logsearch.runs.stretch import Stretch
 from logsearch.store.catalog import File, Run, Snapshot
 
 _PROBE = 50  # lines read to find a time near a line
@@ -26,27 +32,6 @@ class Attempt(NamedTuple):
     file: File  # where it starts
     first_line: int
     lines: dict[int, range]  # by file id; only the files that it has lines in
-
-
-def _reader(snapshot: Snapshot, file: File) -> Read:
-    """Keeps the last few blocks, as a thousand ranks' markers may lie in one."""
-    places: list[Place] = []
-    block = lru_cache(maxsize=8)(lambda number: read_block(places[number]))
-    share = lru_cache(maxsize=64)(
-        lambda number, at: statements_of(snapshot, block(number).part(at, at + AT_ONCE))
-    )
-
-    def read(first: int, last: int) -> Iterator[Statement]:
-        places.extend(() if places else file_places(snapshot, file))
-        start = max(bisect_left(places, first, key=lambda place: place.first_line) - 1, 0)
-        for number in range(start, bisect_right(places, last, key=lambda place: place.first_line)):
-            lines = block(number).lines
-            for at in range(
-                bisect_left(lines, first) // AT_ONCE * AT_ONCE, bisect_right(lines, last), AT_ONCE
-            ):
-                yield from (said for said in share(number, at) if first <= said.line <= last)
-
-    return read
 
 
 def _chains(snapshot: Snapshot, files: list[File]) -> list[list[File]]:
@@ -92,7 +77,7 @@ def _attempts(
         place, launched = 0, False
         for file in series:
             found = markers.get(file.id, [])
-            launches = find_launches(found, _reader(snapshot, file), known)
+            launches = find_launches(found, partial(read_lines, snapshot, file), known)
             relaunched = any(found_marker.line <= 500 and found_marker.starts for found_marker in found)
             place += launched and relaunched
             launched |= bool(found)
@@ -114,7 +99,7 @@ def _attempts(
             if max(placed[series[-1].id]) == count - 1:
                 continue
             for file in series:
-                if starts := _starts_by_time(_reader(snapshot, file), file, cuts):
+                if starts := _starts_by_time(partial(read_lines, snapshot, file), file, cuts):
                     placed[file.id] = dict(enumerate(Launch(line, None) for line in sorted([1, *starts])))
 
     lines: dict[int, dict[int, range]] = defaultdict(dict)
@@ -132,37 +117,64 @@ def _attempts(
     return result
 
 
-def marked_records(
-    snapshot: Snapshot, query: Query, runs: list[Run]
-) -> Iterator[tuple[Run, Iterator[Statement]]]:
-    """For each run, the statements of its matches."""
-    groups = groupby(matches(snapshot, query.as_spoken(), runs), lambda found: found.place.file.run)
-    group = next(groups, None)
-    for run in runs:
-        if group is None or group[0] != run:
-            yield run, iter(())
-        else:
-            yield run, statements_in(snapshot, group[1])
-            group = next(groups, None)
-
-
-def attempts_by_run(snapshot: Snapshot, runs: list[Run]) -> Iterator[tuple[Run, list[Attempt]]]:
-    """The attempts of each run, in the order of their names, from one pass over the index."""
-    known = Markers(formats_of(snapshot))
-    for run, records in marked_records(
-        snapshot, Query(known.queries), sorted(runs, key=lambda run: run.name)
-    ):
-        markers = defaultdict(list)
-        for statement in records:
-            if found := known.marker(statement):
-                markers[statement.place.file.id].append(found)
-        files = snapshot.files(run)
-        yield run, _attempts(snapshot, files, known, markers) if files else []
+def spans_of(snapshot: Snapshot, run: Run) -> list[tuple[int, list[tuple[int, int, int]]]]:
+    """For each attempt, the file where it starts, and each file's first line and end. Files are places in the run."""
+    if "markers" not in snapshot.cache:
+        snapshot.cache["markers"] = Markers(formats_of(snapshot))
+    known, markers, files = snapshot.cache["markers"], defaultdict(list), RunData.of(snapshot, run).files
+    for statement in find(snapshot, known.queries, run):
+        if found := known.marker(statement):
+            markers[statement.place.file.id].append(found)
+    places = {file.id: place for place, file in enumerate(files)}
+    return [
+        (places[each.file.id], [(places[id], lines.start, lines.stop) for id, lines in each.lines.items()])
+        for each in (_attempts(snapshot, files, known, markers) if files else ())
+    ]
 
 
 def attempts(snapshot: Snapshot, run: Run) -> list[Attempt]:
     """A run's attempts in order. Each line of each of its files is in exactly one."""
-    return next(attempts_by_run(snapshot, [run]))[1]
+    data = RunData.of(snapshot, run)
+    if "attempts" not in data.cache:
+        found = []
+        for number, (first, spans) in enumerate(fact_of(snapshot, run, ATTEMPTS), 1):
+            file, lines = data.files[first], {data.files[place].id: range(*span) for place, *span in spans}
+            found.append(Attempt(number, file, lines[file.id].start, lines))
+        data.cache["attempts"] = found
+    known: list[Attempt] = data.cache["attempts"]
+    return known
+
+
+def attempts_at(snapshot: Snapshot, file: File, lines: Column) -> Column:
+    """The number of the attempt that holds each of these lines."""
+    cache = RunData.of(snapshot, file.run).cache
+    if (key := ("attempts", file.id)) not in cache:
+        own = (each for each in attempts(snapshot, file.run) if file.id in each.lines)
+        cache[key] = np.array([(each.lines[file.id].start, each.number) for each in own]).T
+    starts, numbers = cache[key]
+    found: Column = numbers[np.maximum(starts.searchsorted(lines, "right") - 1, 0)]
+    return found
+
+
+def rows_of(data: RunData, lines: Lines) -> Iterator[tuple[Stretch, Column]]:
+    """Each stretch that has some of these lines, and their rows there that are not blank."""
+    for id, own in lines.items():
+        for stretch in data.stretches(data.file_with_id[id], own):
+            start, stop = stretch.lines.searchsorted((own.start, own.stop))
+            yield stretch, start + np.flatnonzero(stretch["flags"][start:stop] & BLANK == 0)
+
+
+def last_time(data: RunData, attempt: Attempt) -> int | None:
+    """The latest of its files' last stamps."""
+    last = []
+    for id, own in attempt.lines.items():
+        for extent in reversed(data.extents(data.file_with_id[id], own)):
+            if (stretch := data.stretch(extent)).has("minute"):
+                start, stop = stretch.lines.searchsorted((own.start, own.stop))
+                if len(stamped := np.flatnonzero(stretch["minute"][start:stop] != ABSENT)):
+                    last.append(int(data.field(stretch, "time")[start + stamped[-1]]))
+                    break
+    return max((time for time in last if time >= 0), default=None)
 
 
 def attempt_of(attempts: Sequence[Attempt], file: File | int, line: int) -> int:

@@ -13,18 +13,7 @@ from logsearch.search.text import Found
 from logsearch.store.catalog import Run, Snapshot
 
 if TYPE_CHECKING:
-    from logsearch.formats.files import FormatFile
     from logsearch.runs.run_data import RunData
-
-
-def formats_of(snapshot: Snapshot) -> tuple["FormatFile", ...]:
-    """Read once, so that all of a call's answer comes from the same files."""
-    from logsearch.formats.files import format_files
-
-    if "formats" not in snapshot.cache:
-        snapshot.cache["formats"] = format_files(snapshot.root)
-    files: tuple[FormatFile, ...] = snapshot.cache["formats"]
-    return files
 
 
 def run_data(snapshot: Snapshot, run: Run) -> "RunData":

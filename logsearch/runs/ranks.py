@@ -5,20 +5,34 @@ a launcher's `[rankN]:`, a rank that the message states, and the file's name.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from logsearch.columns import ABSENT, SPLIT, TEE_SAYS_RANK
 from logsearch.runs.arrow_columns import Column
+from logsearch.runs.distinct import distinct_rows
 from logsearch.runs.stretch import Stretch
 
 Hosts = Callable[[Stretch], Column]
 """Gives each record's own host as a number that is the same throughout the run."""
 
+Triples = Sequence[Sequence[int]]
 
-class Process(NamedTuple):
+
+class Processes(NamedTuple):
+    """What a run says of them, in a form that JSON holds. Hosts are numbers, and files are places in the run."""
+
+    world_size: int
+    ranks: Triples  # host, pid, rank
+    hosts: Triples  # 0, rank, host
+    launched: Sequence[
+        tuple[int, bool, Triples]
+    ]  # a file; whether its launcher's numbers are local; task, number, rank
+
+
+class _Process(NamedTuple):
     host: int
     pid: int
 
@@ -29,35 +43,33 @@ class _Membership(NamedTuple):
     device: int
 
 
-def _distinct(rows: Column, *arrays: Column) -> Iterator[tuple[int, ...]]:
-    """The different combinations of values in these rows, in order of first appearance."""
-    table = np.stack([array[rows] for array in arrays])
-    changes = np.ones(table.shape[1], bool)
-    changes[1:] = (table[:, 1:] != table[:, :-1]).any(axis=0)
-    return iter(dict.fromkeys(zip(*table[:, changes].tolist(), strict=True)))
-
-
 def _pair(a: Column, b: Column) -> Column:
     paired: Column = a.astype(np.int64) << 32 | b.astype(np.int64) & 0xFFFFFFFF
     return paired
 
 
-def _looked_up(table: dict[tuple[int, int], int], a: Column, b: Column) -> Column:
-    keys = _pair(*np.array(list(table)).T)
-    order = np.argsort(keys)
-    wanted = _pair(a, b)
-    places = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
-    return np.where(keys[places] == wanted, np.array(list(table.values()))[places], ABSENT)
+class _Lookup:
+    """The third of each triple, by the other two."""
+
+    def __init__(self, triples: Triples) -> None:
+        a, b, values = np.array(triples, np.int64).T
+        order = np.argsort(keys := _pair(a, b))
+        self._keys, self._values = keys[order], values[order]
+
+    def __call__(self, a: Column, b: Column) -> Column:
+        wanted = _pair(a, b)
+        places = np.minimum(self._keys.searchsorted(wanted), len(self._keys) - 1)
+        return np.where(self._keys[places] == wanted, self._values[places], ABSENT)
 
 
-def _unanimous(pairs: Iterable[tuple[tuple[int, int], int]]) -> dict[tuple[int, int], int]:
+def _unanimous(triples: Iterable[Sequence[int]]) -> list[tuple[int, int, int]]:
     values = defaultdict(set)
-    for key, value in pairs:
-        values[key].add(value)
-    return {key: min(found) for key, found in values.items() if len(found) == 1}
+    for a, b, value in triples:
+        values[a, b].add(value)
+    return [(*key, *found) for key, found in values.items() if len(found) == 1]  # type: ignore[misc]
 
 
-def _world_ranks(largest: dict[Process, _Membership]) -> dict[Process, int]:
+def _world_ranks(largest: dict[_Process, _Membership]) -> dict[_Process, int]:
     """A process's largest communicator is the world unless another of the same launch is larger, or has
     the same rank. The n-th process to use a device belongs to the n-th launch."""
     users: Counter[tuple[int, int]] = Counter()
@@ -75,58 +87,71 @@ def _world_ranks(largest: dict[Process, _Membership]) -> dict[Process, int]:
     return ranks
 
 
-class Ranks:
-    def __init__(self, stretches: Callable[[], Iterable[Stretch]], hosts: Hosts) -> None:
-        self._hosts = hosts
-        largest: dict[Process, _Membership] = {}
-        prefixes: dict[tuple[int, ...], None] = {}
-        for stretch in stretches():
-            if stretch.has("group_size"):
-                rows = np.flatnonzero((stretch["group_size"] > 0) & (stretch["flags"] & SPLIT == 0))
-                names = ("pid", "group_rank", "group_size", "device")
-                for host, pid, *member in _distinct(rows, hosts(stretch), *(stretch[name] for name in names)):
-                    process = Process(host, pid)
-                    if process not in largest or member[1] > largest[process].size:
-                        largest[process] = _Membership(*member)
-            if (stretch.has("tee") or stretch.has("rank")) and any(map(stretch.has, ("rank", "host"))):
-                rows = np.flatnonzero(
-                    (stretch["rank"] >= 0) | ((stretch["tee"] >= 0) & (stretch["host"] >= 0))
-                )
-                found = _distinct(
-                    rows, hosts(stretch), *(stretch[name] for name in ("pid", "task", "tee", "rank"))
-                )
-                prefixes.update(dict.fromkeys((stretch.file.id, *row) for row in found))
-        self.of_process = _world_ranks(largest)
-        self.world_size = max((member.size for member in largest.values()), default=0)
-        launched = []  # (file, task, the launcher's number, the global rank)
-        for file, host, pid, task, tee, rank in prefixes:
-            if rank >= 0 and host >= 0 and pid >= 0:
-                self.of_process[Process(host, pid)] = rank
-            rank = rank if rank >= 0 else self.of_process.get(Process(host, pid), ABSENT)
-            if tee >= 0 and rank >= 0:
-                launched.append((file, task, tee, rank))
-        self._local_files = {file for file, _, tee, rank in launched if tee != rank}
-        self._of_tee: dict[int, list[tuple[tuple[int, int], int]]] = defaultdict(list)
-        for file, task, tee, rank in launched:
-            self._of_tee[file].append(((task, tee), rank))
-        processes = self.of_process.items()
-        self._of_process = {(host, pid): rank for (host, pid), rank in processes}
-        # A record with a pid and no host, such as libfabric's, is placed if only one process has that pid.
-        self._of_process |= _unanimous(((ABSENT, pid), rank) for (_, pid), rank in processes)
-        named = [((0, rank), host) for _, host, _, _, _, rank in prefixes if host >= 0 and rank >= 0]
-        self._host_of = _unanimous([*named, *(((0, rank), host) for (host, _), rank in processes)])
+def _said(stretch: Stretch, hosts: Hosts, chosen: Column, *names: str) -> Iterator[tuple[int, ...]]:
+    """The different combinations of host and these columns, in order of first appearance."""
+    if len(rows := np.flatnonzero(chosen)):
+        yield from distinct_rows(hosts(stretch)[rows], *(stretch[name][rows] for name in names))
 
-    def ranks(self, stretch: Stretch) -> Column:
+
+def processes(stretches: Iterable[tuple[int, Stretch]], hosts: Hosts) -> Processes:
+    """Each stretch comes with its file's place."""
+    largest: dict[_Process, _Membership] = {}
+    prefixes: dict[tuple[int, ...], None] = {}
+    for file, stretch in stretches:
+        if stretch.has("group_size"):
+            chosen = (stretch["group_size"] > 0) & (stretch["flags"] & SPLIT == 0)
+            for host, pid, *member in _said(
+                stretch, hosts, chosen, "pid", "group_rank", "group_size", "device"
+            ):
+                process = _Process(host, pid)
+                if process not in largest or member[1] > largest[process].size:
+                    largest[process] = _Membership(*member)
+        if stretch.has("rank") or (stretch.has("tee") and stretch.has("host")):
+            chosen = (stretch["rank"] >= 0) | ((stretch["tee"] >= 0) & (stretch["host"] >= 0))
+            found = _said(stretch, hosts, chosen, "pid", "task", "tee", "rank")
+            prefixes.update(dict.fromkeys((file, *row) for row in found))
+    ranks, launched = _world_ranks(largest), defaultdict(list)
+    for file, host, pid, task, tee, rank in prefixes:
+        if rank >= 0 and host >= 0 and pid >= 0:
+            ranks[_Process(host, pid)] = rank
+        rank = rank if rank >= 0 else ranks.get(_Process(host, pid), ABSENT)
+        if tee >= 0 and rank >= 0:
+            launched[file].append((task, tee, rank))
+    named = [(0, rank, host) for _, host, _, _, _, rank in prefixes if host >= 0 and rank >= 0]
+    # A record with a pid and no host, such as libfabric's, is placed if only one process has that pid.
+    by_pid = {
+        _Process(a, pid): rank
+        for a, pid, rank in _unanimous((ABSENT, each.pid, ranks[each]) for each in ranks)
+    }
+    return Processes(
+        max((member.size for member in largest.values()), default=0),
+        [(*process, rank) for process, rank in (ranks | by_pid).items()],
+        _unanimous([*named, *((0, rank, host) for (host, _), rank in ranks.items())]),
+        [(file, any(tee != rank for _, tee, rank in own), _unanimous(own)) for file, own in launched.items()],
+    )
+
+
+class Ranks:
+    """`ids` are those of the run's files, in order."""
+
+    def __init__(self, known: Processes, ids: Sequence[int]) -> None:
+        self.world_size = known.world_size
+        self._of_process = _Lookup(known.ranks) if known.ranks else None
+        self._host_of = _Lookup(known.hosts) if known.hosts else None
+        self._local_files = {ids[file] for file, local, _ in known.launched if local}
+        self._of_tee = {ids[file]: _Lookup(triples) for file, _, triples in known.launched if triples}
+
+    def ranks(self, stretch: Stretch, hosts: Hosts) -> Column:
         ranks = stretch["rank"].astype(np.int64)
 
         def otherwise(values: Column | int) -> None:
             np.copyto(ranks, values, where=ranks < 0)
 
         if self._of_process and stretch.has("pid"):
-            otherwise(_looked_up(self._of_process, self._hosts(stretch), stretch["pid"]))
+            otherwise(self._of_process(hosts(stretch), stretch["pid"]))
         if stretch.has("tee"):
-            if of_tee := _unanimous(self._of_tee.get(stretch.file.id, ())):
-                otherwise(_looked_up(of_tee, stretch["task"], stretch["tee"]))
+            if of_tee := self._of_tee.get(stretch.file.id):
+                otherwise(of_tee(stretch["task"], stretch["tee"]))
             if stretch.file.id not in self._local_files:
                 otherwise(np.where(stretch["flags"] & TEE_SAYS_RANK, stretch["tee"], ABSENT))
         if stretch.has("said_rank"):
@@ -143,9 +168,8 @@ class Ranks:
             (stretch["flags"] & TEE_SAYS_RANK == 0) | (stretch["rank"] >= 0), stretch["tee"], ABSENT
         )
 
-    def hosts(self, stretch: Stretch, ranks: Column) -> Column:
+    def hosts(self, hosts: Column, ranks: Column) -> Column:
         """The record's own host, else its rank's."""
-        hosts = self._hosts(stretch)
         if not self._host_of:
             return hosts
-        return np.where(hosts >= 0, hosts, _looked_up(self._host_of, np.zeros_like(ranks), ranks))
+        return np.where(hosts >= 0, hosts, self._host_of(np.zeros_like(ranks), ranks))

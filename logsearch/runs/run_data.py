@@ -1,30 +1,60 @@
 """One run's tables, with the fields that need the whole run or file to work out: rank, step, year and host."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any, Self
+from operator import attrgetter
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from logsearch.columns import ABSENT, BLANK, INDENTED, LEVELS, SILENT, YEARLESS
-from logsearch.formats.files import format_files
 from logsearch.kernels.parse.grammar import Grammar
 from logsearch.kernels.parse.readings import Readings
 from logsearch.runs import times
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
-from logsearch.runs.ranks import Ranks
+from logsearch.runs.facts.keeping import fact_of
+from logsearch.runs.facts.kinds import PROCESSES
+from logsearch.runs.formats import formats_of
+from logsearch.runs.ranks import Processes, Ranks, processes
+from logsearch.runs.rows import time_at
 from logsearch.runs.steps import Steps
 from logsearch.runs.stretch import Extent, Stretch, extents
 from logsearch.search.hits import Hit
-from logsearch.search.text import Place
-from logsearch.store.catalog import File, Run, Snapshot
+from logsearch.search.reading import file_places
+from logsearch.search.text import Place, place_of
+from logsearch.store.catalog import File, Piece, Run, Snapshot
 
 FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("context")]
 _TEXT_FIELDS = ("level", "host", "transport")
 _MOST_RANKS = 1 << 20
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_OPEN = 6  # stretches whose fields are kept
+_FIRST_LINE = attrgetter("first_line")
+
+
+class _Starting(Protocol):
+    @property
+    def first_line(self) -> int: ...
+
+
+_Part = TypeVar("_Part", bound=_Starting)
+
+
+def _holding(parts: list[_Part], lines: range | None) -> list[_Part]:
+    """Those of a file's consecutive parts that may have some of these lines. A line may go on in the next part."""
+    if lines is None:
+        return parts
+    start = bisect_left(parts, lines.start, key=_FIRST_LINE)
+    return parts[max(start - 1, 0) : bisect_left(parts, lines.stop, key=_FIRST_LINE)] if lines else []
+
+
+def processes_of(snapshot: Snapshot, run: Run) -> tuple[list[str], Processes]:
+    """With the names of the hosts."""
+    data = RunData.of(snapshot, run)
+    stretches = ((place, each) for place, file in enumerate(data.files) for each in data.stretches(file))
+    found = processes(stretches, data.own_hosts)
+    return data.strings, found
 
 
 class RunData:
@@ -36,16 +66,21 @@ class RunData:
         self.cache: dict[Any, Any] = {}
         self._numbers: dict[str, int] = {}
         self._extents: dict[int, list[Extent]] = {}
+        self._places: dict[int, list[Place]] = {}
+        self._extent_at: dict[tuple[str, int], Extent] = {}
         self._steps: dict[int, Steps] = {}
         self._above: dict[Extent, int] = {}
         self._latest: dict[int, int] = {}
-        self._current: Stretch | None = None
+        self._open: dict[int, Stretch] = {}  # by the `id` of its extent
 
     @classmethod
     def of(cls, snapshot: Snapshot, run: Run) -> Self:
         """Reuses what was worked out for the last run asked for."""
         data: Self | None = snapshot.cache.get("run")
         if data is None or data.run != run:
+            if data:
+                data._open.clear()
+                data.cache.clear()  # which refers back to it, and so would wait for the collector
             data = snapshot.cache["run"] = cls(snapshot, run)
         return data
 
@@ -53,45 +88,78 @@ class RunData:
     def files(self) -> list[File]:
         return self.snapshot.files(self.run)
 
+    @cached_property
+    def file_with_id(self) -> dict[int, File]:
+        return {file.id: file for file in self.files}
+
     def _extents_of(self, file: File) -> list[Extent]:
         if file.id not in self._extents:
-            self._extents[file.id] = list(extents(self.snapshot, file))
+            own = self._extents[file.id] = list(extents(self.snapshot, file))
+            self._extent_at.update(
+                {(each.piece.segment, block): each for each in own for block in each.blocks}
+            )
         return self._extents[file.id]
 
-    def stretches(self, file: File | None = None) -> Iterator[Stretch]:
+    def extents(self, file: File, lines: range | None = None) -> list[Extent]:
+        """With `lines`, those that may have some of them."""
+        return _holding(self._extents_of(file), lines)
+
+    def stretch(self, extent: Extent) -> Stretch:
+        if (stretch := self._open.get(id(extent))) is None:
+            if len(self._open) == _OPEN:
+                del self._open[next(iter(self._open))]
+            stretch = self._open[id(extent)] = Stretch(self.snapshot, extent)
+        return stretch
+
+    def stretches(self, file: File | None = None, lines: range | None = None) -> Iterator[Stretch]:
         """Those of one file, or of all, in order."""
         for each in [file] if file else self.files:
-            for extent in self._extents_of(each):
-                yield Stretch(self.snapshot, extent)
+            yield from map(self.stretch, self.extents(each, lines))
+
+    def pieces(self, file: File, lines: range | None = None) -> Iterator[Piece]:
+        """The blocks that may have these lines, as a piece for each stretch. Their `start` and `size` mean nothing."""
+        for extent in self.extents(file, lines):
+            segment, blocks = self.snapshot.segment(extent.piece.segment), extent.blocks
+            own = _holding([place_of(file, extent.piece, segment, block) for block in blocks], lines)
+            if own:
+                yield Piece(file.id, 0, 0, own[0].first_line, extent.piece.segment, own[0].block, len(own))
+
+    def places(self, file: File, lines: range) -> list[Place]:
+        """The blocks that may have some of these lines."""
+        if file.id not in self._places:
+            self._places[file.id] = list(file_places(self.snapshot, file))
+        return _holding(self._places[file.id], lines)
 
     def stretch_at(self, place: Place) -> Stretch:
-        def holds(extent: Extent) -> bool:
-            return place.block in extent.blocks and extent.piece.segment == place.segment.info.name
+        self._extents_of(place.file)
+        return self.stretch(self._extent_at[place.segment.info.name, place.block])
 
-        if self._current is None or not holds(self._current.extent):
-            self._current = Stretch(self.snapshot, next(filter(holds, self._extents_of(place.file))))
-        return self._current
+    def _number(self, text: str) -> int:
+        if text not in self._numbers:
+            self._numbers[text] = len(self.strings)
+            self.strings.append(text)
+        return self._numbers[text]
 
-    def _own_text(self, stretch: Stretch, name: str = "host") -> Column:
+    def _own_text(self, stretch: Stretch, name: str) -> Column:
         stored, strings = stretch[name], stretch.tables.strings(name)
         numbers = np.full(len(strings) + 1, ABSENT)  # ABSENT indexes the last
         for number in np.flatnonzero(np.bincount(stored + 1)[1:]).tolist() if stretch.has(name) else ():
-            text = strings[number]
-            if text not in self._numbers:
-                self._numbers[text] = len(self.strings)
-                self.strings.append(text)
-            numbers[number] = self._numbers[text]
+            numbers[number] = self._number(strings[number])
         own: Column = numbers[stored]
         return own
 
+    def own_hosts(self, stretch: Stretch) -> Column:
+        return self.field(stretch, "own_host")
+
     @cached_property
     def _ranks(self) -> Ranks:
-        return Ranks(self.stretches, self._own_text)
-
-    @property
-    def processes(self) -> dict[tuple[str, int], int]:
-        """The global rank of each (host, pid) whose rank the run tells."""
-        return {(self.strings[host], pid): rank for (host, pid), rank in self._ranks.of_process.items()}
+        names, kept = fact_of(self.snapshot, self.run, PROCESSES)
+        known, number = Processes(*kept), [*map(self._number, names), ABSENT]
+        known = known._replace(
+            ranks=[(number[host], pid, rank) for host, pid, rank in known.ranks],
+            hosts=[(0, rank, number[host]) for _, rank, host in known.hosts],
+        )
+        return Ranks(known, list(self.file_with_id))
 
     def known(self, name: str) -> list[Any]:
         """The run's hosts, or its ranks: every one up to the highest seen or the size of NCCL's world."""
@@ -113,7 +181,7 @@ class RunData:
         """That of the last record before a stretch that is neither indented nor blank."""
         step = ABSENT
         for before in reversed(self._extents_of(extent.file)[: extent.number]):
-            stretch = Stretch(self.snapshot, before)
+            stretch = self.stretch(before)
             heads = stretch["step"][stretch["flags"] & (INDENTED | BLANK | SILENT) == 0]
             if len(heads) or before in self._above:
                 step = int(heads[-1]) if len(heads) else self._above[before]
@@ -140,11 +208,13 @@ class RunData:
             case "time":
                 return self._times(stretch)
             case "rank":
-                return self._ranks.ranks(stretch)
+                return self._ranks.ranks(stretch, self.own_hosts)
             case "local_rank":
                 return self._ranks.local_ranks(stretch)
             case "host":
-                return self._ranks.hosts(stretch, self.field(stretch, "rank"))
+                return self._ranks.hosts(self.own_hosts(stretch), self.field(stretch, "rank"))
+            case "own_host":
+                return self._own_text(stretch, "host")
             case "transport":
                 return self._own_text(stretch, name)
             case "step":
@@ -169,32 +239,30 @@ class RunData:
         array = to_arrow(values, values != ABSENT)
         return array.view(pa.timestamp("us", "UTC")) if name == "time" else array
 
-    def records(self, file: File) -> Iterator[pa.Table]:
-        """`line`, FIELDS and `flags` for the records that are not blank, a table for each stretch."""
-        names = ["line", *FIELDS, "flags"]
-        for stretch in self.stretches(file):
-            rows = np.flatnonzero(stretch["flags"] & BLANK == 0)
-            yield pa.Table.from_arrays([self.arrow(stretch, name, rows) for name in names], names)
-
-    def _values(self, stretch: Stretch, name: str, rows: Column) -> list[Any]:
-        numbers = self.field(stretch, name)[rows].tolist()
+    def _values(self, numbers: Column, name: str) -> list[Any]:
         if name == "time":
-            return [None if n < 0 else _EPOCH + timedelta(microseconds=n) for n in numbers]
+            return [None if n < 0 else time_at(n) for n in numbers.tolist()]
         if name in _TEXT_FIELDS:
             texts = LEVELS if name == "level" else self.strings
-            return [None if n < 0 else texts[n] for n in numbers]
-        return [None if n < 0 else n for n in numbers]
+            return [None if n < 0 else texts[n] for n in numbers.tolist()]
+        return [None if n < 0 else n for n in numbers.tolist()]
 
     def values(self, place: Place, slots: list[int], name: str) -> list[Any]:
         """One field of some of a block's records, as Python values."""
         stretch = self.stretch_at(place)
-        return self._values(stretch, name, stretch.rows_of(place.block, slots))
+        return self._values(self.field(stretch, name)[stretch.rows_of(place.block, slots)], name)
 
-    def statement_values(self, place: Place, slots: Column, numbers: Column | int, name: str) -> list[Any]:
-        """Likewise for one statement of each. In format 1, a record's statements all have its fields."""
+    def statement_field(self, place: Place, slots: Column, numbers: Column, name: str) -> Column:
+        """One field of one statement of each. In format 1, a record's statements all have its fields."""
         stretch = self.stretch_at(place)
-        first, end = stretch.rows_of(place.block, slots), stretch.rows_of(place.block, slots + 1)
-        return self._values(stretch, name, np.minimum(first + numbers, end - 1))
+        rows = stretch.rows_of(place.block, slots)
+        if numbers.any():
+            rows = np.minimum(rows + numbers, stretch.rows_of(place.block, slots + 1) - 1)
+        own: Column = self.field(stretch, name)[rows]
+        return own
+
+    def statement_values(self, place: Place, slots: Column, numbers: Column, name: str) -> list[Any]:
+        return self._values(self.statement_field(place, slots, numbers, name), name)
 
     def readings(self, place: Place) -> tuple[Readings, Column]:
         """What a block's statements say by themselves, and each of its records' first row there."""
@@ -203,7 +271,7 @@ class RunData:
     def _grammar(self) -> Grammar:
         from logsearch.formats.compiling import compile_formats
 
-        return compile_formats(format_files(self.snapshot.root))
+        return compile_formats(formats_of(self.snapshot))
 
     def hit_fields(self, place: Place, slots: list[int]) -> list[list[Any]]:
         return [self.values(place, slots, name) for name in FIELDS]

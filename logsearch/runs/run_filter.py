@@ -9,10 +9,9 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from logsearch.errors import LogsearchError
-from logsearch.runs.series import summaries
+from logsearch.runs.last_values import last_values, named
+from logsearch.runs.settings.kept import Setting, as_number, identity, latest, settings_by_run
 from logsearch.runs.settings.literals import literal
-from logsearch.runs.settings.table import as_number, identity, latest, settings_by_run
-from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
 
 _TEST = re.compile(
@@ -56,27 +55,30 @@ def _parse(test: str) -> _Test:
     return _Test(found["metric"] or found["key"], bool(found["metric"]), found["sign"], text, value)
 
 
+def _settings_for(test: _Test, current: dict[str, list[Setting]]) -> list[Any]:
+    return [
+        setting.value
+        for key, found in current.items()
+        if not test.metric_only and (key == test.name or fnmatchcase(key, test.name))
+        for setting in found
+        if test.sign not in _ORDERS or as_number(setting.value) is not None
+    ]
+
+
 def runs_where(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> list[Run]:
     """The runs that pass every test. A name is a setting where the run has one so named, else a metric."""
     tests = [_parse(test) for test in where]
     unknown = {test.name for test in tests}
     keys = [test.name for test in tests if not test.metric_only]
-    settings = dict(settings_by_run(snapshot, runs, keys)) if keys else {}
+    found = settings_by_run(snapshot, runs, keys) if keys else ()
+    values = {run: [_settings_for(test, latest(own)) for test in tests] for run, own in found}
+    lacking = [run for run in runs if not all(values.setdefault(run, [[] for _ in tests]))]
+    for run, last in last_values(snapshot, lacking):
+        values[run] = [own or named(last, test.name) for test, own in zip(tests, values[run], strict=True)]
     passed = []
     for run in runs:
-        current, verdicts = latest(settings.get(run, [])), []
-        for test in tests:
-            values = [
-                setting.value
-                for key, found in current.items()
-                if not test.metric_only and (key == test.name or fnmatchcase(key, test.name))
-                for setting in found
-                if test.sign not in _ORDERS or as_number(setting.value) is not None
-            ] or [series.last for series in summaries(snapshot, run, [test.name], Filters())]
-            if values:
-                unknown.discard(test.name)
-            verdicts.append(any(map(test.holds, values)))
-        if all(verdicts):
+        unknown.difference_update(test.name for test, own in zip(tests, values[run], strict=True) if own)
+        if all(any(map(test.holds, own)) for test, own in zip(tests, values[run], strict=True)):
             passed.append(run)
     for name in sorted(unknown):
         warnings.warn(f"no run has a setting or metric named {name} that fits the test", stacklevel=3)

@@ -1,13 +1,15 @@
 """Metrics as series: the chosen points of each run, and a summary of each name."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from logsearch.runs.arrow_columns import Column, to_arrow
 from logsearch.runs.arrow_rows import numbers_of, table_of
+from logsearch.runs.facts.keeping import facts_of
+from logsearch.runs.facts.kinds import SERIES
 from logsearch.runs.points import Points, points, points_of
 from logsearch.runs.run_data import RunData
 from logsearch.runs.stretch import Stretch
@@ -93,7 +95,16 @@ def summaries(snapshot: Snapshot, run: Run, names: list[str], filters: Filters) 
     return list(known.values())
 
 
+def every_summary(snapshot: Snapshot, run: Run) -> list[dict[str, Any]]:
+    return [summary._asdict() for summary in summaries(snapshot, run, [], Filters())]
+
+
 def summary_tables(snapshot: Snapshot, runs: list[Run], filters: Filters) -> Iterator[pa.Table]:
-    for run in runs:
-        if found := summaries(snapshot, run, [], filters):
+    each = (
+        ((run, summaries(snapshot, run, [], filters)) for run in runs)
+        if filters
+        else ((run, [Summary(**known) for known in kept]) for run, kept in facts_of(snapshot, runs, SERIES))
+    )
+    for run, found in each:
+        if found:
             yield table_of([(run.name, *summary[:7]) for summary in found], SUMMARY)

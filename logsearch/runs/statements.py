@@ -1,80 +1,97 @@
 """What a program said: each statement with its speaker and its message, as the stored parse places them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cached_property, partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logsearch.columns import SILENT
 from logsearch.kernels.parse.readings import Readings
+from logsearch.kernels.text.layout import HIT, LINE, SLOT, TEXT_SIZE, TEXT_START
 from logsearch.runs.arrow_columns import Column
-from logsearch.runs.finding import matches
 from logsearch.runs.run_data import RunData
 from logsearch.runs.times import seconds_of_year
-from logsearch.search.filters import Filters
-from logsearch.search.query import Query
-from logsearch.search.reading import line_range
 from logsearch.search.text import Found, Place
-from logsearch.store.catalog import File, Run, Snapshot
-
-AT_ONCE = 128
-"""Records that are made statements together, where a reader may want only a few."""
+from logsearch.store.catalog import Snapshot
 
 _PLACES = ("inner", "message", "body", "end", "outer_speaker", "inner_speaker")
+_ENDLESS = (1 << 31) - 1
+
+Picks = Column | slice
 
 
-class Parts(NamedTuple):
-    """Of `3: [rank9]: 2025-03-02 08:15:00 - root - INFO - done`, with the indentation of each kept."""
+def places_in(readings: Readings, rows: Picks) -> Column:
+    """What `parts_of` takes, with a column for each of these rows."""
+    places = np.array([readings[name][rows] for name in _PLACES])
+    places[:3] = np.maximum.accumulate(np.maximum(places[:3], 0))
+    places[3, places[3] < 0] = _ENDLESS
+    places[4:] = np.maximum(places[4:], 0)
+    return places
 
+
+def parts_of(records: Sequence[bytes], places: Column) -> list[tuple[str, str, str, str, str]]:
+    """The `text`, `speaker`, `own`, `message` and `body` of each, as a `Statement` has them."""
+    parts = []
+    for data, inner, message, body, end, outer, nested in zip(records, *places.tolist(), strict=True):
+        text, speaker = data.decode("utf-8", "replace"), ""
+        own = data[inner:end].decode("utf-8", "replace") if inner or end < _ENDLESS else text
+        said = data[message:end].decode("utf-8", "replace") if message > inner else own
+        if outer or nested:
+            labels = data[outer & 0xFFFF :][: outer >> 16] + data[nested & 0xFFFF :][: nested >> 16]
+            speaker = labels.replace(b" ", b"").decode("utf-8", "replace")
+        parts.append(
+            (text, speaker, own, said, data[body:end].decode("utf-8", "replace") if body > message else said)
+        )
+    return parts
+
+
+class _Columns(dict[str, list[Any]]):
+    """Each is read when it is first asked for."""
+
+    def __init__(self, read: Callable[[str], list[Any]]) -> None:
+        self._read = read
+
+    def __missing__(self, name: str) -> list[Any]:
+        return self.setdefault(name, self._read(name))
+
+
+def _own_values(data: RunData, place: Place, rows: Column, name: str) -> list[int]:
+    return data.readings(place)[0][name][rows].tolist()  # type: ignore[no-any-return]
+
+
+class Company(NamedTuple):
+    """What the statements that were made together share. It holds none of their stretch."""
+
+    place: Place
+    own: _Columns
+    fields: _Columns
+
+
+class Statement(NamedTuple):
+    """Most records are one. The parts keep their indentation, and are here those of
+
+    `3: [rank9]: 2025-03-02 08:15:00 - root - INFO - done`
+    """
+
+    line: int
+    text: str
     speaker: str  # `3:[rank9]:`, the labels that tell processes apart
     own: str  # from `2025` on: what the program wrote
     message: str  # from `- root` on: less a stamp, or a whole header that a format knows
     body: str  # `done`: less all the logger's fields
+    company: Company
+    at: int  # among its company
 
-
-def parts_of(data: bytes, text: str, places: Sequence[int]) -> Parts:
-    """`text` is the data decoded, and `places` are its `_PLACES`."""
-    inner, message, body, end, outer, nested = places
-    if max(places) < 0:
-        return Parts("", text, text, text)
-    inner, stop = max(inner, 0), None if end < 0 else end
-    message = max(message, inner)
-    body = max(body, message)
-    speaker = data[outer & 0xFFFF :][: outer >> 16] if outer >= 0 else b""
-    speaker += data[nested & 0xFFFF :][: nested >> 16] if nested >= 0 else b""
-    if len(data) == len(text):
-        return Parts(
-            speaker.replace(b" ", b"").decode("latin-1"),
-            text[inner:stop],
-            text[message:stop],
-            text[body:stop],
-        )
-    tails = (data[start:stop].decode(errors="replace") for start in (inner, message, body))
-    return Parts(speaker.replace(b" ", b"").decode(errors="replace"), *tails)
-
-
-def places_in(readings: Readings, rows: Column) -> list[list[int]]:
-    return np.stack([readings[name][rows] for name in _PLACES], axis=1).tolist()  # type: ignore[no-any-return]
-
-
-class Statement(NamedTuple):
-    """Most records are one. The fields that take a run's facts, or the stretch's text, are read when asked for."""
-
-    line: int
-    text: str
-    speaker: str
-    own: str
-    message: str
-    body: str
-    data: RunData
-    place: Place
-    slot: int  # of its record
-    number: int  # among that record's statements
+    @property
+    def place(self) -> Place:
+        return self.company.place
 
     @property
     def file(self) -> str:
-        return self.place.file.path
+        return self.company.place.file.path
 
     @property
     def logged(self) -> bool:
@@ -82,103 +99,108 @@ class Statement(NamedTuple):
 
     def field(self, name: str) -> Any:
         """One of a hit's."""
-        return self.data.statement_values(self.place, np.array([self.slot]), self.number, name)[0]
+        return self.company.fields[name][self.at]
 
     @property
     def rank(self) -> int | None:
-        return self.field("rank")  # type: ignore[no-any-return]
+        return self.company.fields["rank"][self.at]  # type: ignore[no-any-return]
 
     @property
     def host(self) -> str | None:
-        return self.field("host")  # type: ignore[no-any-return]
+        return self.company.fields["host"][self.at]  # type: ignore[no-any-return]
 
     @property
     def time(self) -> datetime | None:
-        return self.field("time")  # type: ignore[no-any-return]
+        return self.company.fields["time"][self.at]  # type: ignore[no-any-return]
 
     def says(self, *names: str) -> list[int]:
         """Its own values of these columns, with ABSENT for those that it lacks."""
-        readings, before = self.data.readings(self.place)
-        return [int(readings[name][before[self.slot] + self.number]) for name in names]
+        own, at = self.company.own, self.at
+        return [own[name][at] for name in names]
 
     @property
     def clock(self) -> float | None:
         """Its time in seconds, less its year: enough to tell how far apart two statements are."""
-        return seconds_of_year(*self.says("own_minute", "own_micros"))
+        own = self.company.own
+        return seconds_of_year(own["own_minute"][self.at], own["own_micros"][self.at])
 
 
 class Spoken:
-    """The statements of some records, as columns, less the `silent` ones, in which nothing follows the prefixes."""
+    """The statements of some records, as columns. In the `silent` ones, nothing follows the prefixes."""
 
     def __init__(self, snapshot: Snapshot, found: Found, silent: bool = False) -> None:
-        self._found, self._data = found, RunData.of(snapshot, found.place.file.run)
-        self._readings, before = self._data.readings(found.place)
-        slots = np.array(found.slots, np.int64)
-        counts = before[slots + 1] - before[slots]
-        records = np.repeat(np.arange(len(slots)), counts)
-        numbers = np.arange(len(records)) - (counts.cumsum() - counts)[records]
-        rows = before[slots][records] + numbers
-        spoken = self._readings["flags"][rows] & (0 if silent else SILENT) == 0
-        self._slots, self._numbers, self._rows = slots[records][spoken], numbers[spoken], rows[spoken]
-        self.lines: list[int] = np.array(found.lines, np.int64)[records[spoken]].tolist()
-        own = zip(records[spoken].tolist(), self._readings.unwrapped_texts(self._rows), strict=True)
-        self.texts = [found.texts[record] if text is None else text for record, text in own]
+        self.place, self._text, self._data = (
+            found.place,
+            found.text,
+            RunData.of(snapshot, found.place.file.run),
+        )
+        readings, before = self._data.readings(found.place)
+        hits = np.frombuffer(found.rows, np.int32).reshape(-1, HIT)
+        rows = before[hits[:, SLOT]]
+        numbers = np.zeros(len(rows), np.intp)
+        if before[-1] - before[0] >= len(before):  # some record has several
+            counts = before[hits[:, SLOT] + 1] - rows
+            hits, numbers = (
+                hits.repeat(counts, 0),
+                np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts),
+            )
+            rows = rows.repeat(counts) + numbers
+        self.silent: Column = readings["flags"][rows] & SILENT != 0
+        if not silent and self.silent.any():
+            hits, numbers, rows, self.silent = (
+                each[~self.silent] for each in (hits, numbers, rows, self.silent)
+            )
+        self._hits, self._numbers, self._rows = hits, numbers, rows
+        self.lines: Column = hits[:, LINE] + np.int64(found.place.first_line)
 
-    def own_texts(self) -> list[bytes]:
-        """Each one's `Parts.own`."""
-        starts, ends = np.maximum(self._readings["inner"][self._rows], 0), self._readings["end"][self._rows]
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, name: str) -> Column:
+        """A column of what they say by themselves."""
+        own: Column = self._data.readings(self.place)[0][name][self._rows]
+        return own
+
+    def field(self, name: str) -> Column:
+        """A column of `RunData.field`."""
+        return self._data.statement_field(self.place, self._hits[:, SLOT], self._numbers, name)
+
+    @cached_property
+    def _places(self) -> Column:
+        return places_in(self._data.readings(self.place)[0], self._rows)
+
+    def texts(self, picks: Picks) -> list[bytes]:
+        starts, text = self._hits[picks, TEXT_START], self._text
+        spans = zip(starts.tolist(), (starts + self._hits[picks, TEXT_SIZE]).tolist(), strict=True)
+        texts = [text[start:end] for start, end in spans]
+        for at, unwrapped in self._data.readings(self.place)[0].unwrapped_texts(self._rows[picks]).items():
+            texts[at] = unwrapped
+        return texts
+
+    def own_texts(self, picks: Picks) -> list[bytes]:
         spans = zip(
-            self.texts, starts.tolist(), np.where(ends < 0, (1 << 31) - 1, ends).tolist(), strict=True
+            self.texts(picks), self._places[0, picks].tolist(), self._places[3, picks].tolist(), strict=True
         )
         return [text[start:end] for text, start, end in spans]
 
-    def field(self, name: str) -> list[Any]:
-        return self._data.statement_values(self._found.place, self._slots, self._numbers, name)
-
-    def statements(self) -> list[Statement]:
-        data, place = self._data, self._found.place
-        columns = (
-            self.lines,
-            self.texts,
-            places_in(self._readings, self._rows),
-            self._slots.tolist(),
-            self._numbers.tolist(),
+    def statements(self, picks: Picks = slice(None)) -> list[Statement]:
+        data, place = self._data, self.place
+        company = Company(
+            place,
+            _Columns(partial(_own_values, data, place, self._rows[picks])),
+            _Columns(partial(data.statement_values, place, self._hits[picks, SLOT], self._numbers[picks])),
         )
+        parts, make = parts_of(self.texts(picks), self._places[:, picks]), tuple.__new__
         return [
-            Statement._make(
-                (
-                    line,
-                    text := said.decode(errors="replace"),
-                    *parts_of(said, text, places),
-                    data,
-                    place,
-                    slot,
-                    number,
-                )
+            make(Statement, (line, text, speaker, own, message, body, company, at))
+            for at, line, (text, speaker, own, message, body) in zip(
+                count(), self.lines[picks].tolist(), parts
             )
-            for line, said, places, slot, number in zip(*columns, strict=True)
         ]
 
-
-def statements_of(snapshot: Snapshot, found: Found) -> list[Statement]:
-    return Spoken(snapshot, found).statements()
-
-
-def statements_in(snapshot: Snapshot, blocks: Iterable[Found]) -> Iterator[Statement]:
-    return (statement for found in blocks for statement in statements_of(snapshot, found))
-
-
-def find(
-    snapshot: Snapshot, query: Query, runs: Sequence[Run] | None, filters: Filters | None = None
-) -> Iterator[Statement]:
-    """Those of the matching records, in run, file and line order."""
-    return statements_in(snapshot, matches(snapshot, query.as_spoken(), runs, filters))
-
-
-def read_lines(
-    snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, silent: bool = False
-) -> Iterator[Statement]:
-    """Those of lines `first` to `last`."""
-    for found in line_range(snapshot, file, first, file.lines if last is None else last):
-        for at in range(0, len(found), AT_ONCE):
-            yield from Spoken(snapshot, found.part(at, at + AT_ONCE), silent).statements()
+    @cached_property
+    def templates(self) -> tuple[Column, Column]:
+        """The first statement of each template, in order, and for each statement its template's place among those."""
+        _, firsts, which = np.unique(self["template"], return_index=True, return_inverse=True)
+        order = np.argsort(firsts)
+        return firsts[order], np.argsort(order)[which]

@@ -22,6 +22,7 @@ class Extent(NamedTuple):
     number: int  # within the file
     piece: Piece
     blocks: range
+    first_line: int
 
 
 def extents(snapshot: Snapshot, file: File) -> Iterator[Extent]:
@@ -31,7 +32,9 @@ def extents(snapshot: Snapshot, file: File) -> Iterator[Extent]:
         block, end = piece.first_block, piece.first_block + piece.blocks
         while block < end:
             stop = min(segment.table_blocks(block).stop, end)
-            yield Extent(file, number, piece, range(block, stop))
+            yield Extent(
+                file, number, piece, range(block, stop), place_of(file, piece, segment, block).first_line
+            )
             number, block = number + 1, stop
 
 

@@ -1,7 +1,7 @@
 """Reads stored files by position: their bytes, a range of lines, or the records around matches."""
 
 from array import array
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -26,18 +26,6 @@ def read_block(place: Place) -> Found:
     stretch = Stretch(streams, array("Q", (0, streams.templates)), bytes)
     hits = sift(stretch, _EVERYTHING, place.segment.workspace.memory, lambda: bytes([place.first_line == 1]))
     return Found(place, hits.rows, hits.text) if hits else Found(place, b"", b"")
-
-
-def line_range(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[Found]:
-    pieces = snapshot.pieces(file)
-    for piece in pieces[max(bisect_left(pieces, first, key=lambda piece: piece.first_line) - 1, 0) :]:
-        for place in places_of(file, piece, snapshot.segment(piece.segment)):
-            newlines = place.segment.blocks.newlines
-            if place.first_line > last:
-                return
-            if place.first_line + newlines[place.block + 1] - newlines[place.block] >= first:
-                found = read_block(place)
-                yield found.part(bisect_left(found.lines, first), bisect_right(found.lines, last))
 
 
 class _Neighbourhood:

@@ -130,9 +130,16 @@ class Scan:
             if hits:
                 yield visit, hits
 
-    def found(self, runs: Sequence[Run] | None, done: Container[Run], limited: bool) -> Iterator[Found]:
+    def found(
+        self,
+        runs: Sequence[Run] | None,
+        done: Container[Run],
+        limited: bool,
+        pieces: Iterator[tuple[File, Piece]] | None = None,
+    ) -> Iterator[Found]:
+        """With `pieces`, only those of the runs' blocks."""
         with Pool() as pool:
-            visits = self._candidates.visits(self._pieces(pool, runs, limited))
+            visits = self._candidates.visits(pieces or self._pieces(pool, runs, limited))
             wanted = (visit for visit in visits if visit.file.run not in done)
             for (file, piece, segment, number, blocks), (before, rows, text) in self._sifted(pool, wanted):
                 first = segment.first_blocks[number]

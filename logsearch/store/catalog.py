@@ -216,6 +216,15 @@ class Snapshot:
         query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"
         return list(map(Piece._make, self.db.execute(query, [file if isinstance(file, int) else file.id])))
 
+    def contents(self, run: Run) -> list[tuple[Any, ...]]:
+        """For each piece in order: its segment, first block and blocks, and then all that is known of its file."""
+        return self.db.execute(
+            "SELECT p.segment, p.first_block, p.blocks, f.path, f.unrotated, f.size, f.lines, f.mtime, f.rank, "
+            "f.attempt FROM files f LEFT JOIN pieces p ON p.file = f.id "
+            f"WHERE f.run = ? ORDER BY {FILE_ORDER}, p.start",
+            [run.id],
+        ).fetchall()
+
     def last_piece(self, file: int) -> Piece | None:
         row = self.db.execute("SELECT * FROM pieces WHERE file = ? ORDER BY start DESC", [file]).fetchone()
         return Piece._make(row) if row else None

@@ -1,8 +1,8 @@
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
-
-from logsearch.reports.nccl.report import without_maps
 
 
 def says(rank, message, thread=1, per_host=4):
@@ -116,13 +116,15 @@ def test_lines_glued_together(rows_of):
     assert row["complete"] == [0, 1]
 
 
-def test_flags_sockets_only_between_hosts(archive_of, cli):
+def test_flags_sockets_only_between_hosts(archive_of, cli, monkeypatch):
     link = says(3, "Channel 00/0 : 3[3] -> 4[0] [send] via NET/Socket/0")
     archive = archive_of({"two.log": world(8) + link, "one.log": says(0, "Using network Socket") + world(4)})
     one, two = map(json.loads, cli(archive, "nccl", "--json").stdout.splitlines())
     assert (one["sockets"], two["sockets"], two["transports"]) == (False, True, {"NET/Socket": 1})
     assert cli(archive, "nccl").stdout.count("TCP sockets") == 1
-    assert without_maps(archive.nccl())["transports"].to_pylist() == [[], [{"key": "NET/Socket", "value": 1}]]
+    stand_in = SimpleNamespace(DataFrame=SimpleNamespace(from_arrow=lambda table: table))
+    monkeypatch.setitem(sys.modules, "cudf", stand_in)  # which has no maps
+    assert archive.nccl(cudf=True)["transports"].to_pylist() == [[], [{"key": "NET/Socket", "value": 1}]]
 
 
 def test_says_when_there_is_none(archive_of, cli):

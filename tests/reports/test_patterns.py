@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logsearch import Archive
-from logsearch.reports.patterns import shape
+from logsearch.reports.patterns.shapes import shape
 
 
 @pytest.mark.parametrize(

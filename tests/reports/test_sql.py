@@ -94,7 +94,7 @@ def test_export_writes_what_sql_reads(archive, tmp_path):
         written = pq.read_table(row["file"])
         assert written.num_rows == row["rows"] > 0
         assert written.to_pylist() == archive.sql(f"FROM {row['table']}").to_pylist()
-    assert len(list((tmp_path / "out").iterdir())) == 4
+    assert len(list((tmp_path / "out").iterdir())) == 7
 
 
 def test_a_failed_export_keeps_the_last_one(archive, tmp_path):

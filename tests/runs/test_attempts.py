@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from logsearch.runs.attempts import attempt_of, attempts, attempts_by_run
+from logsearch.runs.attempts import attempt_of, attempts
 
 BANNER = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default"
 STEPS = [f"step: {step}  loss: {3 - step / 10:.2f}" for step in range(1, 4)]
@@ -107,8 +107,7 @@ def test_rotation_continues_a_launch(archive_of):
 def test_samples(samples):
     with samples._snapshot() as snapshot:
         starts = {
-            run.name: [attempt.first_line for attempt in found]
-            for run, found in attempts_by_run(snapshot, snapshot.runs())
+            run.name: [attempt.first_line for attempt in attempts(snapshot, run)] for run in snapshot.runs()
         }
     assert starts.pop("mlperf-transformer") == [1, 6, 11, 16, 26, 36, 46, 63, 88]
     assert list(starts.values()) == [[1]] * 4
@@ -117,4 +116,4 @@ def test_samples(samples):
 def test_no_mlperf_submission_is_split(corpus):
     with corpus._snapshot() as snapshot:
         runs = [run for run in snapshot.runs() if run.name.startswith("mlcommons")]
-        assert {len(found) for _, found in attempts_by_run(snapshot, runs)} == {1}
+        assert {len(attempts(snapshot, run)) for run in runs} == {1}

@@ -41,7 +41,7 @@ class _Call:
         return worker.serve, (worker.RELEASE, pickle.dumps(self._order))
 
 
-def _order(function: Callable[..., object], *arguments: object) -> bytes:
+def order_of(function: Callable[..., object], *arguments: object) -> bytes:
     return pickle.dumps(_Call(function, *arguments))
 
 
@@ -78,7 +78,7 @@ class ClusterRunner:
     def close(self) -> None:
         with self._stack, contextlib.suppress(LogsearchError), self._talking():
             if self._threads and self._client.status == "running":
-                self._client.run(pickle.loads, _order(worker.finish), on_error="ignore")
+                self._client.run(pickle.loads, order_of(worker.finish), on_error="ignore")
 
     @contextlib.contextmanager
     def _talking(self) -> Iterator[None]:
@@ -105,7 +105,7 @@ class ClusterRunner:
         self._session = self._session._replace(size=size)
         os.makedirs(self._session.lease)
         with self._talking():
-            order = _order(worker.require_lease, self._session)
+            order = order_of(worker.require_lease, self._session)
             answers = self._client.run(pickle.loads, order, on_error="return")
         for address, answer in sorted(answers.items()):
             if isinstance(answer, str):
@@ -123,7 +123,7 @@ class ClusterRunner:
     def _submit(self, task: Task | None) -> "Future[Any]":
         number = next(self._numbers)
         key = (f"logsearch-{os.path.basename(self._session.lease)}", number)
-        order = _order(worker.run, self._session, task)
+        order = order_of(worker.run, self._session, task)
         return self._client.submit(pickle.loads, order, key=key, priority=-number, fifo_timeout="1h")
 
     def _result(self, future: "Future[Any]") -> worker.Reply:

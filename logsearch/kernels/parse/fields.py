@@ -90,6 +90,8 @@ class Fields:
 
     def _read(self, name: str) -> Column:
         lane, count = self._lane, len(self._starts)
+        if name == "template":  # a number that only records of one template share
+            return np.asarray(lane.download(self._starts)[0])
         if name == "flags":
             return self._heads & (1 << LEVEL_SHIFT) - 1
         if name == "level":

@@ -68,15 +68,13 @@ class Readings:
         self[name]
         return self._strings[name]
 
-    def unwrapped_texts(self, rows: Column) -> list[bytes | None]:
-        """The text of each of these statements, or None where it is its record's."""
-        if self._unwrapped is None:
-            return [None] * len(rows)
-        (text, offsets), numbers = (
-            self._unwrapped.column(),
-            (self._sources[rows] - len(self._records)).tolist(),
-        )
-        return [None if n < 0 else text[offsets[n] : offsets[n + 1]].tobytes().rstrip() for n in numbers]
+    def unwrapped_texts(self, rows: Column) -> dict[int, bytes]:
+        """The text of those of these statements whose text is not their record's, by their place among them."""
+        if self._unwrapped is None or not (own := self._sources[rows] >= len(self._records)).any():
+            return {}
+        (text, offsets), numbers = self._unwrapped.column(), self._sources[rows][own] - len(self._records)
+        texts = (text[offsets[n] : offsets[n + 1]].tobytes().rstrip() for n in numbers.tolist())
+        return dict(zip(np.flatnonzero(own).tolist(), texts, strict=True))
 
     @cached_property
     def _point_sources(self) -> Column:
@@ -92,7 +90,7 @@ class Readings:
         strings = self._strings[name] = list(self._records.strings(name)) if texts else []
         if self._unwrapped is None:
             return column
-        more = self._unwrapped[name]
+        more = ~self._unwrapped[name] if name == "template" else self._unwrapped[name]
         if texts:
             more = np.where(more < 0, more, more + len(strings))
             strings += self._unwrapped.strings(name)

@@ -10,12 +10,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from logsearch.runs.statements import Statement
-from logsearch.search.query import Query
 
 INIT_QUERIES = ("NCCL INFO nranks Init START", "NCCL INFO nranks Init COMPLETE")
-QUERY = Query(
-    [*INIT_QUERIES, "NCCL INFO Channel", "NCCL INFO Ring via", "NCCL INFO coll channels"]
-    + ["NCCL INFO Connected all", "NCCL INFO Using network", "NCCL version", "RCCL version"]
+QUERIES = (
+    *INIT_QUERIES,
+    *(
+        f"NCCL INFO {words}"
+        for words in ("Channel", "Ring via", "coll channels", "Connected all", "Using network")
+    ),
+    *("NCCL version", "RCCL version"),
 )
 
 _NUMBER = r"\d{1,9}"

@@ -8,7 +8,8 @@ from logsearch.formats.messages import Role
 from logsearch.reports.roster import Roster
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures
-from logsearch.runs.statements import Statement, read_lines
+from logsearch.runs.lines import read_lines
+from logsearch.runs.statements import Statement
 from logsearch.store.catalog import Snapshot
 
 _SUMMARY = 400  # lines from torchrun's notice of a failure to the end of its summary

@@ -10,7 +10,8 @@ from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event
 from logsearch.reports.why.plan import Plan, Reach
 from logsearch.reports.why.signatures import Signatures, shortened
-from logsearch.runs.statements import Statement, read_lines
+from logsearch.runs.lines import read_lines
+from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
 _TAIL = 300  # lines

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from logsearch.formats.messages import Messages, Role, messages
-from logsearch.runs.finding import formats_of
-from logsearch.runs.statements import Statement, read_lines
+from logsearch.runs.formats import formats_of
+from logsearch.runs.lines import read_lines
+from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
 ENOUGH = 20  # steps; more than other ranks can take, or flush, after one has died

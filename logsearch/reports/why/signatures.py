@@ -6,7 +6,6 @@ from typing import NamedTuple
 from logsearch.formats.files import FormatFile
 from logsearch.formats.messages import FINISHES, LAST_WORDS, OUTCOMES, Message, Role, messages
 from logsearch.runs.statements import Statement
-from logsearch.search.query import Query
 
 ENDS = 600  # of a long record, this many characters at each end are looked at
 _WORDS = 300  # and of a last word, this many at its start
@@ -67,8 +66,8 @@ class Signatures:
         self._epilogues, self._last_words = messages(files, Role.EPILOGUE), messages(files, *LAST_WORDS)
 
     @property
-    def query(self) -> Query:
-        return Query([*self._outcomes.queries, *_PYTHON])
+    def queries(self) -> list[str]:
+        return [*self._outcomes.queries, *_PYTHON]
 
     def _first(self, text: str, message: str) -> tuple[Signature, re.Match[str]] | None:
         if (found := HEADER.search(message)) and _GROUP not in message:

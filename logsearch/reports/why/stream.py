@@ -11,7 +11,7 @@ from logsearch.reports.why.ending import Ending
 from logsearch.reports.why.evidence import KEPT, Event, Evidence
 from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures, shortened
 from logsearch.reports.why.tracebacks import Fate, Traceback, traceback_from, traceback_to
-from logsearch.runs.statements import read_lines
+from logsearch.runs.lines import read_lines
 from logsearch.store.catalog import File, Snapshot
 
 QUIET = 300  # lines without an error, after which a job that said nothing of dying is taken to have gone on

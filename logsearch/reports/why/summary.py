@@ -1,26 +1,44 @@
-"""Counts the failures of many attempts by cause or by host, so that a bad node stands out."""
+"""Counts the failures of many attempts by cause, by host or by message, so that what they share stands out."""
 
 from collections import Counter, defaultdict
-
-import pyarrow as pa
-import pyarrow.compute as pc
+from collections.abc import Iterable
+from typing import Any
 
 from logsearch.errors import LogsearchError
-from logsearch.reports.rows import table_of
+from logsearch.reports.patterns.shapes import shape
+from logsearch.runs.rows import Columns, Row
 
-_TEXTS = pa.list_(pa.string())
+_PLACE = {"file": str, "line": int}
+COLUMNS: dict[str, Columns] = {
+    "cause": {"cause": str, "failures": int, "hosts": [str], "runs": [str], **_PLACE},
+    "host": {"host": str, "failures": int, "causes": [str], "runs": [str], **_PLACE},
+    "message": {"cause": str, "pattern": str, "count": int, "runs": int, **_PLACE},
+}
 
 
-def failures(attempts: pa.Table) -> pa.Table:
-    return attempts.filter(pc.equal(attempts["outcome"], "failed"))
+def failures(attempts: Iterable[Row]) -> list[Row]:
+    return [row for row in attempts if row["outcome"] == "failed"]
 
 
-def failures_by(attempts: pa.Table, key: str) -> pa.Table:
-    """The failed attempts counted by "cause" or by "host", the most first, with the place of one of them."""
-    if key not in ("cause", "host"):
-        raise LogsearchError(f"failures are counted by cause or by host, not by {key!r}")
+def _by_message(failed: list[Row]) -> list[Row]:
     groups = defaultdict(list)
-    for row in failures(attempts).drop_columns("traceback").to_pylist():
+    for row in failed:
+        groups[row["cause"], shape(row["message"])].append(row)
+    return [
+        {"cause": cause, "pattern": pattern, "count": len(same), "runs": len({row["run"] for row in same})}
+        | {name: same[0][name] for name in _PLACE}
+        for (cause, pattern), same in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0]))
+    ]
+
+
+def failures_by(attempts: Iterable[Row], key: str) -> list[Row]:
+    """The failed attempts counted by one of COLUMNS, the most first, with the place of one of them."""
+    if key not in COLUMNS:
+        raise LogsearchError(f"failures are counted by cause, by host or by message, not by {key!r}")
+    if key == "message":
+        return _by_message(failures(attempts))
+    groups = defaultdict(list)
+    for row in failures(attempts):
         for value in row["blamed_hosts"] if key == "host" else [row["cause"]]:
             groups[value].append(row)
     other = "causes" if key == "host" else "hosts"
@@ -39,12 +57,4 @@ def failures_by(attempts: pa.Table, key: str) -> pa.Table:
                 "line": failed[0]["line"],
             }
         )
-    columns = {
-        key: pa.string(),
-        "failures": pa.int64(),
-        other: _TEXTS,
-        "runs": _TEXTS,
-        "file": pa.string(),
-        "line": pa.int64(),
-    }
-    return table_of(rows, pa.schema(columns))
+    return rows

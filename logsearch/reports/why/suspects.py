@@ -5,18 +5,14 @@ from collections import Counter, defaultdict
 from logsearch.formats.messages import Role
 from logsearch.reports.nccl.communicators import Communicator, communicators
 from logsearch.reports.nccl.members import INIT_QUERIES, Members
-from logsearch.reports.placing import placed
 from logsearch.reports.roster import Roster
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event
 from logsearch.reports.why.waits import Waits, laggards, named_ranks
 from logsearch.runs.attempts import Attempt
-from logsearch.runs.finding import matches
-from logsearch.runs.statements import statements_in
-from logsearch.search.query import Query
+from logsearch.runs.mentions import find
 from logsearch.store.catalog import File, Snapshot
 
-_INITS = Query(INIT_QUERIES)
 _NODE = 4  # ranks that a node is taken to have at least
 
 
@@ -24,12 +20,11 @@ class Suspects:
     def __init__(
         self,
         snapshot: Snapshot,
-        attempts: list[Attempt],
         attempt: Attempt,
         files: dict[File, range],
         roster: Roster,
     ) -> None:
-        self._snapshot, self._attempts, self._attempt = snapshot, attempts, attempt
+        self._snapshot, self._attempt = snapshot, attempt
         self._files, self._roster = files, roster
 
     def _trained_after(self, comm: Communicator, first: bool) -> bool:
@@ -65,10 +60,8 @@ class Suspects:
     def _stuck_in_init(self) -> list[int]:
         """The ranks that the first unfinished NCCL init was waiting for."""
         members = Members()
-        blocks = matches(self._snapshot, _INITS.as_spoken(), [self._attempt.file.run])
-        for number, hit in placed(self._attempts, statements_in(self._snapshot, blocks)):
-            if number == self._attempt.number:
-                members.add(hit)
+        for hit in find(self._snapshot, INIT_QUERIES, self._attempt.file.run, self._attempt.lines):
+            members.add(hit)
         for number, comm in enumerate(communicators(members.finish())):
             if (ranks := self._awaited_by(comm)) and not self._trained_after(comm, first=not number):
                 return ranks

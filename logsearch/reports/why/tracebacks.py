@@ -6,7 +6,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from logsearch.reports.why.signatures import HEADER, RAISED, ends_of
-from logsearch.runs.statements import Statement, read_lines
+from logsearch.runs.lines import read_lines
+from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
 REACH = 20_000  # lines that a traceback may be spread over

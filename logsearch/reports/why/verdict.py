@@ -15,7 +15,8 @@ from logsearch.reports.why.ending import Ending
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures
 from logsearch.reports.why.stream import Stream
-from logsearch.runs.statements import Statement, read_lines
+from logsearch.runs.lines import read_lines
+from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
 _CAUSES = (Role.CAUSE, Role.CRASH, Role.VERDICT, Role.DIVERGED)

@@ -108,9 +108,9 @@ def found_in(lines):
     reader = SettingsReader(1, found.append, built_in())
     lines = list(lines)
     readings = read_text("\n".join(lines).encode() + b"\n", compile_formats(built_in()))
-    for number, (text, places) in enumerate(zip(lines, places_in(readings, slice(None)), strict=True), 1):
-        if text.strip():
-            reader.feed(Statement(number, text, *parts_of(text.encode(), text, places), None, None, 0, 0))
+    for number, parts in enumerate(parts_of([*map(str.encode, lines)], places_in(readings, slice(None))), 1):
+        if parts[0].strip():
+            reader.feed(Statement(number, *parts, None, 0))
     reader.flush()
     return found
 

@@ -1,29 +1,8 @@
-"""Groups records by the shape of their message: what is left when the numbers are taken out."""
+"""The shape of a message: what is left when the numbers are taken out."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
-import pyarrow as pa
-
-from logsearch.reports.rows import table_of
-from logsearch.runs.finding import matches
-from logsearch.runs.statements import Spoken
-from logsearch.search.filters import Filters
-from logsearch.search.query import Query
-from logsearch.store.catalog import Run, Snapshot
-
-SCHEMA = pa.schema(
-    {
-        "pattern": pa.string(),
-        "count": pa.int64(),
-        "runs": pa.list_(pa.string()),
-        "ranks": pa.list_(pa.int64()),
-        "file": pa.string(),
-        "line": pa.int64(),
-    }
-)
 LONGEST = 240  # characters of a shape
 _READ = 1000  # characters of a record that decide its shape
 _REMEMBERED = 200_000
@@ -79,7 +58,7 @@ def shape(text: str) -> str:
     return _shape_of_outline(_outlines([text.replace("\n", " ")])[0], len(text) > _READ)
 
 
-def _shapes(texts: list[bytes], known: dict[tuple[bytes, bool], str]) -> list[str]:
+def shapes(texts: list[bytes], known: dict[tuple[bytes, bool], str]) -> list[str]:
     """The regexes run once per outline, not once per record."""
     if len(known) > _REMEMBERED:
         known.clear()
@@ -88,43 +67,3 @@ def _shapes(texts: list[bytes], known: dict[tuple[bytes, bool], str]) -> list[st
     for key in set(keys).difference(known):
         known[key] = _shape_of_outline(*key)
     return list(map(known.__getitem__, keys))
-
-
-@dataclass(slots=True)
-class _Group:
-    file: str
-    line: int
-    count: int = 0
-    runs: set[str] = field(default_factory=set)
-    ranks: set[int | None] = field(default_factory=set)
-
-
-def patterns(
-    snapshot: Snapshot,
-    query: Query | None,
-    runs: Sequence[Run] | None,
-    filters: Filters | None,
-    max_ranks: int | None = None,
-) -> pa.Table:
-    """A row per shape, the most frequent first, with the place of its first record.
-
-    `max_ranks` keeps the shapes that at least one rank printed, and no more than that many.
-    """
-    groups: dict[str, _Group] = {}
-    known: dict[tuple[bytes, bool], str] = {}
-    for found in matches(snapshot, query or Query([]), runs, filters):
-        spoken, file = Spoken(snapshot, found), found.place.file
-        shapes = _shapes(spoken.own_texts(), known)
-        for (pattern, rank), count in Counter(zip(shapes, spoken.field("rank"), strict=True)).items():
-            if (group := groups.get(pattern)) is None:
-                group = groups[pattern] = _Group(file.path, spoken.lines[shapes.index(pattern)])
-            group.count += count
-            group.runs.add(file.run.name)
-            group.ranks.add(rank)
-    rows = []
-    for pattern, group in sorted(groups.items(), key=lambda item: -item[1].count):
-        ranks = sorted(rank for rank in group.ranks if rank is not None)
-        if max_ranks is None or 0 < len(ranks) <= max_ranks:
-            values = pattern, group.count, sorted(group.runs), ranks, group.file, group.line
-            rows.append(dict(zip(SCHEMA.names, values, strict=True)))
-    return table_of(rows, SCHEMA)

@@ -1,0 +1,44 @@
+"""`logsearch ranks`."""
+
+import click
+
+from logsearch.api import Archive
+from logsearch.cli.listing import print_by_run
+from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.output import Row, exit_unless, note, print_rows
+from logsearch.reports.kept import RANKS
+
+_SHOWN = ["run", "attempt", "rank", "host", "step", "collective", "time", "suspect", "last words"]
+
+
+def _for_people(row: Row) -> Row:
+    return {
+        **row,
+        "step": row["last_step"],
+        "collective": row["last_collective"],
+        "time": row["last_time"] and f"{row['last_time']:%m-%d %H:%M:%S}",
+        "suspect": "yes" if row["suspect"] else "",
+        "last words": row["text"] and row["text"].strip()[:400],
+    }
+
+
+@click.command()
+@run_option
+@format_options
+@index_option
+def ranks(archive: Archive, run: tuple[str, ...], output_format: str | None) -> None:
+    """Show how far each rank of each attempt got, and its last words.
+
+    \b
+    Example:
+      logsearch ranks --run pretrain-4217
+    """
+    rows = archive._rows(RANKS, run)
+    count = (
+        print_rows(rows, list(RANKS.columns), output_format)
+        if output_format
+        else print_by_run(map(_for_people, rows), _SHOWN)
+    )
+    if not count:
+        note("no record names a rank")
+    exit_unless(count)

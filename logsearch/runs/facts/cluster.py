@@ -1,0 +1,46 @@
+"""Spreads runs over the workers of a Dask cluster, which share the index's file system."""
+
+import pickle
+from collections.abc import Generator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from logsearch.errors import LogsearchError
+from logsearch.indexer.schedule.cluster import order_of
+from logsearch.indexer.schedule.connection import connected
+from logsearch.runs.facts.batches import Batch, Kept
+from logsearch.runs.facts.kinds import Fact
+from logsearch.runs.facts.worker import on_dask
+from logsearch.store.catalog import Snapshot
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+BATCH = 32 << 20  # bytes of text
+_SUBMITTED = 1024
+
+
+def over_cluster(
+    snapshot: Snapshot, facts: Sequence[Fact], batches: list[Batch], scheduler: "str | Client"
+) -> Generator[tuple[Batch, dict[str, Kept]], None, None]:
+    with connected(scheduler) as client:
+        from distributed import as_completed
+
+        running: dict[Future, Batch] = {}
+        waiting, finished = iter(batches), as_completed(loop=client.loop)
+        while True:
+            try:
+                for batch in islice(waiting, _SUBMITTED - len(running)):
+                    order = order_of(on_dask, snapshot.root, facts, [run.name for run in batch.runs])
+                    running[future := client.submit(pickle.loads, order, pure=False)] = batch
+                    finished.add(future)
+                if not running:
+                    return
+                answer = (future := next(finished)).result()
+            except Exception as error:  # Dask has many, for a lost scheduler or a killed worker
+                raise LogsearchError(
+                    f"the cluster failed to work out facts ({error!r}); run the command again to go on"
+                ) from None
+            if isinstance(answer, str):
+                raise LogsearchError(answer)
+            yield running.pop(future), pickle.loads(answer)

@@ -1,0 +1,58 @@
+"""Digests of all that a run's facts depend on. Facts are used only under the same two, so they are never stale."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+
+from xxhash import xxh3_64, xxh3_128, xxh3_128_hexdigest
+
+from logsearch.formats.files import FormatFile
+from logsearch.store.catalog import Run, Snapshot
+
+TEXT_KEY = 16  # bytes
+
+PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_NO_RULES = ("api", "cli", "indexer", "web", "__pycache__")
+
+
+def _sources(folder: str) -> Iterator[str]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".toml")):
+            yield entry.path
+        elif entry.name not in _NO_RULES and entry.is_dir():
+            yield from _sources(entry.path)
+
+
+@cache
+def _source_digest() -> bytes:
+    state = xxh3_64()
+    for path in _sources(PACKAGE):
+        with open(path, "rb", buffering=0) as file:
+            state.update(file.read())
+    return state.digest()
+
+
+def rules_key(formats: tuple[FormatFile, ...]) -> bytes:
+    """Of the package's source and formats, and the user's formats."""
+    own = [(file.name, file.data) for file in formats if not file.built_in]
+    return xxh3_64(_source_digest() + repr(own).encode()).digest()
+
+
+def text_key(snapshot: Snapshot, run: Run) -> bytes:
+    """Of the run's files, the checksums of their text, and the extractors that read it.
+
+    Where the text is stored is no part of it, so facts outlive a rewrite of the segments that runs share.
+    """
+    state, last = xxh3_128(), None
+    for name, first, count, *file in snapshot.contents(run):
+        segment = name and snapshot.segment(name)
+        if last != (last := (file, segment and segment.info.extractors)):
+            state.update(ascii(last).encode())
+        if segment:
+            state.update(segment.blocks.digest[first : first + count])
+    return state.digest()
+
+
+def file_name(name: str) -> str:
+    """For a run's name or an index's path."""
+    return xxh3_128_hexdigest(name.encode("utf-8", "surrogatepass"))

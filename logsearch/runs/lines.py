@@ -1,0 +1,59 @@
+"""Reads a file's statements by line. Rules look at the same lines again and again, so the last blocks are kept."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import compress
+
+from logsearch.runs.run_data import RunData
+from logsearch.runs.statements import Spoken, Statement
+from logsearch.search.reading import read_block
+from logsearch.search.text import Place
+from logsearch.store.catalog import File, Snapshot
+from logsearch.store.recent import Recent
+
+_AT_ONCE = 64  # statements that are made together, where a reader may want only a few
+_KEPT = 100_000  # statements
+_BLOCK_COST = 20  # what keeping a block takes beside them, in the same unit
+
+
+class Block:
+    """All its statements, the silent ones too."""
+
+    def __init__(self, snapshot: Snapshot, place: Place) -> None:
+        self.spoken = Spoken(snapshot, read_block(place), silent=True)
+        self.lines = memoryview(self.spoken.lines)
+        self._heard = (~self.spoken.silent).tobytes() if self.spoken.silent.any() else b""
+        self._made: dict[int, list[Statement]] = {}
+
+    def between(self, first: int, last: int) -> range:
+        """The numbers of the statements of these lines."""
+        return range(bisect_left(self.lines, first), bisect_right(self.lines, last))
+
+    def statements(self, numbers: range, silent: bool = False) -> Iterator[Statement]:
+        for at in range(numbers.start // _AT_ONCE * _AT_ONCE, numbers.stop, _AT_ONCE) if numbers else ():
+            if at not in self._made:
+                self._made[at] = self.spoken.statements(slice(at, at + _AT_ONCE))
+            start = max(numbers.start, at)
+            made = self._made[at][start - at : numbers.stop - at]
+            yield from (
+                made if silent or not self._heard else compress(made, self._heard[start : at + _AT_ONCE])
+            )
+
+
+def block_at(snapshot: Snapshot, place: Place) -> Block:
+    cache = RunData.of(snapshot, place.file.run).cache
+    kept: Recent[Block] = cache.get("blocks") or cache.setdefault("blocks", Recent(_KEPT))
+    if (block := kept.get(key := (place.segment.path, place.block))) is None:
+        block = Block(snapshot, place)
+        kept.put(key, block, _BLOCK_COST + max(len(block.lines), len(place.segment.text(place.block)) >> 8))
+    return block
+
+
+def read_lines(
+    snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, silent: bool = False
+) -> Iterator[Statement]:
+    """The statements of lines `first` to `last`."""
+    last = file.lines if last is None else last
+    for place in RunData.of(snapshot, file.run).places(file, range(first, last + 1)):
+        block = block_at(snapshot, place)
+        yield from block.statements(block.between(first, last), silent)
