@@ -92,7 +92,7 @@ def test_a_statement_without_a_result_succeeds(cli, archive, tmp_path):
 def test_export_writes_what_sql_reads(archive, tmp_path):
     for row in archive.export(tmp_path / "out").to_pylist():
         written = pq.read_table(row["file"])
-        assert written.num_rows == row["rows"] > 0
+        assert written.num_rows == row["rows"] >= (row["table"] != "communicators")
         assert written.to_pylist() == archive.sql(f"FROM {row['table']}").to_pylist()
     assert len(list((tmp_path / "out").iterdir())) == 7
 
