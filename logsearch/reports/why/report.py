@@ -2,7 +2,6 @@
 
 from logsearch.formats.files import FormatFile
 from logsearch.reports.roster import Roster, machine
-from logsearch.reports.why import progress
 from logsearch.reports.why.culprit import blamed, culprit
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures, ends_of
@@ -15,7 +14,7 @@ from logsearch.runs.mentions import find
 from logsearch.runs.rows import Row, spelled
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Statement
-from logsearch.store.catalog import File, Run, Snapshot
+from logsearch.store.catalog import Run, Snapshot
 
 
 class _Inquiry:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 from logsearch.errors import LogsearchError
 from logsearch.reports.patterns.shapes import shape

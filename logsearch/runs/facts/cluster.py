@@ -26,7 +26,7 @@ def over_cluster(
     with connected(scheduler) as client:
         from distributed import as_completed
 
-        running: dict[Future, Batch] = {}
+        running: dict[Future[bytes | str], Batch] = {}
         waiting, finished = iter(batches), as_completed(loop=client.loop)
         while True:
             try:
