@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 
 from logsearch.formats.files import Entry, FormatFile, entries
+from logsearch.formats.remembering import is_blind, remember, template_of
 
 
 class Role(StrEnum):
@@ -85,7 +86,6 @@ _KEYS = {
 }
 _LAST = 1000  # the order of an entry that gives none
 _ANYTHING = re.compile("")
-_ZEROED = str.maketrans("123456789", "0" * 9)
 
 
 def _term(term: str) -> str:
@@ -99,6 +99,7 @@ class _Query:
     def __init__(self, query: str) -> None:
         self._terms = query.lower().split()
         self.parts = sorted(query.lower().replace("*", " ").split(), key=len, reverse=True) or [""]
+        self.blind = not re.search("[0-9]", query)
 
     @cached_property
     def _patterns(self) -> list[re.Pattern[str]]:
@@ -141,6 +142,15 @@ class Message:
     def unless(self) -> re.Pattern[str] | None:
         return self._regex("unless") if "unless" in self.entry.values else None
 
+    @cached_property
+    def blind(self) -> bool:
+        """Whether its regexes take all the records of a template alike."""
+        return is_blind(self.match) and (self.unless is None or is_blind(self.unless))
+
+    def found_in(self, message: str) -> re.Match[str] | None:
+        found = self.match.search(message)
+        return None if found and self.unless and self.unless.search(message) else found
+
     def role_among(self, roles: Sequence[Role]) -> Role:
         return next(role for role in self.roles if role in roles)
 
@@ -173,28 +183,43 @@ class Messages:
     def __init__(self, messages: Sequence[Message]) -> None:
         self.all = messages
         self.queries = sorted({query for message in messages for query in message.find})
-        queries = [(message, _Query(query)) for message in messages for query in message.find or [""]]
-        self._by_part: dict[str, list[tuple[Message, _Query]]] = {}
-        for message, query in queries:
-            self._by_part.setdefault(query.parts[0], []).append((message, query))
-        self._zeroed = {part.translate(_ZEROED) for part in self._by_part}
+        self._by_part: dict[bytes, list[tuple[Message, _Query]]] = {}
+        for message in messages:
+            for query in map(_Query, message.find or [""]):
+                self._by_part.setdefault(template_of(query.parts[0]), []).append((message, query))
+        self._possible: dict[bytes, dict[Message, list[_Query]]] = {}
+
+    def _possible_for(self, text: str, message: str) -> dict[Message, list[_Query]]:
+        """Those that some record of its template may be. Each has the queries that digits decide, if it needs any."""
+        template = template_of(text if message is text else f"{text}\n{message}")
+        if (possible := self._possible.get(template)) is not None:
+            return possible
+        lowered, possible = text.lower(), {}
+        for part in filter(template_of(lowered).__contains__, self._by_part):
+            for known, query in self._by_part[part]:
+                if not query.blind and possible.get(known) != []:
+                    possible.setdefault(known, []).append(query)
+                elif query.finds(lowered):
+                    possible[known] = []
+        possible = {
+            known: own for known, own in possible.items() if not known.blind or known.found_in(message)
+        }
+        return remember(self._possible, template, possible)
 
     def matching(self, text: str, message: str | None = None) -> list[Matched]:
         """By precedence, and then from left to right."""
-        lowered, message = text.lower(), text if message is None else message
-        matched: dict[Message, re.Match[str]] = {}
-        for part in filter(lowered.__contains__, self._by_part):
-            for known, query in self._by_part[part]:
-                if known not in matched and query.finds(lowered) and (found := known.match.search(message)):
-                    if not (known.unless and known.unless.search(message)):
-                        matched[known] = found
-        if len(matched) < 2:
-            return list(matched.items())
-        return sorted(matched.items(), key=lambda each: (each[0].precedence, each[1].start()))
+        message, matched = text if message is None else message, []
+        for known, queries in self._possible_for(text, message).items():
+            if not queries or any(query.finds(text.lower()) for query in queries):
+                if found := known.found_in(message):
+                    matched.append((known, found))
+        if len(matched) > 1:
+            matched.sort(key=lambda each: (each[0].precedence, each[1].start()))
+        return matched
 
     def may_match(self, text: str) -> bool:
         """False only if no record that differs from this one in its digits alone is any of them."""
-        return any(map(text.lower().translate(_ZEROED).__contains__, self._zeroed))
+        return bool(self._possible_for(text, text))
 
     def groups(self, name: str, text: str) -> Iterator[str]:
         """What each match gives for a group."""

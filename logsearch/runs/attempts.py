@@ -122,7 +122,7 @@ def spans_of(snapshot: Snapshot, run: Run) -> list[tuple[int, list[tuple[int, in
     if "markers" not in snapshot.cache:
         snapshot.cache["markers"] = Markers(formats_of(snapshot))
     known, markers, files = snapshot.cache["markers"], defaultdict(list), RunData.of(snapshot, run).files
-    for statement in find(snapshot, known.queries, run):
+    for statement in find(snapshot, known.queries, run, worth=known.may_mark):
         if found := known.marker(statement):
             markers[statement.place.file.id].append(found)
     places = {file.id: place for place, file in enumerate(files)}

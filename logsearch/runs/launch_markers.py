@@ -6,19 +6,15 @@ from typing import NamedTuple
 
 from logsearch.formats.files import FormatFile
 from logsearch.formats.messages import MARKERS, Message, Role, messages
+from logsearch.formats.remembering import remember, template_of
 from logsearch.runs.statements import Statement
 
 HEAD = 400
 """Markers are looked for in this many characters of a record."""
 
-_REMEMBERED = 4096
-
 # No rank can print these until every rank has started.
 _RESULT = re.compile(r"(?i)(?<![a-z])(?:loss|ppl|train_time)['\"]?(?: ?[:=] *| +)['\"]?(?:-?\d+\.\d|nan)")
 _EXCEPTION = re.compile(r"(?:^|[ :.])(?:[A-Z]\w{0,60}(?:Error|Exception): |KeyboardInterrupt$)")
-
-ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
-"""Logs repeat a few messages with other numbers, so what is worked out for one is kept under its zeroed text."""
 
 
 class Sign(Flag):
@@ -62,20 +58,21 @@ class Markers:
 
     def signs(self, statement: Statement) -> Sign:
         text = statement.own[:HEAD]
-        zeroed = text.encode().translate(ZEROED)
-        if zeroed not in self._shown:
-            if len(self._shown) == _REMEMBERED:
-                self._shown.clear()
+        if (shown := self._shown.get(template := template_of(text))) is None:
             step, total, points = statement.says("step", "total", "points")
             counts = total >= 0 or (step >= 0 and points > 0)
             generic = Sign.PROGRESS if counts or _RESULT.search(text) else Sign(0)
             generic |= Sign.EXCEPTION if _EXCEPTION.search(text) else Sign(0)
-            self._shown[zeroed] = generic, self._signs.may_match(text)
-        found, may_match = self._shown[zeroed]
+            shown = remember(self._shown, template, (generic, self._signs.may_match(text)))
+        found, may_match = shown
         for known, _ in self._signs.matching(text) if may_match else ():
             for role in _SIGNS.keys() & known.roles:
                 found |= _SIGNS[role]
         return found
+
+    def may_mark(self, statement: Statement) -> bool:
+        """Whether any record of its template may be a marker."""
+        return self._markers.may_match(statement.own[:HEAD])
 
     def marker(self, statement: Statement) -> Marker | None:
         text = statement.own[:HEAD]

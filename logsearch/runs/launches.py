@@ -7,7 +7,7 @@ launch only when the text since shows that the current one had got under way, or
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from logsearch.formats.messages import Message, Role
@@ -31,7 +31,6 @@ _UNDER_WAY = Sign.PROGRESS | Sign.ENDED
 _RAISING = re.compile(r"Traceback \(most|^  File \"")
 _OVER = Sign.EXCEPTION | Sign.ENDED
 _COUNT = re.compile(r"(?<![\d./-])(?<!\d:)(?<!/ )\d{1,9}(?![\w.%-]|:\d)")
-_VARYING = re.compile(r"[\d\s]+")
 
 
 class Launch(NamedTuple):
@@ -40,11 +39,11 @@ class Launch(NamedTuple):
 
 
 def _shape(said: Statement) -> str:
-    return _VARYING.sub("", said.own[:HEAD])[:48]
+    return "".join(said.own[:HEAD].encode().translate(None, b"0123456789").decode().split())[:48]
 
 
 def _has_words(said: Statement) -> bool:
-    return sum(map(str.isalpha, said.own[:HEAD])) > 3
+    return len(list(islice(filter(str.isalpha, said.own[:HEAD]), 4))) > 3
 
 
 class _Seen:

@@ -3,15 +3,22 @@
 Runs share stretches and ask the same, so one search for each list of queries lasts as long as the snapshot.
 """
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import numpy as np
+
+from logsearch.runs.arrow_columns import Column
+from logsearch.runs.distinct import combined
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Spoken, Statement
 from logsearch.search.query import Query
 from logsearch.search.scan import Scan
 from logsearch.search.text import Found
 from logsearch.store.catalog import File, Piece, Run, Snapshot
+
+_MANY = 16  # statements of a template, from which on a look at its columns costs less than one at each
 
 Lines = Mapping[int, range]
 """By file id, as an attempt has them."""
@@ -25,7 +32,7 @@ def _pieces(data: RunData, lines: Lines | None) -> Iterator[tuple[File, Piece]]:
 def mentions(
     snapshot: Snapshot, queries: Sequence[str], run: Run, lines: Lines | None = None
 ) -> Iterator[Found]:
-    """The records that match any of the queries, or have a statement that does."""
+    """The records that match any of the queries, or have a statement that does; and some with other digits."""
     scans: dict[tuple[str, ...], Scan] = snapshot.cache.setdefault("scans", {})
     if (key := tuple(queries)) not in scans:
         scans[key] = Scan(snapshot, Query(queries).as_spoken(), None)
@@ -37,9 +44,49 @@ def mentions(
             yield found
 
 
+def _alike(spoken: Spoken, counter: re.Pattern[bytes] | None) -> tuple[Column, Column]:
+    """As `Spoken.templates`, but with a `counter`, the digits outside its matches tell statements apart too."""
+    firsts, which = spoken.templates
+    if counter is None:
+        return firsts, which
+    kinds = np.arange(len(which))
+    for template in np.flatnonzero(np.bincount(which) >= _MANY).tolist():
+        texts = spoken.own_texts(members := np.flatnonzero(which == template))
+        if len(texts[0]) * len(texts) == len(
+            joined := b"".join(texts)
+        ):  # or a byte-order mark was taken off one
+            masked = np.frombuffer(counter.sub(lambda found: bytes(len(found[0])), texts[0]), np.uint8)
+            digits = np.frombuffer(joined, np.uint8).reshape(len(texts), -1)[
+                :, (masked >= 48) & (masked <= 57)
+            ]
+            keys = combined(members * 0, *digits[:, (digits != digits[0]).any(axis=0)].T)
+            _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+            kinds[members] = members[first][same]
+    firsts, which = np.unique(kinds, return_inverse=True)
+    return firsts, which
+
+
 def find(
-    snapshot: Snapshot, queries: Sequence[str], run: Run, lines: Lines | None = None
+    snapshot: Snapshot,
+    queries: Sequence[str],
+    run: Run,
+    lines: Lines | None = None,
+    worth: Callable[[Statement], object] | None = None,
+    counter: re.Pattern[bytes] | None = None,
 ) -> Iterator[Statement]:
-    """The statements of those records, in file and line order."""
+    """The statements of those records, in file and line order.
+
+    Where they repeat, `worth` sees one of each template, and those that it has no use for are left out. With a
+    `counter`, it sees one for each value of the digits that are no part of that.
+    """
     for found in mentions(snapshot, queries, run, lines):
-        yield from Spoken(snapshot, found).statements()
+        spoken = Spoken(snapshot, found)
+        if (
+            worth
+            and len(spoken) >= 2 * _MANY
+            and 2 * len((alike := _alike(spoken, counter))[0]) < len(spoken)
+        ):
+            wanted = np.array([bool(worth(each)) for each in spoken.statements(alike[0])])
+            yield from spoken.statements(np.flatnonzero(wanted[alike[1]]))
+        else:
+            yield from spoken.statements()

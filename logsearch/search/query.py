@@ -53,7 +53,10 @@ class Query:
         """Whether all the records of a template match alike."""
 
     def as_spoken(self) -> "Query":
+        """For rules, which check what they are given: any digit then stands for every other."""
         spoken = copy(self)
+        if self.exact:
+            spoken.programs, spoken.blind = (self.programs[0], self.programs[0]), True
         spoken.spoken, spoken.need = True, plan.any_of([self.need, IS_WRAPPED])
         return spoken
 

@@ -1,17 +1,17 @@
 """Tells whether a file's last lines reach the last epoch or step that was planned."""
 
-import re
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from logsearch.formats.messages import Messages
+from logsearch.formats.remembering import Remembered
 from logsearch.reports.why.progress import Step
 from logsearch.runs.statements import Statement
 
 _HEAD = 300
-_EPOCH = re.compile(
+_EPOCH = Remembered(
     r"""(?ix) (?<![a-z_])(?<!best\ )(?<!start\ )(?<!at\ )(?<!from\ )(?<!per\ )epoch(?:\(\w+\))?['"]?[\ :=\#(\[]*
     (?P<number>\d{1,7})(?!\.?\d)(?:\]?\ *(?:/|(?:out\ )?of)\ *(?P<total>\d{1,7}))?"""
 )
@@ -35,7 +35,7 @@ def _epochs(statements: Sequence[Statement]) -> list[_Epoch]:
     return [
         _Epoch(said.line, int(found["number"]), int(found["total"]) if found["total"] else None)
         for said in statements
-        if (found := _EPOCH.search(said.own, 0, _HEAD))
+        if (found := _EPOCH.search(said.own, _HEAD))
     ]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from logsearch.formats.messages import Messages, Role, messages
+from logsearch.formats.remembering import Remembered
 from logsearch.runs.formats import formats_of
 from logsearch.runs.lines import read_lines
 from logsearch.runs.statements import Statement
@@ -19,19 +20,20 @@ _HEAD = 300
 _ALL_RANKS = 5000  # lines that hold the last step of every rank that shares a file
 
 _WHOLE = re.compile(r"(?<![\d.])\d+(?![\d%])")
-_KEY = re.compile(r"\w*[ :=(\['\"]*$")
-_LOSS = re.compile(r"(?i)loss['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
+_KEY = Remembered(r"\w*[ :=(\['\"]*$")
+_LOSS = Remembered(r"(?i)loss['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
 _EPOCH = re.compile(r"epoch[ :=(\[]+(?P<number>\d{1,9})(?![\d.])")
-_ASIDE = re.compile(
+_ASIDE = Remembered(
     r"(?i)(?<![a-z])(?:eval|val|test|warm|sanity|calibrat)[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$"
 )
 _HEADING = re.compile(
     r"(?i)\W{0,3}(?:val|valid|validation|validating|eval|evaluation|evaluating|test|testing)\b(?! loss)"
 )
-_NOT_A_STEP = re.compile(
+_NAN_COUNT = re.compile(r"(?i)nan iterations: +[1-9]")
+_NOT_A_STEP = Remembered(
     r"(?i)\b(?:(?<!number of )nan|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
-    r"|nan iterations: +[1-9]|(?:\berror\b|error(?=:))(?![ :=]+\d+\.\d)|B/s|File \"|wandb: "
+    r"|(?:\berror\b|error(?=:))(?![ :=]+\d+\.\d)|B/s|File \"|wandb: "
 )
 
 
@@ -57,6 +59,14 @@ def _counter(statement: Statement, text: str, has_loss: bool) -> tuple[int, int,
     return counted  # its step is a setting, or a mere mention
 
 
+def _is_doubtful(own: str) -> bool:
+    """It is searched past the cut, which may part a word from its value."""
+    if (doubt := _NOT_A_STEP.search(own, 2 * _HEAD)) and doubt.start() < _HEAD:
+        return True
+    at = own[: _HEAD + 14].lower().find("nan iterations:")
+    return at >= 0 and bool(_NAN_COUNT.match(own, at))
+
+
 def _steps(statements: Iterable[Statement], work: Messages) -> list[Step]:
     """A step for each advance. Ranks that repeat a step, and redraws of a bar, count once."""
     steps = []
@@ -70,16 +80,17 @@ def _steps(statements: Iterable[Statement], work: Messages) -> list[Step]:
         number, total, named = _counter(statement, text, bool(loss))
         if not (number >= 0 or loss or work.matching(text)):
             continue
-        if (doubt := _NOT_A_STEP.search(statement.own, 0, 2 * _HEAD)) and doubt.start() < _HEAD:
-            continue  # searched past the cut, which may part a word from its value
+        if _is_doubtful(statement.own):
+            continue
         identity = statement.own[:_HEAD] if number < 0 else (epochs, number)
         if identity not in recent:
             recent.append(identity)
             counters = (found for found in _WHOLE.finditer(text) if int(found[0]) == number)
             place = next(counters, None) if number >= 0 else loss
             before = text[: place.start()] if place else ""
+            key = _KEY.search(before) if named else None
             aside = bool(
-                _HEADING.match(statement.body) or _ASIDE.search(_KEY.sub("", before, 1) if named else before)
+                _HEADING.match(statement.body) or _ASIDE.search(before[: key.start()] if key else before)
             )
             counted = None if number < 0 else number, None if total < 0 else total
             steps.append(Step(statement.line, *counted, named, bool(loss), aside))

@@ -4,7 +4,7 @@ from logsearch.formats.files import FormatFile
 from logsearch.reports.roster import Roster, machine
 from logsearch.reports.why.culprit import blamed, culprit
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import Signatures, ends_of
+from logsearch.reports.why.signatures import COUNTER, Signatures, ends_of
 from logsearch.reports.why.suspects import Suspects
 from logsearch.reports.why.verdict import Verdict
 from logsearch.runs.attempts import Attempt, attempts, last_time
@@ -54,9 +54,8 @@ class _Inquiry:
 
     def _gather(self, signatures: Signatures) -> Evidence:
         evidence = Evidence()
-        for statement in find(
-            self._snapshot, signatures.queries, self._attempt.file.run, self._attempt.lines
-        ):
+        run, lines = self._attempt.file.run, self._attempt.lines
+        for statement in find(self._snapshot, signatures.queries, run, lines, signatures.classify, COUNTER):
             if signature := signatures.classify(statement):
                 evidence.add(statement.place.file, statement, signature)
         return evidence

@@ -32,6 +32,7 @@ _PYTHON = ("Traceback (most recent call last)", "*Error:", "*Exception:")
 _GROUP = "Exception Group Traceback"  # its members have tracebacks of their own
 # Times, pids and steps, which make each repeat of an error differ. Exit codes and Xids are shorter.
 _COUNTER = re.compile(r"\d(?:[\d:.]{2,}\d)")
+COUNTER = re.compile(_COUNTER.pattern.encode())
 _ESCAPED_FINAL = re.compile(r"\\n([A-Za-z][\w.]*: [^\\]*)")
 _SEVERE = re.compile(r"""(?i)(?:level|severity)\w*["']?[:=] ?["']?(?:error|critical|fatal)""")
 _MILD = re.compile(r"\b(?:WARNING|DEBUG)\b|Warning:|(?<![\w-])[WI]\d{3,4} \d|: [WI] |\[NeMo W ")

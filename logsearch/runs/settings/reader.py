@@ -6,7 +6,7 @@ from typing import Any
 
 from logsearch.formats.files import FormatFile, built_in
 from logsearch.formats.messages import Role, messages
-from logsearch.runs.launch_markers import ZEROED
+from logsearch.formats.remembering import ZEROED
 from logsearch.runs.settings import dumps, leaders, mlperf, pairs, sentences, shell
 from logsearch.runs.settings.dumps import Dump
 from logsearch.runs.settings.found import Found

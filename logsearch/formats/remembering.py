@@ -1,0 +1,54 @@
+"""Logs repeat a few templates, so what a regex makes of one record is kept for those that differ only in digits."""
+
+import re
+import sys
+from functools import cached_property
+from typing import TypeVar
+
+ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+
+_ROOM = 8192  # templates
+_LONGEST = 2000  # bytes of one
+_NO_LITERAL = re.compile(r"\\[^\dN]|(?P<set>\[\^?\]?(?:\\.|[^\]\\])*\])|\{\d*,?\d*\}", re.DOTALL)
+
+Value = TypeVar("Value")
+
+
+def template_of(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass").translate(ZEROED)
+
+
+def remember(known: dict[bytes, Value], template: bytes, value: Value) -> Value:
+    """Keeps `known` small."""
+    if len(known) == _ROOM:
+        known.clear()
+    if len(template) <= _LONGEST:
+        known[template] = value
+    return value
+
+
+def is_blind(pattern: re.Pattern[str]) -> bool:
+    """True only if it cannot tell one digit from another."""
+    literal = _NO_LITERAL.sub(lambda found: (found["set"] or "").replace("0-9", ""), pattern.pattern)
+    return not re.search(r"\d|\(\?P=|\\N", literal)
+
+
+class Remembered:
+    """A blind regex, which looks through each template once."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern, self._starts = pattern, dict[bytes, int]()
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        compiled = re.compile(self._pattern)
+        assert is_blind(compiled), self._pattern
+        return compiled
+
+    def search(self, text: str, end: int = sys.maxsize) -> re.Match[str] | None:
+        template = text[:end].encode("utf-8", "surrogatepass").translate(ZEROED)
+        if (start := self._starts.get(template)) is None:
+            found = self._compiled.search(text, 0, end)
+            remember(self._starts, template, found.start() if found else -1)
+            return found
+        return None if start < 0 else self._compiled.match(text, start, end)
