@@ -7,12 +7,13 @@ from logsearch.api.base import ArchiveBase, Names, as_list
 from logsearch.api.frames import Table, as_frame
 from logsearch.errors import LogsearchError
 from logsearch.runs.finding import as_hits
-from logsearch.runs.request import Request, count_fields
+from logsearch.runs.layout import Layout, laid_out
+from logsearch.runs.request import PERIODS, Request, count_fields
 from logsearch.search.filters import FilterOptions, Filters
 from logsearch.search.hits import Hit
-from logsearch.search.names import select_file, select_runs
+from logsearch.search.names import select_versions
 from logsearch.search.query import Mode, Query
-from logsearch.search.reading import file_places, with_context
+from logsearch.search.reading import file_places
 
 
 class SearchOptions(FilterOptions, total=False):
@@ -22,6 +23,8 @@ class SearchOptions(FilterOptions, total=False):
     fixed: bool
     regex: bool
     match_case: bool
+    invert: bool
+    """The records that do not match (`-v`)."""
     limit: int | None
 
 
@@ -33,6 +36,7 @@ def make_request(
     fixed: bool = False,
     regex: bool = False,
     match_case: bool = False,
+    invert: bool = False,
     limit: int | None = None,
     **filters: Unpack[FilterOptions],
 ) -> Request:
@@ -41,9 +45,10 @@ def make_request(
     if limit is not None and limit < 0:
         raise LogsearchError(f"the limit cannot be negative: {limit}")
     mode: Mode = "fixed" if fixed else "regex" if regex else "terms"
-    return Request(
-        Query(as_list(query), as_list(exclude), mode, match_case), as_list(run), Filters(**filters), limit
+    wanted, unwanted = (
+        ([], as_list(query) + as_list(exclude)) if invert else (as_list(query), as_list(exclude))
     )
+    return Request(Query(wanted, unwanted, mode, match_case), as_list(run), Filters(**filters), limit)
 
 
 def _started(steps: Iterator[Any]) -> Iterator[Any]:
@@ -57,7 +62,8 @@ def _table(rows: Iterable[dict[str, Any]], names: list[str], cudf: bool) -> Tabl
 
     from logsearch.runs.record_table import SCHEMA
 
-    schema = pa.schema({name: pa.int64() if name == "count" else SCHEMA.field(name).type for name in names})
+    like = {"count": "line", **dict.fromkeys(PERIODS, "time")}
+    schema = pa.schema({name: SCHEMA.field(like.get(name, name)).type for name in names})
     return as_frame(pa.Table.from_pylist(list(rows), schema), cudf)
 
 
@@ -69,22 +75,25 @@ class Searching(ArchiveBase):
         before: int = 0,
         after: int = 0,
         fields: bool = True,
+        sort: str | None = None,
+        reverse: bool = False,
+        only_matching: bool = False,
         **options: Unpack[SearchOptions],
     ) -> Iterator[Hit]:
         """Streams the records that match the query, or any of several, in run, file and line order.
 
         `before` and `after` add that many records of context. With `fields=False` a hit has only its run,
-        file, line and text, which is quicker.
+        file, line and text, which is quicker. `sort="time"` merges all files into one timeline, and `reverse`
+        gives that from its end. With `only_matching` there is a hit for each match, whose text is just that.
         """
         request = make_request(query, **options)
-        if min(before, after) < 0:
-            raise LogsearchError(f"the context cannot be negative: {min(before, after)}")
+        layout = Layout(before, after, sort, reverse, only_matching).checked(options.get("invert", False))
 
         def hits() -> Iterator[Any]:
             with self._snapshot() as snapshot:
-                blocks = with_context(snapshot, request.blocks(snapshot), before, after)
+                found = laid_out(snapshot, request, layout, lambda found: as_hits(snapshot, [found], fields))
                 yield
-                yield from as_hits(snapshot, blocks, fields)
+                yield from found
 
         return _started(hits())
 
@@ -101,7 +110,7 @@ class Searching(ArchiveBase):
     def count_by(
         self, fields: Names, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]
     ) -> Table:
-        """A table of these fields of `Hit`, and `count` (`--count-by`)."""
+        """A table of these fields of `Hit`, or of the "minute", "hour" or "day", and `count` (`--count-by`)."""
         names = count_fields(as_list(fields))
         with self._snapshot() as snapshot:
             return _table(make_request(query, **options).count_by(snapshot, names), [*names, "count"], cudf)
@@ -123,13 +132,9 @@ class Searching(ArchiveBase):
 
         def blocks() -> Iterator[Any]:
             with self._snapshot() as snapshot:
-                versions = select_file(snapshot, file, select_runs(snapshot, as_list(run)) if run else None)
-                if version is not None and not 1 <= version <= len(versions):
-                    raise LogsearchError(
-                        f"{versions[0].path} has no version {version}; its last is {len(versions)}"
-                    )
+                versions = select_versions(snapshot, file, as_list(run), version)
                 yield
-                for place in file_places(snapshot, versions[(version or 0) - 1]):
+                for place in file_places(snapshot, versions[-1]):
                     yield place.segment.text(place.block)
 
         return _started(blocks())

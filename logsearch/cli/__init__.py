@@ -6,7 +6,7 @@ import sys
 import warnings
 
 from logsearch.api import Archive
-from logsearch.cli.commands import with_command_first
+from logsearch.cli.commands import PAGED, with_command_first
 from logsearch.cli.output import note, pipe_closed
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime import native
@@ -27,14 +27,24 @@ def _plain_search(arguments: list[str]) -> int | None:
         return None
 
 
+def _command(arguments: list[str]) -> int:
+    if (status := _plain_search(arguments)) is None:
+        from logsearch.cli.group import run
+
+        status = run()
+    sys.stdout.flush()
+    return status
+
+
 def _run() -> int:
     try:
-        if (status := _plain_search(with_command_first(sys.argv[1:]))) is None:
-            from logsearch.cli.group import run
+        arguments = with_command_first(sys.argv[1:])
+        if not (sys.stdout.isatty() and PAGED.intersection(arguments[:1])):
+            return _command(arguments)
+        from logsearch.cli.pager import paging
 
-            status = run()
-        sys.stdout.flush()
-        return status
+        with paging():
+            return _command(arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -4,6 +4,8 @@
 COMMANDS = {
     "search": "search",
     "cat": "search",
+    "view": "reading",
+    "tail": "reading",
     "index": "indexing",
     "reindex": "indexing",
     "verify": "maintenance",
@@ -26,6 +28,12 @@ COMMANDS = {
     "stages": "stages",
     "show": "show",
 }
+
+PAGED = frozenset(
+    ("search", "cat", "view", "tail", "formats", "explain", "runs", "ranks", "metrics", "config", "sql")
+    + ("why", "nccl", "patterns", "diff", "stages", "show", "spikes")
+)
+"""Those whose long output goes through a pager. They end by themselves, and draw no progress among their results."""
 
 
 def with_command_first(arguments: list[str]) -> list[str]:

@@ -1,60 +1,48 @@
 """Runs a search and prints its answer in the form asked for. It does without click."""
 
 import sys
-from itertools import pairwise
+from io import BytesIO
 from typing import Any
 
 from logsearch.api import Archive
 from logsearch.api.searching import make_request
-from logsearch.cli.commands import COMMANDS
-from logsearch.cli.flags import TAKE_VALUES
-from logsearch.cli.hits import print_grouped, print_plain
+from logsearch.cli.hits import PlainLines, print_grouped, print_pieces, timeline_lines
 from logsearch.cli.output import harmless, note, print_rows, write
-from logsearch.runs.finding import as_hits, matches
-from logsearch.runs.request import count_fields
+from logsearch.runs.finding import as_hits
+from logsearch.runs.layout import Layout, blocks_of, laid_out
+from logsearch.runs.request import PERIODS, Request, count_fields
 from logsearch.search.hits import Hit
-from logsearch.search.reading import with_context
+from logsearch.search.text import Found
 from logsearch.store.catalog import Snapshot
-from logsearch.store.word_index import ANYTHING
-
-_HINT_STRETCHES, _HINT_SEGMENTS = 32, 64  # how much a hint may read
 
 
 class Misuse(Exception):
     """Flags that make no sense together. Nothing has been printed."""
 
 
-def _retyped(typed: str, loose: str) -> str:
-    """This command with another query. A flag's value may be the same text, and stays."""
-    import shlex
+def _print_hits(snapshot: Snapshot, request: Request, layout: Layout, output_format: str | None) -> int:
+    if output_format:
+        hits = laid_out(snapshot, request, layout, lambda found: as_hits(snapshot, [found], True))
+        columns = Hit._fields if layout.before or layout.after else Hit._fields[:-1]
+        return print_rows(map(Hit._asdict, hits), columns, output_format)
+    terminal, plain = sys.stdout.isatty(), PlainLines()
+    if not layout.by_time:
+        blocks = blocks_of(snapshot, request, layout)
+        return print_grouped(blocks, request.query) if terminal else print_pieces(map(plain, blocks))
 
-    flags = TAKE_VALUES - {"-e"}
-    changes = dict(zip([typed, *typed.split()], [loose, *loose.split()], strict=True))
-    arguments = [word if flag in flags else changes.get(word, word) for flag, word in pairwise(sys.argv)]
-    return shlex.join(["logsearch", *(arguments if arguments != sys.argv[1:] else [loose])])
+    def lines_of(found: Found) -> list[bytes]:
+        return timeline_lines(found, request.query) if terminal else BytesIO(plain(found)).readlines()
 
-
-def _command_hint(typed: str) -> None:
-    """Anything but a command in the first place is a query, so a mistyped or misplaced one just finds nothing."""
-    from difflib import get_close_matches
-
-    first = "".join(typed.split()[:1])
-    bare = first in sys.argv and "search" not in sys.argv
-    if bare and (meant := get_close_matches(first, COMMANDS, 1, 0.8)):
-        note(f"No record matches {typed!r}. If you meant the command, start with `logsearch {meant[0]}`")
+    return print_pieces(laid_out(snapshot, request, layout, lines_of))
 
 
-def _hint(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> None:
-    """Says so if the terms occur inside longer words. Where finding out is slow, it only says how to."""
-    loose = " ".join(f"{'*' * term[0].isalnum()}{term}{'*' * term[-1].isalnum()}" for term in typed.split())
-    request = make_request(loose, **options)
-    if loose.split() == typed.split() or request.query.need == ANYTHING:
-        return
-    runs = request.selected(snapshot)
-    if runs is None and len(snapshot.segment_names()) > _HINT_SEGMENTS:
-        note(f"No whole-word match. To look inside longer words too: {_retyped(typed, loose)}")
-    elif next(matches(snapshot, request.query, runs, request.filters, most=_HINT_STRETCHES), None):
-        note(f"No whole-word match, but it occurs inside longer words. Try: {_retyped(typed, loose)}")
+def _print_counts(rows: list[dict[str, Any]], fields: list[str], output_format: str | None) -> int:
+    if output_format or not sys.stdout.isatty() or not PERIODS.keys() & fields:
+        return print_rows(rows, [*fields, "count"], output_format)
+    from logsearch.cli.histogram import print_histogram
+
+    print_histogram(rows, fields)
+    return len(rows)
 
 
 def find(
@@ -71,6 +59,9 @@ def find(
     context: int | None,
     output_format: str | None,
     unused: bool,
+    sort: str | None,
+    reverse: bool,
+    only_matching: bool,
     **options: Any,
 ) -> bool:
     """Takes what the flags give, and returns whether anything was found. `options` are those of `make_request`."""
@@ -81,6 +72,7 @@ def find(
     if sum(map(bool, (count, list_runs, count_by, missing))) > 1:
         raise Misuse("-c, -l, --count-by and --missing exclude one another")
     before, after = ((context or 0) if each is None else each for each in (before, after))
+    layout = Layout(before, after, sort, reverse, only_matching).checked(options["invert"])
     found: int
     with archive._snapshot() as snapshot:
         if count:
@@ -94,23 +86,15 @@ def find(
             found = len([write(harmless(name) + "\n") for name in request.matching_runs(snapshot)])  # type: ignore[func-returns-value]
         elif count_by is not None:
             fields = count_fields(count_by)
-            found = print_rows(request.count_by(snapshot, fields), [*fields, "count"], output_format)
+            found = _print_counts(request.count_by(snapshot, fields), fields, output_format)
         elif missing:
             return print_rows(request.missing(snapshot, missing), ["run", missing], output_format) > 0
         else:
-            blocks = with_context(snapshot, request.blocks(snapshot), before, after)
-            if output_format:
-                columns = Hit._fields if before or after else Hit._fields[:-1]
-                found = print_rows(map(Hit._asdict, as_hits(snapshot, blocks, True)), columns, output_format)
-            else:
-                found = print_grouped(blocks, request.query) if sys.stdout.isatty() else print_plain(blocks)
-        if (
-            not found
-            and len(queries) == 1
-            and request.limit != 0
-            and not (options["fixed"] or options["regex"])
-        ):
+            found = _print_hits(snapshot, request, layout, output_format)
+        if not found and request.limit != 0:
+            from logsearch.cli.hints import hints
+
             sys.stdout.flush()
-            _hint(snapshot, queries[0], options)
-            _command_hint(queries[0])
+            for hint in hints(archive, snapshot, queries, options):
+                note(hint)
     return found > 0

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+from logsearch.runs.layout import ORDERS
 from logsearch.runs.request import MAY_BE_MISSING
 
 
@@ -44,22 +45,30 @@ FILTERS = (
     Flag("--since", "since", "text", "TIME", "From this ISO 8601 time, or from this long ago (2h, 3d)."),
     Flag("--until", "until", "text", "TIME", "Up to this time."),
     Flag("--where", "where", "texts", "TEST", "Records with such a metric: 'grad_norm>100'."),
+    Flag("--file", "file", "texts", "GLOB", "Files whose path ends so, or that lie in such a folder. Repeatable."),
+)
+CONTEXT = (
+    Flag("-A --after-context", "after", "count", "N", "Also print N records after."),
+    Flag("-B --before-context", "before", "count", "N", "Also print N records before."),
+    Flag("-C --context", "context", "count", "N", "Both -A and -B."),
 )
 SEARCH = (
     Flag("-F --fixed-strings", "fixed", "switch", None, "The query is one literal substring."),
     Flag("-E --regex", "regex", "switch", None, "The query is a regular expression."),
     Flag("-e", "others", "texts", "QUERY", "Any of these queries. Repeatable."),
     Flag("--not", "exclude", "texts", "QUERY", "Drop records that match this."),
+    Flag("-v --invert-match", "invert", "switch", None, "Records that do not match."),
     Flag("-s --case-sensitive", "match_case", "switch", None, "Match case."),
     Flag("-i -n", "unused", "switch", None, "Accepted, as in grep; no effect."),
     Flag("-c --count", "count", "switch", None, "Print the number of matching records."),
     Flag("-l --list-runs", "list_runs", "switch", None, "Print the runs that match."),
-    Flag("--count-by", "count_by", "text", "FIELD[,FIELD]", "Count the matches by these fields."),
+    Flag("--count-by", "count_by", "text", "FIELD[,FIELD]", "Count the matches by fields, or by minute, hour or day."),
     Flag("--missing", "missing", "text", None, "List those that printed no match.", choices=MAY_BE_MISSING),
     Flag("-m --max-count", "limit", "count", "N", "Stop after N hits in all."),
-    Flag("-A --after-context", "after", "count", "N", "Also print N records after."),
-    Flag("-B --before-context", "before", "count", "N", "Also print N records before."),
-    Flag("-C --context", "context", "count", "N", "Both -A and -B."),
+    Flag("-o --only-matching", "only_matching", "switch", None, "Print only the matching parts."),
+    Flag("--sort", "sort", "text", None, "Merge all files and ranks into one timeline.", choices=ORDERS),
+    Flag("--reverse", "reverse", "switch", None, "That timeline, the newest hit first."),
+    *CONTEXT,
 )
 # fmt: on
 

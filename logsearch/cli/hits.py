@@ -15,20 +15,30 @@ _MARGIN = 80
 _MOST_WINDOWS = 3
 
 
-def print_plain(blocks: Iterable[Found]) -> bool:
-    """The record's own bytes, as grep would. Context has `-` where a match has `:`."""
-    printed, memory, file, name = False, Memory(), None, b""
-    for found in blocks:
-        if found.place.file is not file:
-            file = found.place.file
-            name = os.fsencode(file.path).replace(b"\n", b"\\n")
-        count = len(found)
+class PlainLines:
+    """The record's own bytes, as grep would print them. Context has `-` where a match has `:`."""
+
+    def __init__(self) -> None:
+        self._memory, self._path, self._name = Memory(), "", b""
+
+    def __call__(self, found: Found) -> memoryview:
+        """They are good until the next call."""
+        if found.place.file.path is not self._path:
+            self._path = found.place.file.path
+            self._name = os.fsencode(self._path).replace(b"\n", b"\\n")
+        count, name = len(found), self._name
         marks = bytes(b":-"[slot in found.context] for slot in found.slots) if found.context else b":" * count
-        out = memory("lines", len(found.text) + count * (len(name) + _LINE_NUMBER))
+        out = self._memory("lines", len(found.text) + count * (len(name) + _LINE_NUMBER))
         size = library().print_hits(
             found.rows, count, found.text, name, len(name), found.place.first_line, marks, out
         )
-        sys.stdout.buffer.write(memory.view("lines", size))
+        return self._memory.view("lines", size)
+
+
+def print_pieces(pieces: Iterable[bytes | memoryview]) -> bool:
+    printed = False
+    for piece in pieces:
+        sys.stdout.buffer.write(piece)
         if not printed:
             sys.stdout.buffer.flush()
         printed = True
@@ -92,3 +102,14 @@ def print_grouped(blocks: Iterable[Found], query: Query) -> bool:
             write(label + _highlighted(text, query.spans(text) if matched else []) + "\n")
         sys.stdout.buffer.flush()
     return last is not None
+
+
+def timeline_lines(found: Found, query: Query) -> list[bytes]:
+    """For a terminal, where neighbours are of different files. Each starts with enough of a place for `view`."""
+    file = found.place.file
+    inside = file.path.rfind("/" + file.run.name.rpartition("/")[2])
+    name = styled(file.path[(inside if inside >= 0 else file.path.rfind("/")) + 1 :], fg="magenta")
+    return [
+        f"{name}:{styled(str(line), fg='green')}: {_highlighted(text, query.spans(text))}\n".encode()
+        for line, text in zip(found.lines, found.texts, strict=True)
+    ]

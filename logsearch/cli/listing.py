@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +11,13 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, list_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
+from logsearch.cli.suggesting import no_such_metric, no_such_setting
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
 step_option = list_option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
-
-_HINTED_RUNS = 50  # how many runs are read again to suggest a name
 
 
 def table_rows(tables: Iterable["pa.Table"]) -> Iterator[dict[str, Any]]:
@@ -57,26 +55,8 @@ def print_by_run(rows: Iterable[Row], columns: list[str]) -> int:
     return count
 
 
-def _suggest(what: str, wanted: tuple[str, ...], tables: Iterable["pa.Table"], column: str) -> None:
-    known = sorted(
-        {
-            name
-            for _, table in zip(range(_HINTED_RUNS), tables, strict=False)
-            for name in table[column].to_pylist()
-        },
-        key=lambda name: (len(name), name),
-    )
-    parts = [name.strip("*?").lower() for name in wanted]
-    close = [name for name in known if any(part in name.lower() for part in parts)]
-    close = close[:6] or [name for part in parts for name in get_close_matches(part, known)]
-    note(f"no {what} matches {' or '.join(wanted)}" + (f"; the closest: {', '.join(close)}" if close else ""))
-
-
-def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, ...], filtered: bool) -> None:
-    if filtered or not names:
-        note("no points found" if names else "no metrics found")
-    else:
-        _suggest("metric", names, archive._metric_pieces(None, run, None, None), "name")
+def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, ...]) -> None:
+    note(next(no_such_metric(archive, names, run), "no points found") if names else "no metrics found")
 
 
 @click.command()
@@ -138,7 +118,7 @@ def metrics(
     else:
         count = print_by_run(table_rows(pieces), columns)
     if not count:
-        explain_no_points(archive, names, run, bool(rank or step))
+        explain_no_points(archive, names, run)
     exit_unless(count)
 
 
@@ -162,8 +142,6 @@ def config(archive: Archive, keys: tuple[str, ...], run: tuple[str, ...], output
         rows = ({**row, "value": readable(row["value"])} for row in rows)
         columns = ["run", "attempt", "key", "value", "line"]
         count = print_rows(rows, columns, None) if keys else print_by_run(rows, columns)
-    if not count and keys:
-        _suggest("setting", keys, archive._config_pieces(None, run), "key")
-    elif not count:
-        note("no settings found")
+    if not count:
+        note(next(no_such_setting(archive, keys, run), "no settings found"))
     exit_unless(count)

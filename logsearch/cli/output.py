@@ -37,6 +37,8 @@ def styled(text: str, **style: Any) -> str:
 
 def note(message: str) -> None:
     """Writes one line to stderr. The work goes on if nobody reads that."""
+    if show := getattr(sys.stdout, "show", None):  # what waits for a pager comes first
+        show()
     try:
         print(harmless(message), file=sys.stderr, flush=True)
     except OSError:

@@ -42,7 +42,7 @@ def plot(archive: Archive, names: tuple[str, ...], **options: Any) -> None:
         names, width=min(columns, 160), height=min(max(lines - 8, 8), 20), color=color, **options
     )
     if result is None:
-        explain_no_points(archive, names, options["run"], bool(options["rank"] or options["step"]))
+        explain_no_points(archive, names, options["run"])
     elif options["output"] is None:
         write(result)
     else:

@@ -73,7 +73,7 @@ def spikes(
     if not count and searched:
         note("no spikes")
     elif not count and names:
-        explain_no_points(archive, names, run, bool(rank))
+        explain_no_points(archive, names, run)
     elif not count:
         note("no loss or gradient norm found; name a metric, of those that `logsearch metrics` lists")
     exit_unless(count)

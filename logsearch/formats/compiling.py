@@ -74,7 +74,7 @@ class _Steps:
             if number >= g.MOST_ALTERNATIVES or depth >= g.DEEPEST:
                 raise ValueError(TOO_INTRICATE)
             self._add(g.TRY, number, otherwise=back)
-            self.sequence(alternative, back, depth + 1, noting and not choice.looks)
+            self.sequence(alternative, back, depth + 1, noting and choice.looks in ("", "&"))
             self._add(g.BACK if choice.looks else g.KEEP, g.MOST_ALTERNATIVES)
             self._add(g.JUMP, otherwise=failed if choice.looks == "!" else matched)
             self._place(back)

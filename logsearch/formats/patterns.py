@@ -58,7 +58,9 @@ class Piece(NamedTuple):
 
 class Choice(NamedTuple):
     alternatives: "list[Pattern]"
-    looks: str = ""  # "=" if one must match here, and "!" if none may; no text is then taken
+    looks: str = (
+        ""  # "=" or "&" if one must match here, "!" if none may; no text is taken, and only "&" sets fields
+    )
 
 
 Pattern = list[Piece | Choice]
@@ -109,7 +111,7 @@ class _Parser:
         if depth > g.DEEPEST:
             raise ValueError(TOO_INTRICATE)
         mark = (
-            self._source[self._at : self._at + 1] if self._source.startswith(tuple("=!*"), self._at) else ""
+            self._source[self._at : self._at + 1] if self._source.startswith(tuple("=&!*"), self._at) else ""
         )
         self._at += len(mark)
         alternatives = [self.sequence("|}", depth + 1)]

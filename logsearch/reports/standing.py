@@ -27,7 +27,7 @@ _COLLECTIVE = re.compile(
 )
 
 
-def _last_of_each(ranks: Column, rows: Column, values: Column) -> Iterator[tuple[int, int]]:
+def last_of_each(ranks: Column, rows: Column, values: Column) -> Iterator[tuple[int, int]]:
     """Each rank, and its last known value among these rows."""
     rows = rows[values[rows] >= 0]
     rows = rows[last_rows(ranks[rows])]
@@ -58,7 +58,7 @@ def _by_file(data: RunData, attempt: Attempt) -> dict[int, dict[File, dict[str, 
             own = (data.field(stretch, "stated_step")[rows] >= 0) | (stretch["bar"][rows] >= 0)
             for name, among in ("line", rows), ("time", rows), ("step", rows[own]):
                 for rank, value in (
-                    _last_of_each(ranks, among, data.field(stretch, name)) if len(among) else ()
+                    last_of_each(ranks, among, data.field(stretch, name)) if len(among) else ()
                 ):
                     last[rank][stretch.file][name] = value
     return last

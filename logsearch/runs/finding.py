@@ -37,10 +37,10 @@ def matches(
     It gives up after `most` stretches. If `limited`, the caller wants only the first hits.
     """
     blocks = Scan(snapshot, query, filters, most=most).found(runs, done, limited)
-    return _selected(snapshot, blocks, filters) if filters and filters.need_fields else blocks
+    return filtered(snapshot, blocks, filters) if filters and filters.need_fields else blocks
 
 
-def _selected(snapshot: Snapshot, blocks: Iterator[Found], filters: Filters) -> Iterator[Found]:
+def filtered(snapshot: Snapshot, blocks: Iterator[Found], filters: Filters) -> Iterator[Found]:
     """Loads NumPy only once there is a record to look at."""
     for first in blocks:
         from logsearch.runs.selection import selected

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -15,7 +16,9 @@ from logsearch.search.scan import Scan, limited
 from logsearch.search.text import Found
 from logsearch.store.catalog import Run, Snapshot
 
-COUNTABLE = tuple(name for name in Hit._fields if name not in ("line", "text", "context"))
+PERIODS = {"minute": 60, "hour": 3600, "day": 86400}
+"""In seconds. A time is counted under the start of its period, in UTC."""
+COUNTABLE = (*(name for name in Hit._fields if name not in ("line", "text", "context")), *PERIODS)
 MAY_BE_MISSING = ("rank", "host")
 
 
@@ -26,6 +29,22 @@ def count_fields(names: str | Sequence[str]) -> list[str]:
     if not set(fields) <= set(COUNTABLE):
         raise LogsearchError(f"--count-by takes fields of {', '.join(COUNTABLE)}; not {text!r}")
     return fields
+
+
+def _values(snapshot: Snapshot, found: Found, name: str) -> list[Any]:
+    """Periods are numbered from 1970."""
+    data = run_data(snapshot, found.place.file.run)
+    if name not in PERIODS:
+        return data.values(found.place, found.slots, name)
+    stretch = data.stretch_at(found.place)
+    times = data.field(stretch, "time")[stretch.rows_of(found.place.block, found.slots)]
+    return [None if number < 0 else number for number in (times // (PERIODS[name] * 1_000_000)).tolist()]
+
+
+def _cell(name: str, value: Any) -> tuple[str, Any]:
+    if name in PERIODS and value is not None:
+        return name, datetime.fromtimestamp(value * PERIODS[name], UTC)
+    return name, value
 
 
 class Request(NamedTuple):
@@ -64,14 +83,12 @@ class Request(NamedTuple):
             file = found.place.file
             whole = {"run": file.run.name, "file": file.path}
             values = [
-                [whole[name]] * len(found)
-                if name in whole
-                else run_data(snapshot, file.run).values(found.place, found.slots, name)
+                [whole[name]] * len(found) if name in whole else _values(snapshot, found, name)
                 for name in fields
             ]
             counts.update(zip(*values, strict=True))
         ordered = sorted(counts, key=lambda values: [(value is None, value) for value in values])
-        return [{**dict(zip(fields, values, strict=True)), "count": counts[values]} for values in ordered]
+        return [{**dict(map(_cell, fields, values)), "count": counts[values]} for values in ordered]
 
     def missing(self, snapshot: Snapshot, field: str) -> Iterator[dict[str, Any]]:
         """The ranks or hosts that a run has, and that printed no match."""

@@ -1,6 +1,5 @@
 """The stretches that can match a query, and each file's blocks in them, in run, file and line order."""
 
-import sys
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -28,7 +27,7 @@ class Visit(NamedTuple):
 
 
 class Candidates:
-    """Those that have the words, a stamp in these minutes and this level, counted from 1; the first `most`."""
+    """Those that have the words, a stamp in these minutes and this level, counted from 1."""
 
     def __init__(
         self,
@@ -36,14 +35,13 @@ class Candidates:
         need: Need,
         minutes: range | None = None,
         level: int = 0,
-        most: int = sys.maxsize,
     ) -> None:
         self._snapshot, self._need, self._minutes, self._level = snapshot, need, minutes, level
         self._found: Recent[Sequence[int]] = Recent(4096)
-        self._checked, self._left = 0, most
+        self._checked = 0
 
     def _find(self, name: str) -> Sequence[int]:
-        if not self._left or not may_satisfy(self._snapshot.root, name, self._need):
+        if not may_satisfy(self._snapshot.root, name, self._need):
             return ()
         segment, minutes = self._snapshot.segment(name), self._minutes
         if minutes is not None and not segment.info.may_have(minutes):
@@ -54,9 +52,7 @@ class Candidates:
         except DamagedIndexError as error:
             warnings.warn(f"{error}. Reading that segment's text instead", stacklevel=1)
             found = range(len(segment.first_blocks) - 1)
-        found = found and segment.passing(found, minutes, self._level)[: self._left]
-        self._left -= len(found)
-        return found
+        return found and segment.passing(found, minutes, self._level)
 
     def stretches(self, name: str) -> Sequence[int]:
         """Those of one segment, in order."""

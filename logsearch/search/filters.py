@@ -2,8 +2,10 @@
 
 import fnmatch
 import operator
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple, TypedDict, Unpack
 
@@ -26,6 +28,7 @@ class FilterOptions(TypedDict, total=False):
     since: str | date | None
     until: str | date | None
     where: str | Sequence[str] | None
+    file: str | Sequence[str] | None
 
 
 class Test(NamedTuple):
@@ -94,6 +97,14 @@ def _globs(globs: str | Sequence[str]) -> list[str]:
     ]
 
 
+def _path_pattern(glob: str) -> str:
+    """A glob, or the very text, stands for a path or its tail, and for all that lies in such a folder or archive."""
+    glob = glob.rstrip("/") or "/*"
+    spellings = {glob, os.path.abspath(os.path.expanduser(glob))}
+    patterns = [*map(re.escape, spellings), *(fnmatch.translate(each)[:-2] for each in spellings)]
+    return rf"(?:^|/)(?:{'|'.join(patterns)})(?:\Z|!?/)"
+
+
 def _microseconds(option: str, time: str | date) -> int:
     """A time without a zone is compared with the stamps as they are printed.
 
@@ -138,6 +149,11 @@ class Filters:
             self.minutes = range(
                 since // 60_000_000 - 1, until // 60_000_000 + 1
             )  # a minute may have 61 seconds
+        files = given.get("file", ())
+        self.files = [
+            re.compile(_path_pattern(each)) for each in ([files] if isinstance(files, str) else files)
+        ]
+        self.lacked: str | None = None  # a field that records must not have
         where = given.get("where", ())
         self.tests = [parse_test(text) for text in ([where] if isinstance(where, str) else where)]
 
@@ -148,10 +164,30 @@ class Filters:
             return any(fnmatch.filter(names, glob) for glob in self.globs[field])
         return field not in self.ranges or any(low <= value <= high for low, high in self.ranges[field])
 
+    def admits_file(self, path: str) -> bool:
+        return not self.files or any(pattern.search(path) for pattern in self.files)
+
+    @property
+    def fields(self) -> list[str]:
+        """Those that are filtered."""
+        return [*self.ranges, *self.globs, *["level"] * bool(self.level)]
+
+    def lacking(self, field: str) -> "Filters":
+        """For the records that only this field's filter drops, and only because they do not have the field."""
+        other = copy(self)
+        other.ranges = {name: ranges for name, ranges in self.ranges.items() if name != field}
+        other.globs = {name: globs for name, globs in self.globs.items() if name != field}
+        other.level, other.minutes = (
+            self.level * (field != "level"),
+            None if field == "time" else self.minutes,
+        )
+        other.lacked = field
+        return other
+
     @property
     def need_fields(self) -> bool:
-        """Whether any filter but the level's is given."""
-        return bool(self.ranges or self.globs or self.tests)
+        """Whether any filter but those of the level and the file is given."""
+        return bool(self.ranges or self.globs or self.tests or self.lacked)
 
     def __bool__(self) -> bool:
-        return self.need_fields or self.level > 0
+        return self.need_fields or self.level > 0 or bool(self.files)

@@ -3,9 +3,21 @@
 import fnmatch
 import os
 import re
+from collections.abc import Iterable, Sequence
 
 from logsearch.errors import LogsearchError
 from logsearch.store.catalog import File, Run, Snapshot
+
+
+def closest(wanted: Sequence[str], names: Iterable[str]) -> str:
+    """The end of a message that offers names like those wanted, if there are any."""
+    import difflib
+
+    known = sorted(set(names), key=lambda name: (len(name), name))
+    parts = [name.strip("*?").lower() for name in wanted]
+    close = [name for name in known if any(part in name.lower() for part in parts)]
+    close = close[:6] or [name for part in parts for name in difflib.get_close_matches(part, known)]
+    return f"; the closest: {', '.join(close)}" if close else ""
 
 
 def _named(snapshot: Snapshot, pattern: str) -> list[Run]:
@@ -50,3 +62,20 @@ def select_file(snapshot: Snapshot, name: str, runs: list[Run] | None) -> list[F
             f"{len(paths)} files end in {name!r}, such as {paths[0]} and {paths[1]}; give more"
         )
     return sorted(found, key=lambda file: file.id)
+
+
+def select_versions(snapshot: Snapshot, name: str, runs: list[str], version: int | None) -> list[File]:
+    """As `select_file`, within these runs; or just one version, counted from 1."""
+    versions = select_file(snapshot, name, select_runs(snapshot, runs) if runs else None)
+    if version is None:
+        return versions
+    if not 1 <= version <= len(versions):
+        raise LogsearchError(f"{versions[0].path} has no version {version}; its last is {len(versions)}")
+    return [versions[version - 1]]
+
+
+def split_place(place: str) -> tuple[str, int]:
+    """`FILE:LINE` as commands print it, where a terminal may have cut the start off. A bare FILE is its line 1."""
+    found = re.fullmatch(r"(?:…|\.\.\.)?(.*?)(?::([0-9]{1,18}):?)?", place, re.DOTALL)
+    assert found
+    return found[1], int(found[2] or 1)

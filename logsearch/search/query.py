@@ -1,6 +1,6 @@
 """A query: which stretches can match it, what the kernels are to look for, and what is left for Python to decide."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import islice
@@ -96,3 +96,10 @@ class Query:
     def spans(self, record: bytes) -> list[tuple[int, int]]:
         """What to highlight in a record: the first few matches of each query, in order."""
         return sorted(span for matcher in self._wanted for span in islice(matcher.spans(record), 200))
+
+    def parts(self, record: bytes) -> Iterator[tuple[int, int]]:
+        """Every match that is not empty. Of two that overlap, the earlier counts, and then the longer."""
+        spans, done = (span for matcher in self._wanted for span in matcher.spans(record)), 0
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if done <= start < end:
+                yield start, (done := end)

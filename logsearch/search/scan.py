@@ -43,7 +43,8 @@ class Scan:
         self._counting, self._whole, need = counting, query, self._query.need
         if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change
             need = plan.any_of([need, plan.all_of([query.need, IS_WRAPPED])])
-        self._candidates = Candidates(snapshot, need, self._filters.minutes, self._level, most)
+        self._candidates = Candidates(snapshot, need, self._filters.minutes, self._level)
+        self._most, self.gave_up = most, False
         self._wrapped = Candidates(snapshot, IS_WRAPPED) if query.spoken or self._query is not query else None
         self._tasks: Recent[Task[Hits | None]] = Recent(_KEPT)
         # Freeing one large allocation stops glibc from returning each stretch's pages, only to fault them in again.
@@ -91,11 +92,33 @@ class Scan:
         while ahead:
             yield taken()
 
+    def _candidate_pieces(self, runs: Sequence[Run] | None) -> Iterator[tuple[File, Piece]]:
+        if runs is not None:
+            pieces = pieces_of(self._snapshot, runs)
+        else:
+            pieces = self._snapshot.pieces_in(
+                filter(self._candidates.stretches, self._snapshot.segment_names())
+            )
+        return (each for each in pieces if self._filters.admits_file(each[0].path))
+
+    def visits(self, runs: Sequence[Run] | None) -> Iterator[Visit]:
+        """Where there may be hits. It reads no text."""
+        return self._candidates.visits(self._candidate_pieces(runs))
+
+    def _until_enough(self, visits: Iterator[Visit]) -> Iterator[Visit]:
+        seen = set()
+        for visit in visits:
+            seen.add((visit.segment.path, visit.stretch))
+            if len(seen) > self._most:
+                self.gave_up = True
+                return
+            yield visit
+
     def _pieces(self, pool: Pool, runs: Sequence[Run] | None, limited: bool) -> Iterator[tuple[File, Piece]]:
         """Where hits are few, they are found first and only their files are looked up, whatever the size of the
         catalog. Where they are many, that shows soon, and the rest are left until their turn."""
-        if runs is not None:
-            return pieces_of(self._snapshot, runs)
+        if runs is not None or self._most < sys.maxsize or self._filters.files:
+            return self._candidate_pieces(runs)
         blocks: dict[str, list[int]] = {}
         size = text = 0
         for segment, number, hits in self.stored_order(pool):
@@ -109,6 +132,7 @@ class Scan:
         return self._snapshot.pieces_at(blocks)
 
     def _sifted(self, pool: Pool, visits: Iterator[Visit]) -> Iterator[tuple[Visit, Hits]]:
+        visits = visits if self._most == sys.maxsize else self._until_enough(visits)
         queued: deque[tuple[Visit, Task[Hits | None], bool]] = deque()
         started = 0
         while True:
@@ -152,9 +176,8 @@ class Scan:
     def count(self, runs: Sequence[Run] | None) -> int:
         total = 0
         with Pool() as pool:
-            if runs is not None:
-                visits = self._candidates.visits(pieces_of(self._snapshot, runs))
-                for (*_, segment, number, blocks), hits in self._sifted(pool, visits):
+            if runs is not None or self._filters.files:
+                for (*_, segment, number, blocks), hits in self._sifted(pool, self.visits(runs)):
                     first = segment.first_blocks[number]
                     total += hits.before[blocks.stop - first] - hits.before[blocks.start - first]
                 return total

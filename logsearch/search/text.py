@@ -1,10 +1,12 @@
 """Places in stored files, and records found there."""
 
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
-from logsearch.kernels.text.layout import HIT, LINE, SLOT, TEXT_SIZE, TEXT_START
+from logsearch.kernels.text.layout import HIT, LINE, PADDING, SLOT, TEXT_SIZE, TEXT_START
 from logsearch.store.catalog import File, Piece
 from logsearch.store.segment import Segment
 
@@ -63,6 +65,23 @@ class Found:
 
     def pick(self, picks: Iterable[int], context: frozenset[int] = frozenset()) -> "Found":
         return Found(self.place, picked(self.rows, picks), self.text, context)
+
+    def compact(self) -> "Found":
+        """With no text but its own."""
+        rows = array("i", self.rows)
+        rows[TEXT_START::HIT] = array("i", accumulate(map(len, self.texts), initial=0))[:-1]
+        return Found(self.place, rows.tobytes(), b"".join(self.texts) + bytes(PADDING), self.context)
+
+    def cut(self, spans_of: Callable[[bytes], Iterable[tuple[int, int]]]) -> "Found":
+        """With a row for each span of each record."""
+        rows, own = array("i"), array("i", self.rows)
+        for number, text in enumerate(self.texts):
+            row = own[HIT * number : HIT * (number + 1)]
+            origin = row[TEXT_START]
+            for start, end in spans_of(text):
+                row[TEXT_START], row[TEXT_SIZE] = origin + start, end - start
+                rows += row
+        return Found(self.place, rows.tobytes(), self.text)
 
 
 def place_of(file: File, piece: Piece, segment: Segment, block: int) -> Place:

@@ -212,6 +212,13 @@ class Snapshot:
         )
         return list(map(_file, rows))
 
+    def has_path_ending(self, tail: str) -> bool:
+        query, end = (
+            "SELECT 1 FROM files WHERE path = ?1 OR substr(path, -length(?2)) = ?2",
+            os.fsencode(tail),
+        )
+        return bool(self.db.execute(query, [end, b"/" + end]).fetchone())
+
     def pieces(self, file: File | int) -> list[Piece]:
         query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"
         return list(map(Piece._make, self.db.execute(query, [file if isinstance(file, int) else file.id])))

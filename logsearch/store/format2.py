@@ -132,6 +132,10 @@ class TemplateSegment(Segment):
             if rows[n * _ROW + _EARLIEST] < minutes.stop and rows[n * _ROW + _LATEST] >= minutes.start
         ]
 
+    def minutes(self, block: int) -> range:
+        row = (bisect_right(self.first_blocks, block) - 1) * _ROW
+        return range(self._rows[row + _EARLIEST], min(self._rows[row + _LATEST], 1 << 31) + 1)
+
     def table_blocks(self, block: int) -> range:
         after = bisect_right(self.first_blocks, block)
         return range(self.first_blocks[after - 1], self.first_blocks[after])

@@ -182,6 +182,10 @@ class Segment(ABC):
         """Those of these stretches that may have a stamp in these minutes, and this level, counted from 1."""
         return among
 
+    def minutes(self, block: int) -> range:
+        """Those in which the stamps of a block's tables start. From 0, they are not known."""
+        return range(1 << 31)
+
     @abstractmethod
     def table_blocks(self, block: int) -> range:
         """The blocks that share their tables with this one."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 LONGEST = 240  # characters of a shape
+BAR = "%|*|"  # a progress bar, in a shape
 _READ = 1000  # characters of a record that decide its shape
 _REMEMBERED = 200_000
 
@@ -16,7 +17,7 @@ _RULES = [
         (r"(?<![\w.-])[\w.-]+:0:0 \[0\] ", ""),  # NCCL's host, process, thread and device
         # A bar ends in no line feed, so another message is often glued to it.
         (r"^[^|]{0,80}%\|[^|]*\|[^\[]{0,40}\[[^\]]{0,200}\](?= ?\S.{15})", ""),
-        (r"%\|[^|]*\|", "%|*|"),  # a progress bar
+        (r"%\|[^|]*\|", BAR),
         (
             rf"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?=,? (?:0|{_MONTH} +0))|\b{_MONTH}(?=[ /-]+0)|(?<=:0 )[AP]M\b",
             "*",

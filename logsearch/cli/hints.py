@@ -1,0 +1,123 @@
+"""Says why a search found nothing, where that can be known."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from itertools import pairwise
+from typing import Any
+
+from logsearch.api import Archive
+from logsearch.api.searching import make_request
+from logsearch.cli.commands import COMMANDS
+from logsearch.cli.flags import TAKE_VALUES
+from logsearch.errors import LogsearchError
+from logsearch.runs.finding import filtered, matches
+from logsearch.runs.request import Request
+from logsearch.search.filters import Filters
+from logsearch.search.query import Query
+from logsearch.search.scan import Scan
+from logsearch.store.catalog import Snapshot
+from logsearch.store.word_index import ANYTHING
+
+_STRETCHES, _SEGMENTS = 32, 64  # how much a hint may read
+_QUOTES = "\"'`\u2018\u2019\u201c\u201d"
+_FLAGS = {"time": "--since and --until"}
+
+
+def _retyped(typed: str, other: str) -> str:
+    """This command with another query. A flag's value may be the same text, and stays."""
+    flags = TAKE_VALUES - {"-e"}
+    changes = dict(zip([typed, *typed.split()], [other, *other.split()], strict=False))
+    arguments = [word if flag in flags else changes.get(word, word) for flag, word in pairwise(sys.argv)]
+    return shlex.join(["logsearch", *(arguments if arguments != sys.argv[1:] else [other])])
+
+
+def _finds(snapshot: Snapshot, request: Request) -> bool:
+    return any(matches(snapshot, request.query, request.selected(snapshot), request.filters, most=_STRETCHES))
+
+
+def _command(typed: str) -> Iterator[str]:
+    """Anything but a command in the first place is a query, so a mistyped or misplaced one just finds nothing."""
+    first = "".join(typed.split()[:1])
+    bare = first in sys.argv and "search" not in sys.argv
+    if bare and (meant := get_close_matches(first, COMMANDS, 1, 0.8)):
+        yield f"No record matches {typed!r}. If you meant the command, start with `logsearch {meant[0]}`"
+
+
+def _inside_words(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> Iterator[str]:
+    """Where finding out is slow, it only says how to."""
+    loose = " ".join(f"{'*' * term[0].isalnum()}{term}{'*' * term[-1].isalnum()}" for term in typed.split())
+    request = make_request(loose, **options)
+    if loose.split() == typed.split() or request.query.need == ANYTHING:
+        return
+    if not request.runs and len(snapshot.segment_names()) > _SEGMENTS:
+        yield f"No whole-word match. To look inside longer words too: {_retyped(typed, loose)}"
+    elif _finds(snapshot, request):
+        yield f"No whole-word match, but it occurs inside longer words. Try: {_retyped(typed, loose)}"
+
+
+def _quotes(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> Iterator[str]:
+    bare = " ".join(term.strip(_QUOTES) for term in typed.split(" "))
+    with suppress(LogsearchError):
+        if bare != typed and bare.strip() and _finds(snapshot, make_request(bare, **options)):
+            yield f"Quotes in a query are text, and the records lack them. Try: {_retyped(typed, bare)}"
+
+
+def _names(snapshot: Snapshot, typed: str) -> Iterator[str]:
+    """grep takes its files after the query. Here they are more terms."""
+    terms = typed.split()
+    for term in dict.fromkeys(terms[-3:]):
+        pathlike = "/" in term or "." in term.strip(".") or term == "."
+        if snapshot.runs_named(term):
+            yield f"{term!r} is searched for as text. It is also a run: for that, use --run {shlex.quote(term)}"
+        elif (
+            (pathlike or len(terms) > 1)
+            and os.path.exists(term)
+            or pathlike
+            and snapshot.has_path_ending(term)
+        ):
+            flag = f"--file {shlex.quote(term)}"
+            yield f"{term!r} is searched for as text. It is also a path: to search what is indexed there, use {flag}"
+
+
+def _lacking_fields(snapshot: Snapshot, request: Request) -> Iterator[str]:
+    """Counts the records that no filter drops for a value that they have."""
+    runs, filters = request.selected(snapshot), request.filters
+    for field in filters.fields:
+        scan = Scan(snapshot, request.query, lacking := filters.lacking(field), most=_STRETCHES)
+        if count := sum(map(len, filtered(snapshot, scan.found(runs, (), False), lacking))):
+            records = (
+                f"{'At least ' * scan.gave_up}{count:,} matching record{'s were' if count > 1 else ' was'}"
+            )
+            yield f"{records} dropped by {_FLAGS.get(field, f'--{field}')} for having no {field}"
+
+
+def _files(snapshot: Snapshot, filters: Filters) -> Iterator[str]:
+    if filters.files and not any(filters.admits_file(file.path) for file in snapshot.files()):
+        yield "No indexed file's path matches --file"
+
+
+def _metrics(archive: Archive, snapshot: Snapshot, request: Request) -> Iterator[str]:
+    for name in dict.fromkeys(test.name for test in request.filters.tests):
+        anywhere = request._replace(query=Query([]), filters=Filters(where=f"{name}!=-inf"))
+        if not _finds(snapshot, anywhere):
+            from logsearch.cli.suggesting import no_such_metric
+
+            yield from no_such_metric(archive, [name], request.runs)
+
+
+def hints(archive: Archive, snapshot: Snapshot, queries: list[str], options: dict[str, Any]) -> Iterator[str]:
+    """`options` are those of `make_request`."""
+    request = make_request(queries, **options)
+    if len(queries) == 1 and not options["invert"]:
+        yield from _quotes(snapshot, queries[0], options)
+        yield from _names(snapshot, queries[0])
+        if not (options["fixed"] or options["regex"]):
+            yield from _inside_words(snapshot, queries[0], options)
+            yield from _command(queries[0])
+    yield from _files(snapshot, request.filters)
+    yield from _lacking_fields(snapshot, request)
+    yield from _metrics(archive, snapshot, request)

@@ -1,0 +1,55 @@
+"""Draws counts over time as bars."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from logsearch.cli.output import Row, harmless, styled, write
+from logsearch.cli.prose import width
+from logsearch.runs.request import PERIODS
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_WIDEST_LABEL = 30
+
+
+def _label(name: str, value: Any) -> str:
+    if name in PERIODS:
+        return (
+            "no time"
+            if value is None
+            else f"{value:%Y-%m-%d}"
+            if name == "day"
+            else f"{value:%Y-%m-%d %H:%M}"
+        )
+    text = "-" if value is None else harmless(str(value))
+    return text if len(text) <= _WIDEST_LABEL else "…" + text[1 - _WIDEST_LABEL :]
+
+
+def _skips(above: Row, row: Row, fields: Sequence[str]) -> bool:
+    """Whether periods with no match lie between two rows."""
+    *others, last = fields
+    if last not in PERIODS or row[last] is None or any(above[name] != row[name] for name in others):
+        return False
+    return bool((row[last] - above[last]).total_seconds() > PERIODS[last])
+
+
+def print_histogram(rows: Sequence[Row], fields: Sequence[str]) -> None:
+    """Records with no time get a count, but no bar that would dwarf the others."""
+    if not rows:
+        return
+    timed = [all(row[name] is not None for name in fields if name in PERIODS) for row in rows]
+    table = [
+        [*fields, "count"],
+        *([*(_label(n, row[n]) for n in fields), f"{row['count']:,}"] for row in rows),
+    ]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    head, *lines = (
+        "  ".join([*map(str.ljust, cells[:-1], widths), cells[-1].rjust(widths[-1])]) for cells in table
+    )
+    room = max((width() or 80) - len(head) - 2, 5)
+    most = max((row["count"] for row, has in zip(rows, timed, strict=True) if has), default=1)
+    write(styled(head, bold=True) + "\n")
+    for number, (row, line) in enumerate(zip(rows, lines, strict=True)):
+        if number and _skips(rows[number - 1], row, fields):
+            write(styled("⋮", dim=True) + "\n")
+        whole, part = divmod(max(8 * room * row["count"] // most, 1) * timed[number], 8)
+        write(f"{line} {styled(('█' * whole + _EIGHTHS[part]).rstrip(), fg='cyan')}\n")

@@ -1,0 +1,72 @@
+"""The records around one line of a file, with the redraws of a progress bar folded into the last."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, reduce
+from itertools import groupby
+from typing import NamedTuple
+
+from logsearch.reports.patterns.shapes import BAR, shape
+from logsearch.runs.finding import as_hits
+from logsearch.runs.rows import Row
+from logsearch.runs.selection import selected
+from logsearch.search.filters import Filters
+from logsearch.search.reading import file_places, read_block
+from logsearch.search.text import Found, Place
+from logsearch.store.catalog import File, Snapshot
+
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+
+
+class _Record(NamedTuple):
+    line: int
+    found: Found
+    number: int  # among those found
+    redraws: int = 0  # that it stands for, beside itself
+
+
+@lru_cache(4096)
+def _shape(template: bytes) -> str:
+    return shape(template.decode(errors="replace"))
+
+
+def _records(snapshot: Snapshot, places: Iterable[Place], filters: Filters, step: int) -> Iterator[_Record]:
+    blocks = filter(None, map(read_block, places))
+    for found in selected(snapshot, blocks, filters) if filters else blocks:
+        for number in range(len(found))[::step]:
+            yield _Record(found.lines[number], found, number)
+
+
+def _folded(records: Iterable[_Record], step: int, most: int | None) -> list[_Record]:
+    """Neighbours of one shape are redraws if they share a line, or are bars. `step` is -1 if they come backwards."""
+
+    def drawing(record: _Record) -> tuple[str, int | None]:
+        pattern = _shape(record.found.texts[record.number][:1001].translate(_ZEROS))
+        return pattern, None if BAR in pattern else record.line
+
+    kept: list[_Record] = []
+    for _, same in groupby(records, drawing):
+        if len(kept) == most:
+            break
+        kept.append(reduce(lambda a, b: (a if step < 0 else b)._replace(redraws=a.redraws + 1), same))
+    return kept[::step]
+
+
+def view(snapshot: Snapshot, file: File, line: int, before: int, after: int, filters: Filters) -> list[Row]:
+    """`context` is false for the line's own records."""
+    places = list(file_places(snapshot, file))
+    firsts = [place.first_line for place in places]
+    start, end = max(bisect_left(firsts, line) - 1, 0), bisect_right(firsts, line)
+    above = (each for each in _records(snapshot, places[start::-1], filters, -1) if each.line < line)
+    own = (each for each in _records(snapshot, places[start:end], filters, 1) if each.line == line)
+    below = (each for each in _records(snapshot, places[max(end - 1, 0) :], filters, 1) if each.line > line)
+    records = [*_folded(above, -1, before), *_folded(own, 1, None), *_folded(below, 1, after)]
+    rows: list[Row] = []
+    for found, group in groupby(records, lambda record: record.found):
+        shown = list(group)
+        hits = as_hits(snapshot, [found.pick(record.number for record in shown)], True)
+        rows += [
+            {**hit._asdict(), "context": hit.line != line, "redraws": record.redraws}
+            for hit, record in zip(hits, shown, strict=True)
+        ]
+    return rows
