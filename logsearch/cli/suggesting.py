@@ -6,16 +6,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from logsearch.api import Archive
-from logsearch.search.names import closest
+from logsearch.search.names import SUGGESTING_RUNS, closest
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_RUNS = 50  # how many are read to suggest a name
-
 
 def _names_in(tables: Iterable["pa.Table"], column: str) -> set[str]:
-    return {name for table in islice(tables, _RUNS) for name in table[column].to_pylist()}
+    return {name for table in islice(tables, SUGGESTING_RUNS) for name in table[column].to_pylist()}
 
 
 def _no_such(what: str, wanted: Sequence[str], names: set[str]) -> Iterator[str]:

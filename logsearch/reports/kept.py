@@ -3,7 +3,6 @@
 A question that has been asked before ends here, so this loads neither the rules nor NumPy.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -19,7 +18,7 @@ _PLACE: Columns = {"file": str, "line": int}
 
 
 class Report(NamedTuple):
-    """Its fact is a list of rows without their `run`, with times in microseconds. One may have a `warning`."""
+    """Its fact is a list of rows without their `run`, with times in microseconds."""
 
     fact: Fact
     columns: Columns
@@ -29,8 +28,6 @@ class Report(NamedTuple):
         empty = dict.fromkeys(self.columns)
         for run, kept in facts_of(snapshot, runs, self.fact):
             for known in kept:
-                if "warning" in known:
-                    warnings.warn(known.pop("warning"), stacklevel=1)
                 row = {**empty, **known, "run": run.name}
                 for name in times:
                     row[name] = time_at(row[name])

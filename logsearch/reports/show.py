@@ -31,7 +31,7 @@ def summary_of(snapshot: Snapshot, run: Run) -> list[Row]:
     last = attempts[-1] if attempts else {}
     row = {
         "attempts": len(attempts),
-        **{name: last[name] for name in (*OF_LAST_ATTEMPT, "warning") if name in last},
+        **{name: last[name] for name in OF_LAST_ATTEMPT if name in last},
         "files": len(data.files),
         "lines": sum(file.lines for file in data.files),
         "bytes": sum(file.size for file in data.files),

@@ -11,6 +11,7 @@ import numpy as np
 
 from logsearch.columns import ABSENT, BLANK
 from logsearch.runs.arrow_columns import Column
+from logsearch.runs.bare_returns import by_record
 from logsearch.runs.facts.keeping import fact_of
 from logsearch.runs.facts.kinds import ATTEMPTS
 from logsearch.runs.formats import formats_of
@@ -119,6 +120,7 @@ def _attempts(
 
 def spans_of(snapshot: Snapshot, run: Run) -> list[tuple[int, list[tuple[int, int, int]]]]:
     """For each attempt, the file where it starts, and each file's first line and end. Files are places in the run."""
+    snapshot = by_record(snapshot, run)
     if "markers" not in snapshot.cache:
         snapshot.cache["markers"] = Markers(formats_of(snapshot))
     known, markers, files = snapshot.cache["markers"], defaultdict(list), RunData.of(snapshot, run).files

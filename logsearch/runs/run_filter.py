@@ -12,6 +12,7 @@ from logsearch.errors import LogsearchError
 from logsearch.runs.last_values import last_values, named
 from logsearch.runs.settings.kept import Setting, as_number, identity, latest, settings_by_run
 from logsearch.runs.settings.literals import literal
+from logsearch.search.names import SUGGESTING_RUNS, closest
 from logsearch.store.catalog import Run, Snapshot
 
 _TEST = re.compile(
@@ -65,6 +66,11 @@ def _settings_for(test: _Test, current: dict[str, list[Setting]]) -> list[Any]:
     ]
 
 
+def _names(snapshot: Snapshot, runs: list[Run]) -> set[str]:
+    keys = {key for _, own in settings_by_run(snapshot, runs, ()) for key in latest(own)}
+    return keys.union(*(last for _, last in last_values(snapshot, runs)))
+
+
 def runs_where(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> list[Run]:
     """The runs that pass every test. A name is a setting where the run has one so named, else a metric."""
     tests = [_parse(test) for test in where]
@@ -81,5 +87,6 @@ def runs_where(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> lis
         if all(any(map(test.holds, own)) for test, own in zip(tests, values[run], strict=True)):
             passed.append(run)
     for name in sorted(unknown):
-        warnings.warn(f"no run has a setting or metric named {name} that fits the test", stacklevel=3)
+        offer = closest([name], _names(snapshot, runs[:SUGGESTING_RUNS]) - {name})
+        warnings.warn(f"no run has a setting or metric named {name} that fits the test{offer}", stacklevel=3)
     return passed

@@ -10,7 +10,7 @@ import numpy as np
 
 from logsearch.columns import SILENT
 from logsearch.kernels.parse.readings import Readings
-from logsearch.kernels.text.layout import HIT, LINE, SLOT, TEXT_SIZE, TEXT_START
+from logsearch.kernels.text.layout import HIT, SLOT, TEXT_SIZE, TEXT_START
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.run_data import RunData
 from logsearch.runs.times import seconds_of_year
@@ -151,7 +151,7 @@ class Spoken:
                 each[~self.silent] for each in (hits, numbers, rows, self.silent)
             )
         self._hits, self._numbers, self._rows = hits, numbers, rows
-        self.lines: Column = hits[:, LINE] + np.int64(found.place.first_line)
+        self.lines: Column = hits[:, found.place.line_column] + np.int64(found.place.first_line)
 
     def __len__(self) -> int:
         return len(self._rows)

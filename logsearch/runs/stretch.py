@@ -96,6 +96,10 @@ class Stretch:
 
     @cached_property
     def lines(self) -> Column:
+        if self.file.by_record:
+            return (
+                self.extent.first_line + np.searchsorted(self.record_rows, np.arange(len(self)), "right") - 1
+            )
         firsts = np.array([place.first_line for place in self.places()])
         lines: Column = (
             firsts[self["block"] - (self.extent.blocks.start - self.tables.blocks.start)] + self["line"]

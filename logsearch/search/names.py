@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from logsearch.errors import LogsearchError
 from logsearch.store.catalog import File, Run, Snapshot
 
+SUGGESTING_RUNS = 50  # how many are read to offer a name
+
 
 def closest(wanted: Sequence[str], names: Iterable[str]) -> str:
     """The end of a message that offers names like those wanted, if there are any."""

@@ -21,6 +21,11 @@ class Place(NamedTuple):
     block: int
     first_line: int
 
+    @property
+    def line_column(self) -> int:
+        """Where a hit's row counts its line within the block."""
+        return SLOT if self.file.by_record else LINE
+
 
 def column(rows: bytes, which: int) -> list[int]:
     return memoryview(rows).cast("i")[which::HIT].tolist()
@@ -53,7 +58,7 @@ class Found:
 
     @cached_property
     def lines(self) -> list[int]:
-        return list(map(self.place.first_line.__add__, column(self.rows, LINE)))
+        return list(map(self.place.first_line.__add__, column(self.rows, self.place.line_column)))
 
     @cached_property
     def texts(self) -> list[bytes]:

@@ -76,6 +76,11 @@ class File(NamedTuple):
     rank: int | None  # what the file's name or folder says
     attempt: int | None  # likewise, from 1
 
+    @property
+    def by_record(self) -> bool:
+        """Whether each record counts as a line, as in `runs/bare_returns.py`."""
+        return False
+
 
 class Piece(NamedTuple):
     """Consecutive blocks of one segment that hold bytes `start` to `start + size` of a file."""

@@ -104,7 +104,7 @@ def test_the_quick_way_in_answers_as_click_does(cli, archive, arguments):
     "flag", [*flags.SEARCH, flags.RUN, *flags.FILTERS, *flags.FORMATS], ids=lambda flag: flag.spellings
 )
 def test_each_flag_is_read_as_click_reads_it(flag):
-    values = [[]] * 2 if flag.kind == "switch" else [[value] for value in flag.choices or ("7", "08")]
+    values = [[]] * 2 if flag.kind == "switch" else [[value] for value in flag.choices * 2 or ("7", "08")]
     for spelling in flag.spellings.split():
         for arguments in [spelling, *values[0]], ["a", spelling, *values[0], "b", spelling, *values[1]]:
             quick, slow = flags.read_plainly(arguments), search.make_context("search", [*arguments]).params

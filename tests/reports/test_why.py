@@ -393,10 +393,9 @@ def test_line_ends_and_colour_change_nothing(archive_of, change):
     assert (row["cause"], row["line"], row["text"]) == ("cuda_oom", 46, OOM)
 
 
-def test_a_file_with_only_bare_crs_gets_a_warning(archive_of):
-    archive = archive_of({"a.log": (TRAINING + traceback(OOM)).replace("\n", "\r")})
-    with pytest.warns(UserWarning, match="bare CRs"):
-        assert archive.why()["cause"].to_pylist() == ["cuda_oom"]
+def test_a_file_with_only_bare_crs_is_one_line(archive_of):
+    [row] = archive_of({"a.log": (TRAINING + traceback(OOM)).replace("\n", "\r")}).why().to_pylist()
+    assert (row["cause"], row["line"], row["text"]) == ("cuda_oom", 1, OOM)
 
 
 def test_a_flood_of_one_error_takes_little_memory(archive_of):

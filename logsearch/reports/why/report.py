@@ -8,13 +8,14 @@ from logsearch.reports.why.signatures import COUNTER, Signatures, ends_of
 from logsearch.reports.why.suspects import Suspects
 from logsearch.reports.why.verdict import Verdict
 from logsearch.runs.attempts import Attempt, attempts, last_time
+from logsearch.runs.bare_returns import by_record
 from logsearch.runs.formats import formats_of
 from logsearch.runs.lines import read_lines
 from logsearch.runs.mentions import find
 from logsearch.runs.rows import Row, spelled
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Statement
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import File, Run, Snapshot
 
 
 class _Inquiry:
@@ -25,17 +26,11 @@ class _Inquiry:
         self._files = {data.file_with_id[id]: lines for id, lines in attempt.lines.items() if lines}
         self._roster = Roster(data.snapshot, data.run, attempt)
         self._suspects = Suspects(data.snapshot, attempt, self._files, self._roster)
-        self.remarks: Row = {}
 
     def _record(self, event: Event) -> Statement:
         """The record in full. A line may hold several."""
         file, text = event.file, ends_of(event.hit.text)
         hits = list(read_lines(self._snapshot, file, event.line, event.line))
-        if file.lines == 1 and len(hits) > 1:
-            self.remarks["warning"] = (
-                f"{file.path} ends its lines in bare CRs, so it is one line and its errors have no order; "
-                r"convert it with `tr '\r' '\n'` for a sure answer"
-            )
         return next((hit for hit in hits if ends_of(hit.text) == text), event.hit)
 
     def _failure(self, signatures: Signatures, cause: Event, evidence: Evidence) -> Row:
@@ -62,7 +57,7 @@ class _Inquiry:
 
     def row(self, signatures: Signatures) -> Row:
         attempt, evidence = self._attempt, self._gather(signatures)
-        row: Row = {"attempt": attempt.number, "first_line": attempt.first_line}
+        row: Row = {"attempt": attempt.number, "first_line": _line(attempt.file, attempt.first_line)}
         row |= {"outcome": "unknown", "ranks": [], "suspects": [], "suspect_hosts": [], "traceback": []}
         row |= {"blamed_hosts": []}
         verdict = Verdict(self._snapshot, signatures, self._files, evidence)
@@ -76,8 +71,17 @@ class _Inquiry:
         return row | {"suspects": suspects, "suspect_hosts": sorted(hosts.values())}
 
 
+def _line(file: File, line: int) -> int:
+    return 1 if file.by_record else line
+
+
 def _place(hit: Statement) -> Row:
-    return {"file": spelled(hit.file), "line": hit.line, "text": hit.text, "message": hit.message}
+    return {
+        "file": spelled(hit.file),
+        "line": _line(hit.place.file, hit.line),
+        "text": hit.text,
+        "message": hit.message,
+    }
 
 
 def verdicts_of(snapshot: Snapshot, run: Run, *further: FormatFile) -> list[Row]:
@@ -85,8 +89,9 @@ def verdicts_of(snapshot: Snapshot, run: Run, *further: FormatFile) -> list[Row]
     known: dict[tuple[FormatFile, ...], Signatures] = snapshot.cache.setdefault("signatures", {})
     if further not in known:
         known[further] = Signatures((*further, *formats_of(snapshot)))
+    snapshot = by_record(snapshot, run)
     data, rows = RunData.of(snapshot, run), []
     for attempt in attempts(snapshot, run):
         inquiry = _Inquiry(data, attempt)
-        rows.append(inquiry.row(known[further]) | inquiry.remarks | {"time": last_time(data, attempt)})
+        rows.append(inquiry.row(known[further]) | {"time": last_time(data, attempt)})
     return rows
