@@ -145,3 +145,10 @@ def test_sample(samples):
         )
         assert (row["channels"], row["transports"], row["sockets"]) == (24, [("P2P/IPC", 360)], False)
         assert row["rings"] == [list(range(8))] * 24
+
+
+def test_ranks_whose_log_is_absent_are_not_said_never_to_have_begun(archive_of, cli):
+    archive = archive_of({"job.log": world(8, complete=range(4), started=range(4))})
+    [row] = archive.nccl().to_pylist()
+    assert (row["missing"], row["absent"], row["unlogged"]) == ([4, 5, 6, 7], [], [4, 5, 6, 7])
+    assert "ranks 4-7: no log" in cli(archive, "nccl").stdout

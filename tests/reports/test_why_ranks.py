@@ -23,6 +23,7 @@ RUNNING += [(0, TRAINING)]
 STARTING = [(2, "loading\n"), *((rank, init(rank, "START")) for rank in (0, 1, 3))]
 STORE = "RuntimeError: Timed out initializing process group in store based barrier on rank: {} (world_size=4)"
 STUCK = "[rank1]:[E412 10:38:00.1 ProcessGroupNCCL.cpp:1] [PG ID 0 Rank 1] The watchdog got stuck for 480 seconds\n"
+PORT = "box1:503:9 [1] net_ib.cc:9 NCCL WARN NET/IB : mlx5_1:1 Got non-fatal async event: port error(10)\n"
 HOROVOD = "[1,0]<stderr>:[2025-04-12 10:00:00.1: W stall_inspector.cc:1] Allreduce_w [missing ranks: 1, 3]\n"
 
 
@@ -140,6 +141,29 @@ JOBS = {
         {**HANG, "suspects": [9]}),
     "came after the others gave up": (
         [*RUNNING, *timeouts(1, 2, 3), (0, traceback(RESET, "[rank0]: "))], {**HANG, "suspects": [0]}),
+    "far behind": (timeouts(0, 1, 3, work=9000) + timeouts(2, work=31), {**HANG, "suspects": [2]}),
+    "another group's count": (timeouts(0, 1, work=9000) + timeouts(2, 3, work=31), {**HANG, "suspects": []}),
+    "queued less, but waits like the rest": (
+        [(rank, timeout(rank) + status(rank, 77 if rank == 1 else 90, 76)) for rank in range(4)], {"suspects": []}),
+    "garbage counters": (
+        [(rank, timeout(rank, 1) + status(rank, 1, 2**47 * rank)) for rank in range(4)], {**HANG, "suspects": []}),
+    "an unset counter": ([*RUNNING, *timeouts(0, 2, 3), (1, status(1, -1, -1))], {**HANG, "suspects": []}),
+    "a node's log is absent": ([(0, "world_size: 8\n"), *timeouts(0, 1, 2, 3)], {**HANG, "suspects": []}),
+    "a rank's log is absent": (
+        [*(part for part in RUNNING if part[0] != 2), (0, TIME_LIMIT)], {"cause": "time_limit", "suspects": []}),
+    "a port goes down elsewhere": (
+        [*RUNNING, (3, PORT), *timeouts(0, 1, 2, 3)], {"cause": "network_error", "blamed_hosts": ["box1"]}),
+    "a witness is not blamed": (RUNNING + tangled((0, RESET)), {"host": "box0", "blamed_hosts": []}),
+    "the program's fault": (RUNNING + tangled((0, OOM)), {"host": "box0", "blamed_hosts": []}),
+    "a kernel's assertion": (
+        RUNNING + tangled((0, "RuntimeError: CUDA error: device-side assert triggered")), {"blamed_hosts": []}),
+    "a host in any spelling": (
+        [(0, "srun: error: GPU-7.lan: task 2: Segmentation fault\n")],
+        {"host": "GPU-7.lan", "blamed_hosts": ["gpu-7"]}),
+    "a host in the line": ([(0, "box7: Test NCCL failure common.cu:11 'internal error'\n")], {"host": "box7"}),
+    "a host on the next line": (
+        [(0, "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n=   PID 4 RUNNING AT box7\n")],
+        {"host": "box7"}),
     "a worker without a label": (
         [(9, TRAINING + traceback(OOM) + torchrun(1, rank=9))], {"cause": "cuda_oom", "rank": 9}),
 }  # fmt: skip

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 
 from logsearch.formats.messages import Role, messages
 from logsearch.reports.why import progress
@@ -64,7 +64,7 @@ class Ending:
         """Where the program's own output ends, and a scheduler's report or Python's clean-up begins."""
         stop = self._lines.stop
         for said in reversed(self._tail):
-            if self._signatures.is_epilogue(said):
+            if said.line > self._lines.start + _LAST and self._signatures.is_epilogue(said):
                 later = (self._roles(each) for each in self._tail if said.line < each.line < stop)
                 if any(Role.CLOSING in roles for roles in later) or self._step_between(said.line, stop):
                     break
@@ -144,7 +144,8 @@ class Ending:
             step.has_loss and not step.aside and alike[0].line < step.line < summary.line
             for step in self._steps
         )
-        return not trained and len({said.body for said in alike}) < _PERIODIC
+        apart = 1 + sum(later.line - said.line > _LAST // 2 for said, later in pairwise(alike))
+        return not trained and max(apart, len({said.body for said in alike})) < _PERIODIC
 
     def _settled(self) -> list[Statement]:
         """The words since the last sign of work that was still going on."""
@@ -172,14 +173,34 @@ class Ending:
         summaries = [said for said in words if Role.SUMMARY in self._roles(said)]
         if final := next(filter(self._is_final, summaries), None):
             return final
-        last = self._words[0]
-        if reach is Reach.FULL:
-            return None if self.under_way(0) and not self._reached(last) else last
-        results = words and any(step.aside or step.number is None for step in self._steps[-1:])
-        if reach is Reach.LAST_EPOCH and (summaries or results):
-            return last
         signoff = next((said for said in words[:3] if Role.SIGNOFF in self._roles(said)), None)
-        return signoff if self._steps or summaries else None
+        last, step = self._words[0], next(reversed(self._steps), None)
+        if reach is Reach.FULL and not self._goes_on_after(self._plan.line):
+            return last
+        evaluated = words and step and (step.aside or step.number is None)
+        if reach is Reach.LAST_EPOCH and (summaries or evaluated or signoff):
+            return last
+        # A script signs off after a crash too, which its other stream would show.
+        return (
+            signoff if summaries or (step and step.total and (step.number or 0) + 1 >= step.total) else None
+        )
 
-    def _reached(self, said: Statement) -> bool:
-        return any(step.line == said.line and not step.aside for step in self._steps[-1:])
+    def _goes_on_after(self, line: int) -> bool:
+        """Whether other work began after the last step, and its end is not in sight."""
+        later = [said for said in self._words if said.line > line]
+        settled = self._settled()
+        if any(self._roles(said) & {Role.SUMMARY, *_ENDS} for said in settled):
+            return False
+        return len(settled) < len(later) or len(later) == _LAST
+
+    def moved_on(self, finish: int) -> bool:
+        """Whether it breaks off in work that came after a finish."""
+        if self.under_way(finish):
+            return True
+        opened = any(said.line > finish and self._roles(said) == {Role.OPENING} for said in self._words[:3])
+        words = list(islice(self._backwards(self._tail, self._stop), _TAIL // 2))
+        far = finish < self._stop - _TAIL and len(words) == _TAIL // 2
+        return (opened or far) and not self.proof
+
+    def worked(self) -> bool:
+        return bool(self._steps)

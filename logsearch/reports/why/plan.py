@@ -57,6 +57,11 @@ class Plan:
     def _head(self) -> Sequence[Statement]:
         return self._read_head()
 
+    @property
+    def line(self) -> int:
+        """That of the last step or epoch."""
+        return max([0, *(step.line for step in self._steps), *(epoch.line for epoch in self._epochs)])
+
     def _setting(self, name: str) -> int | None:
         """Nothing if the settings disagree, as a default and its override do."""
         values = {int(value) for said in self._head for value in self._planned.groups(name, said.own[:8000])}

@@ -191,7 +191,7 @@ class Stream:
         if self.accounted(event):
             return False
         finished = self.finish is not None and self.finish.line > event.line
-        if event.signature.cause == "interrupt" and self.steps_after(event) > progress.ENOUGH:
+        if event.signature.cause == "interrupt" and self._worked_past(event, self._lines.stop, _BUSIER):
             return True
         if event.role in (Role.STOP, Role.VERDICT):  # a job may train through its grace period
             return finished and self.steps_after(event) > progress.LATE
@@ -238,6 +238,16 @@ class Stream:
             return False
         if self._caught_like_others(event):
             return True
+        if (
+            event.signature is EXCEPTION
+            and not event.traceback
+            and death.uncaught
+            and death.role is Role.CAUSE
+        ):
+            # A library's complaint, unless it is what is left of another rank's traceback.
+            headed = any(each.signature is TRACEBACK and each.line < event.line for each in self._faults)
+            if event.kind != death.kind and not headed and not event.hit.message.startswith(_UNCOMPILED):
+                return True
         if event.signature is EXCEPTION and (death.sufficient or not event.fatal):
             return self._worked_past(event, death.start, _BUSY)
         return not event.fatal and self._worked_past(event, death.start, _BUSIER)
@@ -258,13 +268,17 @@ class Stream:
             return events
         ends = sorted(event.line for event in events) + [self._lines.stop]
         quiet = max((line for line, end in pairwise(ends) if end - line > QUIET), default=0)
-        since = max(quiet, self.finish.line if self.finish else 0)
         return [
-            event for event in events if event.fatal or (event.line > since and not self._in_passing(event))
+            event for event in events if event.fatal or (event.line > quiet and not self._in_passing(event))
         ]
 
     def _in_passing(self, event: Event) -> bool:
         """Whether ordinary work followed an error that need not have been fatal."""
+        if self.finish and self.finish.line > event.line:  # which a script may print after any exit
+            trained = any(step.line < event.line for step in self.steps)
+            if (trained and event.signature is EXCEPTION) or event.role is not Role.CAUSE:
+                return True
+            return self._worked_past(event, self.finish.line, _BUSY_TO_THE_END)
         if self._caught_like_others(event) and self._worked_past(event, self._lines.stop, _BUSY_TO_THE_END):
             return True
         if (proof := self.ending.proof) and proof.line > event.line:

@@ -8,6 +8,7 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import chain
 
 from logsearch.formats.messages import Role
 from logsearch.reports.why import progress
@@ -142,6 +143,8 @@ class Verdict:
             return False
         if any(event.role is Role.EXIT for event in late):
             return True
+        if stream.finish and any(each.role is Role.CAUSE and each.traceback for each in late):
+            return not stream.ending.proof
         stop = next((event for event in late if event.role is Role.STOP), None)
         return bool(stop and stream.finish and stream.ending.said_since(stream.finish.line, stop.start))
 
@@ -200,34 +203,52 @@ class Verdict:
             return ending.parting_before(symptom.start) or (accounted and ending.parting()) or symptom
         return symptom
 
+    def _ended_before(self, event: Event) -> bool:
+        """Whether its file had come to results, so that a lost connection is only its processes parting."""
+        lines = range(self._files[event.file].start, event.start - bool(event.traceback))
+        told = any(
+            each.role is not Role.ECHO for stream in self._streams for each in stream.unsurvived(self._died)
+        )
+        return (
+            not told
+            and bool(lines)
+            and bool(Ending(self._snapshot, self._signatures, event.file, lines).proof)
+        )
+
     def cause(self) -> Event | None:
         """The first cause, or None if the attempt is not known to have failed."""
         if self._finish and self._finish.role is Role.RESULT:
             return None
         if firsts := list(filter(None, map(self._first_in, self._streams))):
             first = self._across_files(firsts)
+            if first.role is Role.ECHO and not self._finish and self._ended_before(first):
+                return None
             return first if first.role in (*_CAUSES, Role.STOP) else self._behind(first)
-        partings = [] if self._finish else list(filter(None, (each.parting() for each in self._last_words)))
-        return partings[0] if partings and not any(each.proof for each in self._last_words) else None
+        for ending in self._last_words:
+            if parting := ending.parting():
+                beside = any(each.proof for each in self._last_words if each is not ending)
+                worked = any(each.worked() for each in self._last_words)
+                return None if beside or (self._finish and worked) else parting
+        return None
 
     def proof(self) -> Statement | None:
         """The record that shows that an attempt with no cause finished, unless anything casts doubt on that."""
         if self._finish and self._finish.role is Role.RESULT:
             return self._finish.hit
         for stream in self._streams:
-            own = stream.finish is not None
-            if any(event.fatal or (own and event.role is Role.CAUSE) for event in self._standing(stream)[1]):
+            events = chain(*self._standing(stream))
+            if any(event.fatal or (stream.finish and event.role is Role.CAUSE) for event in events):
                 return None
         if said := self._finish or next(filter(None, (stream.success for stream in self._streams)), None):
             ending, since = self._ending(said.file), said.line if self._finish else 0
-            return None if ending.troubled(since) or ending.under_way(said.line) else said.hit
-        proof = next(filter(None, (ending.proof for ending in self._last_words)), None)
-        return (
-            None
-            if not proof
-            or any(each.troubled() or each.under_way(0) for each in self._last_words if not each.proof)
-            else proof
-        )
+            last = self._signatures.has(Role.ACCOUNTING, said.hit) or not ending.moved_on(said.line)
+            return said.hit if last and not ending.troubled(since) else None
+        others = [ending for ending in self._last_words if not ending.proof]
+        if len(others) == len(self._last_words) or any(
+            each.troubled() or each.under_way(0) for each in others
+        ):
+            return None
+        return next(ending.proof for ending in self._last_words if ending.proof)
 
     def stalls(self) -> list[Event]:
         return [event for stream in self._streams for event in stream.stalls()]
