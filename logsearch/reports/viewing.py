@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -37,18 +37,26 @@ def _records(snapshot: Snapshot, places: Iterable[Place], filters: Filters, step
             yield _Record(found.lines[number], found, number)
 
 
+def _is_redrawn(record: _Record, following: _Record) -> bool:
+    """Neighbours of one shape are redraws if they share a line, or are bars and the first is not full."""
+    text, other = (each.found.texts[each.number][:1001] for each in (record, following))
+    if (pattern := _shape(text.translate(_ZEROS))) != _shape(other.translate(_ZEROS)):
+        return False
+    return record.line == following.line or (BAR in pattern and b"100%|" not in text)
+
+
 def _folded(records: Iterable[_Record], step: int, most: int | None) -> list[_Record]:
-    """Neighbours of one shape are redraws if they share a line, or are bars. `step` is -1 if they come backwards."""
-
-    def drawing(record: _Record) -> tuple[str, int | None]:
-        pattern = _shape(record.found.texts[record.number][:1001].translate(_ZEROS))
-        return pattern, None if BAR in pattern else record.line
-
+    """`step` is -1 if they come backwards."""
     kept: list[_Record] = []
-    for _, same in groupby(records, drawing):
-        if len(kept) == most:
+    last = None
+    for record in records:
+        if last and _is_redrawn(*(last, record)[::step]):
+            kept[-1] = (kept[-1] if step < 0 else record)._replace(redraws=kept[-1].redraws + 1)
+        elif len(kept) == most:
             break
-        kept.append(reduce(lambda a, b: (a if step < 0 else b)._replace(redraws=a.redraws + 1), same))
+        else:
+            kept.append(record)
+        last = record
     return kept[::step]
 
 

@@ -98,6 +98,13 @@ def test_view_folds_redraws_and_nothing_else(archive_of, sizes):
             archive.view(place)
 
 
+def test_view_keeps_each_finished_bar(archive_of):
+    epochs = ["\r".join(f"Epoch {epoch}: {bar(n)}" for n in (1, 50, 100)) for epoch in range(3)]
+    archive = archive_of({"a.log": "\n".join(epochs)})
+    for place in "a.log:1", "a.log:3":
+        assert archive.view(place)["text"].to_pylist() == [f"Epoch {epoch}: {bar(100)}" for epoch in range(3)]
+
+
 def test_view_opens_what_why_names(examples, cli):
     for row in examples.why(failed=True).to_pylist():
         rows = map(
