@@ -1,6 +1,7 @@
 """The `Archive` methods that read logs by place."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from logsearch.api.base import ArchiveBase, Names, as_list
 from logsearch.api.frames import Table, as_frame
@@ -24,7 +25,14 @@ def _table(rows: Iterable[Row], more: Columns, cudf: bool) -> Table:
 
 class Reading(ArchiveBase):
     def _view_rows(
-        self, place: str, before: int, after: int, rank: Numbers, run: Names, version: int | None
+        self,
+        place: str,
+        before: int,
+        after: int,
+        rank: Numbers,
+        run: Names,
+        version: int | None,
+        fields: bool,
     ) -> list[Row]:
         from logsearch.reports.viewing import view
 
@@ -35,7 +43,7 @@ class Reading(ArchiveBase):
             versions = select_versions(snapshot, name, as_list(run), version)
             if not (having := [file for file in versions if 1 <= line <= file.lines]):
                 raise LogsearchError(f"{versions[-1].path} has no line {line}; it has {versions[-1].lines:,}")
-            return view(snapshot, having[-1], line, before, after, Filters(rank=rank))
+            return view(snapshot, having[-1], line, before, after, Filters(rank=rank), fields)
 
     def view(
         self,
@@ -54,15 +62,15 @@ class Reading(ArchiveBase):
         Of a file that was overwritten, the default `version` is the last that has the line.
         """
         before, after = (context if each is None else each for each in (before, after))
-        rows = self._view_rows(place, before, after, rank, run, version)
+        rows = self._view_rows(place, before, after, rank, run, version, True)
         return _table(rows, {"context": bool, "redraws": int}, cudf)
 
-    def _tail_rows(self, run: Names, n: int | None, per_rank: bool) -> Iterator[Row]:
+    def _tail_rows(self, run: Names, n: int | None, per_rank: bool, fields: bool) -> Iterator[Row]:
         from logsearch.reports.tails import of_files, of_ranks
 
         if n is not None and n < 0:
             raise LogsearchError(f"the number of records cannot be negative: {n}")
-        read, usual = (of_ranks, 1) if per_rank else (of_files, 10)
+        read, usual = (partial(of_ranks), 1) if per_rank else (partial(of_files, fields=fields), 10)
         with self._snapshot() as snapshot:
             for each in select_runs(snapshot, as_list(run)):
                 yield from read(snapshot, each, usual if n is None else n)
@@ -71,4 +79,4 @@ class Reading(ArchiveBase):
         self, *, run: Names = None, n: int | None = None, per_rank: bool = False, cudf: bool = False
     ) -> Table:
         """The last `n` records of each file, 10 by default; or of each rank, 1 by default, with their `pattern`."""
-        return _table(self._tail_rows(run, n, per_rank), {"pattern": str} if per_rank else {}, cudf)
+        return _table(self._tail_rows(run, n, per_rank, True), {"pattern": str} if per_rank else {}, cudf)

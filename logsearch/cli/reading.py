@@ -54,7 +54,7 @@ def view(
     """
     for side in "before", "after":
         options[side] = next(each for each in (options[side], context, CONTEXT) if each is not None)
-    rows = archive._view_rows(place_, **options)
+    rows = archive._view_rows(place_, **options, fields=bool(output_format))
     if output_format:
         print_rows(rows, [*Hit._fields, "redraws"], output_format)
     elif rows:
@@ -100,7 +100,7 @@ def tail(
       logsearch tail --run llama -n 5
       logsearch tail --run llama --per-rank
     """
-    found, count = archive._tail_rows(run, n, per_rank), 0
+    found, count = archive._tail_rows(run, n, per_rank, bool(output_format)), 0
     if output_format:
         count = print_rows(found, [*Hit._fields[:-1], *["pattern"] * per_rank], output_format)
     for _, own in groupby(found, lambda row: row["run"]):

@@ -26,7 +26,7 @@ class _Record(NamedTuple):
     place: Place
 
 
-def of_files(snapshot: Snapshot, run: Run, count: int) -> Iterator[Row]:
+def of_files(snapshot: Snapshot, run: Run, count: int, fields: bool) -> Iterator[Row]:
     for file in snapshot.files(run):
         blocks: list[Found] = []
         wanted = count
@@ -36,7 +36,7 @@ def of_files(snapshot: Snapshot, run: Run, count: int) -> Iterator[Row]:
             found = read_block(place)
             blocks.append(found.part(max(len(found) - wanted, 0), len(found)))
             wanted -= len(found)
-        yield from (hit._asdict() for hit in as_hits(snapshot, filter(None, reversed(blocks)), True))
+        yield from (hit._asdict() for hit in as_hits(snapshot, filter(None, reversed(blocks)), fields))
 
 
 def _last_in(data: RunData, stretch: Stretch, count: int) -> Iterator[tuple[int, _Record]]:

@@ -60,7 +60,9 @@ def _folded(records: Iterable[_Record], step: int, most: int | None) -> list[_Re
     return kept[::step]
 
 
-def view(snapshot: Snapshot, file: File, line: int, before: int, after: int, filters: Filters) -> list[Row]:
+def view(
+    snapshot: Snapshot, file: File, line: int, before: int, after: int, filters: Filters, fields: bool
+) -> list[Row]:
     """`context` is false for the line's own records."""
     places = list(file_places(snapshot, file))
     firsts = [place.first_line for place in places]
@@ -72,7 +74,7 @@ def view(snapshot: Snapshot, file: File, line: int, before: int, after: int, fil
     rows: list[Row] = []
     for found, group in groupby(records, lambda record: record.found):
         shown = list(group)
-        hits = as_hits(snapshot, [found.pick(record.number for record in shown)], True)
+        hits = as_hits(snapshot, [found.pick(record.number for record in shown)], fields)
         rows += [
             {**hit._asdict(), "context": hit.line != line, "redraws": record.redraws}
             for hit, record in zip(hits, shown, strict=True)
