@@ -150,6 +150,7 @@ class Writing(ArchiveBase):
         self, run: Names, *, dry_run: bool = False, announce: Callable[[str], None] = _unheard
     ) -> list[str]:
         """Deletes these runs' text from the index for good, and returns their names. Sources stay."""
+        from logsearch.following.told import forget
         from logsearch.indexer.rewriting import remove
         from logsearch.indexer.schedule.runner import LocalRunner
         from logsearch.runs.facts.shelf import sweep
@@ -171,4 +172,5 @@ class Writing(ArchiveBase):
             )  # first too, so that a kill after the commit leaves none of their text
             remove(writer, runner, runs)
             sweep(writer.snapshot)
+            forget(self.path, (found.name for found in runs))
         return [found.name for found in runs]

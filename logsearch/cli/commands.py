@@ -8,6 +8,7 @@ COMMANDS = {
     "tail": "reading",
     "index": "indexing",
     "reindex": "indexing",
+    "follow": "follow",
     "verify": "maintenance",
     "rm": "maintenance",
     "doctor": "doctor",

@@ -104,12 +104,13 @@ def print_grouped(blocks: Iterable[Found], query: Query) -> bool:
     return last is not None
 
 
+def labelled(run: str, path: str, line: int, text: bytes, query: Query) -> str:
+    """For a terminal, where neighbours are of different files. It starts with enough of a place for `view`."""
+    inside = path.rfind("/" + run.rpartition("/")[2])
+    name = styled(path[(inside if inside >= 0 else path.rfind("/")) + 1 :], fg="magenta")
+    return f"{name}:{styled(str(line), fg='green')}: {_highlighted(text, query.spans(text))}\n"
+
+
 def timeline_lines(found: Found, query: Query) -> list[bytes]:
-    """For a terminal, where neighbours are of different files. Each starts with enough of a place for `view`."""
-    file = found.place.file
-    inside = file.path.rfind("/" + file.run.name.rpartition("/")[2])
-    name = styled(file.path[(inside if inside >= 0 else file.path.rfind("/")) + 1 :], fg="magenta")
-    return [
-        f"{name}:{styled(str(line), fg='green')}: {_highlighted(text, query.spans(text))}\n".encode()
-        for line, text in zip(found.lines, found.texts, strict=True)
-    ]
+    file, records = found.place.file, zip(found.lines, found.texts, strict=True)
+    return [labelled(file.run.name, file.path, line, text, query).encode() for line, text in records]

@@ -93,11 +93,16 @@ def _said(stretch: Stretch, hosts: Hosts, chosen: Column, *names: str) -> Iterat
         yield from distinct_rows(hosts(stretch)[rows], *(stretch[name][rows] for name in names))
 
 
-def processes(stretches: Iterable[tuple[int, Stretch]], hosts: Hosts) -> Processes:
-    """Each stretch comes with its file's place."""
-    largest: dict[_Process, _Membership] = {}
-    prefixes: dict[tuple[int, ...], None] = {}
-    for file, stretch in stretches:
+class Witnesses:
+    """Gathers what a run says of its processes. Hearing a record twice changes nothing."""
+
+    def __init__(self) -> None:
+        self._largest: dict[_Process, _Membership] = {}
+        self._prefixes: dict[tuple[int, ...], None] = {}
+
+    def hear(self, file: int, stretch: Stretch, hosts: Hosts) -> None:
+        """Takes a stretch with its file's place."""
+        largest, prefixes = self._largest, self._prefixes
         if stretch.has("group_size"):
             chosen = (stretch["group_size"] > 0) & (stretch["flags"] & SPLIT == 0)
             for host, pid, *member in _said(
@@ -110,6 +115,12 @@ def processes(stretches: Iterable[tuple[int, Stretch]], hosts: Hosts) -> Process
             chosen = (stretch["rank"] >= 0) | ((stretch["tee"] >= 0) & (stretch["host"] >= 0))
             found = _said(stretch, hosts, chosen, "pid", "task", "tee", "rank")
             prefixes.update(dict.fromkeys((file, *row) for row in found))
+
+    def processes(self) -> Processes:
+        return _processes(self._largest, self._prefixes)
+
+
+def _processes(largest: dict[_Process, _Membership], prefixes: dict[tuple[int, ...], None]) -> Processes:
     ranks, launched = _world_ranks(largest), defaultdict(list)
     for file, host, pid, task, tee, rank in prefixes:
         if rank >= 0 and host >= 0 and pid >= 0:

@@ -17,7 +17,7 @@ from logsearch.runs.arrow_columns import Column, text_column, to_arrow
 from logsearch.runs.facts.keeping import fact_of
 from logsearch.runs.facts.kinds import PROCESSES
 from logsearch.runs.formats import formats_of
-from logsearch.runs.ranks import Processes, Ranks, processes
+from logsearch.runs.ranks import Processes, Ranks, Witnesses
 from logsearch.runs.rows import time_at
 from logsearch.runs.steps import Steps
 from logsearch.runs.stretch import Extent, Stretch, extents
@@ -51,10 +51,11 @@ def _holding(parts: list[_Part], lines: range | None) -> list[_Part]:
 
 def processes_of(snapshot: Snapshot, run: Run) -> tuple[list[str], Processes]:
     """With the names of the hosts."""
-    data = RunData.of(snapshot, run)
-    stretches = ((place, each) for place, file in enumerate(data.files) for each in data.stretches(file))
-    found = processes(stretches, data.own_hosts)
-    return data.strings, found
+    data, witnesses = RunData.of(snapshot, run), Witnesses()
+    for place, file in enumerate(data.files):
+        for stretch in data.stretches(file):
+            witnesses.hear(place, stretch, data.own_hosts)
+    return data.strings, witnesses.processes()
 
 
 class RunData:

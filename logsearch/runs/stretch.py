@@ -25,9 +25,10 @@ class Extent(NamedTuple):
     first_line: int
 
 
-def extents(snapshot: Snapshot, file: File) -> Iterator[Extent]:
+def extents(snapshot: Snapshot, file: File, pieces: list[Piece] | None = None) -> Iterator[Extent]:
+    """Those of all the file's pieces, or of these."""
     number = 0
-    for piece in snapshot.pieces(file):
+    for piece in pieces or snapshot.pieces(file):
         segment = snapshot.segment(piece.segment)
         block, end = piece.first_block, piece.first_block + piece.blocks
         while block < end:

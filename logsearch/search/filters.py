@@ -60,7 +60,7 @@ _COMPARISONS = {
     "<": operator.lt,
 }
 _NAME_END = re.compile(r"/|\.[a-z]|\Z")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _CLOCK = re.compile(r"[\dW-]+(?:[T ](\d\d)(:?\d\d)?(:?\d\d)?(?:Z|[-+].+)?)?")
 _SPANS = (86400, 3600, 60, 1)  # by the parts of a clock time that are given
 _LEVEL_NAMES = {**{name: n for n, name in enumerate(LEVELS)}, "warn": 3, "fatal": 5}
@@ -113,7 +113,7 @@ def _microseconds(option: str, time: str | date) -> int:
     time = time if isinstance(time, datetime) else str(time)
     try:
         if isinstance(time, str) and (ago := re.fullmatch(r"([0-9]+)([smhdw])", time.strip())):
-            time = datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
+            time = datetime.now(UTC) - timedelta(seconds=int(ago[1]) * SECONDS[ago[2]])
         elif isinstance(time, str):
             text = time.strip().upper().replace("/", "-")
             time = datetime.fromisoformat(text)

@@ -22,15 +22,19 @@ def closest(wanted: Sequence[str], names: Iterable[str]) -> str:
     return f"; the closest: {', '.join(close)}" if close else ""
 
 
-def _named(snapshot: Snapshot, pattern: str) -> list[Run]:
+def runs_matching(snapshot: Snapshot, pattern: str) -> list[Run]:
     name = pattern.encode("utf-8", "replace").decode()
     rows = snapshot.runs_named(name)
     if not rows and re.search(r"[*?\[]", name):
         rows = [run for run in snapshot.runs() if fnmatch.fnmatchcase(run.name, name)]
-    rows = rows or snapshot.runs_named(name, partly=True)
-    if not rows:
+    return rows or snapshot.runs_named(name, partly=True)
+
+
+def _named(snapshot: Snapshot, pattern: str) -> list[Run]:
+    if not (rows := runs_matching(snapshot, pattern)):
         import difflib
 
+        name = pattern.encode("utf-8", "replace").decode()
         names = [run.name for run in snapshot.runs()]
         closest = [each for each in names if name.lower() in each.lower()][:3]
         closest = closest or difflib.get_close_matches(name, names[:20_000], 3, 0.3) or names[:3]

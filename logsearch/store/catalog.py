@@ -191,6 +191,10 @@ class Snapshot:
         query = f"SELECT id, name FROM runs WHERE {'instr(name, ?)' if partly else 'name = ?'}"
         return list(map(Run._make, self.db.execute(query, [name])))
 
+    def runs_with_ids(self, ids: Iterable[int]) -> list[Run]:
+        query = "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY name"
+        return list(map(Run._make, self.db.execute(query, [json.dumps(list(ids))])))
+
     def run_totals(self, runs: Sequence[Run] | None = None) -> list[tuple[str, int, int, int, int]]:
         """The name, files, lines, bytes and last change, in microseconds, of these runs or of all."""
         chosen = "" if runs is None else "WHERE r.id IN (SELECT value FROM json_each(?))"

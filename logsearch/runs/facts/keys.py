@@ -12,7 +12,7 @@ from logsearch.store.catalog import Run, Snapshot
 TEXT_KEY = 16  # bytes
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-_NO_RULES = ("api", "cli", "indexer", "web", "__pycache__")
+_NO_RULES = ("api", "cli", "following", "indexer", "web", "__pycache__")
 
 
 def _sources(folder: str) -> Iterator[str]:

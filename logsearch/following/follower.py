@@ -1,0 +1,201 @@
+"""One look at the followed logs: index what is new, search it, and raise the alerts that are due."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.following.alerts import alert_of, stall_of
+from logsearch.following.command import pass_on
+from logsearch.following.growth import Growth, growth_of, new_matches
+from logsearch.following.known_ranks import KnownRanks
+from logsearch.following.pulse import Pulse
+from logsearch.following.sources import Sources
+from logsearch.following.told import Told
+from logsearch.following.watch import Watch
+from logsearch.formats.files import format_files
+from logsearch.indexer.summary import Summary
+from logsearch.reports.kept import WHY
+from logsearch.reports.why.signatures import Signatures
+from logsearch.runs.finding import as_hits, filtered
+from logsearch.runs.request import Request
+from logsearch.runs.rows import Row, spelled
+from logsearch.runs.statements import Spoken
+from logsearch.search.names import runs_matching
+from logsearch.search.query import Query
+from logsearch.search.scan import Scan
+from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.stored_files import StoredFile, StoredFiles
+
+RECENT = 3600  # seconds; a run that has not changed for longer is history to a first follower
+
+
+class Wishes(NamedTuple):
+    request: Request
+    hits: bool
+    stall: float | None
+    on_fail: str | None
+    announce: Callable[[str], None]
+
+
+class _Followed:
+    def __init__(self, watch: Watch) -> None:
+        self.watch, self.pulse = watch, Pulse()
+        self.ranks = KnownRanks()
+
+
+class Follower:
+    """It starts from the logs as they are. `index` adds what is new in some paths to the index at `root`."""
+
+    def __init__(
+        self,
+        root: str,
+        sources: Sources,
+        index: Callable[[Sequence[str]], Summary],
+        wishes: Wishes,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._root, self._sources, self._index, self._wishes, self._clock = (
+            root,
+            sources,
+            index,
+            wishes,
+            clock,
+        )
+        self._sizes: dict[int, int] = {}  # of each file at the last look
+        self._old_lines: dict[int, int] = {}  # and its lines at the start
+        self._runs: dict[str, _Followed] = {}
+        self._troubles: set[str] = set()
+        changed = self._catch_up(first=True)
+        self._told = Told(root, sources.given, wishes.on_fail is not None)
+        self._signatures = Signatures(format_files(root))
+        self._outcomes = Query(self._signatures.queries).as_spoken()
+        now = clock()
+        since = min(now - RECENT - (wishes.stall or 0), self._told.last_look() or now)
+        with Snapshot(root) as snapshot:
+            for run, files in self._by_run(snapshot, changed):
+                self._sizes.update((file.id, file.size) for file in files)
+                self._old_lines.update((file.id, file.lines) for file in files)
+                if (latest := max(file.mtime for file in files)) >= since:
+                    self._start(snapshot, run, min(latest, now))
+        sources.settle()
+
+    def _complain(self, troubles: set[str]) -> None:
+        for trouble in sorted(troubles - self._troubles):
+            self._wishes.announce(f"logsearch: {trouble}; still following")
+        self._troubles = troubles
+
+    def _catch_up(self, first: bool = False) -> list[str]:
+        """Returns the sources that have changed. While none has, the index is left alone."""
+        paths = self._sources.paths()
+        if (changed := self._sources.changed(paths)) or first:
+            self._complain({f"{path}: {reason}" for path, reason in self._index(paths).problems})
+        return changed
+
+    def _by_run(self, snapshot: Snapshot, sources: list[str]) -> list[tuple[Run, list[StoredFile]]]:
+        stored, files = StoredFiles(snapshot.db), defaultdict(list)
+        for source in sources:
+            for file in stored.of_source(source):
+                files[file.run].append(file)
+        runs = snapshot.runs_with_ids(files)
+        if patterns := self._wishes.request.runs:
+            chosen = {run for pattern in patterns for run in runs_matching(snapshot, pattern)}
+            runs = [run for run in runs if run in chosen]
+        return [(run, files[run.id]) for run in runs]
+
+    def _start(self, snapshot: Snapshot, run: Run, changed: float) -> _Followed:
+        """Only a stall depends on the steps that came before."""
+        followed = self._runs[run.name] = _Followed(Watch(self._wishes.stall, changed))
+        for file in snapshot.files(run) if self._wishes.stall else ():
+            for stretch, rows in growth_of(snapshot, file, 0).rows(snapshot) if file.size else ():
+                followed.pulse.take(stretch, rows)
+        return followed
+
+    def _hits(
+        self, snapshot: Snapshot, scan: Scan, followed: _Followed, growths: list[Growth]
+    ) -> Iterator[Row]:
+        filters = self._wishes.request.filters
+        by_rank = "rank" in filters.ranges or "host" in filters.globs
+        with followed.ranks.in_use(snapshot, growths) if by_rank else contextlib.nullcontext():
+            chosen = [growth for growth in growths if filters.admits_file(growth.file.path)]
+            blocks = new_matches(scan, chosen) if chosen else iter(())
+            for hit in as_hits(
+                snapshot, filtered(snapshot, blocks, filters) if filters.need_fields else blocks, False
+            ):
+                yield {"event": "hit", "run": hit.run, "file": hit.file, "line": hit.line, "text": hit.text}
+
+    def _hear(
+        self, snapshot: Snapshot, scan: Scan, followed: _Followed, growths: list[Growth], now: float
+    ) -> None:
+        pulse, classify = followed.pulse, self._signatures.classify
+        moved = any([pulse.take(*rows) for growth in growths for rows in growth.rows(snapshot)])
+        said = (each for found in new_matches(scan, growths) for each in Spoken(snapshot, found).statements())
+        roles = {signature.role for signature in filter(None, map(classify, said))}
+        if followed.watch.hear(now, moved, pulse, roles):
+            self._told.outlive(growths[0].file.run.name)
+
+    def _news(self, snapshot: Snapshot, changed: list[str], now: float) -> Iterator[Row]:
+        request = self._wishes.request
+        wanted, outcomes = (
+            Scan(snapshot, request.query, request.filters),
+            Scan(snapshot, self._outcomes, None),
+        )
+        for run, stored in self._by_run(snapshot, changed):
+            sizes = {file.id: size for file in stored if (size := self._sizes.get(file.id, 0)) < file.size}
+            if growths := [
+                growth_of(snapshot, file, sizes[file.id]) for file in snapshot.files(run) if file.id in sizes
+            ]:
+                followed = self._runs.get(run.name) or self._start(snapshot, run, now)
+                if self._wishes.hits:
+                    yield from self._hits(snapshot, wanted, followed, growths)
+                self._hear(snapshot, outcomes, followed, growths, now)
+            self._sizes.update((file.id, file.size) for file in stored)
+
+    def _raise(self, alert: Row | None, kind: object, place: object) -> Iterator[Row]:
+        if alert and self._told.is_new(alert["run"], kind, place):
+            if self._wishes.on_fail is not None and alert["event"] != "finished":
+                pass_on(self._wishes.on_fail, alert, self._wishes.announce)
+            self._told.add(alert["run"], kind, place)
+            yield alert
+
+    def _judge(self, snapshot: Snapshot, run: Run, followed: _Followed, now: float) -> Iterator[Row]:
+        began, watch, pulse = self._clock(), followed.watch, followed.pulse
+        *earlier, last = WHY.rows(snapshot, [run])
+        files = snapshot.files(run)
+        old = {spelled(file.path): self._old_lines.get(file.id, 0) for file in files}
+        ended = [row for row in earlier if row["outcome"] == "failed" and row["line"] > old[row["file"]]]
+        stall = None
+        if last["outcome"] == "failed" or (last["outcome"] == "ok" and watch.may_have_finished(now)):
+            ended.append(last)
+        elif watch.stalled(now):
+            stall = stall_of(snapshot, run, last, pulse, now - watch.moved)
+        watch.judged(now, self._clock() - began, last["cause"] == "divergence")
+        for row in ended:
+            yield from self._raise(
+                alert_of(row), (row["outcome"], row["attempt"]), (row["line"], row["text"])
+            )
+        where = sorted(pulse.lines.items()) or sum(file.size for file in files)
+        yield from self._raise(stall, ("stall", where), None)
+
+    def look(self) -> Iterator[Row]:
+        """The new hits, and then the alerts."""
+        try:
+            changed = self._catch_up()
+        except DamagedIndexError:
+            raise
+        except (LogsearchError, OSError) as error:  # such as a log that is being rotated
+            self._complain({str(error)})
+            return
+        now = self._clock()
+        if changed or any(followed.watch.due(now) for followed in self._runs.values()):
+            with Snapshot(self._root) as snapshot:
+                yield from self._news(snapshot, changed, now)
+                for name in [name for name, followed in self._runs.items() if followed.watch.due(now)]:
+                    if runs := snapshot.runs_named(name):
+                        yield from self._judge(snapshot, runs[0], self._runs[name], now)
+                    else:
+                        del self._runs[name]
+            self._told.looked(now)
+        self._sources.settle()
