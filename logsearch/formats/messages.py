@@ -44,6 +44,7 @@ class Role(StrEnum):
     RECOVERY = auto()
     ABORT = auto()
     CULPRIT = auto()
+    WAIT = auto()
     WORK = auto()
     PROGRESS = auto()
     HYPERPARAMETER = auto()

@@ -78,7 +78,7 @@ OK = {
     "lsf's report, above the output": lsf("Successfully completed.", TRAINING),
     "a helper is ended": TRAINING + DONE + "job.sh: line 9: 812 Terminated              python serve.py\n",
     "a server is told to stop": SERVING + SHUTDOWN + traceback("KeyboardInterrupt: stop", entry="_bootstrap"),
-    "a server's engine goes last": SERVING + SHUTDOWN + traceback("asyncio.exceptions.CancelledError"),
+    "an import at the top, then results": traceback("ImportError: no") + CHATTER + SCORE,
 }  # fmt: skip
 
 UNKNOWN = {
@@ -100,6 +100,7 @@ UNKNOWN = {
     "a worker outlives the results": (
         CHATTER + SCORE + "Process Worker-1:\n" + traceback("EOFError", entry="_bootstrap")),
     "an evaluation breaks off": TRAINING + DONE + steps(1, 9, "Test "),
+    "a server's engine goes last": SERVING + SHUTDOWN + traceback("asyncio.exceptions.CancelledError"),
     "a thread dies": TRAINING + thread("OSError: slow"),
     "a port goes down, and training goes on": PORT + TRAINING,
     "an import at the top, then steps": traceback("ModuleNotFoundError: No module named 'fast'") + TRAINING,
@@ -137,6 +138,8 @@ FAILED = {
     "a script says done, and nothing ran": ("Error: no file data/a.bin\n" + DONE, "fatal_error", "no file"),
     "a program's own error": (TRAINING + "fit: error: the cache is damaged\nDone.\n", "fatal_error", "damaged"),
     "a program's own error, and its exit": ("Error: no file data/a.bin\n" + EXITED, "fatal_error", "no file"),
+    "no script, and then another's results": (
+        "python: can't open file 'fit.py'\nscoring\nreading\n" + SCORE, "usage_error", "can't open"),
     "the shell's errors": (
         "job.sh: line 3: cd: /w: No such file or directory\njob.sh: line 4: ./fit: Permission denied\n",
         "launch_error", "cd:"),

@@ -96,9 +96,7 @@ class Evidence:
         (repeats.first if repeats.count <= KEPT else repeats.last).append(event)
         if hit.rank is not None:
             repeats.ranks[hit.rank] = hit.line, event.gist
-        if signature.role is Role.TIMEOUT:
-            self.waits.add(hit)
-        elif signature.role in (Role.ECHO, Role.LINK) and signature.cause != "exit" and hit.rank is not None:
+        if signature.role in (Role.ECHO, Role.LINK) and signature.cause != "exit" and hit.rank is not None:
             self.waits.cut_off.add(hit.rank)
 
     def events(self, file: File) -> list[Event]:

@@ -1,10 +1,11 @@
 """The rows of `logsearch why`: one for each attempt."""
 
 from logsearch.formats.files import FormatFile
+from logsearch.formats.messages import Role
 from logsearch.reports.roster import Roster, machine
 from logsearch.reports.why.culprit import blamed, culprit
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import COUNTER, Signatures, ends_of
+from logsearch.reports.why.signatures import COUNTER, Signatures, ends_of, shortened
 from logsearch.reports.why.suspects import Suspects
 from logsearch.reports.why.verdict import Verdict
 from logsearch.runs.attempts import Attempt, attempts, last_time
@@ -53,6 +54,8 @@ class _Inquiry:
         for statement in find(self._snapshot, signatures.queries, run, lines, signatures.classify, COUNTER):
             if signature := signatures.classify(statement):
                 evidence.add(statement.place.file, statement, signature)
+                if signature.role is Role.TIMEOUT:
+                    evidence.waits.add(statement.rank, signatures.wait_in(shortened(statement)))
         return evidence
 
     def row(self, signatures: Signatures) -> Row:
@@ -65,7 +68,8 @@ class _Inquiry:
             row |= self._failure(signatures, cause, evidence)
         elif finish := verdict.proof():
             return row | {"outcome": "ok", **_place(finish)}
-        suspects = self._suspects.of(cause, evidence.waits, verdict.stalls())
+        stalls = [signatures.wait_in(stall.hit) for stall in verdict.stalls()]
+        suspects = self._suspects.of(cause, evidence.waits, stalls)
         hosts = {machine(host): host for rank in suspects if (host := self._roster.hosts.get(rank))}
         row |= {"blamed_hosts": sorted(hosts)} if hosts and cause else {}
         return row | {"suspects": suspects, "suspect_hosts": sorted(hosts.values())}

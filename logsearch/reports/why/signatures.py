@@ -61,7 +61,7 @@ class Signatures:
         self._outcomes, self._advice = messages(files, *OUTCOMES), messages(files, Role.ADVICE)
         self.recovery, self.aborts = messages(files, Role.RECOVERY), messages(files, Role.ABORT)
         self.culprits = messages(files, *OUTCOMES, Role.CULPRIT)
-        self.files = files
+        self.files, self._waits = files, messages(files, Role.WAIT)
         self._known: dict[str, Signature | None] = {}
         self._last_roles: dict[str, frozenset[Role]] = {}
         self._epilogues, self._last_words = messages(files, Role.EPILOGUE), messages(files, *LAST_WORDS)
@@ -118,6 +118,11 @@ class Signatures:
 
     def has(self, role: Role, statement: Statement) -> bool:
         return bool(messages(self.files, role).matching(statement.own, statement.message))
+
+    def wait_in(self, statement: Statement) -> dict[str, str]:
+        """What it says of who waits, where, and for whom."""
+        found = (found.groupdict() for _, found in reversed(self._waits.matching(statement.text)))
+        return {name: value for groups in found for name, value in groups.items() if value}
 
     def is_epilogue(self, statement: Statement) -> bool:
         return bool(self._epilogues.matching(statement.own[:_WORDS]))

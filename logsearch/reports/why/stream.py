@@ -25,11 +25,13 @@ _GRACE = 100  # lines from a signal to the shutdown that it began
 _NAN_STEPS = 3  # fewer NaN gradients than this are a loss scaler at work
 _RESCAN = 20_000  # lines
 
+_IMPORTS = ("ImportError", "ModuleNotFoundError")
 _UNCOMPILED = ("SyntaxError: ", "IndentationError: ")
 _NAN_LOSS = re.compile(r"(?i)loss\W{0,5}(?:tensor\()?(?:nan|inf)\b|nan iterations: +[1-9]")
+_WORD, _INDENTED = re.compile(r"\w"), re.compile(r"[\s│╭╰]")
 _WINDING_DOWN = re.compile(
-    r"(?i)^[\s│╭╰]|^frame |error|warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean"
-    r"|destroy|nccl|wandb|^\W*$|^(?:#\d|\[ ?\d+\] |\d+: )|0x[0-9a-f]{6}"
+    r"(?i)error|warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean|destroy|nccl|wandb"
+    r'|^\s*(?:frame |File "|#\d|\[ ?\d+\] |\d+: )|0x[0-9a-f]{6}'
 )
 
 
@@ -134,7 +136,20 @@ class Stream:
 
     @cached_property
     def events(self) -> list[Event]:
-        return [event for event in self._errors if event.role is not Role.CLUE]
+        return [self._if_optional(event) for event in self._errors if event.role is not Role.CLUE]
+
+    def _if_optional(self, event: Event) -> Event:
+        """A module that catches a failed import and prints it looks like a program that died of it, but goes on."""
+        if event.traceback and event.traceback.fate is Fate.UNCAUGHT and event.kind[1] in _IMPORTS:
+            if self._worked_past(event, self._lines.stop, _BUSY):
+                return event._replace(traceback=event.traceback._replace(fate=Fate.UNCLEAR))
+        return event
+
+    @property
+    def ends_untidily(self) -> bool:
+        """Whether an exception of the program's own came in its orderly shutdown."""
+        late = self._resolved([event for event in self._faults if event.line in self._shutdown])
+        return any(event.uncaught and event.signature is EXCEPTION for event in late)
 
     def clue(self, symptom: Event) -> Event | None:
         """A warning, or a thread's death, that nothing but the symptom came of."""
@@ -199,12 +214,18 @@ class Stream:
 
     def _worked_past(self, event: Event, until: int, enough: int) -> bool:
         """Whether the process that printed an error did ordinary work before a later line."""
-        speaker, busy, reported = event.hit.speaker, set(), 0
+        speaker, busy, reported, ordinary = event.hit.speaker, set(), 0, False
         for hit in read_lines(self._snapshot, self.file, event.line + 1, min(until - 1, event.line + QUIET)):
-            if hit.line > reported and hit.speaker == speaker and not _WINDING_DOWN.search(hit.message[:300]):
-                if self._signatures.is_epilogue(hit):
-                    reported = hit.line + _REPORT
-                    continue
+            if hit.line <= reported or hit.speaker != speaker or not _WORD.search(hit.message):
+                continue
+            if self._signatures.is_epilogue(hit):
+                reported = hit.line + _REPORT
+                continue
+            # An indented line goes on with the one above it.
+            ordinary = (ordinary or not _INDENTED.match(hit.message)) and not _WINDING_DOWN.search(
+                hit.message[:300]
+            )
+            if ordinary:
                 busy.add(hit.line)
                 if len(busy) >= enough:
                     return True
@@ -282,7 +303,10 @@ class Stream:
         if self._caught_like_others(event) and self._worked_past(event, self._lines.stop, _BUSY_TO_THE_END):
             return True
         if (proof := self.ending.proof) and proof.line > event.line:
-            if self._worked_past(event, proof.line + 1, _BUSY_TO_THE_END):
+            caught = (
+                event.signature is EXCEPTION
+            )  # the others end most programs, and a script may run the next
+            if self._worked_past(event, proof.line + 1, _BUSY_TO_THE_END if caught else _BUSY):
                 return True
         bare = event.signature is EXCEPTION and not event.traceback
         return event.role is Role.CAUSE and self._worked_past(

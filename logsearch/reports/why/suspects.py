@@ -87,12 +87,12 @@ class Suspects:
             return self._silent(waits.waiting | waits.cut_off)
         return set(self._stuck_in_init()) if role in (Role.STOP, Role.EXIT) else set()
 
-    def of(self, cause: Event | None, waits: Waits, stalls: list[Event]) -> list[int]:
+    def of(self, cause: Event | None, waits: Waits, stalls: list[dict[str, str]]) -> list[int]:
         role = cause.role if cause else Role.STOP  # a job that hangs often prints nothing until it is stopped
         if role is Role.TIMEOUT and waits.named:
             return sorted(waits.named)
         if role in (Role.STOP, Role.EXIT):
-            if named := {rank for stall in stalls for rank in named_ranks(stall.hit.text)}:
+            if named := {rank for stall in stalls for rank in named_ranks(stall)}:
                 return sorted(named)
         ranks = self._candidates(role, waits)
         return sorted(ranks - self._unlogged(ranks - waits.waiting)) if ranks else []

@@ -237,7 +237,9 @@ class Verdict:
             return self._finish.hit
         for stream in self._streams:
             events = chain(*self._standing(stream))
-            if any(event.fatal or (stream.finish and event.role is Role.CAUSE) for event in events):
+            if stream.ends_untidily or any(
+                event.fatal or (stream.finish and event.role is Role.CAUSE) for event in events
+            ):
                 return None
         if said := self._finish or next(filter(None, (stream.success for stream in self._streams)), None):
             ending, since = self._ending(said.file), said.line if self._finish else 0

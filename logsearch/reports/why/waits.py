@@ -1,29 +1,20 @@
 """What the complaints of an attempt's ranks say of who is waiting, and for whom."""
 
-import re
 from collections import Counter, defaultdict
 
-from logsearch.runs.statements import Statement
-
-_GROUP = re.compile(r"\[PG (?:ID )?(?P<id>\d+)(?: PG GUID (?P<guid>\w+))?")
-_RANK = re.compile(r"Rank (\d{1,7})\]|store based barrier on rank: (\d{1,7})")
-_WAITING = re.compile(r"SeqNum=(\d{1,18})|(?:at NCCL work|at work(?: sequence id)?): (\d{1,18})")
-_STATUS = re.compile(
-    r"(?i)last enqueued (?:NCCL )?work: (-?\d{1,20}), last completed (?:NCCL )?work: (-?\d{1,20})"
-)
-_NAMED = re.compile(
-    r"Ranks? ((?:\d{1,7}, )*\d{1,7}) failed to pass monitoredBarrier|\[missing ranks: ((?:\d{1,7}, )*\d{1,7})"
-)
-_NOT_WAITING = re.compile(r"dump signal|signal from another rank|watchdog got stuck|Heartbeat monitor")
 _DEFAULT_GROUP = "0"
 _MOST = 10**11  # collectives; a larger count is memory that was never set
 _CLOSE = 100
 
 
-def named_ranks(text: str) -> set[int]:
+def named_ranks(said: dict[str, str]) -> set[int]:
     """The ranks that a message itself says are missing."""
-    named = _NAMED.search(text)
-    return set(map(int, (named[1] or named[2]).split(","))) if named else set()
+    return {int(rank) for rank in said.get("missing", "").replace(",", " ").split() if rank.isdecimal()}
+
+
+def _number(said: dict[str, str], name: str) -> int | None:
+    text = said.get(name, "")
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 30 else None
 
 
 def laggards(counts: dict[int, int]) -> set[int]:
@@ -43,29 +34,27 @@ class Waits:
         self._members: dict[str, dict[int, int]] = defaultdict(dict)  # global ranks, by group and rank in it
         self._status: dict[str, dict[int, tuple[int, int]]] = defaultdict(dict)  # by group, then rank
 
-    def add(self, hit: Statement) -> None:
-        """Reads a message of a timeout."""
-        self.named |= named_ranks(hit.text)
-        found = _GROUP.search(hit.text)
-        group = (found["guid"] or found["id"]) if found else _DEFAULT_GROUP
-        rank = hit.rank
-        if stated := _RANK.search(hit.text):
-            within = int(stated[1] or stated[2])
+    def add(self, rank: int | None, said: dict[str, str]) -> None:
+        """Takes the groups that the `wait` messages find in a message of a timeout."""
+        self.named |= named_ranks(said)
+        group = said.get("guid") or said.get("group", _DEFAULT_GROUP)
+        if (within := _number(said, "member")) is not None:
             if group == _DEFAULT_GROUP:
                 rank = within if rank is None else rank  # there, a group rank is the global one
-            elif rank is not None and found and found["guid"]:
+            elif rank is not None and "guid" in said:
                 self._members[group][within] = rank
         if rank is None:
             return
-        status = _STATUS.search(hit.text)
-        if status and 0 <= int(status[2]) <= int(status[1]) < _MOST:
-            self._status[group].setdefault(rank, (int(status[1]), int(status[2])))
-        elif status:
-            self.unclear.add(rank)
-        if waiting := _WAITING.search(hit.text):
-            self._stuck_at.setdefault(rank, int(waiting[1] or waiting[2]))
+        enqueued, completed = _number(said, "enqueued"), _number(said, "completed")
+        if enqueued is not None and completed is not None:
+            if 0 <= completed <= enqueued < _MOST:
+                self._status[group].setdefault(rank, (enqueued, completed))
+            else:
+                self.unclear.add(rank)
+        if (collective := _number(said, "collective")) is not None:
+            self._stuck_at.setdefault(rank, collective)
         # A rank that was only told of the timeout, and has nothing in flight, is waiting for nobody.
-        if not _NOT_WAITING.search(hit.text) or (status and status[1] != status[2]):
+        if "told" not in said or enqueued != completed:
             self.waiting.add(rank)
 
     def gaps(self) -> set[int]:
