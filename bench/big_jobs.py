@@ -11,23 +11,24 @@ from bench.families import GPUS_PER_NODE, Job, launch, megatron
 SILENT_RANK = 5
 
 _NCCL_PID = re.compile(r"gpu\d+:(\d+):")
-_TRACEBACK = [
+TRACEBACK = [
     "Traceback (most recent call last):",
     '  File "/opt/train/main.py", line 88, in <module>',
     "    train(model, batches)",
     '  File "/opt/train/loop.py", line 212, in train',
     "    dist.all_reduce(loss)",
-    "torch.distributed.DistBackendError: NCCL communicator was aborted on rank {rank}.",
+    "torch.distributed.DistBackendError: [Rank {rank}] Watchdog caught collective operation timeout: "
+    "WorkNCCL(SeqNum=61, OpType=ALLREDUCE, Timeout(ms)=600000) ran for 600012 milliseconds before timing out.",
 ]
 
 
 def write_steps(folder: Path, steps: int, seed: int) -> None:
-    """One file, which ends in an exception."""
+    """One file, which ends in a timeout."""
     job = Job(f"{seed}/steps")
     with (folder / f"slurm-{job.id}.out").open("w") as file:
         file.writelines(launch(job))
         file.writelines(itertools.islice(megatron(job), steps + steps // 500))
-        file.writelines(f"[rank3]: {line.format(rank=3)}\n" for line in _TRACEBACK)
+        file.writelines(f"[rank3]: {line.format(rank=3)}\n" for line in TRACEBACK)
 
 
 def _hang(job: Job) -> Iterator[tuple[int, str]]:
@@ -37,15 +38,9 @@ def _hang(job: Job) -> Iterator[tuple[int, str]]:
     for step, _, loss in itertools.islice(job.steps(), 5):
         said = f"[{job.date()}] step {step}/900 | loss {loss:.4f}"
         yield from ((rank, f"[rank{rank}]: {said}\n") for rank in range(job.ranks))
-    job.now += 600
-    timeout = (
-        f"[E{job.date('%m%d %H:%M:%S').lstrip('0')}.000000001 ProcessGroupNCCL.cpp:632] [Rank {{rank}}] Watchdog "
-        "caught collective operation timeout: WorkNCCL(SeqNum=61, OpType=ALLREDUCE, Timeout(ms)=600000) "
-        "ran for 600012 milliseconds before timing out."
-    )
-    for line, rank in itertools.product([timeout, *(f" {line}" for line in _TRACEBACK)], range(job.ranks)):
+    for line, rank in itertools.product(TRACEBACK, range(job.ranks)):
         if rank != SILENT_RANK:
-            yield rank, f"[rank{rank}]:{line.format(rank=rank)}\n"
+            yield rank, f"[rank{rank}]: {line.format(rank=rank)}\n"
 
 
 def write_hang(folder: Path, ranks: int, apart: bool, seed: int) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Unpack
 
 from logsearch.api.base import ArchiveBase, Names, as_list, chosen_runs
-from logsearch.api.frames import Table, as_frame
+from logsearch.api.frames import Table, as_frame, frame_of
 from logsearch.api.searching import SearchOptions, make_request
 from logsearch.errors import LogsearchError
 
@@ -35,20 +35,51 @@ class Tables(ArchiveBase):
     # The methods named `_*_pieces` yield a result a part at a time, the first of which may be empty, so that
     # the command line can print while it reads.
 
-    def runs(self, *, run: Names = None, where: Names = None, cudf: bool = False) -> Table:
-        """A table of runs: run, files, lines, bytes, modified.
-
-        `where` has tests on settings and last metric values, such as "loss<0.5". All must hold.
-        """
-        from logsearch.runs.run_table import run_table
+    def _run_rows(
+        self,
+        run: Names = None,
+        where: Names = None,
+        columns: Names = None,
+        varying: bool = False,
+        sort: str | None = None,
+        reverse: bool = False,
+    ) -> tuple[list["Row"], list[str]]:
+        """With the names of the columns that were asked for."""
+        from logsearch.runs.run_table import run_rows
 
         with self._snapshot() as snapshot:
-            chosen = chosen_runs(snapshot, run) if run or where else None
+            tracking = columns or varying or sort or reverse
+            chosen = chosen_runs(snapshot, run) if run or where or tracking else None
             if where and chosen:
                 from logsearch.runs.run_filter import runs_where
 
                 chosen = runs_where(snapshot, chosen, as_list(where))
-            return as_frame(run_table(snapshot, chosen), cudf)
+            if not tracking:
+                return run_rows(snapshot, chosen), []
+            from logsearch.reports.tracker import column_names, tracked
+
+            return tracked(snapshot, chosen or [], column_names(as_list(columns)), varying, sort, reverse)
+
+    def runs(
+        self,
+        *,
+        run: Names = None,
+        where: Names = None,
+        columns: Names = None,
+        varying: bool = False,
+        sort: str | None = None,
+        reverse: bool = False,
+        cudf: bool = False,
+    ) -> Table:
+        """A table of runs: run, files, lines, bytes, modified.
+
+        `where` has tests on settings and last metric values, such as "loss<0.5". All must hold.
+        `columns` adds settings, last metric values, "outcome", "cause" or "duration", and `varying` the settings that
+        differ among the runs. `sort` names a column.
+        """
+        from logsearch.reports.tracker import typed
+
+        return frame_of(*typed(*self._run_rows(run, where, columns, varying, sort, reverse)), cudf)
 
     def records(self, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]) -> Table:
         """What `search` finds, as a table with a column for each field of `Hit` but `context`."""

@@ -86,7 +86,7 @@ def diff(archive: Archive, a: str, b: str, output_format: str | None, **parts: b
         note("no differences found")
     if output_format or not rows:
         return exit_unless(print_rows(rows, _FIELDS, output_format))
-    runs = {side: archive.runs(run=name).to_pylist()[0] for side, name in (("a", a), ("b", b))}
+    runs: dict[str, Row] = {side: archive._run_rows(name)[0][0] for side, name in (("a", a), ("b", b))}
     for side, run in runs.items():
         write(f"{side}: {styled(run['run'], bold=True)}\n")
     chosen = [part for part in _TITLES if parts[part]]

@@ -12,6 +12,7 @@ from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, list_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
 from logsearch.cli.suggesting import no_such_metric, no_such_setting
+from logsearch.runs.run_table import COLUMNS as RUN_COLUMNS
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -68,23 +69,33 @@ def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, 
     metavar="TEST",
     help="Runs with such a setting or last metric value: 'loss<0.5', 'dtype=bf16'. Repeatable.",
 )
+@click.option(
+    "--columns",
+    multiple=True,
+    metavar="NAME,...",
+    help="Show these settings, last metric values, or outcome, cause and duration. Names take globs.",
+)
+@click.option("--varying", is_flag=True, help="Show the settings that differ among the runs.")
+@click.option("--sort", metavar="NAME", help="Order by this column, with unknown values last.")
+@click.option("--reverse", is_flag=True, help="Reverse the order.")
 @format_options
-def runs(archive: Archive, run: tuple[str, ...], where: tuple[str, ...], output_format: str | None) -> None:
-    """List the runs.
+def runs(archive: Archive, output_format: str | None, **options: Any) -> None:
+    """List the runs, or compare their settings and results.
 
     \b
     Examples:
       logsearch runs
       logsearch runs --where 'learning_rate>=1e-4' --where 'loss<0.5'
+      logsearch runs --run 'sft-*' --varying --columns outcome --sort eval_loss
     """
-    table = archive.runs(run=run, where=where)
+    rows, chosen = archive._run_rows(**options)
     if output_format:
-        return exit_unless(print_rows(table_rows([table]), table.column_names, output_format))
-    rows = (
-        {**row, "size": size_text(row["bytes"]).rjust(8), "modified": f"{row['modified']:%Y-%m-%d %H:%M}"}
-        for row in table_rows([table])
-    )
-    exit_unless(print_rows(rows, ["run", "files", "lines", "size", "modified"], None))
+        return exit_unless(print_rows(rows, list(dict.fromkeys([*RUN_COLUMNS, *chosen])), output_format))
+    for row in rows:
+        row.setdefault("size", size_text(row["bytes"]).rjust(8))
+        row["modified"] = f"{row['modified']:%Y-%m-%d %H:%M}"
+    shown = dict.fromkeys(["run", *(chosen or ["files", "lines", "size", "modified"])])
+    exit_unless(print_rows(rows, list(shown), None))
 
 
 @click.command()

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, time
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -138,13 +138,24 @@ def _table_lines(rows: Iterable[Row], columns: Sequence[str]) -> Iterable[str]:
         yield line(_table_cell(row[name]) for name in columns)
 
 
+def _json_lines(rows: Iterable[Row], columns: Sequence[str], terminal: bool) -> Iterator[str]:
+    encoder = json.JSONEncoder(ensure_ascii=terminal, check_circular=False, allow_nan=False, default=_plain)
+    names = list(columns)
+    for row in rows:
+        row = row if type(row) is dict and list(row) == names else {name: row[name] for name in names}
+        try:
+            line = encoder.encode(row)
+        except (ValueError, TypeError):  # NaN, or a key that is no text
+            line = encoder.encode(_plain(row))
+        yield line
+
+
 def print_rows(rows: Iterable[Row], columns: Sequence[str], output_format: str | None) -> int:
     """Streams these columns of the rows as JSON Lines, CSV or an aligned table. Returns the row count."""
     terminal = sys.stdout.isatty()
     lines: Iterable[str]
     if output_format == "json":
-        encode = json.JSONEncoder(ensure_ascii=terminal).encode
-        lines = (encode({name: _plain(row[name]) for name in columns}) for row in rows)
+        lines = _json_lines(rows, columns, terminal)
     elif output_format == "csv":
         body = ([row[name] for name in columns] for row in rows)
         lines = (",".join([_csv_cell(cell, terminal) for cell in row]) for row in chain([columns], body))

@@ -64,7 +64,7 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
         note("no stages found")
     if output_format:
         return exit_unless(print_rows(found, list(STAGES.columns), output_format))
-    runs = {row["run"]: row for row in archive.runs(run=run).to_pylist()}
+    runs = {row["run"]: row for row in archive._run_rows(run)[0]}
     for place, (name, group) in enumerate(groupby(found, lambda row: row["run"])):
         rows: list[Row] = list(group)
         attempts = [list(own) for _, own in groupby(rows, lambda row: row["attempt"])]

@@ -23,7 +23,7 @@ from logsearch.store.catalog import Run, Snapshot
 
 _REPORTS = {"attempts": WHY, "ranks": RANKS, "communicators": NCCL}
 SCHEMAS = {
-    "runs": run_table.SCHEMA,
+    "runs": schema_of(run_table.COLUMNS),
     "records": record_table.SCHEMA,
     "metrics": points.SCHEMA,
     "config": settings.SCHEMA,
@@ -35,7 +35,7 @@ _ROW_GROUP = 64 << 20  # bytes
 
 def _tables(snapshot: Snapshot, runs: list[Run], name: str, needed: Set[str]) -> Iterable[pa.Table]:
     if name == "runs":
-        return [run_table.run_table(snapshot, runs)]
+        return [as_table(run_table.run_rows(snapshot, runs), run_table.COLUMNS)]
     if report := _REPORTS.get(name):
         rows = report.rows(snapshot, runs)
         return (as_table(some, report.columns) for some in iter(lambda: list(islice(rows, _BATCH)), []))

@@ -1,21 +1,15 @@
-"""The table of runs."""
+"""The rows of runs."""
 
-import pyarrow as pa
+from datetime import datetime
 
-from logsearch.runs.arrow_rows import table_of
+from logsearch.runs.rows import Columns, Row, time_at
 from logsearch.store.catalog import Run, Snapshot
 
-SCHEMA = pa.schema(
-    {
-        "run": pa.string(),
-        "files": pa.int64(),
-        "lines": pa.int64(),
-        "bytes": pa.int64(),
-        "modified": pa.timestamp("us", "UTC"),
-    }
-)
+COLUMNS: Columns = {"run": str, "files": int, "lines": int, "bytes": int, "modified": datetime}
 
 
-def run_table(snapshot: Snapshot, runs: list[Run] | None = None) -> pa.Table:
-    """A row for each of these runs, or for all, from the catalog alone."""
-    return table_of(snapshot.run_totals(runs), SCHEMA)
+def run_rows(snapshot: Snapshot, runs: list[Run] | None = None) -> list[Row]:
+    """One for each of these runs, or for all, from the catalog alone."""
+    return [
+        dict(zip(COLUMNS, (*row[:-1], time_at(row[-1])), strict=True)) for row in snapshot.run_totals(runs)
+    ]

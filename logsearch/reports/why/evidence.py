@@ -1,7 +1,7 @@
 """Keeps the records of one attempt that bear on its outcome, in bounded memory however often they repeat."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -82,6 +82,7 @@ class Repeats:
 class Evidence:
     def __init__(self) -> None:
         self.files: dict[File, dict[tuple[Signature, str], Repeats]] = {}
+        self.speakers: dict[File, set[str]] = defaultdict(set)
         self.waits = Waits()
 
     def add(self, file: File, hit: Statement, signature: Signature) -> None:
@@ -91,6 +92,7 @@ class Evidence:
         if kind not in kinds:
             kind = kind if len(kinds) < _KINDS else (kind[0], "")
             kinds.setdefault(kind, Repeats())
+        self.speakers[file].add(hit.speaker)
         repeats = kinds[kind]
         repeats.count += 1
         (repeats.first if repeats.count <= KEPT else repeats.last).append(event)

@@ -10,7 +10,7 @@ from logsearch.reports.why import progress
 from logsearch.reports.why.ending import Ending
 from logsearch.reports.why.evidence import KEPT, Event, Evidence
 from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures, shortened
-from logsearch.reports.why.tracebacks import Fate, Traceback, traceback_from, traceback_to
+from logsearch.reports.why.tracebacks import Fate, Traceback, Tracebacks
 from logsearch.runs.lines import read_lines
 from logsearch.store.catalog import File, Snapshot
 
@@ -42,6 +42,7 @@ class Stream:
         self._snapshot, self._signatures, self._evidence = snapshot, signatures, evidence
         self.file, self._lines = file, lines
         self.ending = Ending(snapshot, signatures, file, lines)
+        self._tracebacks = Tracebacks(snapshot, file, lines, len(evidence.speakers[file]))
         events = evidence.events(file)
         ends = [event for event in reversed(events) if event.role in FINISHES]
         self.finish = next((event for event in ends if event.role is not Role.SUCCESS), None)
@@ -119,8 +120,10 @@ class Stream:
         for event in events:
             if event.line in taken or event.role in (Role.DIVERGED, Role.STALL):
                 continue
-            follow = traceback_from if event.signature is TRACEBACK else traceback_to
-            traceback = follow(self._snapshot, self.file, event.hit, self._lines)
+            follow = (
+                self._tracebacks.beginning_at if event.signature is TRACEBACK else self._tracebacks.ending_at
+            )
+            traceback = follow(event.hit)
             if not traceback:
                 if event.signature is not TRACEBACK:
                     yield event

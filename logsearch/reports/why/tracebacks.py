@@ -1,21 +1,22 @@
 """Follows one process's Python traceback through the output of the others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
 from logsearch.reports.why.signatures import HEADER, RAISED, ends_of
-from logsearch.runs.lines import read_lines
+from logsearch.reports.why.voices import HOOK, Voices
 from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
-REACH = 20_000  # lines that a traceback may be spread over
-PATIENCE = 1000  # lines of others that may come between two of its lines
+_PATIENCE = 1000  # lines of others that may come between two of its lines,
+_EACH = 50  # or in a larger job, this many for each process that prints errors
+_REACH = 20  # times as many, over which a traceback may be spread
 _STRAYS = 12  # lines of the same speaker that may come within it; ranks without labels are one speaker
 _MESSAGE = 6  # lines after the final one that are taken for the rest of its message
 
-_HOOK = re.compile(r"\[rank\d+\]: (?=Traceback)")
 # rich draws its tracebacks in a box.
 _FRAME = re.compile(r'(?:File "(?P<path>[^"]*)", line \d+,|^│ \S*:\d+) in (?P<function>[\w<>]+)')
 _IMPORTED = re.compile(r"-packages/|__init__\.py$")  # a library's module is no program's first frame
@@ -48,10 +49,13 @@ class Fate(Enum):
     FATAL = auto()  # PyTorch's hook for uncaught exceptions printed it
 
 
+_Lines = list[tuple[Statement, str]]
+
+
 class Traceback(NamedTuple):
-    lines: list[tuple[Statement, str]]  # each record and its message, from the header to the last final line
-    finals: list[tuple[Statement, str]]  # one for each exception of a chain
-    rest: list[tuple[Statement, str]]  # what its process printed next
+    lines: _Lines  # each record and its message, from the header to the last final line
+    finals: _Lines  # one for each exception of a chain
+    rest: _Lines  # what its process printed next
     fate: Fate
 
     def text(self) -> list[str]:
@@ -62,31 +66,15 @@ class Traceback(NamedTuple):
         return [line.removeprefix(" ") if spare else line for line in lines]
 
 
-def _records(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[tuple[Statement, str, str]]:
-    """Each record with its speaker and message. A label stands only before the first record of a line."""
-    line, label = 0, ""
-    for hit in read_lines(snapshot, file, max(first, 1), last, silent=True) if first <= last else ():
-        speaker, message = hit.speaker, ends_of(hit.message)
-        if hit.line != line:
-            line, label = hit.line, speaker
-        yield hit, speaker or label, message
-
-
-def _header_speaker(speaker: str, message: str) -> str:
-    """Who printed a header, which may be glued to a progress bar."""
-    glued = _HOOK.search(message)
-    return speaker + glued[0].strip() if glued else speaker
-
-
 def _is_final(message: str, previous: str) -> bool:
     final = _FINAL.match(message.removeprefix(" "))
     return bool(final and (_LIKE_A_CLASS.search(final["name"]) or f"raise {final['name']}" in previous))
 
 
-def _fate(header: str, before: str, lines: list[tuple[Statement, str]]) -> Fate:
+def _fate(header: str, before: str, lines: _Lines) -> Fate:
     if _IGNORED.search(before) or _WARNED.search(header):
         return Fate.IGNORED
-    if _HOOK.search(header):
+    if HOOK.search(header):
         return Fate.FATAL
     # In a chain, the last traceback is the one that went furthest up.
     headers = (
@@ -111,21 +99,15 @@ def _lead(header: str) -> re.Pattern[str]:
     return re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", lead))) + " ?")
 
 
-def traceback_from(snapshot: Snapshot, file: File, header: Statement, lines: range) -> Traceback | None:
-    """The traceback that begins at a header, with the exceptions chained to it. None if it has no end."""
-    records = _records(snapshot, file, header.line, header.line)
-    speakers = (_header_speaker(who, text) for _, who, text in records if "Traceback (" in text)
-    speaker, lead = next(speakers, ""), _lead(header.message)
+def _followed(header: Statement, later: Iterable[Statement]) -> tuple[_Lines, _Lines, _Lines]:
+    """The `lines`, `finals` and `rest`, from what the header's process printed later."""
+    lead = _lead(header.message)
     own = [(header, "Traceback (most recent call last):")]
-    finals: list[tuple[Statement, str]] = []
-    rest: list[tuple[Statement, str]] = []
-    ended, strays, heard = False, 0, header.line
-    for hit, who, message in _records(snapshot, file, header.line + 1, min(header.line + REACH, lines[-1])):
-        if who != speaker or not message.strip():
-            if hit.line - heard > PATIENCE:
-                break
-            continue
-        heard = hit.line
+    finals: _Lines = []
+    rest: _Lines = []
+    ended, strays = False, 0
+    for hit in later:
+        message = ends_of(hit.message)
         if led := lead.match(message):
             message = message[led.end() :]
         if ended and (_CHAIN.search(message) or _PASSED_ON.search(message)):
@@ -143,21 +125,32 @@ def traceback_from(snapshot: Snapshot, file: File, header: Statement, lines: ran
             ended = not _REMOTE.search(message)
         elif (strays := strays + 1) > _STRAYS:
             break
-    if not finals:
-        return None
-    earlier = _records(snapshot, file, max(header.line - 3, lines[0]), header.line - 1)
-    before = "".join([message for _, who, message in earlier if who == speaker][-1:])
-    return Traceback(own, finals, rest, _fate(header.text, before, own))
+    return own, finals, rest
 
 
-def traceback_to(snapshot: Snapshot, file: File, final: Statement, lines: range) -> Traceback | None:
-    """The traceback that a record is a final line of, if it is."""
-    speaker, message = final.speaker, final.message
-    if not RAISED.match(message.strip()):
-        return None
-    earlier = _records(snapshot, file, max(final.line - PATIENCE, lines[0]), final.line - 1)
-    headers = [
-        hit for hit, who, text in earlier if "Traceback (" in text and _header_speaker(who, text) == speaker
-    ]
-    found = traceback_from(snapshot, file, headers[-1], lines) if headers else None
-    return found if found and any(hit.line == final.line for hit, _ in found.finals) else None
+class Tracebacks:
+    """Those in some lines of a file, to which a `crowd` of so many processes print errors."""
+
+    def __init__(self, snapshot: Snapshot, file: File, lines: range, crowd: int) -> None:
+        self._voices, self._patience = Voices(snapshot, file, lines), max(_PATIENCE, _EACH * crowd)
+
+    def beginning_at(self, header: Statement) -> Traceback | None:
+        """With the exceptions chained to it. None if it has no end."""
+        speaker = self._voices.of_header(header)
+        later = self._voices.after(speaker, header.line, self._patience, _REACH * self._patience)
+        own, finals, rest = _followed(header, later)
+        if not finals:
+            return None
+        before = next(self._voices.before(speaker, header.line, 3 * self._patience // _PATIENCE), None)
+        return Traceback(
+            own, finals, rest, _fate(header.text, ends_of(before.message) if before else "", own)
+        )
+
+    def ending_at(self, final: Statement) -> Traceback | None:
+        """The traceback that a record is a final line of, if it is."""
+        if not RAISED.match(final.message.strip()):
+            return None
+        earlier = islice(self._voices.before(final.speaker, final.line, self._patience), _PATIENCE)
+        header = next((hit for hit in earlier if "Traceback (" in ends_of(hit.message)), None)
+        found = header and self.beginning_at(header)
+        return found if found and any(hit.line == final.line for hit, _ in found.finals) else None

@@ -1,0 +1,153 @@
+"""The run table of an experiment tracker: a column for each chosen setting, last metric value or outcome."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from logsearch.errors import LogsearchError
+from logsearch.reports.kept import DURATION, WHY
+from logsearch.runs.facts.keeping import facts_of
+from logsearch.runs.last_values import last_values
+from logsearch.runs.rows import Columns, Row
+from logsearch.runs.run_table import COLUMNS, run_rows
+from logsearch.runs.settings.kept import as_number, as_text, identity, latest, settings_by_run
+from logsearch.store.catalog import Run, Snapshot
+
+_OF_THE_RUN: Columns = {"outcome": str, "cause": str, "duration": float}
+_OF_ONE_KIND = re.compile(r"(last|config)\((.+)\)")
+
+Values = dict[str, Any]
+"""By run, for those that have one."""
+
+
+def column_names(texts: Iterable[str]) -> list[str]:
+    names = [name.strip() for text in texts for name in text.split(",")]
+    if not all(names):
+        raise LogsearchError(
+            "--columns takes names with commas between them, such as learning_rate,loss,outcome"
+        )
+    return names
+
+
+class _Sources:
+    """Reads each kind of fact only if a column needs it."""
+
+    def __init__(self, snapshot: Snapshot, runs: list[Run]) -> None:
+        self._snapshot, self._runs = snapshot, runs
+        self._metrics: dict[str, dict[str, float]] = {}
+
+    @cached_property
+    def _settings(self) -> dict[str, Values]:
+        """A key with several values in its last attempt, as between ranks, has them as a list."""
+        found: dict[str, Values] = {}
+        for run, settings in settings_by_run(self._snapshot, self._runs):
+            for key, own in latest(settings).items():
+                found.setdefault(key, {})[run.name] = (
+                    [each.value for each in own] if own[1:] else own[0].value
+                )
+        return found
+
+    def _last(self, runs: list[Run]) -> list[tuple[str, dict[str, float]]]:
+        unread = [run for run in runs if run.name not in self._metrics]
+        self._metrics.update((run.name, last) for run, last in last_values(self._snapshot, unread))
+        return [(run.name, self._metrics[run.name]) for run in runs]
+
+    def varying(self) -> list[str]:
+        """The keys that all runs have come first. One that a run lacks differs too."""
+        differing = [
+            (len(values) < len(self._runs), key)
+            for key, values in self._settings.items()
+            if len(values) < len(self._runs) or len(set(map(identity, values.values()))) > 1
+        ]
+        taken = COLUMNS | _OF_THE_RUN
+        return [f"config({key})" if key in taken else key for _, key in sorted(differing)]
+
+    def expanded(self, name: str) -> list[str]:
+        """The columns that a glob stands for."""
+        kind, glob = found.groups() if (found := _OF_ONE_KIND.fullmatch(name)) else (None, name)
+        if not re.search(r"[*?[]", glob):
+            return [name]
+        known = set(self._settings if kind != "last" else ())
+        known.update(*(last for _, last in (self._last(self._runs) if kind != "config" else ())))
+        matching = [glob] if glob in known else sorted(each for each in known if fnmatchcase(each, glob))
+        return [f"{kind}({each})" if kind else each for each in matching] or [name]
+
+    def values(self, name: str, only_settings: bool = False) -> Values:
+        """A name is a setting where the run has one so named, else a metric."""
+        if name == "duration":
+            return {run.name: seconds for run, seconds in facts_of(self._snapshot, self._runs, DURATION)}
+        if name in _OF_THE_RUN:
+            return {
+                row["run"]: row[name] for row in WHY.rows(self._snapshot, self._runs)
+            }  # the last attempt's
+        kind, key = found.groups() if (found := _OF_ONE_KIND.fullmatch(name)) else (None, name)
+        values = dict(self._settings.get(key, {})) if kind != "last" else {}
+        if kind != "config" and not only_settings:
+            metric, lacking = "_".join(key.split()), [run for run in self._runs if run.name not in values]
+            values |= {run: last[metric] for run, last in self._last(lacking) if metric in last}
+        return values
+
+
+def _sorted(rows: list[Row], name: str, reverse: bool) -> list[Row]:
+    """Numbers go before text. Unknown values and NaN are last either way."""
+
+    def key(row: Row) -> tuple[bool, Any]:
+        value = row[name]
+        return (
+            (False, value) if name in COLUMNS or as_number(value) is not None else (True, as_text(value)[0])
+        )
+
+    known = [row for row in rows if row[name] is not None and row[name] == row[name]]
+    unknown = [row for row in rows if row[name] is None or row[name] != row[name]]
+    return sorted(known, key=key, reverse=reverse) + unknown
+
+
+def tracked(
+    snapshot: Snapshot, runs: list[Run], names: Sequence[str], varying: bool, sort: str | None, reverse: bool
+) -> tuple[list[Row], list[str]]:
+    """Rows with COLUMNS and those asked for, and the names of the latter. What is sorted by is one of them."""
+    sources, rows = _Sources(snapshot, runs), run_rows(snapshot, runs)
+    names, sort = (
+        ["bytes" if name == "size" else name for name in names],
+        "bytes" if sort == "size" else sort,
+    )
+    named = [each for name in names for each in sources.expanded(name)]
+    chosen = dict.fromkeys([*named, *(sources.varying() if varying else ())])
+    if sort and (chosen or sort not in COLUMNS):
+        chosen[sort] = None
+    for name in chosen:
+        if name not in COLUMNS:
+            values = sources.values(name, only_settings=name not in (*named, sort))
+            if rows and not values:
+                warnings.warn(f"no run has a setting or metric named {name}", stacklevel=1)
+            for row in rows:
+                row[name] = values.get(row["run"])
+    return _sorted(rows, sort or "run", reverse), list(chosen)
+
+
+def _type_of(values: list[Any]) -> type | None:
+    """None unless one type of Arrow holds them all."""
+    kinds = set(map(type, values))
+    if int in kinds and any(
+        type(value) is int and abs(value) >= 1 << (53 if float in kinds else 63) for value in values
+    ):
+        return None
+    return next(
+        (kind for kind in (str, bool, int) if kinds <= {kind}), float if kinds <= {int, float} else None
+    )
+
+
+def typed(rows: list[Row], names: Sequence[str]) -> tuple[list[Row], Columns]:
+    """For a table. In a column of lists or of mixed types, each value becomes text, as in the table of settings."""
+    columns = dict(COLUMNS)
+    for name in names:
+        kind = (COLUMNS | _OF_THE_RUN).get(name) or _type_of(
+            [row[name] for row in rows if row[name] is not None]
+        )
+        columns[name] = kind or str
+        for row in () if kind else rows:
+            row[name] = as_text(row[name])[0]
+    return rows, columns
