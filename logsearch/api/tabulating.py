@@ -90,7 +90,7 @@ class Tables(ArchiveBase):
             return _joined([_empty(SCHEMA), *match_tables(snapshot, blocks)], cudf)
 
     def _metric_pieces(
-        self, names: Names, run: Names, rank: "Numbers", step: "Numbers"
+        self, names: Names, run: Names, rank: "Numbers", step: "Numbers", without: tuple[str, ...] = ()
     ) -> Iterator["pa.Table"]:
         from logsearch.runs import points, series
         from logsearch.search.filters import Filters
@@ -100,7 +100,7 @@ class Tables(ArchiveBase):
             runs = chosen_runs(snapshot, run)
             yield _empty(points.SCHEMA if names else series.SUMMARY)
             if names:
-                yield from series.point_tables(snapshot, runs, as_list(names), filters)
+                yield from series.point_tables(snapshot, runs, as_list(names), filters, without)
             else:
                 yield from series.summary_tables(snapshot, runs, filters)
 
@@ -113,7 +113,7 @@ class Tables(ArchiveBase):
         step: "Numbers" = None,
         cudf: bool = False,
     ) -> Table:
-        """A table of the points of these metrics: run, name, value, unit, step, rank, file, line, time.
+        """A table of the points of these metrics: run, name, value, unit, step, rank, file, line, time, attempt.
 
         Names take globs. With none, a row for each series: run, name, count, first, last, min, max, unit.
         """
@@ -194,7 +194,9 @@ class Tables(ArchiveBase):
 
         if not names:
             raise LogsearchError("name a metric to plot; `logsearch metrics` lists them")
-        found = panels(self._metric_pieces(names, run, rank, step), smooth, log)
+        found = panels(
+            self._metric_pieces(names, run, rank, step, ("file", "line", "time", "attempt")), smooth, log
+        )
         if not found:
             return None
         if output is None:

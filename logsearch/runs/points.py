@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from logsearch.metric_names import BAR_RATE, Kind, Series, is_measured, series_of
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
+from logsearch.runs.attempts import attempts_at
 from logsearch.runs.headers import headers_in, under_their_header
 from logsearch.runs.run_data import RunData
 from logsearch.runs.steps import bars_of
@@ -33,6 +34,7 @@ SCHEMA = pa.schema(
         ("file", pa.string()),
         ("line", pa.int64()),
         ("time", pa.timestamp("us", "UTC")),
+        ("attempt", pa.int64()),
     ]
 )
 
@@ -165,22 +167,26 @@ def points_of(data: RunData, stretch: Stretch, names: list[str]) -> Points:
     return _only(found, _named(found, lambda name: _wanted(name, names)))
 
 
-def points(data: RunData, names: list[str]) -> pa.Table:
-    """The run's points in file and line order."""
+def _column(data: RunData, stretch: Stretch, found: Points, name: str) -> pa.Array:
+    match name:
+        case "run" | "file":
+            same = np.zeros(len(found.records), np.int64)
+            return text_column([data.run.name if name == "run" else stretch.file.path], same)
+        case "name" | "unit":
+            return text_column([getattr(each, name) for each in found.series], found.which)
+        case "value":
+            return to_arrow(found.values)
+        case "attempt":
+            return to_arrow(attempts_at(data.snapshot, stretch.file, stretch.lines[found.records]))
+    return data.arrow(stretch, name, found.records)
+
+
+def points(data: RunData, names: list[str], schema: pa.Schema = SCHEMA) -> pa.Table:
+    """The run's points in file and line order, with these of SCHEMA's columns."""
     batches = []
     for stretch in data.stretches():
         found = points_of(data, stretch, names)
         if len(found.records):
-            same = np.zeros(len(found.records), np.int64)
-            columns = {
-                "run": text_column([data.run.name], same),
-                "name": text_column([each.name for each in found.series], found.which),
-                "value": to_arrow(found.values),
-                "unit": text_column([each.unit for each in found.series], found.which),
-                "file": text_column([stretch.file.path], same),
-            }
-            arrays = [
-                columns[n] if n in columns else data.arrow(stretch, n, found.records) for n in SCHEMA.names
-            ]
-            batches.append(pa.RecordBatch.from_arrays(arrays, schema=SCHEMA))
-    return pa.Table.from_batches(batches, SCHEMA)
+            arrays = [_column(data, stretch, found, name) for name in schema.names]
+            batches.append(pa.RecordBatch.from_arrays(arrays, schema=schema))
+    return pa.Table.from_batches(batches, schema)

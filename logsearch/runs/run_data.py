@@ -27,7 +27,7 @@ from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Run, Snapshot
 
 FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("context")]
-_TEXT_FIELDS = ("level", "host", "transport")
+_TEXT_FIELDS = ("level", "host", "own_host", "transport")
 _MOST_RANKS = 1 << 20
 _OPEN = 6  # stretches whose fields are kept
 _FIRST_LINE = attrgetter("first_line")

@@ -1,6 +1,6 @@
 """Metrics as series: the chosen points of each run, and a summary of each name."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from logsearch.runs.arrow_columns import Column, to_arrow
 from logsearch.runs.arrow_rows import numbers_of, table_of
 from logsearch.runs.facts.keeping import facts_of
 from logsearch.runs.facts.kinds import SERIES
-from logsearch.runs.points import Points, points, points_of
+from logsearch.runs.points import SCHEMA, Points, points, points_of
 from logsearch.runs.run_data import RunData
 from logsearch.runs.stretch import Stretch
 from logsearch.search.filters import Filters
@@ -43,11 +43,12 @@ def _within(values: Column, ranges: list[tuple[int, int]]) -> Column:
 
 
 def point_tables(
-    snapshot: Snapshot, runs: list[Run], names: list[str], filters: Filters
+    snapshot: Snapshot, runs: list[Run], names: list[str], filters: Filters, without: Container[str] = ()
 ) -> Iterator[pa.Table]:
-    """A table for each run that has any such points."""
+    """A table for each run that has any such points, less the columns that the caller can do `without`."""
+    schema = pa.schema(field for field in SCHEMA if field.name not in without)
     for run in runs:
-        table = points(RunData.of(snapshot, run), names)
+        table = points(RunData.of(snapshot, run), names, schema)
         for field, ranges in filters.ranges.items():
             if table.num_rows:
                 table = table.take(to_arrow(np.flatnonzero(_within(numbers_of(table[field]), ranges))))

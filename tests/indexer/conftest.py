@@ -65,7 +65,7 @@ class Site:
         with self.archive._snapshot() as snapshot:
             named = {*snapshot.segment_names(), Path(snapshot.catalog_path).name}
         names = {path.name for path in [*root.iterdir(), *root.glob("segments/*")]}
-        return names - named - {"index.json", "writer.lock", "segments"}
+        return names - named - {"index.json", "writer.lock", "segments", "facts"}
 
     def holds(self, text):
         """Whether any block has this text, even one that no file uses."""

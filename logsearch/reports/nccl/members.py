@@ -7,6 +7,7 @@ later, as they are by default from NCCL 2.22, go to the process's newest communi
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from logsearch.runs.statements import Statement
@@ -22,7 +23,8 @@ QUERIES = (
 )
 
 _NUMBER = r"\d{1,9}"
-_PREFIX = re.compile(rf"(?<![\w.-])([\w.-]{{1,255}}):({_NUMBER}):({_NUMBER}) \[({_NUMBER})\] NCCL INFO ")
+_INFO = " NCCL INFO "
+_GLUED = re.compile(rf"(?<![\w.-])([\w.-]{{1,255}}):({_NUMBER}):({_NUMBER}) \[({_NUMBER})\]{_INFO}")
 _VERSION = re.compile(r"[NR]CCL version:? ?:? ?(\d+\.\d+[\w.+-]*)")
 _INIT = re.compile(
     rf"comm (?P<pointer>0x[0-9a-f]+) rank (?P<rank>{_NUMBER}) nranks (?P<size>\d{{1,7}}) cudaDev (?P<device>{_NUMBER})"
@@ -101,6 +103,7 @@ class Member:
         return writer == self.rank and max(link.source, link.target) < self.size
 
 
+@lru_cache(1 << 14)
 def _fact(message: str) -> tuple[Fact, str | None] | None:
     """What a line says, and the communicator's pointer where it has one, as RCCL's links do."""
     if found := _LINK.match(message):
@@ -162,13 +165,19 @@ class Members:
         self._all: list[Member] = []
 
     def add(self, hit: Statement) -> None:
-        # Two processes' lines may be glued together.
-        before, *parts = _PREFIX.split(hit.own) if len(hit.text) < 1 << 20 else [""]
-        if version := _VERSION.search(before):
+        before, marked, rest = hit.own.partition(_INFO)
+        if "CCL version" in before and (version := _VERSION.search(before)):
             self.versions.setdefault(None, version[1])
-        for at in range(0, len(parts), 5):
-            host, pid, thread, device, message = parts[at : at + 5]
-            self._read(hit, host, int(pid), int(thread), int(device), message)
+        if not marked or len(hit.text) >= 1 << 20:
+            return
+        (pid, device), thread = hit.says("pid", "device"), before.rpartition(" [")[0].rpartition(":")[2]
+        if _INFO in rest or " NCCL " in before or device < 0:
+            # Several lines are glued together, and the stored parse tells only who wrote the first.
+            parts = _GLUED.split(hit.own)
+            for host, *numbers, message in (parts[at : at + 5] for at in range(1, len(parts), 5)):
+                self._read(hit, host, int(numbers[0]), int(numbers[1]), int(numbers[2]), message)
+        elif thread.isdecimal() and len(thread) < 10 and pid >= 0 and (host := hit.field("own_host")):
+            self._read(hit, host, pid, int(thread), device, rest)
 
     def _read(self, hit: Statement, host: str, pid: int, thread: int, device: int, message: str) -> None:
         if told := _fact(message):

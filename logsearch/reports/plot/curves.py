@@ -164,7 +164,7 @@ def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:
         which = numbers_of(pa.chunked_array([names.indices]))
         for number, name in enumerate(names.dictionary.to_pylist()):
             chosen = np.flatnonzero(which == number)
-            rows = table.take(to_arrow(chosen))
+            rows = table.take(to_arrow(chosen)) if len(chosen) < len(table) else table
             step, value, rank = (numbers_of(rows[column]) for column in ("step", "value", "rank"))
             by_name[name].append(_Series(rows["run"][0].as_py(), step, value, rank, chosen))
             units[name].update(rows["unit"].unique().to_pylist())

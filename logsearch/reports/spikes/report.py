@@ -118,7 +118,7 @@ def spike_tables(
     """A table for each run that has such metrics. Steps outside the filter still tell what is usual."""
     ranks = copy(filters)
     ranks.ranges = {name: ranges for name, ranges in filters.ranges.items() if name != "step"}
-    for points in point_tables(snapshot, runs, names or WATCHED, ranks):
+    for points in point_tables(snapshot, runs, names or WATCHED, ranks, without=("unit", "time", "attempt")):
         table = spikes_in(points, bool(names))
         if "step" in filters.ranges:
             inside = [filters.admits("step", step) for step in numbers_of(table["step"]).tolist()]

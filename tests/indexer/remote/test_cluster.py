@@ -11,6 +11,7 @@ import pytest
 
 import logsearch
 from logsearch import Archive, LogsearchError
+from logsearch.runs.facts.kinds import Fact
 
 ROOT = Path(logsearch.__file__).parent.parent
 
@@ -209,3 +210,10 @@ def test_what_is_no_scheduler(site, deaf, scheduler):
 def test_a_pipe_is_refused(site, deaf):
     with pytest.raises(LogsearchError, match="workers cannot read a pipe"):
         site.archive.index("-", scheduler=deaf)
+
+
+def test_workers_work_out_the_facts(logs, cluster, index_of, monkeypatch):
+    expected = index_of(logs.logs).why()
+    monkeypatch.setattr(Fact, "work_out", lambda *_: pytest.fail("a fact was worked out here"))
+    logs.index(scheduler=cluster.client, facts=True)
+    assert logs.archive.why() == expected

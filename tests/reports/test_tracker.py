@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+from logsearch import LogsearchError
+from tests.reports.logs import DONE, OOM, traceback
+
+LOGS = {
+    "a.log": "Namespace(lr=0.1, dtype='bf16', files=3, mixed=1, seed=7)\n"
+    f"2025-03-01 10:00:00 step: 1 loss: 2.0\n2025-03-01 10:01:30 step: 2 loss: 1.5\n{DONE}",
+    "b.log": f"Namespace(lr=1, dtype='bf16', files=4, mixed='x', seed=7)\nstep: 1 loss: 0.5 lr: 0.9\n{traceback(OOM)}",
+    "c.log": "Namespace(lr=0.01, dtype='bf16', files=3, mixed=[1, 2])\n",
+}
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory, index_of):
+    folder = tmp_path_factory.mktemp("logs")
+    for name, text in LOGS.items():
+        (folder / name).write_text(text)
+    return index_of(folder)
+
+
+def added(table):
+    return table.drop_columns(["run", "files", "lines", "bytes", "modified"]).to_pydict()
+
+
+def test_columns_are_settings_last_values_and_outcomes(archive):
+    assert added(archive.runs(columns=["lr,last(lr)", "loss", "outcome,cause,duration", "d?ype,mixed"])) == {
+        "lr": [0.1, 1.0, 0.01],
+        "last(lr)": [None, 0.9, None],
+        "loss": [1.5, 0.5, None],
+        "outcome": ["ok", "failed", "unknown"],
+        "cause": [None, "cuda_oom", None],
+        "duration": [90, None, None],
+        "dtype": ["bf16"] * 3,
+        "mixed": ["1", "x", "[1, 2]"],
+    }
+
+
+def test_varying_goes_by_the_chosen_runs(archive):
+    assert list(added(archive.runs(varying=True))) == ["config(files)", "lr", "mixed", "seed"]
+    assert list(added(archive.runs(varying=True, where="lr<1"))) == ["lr", "mixed", "seed"]
+    assert not added(archive.runs(varying=True, run="a"))
+
+
+@pytest.mark.parametrize(
+    ("sort", "reverse", "order"),
+    [("lr", False, "cab"), ("loss", False, "bac"), ("loss", True, "abc"), ("mixed", False, "acb")]
+    + [("size", True, "bac"), (None, True, "cba")],
+)
+def test_unknown_values_sort_last(archive, sort, reverse, order):
+    assert "".join(archive.runs(sort=sort, reverse=reverse)["run"].to_pylist()) == order
+
+
+def test_json_has_each_value_in_its_own_type(archive, cli):
+    done = cli(archive, "runs", "--columns", "mixed,absent", "--json")
+    assert [json.loads(line)["mixed"] for line in done.stdout.splitlines()] == [1, "x", [1, 2]]
+    assert "no run has a setting or metric named absent" in done.stderr
+    with pytest.raises(LogsearchError, match="commas"):
+        archive.runs(columns="lr,,loss")
