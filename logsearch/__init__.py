@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.store.losses import Loss
 
 if TYPE_CHECKING:
     from logsearch.api.extraction import Extraction, extract
+    from logsearch.indexer.repairing import Repair
     from logsearch.indexer.summary import Summary
     from logsearch.search.hits import Hit
     from logsearch.store.verifying import Damage
@@ -19,6 +21,8 @@ __all__ = [
     "Extraction",
     "Hit",
     "LogsearchError",
+    "Loss",
+    "Repair",
     "Summary",
     "extract",
 ]
@@ -29,6 +33,7 @@ _HOMES = {
     "Damage": "store.verifying",
     "Extraction": "api.extraction",
     "Hit": "search.hits",
+    "Repair": "indexer.repairing",
     "Summary": "indexer.summary",
     "extract": "api.extraction",
 }

@@ -9,5 +9,9 @@ class DamagedIndexError(LogsearchError):
     """A part of the index is missing or fails its checksum."""
 
 
+class DamagedTextError(DamagedIndexError):
+    """That part is stored text, which only its source can replace."""
+
+
 class SourceError(LogsearchError):
     """An input could not be read to its end. What came before the fault is good."""

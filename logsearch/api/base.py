@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from logsearch.search.names import select_runs
 from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.losses import Loss, refuse
 
 Names = str | Sequence[str] | None
 """One name or glob, or several."""
@@ -31,9 +32,13 @@ def _nearest_index() -> str:
 
 class ArchiveBase:
     def __init__(
-        self, path: str | os.PathLike[str] | None = None, progress: Callable[[int, int], None] | None = None
+        self,
+        path: str | os.PathLike[str] | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        on_loss: Callable[[Sequence[Loss]], None] = refuse,
     ) -> None:
-        self._progress = progress
+        """A call that meets damaged text raises at its end. With `on_loss` it gives all the rest, and tells that."""
+        self._progress, self._on_loss = progress, on_loss
         path = path or os.environ.get("LOGSEARCH_INDEX") or _nearest_index()
         self.path = os.path.abspath(os.path.expanduser(path))  # a shell leaves the ~ of --index=~/logs
 
@@ -41,6 +46,6 @@ class ArchiveBase:
         return f"Archive({self.path!r})"
 
     def _snapshot(self) -> Snapshot:
-        snapshot = Snapshot(self.path)
+        snapshot = Snapshot(self.path, self._on_loss)
         snapshot.cache["progress"] = self._progress
         return snapshot

@@ -13,7 +13,6 @@ from logsearch.search.filters import FilterOptions, Filters
 from logsearch.search.hits import Hit
 from logsearch.search.names import select_versions
 from logsearch.search.query import Mode, Query
-from logsearch.search.reading import file_places
 
 
 class SearchOptions(FilterOptions, total=False):
@@ -130,11 +129,12 @@ class Searching(ArchiveBase):
         is the last.
         """
 
+        from logsearch.store.versions import text_of
+
         def blocks() -> Iterator[Any]:
             with self._snapshot() as snapshot:
                 versions = select_versions(snapshot, file, as_list(run), version)
                 yield
-                for place in file_places(snapshot, versions[-1]):
-                    yield place.segment.text(place.block)
+                yield from text_of(snapshot, versions[-1].id)
 
         return _started(blocks())

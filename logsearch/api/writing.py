@@ -8,17 +8,29 @@ from typing import TYPE_CHECKING
 
 from logsearch.api.base import ArchiveBase, Names, as_list, chosen_runs
 from logsearch.errors import LogsearchError
+from logsearch.store.catalog import Snapshot
+from logsearch.store.losses import refuse
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from logsearch.formats.checking import Paths
+    from logsearch.indexer.repairing import Repair
     from logsearch.indexer.summary import Summary
     from logsearch.store.verifying import Damage
 
 
 def _unheard(message: str) -> None:
     pass
+
+
+def _own_files(extractors: str | os.PathLike[str] | None, formats: "Paths") -> dict[str, bytes]:
+    """Each one's checked content, by its path in the index."""
+    from logsearch.formats import checking, files
+    from logsearch.indexer.build.extractors.file import KEPT, checked_text
+
+    own = {} if (text := checked_text(extractors)) is None else {KEPT: text}
+    return own | {f"{files.KEPT}/{file.name}.toml": file.data for file in checking.checked(formats)}
 
 
 class Writing(ArchiveBase):
@@ -58,36 +70,41 @@ class Writing(ArchiveBase):
         run: str | None = None,
         run_pattern: str | None = None,
         exclude: Names = None,
+        checksum: bool = False,
+        redact: bool = False,
         announce: Callable[[str], None] = _unheard,
         progress: Callable[[int, int], None] | None = None,
     ) -> "Summary":
         """Adds what is new in these files, folders and URLs, or "-" for stdin, and creates the index if need be.
 
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
+        `checksum` compares all of every source with what is stored. `redact` masks credentials before they are
+        stored, in this call and all later ones.
         """
-        from logsearch.formats import checking
-        from logsearch.indexer.build.extractors.file import checked_text, keep
-        from logsearch.indexer.indexing import Indexing
+        from logsearch.indexer.indexing import Indexing, start_redacting
         from logsearch.indexer.placing import Choice
         from logsearch.indexer.schedule.choosing import new_runner
         from logsearch.indexer.sources.listing import is_pipe, require_any
         from logsearch.indexer.sources.source import Excludes
         from logsearch.indexer.sources.urls import checked
-        from logsearch.store.kept_formats import keep_formats
+        from logsearch.store.kept_files import keep
         from logsearch.store.writer import open_writer
 
         names, choice = [checked(os.fsdecode(path)) for path in paths], Choice(run, run_pattern)
         require_any(names)
         if scheduler is not None and any(map(is_pipe, names)):
             raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
-        own, own_formats = checked_text(extractors), checking.checked(formats)
+        own = _own_files(extractors, formats)
         with (
             contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce, create=True) as writer,
         ):
-            keep(self.path, own)
-            keep_formats(self.path, own_formats)
-            summary = Indexing(writer, runner, choice, Excludes(as_list(exclude))).run(names)
+            keep(writer, own)
+            if redact:
+                start_redacting(writer)
+            summary = Indexing(writer, runner, choice, Excludes(as_list(exclude)), checksum, announce).run(
+                names
+            )
         if facts:
             self._work_out_facts(None, jobs, scheduler, progress)
         return summary
@@ -110,14 +127,12 @@ class Writing(ArchiveBase):
 
         After an interruption, the same call goes on where that one stopped.
         """
-        from logsearch.formats import checking
-        from logsearch.indexer.build.extractors.file import checked_text, keep
         from logsearch.indexer.rewriting import reindex
         from logsearch.indexer.schedule.choosing import new_runner
-        from logsearch.store.kept_formats import keep_formats
+        from logsearch.store.kept_files import keep
         from logsearch.store.writer import open_writer
 
-        own, own_formats = checked_text(extractors), checking.checked(formats)
+        own = _own_files(extractors, formats)
         with (
             contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce) as writer,
@@ -127,31 +142,38 @@ class Writing(ArchiveBase):
                 from logsearch.search.names import select_runs
 
                 runs = select_runs(writer.snapshot, patterns)
-            keep(self.path, own)
-            keep_formats(self.path, own_formats)
+            keep(writer, own)
             summary = reindex(writer, runner, runs, stale)
         if facts:
             self._work_out_facts(run, jobs, scheduler, progress)
         return summary
 
     def verify(self) -> "list[Damage]":
-        """Checks every checksum, and returns what is damaged. A damaged catalog raises an error."""
+        """Checks every checksum, and returns what is damaged. `on_loss` hears the lines. A damaged catalog raises."""
         from logsearch.indexer.rewriting import stale_bytes
         from logsearch.store.verifying import verify
 
-        with self._snapshot() as snapshot:
+        with Snapshot(self.path, None if self._on_loss is refuse else self._on_loss) as snapshot:
             if stale_bytes(snapshot):
                 warnings.warn(
                     "other extractors built part of the index; run `logsearch reindex --stale`", stacklevel=2
                 )
             return verify(snapshot)
 
+    def repair(self, *, announce: Callable[[str], None] = _unheard) -> "list[Repair]":
+        """Mends what `verify` finds, and a damaged catalog. Returns what was damaged, and whether it is mended."""
+        from logsearch.indexer.repairing import repair
+        from logsearch.indexer.schedule.runner import LocalRunner
+
+        with contextlib.closing(LocalRunner(self.path, "auto", None, announce, None)) as runner:
+            return repair(self.path, runner, announce)
+
     def rm(
         self, run: Names, *, dry_run: bool = False, announce: Callable[[str], None] = _unheard
     ) -> list[str]:
         """Deletes these runs' text from the index for good, and returns their names. Sources stay."""
         from logsearch.following.told import forget
-        from logsearch.indexer.rewriting import remove
+        from logsearch.indexer.removing import remove
         from logsearch.indexer.schedule.runner import LocalRunner
         from logsearch.runs.facts.shelf import sweep
         from logsearch.search.names import select_runs
@@ -167,9 +189,8 @@ class Writing(ArchiveBase):
             open_writer(self.path, announce) as writer,
         ):
             runs = select_runs(writer.snapshot, patterns)
-            sweep(
-                writer.snapshot, runs
-            )  # first too, so that a kill after the commit leaves none of their text
+            # First too, so that a kill after the commit leaves none of their text.
+            sweep(writer.snapshot, runs)
             remove(writer, runner, runs)
             sweep(writer.snapshot)
             forget(self.path, (found.name for found in runs))

@@ -7,7 +7,7 @@ import warnings
 
 from logsearch.api import Archive
 from logsearch.cli.commands import PAGED, with_command_first
-from logsearch.cli.output import note, pipe_closed
+from logsearch.cli.output import note, pipe_closed, tell_losses, told_losses
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime import native
 
@@ -22,7 +22,7 @@ def _plain_search(arguments: list[str]) -> int | None:
     if (values := read_plainly(arguments[1:])) is None:
         return None
     try:
-        return 0 if find(Archive(values.pop("archive")), **values) else 1
+        return 0 if find(Archive(values.pop("archive"), on_loss=tell_losses), **values) else 1
     except Misuse:  # which click explains
         return None
 
@@ -33,7 +33,7 @@ def _command(arguments: list[str]) -> int:
 
         status = run()
     sys.stdout.flush()
-    return status
+    return 2 if told_losses and status < 2 else status
 
 
 def _run() -> int:

@@ -10,6 +10,7 @@ COMMANDS = {
     "reindex": "indexing",
     "follow": "follow",
     "verify": "maintenance",
+    "repair": "maintenance",
     "rm": "maintenance",
     "doctor": "doctor",
     "formats": "formats",

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.listing import readable, typed, write_heading
+from logsearch.cli.listing import readable, reveal_option, typed, write_heading
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write
 from logsearch.cli.prose import line_in
@@ -35,7 +35,7 @@ def _change(a: float | None, b: float | None) -> str:
     return f"{ratio:+.1%}" if abs(ratio) < 10 else f"×{b / a:.3g}"
 
 
-def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | None) -> None:
+def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | None, reveal: bool) -> None:
     shown: list[Row]
     if part == "messages":
         shown = [
@@ -43,7 +43,7 @@ def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | No
                 "in": side,
                 "count": row[side],
                 "line": line_in(runs[side], row[f"{side}_file"], row[f"{side}_line"]),
-                "pattern": row["key"],
+                "pattern": readable("", row["key"], reveal),
             }
             for side in "ab"
             for row in [row for row in rows if row["only_in"] == side][:most]
@@ -55,7 +55,10 @@ def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | No
         ]
     else:
         shown = [
-            {"key": row["key"], **{side: row[f"{side}_type"] and readable(row[side]) for side in "ab"}}
+            {
+                "key": row["key"],
+                **{side: row[f"{side}_type"] and readable(row["key"], row[side], reveal) for side in "ab"},
+            }
             for row in rows[:most]
         ]
     write_heading(_TITLES[part] + ("" if rows else ": none"))
@@ -71,9 +74,10 @@ def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | No
 @click.option("--config", is_flag=True, help="The settings that differ.")
 @click.option("--metrics", is_flag=True, help="The last value of each metric.")
 @click.option("--messages", is_flag=True, help="The message patterns that only one run has.")
+@reveal_option
 @index_option
 @format_options
-def diff(archive: Archive, a: str, b: str, output_format: str | None, **parts: bool) -> None:
+def diff(archive: Archive, a: str, b: str, reveal: bool, output_format: str | None, **parts: bool) -> None:
     """Compare two runs: their settings, last metric values and messages.
 
     \b
@@ -94,4 +98,6 @@ def diff(archive: Archive, a: str, b: str, output_format: str | None, **parts: b
         told = {place for row in rows if row["part"] == "config" for place in _places(row)}
         rows = [row for row in rows if row["part"] != "messages" or told.isdisjoint(_places(row))]
     for part in chosen or _TITLES:
-        _print_part(part, [row for row in rows if row["part"] == part], runs, None if chosen else _OVERVIEW)
+        _print_part(
+            part, [row for row in rows if row["part"] == part], runs, None if chosen else _OVERVIEW, reveal
+        )

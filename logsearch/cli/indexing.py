@@ -136,6 +136,12 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
 @click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Leave out these files and folders. Repeatable."
 )
+@click.option(
+    "--checksum", is_flag=True, help="Compare all of every source with what is stored, to find any edit."
+)
+@click.option(
+    "--redact", is_flag=True, help="Mask credentials before they are stored. The index remembers this."
+)
 @click.option("--watch", is_flag=True, help="Keep following the paths, until Ctrl-C.")
 @click.option(
     "--interval",
@@ -173,7 +179,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
         summary = archive.index(*paths, announce=note, progress=progress, **options)
     _tell("Indexed", summary)
     if watch:
-        _watch(archive, paths, interval, summary, **options)
+        _watch(archive, paths, interval, summary, **options | {"checksum": False})
     if summary.problems:
         raise click.exceptions.Exit(2)
 

@@ -12,12 +12,14 @@ from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, list_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
 from logsearch.cli.suggesting import no_such_metric, no_such_setting
+from logsearch.credentials import masked_value
 from logsearch.runs.run_table import COLUMNS as RUN_COLUMNS
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
+reveal_option = click.option("--reveal", is_flag=True, help="Show credentials, which tables mask otherwise.")
 step_option = list_option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
 
 
@@ -36,11 +38,11 @@ def typed(text: str | None, kind: str | None) -> Any:
     return text if text is None or kind == "string" else json.loads(text)
 
 
-def readable(value: Any) -> str:
+def readable(key: str, value: Any, reveal: bool) -> str:
     """A setting as people read it: in full, and with quotes only where a string would pass for less."""
-    if isinstance(value, str) and value and value == value.strip():
-        return value
-    return json.dumps(value, ensure_ascii=False)
+    plain = isinstance(value, str) and value and value == value.strip()
+    text = value if plain else json.dumps(value, ensure_ascii=False)
+    return text if reveal else masked_value(key, text)
 
 
 def print_by_run(rows: Iterable[Row], columns: list[str]) -> int:
@@ -137,8 +139,11 @@ def metrics(
 @click.argument("keys", nargs=-1, metavar="[KEY]...")
 @index_option
 @run_option
+@reveal_option
 @format_options
-def config(archive: Archive, keys: tuple[str, ...], run: tuple[str, ...], output_format: str | None) -> None:
+def config(
+    archive: Archive, keys: tuple[str, ...], run: tuple[str, ...], reveal: bool, output_format: str | None
+) -> None:
     """Print the settings that runs logged, under dotted keys. Keys take globs.
 
     \b
@@ -150,7 +155,7 @@ def config(archive: Archive, keys: tuple[str, ...], run: tuple[str, ...], output
     if output_format:
         count = print_rows(rows, ["run", "attempt", "key", "value", "file", "line"], output_format)
     else:
-        rows = ({**row, "value": readable(row["value"])} for row in rows)
+        rows = ({**row, "value": readable(row["key"], row["value"], reveal)} for row in rows)
         columns = ["run", "attempt", "key", "value", "line"]
         count = print_rows(rows, columns, None) if keys else print_by_run(rows, columns)
     if not count:

@@ -1,4 +1,4 @@
-"""The `verify` and `rm` commands."""
+"""The `verify`, `repair` and `rm` commands."""
 
 import sys
 
@@ -31,12 +31,33 @@ def verify(archive: Archive, output_format: str | None) -> None:
         return note("The index is whole: every checksum holds")
     note(f"logsearch: the index has {counted(len({damage.path for damage in found}), 'damaged file')}")
     if any(damage.mendable for damage in found):
-        note("`logsearch reindex` mends what is marked mendable")
-    if lost := {damage.run for damage in found if not damage.mendable}:
-        note(
-            f"Text of {counted(len(lost), 'run')} is lost. Restore the damaged files from a backup, "
-            "or `logsearch rm` those runs and index their sources again"
-        )
+        note("`logsearch repair` mends what is marked mendable")
+    raise click.exceptions.Exit(2)
+
+
+@click.command()
+@format_options
+@index_option
+def repair(archive: Archive, output_format: str | None) -> None:
+    """Mend what `verify` finds, and name what is beyond mending.
+
+    It rebuilds the catalog from its copy among the segments, words and tables from the stored text, and damaged
+    text from its source. It exits with 2 if any lines stay lost.
+
+    \b
+    Example:
+      logsearch repair --index /archive/logs.index
+    """
+    from logsearch.indexer.repairing import Repair
+
+    rows = archive.repair(announce=note)
+    print_rows((row._asdict() for row in rows), Repair._fields, output_format)
+    if all(row.mended for row in rows):
+        return note("The index is whole again" if rows else "The index is whole: there is nothing to mend")
+    for row in rows:
+        if row.file and not row.mended:
+            note(f"logsearch: {row.file}: lines {row.first_line}-{row.last_line} are lost")
+    note("Put their sources back and run `logsearch repair` again, or `logsearch rm` those runs")
     raise click.exceptions.Exit(2)
 
 

@@ -8,6 +8,7 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli import flags
+from logsearch.cli.output import tell_losses
 from logsearch.cli.progress import FactsBar
 from logsearch.errors import LogsearchError
 
@@ -47,7 +48,7 @@ def complete_run(ctx: click.Context, _: click.Parameter, start: str) -> list[str
 
 
 index_option = options_of(
-    flags.INDEX, type=click.Path(), callback=lambda _, __, path: Archive(path, FactsBar())
+    flags.INDEX, type=click.Path(), callback=lambda _, __, path: Archive(path, FactsBar(), tell_losses)
 )
 """Passes `archive`, an `Archive`."""
 

@@ -10,6 +10,8 @@ from datetime import date, time
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from logsearch.store.losses import ADVICE, Loss
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -18,6 +20,7 @@ Row = Mapping[str, Any]
 # Controls other than tab, the marks that reorder or break lines, and undecodable bytes of file names.
 _UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MEASURED_ROWS = 5000
+told_losses: set[Loss] = set()
 
 
 def harmless(text: str) -> str:
@@ -43,6 +46,14 @@ def note(message: str) -> None:
         print(harmless(message), file=sys.stderr, flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def tell_losses(losses: Sequence[Loss]) -> None:
+    """An `on_loss`. The command then exits with 2."""
+    for loss in losses:
+        if loss not in told_losses:
+            told_losses.add(loss)
+            note(f"logsearch: {loss} are damaged and cannot be read; {ADVICE}")
 
 
 def write(text: str) -> None:

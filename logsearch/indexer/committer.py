@@ -14,8 +14,10 @@ from logsearch.indexer.placing import Runs
 from logsearch.indexer.schedule.tasks import Job, JobsEnd, Reading, Resume
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.indexer.sources.source import Excludes, Source
+from logsearch.indexer.sources.streams import OVERWRITTEN
 from logsearch.indexer.sources.unpacking import Findings, Log
 from logsearch.indexer.summary import Problem
+from logsearch.store.bookkeeping import NO_FILE
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.writer import Writer
 
@@ -94,12 +96,14 @@ class Committer:
         claims = [
             (survey.source, m.log, m.file) for survey in surveys for m in survey.matches or () if m.file
         ]
-        covering = {
+        staying = {file.id for _, _, file in claims} | {
             file.id for s in surveys for m in s.matches or () if m.covered for file, _, _ in m.options
         }
         for survey in surveys:
             if survey.former and not survey.findings.problems and not survey.findings.moved:
-                writer.retire_files(file.id for file in survey.former if file.id not in covering)
+                if gone := [file.id for file in survey.former if file.id not in staying]:
+                    writer.retire_files(gone)
+                    writer.forget_source(survey.source.path)
         left, kept = [], {}
         for source, log, file in claims:
             if file.path == log.path:
@@ -144,7 +148,9 @@ class Committer:
             state.growths[log.ordinal] = growth
             if span.error:
                 state.findings.problems.append(Problem(log.path, span.error))
-            if built.segment and span.blocks:
+            if built.segment and span.blocks and span.error == OVERWRITTEN:  # it will be read again
+                self._writer.add_remnant(NO_FILE, built.segment.name)
+            elif built.segment and span.blocks:
                 at = growth.cursors.get(start, start)
                 growth.cursors[start], growth.waiting[at] = at + span.size, (built.segment, span)
                 self._extend(state.source, log, growth)
@@ -213,6 +219,9 @@ class Committer:
         source, findings, told = state.source, state.findings, None
         del self._open[source.path]
         stranded = state.growths and any(growth.waiting for growth in state.growths.values())
+        for growth in state.growths.values() if stranded else ():
+            for segment, _ in growth.waiting.values():
+                self._writer.add_remnant(NO_FILE, segment.name)
         if findings.moved or (stranded and not findings.problems):
             return self.moved.append(source)
         if findings.problems:

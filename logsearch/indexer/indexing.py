@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,23 +12,51 @@ from logsearch.indexer import rewriting
 from logsearch.indexer.changes.survey import survey_sources
 from logsearch.indexer.committer import Committer, Tally
 from logsearch.indexer.placing import Choice, Runs
+from logsearch.indexer.privacy import guard_private_logs
 from logsearch.indexer.schedule.planner import job_for, plan_tasks, text_size
-from logsearch.indexer.schedule.runner import Runner
+from logsearch.indexer.schedule.runner import Announce, Runner
 from logsearch.indexer.schedule.tasks import IndexTask
-from logsearch.indexer.sources.listing import Listing, is_pipe
+from logsearch.indexer.sources.listing import Listing, is_pipe, private_pipes
 from logsearch.indexer.sources.naming import uncompressed
 from logsearch.indexer.sources.objects import Objects
 from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.summary import Problem, Summary
+from logsearch.store.catalog import REDACT
 from logsearch.store.writer import Writer
 
 _PASSES = 3  # for sources that are rotated while we read
 _PIPE_SIZE = 64 << 20  # a guess, for choosing the engine
 
 
+def _identity(source: Source) -> tuple[str, str, int]:
+    return source.path, source.named, source.inode
+
+
+def start_redacting(writer: Writer) -> None:
+    """From now on, for good."""
+    if REDACT not in writer.snapshot.settings():
+        if writer.last_file():
+            warnings.warn(
+                "what the index has already is not masked; to mask a run, `logsearch rm` it and index it again",
+                stacklevel=3,
+            )
+        writer.set_setting(REDACT, b"")
+        writer.commit()
+
+
 class Indexing:
-    def __init__(self, writer: Writer, runner: Runner, choice: Choice, excludes: Excludes) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        runner: Runner,
+        choice: Choice,
+        excludes: Excludes,
+        checksum: bool,
+        announce: Announce,
+    ) -> None:
         self._writer, self._runner, self._excludes = writer, runner, excludes
+        self._checksum, self._announce = checksum, announce
+        self._masked = REDACT in writer.snapshot.settings()
         self._runs = Runs(writer, choice)
         self._tally = Tally()
         self._lines: Any = None
@@ -41,6 +70,8 @@ class Indexing:
 
     def _changed(self, sources: Sequence[Source]) -> list[Source]:
         """Those that are not as they were when last read. One that failed then is reported again."""
+        if self._checksum:
+            return list(sources)
         paths = [os.fsencode(source.path) for source in sources]
         known = {row[0]: row for row in self._writer.stamps(paths, self._excludes.mark)}
         changed = []
@@ -71,7 +102,7 @@ class Indexing:
         if not sources:
             return []
         snapshot = self._writer.snapshot
-        surveys = survey_sources(snapshot, sources, self._excludes, objects)
+        surveys = survey_sources(snapshot, sources, self._excludes, objects, self._checksum)
         jobs = [job for survey in surveys if (job := job_for(snapshot, survey))]
         tasks: list[IndexTask] = []
         if jobs:
@@ -95,8 +126,13 @@ class Indexing:
         self._commit()
         return committer.moved
 
-    def _pass(self, sources: Sequence[Source], objects: Objects) -> list[Source]:
-        pending = self._changed(sources)
+    def _pass(self, sources: Sequence[Source], listing: Listing) -> list[Source]:
+        pending, objects = self._changed(sources), listing.objects
+        if private := listing.private:
+            private = {source.path: private[source.path] for source in pending if source.path in private}
+            guard_private_logs(self._writer, private, self._announce)
+        if self._masked:
+            pending = [source._replace(masked=True) for source in pending]
         # A compressed copy waits for the plain file beside it, so that it can be compared with that.
         paths = {source.path for source in pending}
         copies = {path for path in paths if (plain := uncompressed(path)) != path and plain in paths}
@@ -109,17 +145,21 @@ class Indexing:
         listing = Listing(paths, self._excludes)
         tally.problems += listing.problems
         tally.skipped += listing.skipped
-        moved = self._pass([*listing.sources, *pipes], listing.objects)
+        listing.private |= private_pipes(pipes)
+        moved = self._pass([*listing.sources, *pipes], listing)
         for _ in range(_PASSES - 1):
             if moved:
-                done = {source[:2] + source[-1:] for source in set(listing.sources) - set(moved)}
+                done = set(map(_identity, listing.sources)).difference(map(_identity, moved))
                 listing = Listing(paths, self._excludes)
-                moved = self._pass(
-                    [s for s in listing.sources if s[:2] + s[-1:] not in done], listing.objects
-                )
+                moved = self._pass([s for s in listing.sources if _identity(s) not in done], listing)
         tally.problems += [Problem(source.path, "it kept changing while it was read") for source in moved]
         self._runs.regroup(listing.sources)
         self._commit()
+        if self._writer.replaced():
+            from logsearch.indexer.edits import share_unchanged_lines
+
+            share_unchanged_lines(self._writer, self._runner)
+            self._commit()
         if tally.bytes:
             tally.problems += rewriting.compact(self._writer, self._runner)
             self._commit()

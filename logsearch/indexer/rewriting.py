@@ -1,4 +1,4 @@
-"""Replaces stored segments with new ones: to reindex them, to merge small ones, or to remove runs.
+"""Replaces stored segments with new ones: to reindex, merge or mend them, or to leave out removed text.
 
 Each replacement is one edit of the catalog, made when all of its new segments are on the disk.
 """
@@ -7,7 +7,7 @@ import contextlib
 import json
 import time
 from collections import defaultdict
-from collections.abc import Container, Generator, Iterator, Sequence
+from collections.abc import Container, Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from logsearch.errors import DamagedIndexError
@@ -15,12 +15,14 @@ from logsearch.indexer.schedule.runner import Runner
 from logsearch.indexer.schedule.tasks import RewriteEnd, RewriteTask
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.store.catalog import Piece, Run, Snapshot, open_segment
-from logsearch.store.segment import SegmentInfo, segment_path
+from logsearch.store.segment import LOST, SegmentInfo, segment_path
+from logsearch.store.verifying import whole_and_lost
 from logsearch.store.writer import Writer
 
 FAN_IN = 4  # this many segments of one size tier make one of the next
 _SMALL_SHARE = 8  # a segment is left alone from an eighth of the full size
-_LOST = "its stored text is damaged; `logsearch verify` says whose"
+_WORTH_FREEING = 2  # blocks. A growing log leaves one behind at every update.
+_DAMAGED = "its stored text is damaged; `logsearch verify` says whose, and `logsearch repair` restores it"
 
 
 def _task(writer: Writer, names: Sequence[str], recut: bool) -> RewriteTask:
@@ -28,10 +30,19 @@ def _task(writer: Writer, names: Sequence[str], recut: bool) -> RewriteTask:
     return RewriteTask([writer.segment_info(name) for name in names], pieces, recut)
 
 
+def _set_aside(writer: Writer, task: RewriteTask, purging: bool) -> list[tuple[SegmentInfo, Piece]]:
+    from logsearch.store.lost_text import set_aside
+
+    info, pieces = set_aside(writer.root, writer.snapshot.segment(task.name), task.lost, purging)
+    for file in () if purging else writer.files_in(task.name):
+        writer.add_remnant(file, info.name)
+    return [(info, piece) for piece in pieces]
+
+
 def _rewrite(
-    writer: Writer, runner: Runner, tasks: Sequence[RewriteTask], quiet: bool = False
-) -> Generator[Problem | None, None, None]:
-    """Edits the catalog as each task ends, and yields a problem for one that fails. None is a pause."""
+    writer: Writer, runner: Runner, tasks: Sequence[RewriteTask], quiet: bool = False, purging: bool = False
+) -> Generator[Problem | list[Piece], None, None]:
+    """Edits the catalog as each task ends. Yields a problem for one that fails, and else the new pieces, if any."""
     by_name = {task.name: task for task in tasks}
     made: dict[str, list[tuple[SegmentInfo, Piece]]] = defaultdict(list)
     cursors: dict[Piece, tuple[int, int]] = {}
@@ -51,21 +62,53 @@ def _rewrite(
                 if span.key.error or sum(piece.size for _, piece in new) != task.size:
                     yield Problem(segment_path(writer.root, task.name), span.key.error or "text is missing")
                     continue
+                new += _set_aside(writer, task, purging) if task.lost else ()
                 for info in task.segments:
                     writer.drop_segment(info.name)
                 for info in {info.name: info for info, _ in new}.values():
                     writer.add_segment(info)
-                writer.add_pieces([piece for _, piece in new])
-            yield None
+                if task.segments:
+                    writer.add_pieces([piece for _, piece in new])
+                yield [piece for _, piece in new]
+            yield []
 
 
-def _rewrite_in_steps(
-    writer: Writer, runner: Runner, tasks: Sequence[RewriteTask], quiet: bool
+def _strictly(steps: Generator[Problem | list[Piece], None, None], failure: str) -> list[Piece]:
+    pieces = []
+    with contextlib.closing(steps):
+        for step in steps:
+            if isinstance(step, Problem):
+                raise DamagedIndexError(f"{failure}: {step.reason}")
+            pieces += step
+    return pieces
+
+
+def stored_anew(writer: Writer, runner: Runner, texts: Mapping[Piece, bytes]) -> list[Piece]:
+    """Puts texts into new segments, and returns their pieces for the caller to add."""
+    tasks = [RewriteTask([], list(texts), False, texts)] if texts else []
+    return _strictly(_rewrite(writer, runner, tasks, quiet=True), "cannot store an edited log's old lines")
+
+
+def purge(writer: Writer, runner: Runner, names: Iterable[str]) -> None:
+    """Rewrites these segments without the text that no file has."""
+    tasks = []
+    for name in names:
+        segment, task = writer.snapshot.segment(name), _task(writer, [name], recut=False)
+        if segment.info.extractors == LOST or not segment.intact("text"):
+            whole, lost = whole_and_lost(segment, task.pieces)
+            task = task._replace(pieces=whole, lost=lost)
+        tasks.append(task)
+    _strictly(_rewrite(writer, runner, tasks, purging=True), "no text was erased")
+
+
+def rewrite(
+    writer: Writer, runner: Runner, tasks: Sequence[RewriteTask], quiet: bool = False
 ) -> list[Problem]:
+    """Commits now and then."""
     problems = []
     with contextlib.closing(_rewrite(writer, runner, tasks, quiet)) as steps:
-        for problem in steps:
-            problems += [problem] if problem else []
+        for step in steps:
+            problems += [step] if isinstance(step, Problem) else []
             if writer.commit_is_due():
                 writer.commit()
     return problems
@@ -77,10 +120,10 @@ def _merges(writer: Writer, block: int, segment: int, spared: Container[str]) ->
     for name, size, live in writer.small_or_worn(segment // _SMALL_SHARE):
         if name in spared:
             continue
-        if size < segment // _SMALL_SHARE:
-            tiers[((int(live) // block).bit_length() + 1) // 2].append((name, size))
-        elif live < size // 2:
+        if live <= size // 2 and size - live > _WORTH_FREEING * block:
             yield [name]
+        elif size < segment // _SMALL_SHARE:
+            tiers[((int(live) // block).bit_length() + 1) // 2].append((name, size))
     for members in tiers.values():
         group, total = list[str](), 0
         for name, size in members:
@@ -101,7 +144,7 @@ def compact(writer: Writer, runner: Runner) -> list[Problem]:
     damaged: set[str] = set()
     while groups := list(_merges(writer, SIZES.block, SIZES.segment, damaged)):
         tasks = [_task(writer, names, recut=True) for names in groups]
-        if failures := _rewrite_in_steps(writer, runner, tasks, quiet=True):
+        if failures := rewrite(writer, runner, tasks, quiet=True):
             failed = {problem.path for problem in failures}
             suspects = (task.segments for task in tasks if segment_path(writer.root, task.name) in failed)
             found = {
@@ -110,7 +153,7 @@ def compact(writer: Writer, runner: Runner) -> list[Problem]:
             if not found:
                 return problems + failures
             damaged |= found
-            problems += [Problem(segment_path(writer.root, name), _LOST) for name in sorted(found)]
+            problems += [Problem(segment_path(writer.root, name), _DAMAGED) for name in sorted(found)]
     return problems
 
 
@@ -126,7 +169,7 @@ def _due(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool
     from logsearch.indexer.build.rules import extractors_version
 
     names = set(writer.snapshot.segment_names()) if runs is None else writer.segments_of(runs)
-    sizes = writer.snapshot.segment_sizes()
+    names &= (sizes := writer.snapshot.segment_sizes()).keys()
     runner.prepare(sum(sizes[name] for name in names))
     outdated = names & set(writer.snapshot.segment_sizes(unless_by=extractors_version(writer.root)))
     scope = json.dumps(runs and [run.id for run in runs])
@@ -146,24 +189,10 @@ def reindex(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: b
     names = _due(writer, runner, runs, stale)
     files, lines = writer.files_and_lines(names)
     tasks = [_task(writer, [name], recut=False) for name in names]
-    problems = _rewrite_in_steps(writer, runner, tasks, quiet=False)
+    problems = rewrite(writer, runner, tasks, quiet=False)
     if problems:
         writer.clear_due(names)
     writer.commit()
     counts = files, sum(task.size for task in tasks), lines, time.monotonic() - began
     left = stale_bytes(writer.snapshot)
     return Summary(*counts, runner.engine, writer.size_on_disk(), 0, {}, problems, left)
-
-
-def remove(writer: Writer, runner: Runner, runs: Sequence[Run]) -> None:
-    """Takes the runs out in one commit, rewriting the segments that they share with others."""
-    names = writer.segments_of(runs) | writer.segments_of(runs, remnants=True)
-    writer.drop_runs(runs)
-    tasks = [_task(writer, [name], recut=False) for name in sorted(names)]
-    for task in tasks:
-        if not task.pieces:
-            writer.drop_segment(task.name)
-    with contextlib.closing(_rewrite(writer, runner, [task for task in tasks if task.pieces])) as steps:
-        for problem in filter(None, steps):
-            raise DamagedIndexError(f"nothing was removed: {problem.reason}. Remove those runs too")
-    writer.commit(vacuum=True)

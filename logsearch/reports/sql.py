@@ -20,6 +20,7 @@ from logsearch.runs.rows import as_table, schema_of
 from logsearch.runs.settings import table as settings
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.losses import joined, refuse
 
 _REPORTS = {"attempts": WHY, "ranks": RANKS, "communicators": NCCL}
 SCHEMAS = {
@@ -156,6 +157,8 @@ def export(snapshot: Snapshot, runs: list[Run], folder: str, names: Sequence[str
         path, draft = os.path.join(folder, f"{name}.parquet"), os.path.join(folder, f".{name}.{os.getpid()}")
         try:
             rows = _write(draft, SCHEMAS[name], _tables(snapshot, runs, name, EVERY_COLUMN))
+            if snapshot.losses and os.path.exists(path):
+                refuse(joined(snapshot.losses))
             os.replace(draft, path)
         finally:
             with contextlib.suppress(FileNotFoundError):

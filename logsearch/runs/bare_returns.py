@@ -31,7 +31,7 @@ def _recount(snapshot: Snapshot, file: File) -> tuple[File, list[Piece]] | None:
     """With a piece for each block, which can then start at any line."""
     pieces, start, returns, text = [], 0, 0, b""
     for place in file_places(snapshot, file):
-        text = place.segment.text(place.block)
+        text = place.segment.spared_text(place.block)
         pieces.append(Piece(file.id, start, len(text), returns + 1, place.segment.info.name, place.block, 1))
         start, returns = start + len(text), returns + text.count(b"\r")
     lines = returns + (not text.endswith(b"\r"))

@@ -45,7 +45,9 @@ def block_at(snapshot: Snapshot, place: Place) -> Block:
     kept: Recent[Block] = cache.get("blocks") or cache.setdefault("blocks", Recent(_KEPT))
     if (block := kept.get(key := (place.segment.path, place.block))) is None:
         block = Block(snapshot, place)
-        kept.put(key, block, _BLOCK_COST + max(len(block.lines), len(place.segment.text(place.block)) >> 8))
+        kept.put(
+            key, block, _BLOCK_COST + max(len(block.lines), len(place.segment.spared_text(place.block)) >> 8)
+        )
     return block
 
 

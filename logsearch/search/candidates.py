@@ -52,6 +52,8 @@ class Candidates:
         except DamagedIndexError as error:
             warnings.warn(f"{error}. Reading that segment's text instead", stacklevel=1)
             found = range(len(segment.first_blocks) - 1)
+        if found and segment.is_outline:
+            return range(len(segment.first_blocks) - 1)
         return found and segment.passing(found, minutes, self._level)
 
     def stretches(self, name: str) -> Sequence[int]:

@@ -22,7 +22,7 @@ def file_places(snapshot: Snapshot, file: File) -> Iterator[Place]:
 
 def read_block(place: Place) -> Found:
     """All the records that are not blank."""
-    streams = Streams.plain(place.segment.text(place.block))
+    streams = Streams.plain(place.segment.spared_text(place.block))
     stretch = Stretch(streams, array("Q", (0, streams.templates)), bytes)
     hits = sift(stretch, _EVERYTHING, place.segment.workspace.memory, lambda: bytes([place.first_line == 1]))
     return Found(place, hits.rows, hits.text) if hits else Found(place, b"", b"")

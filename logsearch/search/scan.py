@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 
+from logsearch.errors import DamagedTextError
 from logsearch.search import plan
 from logsearch.search.candidates import Candidates, Visit, pieces_of
 from logsearch.search.filters import Filters
@@ -51,6 +52,19 @@ class Scan:
         bytes(16 << 20)
 
     def _sift(self, segment: Segment, number: int, wrapped: bool = False) -> Hits | None:
+        try:
+            return self._hits(segment, number, wrapped)
+        except DamagedTextError:
+            segment.lose(range(*segment.first_blocks[number : number + 2]))
+            return None
+
+    def _may_match(self, segment: Segment, number: int) -> bool:
+        try:
+            return may_match(segment.stretch(number), self._query, segment.workspace.memory)
+        except DamagedTextError:
+            return True
+
+    def _hits(self, segment: Segment, number: int, wrapped: bool) -> Hits | None:
         def opens_file() -> bytes:
             opening = self._snapshot.opening_blocks(segment.info.name)
             return bytes(block in opening for block in range(*segment.first_blocks[number : number + 2]))
@@ -68,9 +82,7 @@ class Scan:
             return pool.start(work) if self._query.exact else Task(work)
         if self._query.exact:
             return pool.start(partial(self._sift, segment, number))
-        possible = pool.start(
-            lambda: may_match(segment.stretch(number), self._query, segment.workspace.memory)
-        )
+        possible = pool.start(partial(self._may_match, segment, number))
         return Task(lambda: self._sift(segment, number) if pool.result(possible) else None)
 
     def stored_order(self, pool: Pool) -> Iterator[tuple[Segment, int, Hits | None]]:

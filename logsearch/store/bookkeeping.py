@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from logsearch.store.catalog import Piece, Run, segment_info
-from logsearch.store.segment import SegmentInfo
+from logsearch.store.catalog import Piece, Run, Share, added_rows, segment_info
+from logsearch.store.segment import LOST, SegmentInfo
 from logsearch.store.stored_files import StoredFiles
 
 Row = Sequence[object]
@@ -16,6 +16,11 @@ Row = Sequence[object]
 LOG_COLUMNS = "run, rank, attempt, path, archive, unrotated, age, mtime, inode, head, encoding"
 """What describes a file, beside its text."""
 
+NO_FILE = 0
+"""In `remnants`, marks a segment that holds text of no stored file, and is to be rewritten without it."""
+
+_EARLIER = """id IN (WITH RECURSIVE chain(id) AS (SELECT file FROM shares WHERE later = :file
+    UNION SELECT file FROM shares JOIN chain ON later = chain.id) SELECT id FROM chain)"""
 _MOST_VALUES = 999  # that every SQLite takes in one statement
 
 
@@ -42,6 +47,11 @@ class Bookkeeping(ABC):
         if len(rows) >= count:
             db.executemany(f"{start} VALUES {','.join([one] * count)}", groups)
         db.executemany(f"{start} VALUES {one}", rows[len(rows) - rest :])
+
+    def set_setting(self, name: str, value: bytes | None) -> None:
+        self.edit().execute("DELETE FROM settings WHERE name = ?", [name])
+        if value is not None:
+            self.edit().execute("INSERT INTO settings VALUES (?, ?)", [name, value])
 
     # Runs
 
@@ -70,6 +80,8 @@ class Bookkeeping(ABC):
             f"DELETE FROM sources WHERE path IN (SELECT substr(path, 1, ifnull(archive, length(path))) {files})",
             f"DELETE FROM pieces WHERE file IN (SELECT id {files})",
             f"DELETE FROM remnants WHERE file IN (SELECT id {files})",
+            f"DELETE FROM shares WHERE file IN (SELECT id {files})",
+            f"DELETE FROM replaced WHERE file IN (SELECT id {files})",
             f"DELETE {files}",
             "DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))",
         ):
@@ -92,18 +104,54 @@ class Bookkeeping(ABC):
         """Makes it current, with these LOG_COLUMNS."""
         query = f"UPDATE files SET current = 1, ({LOG_COLUMNS}) = ({','.join('?' * len(row))}) WHERE id = ?"
         self.edit().execute(query, [*row, file])
+        self._bring_earlier(file)
+
+    def _bring_earlier(self, file: int) -> None:
+        """The versions that share its lines go where it goes, so that `rm` takes all or none."""
+        if self.edit().execute("SELECT 1 FROM shares WHERE later = ?", [file]).fetchone():
+            columns = "run, rank, attempt, path, archive, unrotated, age"
+            query = f"UPDATE files SET ({columns}) = (SELECT {columns} FROM files WHERE id = :file) WHERE {_EARLIER}"
+            self.edit().execute(query, {"file": file})
 
     def refresh_file(self, file: int, mtime: float, inode: int | None, head: int) -> None:
         query = "UPDATE files SET current = 1, mtime = ?, inode = ?, head = ? WHERE id = ?"
         self.edit().execute(query, [mtime, inode, head, file])
 
     def retire_files(self, files: Iterable[int]) -> None:
-        """Their paths no longer hold them."""
-        self.edit().executemany("UPDATE files SET current = 0 WHERE id = ?", zip(files))
+        """Their paths no longer hold them. Each is among the `replaced` until it has been compared with what does."""
+        rows = list(zip(files))
+        self.edit().executemany("UPDATE files SET current = 0 WHERE id = ?", rows)
+        self.edit().executemany("INSERT OR IGNORE INTO replaced VALUES (?)", rows)
+
+    def replaced(self) -> list[tuple[int, int | None]]:
+        """Each one whose source has been read to its end, oldest first, and the next file at its path if any."""
+        query = """SELECT f.id, (SELECT min(id) FROM files WHERE path = f.path AND id > f.id AND size AND NOT f.current)
+            FROM replaced CROSS JOIN files f ON f.id = file WHERE f.current OR EXISTS
+            (SELECT 1 FROM sources WHERE path = substr(f.path, 1, ifnull(f.archive, length(f.path)))) ORDER BY 1"""
+        return added_rows(self.db, query)
+
+    def clear_replaced(self, file: int) -> None:
+        self.edit().execute("DELETE FROM replaced WHERE file = ?", [file])
+
+    def share_text(self, file: int, shares: Sequence[Share], own: Sequence[Piece], lines: int) -> None:
+        """Makes it an edited version of the file that the shares name. It keeps only these pieces, of so many lines."""
+        db, size = self.edit(), sum(piece.size for piece in own)
+        db.execute("INSERT OR IGNORE INTO remnants SELECT file, segment FROM pieces WHERE file = ?", [file])
+        db.execute("DELETE FROM pieces WHERE file = ?", [file])
+        db.execute(
+            "UPDATE files SET inode = NULL, head = NULL, size = ?, lines = ? WHERE id = ?",
+            [size, lines, file],
+        )
+        self.add_pieces(own)
+        self._insert("INSERT INTO shares", [(file, *share) for share in shares])
+        run = self.run_of(file)[0]
+        self._bring_earlier(shares[0].later)
+        self.drop_run_if_empty(run)
 
     def place_file(self, file: int, run: int, rank: int | None, attempt: int | None) -> None:
         query = "UPDATE files SET run = ?, rank = ?, attempt = ? WHERE id = ?"
         self.edit().execute(query, [run, rank, attempt, file])
+        self._bring_earlier(file)
 
     def set_rank(self, file: int, rank: int | None) -> None:
         self.edit().execute("UPDATE files SET rank = ? WHERE id = ?", [rank, file])
@@ -153,11 +201,21 @@ class Bookkeeping(ABC):
         """Text of the file lies in blocks of the segment that no piece names, and `rm` must know."""
         self.edit().execute("INSERT OR IGNORE INTO remnants VALUES (?, ?)", [file, segment])
 
+    def files_in(self, segment: str) -> list[int]:
+        """Those with pieces or remnants there."""
+        query = "SELECT file FROM pieces WHERE segment = :name UNION SELECT file FROM remnants WHERE segment = :name"
+        return [file for (file,) in self.db.execute(query, {"name": segment})]
+
+    def unpurged(self) -> set[str]:
+        """The segments that hold text of NO_FILE."""
+        query = "SELECT name FROM remnants JOIN segments ON name = segment WHERE file = ?"
+        return {name for (name,) in self.db.execute(query, [NO_FILE])}
+
     # Segments
 
     def add_segment(self, info: SegmentInfo) -> None:
         row = (*info[:4], json.dumps(info.manifest, separators=(",", ":")), *info[5:])
-        self.edit().execute("INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self.edit().execute("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def segment_info(self, name: str) -> SegmentInfo:
         return segment_info(self.db, name)
@@ -171,8 +229,8 @@ class Bookkeeping(ABC):
     def small_or_worn(self, small: int) -> list[tuple[str, int, float]]:
         """The name, size and used size of each segment that is smaller than this or has remnants, by size."""
         query = """SELECT name, size, (SELECT total(p.size) FROM pieces p WHERE p.segment = name) FROM segments
-            WHERE size < ? OR name IN (SELECT segment FROM remnants) ORDER BY size, name"""
-        return self.db.execute(query, [small]).fetchall()
+            WHERE (size < ? OR name IN (SELECT segment FROM remnants)) AND extractors != ? ORDER BY size, name"""
+        return self.db.execute(query, [small, LOST]).fetchall()
 
     def files_and_lines(self, segments: Sequence[str]) -> tuple[int, int]:
         query = """SELECT count(*), total(lines) FROM files WHERE id IN

@@ -9,20 +9,26 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.checksum import file_digest
 from logsearch.store.format2 import TemplateSegment
-from logsearch.store.segment import Segment, SegmentInfo, Workspace
+from logsearch.store.losses import Loss, joined, refuse
+from logsearch.store.segment import LOST, SEGMENT, Catalog, Segment, SegmentInfo, Workspace
 
 FORMAT = 2
 POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
 LOCK = "writer.lock"
+LEDGER = re.compile("ledger-[0-9a-f]{16}")
 OPEN_SEGMENTS = 64
+REDACT = "redact"  # a setting, there if credentials are masked before they are stored
+_MEND = "`logsearch repair` rebuilds it"
 
 SCHEMA = """
 CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, family INTEGER UNIQUE);
@@ -54,6 +60,17 @@ CREATE TABLE sources (
     path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, borrowed INTEGER NOT NULL, excludes INTEGER, problem BLOB
 ) WITHOUT ROWID;
 """
+
+ADDED_SCHEMA = """
+CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS replaced (file INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS shares (
+    file INTEGER, start INTEGER, size INTEGER NOT NULL, later INTEGER NOT NULL, later_start INTEGER NOT NULL,
+    PRIMARY KEY (file, start)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS shares_by_later ON shares (later);
+"""
+"""The tables that format 1 lacks."""
 
 FILE_ORDER = "coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
 """The order of a run's files `f`: by path, but with the rotated parts of a log before it, oldest first."""
@@ -93,6 +110,28 @@ class Piece(NamedTuple):
     first_block: int
     blocks: int
 
+    @property
+    def numbers(self) -> range:
+        """Those of its blocks."""
+        return range(self.first_block, self.first_block + self.blocks)
+
+    def within(self, segment: Segment, blocks: range) -> "Piece":
+        """The part that lies in these blocks, which overlap its own."""
+        first, end = max(blocks.start, self.first_block), min(blocks.stop, self.first_block + self.blocks)
+        _, sizes, newlines, _ = segment.blocks
+        start = self.start + sizes[first] - sizes[self.first_block]
+        line = self.first_line + newlines[first] - newlines[self.first_block]
+        return Piece(self.file, start, sizes[end] - sizes[first], line, self.segment, first, end - first)
+
+
+class Share(NamedTuple):
+    """Bytes of an edited file that a later version has too, and that are stored only there."""
+
+    start: int
+    size: int
+    later: int  # that file
+    later_start: int
+
 
 _FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt"
 _PIECE_COLUMNS = ", ".join(f"p.{name}" for name in Piece._fields)
@@ -108,12 +147,35 @@ def segment_info(db: sqlite3.Connection, name: str) -> SegmentInfo:
     return SegmentInfo(*row[:4], json.loads(row[4]), *row[5:])  # type: ignore[call-arg]
 
 
-def open_segment(root: str, info: SegmentInfo, workspace: Workspace | None = None) -> Segment:
+def added_rows(db: sqlite3.Connection, query: str, *arguments: object) -> list[Any]:
+    """For a query on the tables of ADDED_SCHEMA."""
+    has_them = db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'shares'").fetchone()
+    return db.execute(query, arguments).fetchall() if has_them else []
+
+
+def open_segment(
+    root: str, info: SegmentInfo, workspace: Workspace | None = None, catalog: Catalog | None = None
+) -> Segment:
     if "stretches" in info.manifest:
-        return TemplateSegment(root, info, workspace or Workspace())
+        return TemplateSegment(root, info, workspace or Workspace(), catalog)
     from logsearch.store.format1 import BlockSegment
 
-    return BlockSegment(root, info, workspace or Workspace())
+    return BlockSegment(root, info, workspace or Workspace(), catalog)
+
+
+def open_catalog(path: str) -> sqlite3.Connection:
+    uri = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(path))[1:])
+    return sqlite3.connect(f"file:/{uri}?immutable=1", uri=True, check_same_thread=False)
+
+
+def has_segments(root: str) -> bool:
+    """Whether this is an index even if it has no pointer."""
+    if not os.path.isdir(folder := os.path.join(root, "segments")):
+        return False
+    names = os.listdir(folder)
+    return os.path.exists(os.path.join(root, LOCK)) or any(
+        LEDGER.fullmatch(n) or SEGMENT.fullmatch(n) for n in names
+    )
 
 
 def read_pointer(root: str) -> tuple[str, int]:
@@ -125,34 +187,37 @@ def read_pointer(root: str) -> tuple[str, int]:
         if pointer["format"] > FORMAT:
             raise LogsearchError(
                 f"the index at {root} has format {pointer['format']}, written by a newer logsearch; "
-                f"this one reads up to format {FORMAT}. Upgrade logsearch to open it"
+                f"this one reads up to format {FORMAT}. Upgrade logsearch to open it. "
+                f"If there is no newer one, {POINTER} is damaged, and {_MEND}"
             )
-        if pointer["format"] not in (1, FORMAT):
+        if pointer["format"] not in (1, FORMAT) or "\0" in pointer["catalog"]:
             raise ValueError
         return os.path.basename(pointer["catalog"]), pointer["digest"]
     except (FileNotFoundError, NotADirectoryError):
-        if os.path.isdir(os.path.join(root, "segments")) and os.path.exists(os.path.join(root, LOCK)):
-            raise DamagedIndexError(f"{path} is missing; restore it from a backup") from None
+        if has_segments(root):
+            raise DamagedIndexError(f"{path} is missing; {_MEND}") from None
         raise LogsearchError(f"no index at {root}; create one with `logsearch index PATH`") from None
     except (ValueError, KeyError, TypeError):
-        raise DamagedIndexError(f"{path} is damaged") from None
+        raise DamagedIndexError(f"{path} is damaged; {_MEND}") from None
 
 
 class Snapshot:
-    """One committed state of an index, readable until closed whatever a writer does meanwhile."""
+    """One committed state of an index, readable until closed whatever a writer does meanwhile.
 
-    def __init__(self, root: str) -> None:
-        self.root = root
+    With `on_loss`, readers go on without damaged text, and it hears what they left out when a `with` block ends.
+    """
+
+    def __init__(self, root: str, on_loss: "Callable[[Sequence[Loss]], None] | None" = None) -> None:
+        self.root, self._on_loss = root, on_loss
         self._segments: dict[str, Segment] = {}
         self._workspace, self._asking = Workspace(), threading.Lock()
         self.cache: dict[str, Any] = {}  # for what readers derive from this state
+        self.losses: set[tuple[int, Loss]] = set()  # each with its file's id
         path, checksum = self._pin_catalog()
         if file_digest(path) != checksum:
             self._pin.close()
-            raise DamagedIndexError(f"the catalog {path} is damaged")
-        self.catalog_path = path
-        uri = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(path))[1:])
-        self.db = sqlite3.connect(f"file:/{uri}?immutable=1", uri=True, check_same_thread=False)
+            raise DamagedIndexError(f"the catalog {path} is damaged; {_MEND}")
+        self.catalog_path, self.db = path, open_catalog(path)
 
     def _pin_catalog(self) -> tuple[str, int]:
         """Locks the current catalog, starting again if a commit retires it first."""
@@ -168,7 +233,7 @@ class Snapshot:
                 self._pin.close()
             previous, pointer = pointer, read_pointer(self.root)
             if pointer == previous:
-                raise DamagedIndexError(f"the catalog {path} is missing")
+                raise DamagedIndexError(f"the catalog {path} is missing; {_MEND}")
 
     def close(self) -> None:
         self._segments.clear()
@@ -181,8 +246,57 @@ class Snapshot:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, raised: object, *_: object) -> None:
         self.close()
+        if self.losses and self._on_loss and not (raised and self._on_loss is refuse):
+            self._on_loss(joined(self.losses))
+
+    def lines_in(self, segment: Segment, blocks: range) -> list[tuple[int, Loss]]:
+        """The lines that these blocks hold, with each file's id. Any thread may ask."""
+        where = "p.segment = ? AND p.first_block < ? AND p.first_block + p.blocks > ?"
+        with self._asking:
+            arguments = segment.info.name, blocks.stop, blocks.start
+            pieces = list(self._ordered_pieces(f"pieces p {_OWNERS} WHERE {where}", *arguments))
+        found, newlines = [], segment.blocks.newlines
+        for file, whole in pieces:
+            if (piece := whole.within(segment, blocks)).size:
+                end = piece.first_block + piece.blocks
+                after = piece.first_line + newlines[end] - newlines[piece.first_block]
+                at_end = piece.start + piece.size == file.size
+                closed = newlines[end] > newlines[end - 1]  # a block ends at its last LF, if it has one
+                last = max(file.lines if at_end else after - closed, piece.first_line)
+                found.append((file.id, Loss(file.run.name, file.path, piece.first_line, last)))
+        return found
+
+    def lose(self, segment: Segment, blocks: range) -> None:
+        if (lines := self.lines_in(segment, blocks)) and not self._on_loss:
+            refuse(joined(lines))
+        self.losses.update(lines)
+
+    def outline(self, info: SegmentInfo) -> "array[int]":
+        """As much of a segment's `blocks` as its pieces tell: the last block of each has it all, and no checksum."""
+        line_after = """coalesce((SELECT first_line FROM pieces WHERE file = p.file AND start = p.start + p.size),
+            max(f.lines + 1, p.first_line))"""
+        query = f"""SELECT p.first_block + p.blocks - 1, p.size, {line_after} - p.first_line
+            FROM pieces p {_OWNERS} WHERE segment = ?"""
+        with self._asking:
+            held = {block: (size, lines) for block, size, lines in self.db.execute(query, [info.name])}
+        rows, size, lines = array("Q"), 0, 0
+        for block in range(info.blocks + 1):
+            rows.extend((lines, size, lines, 0))
+            more = held.get(block, (0, 0))
+            size, lines = size + more[0], lines + more[1]
+        return rows
+
+    def commit_number(self) -> int:
+        return int(self.db.execute("PRAGMA user_version").fetchone()[0])
+
+    def settings(self) -> dict[str, bytes]:
+        return dict(added_rows(self.db, "SELECT name, value FROM settings"))
+
+    def shares(self, file: int) -> list[Share]:
+        query = "SELECT start, size, later, later_start FROM shares WHERE file = ? ORDER BY start"
+        return list(map(Share._make, added_rows(self.db, query, file)))
 
     def runs(self) -> list[Run]:
         return list(map(Run._make, self.db.execute("SELECT id, name FROM runs ORDER BY name")))
@@ -196,10 +310,13 @@ class Snapshot:
         return list(map(Run._make, self.db.execute(query, [json.dumps(list(ids))])))
 
     def run_totals(self, runs: Sequence[Run] | None = None) -> list[tuple[str, int, int, int, int]]:
-        """The name, files, lines, bytes and last change, in microseconds, of these runs or of all."""
+        """The name, files, lines, bytes and last change, in microseconds, of these runs or of all.
+
+        A version that was edited has no `head`, and is not counted as a file.
+        """
         chosen = "" if runs is None else "WHERE r.id IN (SELECT value FROM json_each(?))"
         return self.db.execute(
-            "SELECT r.name, count(*), sum(f.lines), sum(f.size), "
+            "SELECT r.name, count(f.head), sum(f.lines), sum(f.size), "
             "1000000 * CAST(min(max(max(f.mtime), 0), 253402300799) AS INTEGER) "  # Python's last second
             f"FROM runs r JOIN files f ON f.run = r.id {chosen} GROUP BY r.name ORDER BY r.name",
             [] if runs is None else [json.dumps([run.id for run in runs])],
@@ -245,7 +362,7 @@ class Snapshot:
         row = self.db.execute("SELECT * FROM pieces WHERE file = ? ORDER BY start DESC", [file]).fetchone()
         return Piece._make(row) if row else None
 
-    def _ordered_pieces(self, source: str, *arguments: str) -> Iterator[tuple[File, Piece]]:
+    def _ordered_pieces(self, source: str, *arguments: object) -> Iterator[tuple[File, Piece]]:
         query = (
             f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM {source} ORDER BY r.name, {FILE_ORDER}, p.start"
         )
@@ -292,8 +409,9 @@ class Snapshot:
         return bool(self.db.execute("SELECT 1 FROM segments WHERE instr(extractors, '+')").fetchone())
 
     def segment_sizes(self, unless_by: str | None = None) -> dict[str, int]:
-        """Each one's bytes of text; but not of those that these extractors built."""
-        return dict(self.db.execute("SELECT name, size FROM segments WHERE extractors IS NOT ?", [unless_by]))
+        """Each one's bytes of text; but not of those that these extractors built, or whose text is lost."""
+        query = "SELECT name, size FROM segments WHERE extractors IS NOT ? AND extractors != ?"
+        return dict(self.db.execute(query, [unless_by, LOST]))
 
     def segment_names(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT name FROM segments")]
@@ -301,7 +419,7 @@ class Snapshot:
     def segment(self, name: str) -> Segment:
         segment = self._segments.pop(name, None)
         if segment is None:
-            segment = open_segment(self.root, segment_info(self.db, name), self._workspace)
+            segment = open_segment(self.root, segment_info(self.db, name), self._workspace, self)
             if len(self._segments) >= OPEN_SEGMENTS:
                 del self._segments[next(iter(self._segments))]
         self._segments[name] = segment

@@ -17,7 +17,7 @@ from logsearch import columns
 from logsearch.store.checksum import digest
 from logsearch.store.frames import count_chunks, unpack, unpack_chunk
 from logsearch.store.recent import Recent
-from logsearch.store.segment import BlockTable, Segment, Stretch, Tables
+from logsearch.store.segment import Segment, Stretch, Tables
 from logsearch.words import number_slot
 
 if TYPE_CHECKING:
@@ -33,12 +33,9 @@ _CHUNK_SLOTS = 1024
 class BlockSegment(Segment):
     WALK_COST = 1 / 30
 
-    @cached_property
-    def blocks(self) -> BlockTable:
-        rows = self._numbers("blocks", self._recounted)
-        return BlockTable._make(rows[column::4] for column in range(4))
-
     def _recounted(self) -> "array[int]":
+        if not self.intact("text"):
+            raise self.damaged("text")
         rows, stored, size, newlines = array("Q"), 0, 0, 0
         for _ in range(self.info.blocks):
             decoder, end, text = zstandard.ZstdDecompressor().decompressobj(), stored, bytearray()
@@ -54,6 +51,12 @@ class BlockSegment(Segment):
     @property
     def first_blocks(self) -> Sequence[int]:
         return range(self.info.blocks + 1)
+
+    def places(self, number: int) -> Sequence[tuple[str, int, int]]:
+        start, end = self.blocks.start[number : number + 2]
+        if not self.blocks.digest[number]:  # an outline, which does not tell
+            start, end = 0, self.info.manifest["text"][0]
+        return [("text", start, end)]
 
     def text(self, block: int) -> bytes:
         stored, sizes, _, checksums = self.blocks

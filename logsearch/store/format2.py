@@ -1,14 +1,16 @@
 """A segment whose text is stored by template. `docs/format.md` describes its files."""
 
+import contextlib
 import struct
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
+from logsearch.errors import DamagedIndexError, DamagedTextError
 from logsearch.store.checksum import digest
 from logsearch.store.frames import sparse_byte, unpack, unpack_chunk
-from logsearch.store.segment import BlockTable, Segment, Stretch, Tables, Unwrapped
+from logsearch.store.segment import LOST, Segment, Stretch, Tables, Unwrapped
 from logsearch.words import filter_size, number_slot
 
 FRAMES = {
@@ -25,6 +27,7 @@ BLOCK = struct.Struct("<3IQ")
 # A stretch's row of uint64 in `stretches`. The start, end and checksum of each of FRAMES follow.
 _FIRST_BLOCK, _TEMPLATES, _EARLIEST, _LATEST, _WORST, _FRAMES = range(6)
 _ROW = _FRAMES + 3 * len(FRAMES)
+_ANY_TIME_AND_LEVEL = 0, 1 << 62, 255
 _PLACES = {name: _FRAMES + 3 * number for number, name in enumerate(FRAMES)}
 
 
@@ -53,28 +56,44 @@ class StoredStreams:
 
 class TemplateSegment(Segment):
     @cached_property
-    def blocks(self) -> BlockTable:
-        rows = self._numbers("blocks", lambda: self._recounted()[0])
-        return BlockTable._make(rows[column::4] for column in range(4))
-
-    @cached_property
     def _rows(self) -> "array[int]":
-        return self._numbers("stretches", lambda: self._recounted()[1])
+        with contextlib.suppress(DamagedIndexError):
+            return self._numbers("stretches")
+        try:
+            return self._from_headers()[1]
+        except DamagedIndexError:  # so all of it is one stretch, which fails its checksum
+            self._outlined = True
+            row = array("Q", (0, 0, *_ANY_TIME_AND_LEVEL, 0, size := self.info.manifest["text"][0], 0))
+            return row + array("Q", (size, size, 0) * 3 + (0, 0, 0) * (len(FRAMES) - 4))
 
-    def _recounted(self) -> "tuple[array[int], array[int]]":
+    def _recounted(self) -> "array[int]":
+        return self._from_headers()[0]
+
+    def _from_headers(self) -> "tuple[array[int], array[int]]":
         """`blocks` and `stretches` from the headers in `text`. What lies in `tables` stays lost."""
         blocks, rows, totals, at = array("Q"), array("Q"), [0, 0, 0], 0
-        while at < self.info.manifest["text"][0]:
-            count, templates, *streams = HEADER.unpack(self.read("text", at, at + HEADER.size))
-            rows.extend((len(blocks) // 4, templates, 0, 1 << 62, 255))
+        end = self.info.manifest["text"][0]
+
+        def exactly(start: int, size: int) -> bytes:
+            if start + size > end or len(data := self.read("text", start, start + size)) < size:
+                raise self.damaged("text")
+            return data
+
+        while at < end:
+            count, templates, *streams = HEADER.unpack(exactly(at, HEADER.size))
+            if at + sum(streams[::2]) > end or templates > self.info.size:
+                raise self.damaged("text")
+            rows.extend((len(blocks) // 4, templates, *_ANY_TIME_AND_LEVEL))
             at += HEADER.size + count * BLOCK.size
-            for *sizes, checksum in BLOCK.iter_unpack(self.read("text", at - count * BLOCK.size, at)):
+            for *sizes, checksum in BLOCK.iter_unpack(exactly(at - count * BLOCK.size, count * BLOCK.size)):
                 blocks.extend((*totals, checksum))
                 totals = [total + size for total, size in zip(totals, sizes, strict=True)]
             for size, checksum in zip(streams[::2], streams[1::2], strict=True):
                 rows.extend((at, at + size, checksum))
                 at += size
             rows.extend([0] * (-len(rows) % _ROW))
+        if (len(blocks) // 4, totals[1]) != (self.info.blocks, self.info.size):
+            raise self.damaged("text")
         blocks.extend((*totals, 0))
         return blocks, rows
 
@@ -85,7 +104,14 @@ class TemplateSegment(Segment):
     def streams(self, number: int) -> StoredStreams:
         return StoredStreams(self, self._rows[number * _ROW : (number + 1) * _ROW])
 
+    def places(self, number: int) -> Sequence[tuple[str, int, int]]:
+        row = self._rows[number * _ROW : (number + 1) * _ROW]
+        ends = ("text", "firsts", "digits"), ("tables", "parses", "extracted")
+        return [(name, row[_PLACES[first]], row[_PLACES[last] + 1]) for name, first, last in ends]
+
     def stretch(self, number: int) -> Stretch:
+        if self.info.extractors == LOST:
+            raise self.damaged("text")
         streams, (first, end) = self.streams(number), self.first_blocks[number : number + 2]
         levels, parses = (partial(streams.stream, name) for name in ("levels", "parses"))
         return Stretch(streams, self.blocks.start[first : end + 1], levels, parses)
@@ -107,7 +133,7 @@ class TemplateSegment(Segment):
             self._rebuilt(number)
 
     def text(self, block: int) -> bytes:
-        number, kept = bisect_right(self.first_blocks, block) - 1, self.workspace.kept
+        number, kept = self.stretch_of(block), self.workspace.kept
         if (texts := kept.get((self.path, number))) is None:
             texts = {each: bytes(text) for each, text in self._rebuilt(number).items()}
             kept.put((self.path, number), texts, sum(map(len, texts.values())) + 1000)
@@ -148,7 +174,14 @@ class TemplateSegment(Segment):
     def tables(self, block: int) -> Tables:
         from logsearch.store.parses import StretchTables
 
-        number = bisect_right(self.first_blocks, block) - 1
-        return StretchTables(
-            self, self.table_blocks(block), self.stretch(number), self.streams(number).stream
-        )
+        number, blocks = self.stretch_of(block), self.table_blocks(block)
+        try:  # now, since columns read the text whenever they need it
+            stretch, streams = self.stretch(number), self.streams(number)
+            for name in list(FRAMES)[:4]:
+                streams.stored(name)
+        except DamagedTextError:
+            from logsearch.store.blank_tables import BlankTables
+
+            self.lose(blocks)
+            return BlankTables(self, blocks)
+        return StretchTables(self, blocks, stretch, streams.stream)

@@ -4,15 +4,19 @@ A *block* is some whole records of one file. A *stretch* is consecutive blocks t
 `text` is the archive itself. Every other file can be rebuilt from it.
 """
 
+import errno
 import os
+import re
 import threading
 from abc import ABC, abstractmethod
 from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from io import FileIO
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from logsearch.errors import DamagedIndexError
+from logsearch.errors import DamagedIndexError, DamagedTextError
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.recent import Recent
 
@@ -24,6 +28,10 @@ if TYPE_CHECKING:
     from logsearch.kernels.text.packed import Source
 
 _KEPT_TEXT = 32 << 20
+SEGMENT = re.compile("[0-9a-f]{24}")
+_GONE = errno.ENOENT, errno.EIO
+LOST = "lost"
+"""The `extractors` of a segment that only holds the place of damaged text."""
 
 
 class SegmentInfo(NamedTuple):
@@ -102,6 +110,14 @@ class Workspace(threading.local):
         return self._memory
 
 
+class Catalog(Protocol):
+    """What a segment asks of its snapshot when it meets damage."""
+
+    def lose(self, segment: "Segment", blocks: range) -> None: ...
+
+    def outline(self, info: SegmentInfo) -> "array[int]": ...
+
+
 def segment_path(root: str, name: str) -> str:
     return os.path.join(root, "segments", name)
 
@@ -117,47 +133,88 @@ class Segment(ABC):
     WALK_COST = 1 / 3
     """What a walk through the whole dictionary of words takes, as a share of searching all the stretches."""
 
-    def __init__(self, root: str, info: SegmentInfo, workspace: Workspace) -> None:
-        self.info, self.workspace = info, workspace
+    def __init__(
+        self, root: str, info: SegmentInfo, workspace: Workspace, catalog: Catalog | None = None
+    ) -> None:
+        self.info, self.workspace, self._catalog = info, workspace, catalog
         self.path = segment_path(root, info.name)
         self._files: dict[str, _Reader] = {}
+        self._outlined = False
         self.searcher: Any = None  # tantivy's, once the word index has been checked and opened
 
     def damaged(self, name: str) -> DamagedIndexError:
-        advice = "`logsearch verify` says whose" if name == "text" else "`logsearch reindex` mends it"
-        return DamagedIndexError(f"{self.path}/{name} is damaged or missing; {advice}")
+        start = f"{self.path}/{name} is damaged or missing; `logsearch "
+        if name == "text":
+            return DamagedTextError(
+                f"{start}verify` says whose, and `logsearch repair` restores it from the source"
+            )
+        return DamagedIndexError(f"{start}repair` mends it")
+
+    def lose(self, blocks: range) -> None:
+        """Notes that a reader goes on without these blocks, whose text is damaged. Raises if it may not."""
+        if self._catalog is None:
+            raise self.damaged("text")
+        self._catalog.lose(self, blocks)
+
+    def stretch_of(self, block: int) -> int:
+        return bisect_right(self.first_blocks, block) - 1
+
+    def spared_text(self, block: int) -> bytes:
+        """Like `text`, but empty if it is lost."""
+        try:
+            return self.text(block)
+        except DamagedTextError:
+            self.lose(range(block, block + 1))
+            return b""
 
     def read(self, name: str, start: int, end: int, checksum: int | None = None) -> bytes:
         try:
             file = self._files.get(name) or self._files.setdefault(name, _Reader(f"{self.path}/{name}"))
-        except FileNotFoundError:
-            raise self.damaged(name) from None
-        data = os.pread(file.fileno(), end - start, start)
+            data = os.pread(file.fileno(), end - start, start)
+        except OSError as error:
+            raise self.damaged(name) if error.errno in _GONE else error from None
         if checksum is not None and digest(data) != checksum:
             raise self.damaged(name)
         return data
 
-    def _numbers(self, name: str, recounted: "Callable[[], array[int]] | None" = None) -> "array[int]":
-        """A file of uint64. One that says where the text lies is `recounted` from that, or a bad bit would cost all."""
+    def _numbers(self, name: str) -> "array[int]":
+        """A file of uint64."""
+        return array("Q", self.read(name, 0, *self.info.manifest[name][:2]))
+
+    @abstractmethod
+    def _recounted(self) -> "array[int]":
+        """`blocks` from the text, or a bad bit there would cost all. Raises if the text does not tell."""
+
+    @cached_property
+    def blocks(self) -> BlockTable:
         try:
-            return array("Q", self.read(name, 0, *self.info.manifest[name][:2]))
+            rows = self._numbers("blocks")
         except DamagedIndexError:
-            if recounted is None:
-                raise
-        if not self.intact("text"):
-            raise self.damaged("text")
-        return recounted()
+            try:
+                rows = self._recounted()
+            except DamagedIndexError:
+                if self._catalog is None:
+                    raise
+                rows, self._outlined = self._catalog.outline(self.info), True
+        return BlockTable._make(rows[column::4] for column in range(4))
+
+    @property
+    def is_outline(self) -> bool:
+        """Whether the text is damaged and so is what says where it lies. Its stretches are then not the real ones."""
+        return bool(self.blocks and self.first_blocks and self._outlined)
 
     def intact(self, name: str) -> bool:
         """Whether one file of the manifest is there and has its checksum."""
         try:
             return file_digest(f"{self.path}/{name}") == self.info.manifest[name][1]
-        except FileNotFoundError:
+        except OSError as error:
+            if error.errno not in _GONE:
+                raise
             return False
 
-    @property
     @abstractmethod
-    def blocks(self) -> BlockTable: ...
+    def places(self, number: int) -> Sequence[tuple[str, int, int]]:
+        """The file, start and end of what a stretch alone has stored. The first is its text."""
 
     @property
     @abstractmethod

@@ -11,9 +11,10 @@ from xxhash import xxh3_64
 
 from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME
 from logsearch.store.checksum import digest, file_digest
-from logsearch.store.durable import sync
+from logsearch.store.durable import make_folder, sync
 from logsearch.store.format2 import BLOCK, FRAMES, HEADER
 from logsearch.store.frames import pack, pack_chunks, pack_sparse
+from logsearch.store.privacy import close_off_all, closed_bits
 from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.word_index import WordIndexWriter
 from logsearch.store.word_summary import encode_summary
@@ -65,7 +66,9 @@ class SegmentWriter:
     def __init__(self, root: str, word_threads: int) -> None:
         self.name = os.urandom(12).hex()
         self.path = segment_path(root, self.name)
-        os.makedirs(self.path)
+        make_folder(os.path.dirname(self.path))
+        self._closed = closed_bits(root)
+        os.mkdir(self.path, 0o777 & ~self._closed)
         names = "text", "tables", "blocks", "stretches", "summary"
         self._files = {name: open(f"{self.path}/{name}", "wb") for name in names}
         self._digests = {name: xxh3_64() for name in self._files}
@@ -122,6 +125,7 @@ class SegmentWriter:
             file.close()
         for name in self._words.finish():
             checksums[f"words/{name}"] = file_digest(f"{self.path}/words/{name}")
+        close_off_all(self.path, self._closed)
         manifest = {}
         for name, checksum in checksums.items():
             sync(f"{self.path}/{name}")

@@ -32,6 +32,9 @@ class StoredFiles:
     def all(self) -> Iterator[StoredFile]:
         return self._select("1")
 
+    def get(self, file: int) -> StoredFile:
+        return next(self._select("id = ?", file))
+
     def of_run(self, run: int) -> list[StoredFile]:
         return list(self._select("run = ?", run))
 
@@ -47,8 +50,8 @@ class StoredFiles:
         return self._select("inode = ?", inode)
 
     def rotations_of(self, path: str) -> Iterator[StoredFile]:
-        """Those at this path, and those that rotation has moved from it."""
-        return self._select("path = ? OR unrotated = ?", *[os.fsencode(path)] * 2)
+        """Those at this path, and those that rotation has moved from it; but no version that was edited."""
+        return self._select("(path = ? OR unrotated = ?) AND head IS NOT NULL", *[os.fsencode(path)] * 2)
 
     def with_head(self, head: int) -> Iterator[StoredFile]:
         """The newest first, and none that is empty."""

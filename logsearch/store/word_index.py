@@ -1,7 +1,9 @@
 """A segment's tantivy index: a document for each stretch, holding its distinct words."""
 
 import contextlib
+import errno
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -9,7 +11,7 @@ from typing import Literal, NamedTuple
 import tantivy
 
 from logsearch.errors import DamagedIndexError
-from logsearch.store.segment import Segment
+from logsearch.store.segment import LOST, Segment
 
 HEAP_PER_THREAD = 32 << 20
 _BURST = 1 << 20
@@ -60,6 +62,10 @@ def _as_os_error(path: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        if code := re.search(r"os error (\d+)|code: (\d+)", str(error)):
+            raise OSError(number := int(code[1] or code[2]), os.strerror(number), path) from None
+        if os.path.isdir(path) and not os.statvfs(path).f_bavail:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path) from None
         raise OSError(f"cannot write {path}: {error}") from None
 
 
@@ -123,7 +129,7 @@ def check_words(segment: Segment, thorough: bool) -> None:
                 name
             ):
                 continue
-        raise DamagedIndexError(f"{segment.path}/{name} is damaged or missing; `logsearch reindex` mends it")
+        raise segment.damaged(name)
 
 
 def _searcher(path: str) -> tantivy.Searcher:
@@ -140,7 +146,9 @@ def _searcher(path: str) -> tantivy.Searcher:
             try:
                 return tantivy.Index.open(links).searcher()
             except ValueError as error:
-                raise DamagedIndexError(f"cannot open {path}: {error}") from None
+                raise DamagedIndexError(
+                    f"cannot open {path} ({error}); `logsearch repair` mends it"
+                ) from None
 
 
 def _search(segment: Segment, query: tantivy.Query, thorough: bool) -> list[int]:
@@ -159,7 +167,7 @@ def find_stretches(
     """Those of these stretches, or of all, that may satisfy the need, in order. `thorough` is as in `check_words`."""
     count = len(segment.first_blocks) - 1
     among = range(count) if among is None else among
-    if need == ANYTHING or not among:
+    if need == ANYTHING or not among or segment.info.extractors == LOST:
         return among
     if (query := _compiled(need)) is not None:
         found = _search(segment, query, thorough)

@@ -1,30 +1,46 @@
 """The one writer of an index: its lock, its commits, and the removal of what no catalog names.
 
-A commit edits a private copy of the catalog, flushes it, and then replaces `index.json`. Until that
+A commit edits a private copy of the catalog, flushes it and its ledger, and then replaces `index.json`. Until that
 rename nothing has changed for any reader, so a fault at any step leaves only leftovers.
 """
 
 import contextlib
 import errno
 import fcntl
-import json
 import os
-import re
 import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
-from logsearch.errors import LogsearchError
+from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.bookkeeping import Bookkeeping
-from logsearch.store.catalog import FORMAT, LOCK, POINTER, SCHEMA, Snapshot, read_pointer
-from logsearch.store.checksum import file_digest
-from logsearch.store.durable import sync
-from logsearch.store.segment import SegmentInfo, segment_path
+from logsearch.store.catalog import (
+    ADDED_SCHEMA,
+    LOCK,
+    POINTER,
+    SCHEMA,
+    Snapshot,
+    has_segments,
+    open_catalog,
+    read_pointer,
+)
+from logsearch.store.claims import CLAIM, NEXT_POINTER, Claim
+from logsearch.store.durable import overwrite, sync
+from logsearch.store.ledger import (
+    CATALOG,
+    Ledger,
+    commit_number,
+    ledger_path,
+    ledgers,
+    new_catalog_name,
+    pointer_to,
+)
+from logsearch.store.privacy import closed_bits
+from logsearch.store.segment import SEGMENT, SegmentInfo, segment_path
 
-NEXT_POINTER = f"{POINTER}.next"
-_CATALOG = re.compile(r"catalog-[0-9a-f]{16}\.sqlite")
-_SEGMENT = re.compile(r"[0-9a-f]{24}")
+_TIGHT = 9  # a level of zstd at which a ledger fits where the last one was
 _COMMIT_SHARE = 20  # commits copy the catalog, so they are spaced to take a twentieth of the time at most
 
 
@@ -35,20 +51,21 @@ def _prepare_folder(root: str) -> None:
     except (FileExistsError, NotADirectoryError):
         raise LogsearchError(f"{root} is not a folder, so it cannot hold an index") from None
     names = os.listdir(root)
-    ours = (LOCK, NEXT_POINTER, "lost+found", "extractors.toml", "extractors.toml.draft", "formats")
-    if {LOCK, "segments"} <= {*names} or (
-        POINTER in names and (LOCK in names or any(map(_CATALOG.fullmatch, names)))
-    ):
+    ours = (LOCK, "lost+found", "extractors.toml", "extractors.toml.draft", "formats")
+    if has_segments(root) or (POINTER in names and (LOCK in names or any(map(CATALOG.fullmatch, names)))):
         read_pointer(root)
-    elif not all(name in ours or _CATALOG.fullmatch(name) for name in names):
+    elif not all(
+        name in ours or name.startswith(NEXT_POINTER) or CATALOG.fullmatch(name) or CLAIM.fullmatch(name)
+        for name in names
+    ):
         raise LogsearchError(f"{root} holds other files and is not an index; choose a new or empty folder")
 
 
 @contextlib.contextmanager
-def _locked(root: str, announce: Callable[[str], None]) -> Iterator[None]:
+def locked(root: str, announce: Callable[[str], None]) -> Iterator[Claim]:
     """The kernel drops the lock with its process, so there is never a stale one."""
     try:
-        descriptor = os.open(os.path.join(root, LOCK), os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = os.open(os.path.join(root, LOCK), os.O_RDWR | os.O_CREAT, 0o666 & ~closed_bits(root))
     except OSError as error:
         raise OSError(error.errno, error.strerror, f"cannot write to the index at {root}") from None
     try:
@@ -65,29 +82,47 @@ def _locked(root: str, announce: Callable[[str], None]) -> Iterator[None]:
         holder = f"process {os.getpid()} on {os.uname().nodename} since {time.strftime('%F %T')}"
         with contextlib.suppress(OSError):  # on a full disk, leftovers must still be cleared
             os.pwrite(descriptor, f"{holder:199}\n".encode(), 0)
-        yield
+        with contextlib.closing(Claim(root, announce)) as claim:
+            yield claim
     finally:
         os.close(descriptor)
 
 
+def _is_full(error: BaseException) -> bool:
+    """Whether it says that the disk or the quota is."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+
+
+@contextlib.contextmanager
+def writing(root: str, claim: Claim) -> Iterator["Writer"]:
+    """What has not been committed when the block ends is discarded."""
+    try:
+        with contextlib.closing(Writer(root, claim)) as writer:
+            writer.sweep()
+            yield writer
+    except sqlite3.OperationalError as error:
+        claim.check()
+        if _is_full(error):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), root) from None
+        raise OSError(f"cannot write the catalog in {root}: {error}") from None
+    except (OSError, DamagedIndexError) as error:
+        claim.check()  # another writer's takeover shows as missing files
+        if isinstance(error, OSError) and (_is_full(error) or error.errno == errno.EIO):
+            error.filename = root  # a failed write names no file, or one that is gone by now
+        raise
+
+
 @contextlib.contextmanager
 def open_writer(root: str, announce: Callable[[str], None], create: bool = False) -> Iterator["Writer"]:
-    """Waits for the index's lock. What has not been committed when the block ends is discarded."""
+    """Waits for the index's lock."""
     if create:
         _prepare_folder(root)
     else:
         read_pointer(root)
-    with _locked(root, announce):
-        try:
-            with contextlib.closing(Writer(root)) as writer:
-                writer.sweep()
-                yield writer
-        except sqlite3.OperationalError as error:
-            raise OSError(f"cannot write the catalog in {root}: {error}") from None
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
-                error.filename = root  # a failed write names no file, or one that is gone by now
-            raise
+    with locked(root, announce) as claim, writing(root, claim) as writer:
+        yield writer
 
 
 class Writer(Bookkeeping):
@@ -95,15 +130,14 @@ class Writer(Bookkeeping):
 
     snapshot: Snapshot  # the last commit
 
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, claim: Claim) -> None:
+        self.root, self._claim, self._in_place = root, claim, False
         self._draft: sqlite3.Connection | None = None
         self._draft_path = ""
         self._dropped: set[str] = set()
         self._next_commit = 0.0
         if not os.path.exists(os.path.join(root, POINTER)):
-            with contextlib.closing(self._new_draft(None)) as draft:
-                draft.executescript(SCHEMA)
+            self._new_draft(None).close()
             self._publish()
             sync(os.path.dirname(root))
         self.snapshot = Snapshot(root)
@@ -112,17 +146,22 @@ class Writer(Bookkeeping):
     def db(self) -> sqlite3.Connection:
         return self._draft or self.snapshot.db
 
-    def _new_draft(self, original: str | None) -> sqlite3.Connection:
-        self._draft_path = os.path.join(self.root, f"catalog-{os.urandom(8).hex()}.sqlite")
-        if original:
-            shutil.copyfile(original, self._draft_path)
+    def _new_draft(self, original: Snapshot | None) -> sqlite3.Connection:
+        self._draft_path = os.path.join(self.root, new_catalog_name())
+        if original and self._in_place:
+            draft = sqlite3.connect(":memory:")
+            draft.deserialize(Path(original.catalog_path).read_bytes())
         else:
             # SQLite would not give a group the write access of the umask.
-            open(self._draft_path, "xb").close()
-        draft = sqlite3.connect(self._draft_path)
+            os.close(os.open(self._draft_path, os.O_WRONLY | os.O_CREAT, 0o666 & ~closed_bits(self.root)))
+            if original:
+                shutil.copyfile(original.catalog_path, self._draft_path)
+            draft = sqlite3.connect(self._draft_path)
         draft.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;"
-            "PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY"
+            "PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY;"
+            + (f"PRAGMA user_version = {original.commit_number() + 1};" if original else SCHEMA)
+            + ADDED_SCHEMA
         )
         if original and len(draft.execute("SELECT * FROM segments").description) < len(SegmentInfo._fields):
             for column in "earliest", "latest":  # which format 1 lacks
@@ -130,8 +169,26 @@ class Writer(Bookkeeping):
         return draft
 
     def edit(self) -> sqlite3.Connection:
-        self._draft = self._draft or self._new_draft(self.snapshot.catalog_path)
+        self._draft = self._draft or self._new_draft(self.snapshot)
         return self._draft
+
+    def start_again(self, in_place: bool = False) -> None:
+        """Discards what is not committed. `in_place` is for a full disk, and holds from now on."""
+        if self._draft:
+            self._draft.close()
+        self.snapshot.close()
+        self._draft, self._in_place, self.snapshot = None, self._in_place or in_place, Snapshot(self.root)
+        self.sweep()
+
+    @contextlib.contextmanager
+    def unless_full(self) -> Iterator[None]:
+        """A full disk ends the block quietly, and what is not committed is discarded."""
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            if not _is_full(error):
+                raise
+            self.start_again()
 
     def drop_segment(self, name: str) -> None:
         """Takes a segment out of the catalog, with the pieces that are still in it."""
@@ -142,18 +199,48 @@ class Writer(Bookkeeping):
 
     def size_on_disk(self) -> int:
         query = "SELECT total(json_extract(value, '$[0]')) FROM segments, json_each(manifest)"
-        return int(self.db.execute(query).fetchone()[0]) + os.path.getsize(self.snapshot.catalog_path)
+        own = self.snapshot.catalog_path, *ledgers(self.root)
+        return int(self.db.execute(query).fetchone()[0]) + sum(map(os.path.getsize, own))
 
     def _publish(self) -> None:
         sync(self._draft_path)
-        name, checksum = os.path.basename(self._draft_path), file_digest(self._draft_path)
-        path = os.path.join(self.root, NEXT_POINTER)
-        with open(path, "w") as file:
-            json.dump({"format": FORMAT, "catalog": name, "digest": checksum}, file)
-        sync(path)
+        name, catalog = os.path.basename(self._draft_path), Path(self._draft_path).read_bytes()
+        overwrite(self._claim.next_pointer, pointer_to(name, catalog))
+        try:
+            self._claim.check()
+            if commit_number(catalog):
+                Ledger.of(name, catalog).write(self.root)
+            sync(self.root)
+            os.replace(self._claim.next_pointer, os.path.join(self.root, POINTER))
+        except FileNotFoundError:  # a writer that took over has deleted the next pointer
+            Path(ledger_path(self.root, name)).unlink(missing_ok=True)
+            raise
         sync(self.root)
-        os.replace(path, os.path.join(self.root, POINTER))
-        sync(self.root)
+
+    def _publish_in_place(self, catalog: bytes) -> None:
+        """Overwrites the ledger and then the catalog, so one is always whole. After a kill, `repair` finishes it."""
+        ledger, old = (
+            Ledger.of(os.path.basename(self._draft_path), catalog, _TIGHT),
+            self.snapshot.catalog_path,
+        )
+        new_ledger = ledger_path(self.root, ledger.name)
+        self.snapshot.close()
+        with contextlib.ExitStack() as stack:
+            try:
+                for name in filter(CATALOG.fullmatch, os.listdir(self.root)):
+                    stack.enter_context(_unread(os.path.join(self.root, name)))
+            except BlockingIOError:
+                raise LogsearchError(
+                    f"the disk of {self.root} is full, and a query is reading the index; run this again when it ends"
+                ) from None
+            self._claim.check()
+            if len(catalog) > os.path.getsize(old) + max(shutil.disk_usage(old).free - len(ledger.frame), 0):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(ledger_path(self.root, old), new_ledger)
+            ledger.write(self.root)
+            os.rename(old, self._draft_path)
+            ledger.restore(self.root)
 
     def commit(self, vacuum: bool = False) -> None:
         """Publishes the edits. `vacuum` leaves no trace of deleted rows in the catalog."""
@@ -163,9 +250,13 @@ class Writer(Bookkeeping):
         self._draft.commit()
         if vacuum:
             self._draft.execute("VACUUM")
+        catalog = self._draft.serialize() if self._in_place else None
         self._draft.close()
         self._draft = None
-        self._publish()
+        if catalog:
+            self._publish_in_place(catalog)
+        else:
+            self._publish()
         previous, self.snapshot = self.snapshot, Snapshot(self.root)
         previous.close()
         self._collect(self._dropped)
@@ -175,9 +266,13 @@ class Writer(Bookkeeping):
         return time.monotonic() >= self._next_commit
 
     def _collect(self, segments: set[str]) -> None:
-        """Deletes the catalogs that nobody reads, and those of these segments that no other catalog names."""
+        """Deletes old ledgers and unread catalogs, and those of these segments that no other catalog names."""
         current, doomed = read_pointer(self.root)[0], set(segments)
-        for name in filter(_CATALOG.fullmatch, os.listdir(self.root)):
+        names, copies = os.listdir(self.root), ledgers(self.root)
+        self._claim.check()
+        for path in {*copies} - {ledger_path(self.root, current)}:
+            Path(path).unlink(missing_ok=True)
+        for name in filter(CATALOG.fullmatch, names):
             path = os.path.join(self.root, name)
             if (name == current or not _delete_unread(path)) and doomed:
                 doomed -= _segments_of(path)
@@ -189,23 +284,30 @@ class Writer(Bookkeeping):
         """Clears all leftovers. No segment may be in the making, and no edit pending."""
         folder = os.path.join(self.root, "segments")
         names = os.listdir(folder) if os.path.isdir(folder) else []
-        self._collect(set(filter(_SEGMENT.fullmatch, names)))
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(self.root, NEXT_POINTER))
+        self._collect(set(filter(SEGMENT.fullmatch, names)))
 
     def close(self) -> None:
         if self._draft:
             self._draft.close()
         self.snapshot.close()
-        with contextlib.suppress(OSError):  # the next writer tries again
+        with contextlib.suppress(OSError, LogsearchError):  # the next writer tries again
             sync(self.root)  # a commit that failed late must be on the disk before the older state goes
+            if self._in_place:
+                Snapshot(self.root).close()  # if that is damaged now, `repair` needs all there is
             self.sweep()
+
+
+@contextlib.contextmanager
+def _unread(catalog: str) -> Iterator[None]:
+    """Keeps readers from it, or raises BlockingIOError if it has one."""
+    with open(catalog, "r+b") as file:  # NFS grants an exclusive lock only to a writable file
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 def _delete_unread(catalog: str) -> bool:
     try:
-        with open(catalog, "r+b") as file:  # NFS grants an exclusive lock only to a writable file
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with _unread(catalog):
             os.unlink(catalog)
     except (BlockingIOError, PermissionError):
         return False
@@ -213,6 +315,5 @@ def _delete_unread(catalog: str) -> bool:
 
 
 def _segments_of(catalog: str) -> set[str]:
-    uri = "".join(f"%{byte:02x}" for byte in os.fsencode(catalog)[1:])
-    with contextlib.closing(sqlite3.connect(f"file:/{uri}?immutable=1", uri=True)) as db:
+    with contextlib.closing(open_catalog(catalog)) as db:
         return {name for (name,) in db.execute("SELECT name FROM segments")}

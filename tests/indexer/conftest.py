@@ -8,6 +8,8 @@ import pytest
 
 from logsearch import Archive
 from logsearch.indexer.build import builder
+from logsearch.store.ledger import ledger_path
+from logsearch.store.versions import text_of
 
 
 class Site:
@@ -64,6 +66,7 @@ class Site:
         root = Path(self.archive.path)
         with self.archive._snapshot() as snapshot:
             named = {*snapshot.segment_names(), Path(snapshot.catalog_path).name}
+            named.add(Path(ledger_path(root, snapshot.catalog_path)).name)
         names = {path.name for path in [*root.iterdir(), *root.glob("segments/*")]}
         return names - named - {"index.json", "writer.lock", "segments", "facts"}
 
@@ -105,6 +108,8 @@ class _Pipe(io.BytesIO):
 
 
 def _text_of(snapshot, file):
+    if snapshot.shares(file.id):
+        return b"".join(text_of(snapshot, file.id))
     text = b""
     for piece in snapshot.pieces(file):
         assert (piece.start, piece.first_line) == (len(text), text.count(b"\n") + 1)

@@ -46,7 +46,7 @@ class Steps:
 
     def step(self, event, path):
         if self.root and path.startswith(self.root):
-            key = self.commits, event, re.sub(r"words/.*|[0-9a-f]{16,}", "*", path)
+            key = self.commits, event, re.sub(r"words/.*|writer-.*|[0-9a-f]{12,}", "*", path)
             self.commits += event == "os.rename"
             if key not in self.seen:
                 self.seen.add(key)

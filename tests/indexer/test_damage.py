@@ -58,17 +58,16 @@ def test_derived_data_is_mended_without_the_sources(site, name, harm):
 
 
 @pytest.mark.parametrize("harm, lost", [(flip, ["a"]), (cut, ["a", "b"]), (os.unlink, ["a", "b"])])
-def test_lost_text_is_named_and_can_be_indexed_again(site, harm, lost):
+def test_lost_text_is_named_and_can_be_removed(site, harm, lost):
     stored = site.stored()
     harm(path := stored_file(site, "segments/*/text"))
-    found = [(damage.path, damage.run, damage.mendable) for damage in site.archive.verify()]
-    assert found == [(str(path), run, False) for run in lost]
-    with pytest.raises(DamagedIndexError, match="verify"):
+    assert site.archive.verify() == [(str(path), run, str(site / f"{run}.log"), False) for run in lost]
+    with pytest.raises(DamagedIndexError, match="a.log: lines 1-40.*verify.*repair"):
         list(site.archive.search("loss"))
     assert len(site.archive.reindex(engine="cpu").problems) == 1
-    with pytest.raises(DamagedIndexError, match="nothing was removed"):
-        site.archive.rm("b")
-    site.archive.rm(lost)
+    site.archive.rm("b")
+    assert [damage.run for damage in site.archive.verify()] == ["a"]
+    site.archive.rm("a")
     site.index()
     assert (site.archive.verify(), site.stored(), site.leftovers()) == ([], stored, set())
 
@@ -97,6 +96,8 @@ def test_a_damaged_segment_does_not_hold_up_compaction(site):
 def test_without_its_catalog_an_index_is_refused_and_left_as_it_is(site, name, harm):
     harm(stored_file(site, name))
     for action in (site.archive.verify, lambda: site.archive.count("loss"), site.index, site.archive.reindex):
-        with pytest.raises(LogsearchError, match=r"(catalog|index\.json).* (damaged|missing)"):
+        with pytest.raises(
+            LogsearchError, match=r"(catalog|index\.json).* (damaged|missing).*logsearch repair"
+        ):
             action()
     assert stored_file(site, "segments/*/text")

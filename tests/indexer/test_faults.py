@@ -44,7 +44,10 @@ def prepare(site, case):
 
 def shape(folder):
     return tuple(
-        sorted(re.sub("[0-9a-f]{16,}", "*", str(path.relative_to(folder))) for path in folder.rglob("*"))
+        sorted(
+            re.sub("[0-9a-f]{12,}|writer-.*", "*", str(path.relative_to(folder)))
+            for path in folder.rglob("*")
+        )
     )
 
 
@@ -100,6 +103,7 @@ def test_data_reaches_the_disk_before_a_catalog_names_it(site, monkeypatch):
     site.write("a.log", "a\n")
     site.index()
     root = Path(site.archive.path)
-    needed = {root, root / "index.json.next", *root.glob("catalog-*"), *root.glob("segments/**/[!.]*")}
+    assert any("index.json.next" in path for path in flushed_by_commit[1])
+    needed = {root, *root.glob("catalog-*"), *root.glob("segments/**/[!.]*")}
     assert {*map(str, needed), f"{root}/segments"} <= flushed_by_commit[1]
     assert str(root) in flushed

@@ -20,7 +20,7 @@ def old(site):
 
 def formats(site):
     return sorted(
-        2 if (path / "stretches").exists() else 1 for path in Path(site.archive.path).glob("segments/*")
+        2 if (path / "stretches").exists() else 1 for path in Path(site.archive.path).glob("segments/*/")
     )
 
 

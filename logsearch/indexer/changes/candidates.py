@@ -19,7 +19,7 @@ from logsearch.indexer.sources.objects import Objects
 from logsearch.indexer.sources.source import Excludes
 from logsearch.indexer.sources.unpacking import HEAD, Log, Unpacker
 from logsearch.indexer.sources.urls import is_url
-from logsearch.store.catalog import Snapshot
+from logsearch.store.catalog import REDACT, Snapshot
 from logsearch.store.stored_files import StoredFile, StoredFiles
 
 _TRIED_ALIKE = 8  # of any number of stored files with the same start and the same weak evidence
@@ -83,7 +83,7 @@ class Candidates:
             return False
         if self._files.was_stored(source.path, source.stamp) or file.path != file.source:
             return True
-        unpacker = Unpacker(source, Excludes([]))
+        unpacker = Unpacker(source._replace(masked=REDACT in self._snapshot.settings()), Excludes([]))
         for _, stream in unpacker.logs(archives=False):
             if compare(self._snapshot, [file.id], stream).get(file.id) in (Relation.EQUAL, Relation.LONGER):
                 return True

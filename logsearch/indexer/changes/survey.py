@@ -37,10 +37,10 @@ class Survey:
         self.plain = False  # its bytes are a log's text, as they are
 
 
-def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream) -> Match:
+def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream, thorough: bool) -> Match:
     found = candidates.for_log(log, stream.peek(HEAD))
     relations = {}
-    if isinstance(stream, FileStream):
+    if isinstance(stream, FileStream) and not thorough:
         # A running job's log would otherwise be read whole each time that it grows.
         for file, evidence in found:
             grown = evidence == Evidence.PATH_AND_INODE and file.size < (stream.end or 0)
@@ -52,13 +52,17 @@ def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream)
     )
 
 
-def _survey(snapshot: Snapshot, candidates: Candidates, source: Source, excludes: Excludes) -> Survey:
+def _survey(
+    snapshot: Snapshot, candidates: Candidates, source: Source, excludes: Excludes, thorough: bool
+) -> Survey:
     survey, unpacker = Survey(source, former=candidates.of_source(source.path)), Unpacker(source, excludes)
-    matches = [_match(snapshot, candidates, *log) for log in unpacker.logs(archives=bool(survey.former))]
+    matches = [
+        _match(snapshot, candidates, *log, thorough) for log in unpacker.logs(archives=bool(survey.former))
+    ]
     if unpacker.is_archive and not survey.former:
         if not candidates.any_loose:
             return survey
-        matches = [_match(snapshot, candidates, *log) for log in unpacker.logs()]
+        matches = [_match(snapshot, candidates, *log, thorough) for log in unpacker.logs()]
     survey.matches, survey.findings, survey.plain = matches, unpacker.findings, unpacker.is_plain
     return survey
 
@@ -107,13 +111,14 @@ def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, 
 
 
 def survey_sources(
-    snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects
+    snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects, thorough: bool
 ) -> list[Survey]:
+    """If `thorough`, a file that has grown is compared whole, and not by samples."""
     if not any(StoredFiles(snapshot.db).all()):
         return [Survey(source) for source in sources]
     candidates = Candidates(snapshot, {source.path for source in sources}, objects)
     surveys = [
-        Survey(source) if source.size is None else _survey(snapshot, candidates, source, excludes)
+        Survey(source) if source.size is None else _survey(snapshot, candidates, source, excludes, thorough)
         for source in read_ahead(sources)
     ]
     _assign(surveys, candidates)

@@ -8,7 +8,7 @@ from logsearch.indexer.changes.survey import Survey
 from logsearch.indexer.schedule.tasks import IndexTask, Job, Resume
 from logsearch.indexer.sources.sniffing import has_packed_name
 from logsearch.indexer.sources.source import Excludes, Source
-from logsearch.indexer.sources.streams import FileStream
+from logsearch.indexer.sources.streams import SEAM, FileStream, Seen
 from logsearch.indexer.sources.unpacking import Unpacker
 from logsearch.store.catalog import Snapshot
 from logsearch.store.stored_files import StoredFile
@@ -63,20 +63,21 @@ def _first_end(text: bytes, ends_in_part: IsPart) -> int:
 
 def _cuts(
     source: Source, resumes: Mapping[int, Resume | None], stride: int, ends_in_part: IsPart
-) -> list[int]:
-    """Ends of records about `stride` apart, if the source is a plain file."""
-    cuts, first, size = [], resumes.get(0), source.size or 0
+) -> dict[int, list[Seen]]:
+    """Ends of records about `stride` apart, if the source is a plain file, each with what the file has there."""
+    cuts, first, size = {}, resumes.get(0), source.size or 0
     start = first.size if first else 0
     stride = -((size - start) // -max(-((size - start) // -stride), 1))
-    for _, stream in Unpacker(source, Excludes([])).logs(archives=False):
+    for _, stream in Unpacker(source._replace(masked=False), Excludes([])).logs(archives=False):
         if isinstance(stream, FileStream):
             window = min(_CUT_WINDOW, stride)
             for at in range(start + stride, size, stride):
                 try:
-                    end = _first_end(stream.read_at(at, min(window, size - 1 - at)), ends_in_part)
+                    end = _first_end(text := stream.read_at(at, min(window, size - 1 - at)), ends_in_part)
                 except OSError:
                     break  # the task will meet it too, and report it
-                cuts += [at + end] if end else []
+                if end:
+                    cuts[at + end] = [(at, text[:SEAM])]
     return cuts
 
 
@@ -99,7 +100,8 @@ def plan_tasks(
             and (cuts := _cuts(job.source, job.resumes, target, ends_in_part))
         ):
             for start, stop in zip([job.start, *cuts], [*cuts, job.source.size], strict=True):
-                yield IndexTask([job._replace(start=start, stop=stop)], excludes)
+                seams = cuts.get(start, []) + cuts.get(stop or 0, [])
+                yield IndexTask([job._replace(start=start, stop=stop, seams=seams)], excludes)
         else:
             if group and weight + size > segment * 7 // 8:
                 yield IndexTask(group, excludes)

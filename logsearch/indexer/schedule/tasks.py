@@ -16,7 +16,7 @@ from logsearch.indexer.changes.comparing import Block
 from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.sniffing import has_packed_name
 from logsearch.indexer.sources.source import Excludes, Source
-from logsearch.indexer.sources.streams import Chunks, FileStream, Stream
+from logsearch.indexer.sources.streams import Chunks, FileStream, Seen, Stream
 from logsearch.indexer.sources.unpacking import Findings, Log, Unpacker
 from logsearch.indexer.sources.urls import is_url
 from logsearch.store.catalog import Piece, open_segment
@@ -61,6 +61,7 @@ class Job(NamedTuple):
     resumes: Mapping[int, Resume | None]  # by a log's ordinal; None for a log that has nothing new
     start: int = 0
     stop: int | None = None
+    seams: Sequence[Seen] = ()  # what the file had at these two places when it was cut into jobs
 
     @property
     def size(self) -> int:
@@ -150,7 +151,7 @@ class IndexTask(NamedTuple):
     def _readings(job: Job, unpacker: Unpacker) -> Iterator[tuple[Reading, Stream]]:
         # The plan knows an archive's members by their order, which only holds while it is untouched.
         ordered = job.resumes and any(resume is None or ordinal for ordinal, resume in job.resumes.items())
-        for log, stream in unpacker.logs(same_stamp=bool(ordered)):
+        for log, stream in unpacker.logs(same_stamp=bool(ordered), seams=job.seams):
             resume = job.resumes.get(log.ordinal)
             if resume is None and log.ordinal in job.resumes:
                 continue
@@ -178,10 +179,12 @@ class RewriteTask(NamedTuple):
     segments: Sequence[SegmentInfo]
     pieces: Sequence[Piece]
     recut: bool  # joins a file's neighbouring pieces and cuts new blocks, instead of keeping the old ones
+    given: Mapping[Piece, bytes] = {}  # the text of some pieces, which is then not read
+    lost: Sequence[Piece] = ()  # other pieces of the one segment, whose text is damaged
 
     @property
     def name(self) -> str:
-        return self.segments[0].name
+        return self.segments[0].name if self.segments else ""
 
     @property
     def size(self) -> int:
@@ -216,6 +219,8 @@ class RewriteTask(NamedTuple):
                     yield text
 
         def text(chain: list[Piece]) -> Stream | Stored:
+            if chain[0] in self.given:
+                return Chunks(iter([self.given[chain[0]]]))
             return Chunks(blocks(chain)) if self.recut else Stored(blocks(chain))
 
         error = None

@@ -32,6 +32,21 @@ def _source(path: str, named: str, depth: int, status: os.stat_result) -> Source
     return Source(path, named, depth, status.st_size, status.st_mtime, _stamp(status), status.st_ino)
 
 
+def _group(status: os.stat_result) -> int | None:
+    return status.st_gid if status.st_mode & stat.S_IRGRP else None
+
+
+def private_pipes(pipes: Iterable[Source]) -> dict[str, int | None]:
+    """Like `Listing.private`, for those that are redirected files."""
+    found = {}
+    for pipe in pipes:
+        with contextlib.suppress(OSError):
+            status = os.stat(0 if pipe.named == "-" else pipe.named)
+            if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IROTH:
+                found[pipe.path] = _group(status)
+    return found
+
+
 def look_at(path: str) -> Source | None:
     """The source at a path that was indexed before, or None if it is gone."""
     if is_url(path):
@@ -130,6 +145,7 @@ class Listing:
         self._links: list[tuple[str, int, bool]] = []
         self._seen: set[str | tuple[int, int]] = set()
         self.sources: list[Source] = []
+        self.private: dict[str, int | None] = {}  # those that others may not read, with the group that may
         for path in paths:
             with self._noting(path):
                 self._add_argument(path)
@@ -180,6 +196,8 @@ class Listing:
         elif identity not in self._seen:
             self._seen.add(identity)
             self.sources.append(_source(path, named, depth, status))
+            if not status.st_mode & stat.S_IROTH:
+                self.private[path] = _group(status)
 
     def _walk(self, top: str) -> None:
         start = top.rstrip("/") + "/"

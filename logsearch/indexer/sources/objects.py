@@ -103,13 +103,15 @@ class Objects:
                 return None
             if (reason := reason_against(path.rpartition("/")[0])) is not None:
                 return reason
-            if path.endswith(("/", "/.git")) or {f"{path}/{LOCK}", f"{path}/{POINTER}"} <= self._seen:
+            if path.endswith("/.git") or {f"{path}/{LOCK}", f"{path}/{POINTER}"} <= self._seen:
                 return ""
             return "excluded" if self._excludes.match(path, len(start)) else None
 
         wanted = []
         for source in found:
             reason = reason_against(source.path)
+            if reason is None and source.path.endswith("/") and not source.size:
+                reason = ""  # the mark of a folder
             if reason is None and source.path != url and has_binary_name(source.path):
                 reason = "binary"
             if reason is None:

@@ -20,6 +20,7 @@ class Source(NamedTuple):
     mtime: float
     stamp: int  # changes whenever the content may have
     inode: int
+    masked: bool = False  # its credentials are masked as it is read
 
 
 def mark(data: bytes) -> int:

@@ -6,8 +6,9 @@ A stream hands over every byte that it could read before it raises, and then kee
 import bz2
 import codecs
 import lzma
-from collections.abc import Callable, Iterator
-from io import RawIOBase
+import os
+from collections.abc import Callable, Iterator, Sequence
+from io import FileIO, RawIOBase
 from typing import Protocol
 
 import zstandard
@@ -16,8 +17,13 @@ from logsearch.errors import SourceError
 
 CHUNK = 256 << 10
 ENDS_EARLY = "it ends early; kept what was readable"
+OVERWRITTEN = "it was overwritten while it was read"
+SEAM = 4096  # bytes of a file that are compared to notice that
 _FEED = 64 << 10
 _NOTHING = memoryview(b"")
+
+Seen = tuple[int, bytes]
+"""A place in a file, and the bytes that were there."""
 
 
 class Stream:
@@ -112,11 +118,34 @@ class FileStream(Stream):
 
     def read_at(self, start: int, size: int) -> bytes:
         """Reads from a file that can seek, without moving the stream."""
+        if hasattr(self._file, "read_at"):
+            return bytes(self._file.read_at(start, size))
         here = self._file.tell()
         self._file.seek(start)
         data = self._file.read(size) or b""
         self._file.seek(here)
         return data
+
+
+class LocalStream(FileStream):
+    """A read counts only if the file still has the end of the read before it, and the `seams`. So it never splices."""
+
+    def __init__(self, file: FileIO, end: int, tick: Callable[[int], None], seams: Sequence[Seen]) -> None:
+        super().__init__(file, end, tick)
+        self._descriptor, self._seams, self._seen = file.fileno(), seams, seams
+
+    def _fill(self, view: memoryview) -> int:
+        if self.end is None or self.position >= self.end or not view:
+            return 0
+        count = self._file.readinto(view[: self.end - self.position]) or 0
+        self._tick(count)
+        for place, data in self._seen:
+            count *= os.pread(self._descriptor, len(data), place) == data
+        if not count:
+            raise SourceError(OVERWRITTEN)
+        start = max(count - SEAM, 0)
+        self._seen = *self._seams, (self.position + start, view[start:count].tobytes())
+        return count
 
 
 class Slice(Stream):

@@ -1,7 +1,8 @@
 """Finds the logs in one source, through any stack of compressions and archives, and within limits."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from io import FileIO
 from typing import NamedTuple
 
 from logsearch.errors import SourceError
@@ -9,12 +10,24 @@ from logsearch.indexer.sources import sniffing
 from logsearch.indexer.sources.listing import open_source
 from logsearch.indexer.sources.naming import MEMBER
 from logsearch.indexer.sources.source import Excludes, Source, mark
-from logsearch.indexer.sources.streams import DECODERS, Chunks, FileStream, Stream, all_frames, as_utf8
+from logsearch.indexer.sources.streams import (
+    DECODERS,
+    OVERWRITTEN,
+    Chunks,
+    FileStream,
+    LocalStream,
+    Seen,
+    Stream,
+    all_frames,
+    as_utf8,
+)
 from logsearch.indexer.summary import Problem
 
 DEEPEST_NESTING = 8
 FREE_EXPANSION = 256 << 20
 GREATEST_RATIO = 1000
+RECORD_COST = 32  # a shorter record costs as much time and memory as this many bytes
+_USUAL_RATIO = GREATEST_RATIO // RECORD_COST  # up to which records need not be counted
 HEAD = 1024  # the bytes whose checksum finds a stored log again
 _HOLE_NAMES = ("log", "out", "err")
 
@@ -39,7 +52,9 @@ class Findings:
         self.problems: list[Problem] = []
         self.skipped: dict[str, int] = {}  # by reason
         self.passing = False  # a problem may be gone next time, though the source is the same
-        self.moved = False  # it vanished or was replaced after it was listed
+        self.moved = (
+            False  # it vanished or was replaced after it was listed, or was overwritten as it was read
+        )
 
     def add(self, other: "Findings") -> None:
         self.problems += other.problems
@@ -63,14 +78,16 @@ class Unpacker:
         self, source: Source, excludes: Excludes, tick: Callable[[int], None] = lambda size: None
     ) -> None:
         self._source, self._excludes, self._tick = source, excludes, tick
-        self._expanded = self._count = 0
+        self._expanded = self._records = self._count = 0
         self._inode: int | None = None
         self._last_error: Exception | None = None
         self._over: SourceError | None = None
         self.findings = Findings()
         self.is_archive = self.is_plain = False
 
-    def logs(self, archives: bool = True, same_stamp: bool = False) -> Iterator[tuple[Log, Stream]]:
+    def logs(
+        self, archives: bool = True, same_stamp: bool = False, seams: Sequence[Seen] = ()
+    ) -> Iterator[tuple[Log, Stream]]:
         """Without `archives`, it only notes that the source is one. `same_stamp` rules out even growth."""
         source, self._archives = self._source, archives
         try:
@@ -82,8 +99,13 @@ class Unpacker:
             return
         file, self._inode = opened
         with file:
-            self._file = FileStream(file, source.size, self._tick)
+            if source.size and isinstance(file, FileIO):
+                self._file: FileStream = LocalStream(file, source.size, self._tick, seams)
+            else:
+                self._file = FileStream(file, source.size, self._tick)
             yield from self._guarded(self._file, source.path, source.mtime, 0)
+        if self._file.error and str(self._file.error) == OVERWRITTEN:
+            self.findings.moved = True
 
     def _fail(self, path: str, error: Exception) -> None:
         """A fault in an archive shows in a member and again in the archive, but is told once."""
@@ -97,7 +119,12 @@ class Unpacker:
             for chunk in chunks:
                 self._tick(0)
                 self._expanded += len(chunk)
-                if self._expanded > FREE_EXPANSION + GREATEST_RATIO * self._file.position:
+                if self._expanded > _USUAL_RATIO * self._file.position:
+                    self._records += chunk.count(b"\n") + chunk.count(b"\r")
+                if (
+                    max(self._expanded, RECORD_COST * self._records)
+                    > FREE_EXPANSION + GREATEST_RATIO * self._file.position
+                ):
                     self._over = self._over or SourceError(
                         f"it expands more than {GREATEST_RATIO:,} times; if it is a real log, unpack it first"
                     )
@@ -134,6 +161,10 @@ class Unpacker:
         if kind != "binary" and self._is_log(path, head, raw=stream is self._file):
             inode = self._inode if path == self._source.path else None
             self._count, self.is_plain = self._count + 1, stream is self._file
+            if self._source.masked:
+                from logsearch.indexer.sources.masking import masked_stream
+
+                stream = masked_stream(stream)
             yield Log(self._count - 1, path, mtime, inode, mark(stream.peek(HEAD)), encoding), stream
         elif head and stream is self._file and sniffing.has_packed_name(path) and any(head):
             raise SourceError("it is named as an archive, but does not start as one")

@@ -57,7 +57,7 @@ class Keeper:
         finally:
             if outermost:
                 self._working.remove(run)
-        if outermost and self._writing and kept.facts.keys() != before:
+        if outermost and self._writing and not self._snapshot.losses and kept.facts.keys() != before:
             for label in before.difference(fact.label for fact in facts):
                 if "+" in label and any(fact.arguments for fact in facts):  # only the latest arguments' stay
                     del kept.facts[label]

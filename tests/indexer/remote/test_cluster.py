@@ -38,7 +38,7 @@ def assert_as_local(site, index_of):
     assert answers(site.archive) == answers(index_of(site.logs))
     assert dict(site.stored())["long.log"] == (site / "long.log").read_bytes()
     assert site.archive.verify() == []
-    assert set(os.listdir(f"{site.archive.path}/segments")) == site.segments()
+    assert site.leftovers() == set()
 
 
 def test_a_worker_killed_midway_loses_and_doubles_nothing(logs, cluster, index_of):

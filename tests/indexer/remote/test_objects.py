@@ -228,3 +228,12 @@ def test_a_file_url_is_a_path(site):
     site.write("a.log", "text\n")
     site.archive.index(f"file://{site.logs}")
     assert site.index().unchanged == 1
+
+
+def test_keys_with_an_empty_folder_name_are_read(bucket, index, stored):
+    keys = ["/top.log", "job//a.log", "job/a.log"]
+    for key in keys:
+        bucket.put(f"logs/{key}", key.encode())
+    assert index("logs").problems == []
+    assert stored() == [(key, key.encode()) for key in keys]
+    assert index("logs").unchanged == 3

@@ -1,4 +1,4 @@
-"""Reads a TOML file of extractors, and keeps a copy in the index so that every later run uses them."""
+"""Reads a TOML file of extractors, or the copy that the index keeps so that every later run uses them."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,6 @@ from xxhash import xxh3_64_hexdigest
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.build.extractors.patterns import Pattern, portable
-from logsearch.store.durable import replace
 
 KEPT = "extractors.toml"
 LARGEST_FILE = 1 << 20
@@ -79,12 +78,6 @@ def checked_text(path: str | os.PathLike[str] | None) -> bytes | None:
     text = _text(path)
     _parse(text, path)
     return text
-
-
-def keep(root: str, text: bytes | None) -> None:
-    """Replaces the index's extractors, if there is a text. The caller is its writer."""
-    if text is not None:
-        replace(os.path.join(root, KEPT), text)
 
 
 def kept_extractors(root: str) -> list[Extractor]:
