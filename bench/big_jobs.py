@@ -1,4 +1,4 @@
-"""Made-up jobs that are large in one way: in their steps, or in their ranks."""
+"""Made-up jobs that are large in one way: in their steps, their bytes or their ranks."""
 
 import itertools
 import re
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.families import GPUS_PER_NODE, Job, launch, megatron
+from bench.families import GPUS_PER_NODE, Job, collectives, launch, megatron
 
 SILENT_RANK = 5
 
@@ -22,13 +22,24 @@ TRACEBACK = [
 ]
 
 
-def write_steps(folder: Path, steps: int, seed: int) -> None:
+def _write(folder: Path, job: Job, lines: Iterator[str]) -> None:
     """One file, which ends in a timeout."""
-    job = Job(f"{seed}/steps")
     with (folder / f"slurm-{job.id}.out").open("w") as file:
-        file.writelines(launch(job))
-        file.writelines(itertools.islice(megatron(job), steps + steps // 500))
+        file.writelines(itertools.chain(launch(job), lines))
         file.writelines(f"[rank3]: {line.format(rank=3)}\n" for line in TRACEBACK)
+
+
+def write_steps(folder: Path, steps: int, seed: int) -> None:
+    job = Job(f"{seed}/steps")
+    _write(folder, job, itertools.islice(megatron(job), steps + steps // 500))
+
+
+def write_collectives(folder: Path, size: int, seed: int) -> None:
+    """About `size` bytes, in which every rank logs every collective."""
+    job = Job(f"{seed}/collectives")
+    lines, measured = itertools.tee(collectives(job))
+    totals = itertools.takewhile(size.__gt__, itertools.accumulate(map(len, measured)))
+    _write(folder, job, (line for line, _ in zip(lines, totals, strict=False)))
 
 
 def _hang(job: Job) -> Iterator[tuple[int, str]]:

@@ -1,12 +1,13 @@
 """The project's speed targets, and how each is worked out from the rows."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from bench.data import GROWTH, ZSTD_LEVELS
 from bench.questions import COUNT, LEVEL, MANY, NCCL, RARE, WHERE
 from bench.results import BASELINE, OURS, Results
-from bench.sections import archives, compile, shapes, size, stages, why
+from bench.sections import archives, compile, facts, shapes, size, stages
 from bench.sections.dask import DASK
 from bench.sections.growth import BASE
 from bench.sections.index import CASE as INDEXING
@@ -128,12 +129,47 @@ def _standing(figures: _Figures) -> Iterator[Target]:
     yield Target(f"{many}, into `head`", figures.of("seconds", "growth", HEAD), " s", False, 0.5)
     speed = _ratio(*(figures.of("seconds", "archives", case) for case in (archives.FIRST, archives.REINDEX)))
     yield Target("`reindex`: speed over the first indexing's", speed, "×", True, 1)
-    yield Target("`why` over one copy", figures.of("seconds", "why", why.CASE), " s", False, 10)
+    yield Target(
+        "`why` over one copy",
+        figures.of("seconds", "facts", facts.case(facts.COPY, "why", facts.FIRST)),
+        " s",
+        False,
+        10,
+    )
     yield Target(
         "Dask: time over a local run's", figures.speed_over(DASK, "dask", INDEXING), "×", False, 1.25
     )
     cold = figures.of("seconds", "compile", compile.COLD)
     yield Target("First indexing, with the compile", cold, " s", False, 30)
+
+
+def _of_facts(figures: _Figures) -> Iterator[Target]:
+    """All by CPU time."""
+
+    def speed(case: str, goal: float) -> Target:
+        measured = figures.speed_over(BASELINE, "facts", case, "cpu_seconds")
+        return Target(f"{case}: speed over the baseline's", measured, "×", True, goal)
+
+    def cpu(case: str, tool: str = OURS) -> float | None:
+        return figures.of("cpu_seconds", "facts", case, tool)
+
+    if figures.results.has(BASELINE):
+        for report in facts.REPORTS:
+            yield speed(facts.case(facts.COPY, report, facts.FIRST), 5)
+            again = facts.case(facts.COPY, report, facts.AGAIN)
+            over_runs = _ratio(cpu(again, BASELINE), cpu(facts.RUNS, BASELINE))  # twice its `runs` is enough
+            yield speed(again, min(20, over_runs / 2) if over_runs else 20)
+        yield speed(facts.case(facts.ALL, "why", facts.AGAIN), 100)
+        yield from (speed(facts.case(facts.ALL, search, facts.AGAIN), 5) for search in facts.SEARCHES)
+    for run, report in product((facts.STEPS, facts.LARGE), facts.OF_A_RUN):
+        case = facts.case(run, report, facts.FIRST)
+        yield from [speed(case, 10)] * figures.results.has(BASELINE)
+        yield Target(
+            f"{case}: peak memory", _ratio(figures.of("memory", "facts", case), 1e6), " MB", False, 600
+        )
+    for layout, command in product(facts.LAYOUTS, facts.OF_A_HANG):
+        more, fewer = (facts.case(f"{name} {layout}", command) for name in (facts.MORE, facts.FEWER))
+        yield Target(f"{more}: growth of time", _ratio(cpu(more), cpu(fewer)), "×", False, 12)
 
 
 def targets(results: Results) -> Iterator[Target]:
@@ -142,3 +178,4 @@ def targets(results: Results) -> Iterator[Target]:
     if results.has(BASELINE):
         yield from _against_baseline(figures)
     yield from _standing(figures)
+    yield from _of_facts(figures)

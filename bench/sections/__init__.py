@@ -11,7 +11,7 @@ SECTIONS = [
     "growth",
     "shapes",
     "archives",
-    "why",
+    "facts",
     "dask",
     "catalog",
     "compile",

@@ -4,10 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from logsearch.columns import ABSENT, BLANK, INDENTED, LEVELS, SILENT, YEARLESS
 from logsearch.kernels.parse.grammar import Grammar
@@ -25,6 +24,9 @@ from logsearch.search.hits import Hit
 from logsearch.search.reading import file_places
 from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Run, Snapshot
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("context")]
 _TEXT_FIELDS = ("level", "host", "own_host", "transport")
@@ -232,8 +234,10 @@ class RunData:
             stretch.resolved[name] = self._resolve(stretch, name)
         return stretch.resolved[name]
 
-    def arrow(self, stretch: Stretch, name: str, rows: Column) -> pa.Array:
+    def arrow(self, stretch: Stretch, name: str, rows: Column) -> "pa.Array":
         """These rows of a field, in the type that users see."""
+        import pyarrow as pa
+
         values = self.field(stretch, name)[rows].astype(np.int64)
         if name in _TEXT_FIELDS:
             return text_column(LEVELS if name == "level" else self.strings, values)

@@ -6,7 +6,6 @@ import numpy as np
 
 from logsearch.kernels.text.layout import HIT, SLOT
 from logsearch.runs.arrow_columns import Column
-from logsearch.runs.points import points_of
 from logsearch.runs.run_data import RunData
 from logsearch.runs.stretch import Stretch
 from logsearch.search.filters import Filters
@@ -29,6 +28,8 @@ def _passing(data: RunData, stretch: Stretch, filters: Filters) -> Column:
         numbers = data.field(stretch, name)
         passing &= np.isin(numbers, [n for n, text in enumerate(data.strings) if filters.admits(name, text)])
     for test in filters.tests:
+        from logsearch.runs.points import points_of  # which loads Arrow
+
         inside = np.zeros_like(passing)
         if passing.any():
             points = points_of(data, stretch, [test.name])

@@ -20,8 +20,8 @@ def bench(work, *arguments):
 
 
 def test_sections_run_apart_and_make_one_report(tmp_path):
-    # Not `compile`, which takes as long at any size.
-    for arguments in ["--only", "index"], ["--skip", "index", "--skip", "compile"]:
+    # Not `compile` or `facts`, which take about as long at any size.
+    for arguments in ["--only", "index"], ["--skip", "index", "--skip", "compile,facts"]:
         done = bench(tmp_path, *arguments)
         assert done.returncode == 0, done.stderr
     sections = json.loads((tmp_path / "report/results.json").read_text())["sections"]
@@ -79,7 +79,7 @@ def test_a_baseline_must_hold_logsearch(tmp_path):
 
 
 def test_prepared_data_is_all_that_a_run_needs(tmp_path):
-    sections = "--only", "size,growth", "--only", "why", "--no-slow-peers"
+    sections = "--only", "size,growth", "--only", "archives", "--no-slow-peers"
     assert bench(tmp_path, "--prepare", *sections).returncode == 0
     assert not (tmp_path / "report/results.json").exists()
     prepared = {path.name for path in tmp_path.glob("generated-*/*")}

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bench import big_jobs
 from logsearch import LogsearchError
 from tests.reports.logs import OOM, STARTED, steps, timeout, traceback
 
@@ -41,6 +42,14 @@ def test_one_whole_traceback_among_those_of_every_rank(archive_of, ranks):
     log = "".join(f"[rank{rank}]: {line}\n" for line in lines for rank in range(ranks))
     [row] = archive_of({"a.log": steps(1, 40) + log}).why().to_pylist()
     assert (row["rank"], row["ranks"], row["traceback"]) == (0, list(range(ranks)), lines)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_hang_in_which_all_but_one_print_a_traceback(tmp_path, index_of, apart):
+    big_jobs.write_hang(tmp_path, 48, apart, seed=0)
+    [row] = index_of(tmp_path).why().to_pylist()
+    assert (len(row["ranks"]), row["suspects"]) == (47, [big_jobs.SILENT_RANK])
+    assert row["traceback"] == [line.format(rank=0) for line in big_jobs.TRACEBACK]
 
 
 def test_failures_by_time_and_message(site_with_failures):
