@@ -52,6 +52,7 @@ class Markers:
         self._markers, self._signs = messages(files, *MARKERS), messages(files, *_SIGNS)
         self.queries = self._markers.queries
         self.deaths = messages(files, Role.WORKER_DIED)
+        self.fallout = messages(files, Role.LINK, Role.TIMEOUT, Role.ECHO, Role.EXIT)
         self.decisions = messages(files, Role.GAVE_UP, Role.RESTART)
         """What a launcher says that it will do about a death."""
         self._shown: dict[bytes, tuple[Sign, bool]] = {}

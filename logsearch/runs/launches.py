@@ -28,6 +28,8 @@ SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to 
 SILENCE = 1800  # longer than ranks wait for each other
 
 _UNDER_WAY = Sign.PROGRESS | Sign.ENDED
+_HEADER = "Traceback (most"
+_CHAINED = re.compile("During handling of|The above exception")
 _RAISING = re.compile(r"Traceback \(most|^  File \"")
 _OVER = Sign.EXCEPTION | Sign.ENDED
 _COUNT = re.compile(r"(?<![\d./-])(?<!\d:)(?<!/ )\d{1,9}(?![\w.%-]|:\d)")
@@ -205,10 +207,14 @@ class _Finder:
         again = [said for said in later[:OPENING] if _shape(said) in opening]
         return again[0] if len(set(map(_shape, again))) >= min(2, len(opening)) else None
 
+    def _trained(self, marker: Marker) -> Statement | None:
+        """The last sign of progress before a marker."""
+        earlier = self._records(max(self.launches[-1].line, marker.line - PREAMBLE), marker.line)
+        return next((said for said in reversed(list(earlier)) if Sign.PROGRESS in self._signs(said)), None)
+
     def _counts_again(self, marker: Marker, later: list[Statement]) -> bool:
         """Whether the steps start again, and not merely within another epoch."""
-        earlier = self._records(max(self.launches[-1].line, marker.line - PREAMBLE), marker.line)
-        last = next((said for said in reversed(list(earlier)) if Sign.PROGRESS in self._signs(said)), None)
+        last = self._trained(marker)
         following = last and next((said for said in later if _shape(said) == _shape(last)), None)
         if not last or not following or last.speaker != following.speaker:
             return False
@@ -216,6 +222,35 @@ class _Finder:
             [int(each) for each in _COUNT.findall(said.body[:HEAD])[:2]] for said in (last, following)
         )
         return now < was and all(this <= that for this, that in zip(now, was, strict=False))
+
+    def _fails_anew(self, marker: Marker) -> Statement | None:
+        """The start of other work that ends in another exception of the same script.
+
+        One process has one uncaught exception. Other ranks have the same one, or lose their connection.
+        """
+        script = marker.text.partition(", line ")[0]
+        finals: list[Statement] = []
+        between: list[Statement] = []
+        raising = True
+        for said in self._records(marker.line + 1, marker.line + WINDOW):
+            text = said.own[:HEAD]
+            if said.speaker or (raising and finals and not between):
+                return None
+            if raising and Sign.EXCEPTION in self._signs(said) and not text.startswith(" "):
+                finals.append(said)
+                if len(finals) == 2:
+                    same = _shape(finals[0]) == _shape(said) or self._markers.fallout.matching(text)
+                    return None if same else between[0]
+                raising = False
+            elif not raising and text.startswith("  File ") and text.endswith("in <module>"):
+                if not text.startswith(script):
+                    return None
+                raising = True
+            elif not raising and _has_words(said) and not text.startswith((" ", "Traceback")):
+                if Sign.PROGRESS in self._signs(said) and not between:
+                    return None
+                between.append(said)
+        return None
 
     def _died(self, marker: Marker) -> None:
         """Looks for a program that is run again after an uncaught exception."""
@@ -225,14 +260,14 @@ class _Finder:
         later: list[Statement] = []
         ended = False
         for said in self._records(marker.line + 1, marker.line + PREAMBLE):
+            if later and _HEADER in said.own[:HEAD] and not _CHAINED.match(later[-1].own):
+                break  # the next traceback has a marker of its own
             if len(later) < OPENING and (_RAISING.search(said.own[:HEAD]) or self._signs(said) & _OVER):
-                if ended and self._opens_again(marker, later):
-                    break
                 self._probed, later, ended = said.line, [], bool(self._signs(said) & _OVER)
             elif ended and not (said.own.startswith(" ") and not later):
                 later.append(said)
         start = self._opens_again(marker, later) or (later[0] if self._counts_again(marker, later) else None)
-        if start:
+        if start := start or (None if self._trained(marker) else self._fails_anew(marker)):
             self._probes = 0
             self._open(start.line, start.clock)
 

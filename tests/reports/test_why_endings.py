@@ -1,5 +1,7 @@
 """How a run's last lines decide its outcome, where no single known message does."""
 
+import random
+
 import pytest
 
 from tests.reports.logs import (
@@ -49,6 +51,7 @@ BOX = (
     "------------\n| time/ |  |\n|    total_timesteps | {} |\n|    learning_rate | 0.0003 |\n"
     + "| a | 1 |\n" * 4
 )
+ITEMS = "".join(f"[small] picture_{n}.png took {n} tries\n" for n in range(30))
 OPENING = "reading the settings\nbuilding the network\n"
 
 OK = {
@@ -72,6 +75,11 @@ OK = {
     "a thread dies, then results": thread("OSError: slow") + epochs(1, 5),
     "a script's engine exits": (
         CHATTER + SCORE + "ERROR Engine core proc EngineCore_0 died unexpectedly, shutting down client.\n"),
+    "a value that no step gave": TRAINING.replace("/900", "") + "held-out margin: 0.4125\n",
+    "a banner after a series": ITEMS + "SECOND PASS COMPLETE\n",
+    "a file is saved": CHATTER + "Captions saved to out/captions.json\n",
+    "wandb's footer": TRAINING.replace("/900", "") + "wandb: Find logs at: wandb/run-1/logs\n",
+    "a series goes on past a traceback": ITEMS + traceback("KeyError: 7") + ITEMS * 2 + "SECOND PASS COMPLETE\n",
     "slurm's report": TRAINING + SEFF.format("COMPLETED (exit code 0)"),
     "sacct": TRAINING + "7            fit   gpu  COMPLETED      0:0\n",
     "pbs's report": TRAINING + "Resource Usage on 2025-04-12 10:00:00:\n   Exit Status:        0\n",
@@ -91,6 +99,8 @@ UNKNOWN = {
     "a script signs off in mid-training": TRAINING + "Job finished at Sat Apr 12 10:00:00 UTC 2025\n",
     "a script signs off, and nothing ran": "Job started\nTotal time: 3 s\nDone.\n",
     "settings": "precision: 0.125\n| peak rate | 312.0 |\n",
+    "a measured error": "Error in prediction: 0.25\n",
+    "a loud logger": "2025-04-12 10:00:00,000 CRITICAL using 4 cards\n",
     "the data is ready": "Data preprocessing completed in 12 s\n",
     "another stage begins": CHATTER + SCORE + "Starting the second stage\n",
     "a complaint after the results": CHATTER + SCORE + "2025-04-12 10:00:00,000 ERROR the upload was refused\n",
@@ -147,6 +157,9 @@ FAILED = {
         "Key 'lrr' is not in struct\n    full_key: lrr\n\nSet the environment variable HYDRA_FULL_ERROR=1 to see.\n",
         "usage_error", "not in struct"),
     "the limit explains a kill": (TRAINING + "Killed\n" + TIME_LIMIT, "time_limit", "TIME LIMIT"),
+    "a cancellation explains a loader's death": (
+        traceback("RuntimeError: DataLoader worker (pid 5) is killed by signal: Terminated.") + slurm(),
+        "cancelled", "CANCELLED"),
     "the limit explains no bus error": (TRAINING + "Bus error\n" + TIME_LIMIT, "signal", "Bus error"),
     "the oom killer explains a worker's death": (
         traceback("RuntimeError: reader 3 was ended by SIGKILL") + "slurmstepd: error: Detected 1 oom_kill event\n",
@@ -156,6 +169,17 @@ FAILED = {
     "nccl's earlier warning": (NCCL + "Could not open the topology file\n" + CLOSED, "nccl_error", "topology"),
     "a thread dies, and the rest wait": (TRAINING + thread("KeyError: 7") + timeout(0), "exception", "KeyError"),
     "a thread dies, then ctrl-c": (thread("OSError: 9") + traceback("KeyboardInterrupt"), "interrupt", "KeyboardInt"),
+    "a loader's thread dies": (
+        thread("KeyError: 'caught:\\nTraceback (most recent call last):\\n'") + traceback("SystemError: no queue"),
+        "exception", "KeyError"),
+    "ranks write into each other's lines": (
+        traceback("")[:-1] * 2 + "KeyErrorTraceback (most recent call last):\n: 7\n" + traceback("KeyError: 7"),
+        "exception", "KeyErrorTraceback"),
+    "a library's traceback, warnings, and the real one": (
+        CAUGHT + "a.py:1: UserWarning: old\n" * 3 + traceback("KeyError: 7"), "exception", "KeyError"),
+    "the oom killer explains a pool": (
+        traceback("RuntimeError: One of the subprocesses has abruptly died") + "error: Detected 1 oom_kill event\n",
+        "host_oom", "oom_kill"),
     "a compiler's error": (
         'add.cu(24): error: identifier "n" is undefined\n' + traceback("RuntimeError: Error building extension 'add'"),
         "fatal_error", "add.cu"),
@@ -177,6 +201,9 @@ FAILED = {
 APPENDED = {
     "the first lines again": (OPENING + traceback(OOM) + OPENING + epochs(1, 5), ["failed", "ok"]),
     "the steps again": (TRAINING + traceback("KeyboardInterrupt") + TRAINING, ["failed", "unknown"]),
+    "another error of the same script": (
+        traceback("NameError: x") + OPENING + traceback("KeyError: 7"), ["failed", "failed"]),
+    "a rank that loses its peer": (traceback("NameError: x") + OPENING + traceback(RESET), ["failed"]),
     "nohup": ("nohup: ignoring input\n" + TRAINING + "nohup: ignoring input\n" + epochs(1, 5), ["unknown", "ok"]),
     "ranks that fail one by one": (OPENING * 2 + (traceback(OOM) + OPENING) * 2, ["failed"]),
     "an error that each epoch catches": (
@@ -219,3 +246,16 @@ def test_names_what_ended_it(rows, name):
 @pytest.mark.parametrize("name", APPENDED)
 def test_appended_launches_are_attempts(rows, name):
     assert [row["outcome"] for row in rows[name]] == APPENDED[name][1]
+
+
+def test_any_mix_of_these_has_a_sound_answer(tmp_path, index_of):
+    pieces = [*OK.values(), *UNKNOWN.values(), *(log for log, *_ in (FAILED | APPENDED).values())]
+    chance = random.Random(0)
+    for number in range(100):
+        (tmp_path / f"job{number}").mkdir()
+        for rank in range(chance.randint(1, 2)):
+            lines = "".join(chance.sample(pieces, 3)).splitlines(True)
+            (tmp_path / f"job{number}/rank{rank}.log").write_text("".join(lines[chance.randrange(9) :]))
+    for row in index_of(tmp_path).why().to_pylist():
+        assert (row["outcome"] == "failed") == bool(row["cause"])
+        assert (row["outcome"] != "unknown") == bool(row["text"])

@@ -1,6 +1,7 @@
 """Reads a file's last words, for an end or an error that no known message tells of."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
@@ -20,6 +21,7 @@ _LAST = 10  # words that are the end of a file
 _PERIODIC = 4  # lines of one shape, from which on they are progress and no summary
 _EXPLAINED = 3  # words that may follow an error which ended a program
 _NUMBERS = re.compile(r"[\d.\s]+")
+_FRACTION = re.compile(r"(?:[:=]|\bis) *-?\d+\.\d\d")
 _ENDS = frozenset((Role.CLOSING, Role.SIGNOFF))
 
 
@@ -180,10 +182,38 @@ class Ending:
         evaluated = words and step and (step.aside or step.number is None)
         if reach is Reach.LAST_EPOCH and (summaries or evaluated or signoff):
             return last
+        if (
+            step
+            and (measured := next(filter(self._is_measure, words[:3]), None))
+            and measured.line > step.line
+        ):
+            return measured
         # A script signs off after a crash too, which its other stream would show.
+        if signoff and (summaries or self._worked_until(signoff)):
+            return signoff
+        return None
+
+    def _is_measure(self, said: Statement) -> bool:
+        """Whether it gives some value that no earlier line gave."""
+        alone = sum(_shape(each) == _shape(said) for each in self._tail) == 1
         return (
-            signoff if summaries or (step and step.total and (step.number or 0) + 1 >= step.total) else None
+            alone
+            and said.says("points")[0] > 0
+            and _FRACTION.search(said.body) is not None
+            and not self._roles(said)
         )
+
+    def _worked_until(self, signoff: Statement) -> bool:
+        """Whether a series of like lines came before it, and no step of training directly."""
+        before = [
+            said for said in self._words if said.line < signoff.line and Role.SIGNOFF not in self._roles(said)
+        ]
+        if not before or before[0] not in self._settled():
+            return False
+        if any(step.line == before[0].line and step.has_loss and not step.total for step in self._steps):
+            return False
+        series = Counter(_shape(said)[:_LAST] for said in self._tail[-_TAIL // 5 :] if not self._roles(said))
+        return bool(self._steps) or max(series.values(), default=0) >= 2 * _LAST
 
     def _goes_on_after(self, line: int) -> bool:
         """Whether other work began after the last step, and its end is not in sight."""

@@ -15,6 +15,7 @@ from logsearch.store.catalog import File
 KEPT = 32  # of each kind of record in a file, this many of the first and as many of the last
 _KINDS = 100
 _SCHEDULED = ("time_limit", "preemption")
+_OWN = ("exit", "exception")  # echoes of what went wrong within one rank
 _WORD = re.compile(r"\b[A-Za-z]+\b")
 
 
@@ -98,7 +99,7 @@ class Evidence:
         (repeats.first if repeats.count <= KEPT else repeats.last).append(event)
         if hit.rank is not None:
             repeats.ranks[hit.rank] = hit.line, event.gist
-        if signature.role in (Role.ECHO, Role.LINK) and signature.cause != "exit" and hit.rank is not None:
+        if signature.role in (Role.ECHO, Role.LINK) and signature.cause not in _OWN and hit.rank is not None:
             self.waits.cut_off.add(hit.rank)
 
     def events(self, file: File) -> list[Event]:

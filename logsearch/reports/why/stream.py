@@ -1,17 +1,18 @@
 """One file's share of an attempt: its errors, and which of them the job did not go on past."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice, pairwise
 
 from logsearch.formats.messages import FINISHES, Role
 from logsearch.reports.why import progress
 from logsearch.reports.why.ending import Ending
-from logsearch.reports.why.evidence import KEPT, Event, Evidence
-from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures, shortened
-from logsearch.reports.why.tracebacks import Fate, Traceback, Tracebacks
+from logsearch.reports.why.errors import Errors
+from logsearch.reports.why.evidence import Event, Evidence
+from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures
+from logsearch.reports.why.tracebacks import Fate
 from logsearch.runs.lines import read_lines
+from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
 QUIET = 300  # lines without an error, after which a job that said nothing of dying is taken to have gone on
@@ -19,35 +20,39 @@ QUIET = 300  # lines without an error, after which a job that said nothing of dy
 _BUSY = 10  # an exception
 _BUSIER = 40  # any other, or a traceback that nothing else explains
 _BUSY_TO_THE_END = 3  # any, if results follow
+_SERIES = 20  # different lines that begin alike, which is more than the ranks of a node print
 _HABIT = 3  # tracebacks that it went on past, after which the next one is taken to be caught too
 _REPORT = 60  # lines that a scheduler's report may take
 _GRACE = 100  # lines from a signal to the shutdown that it began
-_NAN_STEPS = 3  # fewer NaN gradients than this are a loss scaler at work
-_RESCAN = 20_000  # lines
 
 _IMPORTS = ("ImportError", "ModuleNotFoundError")
 _UNCOMPILED = ("SyntaxError: ", "IndentationError: ")
-_NAN_LOSS = re.compile(r"(?i)loss\W{0,5}(?:tensor\()?(?:nan|inf)\b|nan iterations: +[1-9]")
-_WORD, _INDENTED = re.compile(r"\w"), re.compile(r"[\s│╭╰]")
+_WORD, _DIGITS, _INDENTED = re.compile(r"\w"), re.compile(r"\d+"), re.compile(r"[\s│╭╰]")
 _WINDING_DOWN = re.compile(
-    r"(?i)error|warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean|destroy|nccl|wandb"
+    r"(?i)error|(?<!user)(?<!future)(?<!deprecation)warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean|destroy|nccl|wandb"
     r'|^\s*(?:frame |File "|#\d|\[ ?\d+\] |\d+: )|0x[0-9a-f]{6}'
 )
+
+
+def _start_of(hit: Statement) -> str:
+    """Its first word less its digits, or nothing if it tells of trouble."""
+    words = _DIGITS.sub("", hit.body[:100]).split()
+    return words[0] if words and _WORD.search(words[0]) and not _WINDING_DOWN.search(hit.own[:100]) else ""
 
 
 class Stream:
     def __init__(
         self, snapshot: Snapshot, signatures: Signatures, evidence: Evidence, file: File, lines: range
     ) -> None:
-        self._snapshot, self._signatures, self._evidence = snapshot, signatures, evidence
+        self._snapshot, self._signatures = snapshot, signatures
         self.file, self._lines = file, lines
         self.ending = Ending(snapshot, signatures, file, lines)
-        self._tracebacks = Tracebacks(snapshot, file, lines, len(evidence.speakers[file]))
+        self.errors = Errors(snapshot, signatures, evidence, file, lines)
         events = evidence.events(file)
         ends = [event for event in reversed(events) if event.role in FINISHES]
         self.finish = next((event for event in ends if event.role is not Role.SUCCESS), None)
         self.success = next((event for event in ends if event.role is Role.SUCCESS), None)
-        self._faults = [event for event in events if event.role not in FINISHES]
+        self._faults = self.errors.records
         self._shutdown = self._shutdown_among(ends)
         if (
             self.finish
@@ -92,73 +97,48 @@ class Stream:
     def steps_after(self, event: Event) -> int:
         return sum(step.line > event.line for step in self.steps)
 
-    def _event_of(self, traceback: Traceback) -> Event:
-        """The last exception of a chain, unless an earlier one or the rest of its message says more."""
-        classify = self._signatures.of_exception
-        chain = [Event(self.file, hit, classify(message), traceback) for hit, message in traceback.finals]
-        event = min(
-            reversed(chain),
-            key=lambda event: (
-                event.role is Role.EXIT,
-                event.signature is EXCEPTION,
-                event.role is Role.ECHO,
-            ),
-        )
-        if event.role is Role.ECHO and traceback.fate is Fate.FATAL and "[Errno " in event.hit.text:
-            return event._replace(signature=EXCEPTION)  # a socket of Python's own, so none between ranks
-        if traceback.fate is Fate.ASIDE and (event.signature is EXCEPTION or event.role is not Role.CAUSE):
-            return event._replace(signature=event.signature._replace(role=Role.CLUE))
-        if event.role is Role.LINK:
-            told = (classify(message) for _, message in traceback.rest)
-            known = (each for each in told if each.role is Role.CAUSE and each is not EXCEPTION)
-            event = event._replace(signature=next(known, event.signature))
-        return event
-
-    def _resolved(self, events: list[Event]) -> Iterator[Event]:
-        """The events, with all the lines of each traceback made one event at its final line."""
-        taken: set[int] = set()
-        for event in events:
-            if event.line in taken or event.role in (Role.DIVERGED, Role.STALL):
-                continue
-            follow = (
-                self._tracebacks.beginning_at if event.signature is TRACEBACK else self._tracebacks.ending_at
-            )
-            traceback = follow(event.hit)
-            if not traceback:
-                if event.signature is not TRACEBACK:
-                    yield event
-            elif traceback.finals[-1][0].line not in taken:
-                taken.update(hit.line for hit, _ in traceback.lines)
-                if traceback.fate is not Fate.IGNORED:
-                    yield self._event_of(traceback)
-
     @cached_property
-    def _errors(self) -> list[Event]:
-        errors = (event for event in self._resolved(self._faults) if not self._in_shutdown(event))
+    def _with_clues(self) -> list[Event]:
+        errors = (event for event in self.errors.resolved(self._faults) if not self._in_shutdown(event))
         return sorted(errors, key=lambda event: (self.accounted(event), event.line))
 
     @cached_property
     def events(self) -> list[Event]:
-        return [self._if_optional(event) for event in self._errors if event.role is not Role.CLUE]
+        return [self._if_caught(event) for event in self._with_clues if event.role is not Role.CLUE]
 
-    def _if_optional(self, event: Event) -> Event:
-        """A module that catches a failed import and prints it looks like a program that died of it, but goes on."""
-        if event.traceback and event.traceback.fate is Fate.UNCAUGHT and event.kind[1] in _IMPORTS:
-            if self._worked_past(event, self._lines.stop, _BUSY):
+    def _if_caught(self, event: Event) -> Event:
+        """A traceback that a module catches and prints looks like one that ended the program, but that goes on."""
+        if event.traceback and event.traceback.fate is Fate.UNCAUGHT and event.role is Role.CAUSE:
+            optional = event.kind[1] in _IMPORTS and self._worked_past(event, self._lines.stop, _BUSY)
+            if optional or self._carried_on(event):
                 return event._replace(traceback=event.traceback._replace(fate=Fate.UNCLEAR))
         return event
+
+    def _carried_on(self, event: Event) -> bool:
+        """Whether the line before an error begins like many after it: progress, in a form that has no step."""
+        end = min(event.line + QUIET, self._lines.stop)
+        end = next((each.line for each in self._faults if event.line < each.line < end), end)
+        if end - event.line <= _SERIES:
+            return False
+        before = read_lines(
+            self._snapshot, self.file, max(event.start - 3, self._lines.start), event.start - 1
+        )
+        starts = {_start_of(hit) for hit in before if hit.speaker == event.hit.speaker} - {""}
+        later = read_lines(self._snapshot, self.file, event.line + 1, end - 1) if starts else ()
+        series = {hit.body for hit in later if hit.speaker == event.hit.speaker and _start_of(hit) in starts}
+        return len(series) >= _SERIES
 
     @property
     def ends_untidily(self) -> bool:
         """Whether an exception of the program's own came in its orderly shutdown."""
-        late = self._resolved([event for event in self._faults if event.line in self._shutdown])
+        late = self.errors.resolved([event for event in self._faults if event.line in self._shutdown])
         return any(event.uncaught and event.signature is EXCEPTION for event in late)
 
     def clue(self, symptom: Event) -> Event | None:
         """A warning, or a thread's death, that nothing but the symptom came of."""
         own = next((event.start for event in self._untrained), self._lines.stop)
         until = symptom.start if symptom.file == self.file else own
-        for event in self._errors:
+        for event in self._with_clues:
             if event.role is Role.CLUE and 0 < until - event.line < QUIET:
                 later = [step for step in self.steps if step.line > event.line]
                 trained = len(later) > progress.LATE or any(step.has_loss or step.named for step in later)
@@ -166,44 +146,15 @@ class Stream:
                     return event
         return None
 
+    def thread_before(self, exception: Event) -> Event | None:
+        """A thread's exception that the program's own follows at once, as when a loader of data dies."""
+        threads = (event for event in self._with_clues if event.role is Role.CLUE and event.traceback)
+        near = (event for event in threads if 0 < exception.start - event.line <= _BUSY_TO_THE_END)
+        return next((event._replace(signature=EXCEPTION) for event in near), None)
+
     def stalls(self) -> list[Event]:
         """The warnings of waiting ranks that no step followed."""
         return [event for event in self._faults if event.role is Role.STALL and not self.steps_after(event)]
-
-    def diverged(self) -> Event | None:
-        """The first NaN of a series that never recovered."""
-        events = [event for event in self._faults if event.role is Role.DIVERGED]
-        if not events:
-            return None
-        # The summary of a finished run gives a mean loss, which may well be finite.
-        end = self.finish.line if self.finish and self.finish.line > events[-1].line else self._lines.stop
-        lines = range(self._lines.start, end)
-        finite = progress.last_steps(self._snapshot, self.file, lines, events[0].line, losses=True)
-        since = finite[-1].line if finite else 0
-        if any(event.line == since for event in events):  # a bar redraws a whole epoch on one line
-            drawn = [
-                hit.text for hit in read_lines(self._snapshot, self.file, since, since) if "loss" in hit.text
-            ]
-            since -= bool(drawn and _NAN_LOSS.search(drawn[-1]))
-        events = [event for event in events if event.line > since]
-        if len(events) < _NAN_STEPS and not (
-            finite and any(_NAN_LOSS.search(event.hit.text) for event in events)
-        ):
-            return None
-        return self.earliest(events[0], since)
-
-    def earliest(self, event: Event, since: int) -> Event:
-        """The first repeat after a line, which may be among those that were not kept."""
-        repeats = self._evidence.repeats(event)
-        if repeats.count <= 2 * KEPT or event.line <= repeats.first[-1].line:
-            return event
-        first = max(since + 1, self._lines.start)
-        for hit in read_lines(self._snapshot, self.file, first, min(event.line, first + _RESCAN)):
-            if self._signatures.classify(hit) == event.signature:
-                again = Event(self.file, shortened(hit), event.signature)
-                if again.kind == event.kind:
-                    return next(self._resolved([again]), again)
-        return event
 
     def _trained_past(self, event: Event) -> bool:
         if self.accounted(event):
@@ -262,6 +213,13 @@ class Stream:
             return False
         if self._caught_like_others(event):
             return True
+        if event.signature is EXCEPTION and event.kind == death.kind and event.gist == death.gist:
+            return self._worked_past(
+                event, death.start, _BUSIER
+            )  # what lies between may be other ranks' frames
+        if event.traceback and not event.fatal and death.uncaught and death.hit.speaker == event.hit.speaker:
+            if death.role is Role.CAUSE and self._worked_past(event, death.start, _BUSY_TO_THE_END):
+                return True
         if (
             event.signature is EXCEPTION
             and not event.traceback

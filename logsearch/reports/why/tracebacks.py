@@ -27,6 +27,9 @@ _HYDRA = "Error executing job with overrides"  # it leaves the first frames out
 _BODY = ("  ", "\t", "│", "╰")
 _FINAL = re.compile(r"(?:\^C)?(?P<name>[A-Za-z_][\w.<>]*)(?:\(\w+\))?(?::(?: |$)|$)")
 _LIKE_A_CLASS = re.compile(r"\.[A-Za-z_]\w+$|^[A-Z]\w*[a-z][A-Z]|Error$|Exception$")
+_QUOTING = re.compile(
+    r"[\w.]+: .*Traceback \(most recent call last\):\\n"
+)  # a final line with a worker's traceback in it
 _CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 # How a DataLoader and TorchScript pass an exception on.
 _PASSED_ON = re.compile("Original Traceback|Traceback of TorchScript")
@@ -78,7 +81,9 @@ def _fate(header: str, before: str, lines: _Lines) -> Fate:
         return Fate.FATAL
     # In a chain, the last traceback is the one that went furthest up.
     headers = (
-        at for at, (_, text) in enumerate(lines) if "Traceback (" in text and not _PASSED_ON.search(text)
+        at
+        for at, (_, text) in enumerate(lines)
+        if "Traceback (" in text and not _PASSED_ON.search(text) and not _QUOTING.match(text)
     )
     first = next(filter(None, (_FRAME.search(text) for _, text in lines[max(headers) :])), None)
     entry = first and first["function"]
@@ -117,7 +122,7 @@ def _followed(header: Statement, later: Iterable[Statement]) -> tuple[_Lines, _L
             if len(rest) == _MESSAGE or HEADER.search(message):
                 break
             rest.append((hit, message))
-        elif message.startswith(_BODY) or HEADER.search(message):
+        elif message.startswith(_BODY) or (HEADER.search(message) and not _QUOTING.match(message)):
             own.append((hit, message))
         elif len(own) > 1 and _is_final(message, own[-1][1]):
             own.append((hit, message))

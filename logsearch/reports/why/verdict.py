@@ -14,7 +14,7 @@ from logsearch.formats.messages import Role
 from logsearch.reports.why import progress
 from logsearch.reports.why.ending import Ending
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import Signatures
+from logsearch.reports.why.signatures import EXCEPTION, Signatures
 from logsearch.reports.why.stream import Stream
 from logsearch.runs.lines import read_lines
 from logsearch.runs.statements import Statement
@@ -27,6 +27,7 @@ _SLURM_TIME = re.compile(r" CANCELLED AT \d{4}(-\d\d-\d\dT\d\d:\d\d:\d\d)")
 _SENT = re.compile(
     r"(?i)kill|terminated\s|SIG(?:TERM|USR|XCPU)|user defined|time limit|(?:-|signal:? )(?:9|15)\b"
 )
+_TERM = re.compile(r"Terminated|SIGTERM")
 _ENDINGS = 6  # files whose last words are read, the longest first
 _SOON = timedelta(minutes=1)
 _GRACE = timedelta(minutes=20)  # what seems to come later than this after a stop has a clock in another zone
@@ -40,6 +41,8 @@ def _explains(later: Event, first: Event, waiting: set[int]) -> bool:
     """Whether a later record of the same file is a better answer than the first."""
     if later.role is Role.VERDICT:
         return first.role not in _CAUSES or first.vague
+    if later.role is Role.STOP and first.role in (Role.EXIT, Role.ECHO) and _TERM.search(first.hit.text):
+        return not later.vague and later.signature.cause != "interrupt"
     if later.role is Role.STOP and later.sufficient and first.role is not Role.STOP:
         return first.vague and bool(_SENT.search(first.hit.text))  # by the scheduler, as it turns out
     if first.role is Role.STOP:  # all that follows is fallout, but the scheduler may say why it sent a signal
@@ -160,8 +163,11 @@ class Verdict:
         if first and first.role not in (*_CAUSES, Role.STOP):
             first = stream.outlived() or first
         elif first:
-            first = stream.earliest(first, stream.passed(first))
-        rivals = [first, stream.diverged(), None if self._finish else stream.uncompiled()]
+            since = stream.passed(first)
+            first = stream.errors.earliest(first, since)
+            if first.signature is EXCEPTION:
+                first = stream.thread_before(first) or stream.errors.first_seen(first, since)
+        rivals = [first, stream.errors.diverged(stream.finish), None if self._finish else stream.uncompiled()]
         return min(filter(None, rivals), key=lambda event: event.line, default=None)
 
     def _proved_beside(self, stream: Stream) -> bool:
