@@ -27,7 +27,7 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.test: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[test,dask,s3]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[test,dask,s3,tensorboard]"
 	touch $@
 
 $(VENV)/.lint: pyproject.toml | $(BIN)/python

@@ -7,11 +7,11 @@ from logsearch.api.formats import Formats
 from logsearch.api.reading import Reading
 from logsearch.api.reporting import Reporting
 from logsearch.api.searching import Searching
-from logsearch.api.spiking import Spikes
+from logsearch.api.spiking import Spiking
 from logsearch.api.tabulating import Tables
 
 
-class Archive(Searching, Reading, Following, Tables, Reporting, Comparing, Spikes, Formats, Diagnosis):
+class Archive(Searching, Reading, Following, Tables, Reporting, Comparing, Spiking, Formats, Diagnosis):
     """An index of logs, with a method for each command.
 
     `path` is the index's folder. It defaults to `$LOGSEARCH_INDEX`, else the nearest `.logsearch` at or

@@ -127,8 +127,8 @@ class Reporting(ArchiveBase):
 
         return frame_of(self._pattern_rows(query, run, max_ranks, limit, **filters), COLUMNS, cudf)
 
-    def show(self, run: str, *, cudf: bool = False) -> "pa.Table":
-        """A row that sums up each run that `run` names: outcome, extent, main metrics, stalls and warnings."""
+    def show(self, run: Names = None, *, cudf: bool = False) -> "pa.Table":
+        """A row that sums up each run that `run` names: outcome, extent, metrics, spikes, stalls and warnings."""
         from logsearch.reports.kept import SHOW
 
-        return self._table(SHOW, [run], cudf)
+        return self._table(SHOW, run, cudf)

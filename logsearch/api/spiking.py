@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from logsearch.api.base import ArchiveBase, Names, as_list
-from logsearch.api.frames import Table, as_frame
+from logsearch.api.base import ArchiveBase, Names, as_list, chosen_runs
+from logsearch.api.frames import Table, frame_of
 from logsearch.search.filters import Filters, Numbers
-from logsearch.search.names import select_runs
 
 if TYPE_CHECKING:
-    import pyarrow as pa
+    from logsearch.reports.spikes.report import Spikes
 
 
-class Spikes(ArchiveBase):
-    def _spike_pieces(self, names: Names, run: Names, rank: Numbers, step: Numbers) -> Iterator["pa.Table"]:
-        from logsearch.reports.spikes.report import spike_tables
+class Spiking(ArchiveBase):
+    def _spikes_by_run(
+        self, names: Names, run: Names, rank: Numbers, step: Numbers
+    ) -> Iterator[tuple[str, "Spikes"]]:
+        """For the runs that have such metrics."""
+        from logsearch.reports.spikes.report import spikes_of
 
         filters = Filters(rank=rank, step=step)
         with self._snapshot() as snapshot:
-            yield from spike_tables(snapshot, select_runs(snapshot, as_list(run)), as_list(names), filters)
+            for each in chosen_runs(snapshot, run):
+                if (spikes := spikes_of(snapshot, each, as_list(names), filters)).series:
+                    yield each.name, spikes
 
     def spikes(
         self,
@@ -34,9 +38,7 @@ class Spikes(ArchiveBase):
         Names take globs; the default is losses and gradient norms. Columns: run, name, step, value, usual,
         kind (spike, drop or not_finite), episode (shared by neighbouring points), rank, file, line.
         """
-        import pyarrow as pa
+        from logsearch.reports.spikes.report import COLUMNS
 
-        from logsearch.reports.spikes.report import SCHEMA
-
-        pieces = pa.Table.from_batches([], SCHEMA), *self._spike_pieces(names, run, rank, step)
-        return as_frame(pa.concat_tables(pieces), cudf)
+        rows = (row for _, spikes in self._spikes_by_run(names, run, rank, step) for row in spikes.points())
+        return frame_of(rows, COLUMNS, cudf)

@@ -15,6 +15,7 @@ from logsearch.errors import LogsearchError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from logsearch.runs.arrow_columns import Column
     from logsearch.runs.rows import Row
     from logsearch.search.filters import Numbers
 
@@ -164,12 +165,41 @@ class Tables(ArchiveBase):
         """
         return _joined(self._sql_pieces(query, run), cudf)
 
-    def export(self, folder: str | os.PathLike[str], *, table: Names = None, run: Names = None) -> "pa.Table":
-        """Writes the tables of `sql`, or those named, as Parquet files. Returns table, rows, bytes, file."""
+    def export(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        table: Names = None,
+        run: Names = None,
+        tensorboard: bool = False,
+    ) -> "pa.Table":
+        """Writes the tables of `sql`, or those named, as Parquet files. Returns table, rows, bytes, file.
+
+        With `tensorboard` it writes each run's metrics as an event file instead, and returns run, points, bytes, file.
+        """
+        if tensorboard:
+            from logsearch.reports import tensorboard as events
+
+            if set(as_list(table)) - {"metrics"}:
+                raise LogsearchError("--tensorboard exports only the metrics; leave out --table")
+            return frame_of(
+                events.export(
+                    self._metric_pieces("*", run, None, None, ("unit", "file", "line", "attempt")),
+                    os.fspath(folder),
+                ),
+                events.COLUMNS,
+                False,
+            )
         from logsearch.reports.sql import export
 
         with self._snapshot() as snapshot:
             return export(snapshot, chosen_runs(snapshot, run), os.fspath(folder), as_list(table))
+
+    def _bar_clock(self, run: str) -> tuple["Column", "Column"]:
+        from logsearch.reports.pace import bar_ticks
+
+        with self._snapshot() as snapshot:
+            return bar_ticks(snapshot, chosen_runs(snapshot, run)[0])[:2]
 
     def plot(
         self,
@@ -178,6 +208,7 @@ class Tables(ArchiveBase):
         run: Names = None,
         rank: "Numbers" = None,
         step: "Numbers" = None,
+        x: str | None = None,
         smooth: float = 0,
         log: bool = False,
         output: str | os.PathLike[str] | None = None,
@@ -187,16 +218,22 @@ class Tables(ArchiveBase):
     ) -> str | None:
         """Plots each metric with the runs overlaid, as text, or into the PNG, SVG or PDF file `output`.
 
+        `x` is "time" or another metric's name; the default is the step. Of over 24 runs, the best five are named.
         `smooth` is a weight below 1, as in TensorBoard, or a number of points to average.
         Returns the text, or the file's path, or None if there are no such points.
         """
+        import glob
+
+        from logsearch.reports.plot.axes import TIME
         from logsearch.reports.plot.curves import panels
 
         if not names:
             raise LogsearchError("name a metric to plot; `logsearch metrics` lists them")
-        found = panels(
-            self._metric_pieces(names, run, rank, step, ("file", "line", "time", "attempt")), smooth, log
-        )
+        axis = None if x in (None, "step") else "_".join(str(x).split())
+        wanted = as_list(names) + ([] if axis in (None, TIME) else [glob.escape(str(axis))])
+        unused = {None: ("file", "line", "time"), TIME: ("file", "line")}.get(axis, ("time",))
+        tables = self._metric_pieces(wanted, run, rank, step, (*unused, "attempt"))
+        found = panels(tables, smooth, log, axis, self._bar_clock)
         if not found:
             return None
         if output is None:

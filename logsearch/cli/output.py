@@ -135,12 +135,18 @@ def _table_lines(rows: Iterable[Row], columns: Sequence[str]) -> Iterable[str]:
     numeric = [all(isinstance(row[name], int | float | None) for row in head) for name in columns]
     widths = [max(len(name), *(len(_table_cell(row[name])) for row in head)) for name in columns]
     widths = _fitted(widths, numeric) if terminal else [min(width, 80) for width in widths]
+    runs = {}
+    if terminal and "run" in columns:
+        from logsearch.shortening import shortened
+
+        runs = shortened((_table_cell(row["run"]) for row in head), widths[columns.index("run")])
 
     def line(cells: Iterable[str]) -> str:
         padded = []
         for name, cell, width, number in zip(columns, cells, widths, numeric, strict=True):
             if terminal and not number and len(cell) > width:
-                cell = "…" + cell[1 - width :] if name in ("run", "file") else cell[: width - 1] + "…"
+                cut = "…" + cell[1 - width :] if name in ("run", "file") else cell[: width - 1] + "…"
+                cell = runs.get(cell, cut) if name == "run" else cut
             padded.append(cell.rjust(width) if number else cell.ljust(width))
         return "  ".join(padded).rstrip()
 

@@ -1,19 +1,31 @@
 """`logsearch show`."""
 
 import math
+from collections.abc import Sequence
 
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import complete_run, format_options, index_option
+from logsearch.cli.options import complete_run, format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, harmless, print_rows, size_text, styled, write
-from logsearch.cli.prose import OUTCOME_COLOURS, heading, line_in, listed, place, plural, ranks_text, say
+from logsearch.cli.prose import (
+    OUTCOME_COLOURS,
+    heading,
+    line_in,
+    listed,
+    place,
+    plural,
+    ranks_text,
+    say,
+    width,
+)
 from logsearch.cli.why import message_of, suspects_text, verdict_text
 from logsearch.reports.kept import SHOW
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _NAME = 22
 _STALLS = 3
+_WIDE = 120  # columns
 
 
 def sparkline(values: list[float]) -> str:
@@ -35,6 +47,10 @@ def duration_text(seconds: float) -> str:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def _cut(name: str, room: int) -> str:
+    return name if len(name) <= room else name[: room - 1] + "…"
 
 
 def _label(name: str) -> str:
@@ -65,18 +81,34 @@ def _print_metrics(metrics: list[Row]) -> None:
     titles = f"{'metric':<{room}}  {'first':>9}  {'last':>9}  {'points':>6}"
     write(f"\n  {styled(titles, bold=True)}\n")
     for name, metric in zip(names, metrics, strict=True):
-        name = name if len(name) <= room else name[: room - 1] + "…"
         numbers = f"{_number(metric['first']):>9}  {_number(metric['last']):>9}  {metric['count']:>6}"
-        write(f"  {name:<{room}}  {numbers}  {styled(sparkline(metric['curve']), fg='cyan')}\n")
+        write(f"  {_cut(name, room):<{room}}  {numbers}  {styled(sparkline(metric['curve']), fg='cyan')}\n")
+
+
+def _where(row: Row, found: Row) -> str:
+    return ("line " if row["files"] == 1 else "") + str(line_in(row, found["file"], found["line"]))
+
+
+def _print_spikes(row: Row) -> None:
+    for number, spike in enumerate(row["spikes"]):
+        text = f"{spike['name']} {_number(spike['value'])}"
+        text += "" if spike["step"] is None else f" at step {spike['step']}"
+        if spike["usual"] is not None:
+            text += f", usually {_number(spike['usual'])}"
+        elif spike["points"] > 1:
+            text += f", and {plural(spike['points'] - 1, 'more point')}"
+        say(f"{text} ({_where(row, spike)})", _label("" if number else "spikes"))
+    if more := row["spike_count"] - len(row["spikes"]):
+        say(f"and {more:,} more, which `logsearch spikes` lists", _label(""))
 
 
 def _print_troubles(row: Row) -> None:
-    write("\n" * bool(row["stalls"] or row["warnings"]))
+    write("\n" * bool(row["spikes"] or row["stalls"] or row["warnings"]))
+    _print_spikes(row)
     for number, stall in enumerate(sorted(row["stalls"], key=lambda stall: -stall["seconds"])[:_STALLS]):
         took = f"{duration_text(stall['seconds'])} to reach step {stall['step']}"
-        where = "line " * (row["files"] == 1) + str(line_in(row, stall["file"], stall["line"]))
         say(
-            f"{took}, usually {duration_text(stall['usual'])} ({where})",
+            f"{took}, usually {duration_text(stall['usual'])} ({_where(row, stall)})",
             _label("" if number else "stalls"),
         )
     if len(row["stalls"]) > _STALLS:
@@ -85,32 +117,69 @@ def _print_troubles(row: Row) -> None:
         say(f"{warning['count']:,}× {warning['pattern']}", _label("" if number else "warnings"), most=2)
 
 
+def _print_screen(row: Row) -> None:
+    # The rank that reported a hang is only a witness.
+    witness = {"rank": None, "host": None} if row["suspects"] else {}
+    heading(row["run"], verdict_text({**row, **witness, "ranks": []}), fg=OUTCOME_COLOURS.get(row["outcome"]))
+    _print_facts(row)
+    if row["metrics"]:
+        _print_metrics(row["metrics"])
+    _print_troubles(row)
+
+
+def _cells(row: Row) -> Row:
+    main: Row = next(iter(row["metrics"]), {})
+    return {
+        "run": row["run"],
+        "outcome": row["cause"] or row["outcome"],
+        "ran": duration_text(row["seconds"]) if row["seconds"] else None,
+        "step": row["last_step"],
+        "metric": main.get("name"),
+        "last": float(f"{main['last']:.4g}") if main else None,
+        "spikes": row["spike_count"] or None,
+        "curve": sparkline(main["curve"]) if main else None,
+    }
+
+
+def _print_lines(rows: Sequence[Row]) -> None:
+    """A narrow terminal has no room for the curve. Where all runs have the same main metric, that heads its column."""
+    lines = list(map(_cells, rows))
+    columns = list(lines[0])
+    names = {line["metric"] for line in lines} - {None}
+    if len(names) == 1 and (name := _cut(harmless(names.pop()), _NAME)) not in columns:
+        lines = [{**line, name: line["last"]} for line in lines]
+        columns = [name if column == "last" else column for column in columns if column != "metric"]
+    if (width() or _WIDE) < _WIDE:
+        lines = [{**line, "metric": line["metric"] and _cut(line["metric"], 10)} for line in lines]
+        columns.remove("curve")
+    print_rows(lines, columns, None)
+
+
 @click.command()
-@click.argument("run", shell_complete=complete_run)
+@click.argument("runs", nargs=-1, metavar="[RUN]...", shell_complete=complete_run)
+@run_option
+@click.option("--full", is_flag=True, help="A screen for each run, though there are several.")
 @format_options
 @index_option
-def show(archive: Archive, run: str, output_format: str | None) -> None:
-    """Sum a run up on one screen: outcome, duration, metrics, stalls and warnings.
+def show(
+    archive: Archive, runs: tuple[str, ...], run: tuple[str, ...], full: bool, output_format: str | None
+) -> None:
+    """Sum a run up on one screen: outcome, duration, metrics, spikes, stalls and warnings.
+
+    Several runs get a line each.
 
     \b
-    Example:
+    Examples:
       logsearch show sft-high-lr
+      logsearch show 'sft-*'
     """
-    rows = list(archive._rows(SHOW, [run]))
+    rows = list(archive._rows(SHOW, runs + run))
     if output_format:
         print_rows(rows, list(SHOW.columns), output_format)
+    elif len(rows) > 1 and not full:
+        _print_lines(rows)
     else:
         for number, row in enumerate(rows):
             write("\n" * bool(number))
-            # The rank that reported a hang is only a witness.
-            witness = {"rank": None, "host": None} if row["suspects"] else {}
-            heading(
-                row["run"],
-                verdict_text({**row, **witness, "ranks": []}),
-                fg=OUTCOME_COLOURS.get(row["outcome"]),
-            )
-            _print_facts(row)
-            if row["metrics"]:
-                _print_metrics(row["metrics"])
-            _print_troubles(row)
+            _print_screen(row)
     exit_unless(rows)

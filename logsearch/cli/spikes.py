@@ -1,13 +1,11 @@
 """`logsearch spikes`."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from typing import Any
+from itertools import chain
 
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.listing import explain_no_points, rank_option, step_option, table_rows, write_heading
+from logsearch.cli.listing import explain_no_points, rank_option, step_option, write_heading
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows
 from logsearch.cli.prose import place, spans
@@ -53,27 +51,21 @@ def spikes(
       logsearch spikes --run llama
       logsearch spikes tflops 'eval_*'
     """
-    from logsearch.reports.spikes.report import SCHEMA, episodes
+    from logsearch.reports.spikes.report import COLUMNS
 
-    searched = 0
-
-    def rows() -> Iterator[dict[str, Any]]:
-        nonlocal searched
-        for table in archive._spike_pieces(names, run, rank, step):
-            searched += 1
-            yield from table_rows([table])
-
+    found, count = archive._spikes_by_run(names, run, rank, step), 0
+    first = next(found, None)
+    found = chain([first] if first else [], found)
     if output_format:
-        count = print_rows(rows(), SCHEMA.names, output_format)
-    else:
-        count = 0
-        for name, own in groupby(episodes(rows()), lambda episode: episode["run"]):
+        count = print_rows((row for _, own in found for row in own.points()), list(COLUMNS), output_format)
+    for name, own in () if output_format else found:
+        if episodes := list(own.episodes()):
             write_heading(name, first=not count)
-            count += print_rows(map(_cells, own), _COLUMNS, None)
-    if not count and searched:
-        note("no spikes")
-    elif not count and names:
+            count += print_rows(map(_cells, episodes), _COLUMNS, None)
+    if not first and names:
         explain_no_points(archive, names, run)
-    elif not count:
+    elif not first:
         note("no loss or gradient norm found; name a metric, of those that `logsearch metrics` lists")
+    elif not count:
+        note("no spikes")
     exit_unless(count)

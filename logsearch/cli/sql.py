@@ -5,7 +5,7 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.listing import table_rows
 from logsearch.cli.options import format_options, index_option, run_option
-from logsearch.cli.output import exit_unless, print_rows, print_table
+from logsearch.cli.output import exit_unless, note, print_rows, print_table
 
 
 @click.command()
@@ -42,16 +42,25 @@ def sql(archive: Archive, query: str, run: tuple[str, ...], output_format: str |
     type=click.Choice(["runs", "records", "metrics", "config", "attempts", "ranks", "communicators"]),
     help="Only this table. Repeatable.",
 )
+@click.option("--tensorboard", is_flag=True, help="Write the metrics as TensorBoard's event files instead.")
 @index_option
 @run_option
 @format_options
 def export(
-    archive: Archive, folder: str, table: tuple[str, ...], run: tuple[str, ...], output_format: str | None
+    archive: Archive,
+    folder: str,
+    table: tuple[str, ...],
+    tensorboard: bool,
+    run: tuple[str, ...],
+    output_format: str | None,
 ) -> None:
-    """Write the tables of `sql` into FOLDER as Parquet files.
+    """Write the tables of `sql` into FOLDER as Parquet files, or the metrics for TensorBoard.
 
     \b
-    Example:
+    Examples:
       logsearch export tables/ --table metrics --table config
+      logsearch export boards/ --tensorboard --run 'sft-*'
     """
-    print_table(archive.export(folder, table=table, run=run), output_format)
+    if not print_table(archive.export(folder, table=table, run=run, tensorboard=tensorboard), output_format):
+        note("no metrics found")
+        exit_unless(False)

@@ -81,6 +81,8 @@ SHOW = Report(
         "stalls": [{"step": int, "seconds": float, "usual": float, **_PLACE}],
         "warnings": [{"pattern": str, "count": int, **_PLACE}],
         "message": str,
+        "spike_count": int,
+        "spikes": [{"name": str, "step": int, "value": float, "usual": float, "points": int, **_PLACE}],
     },
 )
 PATTERNS = Fact("reports.patterns.counting:every_shape")

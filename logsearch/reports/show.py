@@ -1,33 +1,44 @@
 """The row of `logsearch show`, which sums a run up."""
 
+import math
+
 import numpy as np
 
 from logsearch.columns import BLANK
-from logsearch.reports.kept import OF_LAST_ATTEMPT, WHY
+from logsearch.reports.kept import OF_LAST_ATTEMPT, SHOW, WHY
 from logsearch.reports.outlines import Outlines
 from logsearch.reports.pace import bar_ticks, duration, stalls, stamps
 from logsearch.reports.patterns.report import patterns
+from logsearch.reports.spikes.report import Spikes
 from logsearch.runs.facts.keeping import fact_of
 from logsearch.runs.rows import Row
 from logsearch.runs.run_data import RunData
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
 
-_WARNINGS = 3
+_WARNINGS = _SPIKES = 3
+
+
+def _gravity(episode: Row) -> float:
+    """What is not finite goes first, and then the greatest ratio."""
+    usual = episode["usual"]
+    return math.inf if usual is None else float(abs(episode["value"] - usual) / (abs(usual) or 1))
 
 
 def summary_of(snapshot: Snapshot, run: Run) -> list[Row]:
     data, attempts = RunData.of(snapshot, run), fact_of(snapshot, run, WHY.fact)
-    outlines, times = Outlines(data), []
+    outlines, spikes, times = Outlines(data), Spikes(data, [], Filters()), []
     seen: dict[str, set[int]] = {"host": set(), "rank": set()}
     for stretch in data.stretches():
         outlines.tally(stretch)
+        spikes.take(stretch)
         times += stamps(data.field(stretch, "time"))
         for name, known in seen.items():
             values = data.field(stretch, name)
             known.update(np.unique(values[(values >= 0) & (stretch["flags"] & BLANK == 0)]).tolist())
     (metrics, stamped), bar = outlines.finish(), bar_ticks(snapshot, run)
     warned = patterns(snapshot, [run], filters=Filters(level="warning"))[:_WARNINGS]
+    episodes = sorted(spikes.episodes(), key=_gravity, reverse=True)
     last = attempts[-1] if attempts else {}
     row = {
         "attempts": len(attempts),
@@ -42,6 +53,8 @@ def summary_of(snapshot: Snapshot, run: Run) -> list[Row]:
         "last_step": outlines.last_step if outlines.last_step >= 0 else None,
         "metrics": metrics,
         "stalls": list(stalls(data, max(stamped, bar, key=lambda ticks: len(ticks.steps)))),
+        "spike_count": len(episodes),
+        "spikes": [{name: each[name] for name in SHOW.columns["spikes"][0]} for each in episodes[:_SPIKES]],
         "warnings": [{name: each[name] for name in ("pattern", "count", "file", "line")} for each in warned],
     }
     return [row]

@@ -103,3 +103,41 @@ def test_an_unknown_metric_gets_suggestions(cli, archive_of):
 def test_steps_that_start_again_in_each_epoch_are_not_the_axis(steps):
     [panel] = panels([points([6, 5, 4, 3, 2, 1], steps)], 0, False)
     assert (panel.x_label, panel.curves[0].x.tolist()) == ("point", [1, 2, 3, 4, 5, 6])
+
+
+def along(archive, name, x):
+    [panel] = panels(archive._metric_pieces([name, x], None, None, None), 0, False, x, archive._bar_clock)
+    return panel.x_label, [curve.x.tolist() for curve in panel.curves]
+
+
+def test_another_metric_as_the_axis(archive_of):
+    log = (
+        "step 1 | loss 5.0 | tokens 100\nstep 2 | val_loss 4.5\nstep 2 | loss 4.0 | tokens 200\nstep 3 | val_loss 4.4\n"
+        "step 4 | loss 3.0 | tokens 300\rstep 4 | loss 2.0 | tokens 400\n"
+    )
+    archive = archive_of({"a.log": log, "b.log": "step 1 | loss 5.0\n"})
+    assert along(archive, "val_loss", "tokens") == ("tokens", [[200, 200]])
+    with pytest.warns(UserWarning, match="no tokens to go with it: b"):
+        assert along(archive, "loss", "tokens") == ("tokens", [[100, 200, 300, 400]])
+
+
+def test_time_comes_from_stamps_or_else_from_the_bar(archive_of):
+    stamped = "".join(
+        f"[rank{rank}]: 2025-04-12 10:{n}0:0{rank} INFO step {n} | loss {n}.5\n"
+        for n in (1, 2, 4)
+        for rank in (0, 1)
+    )
+    barred = "".join(f"\r 1%|#| {n}/90 [0{n}:00<09:00, 1.0s/it]\r{{'loss': {n}.5}}\n" for n in (1, 2, 3))
+    archive = archive_of({"a.log": stamped, "b.log": barred})
+    assert along(archive, "loss", "time") == ("minutes", [[0, 10, 30], [1, 2, 3]])
+
+
+@pytest.mark.parametrize(("name", "best"), [("loss", "r1"), ("accuracy", "r39")])
+def test_of_many_runs_the_best_are_named(name, best):
+    ends = {f"r{n}": n for n in range(1, 40)} | {"lost": NAN}
+    tables = [points([50, end], run=run) for run, end in ends.items()] + [points([0, 0], run="stage")]
+    tables.append(points([50, 1e9, 20], run="wild"))
+    tables = [table.set_column(1, "name", pa.array([name] * len(table))) for table in tables]
+    lines = terminal.draw(panels(tables, 0, False), 80, 8, False, False).splitlines()
+    assert lines[-6].split()[:2] == ["**", best] and "e+" not in lines[1]
+    assert lines[-1].startswith(".. 37 others") and lines[-1].endswith("1 off the scale")

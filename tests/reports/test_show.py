@@ -49,3 +49,14 @@ def test_the_screen_of_a_hang(archive_of, cli):
 def test_a_run_with_nothing_to_show(archive_of, cli):
     done = cli(archive_of({"a.log": "text\n", "empty.log": ""}), "show", "*")
     assert (done.returncode, done.stderr) == (0, "") and "unknown" in done.stdout
+
+
+def test_several_runs_get_a_line_each_and_one_tells_its_spikes(archive_of, cli):
+    archive = archive_of({"a.log": LOG + traceback(OOM), "b.log": LOG.replace("loss 0.3000", "loss 7.0000")})
+    lines = [line.split() for line in cli(archive, "show").stdout.splitlines()]
+    assert [line[:2] + line[-3:-1] for line in lines] == [
+        ["run", "outcome", "loss", "spikes"],
+        ["a", "cuda_oom", "0.225", "-"],
+        ["b", "unknown", "0.225", "1"],
+    ]
+    assert "spikes    loss 7 at step 30, usually 0.3333 (line 38)" in cli(archive, "show", "b").stdout

@@ -1,5 +1,6 @@
 """Turns metric points into panels of curves."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,14 +10,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from logsearch.errors import LogsearchError
+from logsearch.reports.plot.axes import TIME, BarClock, beside, codes_of, elapsed, time_unit
 from logsearch.runs.arrow_columns import to_arrow
 from logsearch.runs.arrow_rows import numbers_of
+from logsearch.shortening import shortened
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
+_Line = tuple[str, Floats, Floats, Rows]  # its label, steps or counts, values, and rows in the table
 
 MOST_PANELS = 12
-MOST_CURVES = 24  # in a panel
 _MOST_RANK_CURVES = 4  # beyond this, ranks that disagree are drawn as their median
 _LARGEST = 1e300  # beyond this, an axis's span would overflow
 
@@ -35,6 +38,11 @@ class Panel(NamedTuple):
     title: str
     x_label: str
     curves: list[Curve]
+
+    @property
+    def counted(self) -> bool:
+        """Whether x takes only whole numbers."""
+        return self.x_label in ("step", "point")
 
 
 class _Series(NamedTuple):
@@ -85,7 +93,7 @@ def _has_steps(series: _Series) -> bool:
     return bool((np.diff(step) < -0.75 * span).sum() < 2)
 
 
-def _by_rank(series: _Series, by_step: bool) -> Iterator[tuple[str, Floats, Floats, Rows]]:
+def _by_rank(series: _Series, by_step: bool) -> Iterator[_Line]:
     """One line for each group of ranks that agree."""
     keep = ~np.isnan(series.step) if by_step else slice(None)
     step, value, rank = series.step[keep], series.value[keep], np.nan_to_num(series.rank[keep], nan=-1)
@@ -132,60 +140,123 @@ def _smoothed(y: Floats, smooth: float) -> Floats:
     return result
 
 
-def _curve(
-    run: str, label: str, x: Floats, y: Floats, rows: Rows, x_label: str, smooth: float, log: bool
-) -> Curve:
+def _curve(run: str, line: _Line, x: Floats, x_label: str, smooth: float, log: bool) -> Curve:
+    label, steps, y, rows = line
     fresh = np.ones(len(x), bool)
     fresh[1:] = (x[1:] != x[:-1]) | ((y[1:] != y[:-1]) & ~(np.isnan(y[1:]) & np.isnan(y[:-1])))
-    x, y, rows = x[fresh], y[fresh], rows[fresh]
+    x, steps, y, rows = x[fresh], steps[fresh], y[fresh], rows[fresh]
     remarks = []
     if (lost := ~(np.abs(y) < _LARGEST)).any():
-        remarks.append(f"{lost.sum()} NaN or infinite, first at {x_label} {x[lost][0]:.0f}")
+        remarks.append(
+            f"{lost.sum()} NaN or infinite, first at {x_label} {x[lost][0]:.{15 if x_label == 'step' else 6}g}"
+        )
     if log and (low := (y <= 0) & ~lost).any():
         remarks.append(f"{low.sum()} not above 0")
         lost |= low
     y = np.where(lost, np.nan, y)
     # Where the steps go back, the job was restarted: the line breaks, and smoothing starts afresh.
-    restarts = np.flatnonzero(x[1:] < x[:-1]) + 1
+    restarts = np.flatnonzero((x[1:] < x[:-1]) | (steps[1:] < steps[:-1])) + 1
     smoothed = np.concatenate([_smoothed(part, smooth) for part in np.split(y, restarts)]) if smooth else y
     smoothed, y = (np.insert(column, restarts, np.nan) for column in (smoothed, y))
     x, rows = np.insert(x, restarts, x[restarts]), np.insert(rows, restarts, rows[restarts])
     return Curve(printable(label), x, smoothed, y, "; ".join(remarks), run, rows)
 
 
-def panels(tables: Iterable[pa.Table], smooth: float, log: bool) -> list[Panel]:
-    """A panel for each metric in the tables, each of which has the points of one run."""
+def series_in(table: pa.Table) -> Iterator[tuple[str, _Series]]:
+    """Each metric's name and points, in one run's table."""
+    if table.num_rows:
+        which, names = codes_of(table["name"])
+        run, columns = (
+            table["run"][0].as_py(),
+            [numbers_of(table[name]) for name in ("step", "value", "rank")],
+        )
+        order = np.argsort(which, kind="stable")
+        for name, rows in zip(names, np.split(order, np.flatnonzero(np.diff(which[order])) + 1), strict=True):
+            step, value, rank = (column[rows] for column in columns)
+            yield name, _Series(run, step, value, rank, rows)
+
+
+def lines_of(series: _Series) -> Iterator[_Line]:
+    """By step where it can be, else by the count of points."""
+    return _by_rank(series, _has_steps(series))
+
+
+def _lines_along(series: _Series, x: Floats) -> Iterator[tuple[str, _Line, Floats]]:
+    """`x` has a place for each point. Ranks are still compared by step, since their clocks differ."""
+    for label, steps, y, rows in lines_of(series):
+        own = x[np.searchsorted(series.rows, rows)]
+        if (known := np.abs(own) < _LARGEST).any():
+            yield series.run, (label, steps[known], y[known], rows[known]), own[known]
+
+
+def _placed(
+    table: pa.Table, x: str | None, bar_clock: BarClock | None
+) -> Iterator[tuple[str, _Series, Floats | None]]:
+    found = dict(series_in(table))
+    others = found.pop(x).rows if x != TIME and x in found else np.zeros(0, np.int64)
+    times = elapsed(table, bar_clock) if x == TIME and found else None
+    for name, series in found.items():
+        yield (
+            name,
+            series,
+            times[series.rows] if times is not None else beside(table, series.rows, others) if x else None,
+        )
+
+
+def _lines(
+    found: list[tuple[_Series, Floats | None]], x: str | None
+) -> tuple[str, list[tuple[str, _Line, Floats]]]:
+    """The axis's label, and each line with its run and its places on the axis."""
+    if x is None:
+        by_step = all(_has_steps(series) for series, _ in found)
+        lines = [(series.run, line, line[1]) for series, _ in found for line in _by_rank(series, by_step)]
+        return "step" if by_step else "point", lines
+    lines = [line for series, own in found if own is not None for line in _lines_along(series, own)]
+    if x != TIME:
+        return printable(x), lines
+    unit, seconds = time_unit(max((own.max() for *_, own in lines), default=0))
+    return unit, [(run, line, own / seconds) for run, line, own in lines]
+
+
+def panels(
+    tables: Iterable[pa.Table],
+    smooth: float,
+    log: bool,
+    x: str | None = None,
+    bar_clock: BarClock | None = None,
+) -> list[Panel]:
+    """A panel for each metric in the tables, each of which has the points of one run.
+
+    The axis is the step, or `x`: TIME, or the name of a metric in the tables, which then gets no panel.
+    """
     if not 0 <= smooth < float("inf"):
         raise LogsearchError(f"smoothing takes a weight below 1 or a number of points, not {smooth:g}")
-    by_name: dict[str, list[_Series]] = defaultdict(list)
+    by_name: dict[str, list[tuple[_Series, Floats | None]]] = defaultdict(list)
     units: dict[str, set[str | None]] = defaultdict(set)
     for table in tables:
-        names = table["name"].combine_chunks().dictionary_encode()
-        which = numbers_of(pa.chunked_array([names.indices]))
-        for number, name in enumerate(names.dictionary.to_pylist()):
-            chosen = np.flatnonzero(which == number)
-            rows = table.take(to_arrow(chosen)) if len(chosen) < len(table) else table
-            step, value, rank = (numbers_of(rows[column]) for column in ("step", "value", "rank"))
-            by_name[name].append(_Series(rows["run"][0].as_py(), step, value, rank, chosen))
-            units[name].update(rows["unit"].unique().to_pylist())
+        for name, series, places in _placed(table, x, bar_clock):
+            by_name[name].append((series, places))
+            units[name].update(table["unit"].take(to_arrow(series.rows)).unique().to_pylist())
             if len(by_name) > MOST_PANELS:
                 raise LogsearchError(f"more than {MOST_PANELS} metrics match; `logsearch metrics` lists them")
-            if len(by_name[name]) > MOST_CURVES:
-                raise LogsearchError(f"more than {MOST_CURVES} runs have {name}; choose some with --run")
     result = []
     for name, found in by_name.items():
-        by_step = all(map(_has_steps, found))
-        x_label = "step" if by_step else "point"
-        curves = [
-            _curve(series.run, *line, x_label, smooth, log)
-            for series in found
-            for line in _by_rank(series, by_step)
-        ]
-        unit = ", ".join(sorted(unit for unit in units[name] if unit))
-        result.append(Panel(printable(f"{name} ({unit})" if unit else name), x_label, curves))
+        x_label, lines = _lines(found, x)
+        drawn = {run for run, *_ in lines}
+        if lacking := [series.run for series, _ in found if series.run not in drawn]:
+            more = f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
+            warnings.warn(
+                f"not drawn, as its {name} has no {x} to go with it: {lacking[0]}{more}", stacklevel=3
+            )
+        if curves := [_curve(*line, x_label, smooth, log) for line in lines]:
+            unit = ", ".join(sorted(unit for unit in units[name] if unit))
+            result.append(Panel(printable(f"{name} ({unit})" if unit else name), x_label, curves))
     return result
 
 
 def short_labels(curves: list[Curve], width: int) -> list[str]:
-    """The labels within a width. Run names mostly differ at their ends."""
-    return [curve.label if len(curve.label) <= width else "…" + curve.label[1 - width :] for curve in curves]
+    """The labels within a width, with all that they say of ranks."""
+    runs = [printable(curve.run) for curve in curves]
+    ranks = [curve.label.removeprefix(run) for curve, run in zip(curves, runs, strict=True)]
+    short = shortened(runs, max(width - max(map(len, ranks)), width // 2))
+    return [(short[run] + own)[:width] for run, own in zip(runs, ranks, strict=True)]

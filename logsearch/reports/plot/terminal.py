@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logsearch.reports.plot.curves import Curve, Floats, Panel, short_labels
+from logsearch.reports.plot.picking import picked
 
 _COLOURS = (36, 33, 35, 32, 31, 34, 96, 93, 95, 92, 91, 94)
+_FAINT, _FAINT_MARK = 90, "."
 _MARKS = "*o+x#@%=abcdefghijklmnpq"  # tell curves apart where there is no colour
 _DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 
@@ -49,14 +51,20 @@ def _ticks(values: Floats) -> list[str]:
     return texts
 
 
-def _x_axis(low: float, high: float, width: int) -> tuple[str, str]:
+def _x_text(value: float, counted: bool) -> str:
+    power = 0 if counted or abs(value) < 1e4 or abs(value) >= 1e15 else int(np.log10(abs(value))) // 3
+    return f"{value + 0:.0f}" if counted else f"{value / 1000**power + 0:.10g}" + " kMGT"[power].strip()
+
+
+def _x_axis(low: float, high: float, width: int, counted: bool) -> tuple[str, str]:
     """The rule, and round numbers under their marks."""
-    rough = max((high - low) / max(width // 12, 1), 1)
+    rough = max((high - low) / max(width // 12, 1), 1 if counted else 1e-300)
     power = 10 ** np.floor(np.log10(rough))
-    stride = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
+    stride = next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power >= rough)
     rule, labels = ["─"] * width, ""
     for value in np.arange(np.ceil(low / stride), np.floor(high / stride) + 1) * stride:
-        column, text = round((value - low) / (high - low) * (2 * width - 1)) // 2, f"{value + 0:.0f}"
+        column = min(max(round((value - low) / (high - low) * (2 * width - 1)) // 2, 0), width - 1)
+        text = _x_text(value, counted)
         start = min(max(column - len(text) // 2, 0), width - len(text))
         if not labels or start > len(labels):
             rule[column], labels = "┬", labels.ljust(start) + text
@@ -64,7 +72,10 @@ def _x_axis(low: float, high: float, width: int) -> tuple[str, str]:
 
 
 def _paint(text: str, curve: int, colour: bool) -> str:
-    return f"\x1b[{_COLOURS[curve % len(_COLOURS)]}m{text}\x1b[0m" if colour else text
+    """A curve's number is negative if it is one of the many that are not named."""
+    return (
+        f"\x1b[{_FAINT if curve < 0 else _COLOURS[curve % len(_COLOURS)]}m{text}\x1b[0m" if colour else text
+    )
 
 
 def _legend(curves: list[Curve], width: int, colour: bool, marks: bool) -> list[str]:
@@ -81,13 +92,19 @@ def _legend(curves: list[Curve], width: int, colour: bool, marks: bool) -> list[
 
 
 def _panel(panel: Panel, width: int, height: int, log: bool, colour: bool) -> list[str]:
-    curves = panel.curves
-    marks = len(curves) > 1 and (not colour or len(curves) > len(_COLOURS))
+    named, others, remark = picked(panel)
+    curves = others + named[:: -1 if others else 1]  # in the order of drawing, with the best on top
+    numbers = [-1] * len(others) + list(range(len(named)))[:: -1 if others else 1]
+    marks = len(curves) > 1 and (not colour or len(named) > len(_COLOURS))
+    legend = _legend(named, width, colour, marks)
+    legend += (
+        [f"{_paint(_FAINT_MARK * 2 if marks else '⠒⠒', -1, colour)} {remark[: width - 3]}"] if others else []
+    )
     title = f"{panel.title} by {panel.x_label}{', log scale' * log}"[:width]
     heights = [np.log10(curve.y) if log else curve.y for curve in curves]
     every = np.concatenate(heights)
     if np.isnan(every).all():
-        return [title, *_legend(curves, width, colour, marks)]
+        return [title, *legend]
     bottom, top = _span(every[~np.isnan(every)], log)
     left, right = _span(np.concatenate([curve.x for curve in curves]))
     labelled = np.unique(np.linspace(0, height - 1, min(5, height)).round().astype(int))
@@ -96,29 +113,26 @@ def _panel(panel: Panel, width: int, height: int, log: bool, colour: bool) -> li
     margin = max(map(len, ticks.values()))
     columns = width - margin - 2
     dots, owners = np.zeros((height, columns), int), np.zeros((height, columns), int)
-    for number, (curve, y) in enumerate(zip(curves, heights, strict=True)):
+    for number, curve, y in zip(numbers, curves, heights, strict=True):
         shape = (height, columns) if marks else (4 * height, 2 * columns)
         grid = _pixels((curve.x - left) / (right - left), (y - bottom) / (top - bottom), shape)
         cells = grid if marks else np.einsum("rycx,yx->rc", grid.reshape(height, 4, columns, 2), _DOTS)
+        dots[(cells > 0) & (owners < 0) & (number >= 0)] = 0  # a cell has one colour
         dots |= cells
         owners[cells > 0] = number
 
     def cell(pattern: int, owner: int) -> str:
         if not pattern:
             return " "
-        return _paint(_MARKS[owner % len(_MARKS)] if marks else chr(0x2800 + pattern), owner, colour)
+        mark = _FAINT_MARK if owner < 0 else _MARKS[owner % len(_MARKS)]
+        return _paint(mark if marks else chr(0x2800 + pattern), owner, colour)
 
     lines = [title]
     for row in range(height):
         axis = f"{ticks.get(row, ''):>{margin}} {'┤' if row in ticks else '│'}"
         lines.append((axis + "".join(map(cell, dots[row].tolist(), owners[row].tolist()))).rstrip())
-    rule, labels = _x_axis(left, right, columns)
-    return [
-        *lines,
-        f"{'':{margin}} └{rule}",
-        f"{'':{margin}}  {labels}",
-        *_legend(curves, width, colour, marks),
-    ]
+    rule, labels = _x_axis(left, right, columns, panel.counted)
+    return [*lines, f"{'':{margin}} └{rule}", f"{'':{margin}}  {labels}", *legend]
 
 
 def draw(panels: list[Panel], width: int, height: int, log: bool, colour: bool) -> str:
