@@ -80,8 +80,9 @@ def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, 
 @click.option("--varying", is_flag=True, help="Show the settings that differ among the runs.")
 @click.option("--sort", metavar="NAME", help="Order by this column, with unknown values last.")
 @click.option("--reverse", is_flag=True, help="Reverse the order.")
+@reveal_option
 @format_options
-def runs(archive: Archive, output_format: str | None, **options: Any) -> None:
+def runs(archive: Archive, reveal: bool, output_format: str | None, **options: Any) -> None:
     """List the runs, or compare their settings and results.
 
     \b
@@ -94,6 +95,9 @@ def runs(archive: Archive, output_format: str | None, **options: Any) -> None:
     if output_format:
         return exit_unless(print_rows(rows, list(dict.fromkeys([*RUN_COLUMNS, *chosen])), output_format))
     for row in rows:
+        for name in chosen:
+            if isinstance(row[name], str | list | dict) and name not in RUN_COLUMNS:
+                row[name] = readable(name.removeprefix("config(").removesuffix(")"), row[name], reveal)
         row.setdefault("size", size_text(row["bytes"]).rjust(8))
         row["modified"] = f"{row['modified']:%Y-%m-%d %H:%M}"
     shown = dict.fromkeys(["run", *(chosen or ["files", "lines", "size", "modified"])])

@@ -53,6 +53,12 @@ def test_unknown_values_sort_last(archive, sort, reverse, order):
     assert "".join(archive.runs(sort=sort, reverse=reverse)["run"].to_pylist()) == order
 
 
+def test_credentials_are_masked_for_people(archive_of, cli):
+    archive = archive_of({"a.log": "Namespace(lr=0.1, hub_token='s3cr3tvalue99', seed=1)\n"})
+    shown = (cli(archive, "runs", "--columns", "hub_token", *more).stdout for more in ([], ["--reveal"]))
+    assert ["s3cr3tvalue99" in text for text in shown] == [False, True]
+
+
 def test_json_has_each_value_in_its_own_type(archive, cli):
     done = cli(archive, "runs", "--columns", "mixed,absent", "--json")
     assert [json.loads(line)["mixed"] for line in done.stdout.splitlines()] == [1, "x", [1, 2]]
