@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-browser lint
 
 demo: $(VENV)/.base
 	$(BIN)/logsearch index examples/logs --index .logsearch
@@ -12,6 +12,9 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest $(TESTS)
+
+test-browser: $(VENV)/.browser
+	$(BIN)/python -m pytest tests/browser
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -27,9 +30,13 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.test: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[test,dask,s3,tensorboard]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[test,web,dask,s3,tensorboard]"
+	touch $@
+
+$(VENV)/.browser: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[browser,web]"
 	touch $@
 
 $(VENV)/.lint: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[lint,dask,s3]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[lint,web,dask,s3]"
 	touch $@

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bench.data import GROWTH, ZSTD_LEVELS
 from bench.questions import COUNT, LEVEL, MANY, NCCL, RARE, WHERE
 from bench.results import BASELINE, OURS, Results
-from bench.sections import archives, compile, facts, shapes, size, stages
+from bench.sections import archives, compile, facts, shapes, size, stages, web
 from bench.sections.dask import DASK
 from bench.sections.growth import BASE
 from bench.sections.index import CASE as INDEXING
@@ -172,10 +172,18 @@ def _of_facts(figures: _Figures) -> Iterator[Target]:
         yield Target(f"{more}: growth of time", _ratio(cpu(more), cpu(fewer)), "×", False, 12)
 
 
+def _web(figures: _Figures) -> Iterator[Target]:
+    for case in web.FIRST_SCREENS:
+        yield Target(
+            f"Web page, {case[0].lower()}{case[1:]}", figures.of("seconds", "web", case), " s", False, 1
+        )
+
+
 def targets(results: Results) -> Iterator[Target]:
     figures = _Figures(results)
     yield from _headline(figures)
     if results.has(BASELINE):
         yield from _against_baseline(figures)
     yield from _standing(figures)
+    yield from _web(figures)
     yield from _of_facts(figures)

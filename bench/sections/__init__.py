@@ -14,6 +14,7 @@ SECTIONS = [
     "facts",
     "dask",
     "catalog",
+    "web",
     "compile",
     "gpu",
 ]

@@ -9,7 +9,7 @@ from logsearch.errors import LogsearchError
 
 _CORE = ("logsearch", "numpy", "numba", "pyarrow", "tantivy", "duckdb")
 _GPU = ("numba-cuda", "cupy-cuda12x", "cupy-cuda13x", "cudf-cu12", "cudf-cu13")
-_EXTRAS = {"dask": "distributed", "s3": "s3fs", "tensorboard": "tensorboard"}
+_EXTRAS = {"dask": "distributed", "s3": "s3fs", "web": "starlette", "tensorboard": "tensorboard"}
 
 
 def _versions(names: tuple[str, ...]) -> str:

@@ -29,6 +29,8 @@ COMMANDS = {
     "diff": "diff",
     "stages": "stages",
     "show": "show",
+    "serve": "web",
+    "report": "web",
 }
 
 PAGED = frozenset(

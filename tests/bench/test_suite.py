@@ -20,8 +20,8 @@ def bench(work, *arguments):
 
 
 def test_sections_run_apart_and_make_one_report(tmp_path):
-    # Not `compile` or `facts`, which take about as long at any size.
-    for arguments in ["--only", "index"], ["--skip", "index", "--skip", "compile,facts"]:
+    # Not `compile` or `facts`, which take about as long at any size, nor `web`, which needs a browser.
+    for arguments in ["--only", "index"], ["--skip", "index", "--skip", "compile,facts", "--skip", "web"]:
         done = bench(tmp_path, *arguments)
         assert done.returncode == 0, done.stderr
     sections = json.loads((tmp_path / "report/results.json").read_text())["sections"]

@@ -1,0 +1,34 @@
+// The small pieces that views are made of.
+import { h } from "../lib/dom.js";
+
+export function card(title, content, ...tools) {
+  return h("section.card", { "aria-label": title }, h("div.head", h("h2", title), tools), content);
+}
+
+export function outcome(name) {
+  return name && h("span.outcome", { class: name }, name);
+}
+
+/** A column is `[heading, cell(row), class]`. */
+export function table(columns, rows) {
+  return h(
+    "div.scrolls",
+    h(
+      "table",
+      h("thead", h("tr", columns.map(([heading, , kind]) => h("th", { class: kind, scope: "col" }, heading)))),
+      h("tbody", rows.map((row) => h("tr", columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)))))),
+    ),
+  );
+}
+
+/** The first few of some rows, and a button for the rest. `render` takes a list of them. */
+export function folded(rows, few, render) {
+  if (rows.length <= few + 1) return render(rows);
+  function unfold() {
+    root.replaceChildren(render(rows));
+    root.focus({ preventScroll: true });
+  }
+  const more = h("button.more", { onclick: unfold }, `Show all ${rows.length}`);
+  const root = h("div", { tabindex: -1 }, render(rows.slice(0, few)), more);
+  return root;
+}

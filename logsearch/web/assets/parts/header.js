@@ -1,0 +1,26 @@
+// The bar at the top of every view.
+import { fill, h } from "../lib/dom.js";
+import { showKeys } from "../lib/keys.js";
+import { source } from "../lib/source.js";
+import { switchTheme } from "../lib/theme.js";
+
+export function header() {
+  const tabs = [
+    [h("a", { href: "#/runs" }, "Runs"), ["runs", "run", "compare"]],
+    ...(source.live ? [[h("a", { href: "#/search" }, "Search"), ["search"]]] : []),
+  ];
+  const status = h("span.index", { role: "status" });
+  const root = h(
+    "header",
+    h("a.brand", { href: "#/runs" }, "logsearch"),
+    h("nav", tabs.map(([tab]) => tab)),
+    status,
+    h("button.plain", { onclick: switchTheme, title: "Light or dark (t)" }, "Theme"),
+    h("button.plain", { onclick: showKeys, title: "Keys (?)" }, "Keys"),
+  );
+  function update(view) {
+    for (const [tab, views] of tabs) tab.ariaCurrent = views.includes(view) ? "page" : null;
+    fill(status, source.trouble ?? source.name).classList.toggle("bad", Boolean(source.trouble));
+  }
+  return { root, update };
+}

@@ -1,0 +1,25 @@
+// Links to runs and to lines. A report holds no logs, so there a place is only named.
+import { link } from "../lib/address.js";
+import { h } from "../lib/dom.js";
+import { fileName } from "../lib/format.js";
+import { source } from "../lib/source.js";
+
+/** Names mostly differ at their ends, so the folders are what gives way. */
+export function shortened(name) {
+  const last = fileName(name);
+  return h("span.path", { title: name }, h("span.folders", name.slice(0, name.length - last.length)), h("span", h("bdi", last)));
+}
+
+export function runLink(run, attributes = {}) {
+  if (!source.live && !source.has(run)) return shortened(run);
+  return h("a.run", { href: link("run", { run }), ...attributes }, shortened(run));
+}
+
+export function logAddress({ run, file, line }) {
+  return source.live && file ? link("log", { run, file, line }) : null;
+}
+
+export function placeLink(place, text = `${fileName(place.file ?? "")}:${place.line}`) {
+  const href = logAddress(place);
+  return place.file && h(href ? "a.place" : "span.place", { href, title: `${place.file}:${place.line}` }, text);
+}

@@ -1,0 +1,42 @@
+// The failed attempts among the chosen runs, by message and by host.
+import { change, link } from "../lib/address.js";
+import { h } from "../lib/dom.js";
+import { count, listed, plural } from "../lib/format.js";
+import { source } from "../lib/source.js";
+import { card, folded, table } from "../parts/blocks.js";
+import { cutShort, empty } from "../parts/states.js";
+
+function narrowing(name, value) {
+  const onclick = () => change({ [name]: value, page: null });
+  return h("button.link", { onclick, title: `Only the runs with this ${name}` }, value);
+}
+
+function example({ run, attempt, pattern }) {
+  const href = run && (source.live || source.has(run)) && link("run", { run, attempt });
+  return h("a.clipped.mono", { href, title: `${pattern}\n\nFor example in ${run}` }, pattern);
+}
+
+const BY_MESSAGE = [
+  ["Attempts", (row) => count(row.count), "number"],
+  ["Runs", (row) => count(row.runs), "number dim"],
+  ["Cause", (row) => narrowing("cause", row.cause)],
+  ["Message", example, "fills"],
+];
+const BY_HOST = [
+  ["Attempts", (row) => count(row.failures), "number"],
+  ["Host", (row) => narrowing("host", row.host)],
+  ["Causes", (row) => h("span.clipped", listed(row.causes)), "fills"],
+];
+
+export function failures({ failed, messages, hosts }) {
+  if (!failed) return null;
+  const grouped = (groups, columns, by) => [
+    folded(groups.rows, source.live ? 5 : 10, (rows) => table(columns, rows)),
+    cutShort(groups, `logsearch why --by ${by}`),
+  ];
+  return h(
+    "div.failures",
+    card("Failures by message", grouped(messages, BY_MESSAGE, "message"), h("span.dim", plural(failed, "failed attempt"))),
+    card("Failures by host", hosts.total ? grouped(hosts, BY_HOST, "host") : empty("No failure points at a host.")),
+  );
+}

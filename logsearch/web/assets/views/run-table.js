@@ -1,0 +1,78 @@
+// One page of the table of runs.
+import { change, changed, current } from "../lib/address.js";
+import { h } from "../lib/dom.js";
+import { count, duration, plural, size, time, value } from "../lib/format.js";
+import { source } from "../lib/source.js";
+import { outcome, table } from "../parts/blocks.js";
+import { runLink } from "../parts/links.js";
+import { empty } from "../parts/states.js";
+
+export const MOST_TICKED = 12;
+const PAGE = 100;
+
+export function showTicks(root, ticked) {
+  for (const box of root.querySelectorAll("[type=checkbox]")) {
+    box.checked = ticked.includes(box.value);
+    box.disabled = !box.checked && ticked.length >= MOST_TICKED;
+  }
+  return root;
+}
+
+function tickBox({ run }) {
+  function onchange({ target }) {
+    const others = current().params.getAll("tick").filter((name) => name !== run);
+    change({ tick: target.checked ? [...others, run] : others }, true);
+  }
+  const attributes = { type: "checkbox", value: run, "aria-label": `Tick ${run}`, "data-key": `tick ${run}`, onchange };
+  return (source.live || source.has(run)) && h("input", attributes);
+}
+
+function heading(name, text, values) {
+  const [sort, reverse] = [values.sort, values.reverse].map((given) => [given].flat()[0]);
+  const onclick = () => change({ sort: name, reverse: sort === name && !reverse, page: null });
+  const arrow = sort === name && h("span.arrow", reverse ? " ↓" : " ↑");
+  return h("button.sort", { onclick, title: `Sort by ${name}`, "data-key": `sort ${name}` }, text, arrow);
+}
+
+function chosenColumn(name, rows, values) {
+  const cell = (row) => (Object.hasOwn(row.cells, name) ? row.cells[name] : null);
+  const unsorted = [values.sort].flat()[0] === name && { sort: null, reverse: null };
+  const onclick = () => change({ column: values.column.filter((other) => other !== name), ...unsorted });
+  const remove = source.live && h("button.plain", { onclick, "aria-label": `Remove the column ${name}` }, "×");
+  const numeric = rows.every((row) => cell(row) === null || !Number.isNaN(Number(cell(row))));
+  const shown = (row) => h("span.clipped", { title: value(cell(row)) }, value(cell(row)));
+  return [[heading(name, name, values), remove], shown, numeric ? "number" : null];
+}
+
+function pager({ start, rows, total }) {
+  const [page, last] = [start / PAGE + 1, Math.ceil(total / PAGE)];
+  const turn = (text, to) =>
+    h("a.button", { href: to !== page && to >= 1 && to <= last && changed({ page: to }), "data-key": text }, text);
+  return h(
+    "div.foot.pager",
+    h("span", last > 1 ? `${count(start + 1)}–${count(start + rows.length)} of ` : "", plural(total, "run")),
+    source.unlisted > 0 && h("span", `${count(source.unlisted)} more did not fit into this report`),
+    last > 1 && [h("span.spacer"), turn("First", 1), turn("Previous", page - 1), turn("Next", page + 1), turn("Last", last)],
+  );
+}
+
+/** If `bare`, the answer has only what the catalog knows. */
+export function runTable(answer, values, bare = false) {
+  if (!answer.total) {
+    const filtered = ["run", "where", "outcome", "cause", "host", "since"].some((name) => values[name].length);
+    return filtered ? empty("No run matches.", answer.hint) : empty("The index has no runs.", "Add some with `logsearch index PATH`.");
+  }
+  const column = (name, text, cell, kind) => [heading(name, text, values), cell, kind];
+  const columns = [
+    ["", tickBox, "tick"],
+    column("run", "Run", (row) => runLink(row.run, { "data-row": true, "data-key": `run ${row.run}` }), "fills"),
+    column("outcome", "Outcome", (row) => (bare ? h("span.dim", "working…") : outcome(row.outcome))),
+    column("cause", "Cause", (row) => row.cause),
+    column("duration", "Duration", (row) => duration(row.duration), "number"),
+    ...values.column.map((name) => chosenColumn(name, answer.rows, values)),
+    column("files", "Files", (row) => count(row.files), "number dim"),
+    column("bytes", "Size", (row) => size(row.bytes), "number dim"),
+    column("modified", "Modified", (row) => time(row.modified), "number dim"),
+  ];
+  return [pager(answer), showTicks(table(columns, answer.rows), current().params.getAll("tick"))];
+}

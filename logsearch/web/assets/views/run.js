@@ -1,0 +1,96 @@
+// The view of one run.
+import { current, link } from "../lib/address.js";
+import { fill, h } from "../lib/dom.js";
+import { count, duration, listed, plural, ranges, size, time } from "../lib/format.js";
+import { Panel } from "../lib/panel.js";
+import { source } from "../lib/source.js";
+import { card, folded, table } from "../parts/blocks.js";
+import { curves } from "../parts/curves.js";
+import { logAddress, placeLink, shortened } from "../parts/links.js";
+import { cutShort, empty } from "../parts/states.js";
+import { communicators } from "./communicators.js";
+import { rankGrid } from "./ranks.js";
+import { settings } from "./settings.js";
+import { attemptTable, verdict } from "./verdict.js";
+
+function facts({ rows: [row] }) {
+  const pairs = [
+    ["Started", time(row.start)],
+    ["Ran", duration(row.seconds)],
+    ["Last step", row.last_step !== null && count(row.last_step)],
+    ["Ranks", ranges(row.ranks)],
+    ["Hosts", listed(row.hosts)],
+    ["Logs", `${plural(row.lines, "line")}, ${size(row.bytes)}`],
+  ];
+  return h("dl.facts", pairs.filter(([, text]) => text).map(([name, text]) => h("div", h("dt", name), h("dd", text))));
+}
+
+function remarks({ rows: [{ run, stalls, warnings }] }) {
+  const stalled = ({ seconds, step, usual }) => `${duration(seconds)} to reach step ${step}, usually ${duration(usual)}`;
+  const rows = [
+    ...warnings.map((row) => ({ ...row, kind: `${count(row.count)}×`, text: row.pattern })),
+    ...stalls.map((row) => ({ ...row, kind: "stall", text: stalled(row) })),
+  ];
+  const columns = [
+    ["", (row) => row.kind, "number dim"],
+    ["What", (row) => h("span.clipped.mono", { title: row.text }, row.text), "fills"],
+    ["Line", (row) => placeLink({ ...row, run }, row.line), "number"],
+  ];
+  return rows.length > 0 && card("Warnings and stalls", folded(rows, 6, (some) => table(columns, some)));
+}
+
+function files(answer, run) {
+  const columns = [
+    ["File", ({ file }) => h("a.run", { href: logAddress({ run, file }) }, shortened(file)), "fills"],
+    ["Lines", (row) => count(row.lines), "number dim"],
+    ["Size", (row) => size(row.bytes), "number dim"],
+  ];
+  return card("Files", [folded(answer.rows, 8, (rows) => table(columns, rows)), cutShort(answer, "logsearch tail")]);
+}
+
+export function runView(first) {
+  const run = first.get("run");
+  let [attempts, attempt] = [null, null];
+  const charts = curves([run]);
+  const ruling = verdict();
+  const [ranks, links] = [new Panel((answer) => rankGrid(answer, attempt), ""), new Panel(communicators, "")];
+  const [summary, warnings] = [new Panel(facts, ""), new Panel(remarks, "")];
+  const [config, logs] = [settings(run), new Panel((answer) => files(answer, run), "")];
+  const rest = h(
+    "div",
+    { hidden: true },
+    charts.root,
+    h("div.columns", config.root, h("div", links.root, warnings.root, logs.root)),
+  );
+
+  const list = h("div");
+  const verdicts = new Panel((answer) => {
+    attempts = answer;
+    update(current().params);
+    return answer.total ? [ruling.root, list] : empty("This run's logs are empty.");
+  }, "Working out how it ended…");
+
+  function update(params) {
+    verdicts.show("attempts", { run });
+    if (!attempts) return;
+    rest.hidden = false;
+    const chosen = attempts.rows.find((row) => String(row.attempt) === params.get("attempt")) ?? attempts.rows.at(-1);
+    if (chosen && chosen !== attempt) {
+      attempt = chosen;
+      fill(list, attempts.total > 1 && attemptTable(attempts, attempt));
+    }
+    if (attempt) {
+      ruling.show(attempt, attempts.total);
+      ranks.show("ranks", { run, attempt: attempt.attempt }, [attempt.rank, attempt.ranks]);
+      links.show("communicators", { run, attempt: attempt.attempt });
+    }
+    for (const panel of [summary, warnings]) panel.show("summary", { run });
+    charts.update(params, attempts.total > 1 ? attempt.attempt : null);
+    config.update(params, attempt?.attempt);
+    logs.show("files", { run });
+  }
+
+  const search = source.live && h("a.button", { href: link("search", { run }) }, "Search this run");
+  const root = h("div", h("div.title", h("h1", run), search), summary.root, verdicts.root, ranks.root, rest);
+  return { root, update };
+}

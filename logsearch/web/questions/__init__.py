@@ -1,0 +1,59 @@
+"""What the page may ask. Each question takes an `Archive` and its parameters, and gives a bounded answer."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+from logsearch.api import Archive
+from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.web.questions import curves, log, run, runs, search
+from logsearch.web.questions.asked import Asked
+from logsearch.web.questions.plain import as_json
+
+QUESTIONS: dict[str, Callable[[Archive, Asked], dict[str, Any]]] = {
+    "runs": runs.runs,
+    "columns": runs.columns,
+    "failures": runs.failures,
+    "varying": runs.varying,
+    "attempts": run.attempts,
+    "summary": run.summary,
+    "series": run.series,
+    "settings": run.settings,
+    "communicators": run.communicators,
+    "ranks": run.ranks,
+    "files": run.files,
+    "curve": curves.curve,
+    "hits": search.hits,
+    "counts": search.counts,
+    "log": log.log,
+}
+
+
+class Reply(NamedTuple):
+    status: int  # of HTTP
+    body: bytes  # JSON
+
+    @classmethod
+    def error(cls, status: int, message: str) -> Self:
+        return cls(status, as_json({"error": message}))
+
+
+def is_slow(question: str, asked: Asked) -> bool:
+    """Whether it reads all that matches, however much that is."""
+    return question in ("counts", "failures") and asked.text("by") != "run"
+
+
+def reply(archive: Archive, question: str, asked: Asked) -> Reply:
+    """What the command line would say on stderr is in the answer's `notes`."""
+    try:
+        with warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always", UserWarning)
+            answer = QUESTIONS[question](archive, asked)
+        said = dict.fromkeys(str(note.message) for note in notes if issubclass(note.category, UserWarning))
+        return Reply(200, as_json({**answer, "notes": list(said)[:5]}))
+    except (DamagedIndexError, OSError) as error:
+        return Reply.error(500, str(error))
+    except LogsearchError as error:
+        return Reply.error(400, str(error))
+    except Exception as error:  # one question's fault must not end the worker
+        return Reply.error(500, f"logsearch failed ({type(error).__name__}: {error}); please report it")

@@ -1,0 +1,62 @@
+"""Answers as JSON. Every text passes through here, where credentials are masked and what is too long is cut."""
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+
+from logsearch.credentials import masked_value
+from logsearch.runs.arrow_rows import rows_of
+
+LONGEST_TEXT = 4000  # characters
+MOST_ITEMS = 20_000  # of a list
+_ADDRESSES = ("run", "file", "name", "commit")  # which the page sends back, so they must stay as they are
+
+
+class Ready(list[Any]):
+    """A list that needs no more masking, cutting or converting."""
+
+
+def masked(text: str) -> str:
+    return masked_value("", text)
+
+
+def masked_setting(key: str, value: Any) -> Any:
+    """A setting's key can show that its value is a credential."""
+    text = str(value)
+    return value if value is None or (shown := masked_value(key, text)) == text else shown
+
+
+def shortened(text: str, longest: int = LONGEST_TEXT) -> str:
+    """Masks before it cuts, since half a credential may not be known for one."""
+    shown = masked(text[: longest + LONGEST_TEXT])
+    return shown if len(text) <= longest else f"{shown[:longest]}… ({len(text):,} characters)"
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, int | Ready):
+        return value
+    if isinstance(value, str):
+        return shortened(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else json.dumps(value)
+    if isinstance(value, Mapping):
+        return {
+            key: item if key in _ADDRESSES and isinstance(item, str) else _plain(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, date):
+        return value.isoformat()
+    return [_plain(item) for item in value[:MOST_ITEMS]]
+
+
+def as_json(answer: Mapping[str, Any]) -> bytes:
+    return json.dumps(_plain(answer), separators=(",", ":"), allow_nan=False).encode()
+
+
+def first_rows(table: pa.Table, most: int) -> dict[str, Any]:
+    """`rows`, and the `total` of which they are the first."""
+    return {"rows": list(rows_of(table.slice(0, most))), "total": table.num_rows}
