@@ -18,7 +18,6 @@ _GAP = rf"[ \t]*{_COLOURS}[ \t]*"
 _QUOTE = r"\\*[\"']"
 _NAMED = rf"(?:{_KEY}){_COLOURS}(?:{_QUOTE})?{_GAP}(?:=>|[=:]|\.{{3,}})"
 _FLAG = rf"--[\w.-]*(?:{_KEY}|key)(?:[ \t]|{_QUOTE}, ?)"
-_VALUE = r"""\\*"([^"\r\n\0]*)|\\*'([^'\r\n\0]*)|([^\s\0\x1b"',\\]+)"""
 _SHAPES = (
     r"(?:hf|api_org|gh[pousr]|npm|gsk|r8)_[A-Za-z0-9]{20,}",
     r"(?:sk|glpat|nvapi|pypi|xox[abprs])-[\w-]{20,}",
@@ -28,7 +27,7 @@ _SHAPES = (
     r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*",
 )
 _AFTER = (
-    r"://[^\s\0/:@]*:([^\s\0@\"']+)@",  # a URL's password
+    r"://[^\s\0/:@]*:(\d+|\d*[^\d/\s\0@\"'][^\s\0@\"']*)@",  # a URL's password, and not its port
     r"://([\w-]{20,})@",
     r"(?i:[?&](?:sig|signature|x-amz-signature|x-goog-signature|key))=([\w%+/=.-]{16,})",
     r"hooks\.slack\.com/services/([\w/]{16,})",
@@ -37,11 +36,11 @@ _AFTER = (
     r"PRIVATE KEY-----([^\r\n\0-]{16,})",
 )
 _RULES = "|".join(
-    [rf"(?i:({_NAMED}|{_FLAG}){_GAP}(?:{_VALUE}))", rf"(?:\b|\\n|\[[0-9;]*m)({'|'.join(_SHAPES)})", *_AFTER]
+    [rf"(?i:({_NAMED}|{_FLAG}){_GAP})", rf"(?:\b|\\n|\[[0-9;]*m)({'|'.join(_SHAPES)})", *_AFTER]
 )
 
 _NO_VALUE = re.compile(
-    rb"(?i)none|null|nil|true|false|yes|no|undefined|default|not|n/a|\**|-+\w*|\$[A-Z_{(].*|<[^<>]*>|\[[A-Z]*\]|[{\[]\}?"
+    rb"(?i)none|null|nil|true|false|yes|no|undefined|default|not|n/a|\**|-+\w*|\$[A-Z_{(].*|<[^<>]*>|\[[A-Z]*\]?|\{\}?"
 )
 _OF_A_MODEL = re.compile(  # the tokens that are text
     rb"(?i)(?:\b|_)(?:eos|bos|pad|unk|sep|cls|mask|eod|eot|start|end|stop|special|image|video|audio|max|min|per|next|"
@@ -54,9 +53,13 @@ _OF_A_SERVICE = re.compile(
     rb"(?i)(?:hf|hub|face|api|auth|access|session|git(?:hub|lab)|bot|slack)[_.-]?token\W*\Z"
 )
 _NUMBER_OR_PATH = re.compile(rb"[-+]?[\d.]+(?:e[-+]?\d+|[a-z%/]{1,5})?\W*|[~.]*/(?:[\w.-]+/)*[\w.-]*")
-_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token) +(?=\S)")
+_SCHEME = re.compile(rb"(?i:bearer|basic|token) +")
 _ENDS_IN_KEY = re.compile(rf"(?i)(?:{_KEY})\Z".encode())
-_BARE = re.compile(rb"""[^\s\0\x1b"',\\]+""")
+_VALUE = re.compile(
+    rb"""(?:\\*"(?:%b)?([^"\r\n\0]*)|\\*'(?:%b)?([^'\r\n\0]*)|(?:%b)?([^\s\0\x1b"',\\]*))"""
+    % ((_SCHEME.pattern,) * 3)
+)
+_JUDGED = 256  # bytes of a value that tell whether it is a secret
 _NAME_BEFORE = 24  # bytes that tell what kind of key it is
 
 
@@ -83,24 +86,25 @@ def _is_secret(key: bytes, value: bytes) -> bool:
     )
 
 
+def _value(text: bytes, start: int, stop: int) -> tuple[int, int]:
+    """In quotes, or up to a space or a comma."""
+    found = _VALUE.match(text, start, stop)
+    assert found and found.lastindex
+    value = found[found.lastindex].rstrip(b";)]}" if found.lastindex == 3 else b"\\")
+    return (start := found.start(found.lastindex)), start + len(value)
+
+
 def _spans(text: bytes) -> Iterator[tuple[int, int]]:
     position = 0
     while found := _rules().search(text, position):
-        (start, end), (name_start, name_end) = (
-            max(map(found.span, range(2, found.re.groups + 1))),
-            found.span(1),
-        )
-        position = found.end()
-        if name_start >= 0:
-            if (scheme := _SCHEME.match(text, start)) and (bare := _BARE.match(text, scheme.end())):
-                start, end = bare.span()
-            end = start + len(text[start:end].rstrip(b";)]}\\" if found.start(4) >= 0 else b"\\"))
-            key = re.split(rb"[\r\n\0]", text[max(name_start - _NAME_BEFORE, 0) : name_end])[-1]
-            if not _is_secret(key, text[start:end]):
-                position = name_end  # the value may hold one
+        span, position = found.span(found.lastindex), found.end()
+        if found.lastindex == 1:
+            key = re.split(rb"[\r\n\0]", text[max(span[0] - _NAME_BEFORE, 0) : span[1]])[-1]
+            if not _is_secret(key, text[slice(*_value(text, position, position + _JUDGED))]):
                 continue
-        position = max(position, end)
-        yield start, end
+            span = _value(text, position, len(text))
+        position = max(position, span[1])
+        yield span
 
 
 def masked(text: bytes) -> bytes:

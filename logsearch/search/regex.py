@@ -1,12 +1,16 @@
 """Regular expressions: Python's, with POSIX classes, pruned by the literal text that every match holds."""
 
+import contextlib
 import re
 import warnings
-from collections.abc import Iterator
-from re import _compiler, _parser  # type: ignore[attr-defined]
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import compress, count
+from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from logsearch.errors import LogsearchError
+from logsearch.search.automaton import Automaton, Backtracking, Unfit
 from logsearch.search.loosening import loosen
 from logsearch.search.matchers import REPLACEMENT, Matcher
 from logsearch.search.plan import all_of, any_of, containing
@@ -31,7 +35,7 @@ _EDGES = (_parser.AT_BOUNDARY, _parser.AT_BEGINNING, _parser.AT_END)
 # do, and the word index stays right.
 _STAND_IN = "\u00aa"
 _LOOKALIKE = re.compile("[\u0130\u0131\u017f\u212a]")
-# It changes no answer, but on a long record that does not match it takes quadratic time.
+# It changes no answer, but when backtracking it takes quadratic time on a long record that does not match.
 _LEADING_ANYTHING = re.compile(r"\A\.\*\??(?![*+?{])")
 
 
@@ -77,6 +81,13 @@ def _required(nodes: Any, anchors: list[Anchor]) -> Need:
     return all_of(needs)
 
 
+def _automaton(nodes: Any) -> Automaton | None:
+    try:
+        return Automaton(nodes)
+    except Unfit:
+        return None
+
+
 class Regex(Matcher):
     exact = False
 
@@ -87,10 +98,13 @@ class Regex(Matcher):
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.need = _required(_parser.parse(source, flags), anchors)
-                self._pattern = re.compile(_LEADING_ANYTHING.sub("", source), flags)
-                loose = _parser.parse(self._pattern.pattern, flags)
+                self._source, self._flags = (
+                    re.compile(_LEADING_ANYTHING.sub("", source), flags).pattern,
+                    flags,
+                )
+                self._nodes, loose = (_parser.parse(self._source, flags) for _ in range(2))
                 changed = loosen(loose)
-                self._loose = _compiler.compile(loose, flags) if changed else None
+                self._exact, self._loose = _automaton(self._nodes), _automaton(loose) if changed else None
         except (re.error, RecursionError, OverflowError, ValueError) as error:
             raise LogsearchError(f"bad regular expression {query!r}: {error}") from None
         self._errors = "replace" if REPLACEMENT in query else "surrogateescape"
@@ -106,19 +120,34 @@ class Regex(Matcher):
         text = record.decode("utf-8", self._errors)
         return _LOOKALIKE.sub(_STAND_IN, text) if self._guarded and not text.isascii() else text
 
+    @cached_property
+    def _as_written(self) -> Backtracking:
+        """For what no automaton fits."""
+        return Backtracking(self._source, self._flags, self._nodes)
+
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
-        search, decoded = self._pattern.search, self._decoded
-        return [slot for slot in slots if search(decoded(records[slot]))]
+        texts = [self._decoded(records[slot]) for slot in slots]
+        with contextlib.suppress(Unfit):
+            if self._exact is not None:
+                return list(compress(slots, self._exact.matching(texts)))
+        return list(compress(slots, map(self._as_written.matches, texts)))
 
     def keep_templates(self, firsts: list[bytes]) -> list[int]:
-        if self._loose is None:
-            return super().keep_templates(firsts)
-        return [n for n, first in enumerate(firsts) if self._loose.search(self._decoded(first))]
+        with contextlib.suppress(Unfit):
+            if self._loose is not None:
+                return list(compress(count(), self._loose.matching(map(self._decoded, firsts))))
+        return super().keep_templates(firsts)
+
+    def _spans(self, text: str) -> Iterable[tuple[int, int]]:
+        with contextlib.suppress(Unfit):
+            if self._exact is not None:
+                return self._exact.spans(text)
+        return self._as_written.spans(text)
 
     def spans(self, record: bytes) -> Iterator[tuple[int, int]]:
         text = record.decode("utf-8", "surrogateescape")
         position = size = 0
-        for found in self._pattern.finditer(text):
-            start = size + len(text[position : found.start()].encode("utf-8", "surrogateescape"))
-            position, size = found.end(), start + len(found[0].encode("utf-8", "surrogateescape"))
+        for first, end in self._spans(text):
+            start = size + len(text[position:first].encode("utf-8", "surrogateescape"))
+            position, size = end, start + len(text[first:end].encode("utf-8", "surrogateescape"))
             yield start, size

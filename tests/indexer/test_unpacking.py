@@ -227,6 +227,13 @@ def test_expansion_is_limited_for_the_whole_source(site, monkeypatch):
     assert summary.bytes < 1 << 20
 
 
+def test_short_records_count_for_more_than_their_bytes(site, monkeypatch):
+    monkeypatch.setattr(unpacking, "FREE_EXPANSION", 4 << 20)
+    site.write("blank.log.zst", zstandard.compress(b"\n" * (3 << 20)))
+    summary = site.index()
+    assert "expands more than" in summary.problems[0].reason and summary.lines < 1 << 19
+
+
 def test_record_size_is_limited(site, monkeypatch):
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(64, 256, 4096, longest_record=1000))
     site.write("a.log", b"before\n" + b"x" * 3000 + b"\n" + site.lines("after", 600))
