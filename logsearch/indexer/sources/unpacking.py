@@ -99,7 +99,7 @@ class Unpacker:
             return
         file, self._inode = opened
         with file:
-            if source.size and isinstance(file, FileIO):
+            if source.size and source.size > sniffing.HEAD and isinstance(file, FileIO):  # more than one read
                 self._file: FileStream = LocalStream(file, source.size, self._tick, seams)
             else:
                 self._file = FileStream(file, source.size, self._tick)
