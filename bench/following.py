@@ -1,8 +1,10 @@
-"""Follows a made-up job through an hour's appends, as fast as the looks allow: `python -m bench.following`."""
+"""Follows a made-up job: `python -m bench.following hour` for its cost, and `latency` for how soon a line shows."""
 
 import math
 import os
 import random
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -31,12 +33,50 @@ def _append(folder: Path, ranks: int, step: int, now: float, draw: random.Random
             )
 
 
-@click.command()
-@click.option("--ranks", default=8, help="Files, each of which gains a line at each step.")
+@click.group()
+def main() -> None:
+    pass
+
+
+ranks_option = click.option("--ranks", default=8, help="Files, each of which gains a line at each step.")
+
+
+@main.command()
+@ranks_option
+@click.option("--steps", default=20)
+def latency(ranks: int, steps: int) -> None:
+    """Times the command with --interval 1, from the start of a step's appends until its last line is printed."""
+    draw, delays = random.Random(0), []
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "job")).mkdir()
+        _append(folder, ranks, 0, time.time(), draw)
+        command = [sys.executable, "-m", "logsearch", "follow", folder, "--interval", "1", "--stall", "10m"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen([*command, "--index", Path(scratch, "index")], **pipes) as process:
+            try:
+                next(line for line in process.stdout if line.startswith(b"Following"))
+                for step in range(1, steps + 1):
+                    time.sleep(draw.uniform(0, 1))
+                    began = time.perf_counter()
+                    _append(folder, ranks, step, time.time(), draw)
+                    for _ in range(ranks):
+                        if f"step {step} ".encode() not in (line := process.stdout.readline()):
+                            raise click.ClickException(f"expected step {step}, and got {line!r}")
+                    delays.append(time.perf_counter() - began)
+            finally:
+                process.terminate()
+    click.echo(f"median {median(delays):.2f} s, worst {max(delays):.2f} s")
+
+
+@main.command()
+@ranks_option
 @click.option("--pace", default=1, help="Seconds of the job's time for each step.")
 @click.option("--minutes", default=60)
-def main(ranks: int, pace: int, minutes: int) -> None:
-    """Prints what a look takes after each step, and the memory and segments, for each sixth of the time."""
+def hour(ranks: int, pace: int, minutes: int) -> None:
+    """Prints what a look takes after each step, and the memory and segments, for each sixth of the time.
+
+    The job's clock runs as fast as the looks allow.
+    """
     draw, now, steps = random.Random(0), time.time(), 60 * minutes // pace // PARTS
     return_freed_buffers()
     with tempfile.TemporaryDirectory() as scratch:

@@ -63,9 +63,14 @@ class Following(Writing):
         if on_fail is not None and (not on_fail.strip() or "\0" in on_fail):
             raise LogsearchError(f"--on-fail takes a command for the shell, not {on_fail!r}")
 
-        def index(paths: Sequence[str]) -> "Summary":
+        def index(paths: Sequence[str], appended: bool) -> "Summary":
             return self.index(
-                *paths, engine="cpu", run_pattern=run_pattern, exclude=exclude_files, announce=announce
+                *paths,
+                engine="cpu",
+                run_pattern=run_pattern,
+                exclude=exclude_files,
+                appended=appended,
+                announce=announce,
             )
 
         wishes = Wishes(

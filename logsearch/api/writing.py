@@ -71,6 +71,7 @@ class Writing(ArchiveBase):
         run_pattern: str | None = None,
         exclude: Names = None,
         checksum: bool = False,
+        appended: bool = False,
         redact: bool = False,
         announce: Callable[[str], None] = _unheard,
         progress: Callable[[int, int], None] | None = None,
@@ -78,9 +79,10 @@ class Writing(ArchiveBase):
         """Adds what is new in these files, folders and URLs, or "-" for stdin, and creates the index if need be.
 
         An input that cannot be read whole raises nothing: it is in the summary's `problems`.
-        `checksum` compares all of every source with what is stored. `redact` masks credentials before they are
-        stored, in this call and all later ones.
+        `checksum` compares all of every source with what is stored, and `appended` only the start and the last block
+        of one that has grown. `redact` masks credentials before they are stored, in this call and all later ones.
         """
+        from logsearch.indexer.changes.comparing import Care
         from logsearch.indexer.indexing import Indexing, start_redacting
         from logsearch.indexer.placing import Choice
         from logsearch.indexer.schedule.choosing import new_runner
@@ -95,6 +97,7 @@ class Writing(ArchiveBase):
         if scheduler is not None and any(map(is_pipe, names)):
             raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
         own = _own_files(extractors, formats)
+        care = Care.ALL if checksum else Care.END if appended else Care.SAMPLES
         with (
             contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
             open_writer(self.path, announce, create=True) as writer,
@@ -102,9 +105,7 @@ class Writing(ArchiveBase):
             keep(writer, own)
             if redact:
                 start_redacting(writer)
-            summary = Indexing(writer, runner, choice, Excludes(as_list(exclude)), checksum, announce).run(
-                names
-            )
+            summary = Indexing(writer, runner, choice, Excludes(as_list(exclude)), care, announce).run(names)
         if facts:
             self._work_out_facts(None, jobs, scheduler, progress)
         return summary

@@ -47,13 +47,16 @@ class _Followed:
 
 
 class Follower:
-    """It starts from the logs as they are. `index` adds what is new in some paths to the index at `root`."""
+    """It starts from the logs as they are. `index` adds what is new in some paths to the index at `root`.
+
+    After the first time, it is told to take a file that has grown as appended to.
+    """
 
     def __init__(
         self,
         root: str,
         sources: Sources,
-        index: Callable[[Sequence[str]], Summary],
+        index: Callable[[Sequence[str], bool], Summary],
         wishes: Wishes,
         clock: Callable[[], float] = time.time,
     ) -> None:
@@ -91,7 +94,7 @@ class Follower:
         """Returns the sources that have changed. While none has, the index is left alone."""
         paths = self._sources.paths()
         if (changed := self._sources.changed(paths)) or first:
-            self._complain({f"{path}: {reason}" for path, reason in self._index(paths).problems})
+            self._complain({f"{path}: {reason}" for path, reason in self._index(paths, not first).problems})
         return changed
 
     def _by_run(self, snapshot: Snapshot, sources: list[str]) -> list[tuple[Run, list[StoredFile]]]:

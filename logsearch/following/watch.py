@@ -16,7 +16,8 @@ LEAST_PATIENCE, MOST_PATIENCE = 5, 300  # for the step that shows that a job sur
 SILENCE = 30  # after which its last words may be its last
 
 _SURVIVED = 3  # looks that found new steps and no error
-_SHARE = 10  # verdicts on one run are spaced to take a tenth of the time at most
+_SHARE = 10  # verdicts on one run are spaced to take a tenth of the time at most,
+_BURST = 3  # but for this many in a row, as when a failure follows a stall
 _DECISIVE = frozenset((*FATAL, *FINISHES, Role.DIVERGED))
 
 
@@ -79,4 +80,4 @@ class Watch:
     def judged(self, now: float, took: float, diverged: bool) -> None:
         self._decided, self._doubted, self._finished, self._diverged = None, None, False, diverged
         self._silence_judged, self._stall_judged = self._silent(now), self.stalled(now)
-        self._rest_until = now + _SHARE * took
+        self._rest_until = max(self._rest_until, now - _BURST * _SHARE * took) + _SHARE * took

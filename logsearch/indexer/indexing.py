@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from logsearch.indexer import rewriting
+from logsearch.indexer.changes.comparing import Care
 from logsearch.indexer.changes.survey import survey_sources
 from logsearch.indexer.committer import Committer, Tally
 from logsearch.indexer.placing import Choice, Runs
@@ -51,11 +52,11 @@ class Indexing:
         runner: Runner,
         choice: Choice,
         excludes: Excludes,
-        checksum: bool,
+        care: Care,
         announce: Announce,
     ) -> None:
         self._writer, self._runner, self._excludes = writer, runner, excludes
-        self._checksum, self._announce = checksum, announce
+        self._care, self._announce = care, announce
         self._masked = REDACT in writer.snapshot.settings()
         self._runs = Runs(writer, choice)
         self._tally = Tally()
@@ -70,7 +71,7 @@ class Indexing:
 
     def _changed(self, sources: Sequence[Source]) -> list[Source]:
         """Those that are not as they were when last read. One that failed then is reported again."""
-        if self._checksum:
+        if self._care is Care.ALL:
             return list(sources)
         paths = [os.fsencode(source.path) for source in sources]
         known = {row[0]: row for row in self._writer.stamps(paths, self._excludes.mark)}
@@ -102,7 +103,7 @@ class Indexing:
         if not sources:
             return []
         snapshot = self._writer.snapshot
-        surveys = survey_sources(snapshot, sources, self._excludes, objects, self._checksum)
+        surveys = survey_sources(snapshot, sources, self._excludes, objects, self._care)
         jobs = [job for survey in surveys if (job := job_for(snapshot, survey))]
         tasks: list[IndexTask] = []
         if jobs:

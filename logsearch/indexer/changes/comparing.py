@@ -23,6 +23,14 @@ class Relation(Enum):
     LONGER = 3
 
 
+class Care(Enum):
+    """How much of a file that has grown is compared with what is stored of it."""
+
+    END = 1
+    SAMPLES = 2
+    ALL = 3
+
+
 class Block(NamedTuple):
     start: int  # in its file
     size: int
@@ -51,9 +59,12 @@ def last_block(snapshot: Snapshot, file: int) -> Block | None:
     return next(_blocks_of(snapshot, piece, piece.blocks - 1)) if piece else None
 
 
-def samples_agree(snapshot: Snapshot, file: int, stream: FileStream) -> bool:
-    """Whether evenly spread blocks, the first and last among them, are still where they were."""
+def samples_agree(snapshot: Snapshot, file: int, stream: FileStream, care: Care) -> bool:
+    """Whether the last block, or evenly spread ones with the first and last among them, are still where they were."""
     with contextlib.suppress(DamagedIndexError):
+        if care is Care.END:
+            last = last_block(snapshot, file)
+            return last is None or digest(stream.read_at(*last[:2])) == last.digest
         blocks = list(_blocks(snapshot, file))
         picks = {
             at * (len(blocks) - 1) // (SAMPLED_BLOCKS - 1) for at in range(SAMPLED_BLOCKS if blocks else 0)

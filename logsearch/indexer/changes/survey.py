@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from logsearch.indexer.changes.candidates import Candidates, Evidence
-from logsearch.indexer.changes.comparing import Relation, compare, samples_agree
+from logsearch.indexer.changes.comparing import Care, Relation, compare, samples_agree
 from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.indexer.sources.objects import Objects
@@ -37,14 +37,14 @@ class Survey:
         self.plain = False  # its bytes are a log's text, as they are
 
 
-def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream, thorough: bool) -> Match:
+def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream, care: Care) -> Match:
     found = candidates.for_log(log, stream.peek(HEAD))
     relations = {}
-    if isinstance(stream, FileStream) and not thorough:
+    if isinstance(stream, FileStream) and care is not Care.ALL:
         # A running job's log would otherwise be read whole each time that it grows.
         for file, evidence in found:
             grown = evidence == Evidence.PATH_AND_INODE and file.size < (stream.end or 0)
-            if grown and samples_agree(snapshot, file.id, stream):
+            if grown and samples_agree(snapshot, file.id, stream, care):
                 relations[file.id] = Relation.LONGER
     relations.update(compare(snapshot, [file.id for file, _ in found if file.id not in relations], stream))
     return Match(
@@ -53,16 +53,16 @@ def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream,
 
 
 def _survey(
-    snapshot: Snapshot, candidates: Candidates, source: Source, excludes: Excludes, thorough: bool
+    snapshot: Snapshot, candidates: Candidates, source: Source, excludes: Excludes, care: Care
 ) -> Survey:
     survey, unpacker = Survey(source, former=candidates.of_source(source.path)), Unpacker(source, excludes)
     matches = [
-        _match(snapshot, candidates, *log, thorough) for log in unpacker.logs(archives=bool(survey.former))
+        _match(snapshot, candidates, *log, care) for log in unpacker.logs(archives=bool(survey.former))
     ]
     if unpacker.is_archive and not survey.former:
         if not candidates.any_loose:
             return survey
-        matches = [_match(snapshot, candidates, *log, thorough) for log in unpacker.logs()]
+        matches = [_match(snapshot, candidates, *log, care) for log in unpacker.logs()]
     survey.matches, survey.findings, survey.plain = matches, unpacker.findings, unpacker.is_plain
     return survey
 
@@ -111,14 +111,13 @@ def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, 
 
 
 def survey_sources(
-    snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects, thorough: bool
+    snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects, care: Care
 ) -> list[Survey]:
-    """If `thorough`, a file that has grown is compared whole, and not by samples."""
     if not any(StoredFiles(snapshot.db).all()):
         return [Survey(source) for source in sources]
     candidates = Candidates(snapshot, {source.path for source in sources}, objects)
     surveys = [
-        Survey(source) if source.size is None else _survey(snapshot, candidates, source, excludes, thorough)
+        Survey(source) if source.size is None else _survey(snapshot, candidates, source, excludes, care)
         for source in read_ahead(sources)
     ]
     _assign(surveys, candidates)
