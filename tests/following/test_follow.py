@@ -11,9 +11,11 @@ import pytest
 
 from bench.timing import environment
 from logsearch import Archive, LogsearchError
+from logsearch.cli import follow
 from logsearch.indexer.build import builder
 from tests.conftest import ROOT
 from tests.reports.logs import DONE, NAN, OOM, STARTED, TIME_LIMIT, steps, timeout, torchrun, traceback
+from tests.test_docs import first_missing
 
 
 class Job:
@@ -185,6 +187,25 @@ def test_a_stall_names_the_ranks_that_are_behind(job):
     for rank in 0, 1, 3:
         job.write(f"job/rank{rank}.log", timeout(rank))
     assert [(alert["event"], alert["suspects"]) for alert in job.alerts(1, 3, 700)] == [("failed", [2])]
+
+
+def test_the_alerts_that_the_docs_show(job, capsys):
+    logs = {
+        f"pretrain-4242/{path.name}": path.read_text() for path in ROOT.glob("examples/logs/pretrain-4242/*")
+    }
+    starts = {name: text.find(":[E603") for name, text in logs.items()}
+    ends = {name: None if at < 0 else logs[name].rfind("\n", 0, at) + 1 for name, at in starts.items()}
+    for name, text in logs.items():
+        job.write(name, text[: ends[name]])
+    job.follow(stall="5m")
+    alerts = job.alerts(300)
+    for name, text in logs.items():
+        job.write(name, text[ends[name] or len(text) :])
+    for alert in alerts + job.alerts():
+        follow._print_alert(alert)
+    [shown] = re.findall(r"(?s)```text\n(.*?)```", (ROOT / "docs/debugging.md").read_text("utf-8"))
+    printed = capsys.readouterr().out
+    assert first_missing(shown.splitlines(), printed) is None, printed
 
 
 @pytest.mark.parametrize("line", ["\r{n}%|#| {n}/100 [00:0{n}<01:00, 1.0it/s]", "{{'loss': 1.{n}}}\n"])
