@@ -87,7 +87,8 @@ def diff(archive: Archive, a: str, b: str, reveal: bool, output_format: str | No
     """
     rows = [_row(row) for row in archive.diff(a, b, **parts).to_pylist()]
     if not rows:
-        note("no differences found")
+        unread = parts["config"] and not any(len(archive.config(run=name)) for name in (a, b))
+        note("no settings found in either run" if unread else "no differences found")
     if output_format or not rows:
         return exit_unless(print_rows(rows, _FIELDS, output_format))
     runs: dict[str, Row] = {side: archive._run_rows(name)[0][0] for side, name in (("a", a), ("b", b))}

@@ -69,6 +69,8 @@ def find(
     request = make_request(queries, **options)
     if not any(queries) and not (request.filters or request.runs or options["exclude"] or count or count_by):
         raise Misuse("give a query or a filter; `logsearch '*'` prints every record")
+    if only_matching and not any(queries):
+        raise Misuse("-o prints the parts that match a query; give one")
     if sum(map(bool, (count, list_runs, count_by, missing))) > 1:
         raise Misuse("-c, -l, --count-by and --missing exclude one another")
     before, after = ((context or 0) if each is None else each for each in (before, after))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
-from itertools import pairwise
+from itertools import combinations, islice, pairwise
 from typing import Any
 
 from logsearch.api import Archive
@@ -23,6 +23,7 @@ from logsearch.store.catalog import Snapshot
 from logsearch.store.word_index import ANYTHING
 
 _STRETCHES, _SEGMENTS = 32, 64  # how much a hint may read
+_TRIES = 6  # of one kind of hint
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _FLAGS = {"time": "--since and --until"}
 
@@ -42,7 +43,7 @@ def _finds(snapshot: Snapshot, request: Request) -> bool:
 def _command(typed: str) -> Iterator[str]:
     """Anything but a command in the first place is a query, so a mistyped or misplaced one just finds nothing."""
     first = "".join(typed.split()[:1])
-    bare = first in sys.argv and "search" not in sys.argv
+    bare = first in sys.argv and not COMMANDS.keys() & set(sys.argv) - {first}
     if bare and (meant := get_close_matches(first, COMMANDS, 1, 0.8)):
         yield f"No record matches {typed!r}. If you meant the command, start with `logsearch {meant[0]}`"
 
@@ -66,33 +67,38 @@ def _quotes(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> Iterator
             yield f"Quotes in a query are text, and the records lack them. Try: {_retyped(typed, bare)}"
 
 
-def _names(snapshot: Snapshot, typed: str) -> Iterator[str]:
+def _is_path(snapshot: Snapshot, term: str, alone: bool) -> bool:
+    pathlike = "/" in term or "." in term
+    return (os.path.exists(term) and (pathlike or not alone)) or (pathlike and snapshot.has_path_ending(term))
+
+
+def _names(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> Iterator[str]:
     """grep takes its files after the query. Here they are more terms."""
     terms = typed.split()
     for term in dict.fromkeys(terms[-3:]):
-        pathlike = "/" in term or "." in term.strip(".") or term == "."
+        rest, text = (
+            " ".join(each for each in terms if each != term),
+            f"{term!r} is searched for as text. It is also",
+        )
         if snapshot.runs_named(term):
-            yield f"{term!r} is searched for as text. It is also a run: for that, use --run {shlex.quote(term)}"
-        elif (
-            (pathlike or len(terms) > 1)
-            and os.path.exists(term)
-            or pathlike
-            and snapshot.has_path_ending(term)
-        ):
-            flag = f"--file {shlex.quote(term)}"
-            yield f"{term!r} is searched for as text. It is also a path: to search what is indexed there, use {flag}"
+            yield f"{text} a run: for that, use --run {shlex.quote(term)}"
+        elif _is_path(snapshot, term, not rest):
+            yield f"{text} a path: to search what is indexed there, use --file {shlex.quote(term)}"
+        elif rest and len(term) > 3 and not options["regex"] and snapshot.runs_named(term, partly=True):
+            if _finds(snapshot, make_request(rest, **{**options, "run": term})):
+                yield f"{text} part of a run's name: for that, use --run {shlex.quote(term)}"
 
 
 def _lacking_fields(snapshot: Snapshot, request: Request) -> Iterator[str]:
-    """Counts the records that no filter drops for a value that they have."""
-    runs, filters = request.selected(snapshot), request.filters
-    for field in filters.fields:
-        scan = Scan(snapshot, request.query, lacking := filters.lacking(field), most=_STRETCHES)
-        if count := sum(map(len, filtered(snapshot, scan.found(runs, (), False), lacking))):
-            records = (
-                f"{'At least ' * scan.gave_up}{count:,} matching record{'s were' if count > 1 else ' was'}"
-            )
-            yield f"{records} dropped by {_FLAGS.get(field, f'--{field}')} for having no {field}"
+    """Counts the records that no filter drops for a value that they have: first those that lack just one field."""
+    runs, filters, found = request.selected(snapshot), request.filters, False
+    for size in 1, 2, 3:
+        for fields in islice(combinations(filters.fields, size), 0 if found else _TRIES):
+            scan = Scan(snapshot, request.query, lacking := filters.lacking(fields), most=_STRETCHES)
+            if count := sum(map(len, filtered(snapshot, scan.found(runs, (), False), lacking))):
+                found, flags = True, " and ".join(_FLAGS.get(field, f"--{field}") for field in fields)
+                records = f"{'At least ' * scan.gave_up}{count:,} matching record{'s were' if count > 1 else ' was'}"
+                yield f"{records} dropped by {flags} for having no {' or '.join(fields)}"
 
 
 def _files(snapshot: Snapshot, filters: Filters) -> Iterator[str]:
@@ -111,13 +117,14 @@ def _metrics(archive: Archive, snapshot: Snapshot, request: Request) -> Iterator
 
 def hints(archive: Archive, snapshot: Snapshot, queries: list[str], options: dict[str, Any]) -> Iterator[str]:
     """`options` are those of `make_request`."""
+    options = {"invert": False, "fixed": False, "regex": False, **options}
     request = make_request(queries, **options)
-    if len(queries) == 1 and not options["invert"]:
-        yield from _quotes(snapshot, queries[0], options)
-        yield from _names(snapshot, queries[0])
-        if not (options["fixed"] or options["regex"]):
-            yield from _inside_words(snapshot, queries[0], options)
-            yield from _command(queries[0])
+    for typed in [] if options["invert"] else queries[:_TRIES]:
+        yield from _quotes(snapshot, typed, options)
+        yield from _names(snapshot, typed, options)
+        if len(queries) == 1 and not (options["fixed"] or options["regex"]):
+            yield from _inside_words(snapshot, typed, options)
+            yield from _command(typed)
     yield from _files(snapshot, request.filters)
     yield from _lacking_fields(snapshot, request)
     yield from _metrics(archive, snapshot, request)

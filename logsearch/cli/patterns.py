@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
+from logsearch.cli.hints import hints
 from logsearch.cli.options import filter_options, format_options, index_option, run_option
-from logsearch.cli.output import exit_unless, print_rows
+from logsearch.cli.output import exit_unless, note, print_rows
 from logsearch.cli.prose import place, plural, ranks_text, say
 from logsearch.reports.patterns.report import COLUMNS
 
@@ -40,4 +41,8 @@ def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None
             who += [ranks_text(row["ranks"], most=4)] if row["ranks"] else []
             lead = "".join(f"{part}, " for part in who)
             say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
+    if not rows and options.pop("max_ranks") is None and options["limit"] != 0:
+        with archive._snapshot() as snapshot:
+            for hint in hints(archive, snapshot, [" ".join(query)] if query else [], options):
+                note(hint)
     exit_unless(rows)

@@ -31,11 +31,17 @@ class FormatFile(NamedTuple):
 
     @property
     def name(self) -> str:
-        return os.path.basename(self.path).removesuffix(".toml")
+        return re.sub(r"(?i)\.toml$", "", os.path.basename(self.path))
 
     @property
     def built_in(self) -> bool:
         return os.path.dirname(self.path) == _BUILT_IN
+
+
+def _line_of(file: FormatFile, key: str) -> int:
+    """Where a key of the top level is first given, or heads a table."""
+    found = re.search(rb"""(?m)^(?:\xef\xbb\xbf)?[ \t\["']*%b(?!\w)""" % re.escape(key.encode()), file.data)
+    return file.data.count(b"\n", 0, found.start() if found else 0) + 1
 
 
 class Entry(NamedTuple):
@@ -51,7 +57,7 @@ class Entry(NamedTuple):
         headings = list(re.finditer(rb"(?m)^[ \t]*\[\[ *(\w+) *\]\]", self.file.data))
         own = [n for n, found in enumerate(headings) if found[1].decode() == self.kind][self.number :]
         if not own:  # it is written as an inline table
-            return 1
+            return _line_of(self.file, self.kind)
         start, end = headings[own[0]].start(), [*(each.start() for each in headings), None][own[0] + 1]
         found = key and re.search(
             rb"(?m)^[ \t]*%b[ \t]*=" % re.escape(key.encode()), self.file.data[start:end]
@@ -130,7 +136,9 @@ def contents(file: FormatFile) -> Mapping[str, Any]:
             and all(isinstance(each, dict) for each in value)
         )
         if not entries and not (key == "about" and isinstance(value, str)):
-            number = file.data.count(b"\n", 0, max(file.data.find(key.encode()), 0)) + 1
+            number = _line_of(file, key)
+            if key in _KINDS and isinstance(value, dict):
+                raise LogsearchError(f"{file.path}:{number}: write [[{key}]], with double brackets")
             kinds = ", ".join(f"[[{kind}]]" for kind in _KINDS)
             raise LogsearchError(f"{file.path}:{number}: a format has `about`, {kinds}; not this {key!r}")
     return data

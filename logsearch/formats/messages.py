@@ -116,6 +116,10 @@ class Message:
     """One entry. Its regexes are compiled when a record first gets past `find`."""
 
     def __init__(self, entry: Entry, place: int) -> None:
+        self.loose = entry.kind == "signature"
+        """Whether `find` only says which records to read. Any record that is read may then match."""
+        if self.loose and "cause" in entry.values:
+            entry = entry._replace(values={**entry.values, "cause": str(entry.values["cause"])})
         entry.check({}, _KEYS)
         self.entry, self.format, self.find = entry, entry.file.name, entry.texts("find")
         names = entry.texts("role") or [Role.CAUSE]
@@ -128,6 +132,14 @@ class Message:
         self.precedence: tuple[int, int, int] = (1, order, 0) if entry.file.built_in else (0, order, place)
         if not entry.file.built_in:
             self.check()
+
+    @property
+    def conditions(self) -> list[str]:
+        """Queries of which a record must match one."""
+        if not self.loose:
+            return self.find or [""]
+        inside = [" ".join(f"*{term}*" for term in query.split()) for query in self.find]
+        return [""] if "match" in self.entry.values else inside
 
     def _regex(self, key: str) -> re.Pattern[str]:
         try:
@@ -186,7 +198,7 @@ class Messages:
         self.queries = sorted({query for message in messages for query in message.find})
         self._by_part: dict[bytes, list[tuple[Message, _Query]]] = {}
         for message in messages:
-            for query in map(_Query, message.find or [""]):
+            for query in map(_Query, message.conditions):
                 self._by_part.setdefault(template_of(query.parts[0]), []).append((message, query))
         self._possible: dict[bytes, dict[Message, list[_Query]]] = {}
 

@@ -108,6 +108,8 @@ class _Parser:
                 if form is _PLACEHOLDER:
                     return [_placeholder(found[1], found[2])]
                 return [_placeholder(None, "value")._replace(metric=(found[1], found[2] or ""))]
+        if re.match(r"(?:\w+:)?\[[^\]{}|]*\}", self._source[self._at :]):
+            raise ValueError("a set has no ] before its }")
         if depth > g.DEEPEST:
             raise ValueError(TOO_INTRICATE)
         mark = (

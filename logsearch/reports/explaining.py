@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -25,6 +26,8 @@ from logsearch.runs.statements import parts_of, places_in
 from logsearch.search.matchers import ESCAPE
 
 Row = dict[str, Any]
+
+_MOST_SHOWN = 8  # statements of one record, beyond which each has only itself as its `text`
 
 COLUMNS = (
     "run",
@@ -72,23 +75,32 @@ def explain(files: tuple[FormatFile, ...], text: bytes) -> Iterator[Row]:
     rows, numbers = np.arange(len(fields)), list(accumulate((b"\n" in each for each in records), initial=1))
     owners = readings.by_row(np.arange(len(readings.rows_before) - 1)).tolist()
     unwrapped_texts, places = readings.unwrapped_texts(rows), places_in(readings, rows)
+
+    @lru_cache(1)
+    def visible(owner: int) -> tuple[bytes, list[int]]:
+        record = ESCAPE.sub(b"", records[owner].rstrip(b"\r\n"))
+        return record, lines.formats(record)
+
     for row, own, owner in zip(rows.tolist(), rows_of(fields), owners, strict=True):
         unwrapped = unwrapped_texts.get(row)
         if readings["flags"][row] & BLANK or (unwrapped is not None and readings["flags"][row] & SILENT):
             continue
-        record = ESCAPE.sub(b"", records[owner].rstrip(b"\r\n"))
+        record, wrappers = visible(owner)
         said = record if unwrapped is None else unwrapped
+        shown = (
+            said if readings.rows_before[owner + 1] - readings.rows_before[owner] > _MOST_SHOWN else record
+        )
         [(_, speaker, own_text, message, body)] = parts_of([said], places[:, [row]])
         meaning = _meaning(files, own_text, message)
         known = (
-            lines.formats(record)
+            wrappers
             + ([] if unwrapped is None else lines.formats(said))
             + lines.formats(body.encode(), MEASURES)
         )
         meaning["formats"] = list(
             dict.fromkeys([*(files[number].name for number in known), *meaning["formats"]])
         )
-        place = {"run": None, "file": None, "line": numbers[owner], "text": record.decode(errors="replace")}
+        place = {"run": None, "file": None, "line": numbers[owner], "text": shown.decode(errors="replace")}
         yield (
             place
             | own

@@ -42,7 +42,9 @@ def _is_redrawn(record: _Record, following: _Record) -> bool:
     text, other = (each.found.texts[each.number][:1001] for each in (record, following))
     if (pattern := _shape(text.translate(_ZEROS))) != _shape(other.translate(_ZEROS)):
         return False
-    return record.line == following.line or (BAR in pattern and b"100%|" not in text)
+    return (record.line == following.line and record.found.place.file.lines > 1) or (
+        BAR in pattern and b"100%|" not in text
+    )
 
 
 def _folded(records: Iterable[_Record], step: int, most: int | None) -> list[_Record]:

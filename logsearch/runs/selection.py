@@ -22,8 +22,8 @@ def _passing(data: RunData, stretch: Stretch, filters: Filters) -> Column:
             for low, high in ranges:
                 inside |= (values >= max(low, 0)) & (values <= high)
             passing &= inside
-    if filters.lacked:
-        passing &= data.field(stretch, filters.lacked) < 0
+    for name in filters.lacked:
+        passing &= data.field(stretch, name) < 0
     for name in filters.globs:
         numbers = data.field(stretch, name)
         passing &= np.isin(numbers, [n for n, text in enumerate(data.strings) if filters.admits(name, text)])

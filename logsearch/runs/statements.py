@@ -1,5 +1,6 @@
 """What a program said: each statement with its speaker and its message, as the stored parse places them."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property, partial
@@ -167,7 +168,15 @@ class Spoken:
 
     @cached_property
     def _places(self) -> Column:
-        return places_in(self._data.readings(self.place)[0], self._rows)
+        readings = self._data.readings(self.place)[0]
+        places = places_in(readings, self._rows)
+        if self.place.first_line == 1 and len(self) and not self._hits[0, SLOT]:
+            start = self._hits[0, TEXT_START]  # a file's byte-order mark is in the places, and not in the hit
+            if self._text[max(start - 3, 0) : start] == BOM_UTF8 and not readings.unwrapped_texts(
+                self._rows[:1]
+            ):
+                places[:, 0] -= 3 * ((places[:, 0] >= 3) & (places[:, 0] < _ENDLESS))
+        return places
 
     def texts(self, picks: Picks) -> list[bytes]:
         starts, text = self._hits[picks, TEXT_START], self._text

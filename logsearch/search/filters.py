@@ -153,7 +153,7 @@ class Filters:
         self.files = [
             re.compile(_path_pattern(each)) for each in ([files] if isinstance(files, str) else files)
         ]
-        self.lacked: str | None = None  # a field that records must not have
+        self.lacked: Sequence[str] = ()  # fields that records must not have
         where = given.get("where", ())
         self.tests = [parse_test(text) for text in ([where] if isinstance(where, str) else where)]
 
@@ -172,16 +172,13 @@ class Filters:
         """Those that are filtered."""
         return [*self.ranges, *self.globs, *["level"] * bool(self.level)]
 
-    def lacking(self, field: str) -> "Filters":
-        """For the records that only this field's filter drops, and only because they do not have the field."""
+    def lacking(self, fields: Sequence[str]) -> "Filters":
+        """For the records that only these fields' filters drop, and only because they have none of the fields."""
         other = copy(self)
-        other.ranges = {name: ranges for name, ranges in self.ranges.items() if name != field}
-        other.globs = {name: globs for name, globs in self.globs.items() if name != field}
-        other.level, other.minutes = (
-            self.level * (field != "level"),
-            None if field == "time" else self.minutes,
-        )
-        other.lacked = field
+        other.ranges = {name: ranges for name, ranges in self.ranges.items() if name not in fields}
+        other.globs = {name: globs for name, globs in self.globs.items() if name not in fields}
+        other.level = 0 if "level" in fields else self.level
+        other.minutes, other.lacked = None if "time" in fields else self.minutes, fields
         return other
 
     @property

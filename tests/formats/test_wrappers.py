@@ -1,5 +1,6 @@
 """Behind any wrapper, and any pair of them, a log gives the answers that it gives bare."""
 
+import tracemalloc
 from itertools import permutations, product
 from pathlib import Path
 
@@ -142,3 +143,30 @@ def test_where_finds_a_metric_that_only_its_format_names(archive_of):
     header = "#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong\n"
     archive = archive_of({"a.log": header + sample.values["line"].splitlines()[-1]})
     assert [hit.line for hit in archive.search(where="busbw>0")] == [2]
+
+
+@pytest.mark.parametrize("wrapper", ["syslog", "Docker's json-file"])
+def test_a_wrapped_line_of_many_redraws_takes_little_memory(archive_of, wrapper):
+    line = wrap(b"".join(b"\rstep %d | loss 2.5 |#####|" % n for n in range(20_000)) + b"\n", wrapper)
+    tracemalloc.start()
+    archive, rows = archive_of({"a.log": line}), Archive("none").explain(line[:50_000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(archive.metrics("loss")) == 20_000 and peak < 200e6
+    assert sum(len(row["text"]) for row in rows) < 10 * 50_000
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "",
+        "cn014: ",
+        "2025-03-02T08:15:00.12Z stdout F ",
+        "[2025-06-02 09:00:00,000] [INFO] [launch.py:164:main] ",
+    ],
+)
+def test_a_byte_order_mark_changes_no_answer(tmp_path, prefix):
+    text = f"{prefix}dist_world_size=4\n{prefix}step 1 | loss 2.5\n".encode()
+    logs = {"plain": text, "marked": b"\xef\xbb\xbf" + text}
+    for kind, runs in answers(indexed(tmp_path, logs), patterns=True).items():
+        assert runs["marked"] == runs["plain"], kind

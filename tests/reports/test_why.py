@@ -430,6 +430,9 @@ def test_signatures_of_ones_own(archive_of, tmp_path):
     assert archive.why(signatures=path).select(["cause", "line"]).to_pylist() == [
         {"cause": "lustre", "line": 41}
     ]
+    path.write_text('[[signature]]\ncause = 137\nfind = "LeaseLost"\n')
+    lost = archive_of({"a.log": TRAINING + traceback("acme.LeaseLostError: gone")})
+    assert lost.why(signatures=path)["cause"].to_pylist() == ["137"]
     for text, message in [
         ("[[signature]]\ncause = 'a'", "site.toml:1: .* needs `find`"),
         ("[[signature]]\ncause = 'a'\nfind = 'a'\nmatch = '('", "unterminated"),

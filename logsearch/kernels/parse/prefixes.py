@@ -27,7 +27,7 @@ def read_prefixes(text: Bytes, start: int, end: int, tables: Ints, row: Row) -> 
     The labels that say who spoke are noted in two runs, since a stamp may stand between them.
     """
     inner = i = label = label_end = start
-    runs, own = 0, start == row[2]  # else the text is glued to the end of another record's
+    runs, own = 0, start <= row[2] + 3  # past any byte-order mark; else it is glued to another record's end
     for _ in range(MOST_PREFIXES):
         levelled = get(row, LEVEL) != ABSENT
         pattern, (stop, _, time_end) = first_match(text, i, end, tables, g.PREFIXES, row)

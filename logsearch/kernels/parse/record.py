@@ -27,7 +27,9 @@ from logsearch.kernels.parse.prefixes import read_prefixes
 from logsearch.kernels.parse.row import Row, flag, get, put
 from logsearch.kernels.runtime.bits import item
 from logsearch.kernels.runtime.source import Bytes, Ints, shared
+from logsearch.kernels.text.chars import has
 from logsearch.kernels.text.layout import READ_LIMIT
+from logsearch.kernels.text.rebuilding import BOM
 from logsearch.kernels.text.records import trimmed, within_limit
 
 _MOST_GLUED = 4
@@ -58,6 +60,7 @@ def read_record(text: Bytes, start: int, whole_end: int, tables: Ints, row: Row)
     if has_code(text, start, end, row):
         flag(row, WRAPPED)
         return
+    start += 3 if has(text, start, end, BOM) else 0
     for glued in range(_MOST_GLUED):
         inner, message, stop = read_prefixes(text, start, end, tables, row)
         whole = message > inner and get(row, LEVEL) != ABSENT
@@ -65,7 +68,7 @@ def read_record(text: Bytes, start: int, whole_end: int, tables: Ints, row: Row)
         body = read_logger(text, inner, message, last, row)
         if not glued:
             fields = message if whole or body == inner else fields_end(text, message, body, last)
-            _note_place(columns.INNER, inner, start, row)
+            _note_place(columns.INNER, inner, row[2], row)
             _note_place(columns.MESSAGE, message, inner, row)
             _note_place(columns.BODY, fields, message, row)
             _note_place(columns.END, stop, end, row)

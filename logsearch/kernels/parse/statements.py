@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.kernels.parse import unwrapping
+from logsearch.kernels.parse.codes import NUMBER_SIGN
 from logsearch.kernels.parse.fields import Column
 from logsearch.kernels.parse.grammar import PREFIXES, Grammar
 from logsearch.kernels.parse.guards import MOST_GUARDS
@@ -12,7 +13,7 @@ from logsearch.kernels.parse.prefixes import MOST_PREFIXES
 from logsearch.kernels.parse.row import CELLS
 from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.cpu import pointer
-from logsearch.kernels.text.chars import LF
+from logsearch.kernels.text.chars import BACKSLASH, LF
 from logsearch.kernels.text.layout import PADDING
 
 _MOST_LAYERS = 4
@@ -52,7 +53,11 @@ def _layer(
 ) -> tuple[Unwrapped, bool]:
     """Also returns whether anything came off. The owners are indices of `starts`."""
     sizes = ends - starts
-    room, most = 2 * int(sizes.sum()) + (1 << 16), 2 * len(starts) + 256
+    marks = int(np.count_nonzero(text == NUMBER_SIGN) + np.count_nonzero(text == BACKSLASH))
+    room, most = (
+        2 * int(sizes.sum()) + (1 << 16),
+        4 * len(starts) + marks + 256,
+    )  # each mark may end a statement
     spare = np.empty(int(sizes.max()) + PADDING, np.uint8)
     while True:
         out = Unwrapped(
@@ -68,7 +73,7 @@ def _layer(
             return Unwrapped(
                 out.text[: size + PADDING], out.offsets[: count + 1], out.owners[:count]
             ), changed
-        room, most = 4 * room, 4 * most
+        room *= 4
 
 
 def unwrap(grammar: Grammar, text: Column, offsets: Column, wrapped: Column, opens: Column) -> Unwrapped:

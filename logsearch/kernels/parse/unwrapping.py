@@ -16,7 +16,8 @@ from logsearch.kernels.parse.row import CELLS, Row, put
 from logsearch.kernels.runtime.bits import at, item
 from logsearch.kernels.runtime.source import Bytes, Ints, Longs, routine, shared
 from logsearch.kernels.runtime.wide import copy
-from logsearch.kernels.text.chars import BACKSLASH, CR, LF, QUOTE, SPACE, TAB, peek, peek_back
+from logsearch.kernels.text.chars import BACKSLASH, CR, LF, QUOTE, SPACE, TAB, has, peek, peek_back
+from logsearch.kernels.text.rebuilding import BOM
 from logsearch.kernels.text.records import copy_visible, record_end
 
 LONGEST_LABEL = 512
@@ -148,7 +149,7 @@ def _emit_decoded(out: Out, text: Bytes, i: int, end: int) -> bool:
 @shared
 def _wrapper(text: Bytes, end: int, tables: Ints, same: int, row: Row) -> tuple[int, int, Match]:
     """The first prefix that hides its message or is of the format `same`, and its start; else 0 and the last's end."""
-    i = inner = 0
+    i = inner = 3 if has(text, 0, end, BOM) else 0
     for _ in range(MOST_PREFIXES):
         pattern, match = first_match(text, i, end, tables, g.PREFIXES, row)
         if not pattern:
@@ -200,6 +201,14 @@ def _emit_part(
 
 
 @shared
+def _may_end_line(text: Bytes, i: int, end: int) -> bool:
+    following = peek(text, i + 1, end)
+    if at(text, i) == NUMBER_SIGN:
+        return following == 0x30
+    return at(text, i) == BACKSLASH and following != QUOTE
+
+
+@shared
 def _fresh_row(cells: Ints, longs: Longs) -> Row:
     """For patterns to note in what nobody reads."""
     row = (cells, np.int64(0), np.int64(0), longs, longs, np.int64(0), longs)
@@ -225,7 +234,7 @@ def unwrap(
         size = copy_visible(spare, 0, text, start, record_end(text, start, end))
         pieces = 2 + parts
         for i in range(size):
-            pieces += 1 if at(spare, i) == BACKSLASH or at(spare, i) == NUMBER_SIGN else 0
+            pieces += 1 if _may_end_line(spare, i, size) else 0
         if (
             state[SIZE] + 2 * (end - start) + pieces * (LONGEST_LABEL + 1) > room
             or state[COUNT] + pieces > most
