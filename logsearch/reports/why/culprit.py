@@ -96,7 +96,7 @@ def culprit(
         worker := _by_torchrun(snapshot, cause, rank, later)
     ):
         return worker
-    if not host and cause.role in (Role.EXIT, Role.LINK) and not cause.traceback:
+    if not host and cause.role in (Role.EXIT, Role.LINK, Role.VERDICT) and not cause.traceback:
         for said in read_lines(snapshot, cause.file, cause.line + 1, cause.line + _BANNER):
             for groups in _named(signatures, said):
                 if groups.get("host") and not groups.get("task"):

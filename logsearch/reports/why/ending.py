@@ -10,12 +10,13 @@ from logsearch.formats.messages import Role, messages
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event
 from logsearch.reports.why.plan import Plan, Reach
-from logsearch.reports.why.signatures import Signatures, shortened
+from logsearch.reports.why.signatures import HEADER, Signatures, shortened
 from logsearch.runs.lines import read_lines
 from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
 _TAIL = 300  # lines
+_NEAR = 80  # lines, which mostly hold the last words
 _HEAD = 1000  # records
 _LAST = 10  # words that are the end of a file
 _PERIODIC = 4  # lines of one shape, from which on they are progress and no summary
@@ -40,13 +41,16 @@ class Ending:
         self._roles = signatures.last_roles
 
     def _before(self, stop: int, lines: int) -> list[Statement]:
-        return _last_records(
-            read_lines(self._snapshot, self.file, max(self._lines.start, stop - lines), stop - 1)
-        )
+        first = max(self._lines.start, stop - lines)
+        return _last_records(read_lines(self._snapshot, self.file, first, stop - 1)) if first < stop else []
 
     @cached_property
     def _tail(self) -> list[Statement]:
-        return self._before(self._lines.stop, _TAIL)
+        return self._before(self._lines.stop - _NEAR, _TAIL - _NEAR) + self._near
+
+    @cached_property
+    def _near(self) -> list[Statement]:
+        return self._before(self._lines.stop, _NEAR)
 
     @cached_property
     def _steps(self) -> list[progress.Step]:
@@ -65,9 +69,9 @@ class Ending:
     def _stop(self) -> int:
         """Where the program's own output ends, and a scheduler's report or Python's clean-up begins."""
         stop = self._lines.stop
-        for said in reversed(self._tail):
+        for said in reversed(self._near):
             if said.line > self._lines.start + _LAST and self._signatures.is_epilogue(said):
-                later = (self._roles(each) for each in self._tail if said.line < each.line < stop)
+                later = (self._roles(each) for each in self._near if said.line < each.line < stop)
                 if any(Role.CLOSING in roles for roles in later) or self._step_between(said.line, stop):
                     break
                 stop = said.line
@@ -84,7 +88,8 @@ class Ending:
     @cached_property
     def _words(self) -> list[Statement]:
         """The last first."""
-        return list(islice(self._backwards(self._tail, self._stop), _LAST))
+        words = list(islice(self._backwards(self._near, self._stop), _LAST))
+        return words if len(words) == _LAST else list(islice(self._backwards(self._tail, self._stop), _LAST))
 
     def _parting_among(self, words: Iterable[Statement]) -> Event | None:
         """The first of the errors that these words end in, less a script's last echoes."""
@@ -93,7 +98,7 @@ class Ending:
             roles = self._roles(said)
             if Role.PARTING in roles:
                 first, others = said, _EXPLAINED - 1
-            elif Role.SUMMARY in roles and not first:
+            elif (Role.SUMMARY in roles and not first) or HEADER.search(said.own):
                 break
             elif roles.isdisjoint((*_ENDS, Role.COMPLAINT)) and not said.body.startswith((" ", "\t")):
                 if (others := others + 1) >= _EXPLAINED:
@@ -115,6 +120,11 @@ class Ending:
         steps = progress.steps_of(self._snapshot, statements) if event else []
         return None if event and any(step.line > event.line for step in steps) else event
 
+    def rests_before(self, line: int, finish: int) -> bool:
+        """Whether the last word before a line is the finish, or another end of some work."""
+        last = next(self._backwards(self._before(line, _NEAR), line), None)
+        return not last or last.line <= finish or bool(self._roles(last) & {Role.SUMMARY, *_ENDS})
+
     def said_since(self, line: int, stop: int) -> bool:
         """Whether the program went on to something else between two lines."""
         words = takewhile(lambda said: said.line > line, self._backwards(self._before(stop, _TAIL), stop))
@@ -132,11 +142,12 @@ class Ending:
 
     def under_way(self, since: int) -> bool:
         """Whether it breaks off among steps that came after a line."""
-        steps = [step for step in self._steps if step.line > since]
-        if len(steps) <= progress.LATE or not self._words or steps[-1].line != self._words[0].line:
+        if not progress.steps_of(self._snapshot, self._words[:1]):
             return False
-        number, total = steps[-1].number, steps[-1].total
-        return number + 1 < total if number is not None and total else steps[-1].has_loss
+        steps = [step for step in self._steps if step.line > since]
+        if len(steps) <= progress.LATE or steps[-1].line != self._words[0].line:
+            return False
+        return steps[-1].short if steps[-1].total else steps[-1].has_loss
 
     def _is_final(self, summary: Statement) -> bool:
         """Not so if the like of it comes after each epoch, or again and again."""
@@ -154,8 +165,7 @@ class Ending:
         busy = {
             step.line
             for step in self._steps
-            if (step.total and (step.number or 0) + 1 < step.total)
-            or (step.has_loss and not step.total and step.number)
+            if step.short or (step.has_loss and not step.total and step.number)
         }
         return list(
             takewhile(lambda said: said.line not in busy and self._roles(said) != {Role.OPENING}, self._words)
@@ -228,8 +238,7 @@ class Ending:
         if self.under_way(finish):
             return True
         opened = any(said.line > finish and self._roles(said) == {Role.OPENING} for said in self._words[:3])
-        words = list(islice(self._backwards(self._tail, self._stop), _TAIL // 2))
-        far = finish < self._stop - _TAIL and len(words) == _TAIL // 2
+        far = finish < self._stop - _TAIL and 2 * len(list(self._backwards(self._tail, self._stop))) > _TAIL
         return (opened or far) and not self.proof
 
     def worked(self) -> bool:

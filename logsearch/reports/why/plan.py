@@ -84,13 +84,12 @@ class Plan:
             reach = self._of_counter([step for step in telling if step.total == total], total)
             full = sum(f"{total}/{total}" in said.own[:_HEAD] for said in self._tail)
             return Reach.UNCLEAR if not telling[-1].named and full > _REDRAWN else reach
-        if counted and any(
-            step.has_loss for step in steps
-        ):  # bars beside the losses, and none says which it is
-            last = {step.total or 0: step for step in counted}
-            short = any(self._of_counter([step], total) is Reach.SHORT for total, step in last.items())
-            return Reach.SHORT if short else Reach.UNCLEAR
-        return Reach.UNCLEAR
+        # Of the bars among the losses, none says that it is the training's.
+        end = max((step.line for step in steps if step.has_loss), default=0)
+        totals = {step.total for step in counted if step.line < end}
+        last = {step.total or 0: step for step in counted if step.total in totals}
+        short = any(self._of_counter([step], total) is Reach.SHORT for total, step in last.items())
+        return Reach.SHORT if short else Reach.UNCLEAR
 
     def _of_last_epoch(self, number: int) -> Reach:
         began = max((each.line for each in self._epochs if each.number < number), default=0)

@@ -45,6 +45,11 @@ class Step(NamedTuple):
     has_loss: bool
     aside: bool  # whether it is one of an evaluation or a warm-up
 
+    @property
+    def short(self) -> bool:
+        """Whether more are planned. A counter may start at 0."""
+        return bool(self.total) and (self.number or 0) + 1 < (self.total or 0)
+
 
 def _counter(statement: Statement, text: str, has_loss: bool) -> tuple[int, int, bool]:
     """Its step or its bar's counter, the total of that, and whether a word such as `step` names it."""

@@ -1,6 +1,7 @@
 """One file's share of an attempt: its errors, and which of them the job did not go on past."""
 
 import re
+from collections import defaultdict
 from functools import cached_property
 from itertools import chain, islice, pairwise
 
@@ -28,6 +29,7 @@ _GRACE = 100  # lines from a signal to the shutdown that it began
 _IMPORTS = ("ImportError", "ModuleNotFoundError")
 _UNCOMPILED = ("SyntaxError: ", "IndentationError: ")
 _WORD, _DIGITS, _INDENTED = re.compile(r"\w"), re.compile(r"\d+"), re.compile(r"[\s│╭╰]")
+_MEASURED = re.compile(r"(?! +\[).*(?<![\w.])\d+\.\d+(?![\w.])")  # but no row of a tensor
 _WINDING_DOWN = re.compile(
     r"(?i)error|(?<!user)(?<!future)(?<!deprecation)warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean|destroy|nccl|wandb"
     r'|^\s*(?:frame |File "|#\d|\[ ?\d+\] |\d+: )|0x[0-9a-f]{6}'
@@ -59,9 +61,8 @@ class Stream:
             and self.finish.role is Role.FINISH
             and self.finish.line + progress.ENOUGH < lines.stop
         ):
-            later = progress.steps_in(
-                snapshot, file, self.finish.line + 1, min(self.finish.line + QUIET, lines[-1])
-            )
+            after = read_lines(snapshot, file, self.finish.line + 1, min(self.finish.line + QUIET, lines[-1]))
+            later = progress.steps_of(snapshot, (said for said in after if "loss" in said.own[:400].lower()))
             if sum(step.has_loss and not step.aside for step in later) > progress.ENOUGH:
                 self.finish = None  # only an earlier phase had finished
 
@@ -73,7 +74,7 @@ class Stream:
 
     def _in_shutdown(self, event: Event) -> bool:
         """Whether it is only the signal that asked for it, or what the server's parts say as they go."""
-        if not self._shutdown or event.role in (Role.CRASH, Role.VERDICT):
+        if not self._shutdown or event.role is Role.VERDICT or (event.role is Role.CRASH and not event.vague):
             return False
         if event.role is Role.STOP:
             return (
@@ -130,9 +131,15 @@ class Stream:
 
     @property
     def ends_untidily(self) -> bool:
-        """Whether an exception of the program's own came in its orderly shutdown."""
+        """Whether its orderly shutdown holds a kill or the program's own exception, or its finish comes of one."""
         late = self.errors.resolved([event for event in self._faults if event.line in self._shutdown])
-        return any(event.uncaught and event.signature is EXCEPTION for event in late)
+        if any(
+            event.role is Role.CRASH or (event.uncaught and event.signature is EXCEPTION) for event in late
+        ):
+            return True
+        end = self.finish.line if self.finish and not self._shutdown else 0
+        last = [event for event in self._untrained if event.traceback and event.line < end][-1:]
+        return any(not self._worked_past(event, end, _BUSY_TO_THE_END) for event in last)
 
     def clue(self, symptom: Event) -> Event | None:
         """A warning, or a thread's death, that nothing but the symptom came of."""
@@ -167,22 +174,29 @@ class Stream:
         return self.steps_after(event) > (progress.LATE if event.fatal and not finished else 0)
 
     def _worked_past(self, event: Event, until: int, enough: int) -> bool:
-        """Whether the process that printed an error did ordinary work before a later line."""
-        speaker, busy, reported, ordinary = event.hit.speaker, set(), 0, False
+        """Whether the process that printed an error did ordinary work before a later line.
+
+        That is `enough` lines of any kind, or a few that differ in their values alone.
+        """
+        busy: set[int] = set()
+        series: dict[str, set[str]] = defaultdict(set)
+        reported, ordinary = 0, False
         for hit in read_lines(self._snapshot, self.file, event.line + 1, min(until - 1, event.line + QUIET)):
-            if hit.line <= reported or hit.speaker != speaker or not _WORD.search(hit.message):
+            if hit.line <= reported or hit.speaker != event.hit.speaker or not _WORD.search(hit.message):
                 continue
             if self._signatures.is_epilogue(hit):
                 reported = hit.line + _REPORT
                 continue
-            # An indented line goes on with the one above it.
-            ordinary = (ordinary or not _INDENTED.match(hit.message)) and not _WINDING_DOWN.search(
-                hit.message[:300]
-            )
-            if ordinary:
-                busy.add(hit.line)
-                if len(busy) >= enough:
-                    return True
+            calm = not _WINDING_DOWN.search(hit.message[:300])
+            ordinary = calm and (
+                ordinary or not _INDENTED.match(hit.message)
+            )  # or it goes on with the line above
+            busy.update([hit.line] * ordinary)
+            alike = series[_DIGITS.sub("", hit.body[:100])]
+            if calm and not event.fatal and _MEASURED.match(hit.body[:100]):
+                alike.add(hit.body)
+            if len(busy) >= enough or len(alike) > _BUSY_TO_THE_END:
+                return True
         return False
 
     @cached_property
@@ -257,16 +271,16 @@ class Stream:
     def _in_passing(self, event: Event) -> bool:
         """Whether ordinary work followed an error that need not have been fatal."""
         if self.finish and self.finish.line > event.line:  # which a script may print after any exit
-            trained = any(step.line < event.line for step in self.steps)
+            last = [step for step in self.steps if step.line < event.line][-1:]
+            trained = any(not (event.traceback and step.short) for step in last)
             if (trained and event.signature is EXCEPTION) or event.role is not Role.CAUSE:
                 return True
             return self._worked_past(event, self.finish.line, _BUSY_TO_THE_END)
         if self._caught_like_others(event) and self._worked_past(event, self._lines.stop, _BUSY_TO_THE_END):
             return True
         if (proof := self.ending.proof) and proof.line > event.line:
-            caught = (
-                event.signature is EXCEPTION
-            )  # the others end most programs, and a script may run the next
+            # A known error ends most programs, after which a script may run the next.
+            caught = event.signature is EXCEPTION
             if self._worked_past(event, proof.line + 1, _BUSY_TO_THE_END if caught else _BUSY):
                 return True
         bare = event.signature is EXCEPTION and not event.traceback

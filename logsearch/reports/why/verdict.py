@@ -124,8 +124,12 @@ class Verdict:
 
     def _tidies(self, event: Event) -> bool:
         """Whether it is how a job that has done its work ends what it ran in the background."""
-        done = self._finish or any(stream.success for stream in self._streams)
-        return bool(done) and self._signatures.has(Role.TIDYING, event.hit)
+        reported = any(stream.success for stream in self._streams)
+        if not (self._finish or reported) or not self._signatures.has(Role.TIDYING, event.hit):
+            return False
+        if reported or not self._finish or self._finish.file != event.file:
+            return True
+        return self._ending(event.file).rests_before(event.line, self._finish.line)
 
     def _standing(self, stream: Stream) -> tuple[list[Event], list[Event]]:
         """The errors that it did not get past: before the run's finish, and what may have come after that."""
@@ -146,7 +150,9 @@ class Verdict:
             return False
         if any(event.role is Role.EXIT for event in late):
             return True
-        if stream.finish and any(each.role is Role.CAUSE and each.traceback for each in late):
+        if stream.finish and any(
+            each.role is Role.CAUSE and (each.traceback or each.signature is not EXCEPTION) for each in late
+        ):
             return not stream.ending.proof
         stop = next((event for event in late if event.role is Role.STOP), None)
         return bool(stop and stream.finish and stream.ending.said_since(stream.finish.line, stop.start))
@@ -234,7 +240,8 @@ class Verdict:
             if parting := ending.parting():
                 beside = any(each.proof for each in self._last_words if each is not ending)
                 worked = any(each.worked() for each in self._last_words)
-                return None if beside or (self._finish and worked) else parting
+                over = self._finish and (worked or self._signatures.has(Role.SHUTDOWN, self._finish.hit))
+                return None if beside or over else parting
         return None
 
     def proof(self) -> Statement | None:
