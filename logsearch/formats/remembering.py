@@ -27,10 +27,14 @@ def remember(known: dict[bytes, Value], template: bytes, value: Value) -> Value:
     return value
 
 
+def literals(pattern: str) -> str:
+    """A regex less the parts that hold a digit without naming one: its escapes, counts and `0-9`."""
+    return _NO_LITERAL.sub(lambda found: (found["set"] or "").replace("0-9", ""), pattern)
+
+
 def is_blind(pattern: re.Pattern[str]) -> bool:
     """True only if it cannot tell one digit from another."""
-    literal = _NO_LITERAL.sub(lambda found: (found["set"] or "").replace("0-9", ""), pattern.pattern)
-    return not re.search(r"\d|\(\?P=|\\N", literal)
+    return not re.search(r"\d|\(\?P=|\\N", literals(pattern.pattern))
 
 
 class Remembered:

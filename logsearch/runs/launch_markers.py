@@ -51,6 +51,10 @@ class Markers:
     def __init__(self, files: tuple[FormatFile, ...]) -> None:
         self._markers, self._signs = messages(files, *MARKERS), messages(files, *_SIGNS)
         self.queries = self._markers.queries
+        self._orders = {
+            kind: (kind.entry.file.built_in, MARKERS.index(kind.role_among(MARKERS)))
+            for kind in self._markers.all
+        }
         self.deaths = messages(files, Role.WORKER_DIED)
         self.fallout = messages(files, Role.LINK, Role.TIMEOUT, Role.ECHO, Role.EXIT)
         self.decisions = messages(files, Role.GAVE_UP, Role.RESTART)
@@ -59,7 +63,7 @@ class Markers:
 
     def signs(self, statement: Statement) -> Sign:
         text = statement.own[:HEAD]
-        if (shown := self._shown.get(template := template_of(text))) is None:
+        if (shown := self._shown.get(template := template_of(statement.own))) is None:
             step, total, points = statement.says("step", "total", "points")
             counts = total >= 0 or (step >= 0 and points > 0)
             generic = Sign.PROGRESS if counts or _RESULT.search(text) else Sign(0)
@@ -79,9 +83,9 @@ class Markers:
         text = statement.own[:HEAD]
         if not (matched := self._markers.matching(text)):
             return None
-        kind, found = min(
-            matched,
-            key=lambda each: (each[0].entry.file.built_in, MARKERS.index(each[0].role_among(MARKERS))),
+        kind, found = min(matched, key=lambda each: self._orders[each[0]]) if matched[1:] else matched[0]
+        role, detail = (
+            MARKERS[self._orders[kind][1]],
+            found["detail"] if "detail" in found.re.groupindex else None,
         )
-        role, detail = kind.role_among(MARKERS), found.groupdict().get("detail")
         return Marker(statement.line, text, kind, role, detail, statement.clock, *statement.says("task"))

@@ -2,8 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import compress
 
+from logsearch.formats.remembering import ZEROED
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Spoken, Statement
 from logsearch.search.reading import read_block
@@ -11,7 +13,7 @@ from logsearch.search.text import Place
 from logsearch.store.catalog import File, Snapshot
 from logsearch.store.recent import Recent
 
-_AT_ONCE = 64  # statements that are made together, where a reader may want only a few
+AT_ONCE = 64  # statements that are made together, where a reader may want only a few
 _KEPT = 100_000  # statements
 _BLOCK_COST = 20  # what keeping a block takes beside them, in the same unit
 
@@ -29,14 +31,24 @@ class Block:
         """The numbers of the statements of these lines."""
         return range(bisect_left(self.lines, first), bisect_right(self.lines, last))
 
+    @cached_property
+    def _templates(self) -> tuple[list[bytes], list[int]]:
+        firsts, which = self.spoken.templates
+        return [text.translate(ZEROED) for text in self.spoken.own_texts(firsts)], which.tolist()
+
+    def templates(self, numbers: range) -> Iterator[bytes]:
+        """Those of these statements' own texts."""
+        texts, which = self._templates
+        yield from map(texts.__getitem__, set(which[numbers.start : numbers.stop]))
+
     def statements(self, numbers: range, silent: bool = False) -> Iterator[Statement]:
-        for at in range(numbers.start // _AT_ONCE * _AT_ONCE, numbers.stop, _AT_ONCE) if numbers else ():
+        for at in range(numbers.start // AT_ONCE * AT_ONCE, numbers.stop, AT_ONCE) if numbers else ():
             if at not in self._made:
-                self._made[at] = self.spoken.statements(slice(at, at + _AT_ONCE))
+                self._made[at] = self.spoken.statements(slice(at, at + AT_ONCE))
             start = max(numbers.start, at)
             made = self._made[at][start - at : numbers.stop - at]
             yield from (
-                made if silent or not self._heard else compress(made, self._heard[start : at + _AT_ONCE])
+                made if silent or not self._heard else compress(made, self._heard[start : at + AT_ONCE])
             )
 
 
@@ -45,8 +57,11 @@ def block_at(snapshot: Snapshot, place: Place) -> Block:
     kept: Recent[Block] = cache.get("blocks") or cache.setdefault("blocks", Recent(_KEPT))
     if (block := kept.get(key := (place.segment.path, place.block))) is None:
         block = Block(snapshot, place)
+        sizes = place.segment.blocks.size
         kept.put(
-            key, block, _BLOCK_COST + max(len(block.lines), len(place.segment.spared_text(place.block)) >> 8)
+            key,
+            block,
+            _BLOCK_COST + max(len(block.lines), (sizes[place.block + 1] - sizes[place.block]) >> 8),
         )
     return block
 

@@ -3,12 +3,14 @@
 Runs share stretches and ask the same, so one search for each list of queries lasts as long as the snapshot.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
+from logsearch.formats.remembering import ZEROED
+from logsearch.kernels.text.layout import HIT
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.distinct import combined
 from logsearch.runs.run_data import RunData
@@ -22,6 +24,9 @@ _MANY = 16  # statements of a template, from which on a look at its columns cost
 
 Lines = Mapping[int, range]
 """By file id, as an attempt has them."""
+
+Blanked = Callable[[str], str]
+"""Puts other characters of ASCII for the digits of a text that do not matter, going by its template."""
 
 
 def _pieces(data: RunData, lines: Lines | None) -> Iterator[tuple[File, Piece]]:
@@ -38,27 +43,32 @@ def mentions(
         scans[key] = Scan(snapshot, Query(queries).as_spoken(), None)
     for found in scans[key].found([run], (), False, _pieces(RunData.of(snapshot, run), lines)):
         if lines is not None:
-            own = lines[found.place.file.id]
-            found = found.part(bisect_left(found.lines, own.start), bisect_left(found.lines, own.stop))
+            own, first = lines[found.place.file.id], found.place.first_line
+            numbers = memoryview(found.rows).cast("i")[found.place.line_column :: HIT]
+            found = found.part(
+                bisect_left(numbers, own.start - first), bisect_left(numbers, own.stop - first)
+            )
         if len(found):
             yield found
 
 
-def _alike(spoken: Spoken, counter: re.Pattern[bytes] | None) -> tuple[Column, Column]:
-    """As `Spoken.templates`, but with a `counter`, the digits outside its matches tell statements apart too."""
+@lru_cache(1024)
+def _telling_digits(blanked: Blanked, template: bytes) -> Column:
+    left = blanked(template.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+    return np.flatnonzero(np.frombuffer(left, np.uint8) == ord("0"))
+
+
+def _alike(spoken: Spoken, blanked: Blanked | None) -> tuple[Column, Column]:
+    """As `Spoken.templates`, but the digits that are not `blanked` tell statements apart too."""
     firsts, which = spoken.templates
-    if counter is None:
+    if blanked is None:
         return firsts, which
-    kinds = np.arange(len(which))
-    for template in np.flatnonzero(np.bincount(which) >= _MANY).tolist():
-        texts = spoken.own_texts(members := np.flatnonzero(which == template))
-        if len(texts[0]) * len(texts) == len(
-            joined := b"".join(texts)
-        ):  # or a byte-order mark was taken off one
-            masked = np.frombuffer(counter.sub(lambda found: bytes(len(found[0])), texts[0]), np.uint8)
-            digits = np.frombuffer(joined, np.uint8).reshape(len(texts), -1)[
-                :, (masked >= 48) & (masked <= 57)
-            ]
+    kinds, many = np.arange(len(which)), np.flatnonzero(np.bincount(which) >= _MANY)
+    for template, text in zip(many.tolist(), spoken.own_texts(firsts[many]), strict=True):
+        members = np.flatnonzero(which == template)
+        if (
+            digits := spoken.own_bytes(members, _telling_digits(blanked, text.translate(ZEROED)))
+        ) is not None:
             keys = combined(members * 0, *digits[:, (digits != digits[0]).any(axis=0)].T)
             _, first, same = np.unique(keys, return_index=True, return_inverse=True)
             kinds[members] = members[first][same]
@@ -72,19 +82,19 @@ def find(
     run: Run,
     lines: Lines | None = None,
     worth: Callable[[Statement], object] | None = None,
-    counter: re.Pattern[bytes] | None = None,
+    blanked: Blanked | None = None,
 ) -> Iterator[Statement]:
     """The statements of those records, in file and line order.
 
-    Where they repeat, `worth` sees one of each template, and those that it has no use for are left out. With a
-    `counter`, it sees one for each value of the digits that are no part of that.
+    Where they repeat, `worth` sees one of each template, and those that it has no use for are left out. With
+    `blanked`, it sees one for each value of the digits that matter.
     """
     for found in mentions(snapshot, queries, run, lines):
         spoken = Spoken(snapshot, found)
         if (
             worth
             and len(spoken) >= 2 * _MANY
-            and 2 * len((alike := _alike(spoken, counter))[0]) < len(spoken)
+            and 2 * len((alike := _alike(spoken, blanked))[0]) < len(spoken)
         ):
             wanted = np.array([bool(worth(each)) for each in spoken.statements(alike[0])])
             yield from spoken.statements(np.flatnonzero(wanted[alike[1]]))

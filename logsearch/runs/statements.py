@@ -192,6 +192,20 @@ class Spoken:
         )
         return [text[start:end] for text, start, end in spans]
 
+    def own_bytes(self, members: Column, places: Column) -> Column | None:
+        """For statements of one template, a row of each one's bytes at these places of its `own` text.
+
+        None if they are not simply their records.
+        """
+        hits = self._hits[members]
+        if self["template"][members[0]] < 0 or np.ptp(
+            hits[:, TEXT_SIZE]
+        ):  # unwrapped, or less a byte-order mark
+            return None
+        starts = hits[:, TEXT_START] + self._places[0, members[0]]
+        found: Column = np.frombuffer(self._text, np.uint8)[starts[:, None] + places]
+        return found
+
     def statements(self, picks: Picks = slice(None)) -> list[Statement]:
         data, place = self._data, self.place
         company = Company(

@@ -6,6 +6,7 @@ full date, it gets the latest year that does not put it after the file's modific
 
 import time
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,10 +46,13 @@ def microseconds(minute: Column, micros: Column, latest: int) -> Column:
 
 def seconds_of_year(minute: int, micros: int) -> float | None:
     """Whole seconds, in a leap year, so that stamps with a year and without can be compared."""
-    if minute == ABSENT:
-        return None
-    if minute > YEARLESS:
-        date = time.gmtime(60 * minute)
-        skipped = date.tm_year % 4 != 0 and date.tm_mon > 2
-        minute = YEARLESS - ((date.tm_yday - 1 + skipped) * _DAY + minute % _DAY)
-    return float(60 * (YEARLESS - minute) + micros // 1_000_000)
+    return None if minute == ABSENT else float(60 * _minute_of_year(minute) + micros // 1_000_000)
+
+
+@lru_cache(1024)
+def _minute_of_year(minute: int) -> int:
+    if minute <= YEARLESS:
+        return YEARLESS - minute
+    date = time.gmtime(60 * minute)
+    skipped = date.tm_year % 4 != 0 and date.tm_mon > 2
+    return (date.tm_yday - 1 + skipped) * _DAY + minute % _DAY

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 import tantivy
@@ -43,6 +44,11 @@ SCHEMA = _schema()
 
 
 @lru_cache(maxsize=1024)
+def _is_plain(need: Need) -> bool:
+    """Whether it is only of whole words."""
+    return need.kind == "word" or (need.kind in ("any", "all") and all(map(_is_plain, need.parts)))
+
+
 def _compiled(need: Need) -> tantivy.Query | None:
     """None if it takes a number, which is not for tantivy to find, or a walk, which may not be worth its cost."""
     if need.kind in ("number", "walk"):
@@ -169,6 +175,12 @@ def find_stretches(
     among = range(count) if among is None else among
     if need == ANYTHING or not among or segment.info.extractors == LOST:
         return among
+    if need.kind == "any" and not _is_plain(need):  # words first, which may leave nothing to walk for
+        plain = Need("any", parts=tuple(filter(_is_plain, need.parts)))
+        left = set(among)
+        for part in [plain] * bool(plain.parts) + list(filterfalse(_is_plain, need.parts)):
+            left.difference_update(find_stretches(segment, part, thorough, sorted(left)))
+        return [each for each in among if each not in left]
     if (query := _compiled(need)) is not None:
         found = _search(segment, query, thorough)
         return found if len(among) == count else sorted(set(found).intersection(among))
@@ -179,10 +191,6 @@ def find_stretches(
         if doubtful <= count * segment.WALK_COST:
             return among
         return find_stretches(segment, Need("regex", need.text), thorough, among)
-    if need.kind == "any":
-        return sorted(
-            {each for part in need.parts for each in find_stretches(segment, part, thorough, among)}
-        )
     words = Need("all", parts=tuple(part for part in need.parts if _compiled(part) is not None))
     for part in words, *(part for part in need.parts if part not in words.parts):
         among = find_stretches(segment, part, thorough, among)

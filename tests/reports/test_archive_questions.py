@@ -86,3 +86,12 @@ def test_points_and_ranks_join_their_attempts(archive_of):
         (1, "cuda_oom", 5, 5),
         (2, None, 3, 3),
     ]
+
+
+def test_a_long_number_in_a_users_message_tells_records_apart(archive_of, tmp_path):
+    (tmp_path / "own.toml").write_text(
+        '[[message]]\ncause = "fabric"\nrole = "crash"\nfind = "status 4711"\n'
+    )
+    archive = archive_of({"a.log": "status 4700\n" * 99 + "status 4711\n" + "status 4700\n" * 3})
+    [row] = archive.why(signatures=tmp_path / "own.toml").to_pylist()
+    assert (row["cause"], row["line"]) == ("fabric", 100)

@@ -5,7 +5,7 @@ from logsearch.formats.messages import Role
 from logsearch.reports.roster import Roster, machine
 from logsearch.reports.why.culprit import blamed, culprit
 from logsearch.reports.why.evidence import Event, Evidence
-from logsearch.reports.why.signatures import COUNTER, Signatures, ends_of, shortened
+from logsearch.reports.why.signatures import Signatures, ends_of, shortened
 from logsearch.reports.why.suspects import Suspects
 from logsearch.reports.why.verdict import Verdict
 from logsearch.runs.attempts import Attempt, attempts, last_time
@@ -51,7 +51,9 @@ class _Inquiry:
     def _gather(self, signatures: Signatures) -> Evidence:
         evidence = Evidence()
         run, lines = self._attempt.file.run, self._attempt.lines
-        for statement in find(self._snapshot, signatures.queries, run, lines, signatures.classify, COUNTER):
+        for statement in find(
+            self._snapshot, signatures.queries, run, lines, signatures.classify, signatures.without_counters
+        ):
             if signature := signatures.classify(statement):
                 evidence.add(statement.place.file, statement, signature)
                 if signature.role is Role.TIMEOUT:

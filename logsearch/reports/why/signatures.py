@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from logsearch.formats.files import FormatFile
-from logsearch.formats.messages import FINISHES, LAST_WORDS, OUTCOMES, Message, Role, messages
+from logsearch.formats.messages import FINISHES, LAST_WORDS, OUTCOMES, Message, Messages, Role, messages
+from logsearch.formats.remembering import literals, template_of
 from logsearch.runs.statements import Statement
 
 ENDS = 600  # of a long record, this many characters at each end are looked at
@@ -32,7 +33,6 @@ _PYTHON = ("Traceback (most recent call last)", "*Error:", "*Exception:")
 _GROUP = "Exception Group Traceback"  # its members have tracebacks of their own
 # Times, pids and steps, which make each repeat of an error differ. Exit codes and Xids are shorter.
 _COUNTER = re.compile(r"\d(?:[\d:.]{2,}\d)")
-COUNTER = re.compile(_COUNTER.pattern.encode())
 _ESCAPED_FINAL = re.compile(r"\\n([A-Za-z][\w.]*: [^\\]*)")
 _SEVERE = re.compile(r"""(?i)(?:level|severity)\w*["']?[:=] ?["']?(?:error|critical|fatal)""")
 _MILD = re.compile(r"\b(?:WARNING|DEBUG)\b|Warning:|(?<![\w-])[WI]\d{3,4} \d|: [WI] |\[NeMo W ")
@@ -56,12 +56,24 @@ def signature_of(known: Message) -> Signature:
     return Signature(known.cause, known.role_among(OUTCOMES), known.precedence)
 
 
+def _naming_counters(known: Messages) -> list[list[bytes]]:
+    """For each query of the messages that name such a number, the templates of its parts."""
+
+    def names_one(each: Message) -> bool:
+        regexes = (each.entry.values.get(key, "").replace(r"\.", ".") for key in ("match", "unless"))
+        return bool(_COUNTER.search(" ".join([*each.find, *map(literals, regexes)])))
+
+    queries = (query for each in filter(names_one, known.all) for query in each.find)
+    return [template_of(query.lower().replace("*", " ")).split() for query in queries]
+
+
 class Signatures:
     def __init__(self, files: tuple[FormatFile, ...]) -> None:
         self._outcomes, self._advice = messages(files, *OUTCOMES), messages(files, Role.ADVICE)
         self.recovery, self.aborts = messages(files, Role.RECOVERY), messages(files, Role.ABORT)
         self.culprits = messages(files, *OUTCOMES, Role.CULPRIT)
         self.files, self._waits = files, messages(files, Role.WAIT)
+        self._naming_counters = _naming_counters(self._outcomes)
         self._known: dict[str, Signature | None] = {}
         self._last_roles: dict[str, frozenset[Role]] = {}
         self._epilogues, self._last_words = messages(files, Role.EPILOGUE), messages(files, *LAST_WORDS)
@@ -106,10 +118,17 @@ class Signatures:
         )
         return None if mild else signature
 
+    def without_counters(self, own: str) -> str:
+        """With NULs for the digits that make no difference to what it is."""
+        template = template_of(own.lower())
+        if any(all(map(template.__contains__, parts)) for parts in self._naming_counters):
+            return own
+        return _COUNTER.sub(lambda found: "\0" * len(found[0]), own)
+
     def classify(self, statement: Statement) -> Signature | None:
         """What it is, or None if it only mentions a failure."""
         own = ends_of(statement.own)
-        key = _COUNTER.sub("0", own)
+        key = self.without_counters(own)
         if key not in self._known:
             if len(self._known) > _REMEMBERED:
                 self._known.clear()

@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 
 from logsearch import columns
-from logsearch.runs.lines import Block, block_at
+from logsearch.runs.lines import AT_ONCE, Block, block_at
 from logsearch.runs.run_data import RunData
 from logsearch.runs.settings.reader import SettingsReader
 from logsearch.store.catalog import File
@@ -29,6 +29,15 @@ def _spans(data: RunData, file: File, lines: range) -> tuple[list[int], list[int
     return firsts[np.append(True, apart)].tolist(), lasts[np.append(apart, True)].tolist()
 
 
+def _feed_heeded(block: Block, rows: range, reader: SettingsReader) -> None:
+    """Leaves out the batches that only repeat what the reader has found nothing in."""
+    for start in range(rows.start // AT_ONCE * AT_ONCE, rows.stop, AT_ONCE):
+        batch = range(max(start, rows.start), min(start + AT_ONCE, rows.stop))
+        if len(block.lines) <= 2 * AT_ONCE or not reader.ignores(block.templates(batch)):
+            for said in block.statements(batch):
+                reader.feed(said)
+
+
 def _feed_block(
     block: Block, rows: range, spans: tuple[list[int], list[int]], reader: SettingsReader
 ) -> None:
@@ -37,17 +46,18 @@ def _feed_block(
         span = bisect_left(lasts, line := block.lines[at])
         if span < len(lasts) and firsts[span] <= line:
             stop = min(block.between(line, lasts[span]).stop, rows.stop)
-            for said in block.statements(range(at, stop)):
-                reader.feed(said)
+            _feed_heeded(block, range(at, stop), reader)
         else:
             stop = min(
                 block.between(firsts[span], lasts[span]).start if span < len(lasts) else rows.stop, rows.stop
             )
-            for said in block.statements(range(at, stop)):
+            for said in block.statements(range(at, stop)) if reader.wants(line) else ():
                 if not reader.wants(said.line):
                     reader.flush()
                     break
                 reader.feed(said)
+            if not reader.wants(line):
+                reader.flush()
         at = stop
 
 

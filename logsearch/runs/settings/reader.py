@@ -34,6 +34,10 @@ class SettingsReader:
         """Whether a line may continue something, even if by itself it looks like no setting."""
         return bool(self._dumps or self._blocks) and line <= self._last_taken + _PATIENCE
 
+    def ignores(self, templates: Iterable[bytes]) -> bool:
+        """Whether statements whose own texts have these templates would change nothing now."""
+        return not (self._dumps or self._blocks) and self._idle.issuperset(templates)
+
     def _busy(self, writer: str) -> bool:
         return writer in self._blocks or writer in self._dumps
 
