@@ -14,6 +14,7 @@ HEAD = 400
 
 # No rank can print these until every rank has started.
 _RESULT = re.compile(r"(?i)(?<![a-z])(?:loss|ppl|train_time)['\"]?(?: ?[:=] *| +)['\"]?(?:-?\d+\.\d|nan)")
+_VARYING = re.compile(r"[\d\s]+")
 _EXCEPTION = re.compile(r"(?:^|[ :.])(?:[A-Z]\w{0,60}(?:Error|Exception): |KeyboardInterrupt$)")
 
 
@@ -28,6 +29,15 @@ class Sign(Flag):
 
 
 _SIGNS = {Role.PROGRESS: Sign.PROGRESS, Role.ENDED: Sign.ENDED, Role.HYPERPARAMETER: Sign.HYPERPARAMETER}
+
+
+def shape_of(said: Statement) -> str:
+    """What stays the same when a program is run again."""
+    return _VARYING.sub("", said.own[:HEAD])[:48]
+
+
+def has_words(said: Statement) -> bool:
+    return sum(map(str.isalpha, said.own[:HEAD])) > 3
 
 
 class Marker(NamedTuple):

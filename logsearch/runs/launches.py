@@ -4,14 +4,13 @@ Every rank or node may print a start marker, so a repeated marker proves nothing
 launch only when the text since shows that the current one had got under way, or had ended.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import islice, takewhile
 from typing import NamedTuple
 
 from logsearch.formats.messages import Message, Role
-from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign
+from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign, has_words, shape_of
+from logsearch.runs.reruns import Reruns
 from logsearch.runs.statements import Statement
 
 Read = Callable[[int, int], Iterable[Statement]]
@@ -19,8 +18,6 @@ Read = Callable[[int, int], Iterable[Statement]]
 
 WINDOW = 2000  # lines read on either side of a marker
 PREAMBLE = 300  # lines that a launch may print before its first marker
-OPENING = 40  # lines that tell one program's start from another's
-PROBES = 50  # tracebacks that no launch follows, after which the rest are taken to be handled
 
 # Seconds between two markers of a kind.
 TOGETHER = 3  # no job ends and starts again this fast
@@ -28,24 +25,11 @@ SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to 
 SILENCE = 1800  # longer than ranks wait for each other
 
 _UNDER_WAY = Sign.PROGRESS | Sign.ENDED
-_HEADER = "Traceback (most"
-_CHAINED = re.compile("During handling of|The above exception")
-_RAISING = re.compile(r"Traceback \(most|^  File \"")
-_OVER = Sign.EXCEPTION | Sign.ENDED
-_COUNT = re.compile(r"(?<![\d./-])(?<!\d:)(?<!/ )\d{1,9}(?![\w.%-]|:\d)")
 
 
 class Launch(NamedTuple):
     line: int
     time: float | None
-
-
-def _shape(said: Statement) -> str:
-    return "".join(said.own[:HEAD].encode().translate(None, b"0123456789").decode().split())[:48]
-
-
-def _has_words(said: Statement) -> bool:
-    return len(list(islice(filter(str.isalpha, said.own[:HEAD]), 4))) > 3
 
 
 class _Seen:
@@ -66,7 +50,7 @@ class _Finder:
         self._seen: dict[tuple[Message, str | None], _Seen] = {}
         self._first_marker = 0
         self._restart: Marker | None = None  # what opened the current launch, if torchrun did
-        self._probed = self._probes = 0  # how far, and how often in a row, it looked in vain past a traceback
+        self._reruns = Reruns(self._records, markers)
 
     def _records(self, first: int, last: int) -> Iterable[Statement]:
         return self._read(first, last) if first <= last else ()
@@ -133,7 +117,7 @@ class _Finder:
         for said in self._records(max(1, last - PREAMBLE), last):
             if self._signs(said) & Sign.AFTERMATH:
                 break
-            shapes[_shape(said)] += 1
+            shapes[shape_of(said)] += 1
         return shapes
 
     def _start_of(self, marker: Marker, seen: _Seen) -> int:
@@ -144,7 +128,7 @@ class _Finder:
         for said in reversed(before):
             if self._signs(said) & Sign.AFTERMATH or misses > 4:
                 break
-            shapes[shape := _shape(said)] -= 1
+            shapes[shape := shape_of(said)] -= 1
             # A line more than the first launch had still belongs here if it adjoins the others.
             known = shapes[shape] >= 0 or (shape in opening and not misses)
             start, misses = (said.line, 0) if known else (start, misses + 1)
@@ -174,7 +158,7 @@ class _Finder:
                 if "REQUEUE" in marker.text:
                     self._open(start, said.clock)
                     return
-            elif _shape(said) in shapes and _has_words(said):
+            elif shape_of(said) in shapes and has_words(said):
                 self._open(said.line, said.clock)
                 return
 
@@ -195,80 +179,9 @@ class _Finder:
         if start and trained:
             self._open(*start)
 
-    def _opens_again(self, marker: Marker, later: list[Statement]) -> Statement | None:
-        """Where the launch's first lines come again. A rank that starts late prints them too, but not it alone."""
-        start = self.launches[-1].line
-        head = filter(_has_words, self._records(start, min(marker.line - 1, start + OPENING)))
-        first = list(takewhile(lambda said: not _RAISING.search(said.own[:HEAD]), head))
-        counts = Counter(map(_shape, first))
-        opening = [shape for shape in list(counts)[:8] if counts[shape] == 1]
-        if not opening or 2 * len(opening) < min(len(counts), 8) or any(said.speaker for said in first):
-            return None
-        again = [said for said in later[:OPENING] if _shape(said) in opening]
-        return again[0] if len(set(map(_shape, again))) >= min(2, len(opening)) else None
-
-    def _trained(self, marker: Marker) -> Statement | None:
-        """The last sign of progress before a marker."""
-        earlier = self._records(max(self.launches[-1].line, marker.line - PREAMBLE), marker.line)
-        return next((said for said in reversed(list(earlier)) if Sign.PROGRESS in self._signs(said)), None)
-
-    def _counts_again(self, marker: Marker, later: list[Statement]) -> bool:
-        """Whether the steps start again, and not merely within another epoch."""
-        last = self._trained(marker)
-        following = last and next((said for said in later if _shape(said) == _shape(last)), None)
-        if not last or not following or last.speaker != following.speaker:
-            return False
-        was, now = (
-            [int(each) for each in _COUNT.findall(said.body[:HEAD])[:2]] for said in (last, following)
-        )
-        return now < was and all(this <= that for this, that in zip(now, was, strict=False))
-
-    def _fails_anew(self, marker: Marker) -> Statement | None:
-        """The start of other work that ends in another exception of the same script.
-
-        One process has one uncaught exception. Other ranks have the same one, or lose their connection.
-        """
-        script = marker.text.partition(", line ")[0]
-        finals: list[Statement] = []
-        between: list[Statement] = []
-        raising = True
-        for said in self._records(marker.line + 1, marker.line + WINDOW):
-            text = said.own[:HEAD]
-            if said.speaker or (raising and finals and not between):
-                return None
-            if raising and Sign.EXCEPTION in self._signs(said) and not text.startswith(" "):
-                finals.append(said)
-                if len(finals) == 2:
-                    same = _shape(finals[0]) == _shape(said) or self._markers.fallout.matching(text)
-                    return None if same else between[0]
-                raising = False
-            elif not raising and text.startswith("  File ") and text.endswith("in <module>"):
-                if not text.startswith(script):
-                    return None
-                raising = True
-            elif not raising and _has_words(said) and not text.startswith((" ", "Traceback")):
-                if Sign.PROGRESS in self._signs(said) and not between:
-                    return None
-                between.append(said)
-        return None
-
     def _died(self, marker: Marker) -> None:
-        """Looks for a program that is run again after an uncaught exception."""
-        if marker.line < self._probed or self._probes == PROBES:
-            return
-        self._probes += 1
-        later: list[Statement] = []
-        ended = False
-        for said in self._records(marker.line + 1, marker.line + PREAMBLE):
-            if later and _HEADER in said.own[:HEAD] and not _CHAINED.match(later[-1].own):
-                break  # the next traceback has a marker of its own
-            if len(later) < OPENING and (_RAISING.search(said.own[:HEAD]) or self._signs(said) & _OVER):
-                self._probed, later, ended = said.line, [], bool(self._signs(said) & _OVER)
-            elif ended and not (said.own.startswith(" ") and not later):
-                later.append(said)
-        start = self._opens_again(marker, later) or (later[0] if self._counts_again(marker, later) else None)
-        if start := start or (None if self._trained(marker) else self._fails_anew(marker)):
-            self._probes = 0
+        launched = any(seen.first.role is Role.LAUNCH for seen in self._seen.values())
+        if start := self._reruns.after(marker, self.launches[-1].line, launched):
             self._open(start.line, start.clock)
 
     def take(self, marker: Marker) -> None:

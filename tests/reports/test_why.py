@@ -1,10 +1,19 @@
-import csv
 import json
+import tarfile
 import tracemalloc
-from collections import defaultdict
 
 import pytest
 
+from bench.verdicts import (
+    FALSE_ALARMS,
+    FALSE_COMFORT,
+    FINISHED,
+    FOUND,
+    judge,
+    read_labels,
+    run_pattern,
+    scores,
+)
 from logsearch import LogsearchError
 from tests.reports.logs import (
     DONE,
@@ -468,18 +477,21 @@ def test_samples(samples):
     assert len(samples.why(failed=True)) == 0
 
 
-def test_agrees_with_the_corpus_labels(corpus, corpus_folder, real_logs):
-    lines = defaultdict(list)
-    for row in corpus.why(failed=True).to_pylist():
-        lines[row["file"]].append(row["line"])
-    with open(real_logs / "corpus.tsv", encoding="utf-8") as file:
-        labels = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    found, false_alarms = [], []
-    for label in labels:
-        ours = lines[str(corpus_folder / label["file"])]
-        if label["outcome"].startswith("failed"):
-            found.append(bool(ours) and abs(ours[0] - int(label["first_cause_line"])) <= 3)
-        elif label["outcome"] == "ok":
-            false_alarms.append(bool(ours))
-    assert sum(found) >= 0.9 * len(found) > 0
-    assert sum(false_alarms) <= 0.02 * len(false_alarms)
+def _scores(archive, labels):
+    return scores(judge(read_labels(labels), archive.why().to_pylist()))
+
+
+def test_agrees_with_the_corpus_labels(corpus_folder, real_logs, index_of):
+    found = _scores(index_of(corpus_folder, run_pattern=run_pattern(corpus_folder)), real_logs / "corpus.tsv")
+    assert [found[name] for name in (FOUND, FALSE_ALARMS, FALSE_COMFORT)] == [(53, 53), (0, 313), (0, 53)]
+    assert found[FINISHED][0] >= 311
+
+
+def test_agrees_with_the_labels_of_many_more_kinds(real_logs, index_of, tmp_path):
+    with tarfile.open(real_logs / "more-logs.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = tmp_path / "more-logs"
+    found = _scores(index_of(folder, run_pattern=run_pattern(folder)), real_logs / "more-logs.tsv")
+    share = {name: count / total for name, (count, total) in found.items()}
+    assert share[FOUND] >= 0.95 and share[FINISHED] >= 0.85
+    assert share[FALSE_COMFORT] == 0 and found[FALSE_ALARMS][0] <= 2

@@ -213,6 +213,8 @@ APPENDED = {
     "another error of the same script": (
         traceback("NameError: x") + OPENING + traceback("KeyError: 7"), ["failed", "failed"]),
     "a rank that loses its peer": (traceback("NameError: x") + OPENING + traceback(RESET), ["failed"]),
+    "after a kill": (OPENING * 2 + "Killed\n" + OPENING * 2 + SCORE, ["failed", "ok"]),
+    "steps go on past a helper's death": (TRAINING + "Killed\n" + steps(41, 60), ["unknown"]),
     "nohup": ("nohup: ignoring input\n" + TRAINING + "nohup: ignoring input\n" + epochs(1, 5), ["unknown", "ok"]),
     "ranks that fail one by one": (OPENING * 2 + (traceback(OOM) + OPENING) * 2, ["failed"]),
     "an error that each epoch catches": (
