@@ -14,7 +14,8 @@ from logsearch.store.catalog import File, Snapshot
 from logsearch.store.recent import Recent
 
 AT_ONCE = 64  # statements that are made together, where a reader may want only a few
-_KEPT = 100_000  # statements
+_KEPT, _MOST_KEPT = 100_000, 700_000  # statements
+_KEPT_OF_A_FILE = 60  # since rules go through all of a run's files several times
 _BLOCK_COST = 20  # what keeping a block takes beside them, in the same unit
 
 
@@ -53,8 +54,10 @@ class Block:
 
 
 def block_at(snapshot: Snapshot, place: Place) -> Block:
-    cache = RunData.of(snapshot, place.file.run).cache
-    kept: Recent[Block] = cache.get("blocks") or cache.setdefault("blocks", Recent(_KEPT))
+    data = RunData.of(snapshot, place.file.run)
+    if "blocks" not in data.cache:
+        data.cache["blocks"] = Recent(max(_KEPT, min(_KEPT_OF_A_FILE * len(data.files), _MOST_KEPT)))
+    kept: Recent[Block] = data.cache["blocks"]
     if (block := kept.get(key := (place.segment.path, place.block))) is None:
         block = Block(snapshot, place)
         sizes = place.segment.blocks.size

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property, partial
 from itertools import count
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,17 +21,19 @@ from logsearch.store.catalog import Snapshot
 
 _PLACES = ("inner", "message", "body", "end", "outer_speaker", "inner_speaker")
 _ENDLESS = (1 << 31) - 1
+_places: WeakKeyDictionary[Readings, Column] = WeakKeyDictionary()
 
 Picks = Column | slice
 
 
 def places_in(readings: Readings, rows: Picks) -> Column:
     """What `parts_of` takes, with a column for each of these rows."""
-    places = np.array([readings[name][rows] for name in _PLACES])
-    places[:3] = np.maximum.accumulate(np.maximum(places[:3], 0))
-    places[3, places[3] < 0] = _ENDLESS
-    places[4:] = np.maximum(places[4:], 0)
-    return places
+    if (places := _places.get(readings)) is None:
+        places = _places[readings] = np.array([readings[name] for name in _PLACES])
+        places[:3] = np.maximum.accumulate(np.maximum(places[:3], 0))
+        places[3, places[3] < 0] = _ENDLESS
+        places[4:] = np.maximum(places[4:], 0)
+    return places[:, rows]
 
 
 def parts_of(records: Sequence[bytes], places: Column) -> list[tuple[str, str, str, str, str]]:

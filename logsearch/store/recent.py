@@ -1,6 +1,7 @@
 """A cache of what was last used, bounded by size."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
@@ -12,7 +13,7 @@ class Recent(Generic[Value]):
 
     def __init__(self, room: int) -> None:
         self._room, self._lock = room, threading.Lock()
-        self._held: dict[Hashable, tuple[Value, int]] = {}
+        self._held: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
 
     def get(self, key: Hashable) -> Value | None:
         with self._lock:
@@ -25,6 +26,6 @@ class Recent(Generic[Value]):
         with self._lock:
             self._room += self._held.pop(key, (value, 0))[1] - size
             while self._room < 0 and self._held:
-                self._room += self._held.pop(next(iter(self._held)))[1]
+                self._room += self._held.popitem(last=False)[1][1]
             self._held[key] = value, size
         return value

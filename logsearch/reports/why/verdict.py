@@ -77,6 +77,7 @@ class Verdict:
         self._streams = [Stream(snapshot, signatures, evidence, file, files[file]) for file in evidence.files]
         finishes = [stream.finish for stream in self._streams if stream.finish]
         self._finish = max(finishes, key=lambda event: event.role is Role.RESULT, default=None)
+        self._reported = any(stream.success for stream in self._streams)
         self._endings = {stream.file: stream.ending for stream in self._streams}
 
     def _stamps(self, file: File, first: int, last: int) -> list[datetime]:
@@ -124,10 +125,9 @@ class Verdict:
 
     def _tidies(self, event: Event) -> bool:
         """Whether it is how a job that has done its work ends what it ran in the background."""
-        reported = any(stream.success for stream in self._streams)
-        if not (self._finish or reported) or not self._signatures.has(Role.TIDYING, event.hit):
+        if not (self._finish or self._reported) or not self._signatures.has(Role.TIDYING, event.hit):
             return False
-        if reported or not self._finish or self._finish.file != event.file:
+        if self._reported or not self._finish or self._finish.file != event.file:
             return True
         return self._ending(event.file).rests_before(event.line, self._finish.line)
 
