@@ -29,7 +29,7 @@ NAMES = (
     "bar_total",
     "bar_name",
     "total",  # of a step that a word such as `step` names
-    "table",  # the measure with a header, of which this is the header or a row
+    "table",  # what it is part of: a format's measure with a header, a layout in `Mark`, or a phase such as `Test`
     "collected",  # a wrapper's time, which `minute` and `micros` give where there is one
     "inner",  # the byte at which the wrappers' prefixes end,
     "message",  # and the logger's prefixes that a format knows,
@@ -51,6 +51,9 @@ TEXT_COLUMNS = ("host", "transport", "bar_name", "table")
 OWN_FIELDS = ("step", "rank", "device", "channel", "peer", "pid", "task", "host", "transport")
 """A group of a user's extractor with one of these names sets that field. Any other gives points."""
 
+OWN = "="
+"""Goes before the key of a point that a format or a user's extractor names. The kernels find no such key."""
+
 LEVELS = ("trace", "debug", "info", "warning", "error", "critical")
 TRACE, DEBUG, INFO, WARNING, ERROR, CRITICAL = range(len(LEVELS))
 
@@ -70,5 +73,29 @@ WRAPPED = 512  # its message is read from its statements
 HEADER = 1024  # of a table
 SILENT = 2048  # nothing follows its prefixes
 
-FIXED_STRINGS = ("", "bar rate")
+
+class Mark:
+    """Numbers of FIXED_STRINGS. Not an enum, whose import a search would wait for."""
+
+    BAR_RATE, STEP, EPOCH, TIME = range(1, 5)  # keys
+    PIPES, COMMAS, SPACES = range(5, 8)  # as `table`: what parts the record's cells
+    MEMBER = 8  # as `table`: one line of a dict or of a box
+    WHOLE, DECIMAL = range(9, 11)  # as a key: a cell that is a number
+    # As a unit:
+    WORDS, JOINED = range(
+        11, 13
+    )  # a cell that is none, and one that a single space parts from the words before
+    FRACTION, SHARE = range(13, 15)  # `98/100`, and the `(98%)` after it
+    LEADING = 15  # a whole number that opens the record
+    PHASE = 16  # no value, but a word such as `Val:` between two
+
+
+FIXED_STRINGS = (
+    "",
+    "bar rate",
+    "step",
+    "epoch",
+    "time",
+    *(f"\n{mark}" for mark in range(Mark.PIPES, Mark.PHASE + 1)),
+)
 """Keys and units that no record spells out. Those of the formats follow them."""

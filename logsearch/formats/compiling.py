@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from logsearch import columns
+from logsearch.columns import OWN
 from logsearch.formats.files import Entry, FormatFile, entries
 from logsearch.formats.patterns import TOO_INTRICATE, Choice, Pattern, Piece, first_bytes, parse
 from logsearch.kernels.parse import grammar as g
-from logsearch.metric_names import OWN
 
 _TEXTS = (str, list)
 _KINDS = {"speaker": g.SPEAKER, "collector": 0, "logger": g.LOGGER}
+_PHASES = ("val", "test", "eval")
 _HOLDS = {"text": 0, "json": g.QUOTED, "part": g.PARTIAL}
 
 
@@ -50,7 +51,7 @@ class _Steps:
             )
         elif piece.metric:
             a, b, field = tables.string(OWN + piece.metric[0]), tables.string(piece.metric[1]), columns.POINTS
-        elif piece.code != g.NUMBER:
+        elif piece.code not in (g.NUMBER, g.EXACT):
             field = self._time_column if piece.code == g.TIME else columns.LEVEL
         self._add(piece.code, a, b, field if noting else 0, failed)
 
@@ -167,10 +168,13 @@ class _Tables:
         self._add(entry, "pattern", g.PREFIXES, kind, trailer)
 
     def add_measure(self, entry: Entry) -> None:
-        entry.check({"pattern": _TEXTS}, {"header": _TEXTS, "unless": _TEXTS})
+        entry.check({"pattern": _TEXTS}, {"header": _TEXTS, "unless": _TEXTS, "phase": str})
+        if (phase := entry.values.get("phase")) and (phase not in _PHASES or "header" in entry.values):
+            raise entry.mistake(f"`phase` is one of {', '.join(_PHASES)}, and goes with no `header`", "phase")
         table = (
             self.string(f"{entry.file.name}#{entry.number}") if "header" in entry.values else columns.ABSENT
         )
+        table = self.string(phase) if phase else table
         self._add(entry, "header", g.MEASURES, g.HEADING, table=table)
         self._add(entry, "pattern", g.MEASURES, 0, table=table)
 

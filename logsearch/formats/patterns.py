@@ -41,6 +41,7 @@ FIELDS = {
     "worker_rank": g.WORKER_RANK,
 }
 _PLACEHOLDER = re.compile(r"(?:(\w+):)?(\w+|\[\^?(?:\\.|[^\]\\{}])+\][*+]?)\}")
+_EXACT = re.compile(r"exactly:([0-9]+)\}")
 _METRIC = re.compile(r"metric:([^\s{}|]+)(?: ([^{}|]+))?\}")
 
 
@@ -50,7 +51,7 @@ class Piece(NamedTuple):
     code: int
     first: frozenset[int]  # the bytes that it can start with, or for a RUN holds
     text: bytes = b""
-    way: int = 0  # of a TIME
+    way: int = 0  # of a TIME, or the digit of an EXACT
     sizes: tuple[int, int] = (1, 1)  # the least and the most of a RUN
     field: int = 0
     metric: tuple[str, str] | None = None
@@ -102,6 +103,9 @@ class _Parser:
         self._source, self._at = source, 0
 
     def _braces(self, depth: int) -> Pattern:
+        if found := _EXACT.match(self._source, self._at):
+            self._at = found.end()
+            return [Piece(g.EXACT, _DIGITS, way=digit) for digit in found[1].encode()]
         for form in (_METRIC, _PLACEHOLDER):
             if found := form.match(self._source, self._at):
                 self._at = found.end()

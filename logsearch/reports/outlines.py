@@ -7,7 +7,8 @@ import numpy as np
 
 from logsearch.reports.pace import Ticks
 from logsearch.runs.arrow_columns import Column
-from logsearch.runs.points import Points, points_of
+from logsearch.runs.found import Points
+from logsearch.runs.points import points_of
 from logsearch.runs.rows import Row
 from logsearch.runs.run_data import RunData
 from logsearch.runs.stretch import Extent, Stretch

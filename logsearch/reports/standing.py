@@ -55,7 +55,7 @@ def _by_file(data: RunData, attempt: Attempt) -> dict[int, dict[File, dict[str, 
         ranks = data.field(stretch, "rank")
         if len(rows := rows[(ranks[rows] >= 0) & (stretch["flags"][rows] & SILENT == 0)]):
             # Any other record has the step of a bar above it, which another rank may have drawn.
-            own = (data.field(stretch, "stated_step")[rows] >= 0) | (stretch["bar"][rows] >= 0)
+            own = (stretch["step"][rows] >= 0) | (stretch["bar"][rows] >= 0)
             for name, among in ("line", rows), ("time", rows), ("step", rows[own]):
                 for rank, value in (
                     last_of_each(ranks, among, data.field(stretch, name)) if len(among) else ()

@@ -1,5 +1,7 @@
 """A row of a format's table counts only below that table's header, in the same file."""
 
+from collections.abc import Set
+
 import numpy as np
 
 from logsearch.columns import HEADER
@@ -10,7 +12,7 @@ def headers_in(tables: Column, names: list[str], flags: Column) -> set[str]:
     return {names[number] for number in np.unique(tables[flags & HEADER != 0]).tolist()}
 
 
-def under_their_header(tables: Column, names: list[str], flags: Column, above: set[str]) -> Column:
+def under_their_header(tables: Column, names: list[str], flags: Column, above: Set[str]) -> Column:
     """False for the rows that lack it. `above` are the tables whose headers came before these statements."""
     counted: Column = tables < 0
     for number in np.unique(tables[~counted]).tolist():

@@ -5,14 +5,30 @@ import pyarrow as pa
 
 from logsearch.columns import ABSENT, BAR, FLAGS, LEVELS, NAMES, TEE_SAYS_RANK
 from logsearch.kernels.parse.readings import Readings
-from logsearch.metric_names import is_measured, series_of
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
-from logsearch.runs.headers import under_their_header
+from logsearch.runs.measuring import Context, Measuring
 from logsearch.runs.run_data import FIELDS
+from logsearch.runs.stanzas import Stanzas
 from logsearch.runs.times import microseconds
 
-READ = (*NAMES[FLAGS:BAR], "table", "points")
+READ = (*NAMES[FLAGS:BAR], "total", "table", "points")
 """The columns that it takes, beside the points'."""
+
+
+class _Loose:
+    """All the statements, as one file."""
+
+    def __init__(self, readings: Readings) -> None:
+        self._readings = readings
+        self.has, self.strings = readings.has, readings.strings
+
+    def __len__(self) -> int:
+        return int(self._readings.rows_before[-1])
+
+    def __getitem__(self, name: str) -> Column:
+        return self._readings[name]
+
+    points = __getitem__
 
 
 def _numbers(values: Column) -> pa.Array:
@@ -31,21 +47,16 @@ def own_tables(readings: Readings, latest_minute: int) -> tuple[pa.Table, pa.Tab
     arrays["time"] = _numbers(times).view(pa.timestamp("us", "UTC"))
     fields = pa.table({name: arrays[name] if name in arrays else _numbers(own[name]) for name in FIELDS})
 
-    keys, units = readings.strings("key"), readings.strings("unit")
-    pairs, which = np.unique(readings["key"].astype(np.int64) << 32 | readings["unit"], return_inverse=True)
-    series = [series_of(keys[pair >> 32], units[pair & 0xFFFFFFFF]) for pair in pairs.tolist()]
-    rows = np.repeat(np.arange(len(fields)), own["points"])
-    kept = is_measured(
-        np.array([each.kind for each in series], np.int8)[which], rows, own["flags"], own["step"]
-    )
-    kept &= under_their_header(own["table"], readings.strings("table"), own["flags"], set())[rows]
-    rows, which = rows[kept], which[kept]
+    read = Measuring(_Loose(readings), Context())
+    stanzas = Stanzas([tally] if (tally := read.tally()) else [])
+    rows, which, values, series = read.found.only(read.measured(stanzas))
+    within = np.append(stanzas.steps, ABSENT)[stanzas.at(rows)]
     metrics = {
         "row": to_arrow(rows),
         "name": text_column([each.name for each in series], which),
-        "value": to_arrow(readings["value"][kept]),
+        "value": to_arrow(values),
         "unit": text_column([each.unit for each in series], which),
-        "step": _numbers(own["step"][rows]),
+        "step": _numbers(np.where(read.steps[rows] < 0, within, read.steps[rows])),
         "rank": _numbers(own["rank"][rows]),
     }
     return fields, pa.table(metrics)

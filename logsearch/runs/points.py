@@ -2,20 +2,18 @@
 
 import fnmatch
 import re
-from collections import defaultdict
-from collections.abc import Callable
-from itertools import accumulate
-from typing import NamedTuple
+from collections import Counter, defaultdict
 
 import numpy as np
 import pyarrow as pa
 
-from logsearch.metric_names import BAR_RATE, Kind, Series, is_measured, series_of
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
 from logsearch.runs.attempts import attempts_at
-from logsearch.runs.headers import headers_in, under_their_header
+from logsearch.runs.bars import bars_of
+from logsearch.runs.found import Points, numbered
+from logsearch.runs.measuring import Measuring
+from logsearch.runs.metric_names import BAR_RATE, PHASES, Kind, Series
 from logsearch.runs.run_data import RunData
-from logsearch.runs.steps import bars_of
 from logsearch.runs.stretch import Stretch
 from logsearch.store.catalog import File
 
@@ -39,58 +37,19 @@ SCHEMA = pa.schema(
 )
 
 
-class Points(NamedTuple):
-    """Points of one stretch, in record order."""
-
-    records: Column  # rows of the stretch
-    which: Column  # indices into `series`
-    values: Column
-    series: list[Series]
+def _wanted(series: Series, names: list[str]) -> bool:
+    known = (series.name, series.alias) if series.alias else (series.name,)
+    return not names or any(
+        each == name or fnmatch.fnmatchcase(each, name) for each in known for name in names
+    )
 
 
-def _wanted(name: str, names: list[str]) -> bool:
-    return not names or name in names or any(fnmatch.fnmatchcase(name, glob) for glob in names)
-
-
-def _numbered(numbers: Column) -> tuple[Column, Column]:
-    """`np.unique` with the inverse, for small numbers. It does not sort."""
-    present = np.bincount(numbers) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[numbers]
-
-
-def _tables_in(stretch: Stretch) -> tuple[Column, list[str], Column]:
-    return stretch["table"], stretch.tables.strings("table"), stretch["flags"]
-
-
-def _headers_above(data: RunData, stretch: Stretch) -> set[str]:
-    if (key := ("headers", stretch.file.id)) not in data.cache:
-        own = (
-            headers_in(*_tables_in(each)) if each.has("table") else set()
-            for each in data.stretches(stretch.file)
-        )
-        data.cache[key] = list(accumulate(own, set.union, initial=set[str]()))
-    above: set[str] = data.cache[key][stretch.extent.number]
-    return above
-
-
-def _stored(data: RunData, stretch: Stretch) -> tuple[Points, Column, Column]:
-    """Every point that the kernels found, its kind, and whether its record shows it to be a measurement."""
-    key_texts, unit_texts = stretch.tables.strings("key"), stretch.tables.strings("unit")
-    keys, which_key = _numbered(stretch.points("key"))
-    units, which_unit = _numbered(stretch.points("unit"))
-    packed = which_key * len(units) + which_unit
-    few = len(keys) * len(units) <= 8 * len(packed)
-    pairs, which = _numbered(packed) if few else np.unique(packed, return_inverse=True)
-    series = [
-        series_of(key_texts[keys[n // len(units)]], unit_texts[units[n % len(units)]]) for n in pairs.tolist()
-    ]
-    found = Points(stretch.point_records, which, stretch.points("value"), series)
-    kinds = np.array([each.kind for each in series], np.int8)[which]
-    steps = data.field(stretch, "stated_step")
-    measured = is_measured(kinds, found.records, stretch["flags"], steps)
-    if stretch.has("table"):
-        measured &= under_their_header(*_tables_in(stretch), _headers_above(data, stretch))[found.records]
-    return found, kinds, measured
+def _read(data: RunData, stretch: Stretch) -> tuple[Measuring, Column, Column]:
+    """Also masks of the measurements, and of the points that are such if their file shows them to vary."""
+    survey = data.survey(stretch.file)
+    read = survey.read(stretch, stretch.extent.number)
+    measured = read.measured(survey.stanzas)
+    return read, measured, (read.kinds == Kind.UNKNOWN) & ~measured & ~read.of_dicts
 
 
 def _varying(data: RunData, file: File) -> set[str]:
@@ -98,10 +57,10 @@ def _varying(data: RunData, file: File) -> set[str]:
     if (key := ("varying", file.id)) not in data.cache:
         seen: dict[str, set[float]] = defaultdict(set)
         for stretch in data.stretches(file):
-            found, kinds, measured = _stored(data, stretch)
-            rows = np.flatnonzero(
-                (kinds == Kind.UNKNOWN) & ~measured & (np.trunc(found.values) != found.values)
-            )
+            read, measured, doubtful = _read(data, stretch)
+            found = read.found
+            precise = (read.kinds != found.column("kind")) & measured
+            rows = np.flatnonzero((doubtful | precise) & (np.trunc(found.values) != found.values))
             rows = rows[~np.isnan(found.values[rows])]
             rows = rows[np.argsort(found.which[rows], kind="stable")]
             for same in np.split(rows, np.flatnonzero(np.diff(found.which[rows])) + 1) if len(rows) else ():
@@ -113,12 +72,38 @@ def _varying(data: RunData, file: File) -> set[str]:
     return names
 
 
+def _shared(data: RunData) -> set[str]:
+    """The names that the run prints in more than one phase."""
+    if "shared names" not in data.cache:
+        phases = set[tuple[str, int]]().union(*(data.survey(file).phases for file in data.files))
+        data.cache["shared names"] = {
+            name for name, count in Counter(name for name, _ in phases).items() if count > 1
+        }
+    names: set[str] = data.cache["shared names"]
+    return names
+
+
+def _by_phase(data: RunData, found: Points, phases: Column) -> Points:
+    """Gives the evaluation's values of such names series of their own, as `val/loss`."""
+    if not phases.any():
+        return found
+    shared = _shared(data)
+    phases = phases * found.where(lambda each: each.name in shared)
+    numbers, which = numbered(found.which * len(PHASES) + phases)
+    pairs = ((found.series[n // len(PHASES)], PHASES[n % len(PHASES)]) for n in numbers.tolist())
+    series = [
+        each._replace(name=f"{phase}/{each.name}", alias=each.name) if phase else each
+        for each, phase in pairs
+    ]
+    return found._replace(which=which, series=series)
+
+
 def _with_bars(data: RunData, stretch: Stretch, found: Points) -> Points:
     """Adds each bar's counter, gives each bar series of its own, and turns `s/it` into `it/s`."""
     rows, which_bar, bars = bars_of(stretch)
     if not len(rows):
         return found
-    training = data.steps(stretch.file).training
+    training = data.survey(stretch.file).training
     suffixes = [
         "" if bar in training or not (bar.name or training) else "/" + ("_".join(bar.name.split()) or "other")
         for bar in bars
@@ -142,29 +127,22 @@ def _with_bars(data: RunData, stretch: Stretch, found: Points) -> Points:
     )
 
 
-def _only(found: Points, mask: Column) -> Points:
-    rows = np.flatnonzero(mask)
-    return Points(found.records[rows], found.which[rows], found.values[rows], found.series)
-
-
-def _named(found: Points, test: Callable[[str], bool]) -> Column:
-    """A mask of the points whose names pass."""
-    mask: Column = np.array([test(each.name) for each in found.series], bool)[found.which]
-    return mask
-
-
 def points_of(data: RunData, stretch: Stretch, names: list[str]) -> Points:
     """The points whose names match any of these globs; all if there are none. `lm loss` stands for `lm_loss`."""
     names = [*names, *("_".join(name.split()) for name in names if " " in name)]
-    found, kinds, measured = _stored(data, stretch)
-    wanted = _named(found, lambda name: _wanted(name, names))
-    doubtful = wanted & ~measured & (kinds == Kind.UNKNOWN)
+    read, measured, doubtful = _read(data, stretch)
+    found, phases = read.found, read.phases
+    if phases is None and doubtful.any():
+        doubtful &= found.where(lambda each: _wanted(each, names))
     if doubtful.any():
-        measured |= doubtful & _named(found, _varying(data, stretch.file).__contains__)
-    if names and not any(name.startswith("bar_") or _GLOB.search(name[:4]) for name in names):
-        return _only(found, measured & wanted)
-    found = _with_bars(data, stretch, _only(found, measured))
-    return _only(found, _named(found, lambda name: _wanted(name, names)))
+        varying = _varying(data, stretch.file)
+        measured |= doubtful & found.where(lambda each: each.name in varying)
+    found = (
+        found.only(measured) if phases is None else _by_phase(data, found.only(measured), phases[measured])
+    )
+    if not names or any(name.startswith("bar_") or _GLOB.search(name[:4]) for name in names):
+        found = _with_bars(data, stretch, found)
+    return found.only(found.where(lambda each: _wanted(each, names))) if names else found
 
 
 def _column(data: RunData, stretch: Stretch, found: Points, name: str) -> pa.Array:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from logsearch.columns import ABSENT, BLANK, INDENTED, LEVELS, SILENT, YEARLESS
+from logsearch.columns import ABSENT, LEVELS, YEARLESS
 from logsearch.kernels.parse.grammar import Grammar
 from logsearch.kernels.parse.readings import Readings
 from logsearch.runs import times
@@ -16,14 +16,16 @@ from logsearch.runs.arrow_columns import Column, text_column, to_arrow
 from logsearch.runs.facts.keeping import fact_of
 from logsearch.runs.facts.kinds import PROCESSES
 from logsearch.runs.formats import formats_of
+from logsearch.runs.measuring import Measuring
 from logsearch.runs.ranks import Processes, Ranks, Witnesses
 from logsearch.runs.rows import time_at
-from logsearch.runs.steps import Steps
 from logsearch.runs.stretch import Extent, Stretch, extents
+from logsearch.runs.survey import KEPT, Survey
 from logsearch.search.hits import Hit
 from logsearch.search.reading import file_places
 from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Run, Snapshot
+from logsearch.store.recent import Recent
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,8 +73,8 @@ class RunData:
         self._extents: dict[int, list[Extent]] = {}
         self._places: dict[int, list[Place]] = {}
         self._extent_at: dict[tuple[str, int], Extent] = {}
-        self._steps: dict[int, Steps] = {}
-        self._above: dict[Extent, int] = {}
+        self._surveys: dict[int, Survey] = {}
+        self._measured: Recent[Measuring] = Recent(KEPT)
         self._latest: dict[int, int] = {}
         self._open: dict[int, Stretch] = {}  # by the `id` of its extent
 
@@ -175,30 +177,10 @@ class RunData:
         size = max(self._ranks.world_size, max(seen, default=-1) + 1)
         return sorted(seen.union(range(min(size, _MOST_RANKS))))
 
-    def steps(self, file: File) -> Steps:
-        if file.id not in self._steps:
-            self._steps[file.id] = Steps(lambda: self.stretches(file))
-        return self._steps[file.id]
-
-    def _step_above(self, extent: Extent) -> int:
-        """That of the last record before a stretch that is neither indented nor blank."""
-        step = ABSENT
-        for before in reversed(self._extents_of(extent.file)[: extent.number]):
-            stretch = self.stretch(before)
-            heads = stretch["step"][stretch["flags"] & (INDENTED | BLANK | SILENT) == 0]
-            if len(heads) or before in self._above:
-                step = int(heads[-1]) if len(heads) else self._above[before]
-                break
-        return self._above.setdefault(extent, step)
-
-    def _stated_steps(self, stretch: Stretch) -> Column:
-        """Indented pairs have the step of the record that they stand under."""
-        if not (stretch["flags"] & INDENTED).any():
-            return stretch["step"]
-        heads = stretch["flags"] & (INDENTED | BLANK | SILENT) == 0
-        above = ABSENT if heads[0] else self._step_above(stretch.extent)
-        steps: Column = np.append(above, stretch["step"][heads])[np.cumsum(heads)]
-        return steps
+    def survey(self, file: File) -> Survey:
+        if file.id not in self._surveys:
+            self._surveys[file.id] = Survey(self.stretches(file), self._measured)
+        return self._surveys[file.id]
 
     def _times(self, stretch: Stretch) -> Column:
         file = stretch.file
@@ -221,9 +203,7 @@ class RunData:
             case "transport":
                 return self._own_text(stretch, name)
             case "step":
-                return self.steps(stretch.file).steps(stretch, self.field(stretch, "stated_step"))
-            case "stated_step":
-                return self._stated_steps(stretch)
+                return self.survey(stretch.file).steps(stretch, stretch.extent.number)
             case "line":
                 return stretch.lines
         return stretch[name]

@@ -10,7 +10,8 @@ from logsearch.runs.arrow_columns import Column, to_arrow
 from logsearch.runs.arrow_rows import numbers_of, table_of
 from logsearch.runs.facts.keeping import facts_of
 from logsearch.runs.facts.kinds import SERIES
-from logsearch.runs.points import SCHEMA, Points, points, points_of
+from logsearch.runs.found import Points
+from logsearch.runs.points import SCHEMA, points, points_of
 from logsearch.runs.run_data import RunData
 from logsearch.runs.stretch import Stretch
 from logsearch.search.filters import Filters

@@ -72,6 +72,9 @@ class Stretch:
         """False if no record has this field. True may be wrong."""
         return self.tables.has(name)
 
+    def strings(self, name: str) -> list[str]:
+        return self.tables.strings(name)
+
     def rows_of(self, block: int, slots: Column | list[int]) -> Column:
         """The first row of each of these records of a block."""
         first = self.tables.first_records[block - self.tables.blocks.start]

@@ -32,6 +32,11 @@ iter -0 loss: 0.5
 loss = 0.000
  5/10 - 3s - loss: 0.5
 Epoch: [3][ 60/457] loss 0.5
+Epoch 3, 45 of 50, loss np.float32(0.5) after 2147483647 steps, acc: 1,125/2,000 (1,100%)
+epoch,step,loss
+1,100,200,0.5
+| 1,125 | 0,125 | 5/10 |
+ Average Recall     (AR) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.5
 \xe2\x94\x81\xe2\x94\x81 13/25 loss 0.5
 loss: np.float32(0.5) acc: np.int64(1)
   1024  256  int8  sum  -1  12.5  0.08  0.15  0  12.4  0.08  0.15  0

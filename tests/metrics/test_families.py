@@ -123,7 +123,7 @@ def test_a_family_agrees_value_for_value(corpus, families, family):
     found = defaultdict(list)
     stated = any(step is not None for points in expected.values() for _, _, step in points)
     for row in corpus.metrics(sorted({name for _, name in expected})).to_pylist():
-        found[row["file"], row["name"]].append(
+        found[row["file"], row["name"].removeprefix("val/")].append(
             (row["line"], repr(row["value"]), row["step"] if stated else None)
         )
     for key, points in expected.items():

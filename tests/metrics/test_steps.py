@@ -1,10 +1,7 @@
 import pytest
 
 from logsearch.indexer.build import builder
-
-
-def bar(count, total, name="", rate="2.00it/s"):
-    return f"\r{name}{100 * count // total:3}%|###   | {count}/{total} [00:10<00:20, {rate}]"
+from tests.metrics.logs import bar
 
 
 def trainer(steps=30):
@@ -66,7 +63,7 @@ def test_indented_pairs_have_their_headings_step(archive_of, monkeypatch, sizes,
     lines = [line for step in (10, 20) for line in (heading.format(step), *pairs)]
     archive = archive_of({"a.log": "\r\n".join([*lines, "Results", pairs[2]])})
     assert steps(archive, "lr") == [10, 20]
-    assert steps(archive, "loss") == [10, 20, None]
+    assert steps(archive, "loss") == [10, 20, 20]
 
 
 @pytest.mark.parametrize("sizes", [builder.Sizes(), builder.Sizes(1, 1, 2000)])

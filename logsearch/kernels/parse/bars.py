@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, BAR, BAR_NAME, BAR_TOTAL, FIXED_STRINGS, PROGRESS, STEP, TOTAL
+from logsearch.columns import ABSENT, BAR, BAR_NAME, BAR_TOTAL, FLAGS, PROGRESS, STEP, TOTAL, Mark
 from logsearch.kernels.parse.guards import (
     at_most,
     number_at,
     numeral,
 )
 from logsearch.kernels.parse.keys import word_start
-from logsearch.kernels.parse.keywords import EPOCH_KEY, EVALUATION, STEP_KEY, keyword
+from logsearch.kernels.parse.keywords import COUNTER_KEY, EPOCH_KEY, STEP_KEY, keyword
 from logsearch.kernels.parse.row import (
     NO_UNIT,
     Row,
@@ -46,11 +46,10 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     skip_to,
 )
 
-_RATE = FIXED_STRINGS.index("bar rate")
+_RATE, _EPOCH = Mark.BAR_RATE, Mark.EPOCH
 _BAR, _CLOCKS, _ENDLESS, _NO_TOTAL = literal(b"%|"), literal(b" ["), literal(b"it ["), literal(b"/? [")
 _BOX_DRAWING = 0xE2
 _LONGEST_BAR = 1000  # in bytes
-_LONGEST_TITLE = 40
 
 
 @shared
@@ -131,11 +130,22 @@ def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) 
 
 
 @shared
+def _precedes_position(text: Bytes, close: int, end: int, row: Row) -> bool:
+    """Whether the first of two brackets ends here, as in `[3][50/100]`, so that it holds the epoch."""
+    if peek(text, close + 1, end) != OPEN_SQUARE or get(row, FLAGS) & PROGRESS:
+        return False
+    i = skip(text, close + 2, end, WHITE)
+    return is_a(peek(text, i, end), DIGIT) and peek(text, skip(text, i, end, DIGIT), end) == SLASH
+
+
+@shared
 def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, end: int, row: Row) -> int:
-    """`Epoch: [3]`, `Step [20/90]` or a position such as `[ 60/4572]`. Returns its end, or -1."""
+    """`Epoch: [3]`, `Step [20/90]`, `Batch [10-20]` or a position such as `[ 60/4572]`. Returns its end, or -1."""
     count, i = numeral(text, start, end, row)
-    total = ABSENT
-    if peek(text, i, end) == SLASH:
+    total, ranged = ABSENT, peek(text, i, end) == MINUS
+    if ranged:
+        count, i = numeral(text, i + 1, end, row)
+    elif peek(text, i, end) == SLASH:
         total, i = numeral(text, skip(text, i + 1, end, WHITE), end, row)
     shares = total >= 0 and peek(text, i, end) == SPACE and peek(text, i + 1, end) == OPEN_ROUND
     if count < 0 or not (shares or peek(text, i, end) == CLOSE_SQUARE):
@@ -144,8 +154,10 @@ def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, end: int, 
     stop -= 1 if peek_back(text, stop, floor) == COLON else 0
     word = word_start(text, stop, floor)
     meaning = keyword(text, word, stop)
-    if meaning & EPOCH_KEY:
-        add_point(row, span(word, stop, row), NO_UNIT, start)
+    if ranged and not meaning & (STEP_KEY | COUNTER_KEY):
+        return -1
+    if meaning & EPOCH_KEY or (not meaning & STEP_KEY and _precedes_position(text, i, end, row)):
+        add_point(row, span(word, stop, row) if meaning & EPOCH_KEY else _EPOCH, NO_UNIT, start)
         flag(row, PROGRESS)
     elif meaning & STEP_KEY:
         put_first(row, STEP, count)
@@ -153,19 +165,6 @@ def read_bracketed(text: Bytes, floor: int, bracket: int, start: int, end: int, 
     elif get(row, BAR_NAME) == ABSENT and at_most(text, count, total, end, row):
         put(row, BAR, count)
         put(row, BAR_TOTAL, total)
+    elif meaning & COUNTER_KEY and total < 0:
+        put_first(row, BAR, count)
     return i
-
-
-@shared
-def counts_evaluation(text: Bytes, i: int, end: int) -> bool:
-    """Whether a message begins like `Test: [3/50]` or `Epoch(val) [1][3/50]`."""
-    stop = min(i + _LONGEST_TITLE, end)
-    while i < stop and at(text, i) != SLASH:
-        word = skip_to(text, i, stop, LETTER | DIGIT)
-        if is_a(peek(text, word, stop), DIGIT):
-            return False
-        i = skip(text, word, stop, LETTER)
-        if keyword(text, word, i) & EVALUATION:
-            return True
-        i = skip(text, i, stop, DIGIT)  # of a name such as `node7`
-    return False

@@ -20,6 +20,7 @@ CODE, A, B, FIELD, OTHERWISE = range(5)
 STEP_SIZE = 5
 (
     BYTES,  # the B bytes at A, where any digit stands for all
+    EXACT,  # the digit A
     UNTIL,  # anything up to those
     RUN,  # bytes of the set of 256 bits at A, at least B >> 16 of them and at most B & 0xFFFF
     TIME,  # in the way A
@@ -32,7 +33,7 @@ STEP_SIZE = 5
     BACK,  # returns to it, since the alternative A has failed
     JUMP,
     DONE,
-) = range(13)
+) = range(14)
 
 WORKER_RANK = 1
 """As a FIELD, which is otherwise a column or 0: `[rank3]:`, which is local if it is a launcher's."""

@@ -39,7 +39,9 @@ MOST_GUARDS = 16
 Number = tuple[int, int, bool]
 """(start, end, whether it is all digits)"""
 
-_FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS, _CODED = range(2, 9)  # STAMP and EPOCH are questions too
+_FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS, _CODED, _DIGIT = range(
+    2, 10
+)  # STAMP and EPOCH are questions too
 _SAFE_DIGITS = 9  # always fit an int32
 _PLACE = (1 << 17) - 1
 
@@ -56,6 +58,8 @@ def _answer(text: Bytes, question: int, i: int, end: int) -> int:
     if question == _ORDERED:
         first, stop = whole(text, i, end)
         return 1 if first <= whole(text, skip(text, stop, end, ~DIGIT), end)[0] else 0
+    if question == _DIGIT:
+        return at(text, i)
     if question == _CODED:
         return coded_byte(text, i, end)
     if question == _MEANS:
@@ -129,6 +133,11 @@ def counted(text: Bytes, number: Number, row: Row) -> int:
     i, stop, integer = number
     plain = integer and stop - i <= _SAFE_DIGITS and at(text, i) != MINUS
     return recipe(i, COUNT, row) if plain or _ask(text, _COUNTS, i, stop, row) else ABSENT
+
+
+@shared
+def digit_at(text: Bytes, i: int, row: Row) -> int:
+    return _ask(text, _DIGIT, i, i + 1, row)
 
 
 @shared

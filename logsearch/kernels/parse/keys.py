@@ -7,6 +7,7 @@ from logsearch.kernels.parse.row import LONGEST_STRING
 from logsearch.kernels.runtime.bits import HIGHS, LOWER, at, between, equal, first_one, look
 from logsearch.kernels.runtime.source import Bytes, Int, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
+    APOSTROPHE,
     CLOSE_ROUND,
     CLOSE_SQUARE,
     COLON,
@@ -22,14 +23,19 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     SLASH,
     SPACE,
     UNDERSCORE,
+    WHITE,
     find_between,
     is_a,
+    peek,
     peek_back,
+    skip,
+    skip_back,
 )
 
 _MOST_WORDS = 7
 _LONGEST_ORDINAL = 6  # `99.9th`
 _SHORTEST_ID = 16
+_AT_SIGN = 0x40
 _SYMBOLS = 0xE2  # leads the UTF-8 of arrows, boxes and blocks
 
 
@@ -107,6 +113,8 @@ def phrase_start(text: Bytes, start: int, floor: int, most: int) -> int:
         if peek_back(text, stop, floor) == SLASH and peek_back(text, stop - 1, floor) == SPACE:
             stop -= 2  # `samples / sec`
         word = word_start(text, stop, floor)
+        if word == stop - 1 and peek_back(text, word, floor) == APOSTROPHE:  # `valid_0's auc`
+            word = word_start(text, word - 1, floor)
         if not has_letter(text, word, stop) or peek_back(text, word, floor) == EQUALS:
             return start
         if is_a(at(text, word), DIGIT):  # `50th percentile`, but not what follows `eta: 2h30m`
@@ -123,6 +131,29 @@ def qualified(text: Bytes, word: int, floor: int) -> int:
     """Where `val loss` begins, given `loss`."""
     start, meaning = word_before(text, word, floor)
     return start if meaning & QUALIFIER else word
+
+
+@shared
+def _is_threshold(text: Bytes, floor: int, colon: int) -> bool:
+    """Whether `mAP@0.5` ends here, and a number goes on from it."""
+    if (
+        not is_a(peek_back(text, colon, floor), DIGIT)
+        or at(text, colon + 1) > 0x39
+        or at(text, colon + 1) < DOT
+    ):
+        return False
+    dot = skip_back(text, colon, floor, DIGIT) - 1
+    return (
+        peek_back(text, dot + 1, floor) == DOT
+        and peek_back(text, skip_back(text, dot, floor, DIGIT), floor) == _AT_SIGN
+    )
+
+
+@shared
+def is_range(text: Bytes, floor: int, separator: int, stop: int, end: int) -> bool:
+    """Whether the number that ends at `stop` is part of a key such as `mAP@0.5:0.95`."""
+    following = peek(text, skip(text, stop, min(stop + 1, end), WHITE), end)
+    return (following == COLON or following == EQUALS) and _is_threshold(text, floor, separator)
 
 
 @large
@@ -145,6 +176,8 @@ def last_word(text: Bytes, stop: int, floor: int) -> tuple[int, int]:
     word = word_start(text, stop, floor)
     while word < stop and (at(text, word) == MINUS or at(text, word) == DOT):
         word += 1
+    if peek_back(text, word, floor) == COLON and _is_threshold(text, floor, word - 1):
+        word = word_start(text, word - 1, floor)
     return word, stop
 
 

@@ -11,8 +11,9 @@ from logsearch.kernels.runtime.source import Bytes, large
 # A meaning is a kind in the high bits and, for levels and months, a number in the low eight.
 (
     LEVEL_WORD, MONTH, WEEKDAY, TIME_UNIT, UNIT, STEP_KEY, EPOCH_KEY, RANK_KEY, TIME_KEY, LEVEL_KEY, CONSTANT,
-    TOOK, GLOBAL_STEP_KEY, COUNTER_KEY, NOT_STEP, QUALIFIER, EVALUATION, RESULT, LINK, WRAPPER,
-) = (256 << bit for bit in range(20))  # fmt: skip
+    TOOK, GLOBAL_STEP_KEY, COUNTER_KEY, NOT_STEP, QUALIFIER, EVALUATION, RESULT, LINK, WRAPPER, TRAINING,
+    GLOBAL, FILLER, PREPOSITION, AFTER,
+) = (256 << bit for bit in range(25))  # fmt: skip
 
 _WORDS = {
     LEVEL_WORD + columns.TRACE: "trace",
@@ -29,41 +30,50 @@ _WORDS = {
     UNIT: "b kb mb gb tb kib mib gib tib bytes k m g t x w kw hz mhz ghz db fps qps reqs req "
     "gflops tflops pflops gbps mbps",
     STEP_KEY: "step iter itr iteration step_num train_step training_step train/step _step current_step "
-    "current_steps cur_step iter_num train_iter trainer/step optimizer_step optim_step update_step step_idx",
-    STEP_KEY + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates",
+    "current_steps cur_step iter_num train_iter trainer/step optimizer_step optim_step update_step step_idx "
+    "train_steps cur_iter iter_idx step_id step_count",
+    STEP_KEY
+    + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates global_iter gstep",
     # A step only where the record goes on to measure something.
-    COUNTER_KEY: "steps iters batch batch_idx it update updates episode",
+    COUNTER_KEY: "steps iters iterations batch batches batch_idx batch_id minibatch mini-batch "
+    "it update updates episode round timestep timesteps",
     NOT_STEP: "per warmup max total every each lr decay log logging save accumulation time avg",
-    EPOCH_KEY: "epoch epoch_num ep train/epoch",
+    EPOCH_KEY: "epoch epoch_num ep train/epoch cur_epoch current_epoch epoch_id epoch_idx",
     RANK_KEY: "rank global_rank",
     TIME_KEY: "time timestamp ts asctime datetime time_ms _timestamp @timestamp",
     LEVEL_KEY: "level levelname severity",
     CONSTANT: "true false none null n/a",
-    TOOK: "in took",
+    TOOK: "in took takes",
     QUALIFIER: "train training val valid validation test eval dev avg average mean total best max min peak lm "
     "grad learning time",
     EVALUATION: "val valid validation validate validating test testing eval evaluation evaluating",
-    RESULT: "loss acc accuracy ppl perplexity reward",
+    RESULT: "loss acc accuracy ppl perplexity reward score wer cer bleu auc mse rmse mae psnr ssim dice iou miou",
     LINK: "is was of",
+    TRAINING: "train training",
+    GLOBAL: "global",
+    FILLER: "num number",
+    PREPOSITION: "of on for after at over in",
+    AFTER: "after at",
     WRAPPER: "tensor array np.float64 np.float32 np.float16 np.int64 np.int32",
 }
+MEANINGS: dict[str, int] = {}
+for _meaning, _words in _WORDS.items():
+    MEANINGS |= {word: MEANINGS.get(word, 0) | _meaning for word in _words.split()}
 _BITS = 10
 
 
 def _table() -> np.ndarray:
     """Open addressing; slot n is a signature at 2n and its meaning at 2n + 1."""
     table = np.zeros(2 << _BITS, np.int64)
-    for meaning, words in _WORDS.items():
-        for word in words.split():
-            folded = bytes(byte | 0x20 for byte in word.encode())
-            signature = int.from_bytes(folded[:8], "little")
-            if len(word) > 8:
-                signature ^= int.from_bytes(folded[-8:], "little") * int(MIX) ^ len(word)
-            slot = signature * int(MIX) % (1 << 64) >> (64 - _BITS)
-            while table[2 * slot] not in (0, signed(signature)):
-                slot = (slot + 1) % (1 << _BITS)
-            table[2 * slot] = signed(signature)
-            table[2 * slot + 1] |= meaning
+    for word, meaning in MEANINGS.items():
+        folded = bytes(byte | 0x20 for byte in word.encode())
+        signature = int.from_bytes(folded[:8], "little")
+        if len(word) > 8:
+            signature ^= int.from_bytes(folded[-8:], "little") * int(MIX) ^ len(word)
+        slot = signature * int(MIX) % (1 << 64) >> (64 - _BITS)
+        while table[2 * slot]:
+            slot = (slot + 1) % (1 << _BITS)
+        table[2 * slot], table[2 * slot + 1] = signed(signature), meaning
     return table
 
 

@@ -30,7 +30,9 @@ from logsearch.kernels.parse.keywords import (
 )
 from logsearch.kernels.parse.mlperf import MARKER, read_mlperf
 from logsearch.kernels.parse.nccl import is_nccl_prefix, read_nccl
-from logsearch.kernels.parse.pairs import NO_SEPARATOR, read_pair
+from logsearch.kernels.parse.number import is_special, starts_number
+from logsearch.kernels.parse.pairs import read_pair
+from logsearch.kernels.parse.positions import NO_SEPARATOR, is_glued_counter, read_unnamed
 from logsearch.kernels.parse.row import STAMP, Row, flag, get, put_first
 from logsearch.kernels.parse.shapes import (
     DUMP,
@@ -46,14 +48,12 @@ from logsearch.kernels.runtime.bits import (
     LOWER,
     ONES,
     at,
-    begins,
     between,
     equal,
     first_one,
     literal,
     look,
     plus,
-    shift_down,
 )
 from logsearch.kernels.runtime.source import Bytes, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
@@ -65,6 +65,8 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     DIGIT,
     DOT,
     EQUALS,
+    GREATER,
+    HEADER_MARK,
     KEY,
     LETTER,
     MINUS,
@@ -86,13 +88,14 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     peek_back,
     skip,
     skip_back,
+    skip_to,
 )
 
 _PASSED = -1
 _TEXT, _EMPTY = 1 << 40, 1 << 41  # beyond the bits of any meaning
 _MOST_MISSES = 8  # numbers in a row that mean nothing. After them, only separators are looked for.
 _WATCH = 40  # a `nan` with no separator is looked for this far after the start, or after another such pair
-_TEE, _NAN, _INF, _INFO = literal(b"[rank"), literal(b"nan"), literal(b"inf"), literal(b"info")
+_TEE = literal(b"[rank")
 
 
 @shared
@@ -107,30 +110,13 @@ def _next_mark(text: Bytes, i: int, end: int, lowest: int, watch: int) -> int:
             third &= ~found & plus(found, -1)
             while third:
                 word = i + (first_one(third) >> 3) + 1
-                if _is_special(look(text, word, end)):
+                if is_special(look(text, word, end)):
                     return word
                 third &= plus(third, -1)
         if found:
             return i + (first_one(found) >> 3)
         i += 8
     return end
-
-
-@shared
-def _is_special(eight: int) -> bool:
-    """Whether a word begins with `nan` or `inf`, and is not the most common such word."""
-    eight |= LOWER
-    return begins(eight, _NAN) or (begins(eight, _INF) and not begins(eight, _INFO))
-
-
-@shared
-def _starts_number(text: Bytes, i: int, end: int) -> bool:
-    eight = look(text, i, end)
-    if eight & 255 == MINUS or eight & 255 == PLUS:
-        eight = shift_down(eight, 8)
-    if eight & 255 == DOT:
-        return is_a(eight >> 8 & 255, DIGIT)
-    return is_a(eight & 255, DIGIT) or _is_special(eight)
 
 
 @shared
@@ -182,9 +168,9 @@ def _taken_over(text: Bytes, body: int, floor: int, i: int, end: int, counts: Co
 
 @shared
 def _value_start(text: Bytes, separator: int, end: int) -> tuple[int, int]:
-    """Where the value after a separator starts, and the bracket that closes it, or 0. Of a list only DeepSpeed's
-    `lr=[1e-05, 1e-05]` is read: for any other, the second is _PASSED, and the first is where to go on."""
-    i = skip(text, separator + 1, end, WHITE)
+    """Where the value after a separator starts, and the bracket that closes it, or 0. Of a list only `loss: [0.5]` and
+    `lr=[1e-05, 1e-05]` are read: for any other, the second is _PASSED, and the first is where to go on."""
+    i = skip(text, separator + (2 if peek(text, separator + 1, end) == GREATER else 1), end, WHITE)
     if peek(text, i, end) != OPEN_SQUARE:
         return i + (1 if is_a(peek(text, i, end), QUOTES) else 0), 0
     stop = skip(text, i + 1, end, DIGIT)
@@ -196,8 +182,9 @@ def _value_start(text: Bytes, separator: int, end: int) -> tuple[int, int]:
         or (colon and after != DOT and after != COMMA)
     ):
         return i, _PASSED
-    if colon or after == COMMA:
-        return find(text, stop, end, CLOSE_SQUARE), _PASSED
+    close = find(text, stop, end, CLOSE_SQUARE)
+    if after == COMMA or (colon and skip_to(text, stop, close, WHITE | HEADER_MARK) < close):
+        return close, _PASSED
     return i + 1, CLOSE_SQUARE
 
 
@@ -205,7 +192,7 @@ def _value_start(text: Bytes, separator: int, end: int) -> tuple[int, int]:
 def _after_separator(text: Bytes, floor: int, separator: int, end: int, row: Row) -> tuple[int, int, int]:
     """As `_value_start`, but a word is passed too, and then comes its meaning, with _TEXT set."""
     i, closer = _value_start(text, separator, end)
-    if closer == _PASSED or _starts_number(text, i, end):
+    if closer == _PASSED or starts_number(text, i, end):
         return i, closer, 0
     stop = word_end(text, i, end)
     meaning = _text_value(text, floor, separator, i, stop, end, row)
@@ -223,10 +210,12 @@ def _counter_end(
     done, after = -1, peek(text, stop, end)
     if integer and (after == PERCENT or after == SLASH or after == 0x69):
         done = read_bar(text, body, i, stop, end, row)
-    if integer and done < 0 and separator < 0 and (after == SLASH or after == CLOSE_SQUARE):
+    if integer and done < 0 and separator < 0 and (after == SLASH or after == CLOSE_SQUARE or after == MINUS):
         bracket = skip_back(text, i, floor, WHITE)
         if peek_back(text, bracket, floor) == OPEN_SQUARE:
             done = read_bracketed(text, floor, bracket - 1, i, end, row)
+    if integer and done < 0 and (separator < 0 or separator == floor) and (after == SLASH or after == SPACE):
+        done = read_unnamed(text, body, floor, number, end, row)
     return done
 
 
@@ -272,9 +261,9 @@ def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
         elif not is_a(mark, ALNUM):
             i += 1
             continue
-        elif before == MINUS and is_a(peek_back(text, i - 1, body), WHITE):
+        elif (before == MINUS or before == PLUS) and is_a(peek_back(text, i - 1, body), WHITE):
             i -= 1
-        elif is_a(before, KEY):
+        elif is_a(before, KEY) and not is_glued_counter(text, first, i):
             i, misses = word_end(text, i, end), misses + 1
             continue
         number, points = number_at(text, i, end, row), get(row, POINTS)

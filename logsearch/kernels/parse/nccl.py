@@ -33,6 +33,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     UPPER,
     WHITE,
     find,
+    had,
     has,
     is_a,
     peek,
@@ -44,6 +45,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
 _DEVICE, _NCCL, _ARROW, _VIA = literal(b" ["), literal(b"NCCL "), literal(b" -> "), literal(b"via ")
 _CHANNEL, _RING, _TREE = literal(b"Channel "), literal(b"Ring "), literal(b"Tree ")
 _COLLNET, _RECEIVE, _COMM = literal(b"CollNet "), literal(b"[receive"), literal(b"comm ")
+_NET, _DIRECT, _SHARED = literal(b"NET/"), literal(b"direct"), literal(b" shared")
 _RANK, _NRANKS, _PARENT = literal(b"rank "), literal(b"nranks "), literal(b"parent ")
 _LOCAL_RANK, _BY, _PEER, _SET_BY = (
     literal(b"localRan"),
@@ -79,6 +81,23 @@ def _marker(text: Bytes, i: int, end: int) -> int:
 
 
 @shared
+def _transport_end(text: Bytes, start: int, end: int) -> int:
+    """A plugin's name may have spaces up to its slash, and so do `direct pointer` and `direct shared memory`.
+
+    Some builds print the communicator next.
+    """
+    stop = find(text, start, end, SPACE)
+    if has(text, start, end, _NET) and find(text, start + 4, stop, SLASH) == stop:
+        slash = skip(text, stop, end, NAME | WHITE)
+        stop = slash if peek(text, slash, end) == SLASH else stop
+    while (had(text, stop, start, _DIRECT) or had(text, stop, start, _SHARED)) and stop < end:
+        if has(text, stop + 1, end, _COMM) or not is_a(peek(text, stop + 1, end), ALNUM):
+            break
+        stop = skip(text, stop + 1, end, ALNUM)
+    return skip_to(text, stop, end, WHITE) if peek(text, stop, end) == SLASH else stop
+
+
+@shared
 def _link(text: Bytes, i: int, end: int, row: Row) -> None:
     """What follows `Channel `: `00/0 : 1[1] -> 2[2] [send] via NET/IB/0`, or a ring's listing."""
     channel, i = numeral(text, i, end, row)
@@ -96,15 +115,7 @@ def _link(text: Bytes, i: int, end: int, row: Row) -> None:
         return
     put(row, GROUP_RANK, target if receives else source)
     put(row, PEER, source if receives else target)
-    stop = find(text, i + 4, end, SPACE)
-    # `direct pointer` and `direct shared memory` have spaces; some builds print the communicator next.
-    while (
-        skip_back(text, stop, i + 4, ALNUM) == stop - 6 and stop < end and not has(text, stop + 1, end, _COMM)
-    ):
-        stop = skip(text, stop + 1, end, ALNUM)
-    if peek(text, stop, end) == SLASH:
-        stop = skip_to(text, stop, end, WHITE)
-    put(row, TRANSPORT, span(i + 4, stop, row))
+    put(row, TRANSPORT, span(i + 4, _transport_end(text, i + 4, end), row))
 
 
 @shared

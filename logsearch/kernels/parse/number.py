@@ -46,7 +46,7 @@ UNDECIDED = 0x7FF4 << 48
 _SIGN = signed(1 << 63)
 _LEAST_POWER, _GREATEST_POWER = -342, 308
 _NAN, _INF, _INFINITY = literal(b"nan"), literal(b"inf"), literal(b"infinity")
-_MILLISECONDS = literal(b"ms")
+_MILLISECONDS, _INFO = literal(b"ms"), literal(b"info")
 _TENS = np.array([float(10**power) for power in range(23)])  # those that a float64 holds exactly
 
 
@@ -195,6 +195,23 @@ def read_number(text: Bytes, start: int, end: int) -> tuple[Int, int, bool]:
     else:
         bits = _nearest(digits, power)
     return (bits | _SIGN if first > start else bits), stop, stop == point
+
+
+@shared
+def is_special(eight: int) -> bool:
+    """Whether a word begins with `nan` or `inf`, and is not the most common such word."""
+    eight |= LOWER
+    return begins(eight, _NAN) or (begins(eight, _INF) and not begins(eight, _INFO))
+
+
+@shared
+def starts_number(text: Bytes, i: int, end: int) -> bool:
+    eight = look(text, i, end)
+    if eight & 255 == MINUS or eight & 255 == PLUS:
+        eight = shift_down(eight, 8)
+    if eight & 255 == DOT:
+        return is_a(eight >> 8 & 255, DIGIT)
+    return is_a(eight & 255, DIGIT) or is_special(eight)
 
 
 @shared

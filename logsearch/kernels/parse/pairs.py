@@ -7,8 +7,6 @@ from __future__ import annotations
 
 from logsearch.columns import (
     ABSENT,
-    BAR,
-    BAR_NAME,
     FLAGS,
     GROUP_RANK,
     MINUTE,
@@ -16,17 +14,20 @@ from logsearch.columns import (
     PROGRESS,
     SAID_RANK,
     STEP,
-    TOTAL,
+    TABLE,
+    Mark,
 )
 from logsearch.kernels.parse.guards import (
     Number,
     counted,
     numeral,
     read_time,
+    type_name,
 )
 from logsearch.kernels.parse.keys import (  # fmt: skip
     has_letter,
     is_identifier,
+    is_range,
     key_start,
     last_word,
     phrase_start,
@@ -37,7 +38,7 @@ from logsearch.kernels.parse.keys import (  # fmt: skip
 from logsearch.kernels.parse.keywords import (  # fmt: skip
     COUNTER_KEY,
     EPOCH_KEY,
-    GLOBAL_STEP_KEY,
+    FILLER,
     LINK,
     NOT_STEP,
     RANK_KEY,
@@ -47,8 +48,11 @@ from logsearch.kernels.parse.keywords import (  # fmt: skip
     TIME_UNIT,
     TOOK,
     UNIT,
+    WRAPPER,
     keyword,
 )
+from logsearch.kernels.parse.phrases import note_phase, read_fraction, read_share, subject, trailing_key
+from logsearch.kernels.parse.positions import NO_SEPARATOR, read_position, total_after
 from logsearch.kernels.parse.row import (
     EPOCH,
     LONGEST_STRING,
@@ -62,17 +66,20 @@ from logsearch.kernels.parse.row import (
     span,
 )
 from logsearch.kernels.parse.units import DURATION, RATE, continues, mixed_duration_end, unit_after
-from logsearch.kernels.runtime.bits import at, begins, literal, look
+from logsearch.kernels.runtime.bits import LOWER, at, begins, literal, look
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     CLOSE_SQUARE,
     COLON,
+    COMMA,
     DIGIT,
     EQUALS,
     KEY,
     LETTER,
+    MINUS,
     OPEN_ROUND,
     OPEN_SQUARE,
+    PERCENT,
     PIPE,
     QUOTES,
     SLASH,
@@ -94,19 +101,26 @@ Word = tuple[int, int, int]
 Unit = tuple[int, int, int]
 """(start, end, kind)"""
 
-NO_SEPARATOR = -1
 _MOST_BARE_WORDS = 3
-_LONGEST_NEXT_KEY = 24
+_LONGEST_NEXT_KEY, _LONGEST_ASIDE = 24, 80
 _MOST_PHRASE_WORDS = 9  # before `in 3.2s`
 _GLOBAL_STEP, _NUM_UPDATES, _THEIR_SIZE = literal(b"bal_step"), literal(b"_updates"), len("global_step")
 _HEADING_END, _SOURCE = literal(b") |"), literal(b".cpp:")
 _UPRIGHT, _NUMBER_SIGN = literal("│".encode()), 0x23
+_ARROW, _LORA, _ALPHA, _ADAPTER = literal(b"->"), literal(b"lora"), literal(b"alpha"), literal(b"adapter")
+_QLORA, _LOW_RANK, _TIME, _MEMBER = literal(b"qlora"), literal(b"low"), Mark.TIME, Mark.MEMBER
 _WATCHDOG, _NCCL, _PROCESS = literal(b"] Watchd"), literal(b"] NCCL"), literal(b"] Proces")
 
 
 @shared
-def _meaning(text: Bytes, word: int, stop: int) -> int:
-    """That of a key's last word. `trainer/global_step` and `valid_num_updates` are steps too."""
+def _meaning(text: Bytes, word: int, stop: int, fraction: bool) -> int:
+    """That of a key's last word. `trainer/global_step` and `valid_num_updates` are steps too.
+
+    Where the value is a `fraction`, the key may be one as well: `step/max_steps`.
+    """
+    slash = find(text, word, stop, SLASH) if fraction else stop
+    if slash < stop and keyword(text, word, slash) & STEP_KEY:
+        return keyword(text, word, slash)
     tail = stop - _THEIR_SIZE
     if tail > word + 5:
         eight = look(text, stop - 8, stop)
@@ -129,41 +143,20 @@ def _rank(text: Bytes, body: int, word: int, number: Number, end: int, row: Row)
 
 
 @shared
-def _leads(text: Bytes, separator: int, row: Row) -> bool:
-    """Whether a counter comes first in its record, or next after the epoch. A leading `batch=16` is a size."""
-    if get(row, FLAGS) & PROGRESS:
-        return get(row, POINTS) == 1
-    return get(row, POINTS) == 0 and (separator < 0 or at(text, separator) == COLON)
-
-
-@shared
-def _position(
-    text: Bytes, floor: int, word: int, meaning: int, separator: int, number: Number, end: int, row: Row
-) -> int:
-    """A step, perhaps with `/ total`. Returns its end, or -1 if the number is something else."""
-    start, stop, integer = number
-    if word_before(text, word, floor)[1] & NOT_STEP:
-        return -1
-    if not integer:  # `9.000` and `1e+06`, except where tqdm has rounded it to three digits
-        rounded = get(row, BAR_NAME) != ABSENT and find(text, start, stop, 0x65) < stop
-        if rounded or separator == NO_SEPARATOR or not meaning & STEP_KEY:
-            return -1
-    total = ABSENT
-    if peek(text, stop, end) == SLASH:
-        total, stop = numeral(text, skip(text, stop + 1, end, WHITE), end, row)
-    count = ABSENT if continues(text, stop, end) else counted(text, number, row)
-    if count < 0:
-        return -1
-    if meaning & GLOBAL_STEP_KEY:
-        put(row, STEP, count)
-    elif meaning & STEP_KEY:
-        put_first(row, STEP, count)
-    elif get(row, BAR) == ABSENT and (stop > number[1] or _leads(text, separator, row)):
-        put(row, BAR, count)
-    else:
-        return -1
-    put_first(row, TOTAL, total)
-    return stop
+def _is_about_adapters(text: Bytes, body: int, word: int, end: int) -> bool:
+    """Whether a `rank` at `word` is that of a matrix."""
+    for i in range(max(body, word - _LONGEST_ASIDE), min(end, word + _LONGEST_ASIDE)):
+        eight = look(text, i, end) | LOWER
+        if not is_a(peek_back(text, i, body), LETTER) or begins(look(text, i - 1, end) | LOWER, _QLORA):
+            if (
+                begins(eight, _LORA)
+                or begins(eight, _ADAPTER)
+                or (i == word - 4 and begins(eight, _LOW_RANK))
+            ):
+                return True
+            if begins(eight, _ALPHA) and word < i < word + _LONGEST_NEXT_KEY:
+                return True
+    return False
 
 
 @shared
@@ -174,7 +167,7 @@ def _duration_key(text: Bytes, floor: int, word: int, stop: int) -> tuple[int, i
         word, stop = last, word
         last = word_before(text, word, floor)[0]
     if not has_letter(text, last, word):
-        return (word if stop == word + 4 else -1), stop
+        return (word if stop >= word + 4 else -1), stop
     return phrase_start(text, last, floor, _MOST_PHRASE_WORDS), word - 1
 
 
@@ -228,24 +221,49 @@ def _rule_start(text: Bytes, stop: int, floor: int) -> int:
 def _cell_end(text: Bytes, body: int, rule_end: int, stop: int, end: int) -> int:
     """The end of the key in a table's row of two cells, `| loss | 0.5 |`, given the middle rule's; else -1."""
     rule = _rule_start(text, rule_end, body)
-    if rule < 0 or _rule_start(text, end, stop) != skip(text, stop, end, WHITE):
+    if rule < 0:
         return -1
-    key_end = skip_back(text, rule, body, WHITE)
-    first = _rule_start(text, skip_back(text, key_end, body, KEY | WHITE), body)
-    return key_end if first >= 0 and skip(text, body, first, WHITE) == first else -1
+    key_end, last = skip_back(text, rule, body, WHITE), skip(text, unit_after(text, stop, end)[1], end, WHITE)
+    key = skip_back(text, key_end, body, KEY | WHITE)
+    first = _rule_start(text, key, body)
+    framed = first >= 0 and skip(text, body, first, WHITE) == first and _rule_start(text, end, stop) == last
+    return key_end if (framed or (key == body and last == end)) and has_letter(text, key, key_end) else -1
 
 
 @shared
-def _key_end(text: Bytes, body: int, floor: int, separator: int, number: Number, end: int) -> tuple[int, int]:
-    """Where the key before a number would end, and the separator, which in a table is that same place."""
+def _key_end(
+    text: Bytes, body: int, floor: int, separator: int, number: Number, end: int, row: Row
+) -> tuple[int, int]:
+    """Where the key before a number would end, and the separator, which for an unusual one is that same place."""
     i, stop, integer = number
     if separator != NO_SEPARATOR:
         return skip_back(text, separator, floor, WHITE), separator
     key_end = skip_back(text, i, floor, WHITE)
-    if peek_back(text, key_end, floor) == _NUMBER_SIGN:  # `Step #20`
+    last = peek_back(text, key_end, floor)
+    if last == _NUMBER_SIGN:  # `Step #20`
         return skip_back(text, key_end - 1, floor, WHITE), separator
-    cell = _cell_end(text, body, key_end, stop, end) if not integer and key_end < i else -1
-    return (cell, cell) if cell >= floor else (key_end, separator)
+    if is_a(last, LETTER):  # `Epoch number 3`
+        word = word_start(text, key_end, floor) if integer else key_end
+        filled = keyword(text, word, key_end) & FILLER and word_before(text, word, floor)[1] & (
+            EPOCH_KEY | STEP_KEY
+        )
+        return (word - 1 if filled else key_end), separator
+    if last == OPEN_ROUND and key_end == i:  # `loss tensor(0.5)`
+        word = word_start(text, i - 1, floor)
+        wrapped = type_name(text, word, i - 1, row) & WRAPPER
+        return (skip_back(text, word, floor, WHITE) if wrapped else key_end), separator
+    if last == COMMA and is_a(peek_back(text, key_end - 1, floor), QUOTES):  # `('loss', 0.5)`
+        paired = peek_back(text, last_word(text, key_end - 1, floor)[0] - 1, floor) == OPEN_ROUND
+        return (key_end - 1, key_end - 1) if paired and not integer else (key_end, separator)
+    if (last == MINUS or had(text, key_end, floor, _ARROW)) and not integer:  # `loss - 0.5`
+        word_stop = skip_back(text, key_end - (1 if last == MINUS else 2), floor, WHITE)
+        named = keyword(text, skip_back(text, word_stop, floor, LETTER), word_stop) & RESULT
+        return (word_stop, word_stop) if named else (key_end, separator)
+    cell = _cell_end(text, body, key_end, stop, end) if key_end < i else -1
+    if cell < floor:
+        return key_end, separator
+    put(row, TABLE, _MEMBER)
+    return cell, cell
 
 
 @shared
@@ -255,7 +273,7 @@ def _field(
     """Reads a step, a time or a rank. Returns its end, or -1 if the number is none of them."""
     (start, _, meaning), (i, stop, integer), bare = word, number, separator == NO_SEPARATOR
     if meaning & (STEP_KEY | COUNTER_KEY):
-        return _position(text, floor, start, meaning, separator, number, end, row)
+        return read_position(text, floor, start, meaning, separator, number, end, row)
     if meaning & TIME_KEY and not bare:
         stamped = read_time(text, i, end, STAMP, MINUTE, row) if integer else i
         stamped = stamped if stamped > i else read_time(text, i, end, EPOCH, MINUTE, row)
@@ -266,6 +284,8 @@ def _field(
         _rank(text, body, start, number, end, row)
     elif stop == end and skip_back(text, start, body, WHITE) == body:
         pass  # by itself it is a setting, such as LoRA's
+    elif _is_about_adapters(text, body, start, end):
+        pass
     elif key_start(text, start, 0, floor, at(text, separator) == EQUALS) == start:
         put_first(row, SAID_RANK, numeral(text, i, end, row)[0])
     return stop
@@ -289,12 +309,36 @@ def _unmarked_key(
 
 
 @shared
-def _note_pair(text: Bytes, body: int, start: int, key_end: int, i: int, unit: Unit, row: Row) -> None:
+def _note_pair(
+    text: Bytes, body: int, floor: int, start: int, key_end: int, i: int, unit: Unit, row: Row
+) -> None:
     unit_start, unit_end, kind = unit
     if not kind and start > body + 8 and at(text, start - 2) == PIPE and get(row, STEP) == ABSENT:
         unit_start, unit_end = _heading_unit(text, body, start)
         flag(row, PROGRESS if unit_end else 0)
-    add_point(row, span(start, key_end, row), span(unit_start, unit_end, row), i)
+    if get(row, POINTS) > (1 if get(row, FLAGS) & PROGRESS else 0):
+        note_phase(text, floor, start, key_end, row)
+    add_point(
+        row, span(start, key_end, row) if start < key_end else _TIME, span(unit_start, unit_end, row), i
+    )
+
+
+@shared
+def _key(
+    text: Bytes, floor: int, word: Word, key_end: int, separator: int, number: Number, unit: Unit, end: int, row: Row
+) -> tuple[int, int]:  # fmt: skip
+    """The start and end of the key whose last word this is. The start is -1 if there is none."""
+    start, word_stop, meaning = word
+    if word_stop < key_end and is_a(at(text, word_stop), QUOTES):
+        return start, word_stop
+    if separator == NO_SEPARATOR:
+        return _unmarked_key(text, floor, word, key_end, number, unit, end, row)
+    touching = at(text, separator) == COLON and number[0] == separator + 1
+    plain = number[2] and not unit[2] and peek(text, number[1], end) != SLASH
+    if touching and plain and get(row, STEP) == ABSENT and get(row, POINTS) == 0:
+        return -1, key_end  # `host:8000`, `cuda:0`, `train.py:41`
+    one_word = at(text, separator) == EQUALS and key_end == separator and at(text, word_stop) != SPACE
+    return key_start(text, start, meaning, floor, one_word), key_end
 
 
 @large
@@ -307,36 +351,51 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
     mixed = mixed_duration_end(text, stop, end) if integer else -1
     if mixed >= 0:
         return mixed
-    key_end, separator = _key_end(text, body, floor, separator, number, end)
+    if separator >= 0 and is_range(text, floor, separator, stop, end):
+        return -1
+    key_end, separator = _key_end(text, body, floor, separator, number, end, row)
     bare, floor = separator == NO_SEPARATOR, max(floor, key_end - LONGEST_STRING)
     start, word_stop = last_word(text, key_end, floor)
     keyed = has_letter(text, start, word_stop) and not (bare and word_stop < key_end)
-    meaning = _meaning(text, start, word_stop) if keyed else 0
-    word, unit = (start, word_stop, meaning), unit_after(text, stop, end)
+    unit = unit_after(text, stop, end)
     _, after, kind = unit
+    fraction = integer and not kind and peek(text, skip(text, stop, min(stop + 1, end), WHITE), end) == SLASH
+    meaning = _meaning(text, start, word_stop, fraction) if keyed else 0
+    word = start, word_stop, meaning
     done = _field(text, body, floor, word, separator, number, end, row) if meaning and not kind else -1
     if done >= 0:
         return done
-    if meaning & EPOCH_KEY and not kind and peek(text, stop, end) == SLASH:
-        after = skip(text, skip(text, stop + 1, end, WHITE), end, DIGIT)
-    if continues(text, after, end):
+    if meaning & EPOCH_KEY and not kind:
+        after, fraction = total_after(text, stop, end, row)[1], False
+    if continues(text, after, end) and not (fraction and keyed):
         return -1
     if meaning & EPOCH_KEY and not kind and not word_before(text, start, floor)[1] & NOT_STEP:
         flag(row, PROGRESS)
         key_end = word_stop
-    elif not keyed:
-        start, key_end = (unit[0] if kind == RATE and bare else -1), unit[1]
-    elif word_stop < key_end and is_a(at(text, word_stop), QUOTES):
-        key_end = word_stop
-    elif bare:
-        start, key_end = _unmarked_key(text, floor, word, key_end, number, unit, end, row)
+    elif keyed:
+        start, key_end = _key(text, floor, word, key_end, separator, number, unit, end, row)
+    elif kind == RATE and bare:
+        start, key_end = unit[0], unit[1]
     else:
-        touching = at(text, separator) == COLON and i == separator + 1
-        if touching and integer and not kind and get(row, STEP) == ABSENT and get(row, POINTS) == 0:
-            return stop  # `host:8000`, `cuda:0`, `train.py:41`
-        one_word = at(text, separator) == EQUALS and key_end == separator and at(text, word_stop) != SPACE
-        start = key_start(text, start, meaning, floor, one_word)
+        start, key_end = trailing_key(text, floor, i, after, end, row) if bare and not integer else (-1, 0)
+        if start == key_end and kind != DURATION:
+            start = -1
+        after = key_end if start >= 0 else after
+    counted_noun = start > floor + 1 and keyed and not meaning & RESULT and is_a(at(text, start - 2), DIGIT)
+    if (
+        (start < 0 or counted_noun)
+        and not fraction
+        and (peek(text, unit[0], end) == PERCENT or not (integer or kind))
+    ):
+        named = subject(text, body, i, row)  # `accuracy on 10000 images: 54%`
+        start, key_end = named if named[0] >= 0 else (start, key_end)
+    if fraction and keyed and start >= 0:
+        done = read_fraction(text, span(start, key_end, row), number, end, row)
+    if done >= 0 or continues(text, unit[1] if fraction else after, end):
+        return done
     if start < 0:
         return after if kind or not bare else -1
-    _note_pair(text, body, start, key_end, i, unit, row)
+    _note_pair(text, body, floor, start, key_end, i, unit, row)
+    if integer and keyed and not (kind or meaning & EPOCH_KEY):
+        return read_share(text, span(start, key_end, row), after, end, row)
     return after

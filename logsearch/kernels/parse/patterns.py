@@ -11,7 +11,7 @@ import numpy as np
 from logsearch import columns
 from logsearch.columns import ABSENT, HOST, LEVEL, RANK, TASK, TEE, TEE_SAYS_RANK
 from logsearch.kernels.parse import grammar as g
-from logsearch.kernels.parse.guards import number_at, numeral, read_time
+from logsearch.kernels.parse.guards import digit_at, number_at, numeral, read_time
 from logsearch.kernels.parse.keywords import LEVEL_WORD, keyword
 from logsearch.kernels.parse.row import NOWHERE, Row, add_point, flag, get, put, put_first, span
 from logsearch.kernels.runtime.bits import at, item
@@ -75,6 +75,8 @@ def _advance(text: Bytes, i: int, end: int, tables: Ints, step: int, field: int,
     code, a, b = item(tables, step + g.CODE), item(tables, step + g.A), item(tables, step + g.B)
     if code == g.BYTES:
         return i + b if _spells(text, i, end, tables, a, b) else -1
+    if code == g.EXACT:
+        return i + 1 if is_a(peek(text, i, end), DIGIT) and digit_at(text, i, row) == a else -1
     if code == g.RUN:
         stop = _run_end(text, i, min(i + (b & 0xFFFF), end), tables, a)
         if field and stop > i:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logsearch.columns import BLANK, OWN_FIELDS, SILENT, TEXT_COLUMNS
+from logsearch.columns import BLANK, OWN, OWN_FIELDS, SILENT, TEXT_COLUMNS
 from logsearch.kernels.parse.fields import POINT_COLUMNS, Column, Fields
-from logsearch.metric_names import OWN
 
 
 class Extracted(NamedTuple):

@@ -19,6 +19,7 @@ from logsearch.columns import (
     WRAPPED,
 )
 from logsearch.kernels.parse import grammar as g
+from logsearch.kernels.parse.cells import read_cells
 from logsearch.kernels.parse.guards import has_code
 from logsearch.kernels.parse.logger import fields_end, read_logger
 from logsearch.kernels.parse.message import read_message
@@ -61,6 +62,7 @@ def read_record(text: Bytes, start: int, whole_end: int, tables: Ints, row: Row)
         flag(row, WRAPPED)
         return
     start += 3 if has(text, start, end, BOM) else 0
+    fields = start
     for glued in range(_MOST_GLUED):
         inner, message, stop = read_prefixes(text, start, end, tables, row)
         whole = message > inner and get(row, LEVEL) != ABSENT
@@ -76,6 +78,8 @@ def read_record(text: Bytes, start: int, whole_end: int, tables: Ints, row: Row)
             if _is_measure(text, fields, last, tables, row):
                 return
         start, end = read_message(text, body, last, row), last
+        if not glued:
+            read_cells(text, fields, start, row)
         if start >= end:
             break
     if get(row, FLAGS) & NO_POINTS:

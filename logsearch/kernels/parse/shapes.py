@@ -14,14 +14,26 @@ from logsearch.columns import (
     NO_POINTS,
     POINTS,
     PROGRESS,
+    SAID_RANK,
     SETTING,
     STEP,
+    TABLE,
+    Mark,
 )
-from logsearch.kernels.parse.bars import counts_evaluation
 from logsearch.kernels.parse.guards import Number, is_zero
 from logsearch.kernels.parse.keys import word_start
-from logsearch.kernels.parse.keywords import EPOCH_KEY, EVALUATION, RESULT, STEP_KEY, keyword
-from logsearch.kernels.parse.row import Row, flag, get, put, put_first
+from logsearch.kernels.parse.keywords import (
+    COUNTER_KEY,
+    EPOCH_KEY,
+    EVALUATION,
+    RESULT,
+    STEP_KEY,
+    TRAINING,
+    keyword,
+)
+from logsearch.kernels.parse.phrases import title
+from logsearch.kernels.parse.positions import note_leading
+from logsearch.kernels.parse.row import NO_UNIT, Row, add_point, flag, followed, get, put, put_first, span
 from logsearch.kernels.runtime.bits import at, begins, equal, first_one, literal, look, shift_down
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
@@ -60,7 +72,9 @@ Counts = tuple[int, int, int, int]
 _WARNING, _ERROR, _EXCEPTION = literal(b"Warning"), literal(b"Error"), literal(b"xception")
 _TRACEBACK, _MOST_RECENT, _FILE = literal(b"Tracebac"), literal(b" (most r"), literal(b'File "')
 _LEADER, _BULLET, _CELL, _OPTION = literal(b" ..."), literal(b"- "), literal(b"| "), literal(b"--")
-_TRAIN = literal(b"train")
+_MOST_MEMBERS = 4  # on one line of a dict
+_STEP, _MEMBER = Mark.STEP, Mark.MEMBER
+_LONGEST_TITLE, _LONGEST_HEADING = 80, 100
 _FARTHEST_LEADER = 160
 _ENOUGH_CONSTANTS, _ENOUGH_TEXTS = 8, 12
 
@@ -142,7 +156,7 @@ def _is_part_of_dump(text: Bytes, body: int, first: int, end: int, pairs: int) -
     eight, last = look(text, first, end), at(text, end - 1)
     if last == OPEN_CURLY or last == OPEN_ROUND:
         return True
-    if last == COMMA and eight & 255 != OPEN_CURLY and (pairs == 1 or first > body + 1):
+    if last == COMMA and (pairs == 1 or (first > body + 1 and eight & 255 != OPEN_CURLY)):
         return True
     if begins(eight, _CELL):  # of a Markdown table
         return is_a(peek(text, skip(text, first + 1, end, WHITE), end), QUOTES)
@@ -153,29 +167,60 @@ def _is_part_of_dump(text: Bytes, body: int, first: int, end: int, pairs: int) -
 
 @shared
 def _names_result(text: Bytes, first: int, end: int) -> bool:
-    """`"eval_loss": 0.5,`, which is a result even in a dict of many lines."""
+    """`eval_loss=0.5,`, which is a result even in a call of many lines."""
     start = skip_to(text, first, end, LETTER)
-    if not (
-        keyword(text, start, skip(text, start, end, LETTER)) & EVALUATION or has(text, start, end, _TRAIN)
-    ):
+    if not keyword(text, start, skip(text, start, end, LETTER)) & (EVALUATION | TRAINING):
         return False
     stop = skip(text, start, end, KEY)
     return keyword(text, skip_back(text, stop, start, LETTER), stop) & RESULT != 0
+
+
+@shared
+def _is_member(text: Bytes, first: int, end: int, pairs: int) -> bool:
+    """Whether the message is one line of a dict, which may be one of results."""
+    i = first + 1 if at(text, first) == OPEN_CURLY else first
+    return 0 < pairs <= (_MOST_MEMBERS if i == first else 2) and is_a(peek(text, i, end), QUOTES)
+
+
+@shared
+def _note_member(row: Row) -> None:
+    """Its step is a mere point, until the other lines show what the dict is."""
+    if get(row, STEP) != ABSENT:
+        add_point(row, _STEP, NO_UNIT, followed(get(row, STEP), row[2])[0])
+    put(row, STEP, ABSENT)
+    put(row, SAID_RANK, ABSENT)
+    put(row, TABLE, _MEMBER)
+    put(row, FLAGS, get(row, FLAGS) & ~PROGRESS | SETTING)
+
+
+@shared
+def _is_heading(text: Bytes, first: int, end: int, pairs: int) -> bool:
+    """Whether a counter is all that the message says: `[batch=3/90]:` or `-- Round 3 --`."""
+    if pairs <= 2 and at(text, end - 1) == COLON and at(text, end - 2) == CLOSE_SQUARE:
+        return True
+    word = skip_to(text, first, end, ALNUM)
+    stop = skip(text, word, end, LETTER)
+    return (
+        pairs == 0
+        and keyword(text, word, stop) & COUNTER_KEY != 0
+        and skip_to(text, stop, end, LETTER) == end
+    )
 
 
 @large
 def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row) -> None:
     """Settles the step and the flags, once the message that starts at `first` has been read."""
     pairs, _, constants, fractions = counts
-    drawn = get(row, BAR_NAME) != ABSENT
+    drawn, points = get(row, BAR_NAME) != ABSENT, get(row, POINTS)
+    phase = phase_end = end
+    if points > 1 if drawn else (points > 0 or end < first + _LONGEST_HEADING):
+        phase, phase_end = title(text, first, min(first + _LONGEST_TITLE, end))
+        put_first(row, TABLE, span(phase, phase_end, row) if phase < phase_end else ABSENT)
     if get(row, BAR) != ABSENT and not drawn:
-        heads = (
-            pairs <= 2 and at(text, end - 1) == COLON and at(text, end - 2) == CLOSE_SQUARE
-        )  # `[batch=3/90]:`
-        if (fractions or heads) and not counts_evaluation(text, first, end):
+        evaluates = phase < min(phase_end, followed(get(row, BAR), row[2])[0])
+        if (fractions or _is_heading(text, first, end, pairs)) and not evaluates:
             put_first(row, STEP, get(row, BAR))
         flag(row, PROGRESS if fractions else 0)
-    points = get(row, POINTS)
     if max(pairs, points) == 1 and (first > body + 1 or at(text, body) == TAB) and not drawn:
         logged = get(row, MINUTE) != ABSENT or get(row, LEVEL) != ABSENT  # loggers pad their fields
         flag(row, 0 if logged or get(row, STEP) != ABSENT else INDENTED)
@@ -186,9 +231,13 @@ def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row
     elif get(row, FLAGS) & PROGRESS and points > 1 and fractions and constants < 2:
         return
     elif _is_part_of_dump(text, body, first, end, pairs) or (constants >= 2 and constants * 8 >= pairs):
-        if pairs == 1 and fractions and _names_result(text, first, end):
+        if _is_member(text, first, end, pairs):
+            _note_member(row)
+        elif pairs == 1 and fractions and _names_result(text, first, end):
             flag(row, SETTING)
         else:
             flag(row, DUMP if get(row, STEP) == ABSENT or pairs == 1 else 0)
     else:
         put(row, FLAGS, get(row, FLAGS) & ~PROGRESS | (SETTING if pairs else 0))
+        if fractions and get(row, STEP) == ABSENT:
+            note_leading(text, first, end, row)

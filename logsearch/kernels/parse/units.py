@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from logsearch.kernels.parse.keys import word_end
-from logsearch.kernels.parse.keywords import QUALIFIER, TIME_UNIT, UNIT, keyword
+from logsearch.kernels.parse.keywords import COUNTER_KEY, QUALIFIER, STEP_KEY, TIME_UNIT, UNIT, keyword
+from logsearch.kernels.runtime.bits import literal
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     ALNUM,
@@ -22,6 +23,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     SPACE,
     UNDERSCORE,
     WHITE,
+    has,
     is_a,
     peek,
     skip,
@@ -29,6 +31,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
 
 PLAIN, DURATION, RATE = 1, 2, 3
 _LONGEST = 32
+_PER = literal(b" / ")
 
 
 @shared
@@ -49,6 +52,13 @@ def unit_after(text: Bytes, stop: int, end: int) -> tuple[int, int, int]:
     first = peek(text, start, end)
     if first == PERCENT:
         return start, start + 1, PLAIN
+    if (
+        first == SLASH
+        and start == stop
+        and keyword(text, stop + 1, skip(text, stop + 1, end, LETTER)) & TIME_UNIT
+    ):
+        last = _rate_end(text, stop, stop, end)
+        return stop, last, RATE if last > stop else 0
     bracketed = first == OPEN_ROUND  # `441.5 (ms)`
     start += 1 if bracketed else 0
     if not is_a(peek(text, start, end), LETTER):
@@ -64,6 +74,10 @@ def unit_after(text: Bytes, stop: int, end: int) -> tuple[int, int, int]:
     if peek(text, i, end) == SLASH:
         i = _rate_end(text, start, i, end)
         kind = RATE if i > start else 0
+    elif kind == DURATION and has(text, i, end, _PER):
+        last = skip(text, i + 3, end, LETTER)
+        if keyword(text, i + 3, last) & (STEP_KEY | COUNTER_KEY) and peek(text, last, end) != SPACE:
+            i, kind = last, RATE
     if kind == 0 or peek(text, i, end) == UNDERSCORE or is_a(peek(text, i, end), DIGIT):
         return stop, stop, 0
     if spaced and (kind == RATE or meaning & QUALIFIER or (kind == PLAIN and i == start + 1)):

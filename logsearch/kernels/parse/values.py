@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from logsearch.columns import ABSENT, COLLECTED, MINUTE, POINTS
-from logsearch.kernels.parse.number import as_count, read_number
+import numpy as np
+
+from logsearch.columns import ABSENT, COLLECTED, MINUTE, POINTS, TABLE, Mark
+from logsearch.kernels.parse.number import NAN, as_count, read_number
 from logsearch.kernels.parse.row import DIGITS, LONGEST_STRING, followed
 from logsearch.kernels.parse.stamp import time_at
 from logsearch.kernels.runtime.bits import MIX, count_ones, first_bytes, item, load, shift_down
-from logsearch.kernels.runtime.source import Bytes, Ints, Longs, claim, kernel, routine, shared
-from logsearch.kernels.text.chars import whole
+from logsearch.kernels.runtime.source import Bytes, Int, Ints, Longs, claim, kernel, routine, shared
+from logsearch.kernels.text.chars import COMMA, DIGIT, find, skip_to, whole
 from logsearch.kernels.text.layout import MOST_PROBES, READ_LIMIT, STRINGS_FULL
 from logsearch.kernels.text.records import record_end, trimmed, within_limit
 
@@ -18,6 +20,7 @@ POINT = 3
 
 FIXED = READ_LIMIT
 """Lower numbers are the grammar's strings."""
+_COMMAS, _WHOLE, _FRACTION = Mark.COMMAS, Mark.WHOLE, Mark.FRACTION
 _PLACE = (1 << 38) - 1
 _COLUMNS = (1 << POINTS) - (1 << MINUTE)
 
@@ -75,6 +78,15 @@ def _interned(text: Bytes, start: int, size: int, strings: Longs, slots: int, ta
 def _text(text: Bytes, start: int, recipe: int, strings: Longs, slots: int, tally: Longs) -> int:
     place, size = followed(recipe, start)
     return _interned(text, place, size, strings, slots, tally) if size > 0 else recipe
+
+
+@shared
+def _quotient(above: Int, below: Int) -> Int:
+    """Of two floats' bits."""
+    divisor = np.int64(below).view(np.float64)
+    if not divisor > 0:
+        return np.int64(NAN)
+    return np.float64(np.int64(above).view(np.float64) / divisor).view(np.int64)
 
 
 @kernel
@@ -159,7 +171,13 @@ def read_points(
 ) -> None:
     place, end = _first_point(parses, item(starts, record)) + 2, read_end(text, offsets, record)
     for point in range(before[record], before[record + 1]):
-        values[point] = read_number(text, offsets[record] + parses[place], end)[0]
+        i, last = offsets[record] + parses[place], end
+        if item(parses, place - 2) == _WHOLE and _recipe(parses, item(starts, record), TABLE) == _COMMAS:
+            last = find(text, i, end, COMMA)  # which groups no digits here
+        value, stop, _ = read_number(text, i, last)
+        if item(parses, place - 1) == _FRACTION:
+            value = _quotient(value, read_number(text, skip_to(text, stop, end, DIGIT), end)[0])
+        values[point] = value
         place += POINT
 
 

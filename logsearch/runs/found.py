@@ -1,0 +1,90 @@
+"""The points that the kernels found in some statements, before it is known which are measurements."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from logsearch.columns import ABSENT
+from logsearch.runs.arrow_columns import Column
+from logsearch.runs.metric_names import Series, series_of
+
+
+class Source(Protocol):
+    """Consecutive statements of one file: a `Stretch`, or lines that are in no index."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, name: str) -> Column: ...
+
+    def has(self, name: str) -> bool: ...
+
+    def strings(self, name: str) -> list[str]: ...
+
+    def points(self, name: str) -> Column: ...
+
+
+class Points(NamedTuple):
+    """In record order."""
+
+    records: Column  # rows of the source
+    which: Column  # indices into `series`
+    values: Column
+    series: list[Series]
+
+    def only(self, mask: Column) -> "Points":
+        rows = np.flatnonzero(mask)
+        return Points(self.records[rows], self.which[rows], self.values[rows], self.series)
+
+    def where(self, test: Callable[[Series], object]) -> Column:
+        """A mask of the points whose series pass."""
+        passing = np.array([bool(test(each)) for each in self.series], bool)
+        return passing[self.which] if passing.any() else np.zeros(len(self.which), bool)
+
+    def column(self, field: str) -> Column:
+        """One of the small numbers that a `Series` has, for each point."""
+        values: Column = np.array([getattr(each, field) for each in self.series], np.int8)[self.which]
+        return values
+
+
+def numbered(numbers: Column) -> tuple[Column, Column]:
+    """`np.unique` with the inverse. It does not sort numbers that are small."""
+    if len(numbers) and numbers.max() > 8 * len(numbers) + 4096:
+        return np.unique(numbers, return_inverse=True)
+    present = np.bincount(numbers) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[numbers]
+
+
+def firsts(rows: Column) -> Column:
+    """A mask of the first of each run of equal numbers."""
+    first = np.ones(len(rows), bool)
+    first[1:] = rows[1:] != rows[:-1]
+    return first
+
+
+def last_before(rows: Column, values: Column, wanted: Column, otherwise: float = ABSENT) -> Column:
+    """For each of the wanted rows, the value at the last of `rows` that is not below it."""
+    found: Column = np.append(otherwise, values)[np.searchsorted(rows, wanted, "right")]
+    return found
+
+
+def read_table(source: Source, meaning: Callable[[str], int]) -> Column:
+    """What each statement's `table` means; 0 if it has none."""
+    if not source.has("table"):
+        return np.zeros(len(source), np.int8)
+    (numbers, which), texts = numbered(source["table"] + 1), source.strings("table")
+    meanings: Column = np.array([n and meaning(texts[n - 1]) for n in numbers.tolist()], np.int8)[which]
+    return meanings
+
+
+def found_in(source: Source) -> Points:
+    records = np.repeat(np.arange(len(source)), source["points"])
+    if not len(records):
+        return Points(records, records, np.zeros(0), [])
+    key_texts, unit_texts = source.strings("key"), source.strings("unit")
+    keys, which_key = numbered(source.points("key"))
+    units, which_unit = numbered(source.points("unit"))
+    pairs, which = numbered(which_key * len(units) + which_unit)
+    named = zip(keys[pairs // len(units)].tolist(), units[pairs % len(units)].tolist(), strict=True)
+    series = [series_of(key_texts[key], unit_texts[unit]) for key, unit in named]
+    return Points(records, which, source.points("value"), series)

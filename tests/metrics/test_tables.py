@@ -1,0 +1,103 @@
+from logsearch import extract
+from tests.metrics.logs import bar, both_sizes, read_all
+
+YOLO = "".join(
+    f"      Epoch    GPU_mem   box_loss  Instances       Size\n"
+    f"{bar(8, 8, f'        {n}/9      6.5G      {loss}         87        640: ')}\n"
+    f"{bar(3, 3, '       Class     Images      Box(P      mAP50)     Mask(P      mAP50): ')}\n"
+    f"         all        280        0.6        0.{n}5        0.5       0.25\n"
+    f"traffic light         28        0.4        0.1        0.3       0.05\n\n"
+    for n, loss in ((1, 1.5), (2, 1.25))
+)
+BOX = """\
+-------------------------------
+| rollout/           |        |
+|    ep_rew_mean     | {}     |
+| time/              |        |
+|    iterations      | 2      |
+|    total_timesteps | {}     |
+| train/             |        |
+|    clip_range      | 0.2    |
+-------------------------------
+"""
+TABLES = {
+    "csv": (
+        "epoch,step,loss,host,accuracy\n0,100,2.5,n1,\n1,200,1.5,n1,0.5\n",
+        {"epoch": [(100, 0), (200, 1)], "loss": [(100, 2.5), (200, 1.5)], "accuracy": [(200, 0.5)]},
+    ),
+    "tsv": ("step\tloss\tval loss\tlr\n10\t2.5\t\t1e-3\n", {"loss": [(10, 2.5)], "lr": [(10, 0.001)]}),
+    "spaces": (
+        "Step  Training Loss  Time (s)\n10  2.5  3.5\nsaving to disk\n20  nan1  x\n30  1.5  3.25\n",
+        {"Training_Loss": [(10, 2.5), (30, 1.5)], "Time": [(10, 3.5), (30, 3.25)]},
+    ),
+    "phases": (
+        "epoch,phase,loss\n1,train,2.5\n1,val,2.75\n2,train,1.5\n",
+        {"epoch": [(1, 1), (1, 1), (2, 2)], "train/loss": [(1, 2.5), (2, 1.5)], "val/loss": [(1, 2.75)]},
+    ),
+    "lm-eval": (
+        "|Tasks|Version|Filter|n-shot|Metric|   |Value|   |Stderr|\n|---|--:|---|--:|---|---|--:|---|--:|\n"
+        "|quiz |      1|none  |     0|acc   |↑  |0.75 |±  |0.01  |\n"
+        "|     |       |strict|     0|f1    |↑  |1    |±  |N/A   |\n",
+        {"quiz/acc": [(None, 0.75)], "quiz/acc_stderr": [(None, 0.01)], "quiz/strict/f1": [(None, 1)]},
+    ),
+    "unheaded-labels": (
+        "         precision    recall   support\n\n   cat       0.50      1.00        20\n",
+        {"precision/cat": [(None, 0.5)], "recall/cat": [(None, 1)]},
+    ),
+    "side-by-side": (
+        "| category | AP | category | AP |\n| cat | 40.5 | dog | 30.5 |\n",
+        {"AP/cat": [(None, 40.5)], "AP/dog": [(None, 30.5)]},
+    ),
+    "another-table": (
+        "| model | loss | acc |\n| all | 0.5 | 0.75 |\n\n| layer | width | scale |\n| stem | 1.5 | 2.5 |\n",
+        {"loss": [(None, 0.5)], "acc": [(None, 0.75)]},
+    ),
+    "no-header": ("1,2.5,3.5\n10  2.5  3.5\n", {}),
+    "boxes": (
+        BOX.format(27, 4096) + BOX.format(38.5, 8192),
+        {
+            "ep_rew_mean": [(4096, 27), (8192, 38.5)],
+            "iterations": [(4096, 2), (8192, 2)],
+            "total_timesteps": [(4096, 4096), (8192, 8192)],
+            "clip_range": [(4096, 0.2), (8192, 0.2)],
+        },
+    ),
+    "dict": (
+        "{'f1': 88.64,\n 'quiz': 0.5,\n 'step': 30,\n 'tone': 0.25}\n",
+        {"f1": [(30, 88.64)], "quiz": [(30, 0.5)], "tone": [(30, 0.25)]},
+    ),
+    "settings": (
+        '{\n  "dropout": 0.1,\n  "latitude": 35.1875321,\n  "name": "x",\n  "step": 30,\n  "loss": 1.0,\n'
+        '  "rank": 16,\n  "weight_decay": 0.01\n}\n',
+        {},
+    ),
+}
+
+
+@both_sizes
+def test_tables_and_stanzas(archive_of, monkeypatch, sizes):
+    logs = {name: text for name, (text, _) in TABLES.items()} | {"yolo": YOLO}
+    found = read_all(archive_of, monkeypatch, sizes, logs)
+    yolo = found.pop("yolo")
+    assert found == {name: series for name, (_, series) in TABLES.items()}
+    assert yolo["box_loss"] == [(8, 1.5), (16, 1.25)]
+    assert yolo["mAP50"] == [(8, 0.15), (16, 0.25)]
+    assert yolo["Mask/mAP50/traffic_light"] == [(8, 0.05), (16, 0.05)]
+    assert not {"Size", "Images"} & set(yolo)
+
+
+def test_a_table_needs_no_index():
+    found = extract(["step,loss", "100,2.5"]).metrics
+    assert found.select(["row", "name", "value", "step"]).to_pylist() == [
+        {"row": 1, "name": "loss", "value": 2.5, "step": 100}
+    ]
+
+
+def test_a_matrixs_rank_is_no_processes():
+    lines = [
+        "LoRA rank=16",
+        "adapter: rank: 8, dropout: 0.1",
+        "using rank=4, alpha=8",
+        "exploration rank=3 ready",
+    ]
+    assert extract(lines).records["rank"].to_pylist() == [None, None, None, 3]
