@@ -12,6 +12,7 @@ from logsearch.runs.arrow_columns import Column
 from logsearch.runs.found import Points, firsts, last_before, numbered
 from logsearch.runs.metric_names import Counts, Kind, Series, phase_of, series_of
 
+_MOST_CLASSES = 1000
 _LABELS = 3  # cells of a row that may go into a name
 _VALUE = re.compile(r"value|score|result", re.IGNORECASE)
 _METRIC = re.compile(r"(?:\w+ )?metrics?", re.IGNORECASE)
@@ -98,6 +99,8 @@ def _headers(layout: int, cells: tuple[Series, ...]) -> list[Header]:
 def _series(heading: Heading, cell: Series, labels: list[str]) -> Series:
     own = series_of(heading.text, cell.unit or "")
     labels = ["_".join(label.strip("-* ").split()) for label in labels if label.lower() not in _EVERYTHING]
+    if own.kind == Kind.SETTING:  # as `LOSS_NER` would be anywhere else
+        own = own._replace(kind=series_of(heading.text.lower(), cell.unit or "").kind)
     if own.counts:
         return own._replace(kind=Kind.MEASURE if own.counts == Counts.EPOCH else Kind.NEVER)
     if heading.named_by_row and labels and _VALUE.fullmatch(heading.text):
@@ -167,7 +170,9 @@ class _Lines:
             starts = np.array([places[id(header)] for _, header in own])
             bound[lines] = last_before(np.array([line for line, _ in own]), starts, lines)
         unheaded = np.array([not each.text for each in headings] + [False])[bound]
-        bound[unheaded & (self.layouts != Mark.COMMAS) & self.numeric[self.starts]] = ABSENT
+        counts = np.array([bool(series_of(each.text, "").counts) for each in headings] + [False])[bound]
+        decimal = np.array([each.mark == Mark.DECIMAL for each in self.found.series])[self.which[self.starts]]
+        bound[(unheaded & decimal) | (counts & self.worded[self.starts])] = ABSENT
         return bound, headings
 
 
@@ -181,7 +186,7 @@ def name_cells(found: Points, layouts: Column, flags: Column, above: Above) -> t
     last = {shape: own[-1][1] for shape, own in headers.items() if own[-1][1]}
     if not (bound >= 0).any():
         return found, lines.rows[:0], Above(last, above.label)
-    series = [*found.series, above.label, NO_TABLE.label]
+    series, nothing = [*found.series, above.label, NO_TABLE.label], len(found.series) + 1
     labelled = np.flatnonzero((bound >= 0) & lines.worded[lines.starts])
     inherited = last_before(
         labelled, lines.which[lines.starts[labelled]], np.arange(len(bound)), len(series) - 2
@@ -191,9 +196,17 @@ def name_cells(found: Points, layouts: Column, flags: Column, above: Above) -> t
     cells = np.flatnonzero(lines.numeric & (bound[line] >= 0))
     line = line[cells]
     column = bound[line] + cells - lines.starts[line]
-    words = np.where(lines.worded, lines.which, len(series) - 1)
+    words = np.where(lines.worded, lines.which, nothing)
+    # A number labels its row where it stands under no heading, as scikit-learn's classes do.
+    unheaded = np.array([not (each.text or each.counted) for each in headings] + [False])[bound]
+    classes = lines.starts[unheaded & lines.numeric[lines.starts] & (lines.layouts == Mark.SPACES)]
+    numbers, which_number = np.unique(
+        found.values[lines.places[classes]].clip(0, _MOST_CLASSES), return_inverse=True
+    )
+    words[classes] = np.where(numbers[which_number] < _MOST_CLASSES, len(series) + which_number, nothing)
+    series += [NO_TABLE.label._replace(name=f"{number:.0f}") for number in numbers.tolist()]
     sources = np.array([(*each.labels, *[ABSENT] * _LABELS)[:_LABELS] for each in headings])[column].T
-    labels = [np.where(at < 0, len(series) - 1, words[lines.starts[line] + at]) for at in sources]
+    labels = [np.where(at < 0, nothing, words[lines.starts[line] + at]) for at in sources]
     inherits = np.array([each.named_by_row for each in headings])[column] & ~lines.numeric[lines.starts[line]]
     labels[0] = np.where(inherits, inherited[line], labels[0])
     kind = column
@@ -209,6 +222,6 @@ def name_cells(found: Points, layouts: Column, flags: Column, above: Above) -> t
     which, rows = found.which.copy(), lines.rows[bound >= 0]
     in_table = np.zeros(len(flags), bool)
     in_table[rows] = True
-    which[in_table[found.records] & (found.column("kind") != Kind.ALONE)] = len(series) - 1
+    which[in_table[found.records] & (found.column("kind") != Kind.ALONE)] = nothing
     which[lines.places[cells]] = len(series) + kind
     return found._replace(which=which, series=series + named), rows, Above(last, series[inherited[-1]])

@@ -219,6 +219,7 @@ class Measuring:
             count(found.records[precise]),
             others,
             count(boxed),
+            count(stated),
             counter[:-1],
         )
         opens = (starts > 0) | (not head.within)

@@ -98,23 +98,23 @@ _MEASURES = _MEMORY | _words(
 _MEASURES |= _words(
     "dice dsc cider meteor spearman spearmanr pearson pearsonr correlation mcc kappa ndcg mrr auprc aupr "
     "sensitivity specificity lpips mape rew xent logloss fscore jaccard chrf eer stoi pesq elbo ips "
-    "prec correct success"
+    "prec correct success nmi ari iu"
 )
 _MEASURE_PHRASE = re.compile(
     r"grad(?:ient)?[_ ]norm|per[_ ]sec|(?:hit|win|pass|error)[_ ]rate|(?:absolute|squared|eval|val|test)[_ ]error|"
-    r"(?i:exact[_ ]match|iou$|loss$|^r\^?2$|pass@\d|(?<![a-z])(?:f1|top-?[15])(?!\d)|^map(?:@|_?\d))|"
+    r"(?i:exact[_ ]match|iou$|loss$|^r\^?2$|@\d+$|^hd_?95$|(?<![a-z])(?:f1|top-?[15])(?!\d)|^map(?:@|_?\d))|"
     r"损失|准确率|精度|召回率|"
     r"(?<![a-z])(?:m?AP|mAR)(?:[@_]?[\d.:-]*|[sml])$"
 )
 _DECIMALS = _words(
-    "precision error err cost return returns successes em sdr train training val valid validation test dev"
+    "precision error err cost fps return returns successes em sdr train training val valid validation test dev"
 )
 _SETTING_PHRASE = re.compile(r"gpu_memory_utilization|mem_fraction")
 _PHASE = re.compile(
     r"(val)(?:id(?:at(?:e|ion|ing))?)?|(test)(?:ing)?|(eval)(?:uat(?:ion|ing))?|train(?:ing)?"
 )
 _GLOBAL_STEP = re.compile(
-    r"(?:\w*[_/])?(?:(?:total|num)_(?:time|num|env_)steps|timesteps_total|env(?:ironment)?_steps|global_step)"
+    r"(?:\w*[_/])?(?:(?:total|num)_(?:time|num|env_)steps|timesteps_total|env(?:ironment)?_steps|global_step|totalenvinteracts)"
 )
 _LOOSE_STEPS = _words(
     "iterations iters steps episode round update updates timestep timesteps training_iteration"

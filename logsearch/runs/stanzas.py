@@ -31,6 +31,7 @@ class Tally(NamedTuple):
     precise: Column  # results with three digits or more
     others: Column  # settings, and half of the lines that have no number
     boxed: Column
+    stated: Column  # lines that are a step and no more
     counter: Column  # 1 << 32 times how surely a point counts steps, plus its value; or 0
     head_row: Column
     head_plain: Column
@@ -43,12 +44,12 @@ class Stanzas:
         parts = Tally(*map(np.concatenate, zip(*tallies, strict=True))) if tallies else _NONE
         starts = np.flatnonzero(parts.opens)
         self.first, self.last = parts.first[starts], np.maximum.reduceat(parts.last, starts)
-        results, precise, others, boxed = (np.add.reduceat(each, starts) for each in parts[3:7])
+        results, precise, others, boxed, stated = (np.add.reduceat(each, starts) for each in parts[3:8])
         counter = np.maximum.reduceat(parts.counter, starts)
         self.of_results = (results >= np.maximum(others, 1)) & ((precise > 0) | (boxed > 0) & (counter > 0))
-        self.steps = np.where(self.of_results & (counter > 0), counter & 0xFFFFFFFF, ABSENT)
+        self.steps = np.where(self.of_results & (counter > 0) & (stated < 2), counter & 0xFFFFFFFF, ABSENT)
         """The step that it states itself."""
-        doubtful = parts.head_plain[starts] & (others > results)
+        doubtful = parts.head_plain[starts] & (others > results) | (stated > 0)
         self.head_rows = np.where(doubtful, ABSENT, parts.head_row[starts])
 
     def at(self, rows: Column) -> Column:

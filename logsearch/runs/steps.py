@@ -29,7 +29,7 @@ REACH = 40
 HEADING_REACH = 5
 """Likewise, with no exception, for a step whose own line has no values."""
 
-_LEAST_COUNTS = 5
+_LEAST_COUNTS = 3
 _OBJECTIVE = re.compile(r"loss|reward", re.IGNORECASE)
 _NOTHING = np.zeros(0, np.int64)
 
@@ -126,9 +126,9 @@ def _merged(*each: _Stated) -> _Stated:
     return _Stated(*(np.concatenate(columns)[order] for columns in zip(*each, strict=True)))
 
 
-def _rises(counts: Column) -> bool:
+def _rises(counts: Column, least: int) -> bool:
     changes = np.diff(counts)
-    return int((changes > 0).sum()) >= max(_LEAST_COUNTS - 1, 9 * int((changes < 0).sum()))
+    return int((changes > 0).sum()) >= max(least - 1, 9 * int((changes < 0).sum()))
 
 
 class _Carried(NamedTuple):
@@ -184,7 +184,7 @@ class Steps:
         counts = stated.sure.sum() > 1 or len(np.unique(stated.counts[:1000])) > 2 or bool(self.training)
         for name in sorted(evidence.leading):
             leading = evidence.stated(f"leading {name}")
-            if (len(name) == 1 or not counts) and _rises(leading.counts):
+            if (len(name) == 1 or not counts) and _rises(leading.counts, _LEAST_COUNTS + min(len(name), 2)):
                 stated = _merged(stated, leading)
         values = epochs.counts
         if counts or stated.sure.sum() > 1 or not len(values) or values.min() == values.max():

@@ -41,8 +41,14 @@ TABLES = {
         {"quiz/acc": [(None, 0.75)], "quiz/acc_stderr": [(None, 0.01)], "quiz/strict/f1": [(None, 1)]},
     ),
     "unheaded-labels": (
-        "         precision    recall   support\n\n   cat       0.50      1.00        20\n",
-        {"precision/cat": [(None, 0.5)], "recall/cat": [(None, 1)]},
+        "         precision    recall   support\n\n   cat       0.50      1.00        20\n"
+        "     7       0.25      0.75        20\n",
+        {
+            "precision/cat": [(None, 0.5)],
+            "recall/cat": [(None, 1)],
+            "precision/7": [(None, 0.25)],
+            "recall/7": [(None, 0.75)],
+        },
     ),
     "side-by-side": (
         "| category | AP | category | AP |\n| cat | 40.5 | dog | 30.5 |\n",
@@ -65,6 +71,15 @@ TABLES = {
     "dict": (
         "{'f1': 88.64,\n 'quiz': 0.5,\n 'step': 30,\n 'tone': 0.25}\n",
         {"f1": [(30, 88.64)], "quiz": [(30, 0.5)], "tone": [(30, 0.25)]},
+    ),
+    "yaml": (
+        "".join(f"Result:\n  reward: {n}.25\n  info:\n    kl: 0.5\n  step: {n}0\n" for n in (1, 2)),
+        {"reward": [(10, 1.25), (20, 2.25)], "kl": [(10, 0.5), (20, 0.5)]},
+    ),
+    "ruled-bar": (
+        "  Epoch  box_loss   Size\n    1/9       1.5    640: 100% ━━━━━━ 8/8 2.4it/s 3.5s\n"
+        "  Class    Images  mAP50: 100% ━━━━━━ 3/3 2.1it/s 1.5s\n    all       280   0.25\n",
+        {"Epoch": [(8, 1)], "box_loss": [(8, 1.5)], "mAP50": [(8, 0.25)]},
     ),
     "settings": (
         '{\n  "dropout": 0.1,\n  "latitude": 35.1875321,\n  "name": "x",\n  "step": 30,\n  "loss": 1.0,\n'

@@ -49,7 +49,8 @@ from logsearch.kernels.text.chars import (  # fmt: skip
 _RATE, _EPOCH = Mark.BAR_RATE, Mark.EPOCH
 _BAR, _CLOCKS, _ENDLESS, _NO_TOTAL = literal(b"%|"), literal(b" ["), literal(b"it ["), literal(b"/? [")
 _BOX_DRAWING = 0xE2
-_LONGEST_BAR = 1000  # in bytes
+_LONGEST_BAR, _LONGEST_PACE = 1000, 28  # in bytes
+_PERCENT = literal(b"% ")
 
 
 @shared
@@ -66,24 +67,50 @@ def _name(text: Bytes, body: int, bar: int, row: Row) -> int:
 
 
 @shared
+def _rate_end(text: Bytes, first: int, close: int, end: int, row: Row) -> int:
+    """Reads the `2.1it/s` that may stand at `first`."""
+    if not is_a(peek(text, first, close), DIGIT):
+        return first
+    stop = number_at(text, first, close, row)[1]
+    unit, unit_end, kind = unit_after(text, stop, close)
+    after = peek(text, unit_end, end)
+    if kind == RATE and (after == COMMA or after == CLOSE_SQUARE or after == SPACE):
+        add_point(row, _RATE, span(unit, unit_end, row), first)
+    return unit_end
+
+
+@shared
+def _note_bar(text: Bytes, body: int, start: int, count: int, total: int, row: Row) -> None:
+    put(row, BAR_NAME, _name(text, body, start, row))
+    put(row, BAR, count)
+    put(row, BAR_TOTAL, total)
+
+
+@shared
 def _tqdm(text: Bytes, body: int, start: int, count: int, total: int, i: int, end: int, row: Row) -> int:
     """Reads ` [00:10<00:20, 2.1it/s` at `i`. Returns where the postfix begins."""
     close = find(text, i, end, CLOSE_SQUARE)
     if get(row, BAR_NAME) != ABSENT:
         return close
-    put(row, BAR_NAME, _name(text, body, start, row))
-    put(row, BAR, count)
-    put(row, BAR_TOTAL, total)
+    _note_bar(text, body, start, count, total, row)
     comma = find(text, i, close, COMMA)
     first = skip(text, comma + 1, close, WHITE)
-    if not is_a(peek(text, first, close), DIGIT):
-        return comma
-    stop = number_at(text, first, close, row)[1]
-    unit, unit_end, kind = unit_after(text, stop, close)
-    after = peek(text, unit_end, end)
-    if kind == RATE and (after == COMMA or after == CLOSE_SQUARE):
-        add_point(row, _RATE, span(unit, unit_end, row), first)
-    return unit_end
+    stop = _rate_end(text, first, close, end, row)
+    return stop if stop > first else comma
+
+
+@shared
+def _ruled(text: Bytes, body: int, start: int, i: int, end: int, row: Row) -> int:
+    """Reads Ultralytics' `━━── 3/25 2.1it/s 1.4s<9.1s` at `i`. Returns `end`, or -1."""
+    count, i = numeral(text, skip(text, skip_to(text, i, end, WHITE), end, WHITE), end, row)
+    if count < 0 or peek(text, i, end) != SLASH or get(row, BAR_NAME) != ABSENT:
+        return -1
+    total, i = numeral(text, i + 1, end, row)
+    if total < 0 or end > i + _LONGEST_PACE:
+        return -1
+    _note_bar(text, body, start, count, total, row)
+    _rate_end(text, i + 1, end, end, row)
+    return end
 
 
 @large
@@ -93,6 +120,8 @@ def read_bar(text: Bytes, body: int, start: int, stop: int, end: int, row: Row) 
     That is tqdm's `12%|##  | 3/25 [00:10`, `3/25 [00:10` or `50it [00:10`, Keras's `600/600 - `, or Rich's
     `━━ 3/25`.
     """
+    if has(text, stop, end, _PERCENT) and peek(text, stop + 2, end) == _BOX_DRAWING:
+        return _ruled(text, body, start, stop + 2, end, row)
     drawn = has(text, stop, end, _BAR)
     reach = min(stop + _LONGEST_BAR, end)
     count, i = numeral(

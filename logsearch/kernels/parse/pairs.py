@@ -377,7 +377,11 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
     elif kind == RATE and bare:
         start, key_end = unit[0], unit[1]
     else:
-        start, key_end = trailing_key(text, floor, i, after, end, row) if bare and not integer else (-1, 0)
+        start, key_end = (
+            trailing_key(text, floor, i, after, kind == DURATION, end, row)
+            if bare and not integer
+            else (-1, 0)
+        )
         if start == key_end and kind != DURATION:
             start = -1
         after = key_end if start >= 0 else after

@@ -57,7 +57,9 @@ def subject(text: Bytes, body: int, stop: int, row: Row) -> tuple[int, int]:
 
 
 @large
-def trailing_key(text: Bytes, floor: int, i: int, after: int, end: int, row: Row) -> tuple[int, int]:
+def trailing_key(
+    text: Bytes, floor: int, i: int, after: int, timed: bool, end: int, row: Row
+) -> tuple[int, int]:
     """The words after the value in a field such as `| 37.5% MFU |`. They may be none. Else the start is -1."""
     before = peek_back(text, skip_back(text, i, floor, WHITE), floor)
     if not (before == PIPE or before == COMMA or before == MINUS):
@@ -70,7 +72,7 @@ def trailing_key(text: Bytes, floor: int, i: int, after: int, end: int, row: Row
     if following and following != PIPE and following != COMMA and following != MINUS:
         return -1, after
     counts = get(row, STEP) != ABSENT or get(row, BAR) != ABSENT or get(row, FLAGS) & PROGRESS
-    if counts or keyword(text, word, stop) & RESULT or find(text, word, stop, SLASH) < stop:
+    if counts or (keyword(text, word, stop) & RESULT and not timed) or find(text, word, stop, SLASH) < stop:
         return min(after + 1, stop), stop
     return -1, after
 

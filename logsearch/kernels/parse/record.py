@@ -8,6 +8,7 @@ from logsearch.columns import (
     BLANK,
     FLAGS,
     HEADER,
+    INDENTED,
     LEVEL,
     NO_POINTS,
     POINTS,
@@ -28,7 +29,7 @@ from logsearch.kernels.parse.prefixes import read_prefixes
 from logsearch.kernels.parse.row import Row, flag, get, put
 from logsearch.kernels.runtime.bits import item
 from logsearch.kernels.runtime.source import Bytes, Ints, shared
-from logsearch.kernels.text.chars import has
+from logsearch.kernels.text.chars import WHITE, has, skip
 from logsearch.kernels.text.layout import READ_LIMIT
 from logsearch.kernels.text.rebuilding import BOM
 from logsearch.kernels.text.records import trimmed, within_limit
@@ -80,6 +81,10 @@ def read_record(text: Bytes, start: int, whole_end: int, tables: Ints, row: Row)
         start, end = read_message(text, body, last, row), last
         if not glued:
             read_cells(text, fields, start, row)
+            if skip(text, inner, body, WHITE) > inner + 1 and get(row, POINTS) == 0:
+                flag(
+                    row, INDENTED if get(row, STEP) == ABSENT else 0
+                )  # YAML's `info:` passes for a logger's field
         if start >= end:
             break
     if get(row, FLAGS) & NO_POINTS:

@@ -223,7 +223,7 @@ def judge(text: Bytes, body: int, first: int, end: int, counts: Counts, row: Row
         flag(row, PROGRESS if fractions else 0)
     if max(pairs, points) == 1 and (first > body + 1 or at(text, body) == TAB) and not drawn:
         logged = get(row, MINUTE) != ABSENT or get(row, LEVEL) != ABSENT  # loggers pad their fields
-        flag(row, 0 if logged or get(row, STEP) != ABSENT else INDENTED)
+        flag(row, 0 if logged or (get(row, STEP) != ABSENT and (points > 0 or pairs == 0)) else INDENTED)
     if drawn:
         flag(row, PROGRESS if points > 1 else 0)
     elif get(row, STEP) != ABSENT and points > 0:
