@@ -74,7 +74,7 @@ def _restarts(counts: Column, epochs: Column) -> bool:
         counts[starts[1:]],
         np.maximum.reduceat(counts, starts)[1:],
     )
-    again = onward & (last > 0) & ((first < last) | (greatest == last))
+    again = onward & (last > 0) & ((first < last) | (greatest == last) & (last == counts.max()))
     return bool(2 * again.sum() > onward.sum())
 
 

@@ -71,9 +71,9 @@ class Measuring:
         kinds[doubtful] = np.where(has_digits(found.values[doubtful], 2), Kind.MEASURE, Kind.UNKNOWN)
         quiet = (self.source["step"] < 0) & (self.flags & PROGRESS == 0)
         doubtful = np.flatnonzero((kinds == Kind.UNKNOWN) & quiet[found.records])
-        digits = np.array([_TELLING_DIGITS.get(each.unit, 0) for each in found.series], np.int8)[
-            found.which[doubtful]
-        ]
+        digits = np.array(
+            [each.plausible * _TELLING_DIGITS.get(each.unit, 0) for each in found.series], np.int8
+        )[found.which[doubtful]]
         doubtful, digits = doubtful[digits > 0], digits[digits > 0]
         values = found.values[doubtful]
         with np.errstate(all="ignore"):

@@ -37,6 +37,7 @@ class Series(NamedTuple):
     unit: str | None
     kind: Kind
     counts: Counts = Counts.NOTHING
+    plausible: bool = False  # whether a value of many digits would make it a measurement
     phased: bool = False  # whether its name tells training from evaluation
     mark: int = 0  # the `Mark` of a point that is no pair. Its name is then its text.
     alias: str = ""  # another name that finds it
@@ -58,6 +59,7 @@ _DECORATION = re.compile(
     r"^.*\w{5}\. (?=[A-Z])|^[^\w]+|^(?:INFO|DEBUG|WARN|WARNING|(?:and|with)(?: the)?|the) "
 )
 _LINK = re.compile(r"(?<=\w) (?:is|was)$|\uff1a$")
+_TUNED = re.compile(r"(?:^|_)(?:lr|wd|momentum)(?:_|$)|learning_rate|warm(?:up|down)", re.IGNORECASE)
 _NO_SHARE = re.compile(r"mem|usage|used|time|allocated", re.IGNORECASE)
 _ELAPSED = re.compile(r"(?<=\S) (?:in|took|takes|after)$")
 _NO_NAME = re.compile(
@@ -70,7 +72,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
 
 # The last word of a key decides these.
 _IDENTIFIERS = _words(
-    "pid ppid tid uid gid id uuid port version lineno line errno exitcode code rank device node host seed "
+    "task pid ppid tid uid gid id uuid port version lineno line errno exitcode code rank device node host seed "
     "timestamp addr address index idx signal proc cuda python driver date ranks capability capabilities"
 )
 _PROSE = _words(
@@ -82,7 +84,7 @@ _WAITING = _words("retry retrying sleep sleeping wait waiting will again")
 # Any word of a key decides these.
 _SETTINGS = _words(
     "decay coef coeff coefficient multiplier factor alpha beta gamma eps epsilon window interval freq frequency "
-    "timeout limit threshold target capacity dropout smoothing patience every period config goal"
+    "timeout limit threshold target capacity dropout smoothing patience every period config goal requested"
 )
 _SETTINGS_WITHOUT_UNIT = _words(
     "size weight num n number count max min warmup clip scale steps type mode dim layers len length start stop "
@@ -109,7 +111,7 @@ _MEASURE_PHRASE = re.compile(
 _DECIMALS = _words(
     "precision error err cost fps return returns successes em sdr train training val valid validation test dev"
 )
-_SETTING_PHRASE = re.compile(r"gpu_memory_utilization|mem_fraction")
+_SETTING_PHRASE = re.compile(r"gpu_memory_utilization|mem_fraction|^(?:cfg|config|args)\.")
 _PHASE = re.compile(
     r"(val)(?:id(?:at(?:e|ion|ing))?)?|(test)(?:ing)?|(eval)(?:uat(?:ion|ing))?|train(?:ing)?"
 )
@@ -169,7 +171,13 @@ def _fraction(whole: Series, mark: int) -> Series:
     if mark == Mark.FRACTION:
         return whole._replace(kind=Kind.MEASURE if result else Kind.NEVER, counts=Counts.NOTHING)
     kind = Kind.MEASURE if result else min(whole.kind, Kind.UNKNOWN)
-    return Series(f"{whole.name}_percent", "%", Kind.NEVER if whole.counts else kind, phased=whole.phased)
+    return Series(
+        f"{whole.name}_percent",
+        "%",
+        Kind.NEVER if whole.counts else kind,
+        plausible=True,
+        phased=whole.phased,
+    )
 
 
 @lru_cache(maxsize=1 << 16)
@@ -197,4 +205,5 @@ def series_of(key: str, unit: str) -> Series:
     if name == BAR_RATE:
         return Series(name, unit or None, Kind.ALONE)
     phased = any(phase_of(word) is not None for word in _WORD.findall(name))
-    return Series(name, unit or None, _kind(name, key.rpartition(" ")[2], unit), _counts(name), phased)
+    kind = _kind(name, key.rpartition(" ")[2], unit)
+    return Series(name, unit or None, kind, _counts(name), not _TUNED.search(name), phased)

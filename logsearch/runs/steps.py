@@ -8,122 +8,29 @@ Output that was buffered arrives late, many reports at once. So a drawing of the
 below it are of different epochs.
 """
 
-import re
-from collections import defaultdict
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from logsearch.columns import ABSENT, BLANK, HEADER, SILENT, Mark
+from logsearch.columns import ABSENT, HEADER
 from logsearch.runs.arrow_columns import Column
-from logsearch.runs.bars import POSTFIX_KEY, TRAINING_KEY, Bar, Drawings, bars_of, training_bars
+from logsearch.runs.bars import Drawings, training_bars
 from logsearch.runs.counters import Counter, Epochs, global_steps
-from logsearch.runs.found import Source, firsts, last_before
-from logsearch.runs.measuring import Measuring
-from logsearch.runs.metric_names import Counts, Kind
+from logsearch.runs.found import Source, last_before
 from logsearch.runs.stanzas import Stanzas
+from logsearch.runs.step_evidence import Evidence, Stated, quiet_lines
 
 REACH = 40
 """The lines without values over which a step holds, unless the next is no lower."""
 HEADING_REACH = 5
 """Likewise, with no exception, for a step whose own line has no values."""
 
-_LEAST_COUNTS = 3
-_OBJECTIVE = re.compile(r"loss|reward", re.IGNORECASE)
-_NOTHING = np.zeros(0, np.int64)
+_LEAST_COUNTS, _FINER = 3, 10
 
 
-class _Stated(NamedTuple):
-    rows: Column
-    counts: Column
-    totals: Column
-    sure: Column  # whether the record has values too
-    quiet: Column  # lines without values above it
-
-
-def _quiet(source: Source) -> Column:
-    """A running count of the lines with neither values nor a bar, up to each."""
-    return np.cumsum((source["flags"] & (BLANK | SILENT) == 0) & (source["points"] == 0))
-
-
-class Evidence:
-    """What the stretches of a file count, gathered in order. Rows count from its start."""
-
-    def __init__(self) -> None:
-        self.bars: dict[Bar, int] = {}
-        self.quiet = [0]  # before each stretch
-        self._parts: dict[str, list[tuple[Column, ...]]] = defaultdict(list)
-        self.leading: set[str] = set()
-
-    def take(self, read: Measuring) -> None:
-        source, found, offset = read.source, read.found, read.context.row
-        quiet = self.quiet[-1] + _quiet(source)
-        self.quiet.append(int(quiet[-1]) if len(quiet) else self.quiet[-1])
-        real = (read.kinds != Kind.NEVER) & ~read.of_dicts
-        valued = np.zeros(len(source), bool)
-        valued[found.records[real & found.where(lambda each: not each.counts)]] = True
-
-        def note(name: str, rows: Column, counts: Column, totals: Column | None = None) -> None:
-            totals = np.full(len(rows), ABSENT, np.int32) if totals is None else totals
-            self._parts[name].append((offset + rows, counts, totals, valued[rows], quiet[rows]))
-
-        if len(rows := np.flatnonzero(read.steps >= 0)):
-            totals, own = source["total"][rows], source["bar"][rows]
-            counts = (totals < 0) & (source["bar_name"][rows] < 0) & ((own < 0) | (own == read.steps[rows]))
-            note("steps", rows, read.steps[rows], np.where(counts, source["bar_total"][rows], totals))
-        epochs = real & found.where(lambda each: each.counts == Counts.EPOCH and not each.unit)
-        if len(points := np.flatnonzero(epochs & (np.abs(found.values) < 1 << 31))):
-            points = points[firsts(found.records[points])]
-            note("epochs", found.records[points], found.values[points])
-        self._take_leading(read, note)
-        self._take_bars(read)
-
-    def _take_leading(self, read: Measuring, note: Callable[[str, Column, Column], None]) -> None:
-        found = read.found
-        points = np.flatnonzero(found.where(lambda each: each.mark == Mark.LEADING and not each.counts))
-        if not len(points):
-            return
-        points = points[(read.steps[found.records[points]] < 0) & (found.values[points] < 1 << 31)]
-        training = np.isin(
-            found.records[points], found.records[found.where(lambda each: _OBJECTIVE.search(each.name))]
-        )
-        for number in np.unique(found.which[points]).tolist():
-            name = found.series[number].name
-            own = points[(found.which[points] == number) & (training | (len(name) <= 1))]
-            self.leading.add(name)
-            note(f"leading {name}", found.records[own], found.values[own].astype(np.int64))
-
-    def _take_bars(self, read: Measuring) -> None:
-        source, found, offset = read.source, read.found, read.context.row
-        rows = _NOTHING
-        if source.has("bar_name"):
-            rows, which, bars = bars_of(source)
-            numbers = np.array([self.bars.setdefault(bar, len(self.bars)) for bar in bars], np.int32)
-            self._parts["bars"].append((offset + rows, numbers[which], source["bar"][rows]))
-        if self.bars:
-            reported = found.records[
-                found.where(lambda each: TRAINING_KEY.fullmatch(each.name)) & ~read.of_dicts
-            ]
-            shown = found.records[found.where(lambda each: POSTFIX_KEY.fullmatch(each.name))]
-            reported = reported[firsts(reported)]
-            self._parts["reports"].append((offset + reported,))
-            self._parts["losses"].append((offset + np.union1d(reported, np.intersect1d(rows, shown)),))
-
-    def columns(self, name: str, count: int) -> list[Column]:
-        parts = self._parts.get(name)
-        return list(map(np.concatenate, zip(*parts, strict=True))) if parts else [_NOTHING] * count
-
-    def rows(self, name: str) -> Column:
-        return self.columns(name, 1)[0]
-
-    def stated(self, name: str) -> _Stated:
-        return _Stated(*self.columns(name, len(_Stated._fields)))
-
-
-def _merged(*each: _Stated) -> _Stated:
+def _merged(*each: Stated) -> Stated:
     order = np.argsort(np.concatenate([one.rows for one in each]), kind="stable")
-    return _Stated(*(np.concatenate(columns)[order] for columns in zip(*each, strict=True)))
+    return Stated(*(np.concatenate(columns)[order] for columns in zip(*each, strict=True)))
 
 
 def _rises(counts: Column, least: int) -> bool:
@@ -146,7 +53,7 @@ def _in_order(steps: Column) -> Column:
     return ~astray
 
 
-def _carried(stated: _Stated, steps: Column) -> list[_Carried]:
+def _carried(stated: Stated, steps: Column) -> list[_Carried]:
     """Those of records with values, and those of headings."""
     sure = np.flatnonzero((steps >= 0) & (stated.sure > 0))
     sure, headings = (
@@ -169,18 +76,22 @@ class Steps:
         stated, by_epoch = self._counted(evidence, epochs), Epochs(epochs.rows, epochs.counts)
         self._rows = stated.rows
         self._steps, below = global_steps(Counter(*stated[:3]), by_epoch)
-        self._carried = _carried(stated, below)
+        by_steps = stated.rows is not epochs.rows
+        self._carried = (
+            [] if evidence.follows_values("steps" if by_steps else "epochs") else _carried(stated, below)
+        )
         self._drawn = self._bar_steps(evidence, drawn, by_epoch) if self.training else None
+        if self._drawn and stated.sure.sum() > 2 and self._steps.max() > _FINER * int(self._drawn[1].max()):
+            self._drawn = None  # it counts epochs, and the records count steps
 
-    def _counted(self, evidence: Evidence, epochs: _Stated) -> _Stated:
+    def _counted(self, evidence: Evidence, epochs: Stated) -> Stated:
         stated, own = evidence.stated("steps"), self._stanzas.steps >= 0
         if own.any():
             rows, steps = self._stanzas.first[own], self._stanzas.steps[own]
-            stated = _Stated(
-                *(each[~np.isin(self._stanzas.at(stated.rows), np.flatnonzero(own))] for each in stated)
-            )
+            outside = ~np.append(own, False)[self._stanzas.at(stated.rows)]
+            stated = Stated(*(each[outside] for each in stated))
             nowhere = np.full(len(rows), -REACH - 1)
-            stated = _merged(stated, _Stated(rows, steps, np.full(len(rows), ABSENT), own[own], nowhere))
+            stated = _merged(stated, Stated(rows, steps, np.full(len(rows), ABSENT), own[own], nowhere))
         counts = stated.sure.sum() > 1 or len(np.unique(stated.counts[:1000])) > 2 or bool(self.training)
         for name in sorted(evidence.leading):
             leading = evidence.stated(f"leading {name}")
@@ -222,7 +133,7 @@ class Steps:
             steps[:] = np.repeat(counts, np.diff(rows[start:end] - offset, prepend=0, append=size))
         elif self._carried:
             rows = np.flatnonzero((source["points"] > 0) & (source["flags"] & HEADER == 0))
-            quiet, nearest = self._quiet[number] + _quiet(source)[rows], np.full(len(rows), ABSENT)
+            quiet, nearest = self._quiet[number] + quiet_lines(source)[rows], np.full(len(rows), ABSENT)
             for carried in self._carried:
                 above = np.searchsorted(carried.rows, offset + rows, "right") - 1
                 near = (above >= 0) & (quiet <= carried.reach[above]) & (carried.rows[above] > nearest)
@@ -236,5 +147,5 @@ class Steps:
             steps = np.where(own >= 0, own, steps)
         start, end = np.searchsorted(self._rows, [offset, offset + size])
         rows, own = self._rows[start:end] - offset, self._steps[start:end]
-        steps[rows] = own if not self._drawn else np.where(own >= 0, own, steps[rows])
+        steps[rows] = np.where(own >= 0, own, steps[rows]) if self._drawn else own
         return steps

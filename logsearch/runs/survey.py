@@ -9,7 +9,8 @@ from logsearch.runs.found import Source
 from logsearch.runs.measuring import Context, Measuring
 from logsearch.runs.metric_names import PHASES, Kind
 from logsearch.runs.stanzas import Stanzas
-from logsearch.runs.steps import Evidence, Steps
+from logsearch.runs.step_evidence import Evidence
+from logsearch.runs.steps import Steps
 from logsearch.store.recent import Recent
 
 KEPT = 1 << 21

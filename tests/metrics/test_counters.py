@@ -41,7 +41,15 @@ COUNTED = {
     "leading": ("".join(f"s:{n} loss:0.5\n" for n in range(0, 50, 10)), [0, 10, 20, 30, 40]),
     "not-rising": ("".join(f"w:{n % 2} loss:0.5\n" for n in range(12)), [None] * 12),
     "above": ("Step 10\nloss: 0.5\nStep 20\n\nloss: 0.5\n", [10, 20]),
-    "thousands": ("step:900 loss:0.5\nstep:2K loss:0.5\n", [900, 2000]),
+    "below": ("".join(f"loss: 0.5\nEpoch {e} total: 1.5\n" for e in (1, 2, 3)), [None] * 3),
+    "bar-of-epochs": (
+        "".join(f"{bar(e, 3, 'Training: ')}\nstep {e}00 lr 0.1\nloss: 0.5\n" for e in (1, 2, 3)),
+        [100, 200, 300],
+    ),
+    "thousands": (
+        "".join(f"step:{n} ep:{e} loss:0.5\n" for e, n in enumerate((900, "1K", "1K", "1K", "2K"))),
+        [900, 1000, 1000, 1000, 2000],
+    ),
     "out-of-reach": (
         "step 1 loss 0.5\nstep 2 loss 0.5\n" + "starting again\n" * 50 + "loss: 0.5\n",
         [1, 2, None],

@@ -32,8 +32,8 @@ _WORDS = {
     STEP_KEY: "step iter itr iteration step_num train_step training_step train/step _step current_step "
     "current_steps cur_step iter_num train_iter trainer/step optimizer_step optim_step update_step step_idx "
     "train_steps cur_iter iter_idx step_id step_count",
-    STEP_KEY
-    + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates global_iter gstep",
+    STEP_KEY + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates "
+    "global_iter gstep acc_iter",
     # A step only where the record goes on to measure something.
     COUNTER_KEY: "steps iters iterations batch batches batch_idx batch_id minibatch mini-batch "
     "it update updates episode round timestep timesteps",

@@ -47,12 +47,13 @@ from logsearch.kernels.parse.keywords import (  # fmt: skip
     TIME_KEY,
     TIME_UNIT,
     TOOK,
+    TRAINING,
     UNIT,
     WRAPPER,
     keyword,
 )
 from logsearch.kernels.parse.phrases import note_phase, read_fraction, read_share, subject, trailing_key
-from logsearch.kernels.parse.positions import NO_SEPARATOR, read_position, total_after
+from logsearch.kernels.parse.positions import NO_SEPARATOR, read_pass, read_position, total_after
 from logsearch.kernels.parse.row import (
     EPOCH,
     LONGEST_STRING,
@@ -274,6 +275,8 @@ def _field(
     (start, _, meaning), (i, stop, integer), bare = word, number, separator == NO_SEPARATOR
     if meaning & (STEP_KEY | COUNTER_KEY):
         return read_position(text, floor, start, meaning, separator, number, end, row)
+    if meaning & TRAINING and integer:
+        return read_pass(text, number, end, row)
     if meaning & TIME_KEY and not bare:
         stamped = read_time(text, i, end, STAMP, MINUTE, row) if integer else i
         stamped = stamped if stamped > i else read_time(text, i, end, EPOCH, MINUTE, row)

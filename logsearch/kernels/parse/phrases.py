@@ -8,9 +8,10 @@ from logsearch.kernels.parse.keys import has_letter, qualified, word_end, word_s
 from logsearch.kernels.parse.keywords import EVALUATION, PREPOSITION, RESULT, TRAINING, keyword
 from logsearch.kernels.parse.row import NO_UNIT, Row, add_point, get, span
 from logsearch.kernels.parse.units import continues, unit_after
-from logsearch.kernels.runtime.bits import at
+from logsearch.kernels.runtime.bits import at, literal
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
+    CLOSE_ROUND,
     COMMA,
     DIGIT,
     DOT,
@@ -27,6 +28,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     SPACE,
     WHITE,
     find,
+    had,
     is_a,
     peek,
     peek_back,
@@ -36,6 +38,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
 )
 
 _FRACTION, _SHARE, _PHASE = Mark.FRACTION, Mark.SHARE, Mark.PHASE
+_PER = literal(b" per ")
 _LONGEST_SUBJECT = 100
 _MOST_TRAILING_WORDS = 3
 
@@ -62,14 +65,24 @@ def trailing_key(
 ) -> tuple[int, int]:
     """The words after the value in a field such as `| 37.5% MFU |`. They may be none. Else the start is -1."""
     before = peek_back(text, skip_back(text, i, floor, WHITE), floor)
-    if not (before == PIPE or before == COMMA or before == MINUS):
+    if not (before == PIPE or before == COMMA or before == MINUS or before == OPEN_ROUND):
         return -1, after
     word = stop = after
     for _ in range(_MOST_TRAILING_WORDS):
         if peek(text, stop, end) == SPACE and is_a(peek(text, stop + 1, end), LETTER):
             word, stop = stop + 1, word_end(text, stop + 1, end)
     following = peek(text, skip(text, stop, end, WHITE), end)
-    if following and following != PIPE and following != COMMA and following != MINUS:
+    if (
+        following
+        and following != PIPE
+        and following != COMMA
+        and following != MINUS
+        and following != CLOSE_ROUND
+    ):
+        return -1, after
+    if had(text, word, after + 1, _PER):  # `18.5 tokens per second`
+        return (-1 if timed else after + 1), stop
+    if before == OPEN_ROUND:
         return -1, after
     counts = get(row, STEP) != ABSENT or get(row, BAR) != ABSENT or get(row, FLAGS) & PROGRESS
     if counts or (keyword(text, word, stop) & RESULT and not timed) or find(text, word, stop, SLASH) < stop:

@@ -43,7 +43,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
 )
 
 NO_SEPARATOR = -1
-_OF, _LEADING = literal(b" of "), Mark.LEADING
+_OF, _LEADING, _EPOCH = literal(b" of "), Mark.LEADING, Mark.EPOCH
 _AT_SIGN = 0x40
 
 
@@ -133,6 +133,20 @@ def read_unnamed(text: Bytes, body: int, floor: int, number: Number, end: int, r
     else:
         return -1
     return after
+
+
+@shared
+def read_pass(text: Bytes, number: Number, end: int, row: Row) -> int:
+    """The epoch in `Train: 3 [20/90]` or `Train: 3/9 (33%) [20/90]`. Returns its end, or -1."""
+    stop = total_after(text, number[1], end, row)[1]
+    if peek(text, stop + 1, end) == OPEN_ROUND:
+        stop = find(text, stop, min(stop + 8, end), CLOSE_ROUND) + 1
+    count = skip(text, stop + 2, end, WHITE)
+    if peek(text, stop + 1, end) != OPEN_SQUARE or peek(text, skip(text, count, end, DIGIT), end) != SLASH:
+        return -1
+    add_point(row, _EPOCH, NO_UNIT, number[0])
+    flag(row, PROGRESS)
+    return stop
 
 
 @shared
