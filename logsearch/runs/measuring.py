@@ -269,3 +269,10 @@ class Measuring:
             lambda each: not (each.phased or each.counts or each.name == BAR_RATE)
         )
         return own
+
+    def names_by_phase(self) -> set[tuple[str, int]]:
+        found, phases = self.found, self.phases
+        which = found.which if phases is None else found.which + len(found.series) * phases.astype(np.int64)
+        real = (self.kinds != Kind.NEVER) & self.measuring[found.records]
+        numbers = np.flatnonzero(np.bincount(which[real])).tolist()
+        return {(found.series[n % len(found.series)].name, n // len(found.series)) for n in numbers}

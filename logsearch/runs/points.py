@@ -46,9 +46,7 @@ def _wanted(series: Series, names: list[str]) -> bool:
 
 def _read(data: RunData, stretch: Stretch) -> tuple[Measuring, Column, Column]:
     """Also masks of the measurements, and of the points that are such if their file shows them to vary."""
-    survey = data.survey(stretch.file)
-    read = survey.read(stretch, stretch.extent.number)
-    measured = read.measured(survey.stanzas)
+    read, measured = data.survey(stretch.file).read(stretch.extent.number)
     return read, measured, (read.kinds == Kind.UNKNOWN) & ~measured & ~read.of_dicts
 
 

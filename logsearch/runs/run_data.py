@@ -85,6 +85,7 @@ class RunData:
         if data is None or data.run != run:
             if data:
                 data._open.clear()
+                data._surveys.clear()
                 data.cache.clear()  # which refers back to it, and so would wait for the collector
             data = snapshot.cache["run"] = cls(snapshot, run)
         return data
@@ -179,7 +180,10 @@ class RunData:
 
     def survey(self, file: File) -> Survey:
         if file.id not in self._surveys:
-            self._surveys[file.id] = Survey(self.stretches(file), self._measured)
+            own = self._extents_of(file)
+            self._surveys[file.id] = Survey(
+                lambda number: self.stretch(own[number]), len(own), self._measured
+            )
         return self._surveys[file.id]
 
     def _times(self, stretch: Stretch) -> Column:
@@ -235,7 +239,10 @@ class RunData:
     def values(self, place: Place, slots: list[int], name: str) -> list[Any]:
         """One field of some of a block's records, as Python values."""
         stretch = self.stretch_at(place)
-        return self._values(self.field(stretch, name)[stretch.rows_of(place.block, slots)], name)
+        rows = stretch.rows_of(place.block, slots)
+        if name == "step" and not self.survey(place.file).may_have_steps(stretch, rows):
+            return [None] * len(rows)
+        return self._values(self.field(stretch, name)[rows], name)
 
     def statement_field(self, place: Place, slots: Column, numbers: Column, name: str) -> Column:
         """One field of one statement of each. In format 1, a record's statements all have its fields."""
