@@ -146,7 +146,8 @@ class Follower:
             Scan(snapshot, self._outcomes, None),
         )
         for run, stored in self._by_run(snapshot, changed):
-            sizes = {file.id: size for file in stored if (size := self._sizes.get(file.id, 0)) < file.size}
+            seen = {file.id: self._sizes.get(file.id) or snapshot.shared_end(file.id) for file in stored}
+            sizes = {file.id: seen[file.id] for file in stored if seen[file.id] < file.size}
             if growths := [
                 growth_of(snapshot, file, sizes[file.id]) for file in snapshot.files(run) if file.id in sizes
             ]:

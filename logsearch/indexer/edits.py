@@ -25,13 +25,8 @@ def _apply(writer: Writer, runner: Runner, edits: dict[int, tuple[int, Edit]]) -
         pieces[piece.file].append(piece)
     held = {piece.segment for file in edits for piece in writer.snapshot.pieces(file)}
     for file, (later, edit) in edits.items():
-        lines = sum(text.count(b"\n") + (not text.endswith(b"\n")) for _, _, text in edit.own)
-        writer.share_text(
-            file,
-            [Share(start, size, later, there) for start, size, there in edit.shared],
-            pieces[file],
-            lines,
-        )
+        shares = [Share(start, size, later, there) for start, size, there in edit.shared]
+        writer.share_text(file, shares, pieces[file])
     for name in held:
         if not writer.has_pieces(name):
             writer.drop_segment(name)

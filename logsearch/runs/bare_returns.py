@@ -17,9 +17,10 @@ class _Recounted(Snapshot):
 
     recounted: dict[int, tuple[File, list[Piece]]]
 
-    def files(self, run: Run | None = None) -> list[File]:
+    def files(self, run: Run | None = None, edited: bool = False) -> list[File]:
         return [
-            self.recounted[file.id][0] if file.id in self.recounted else file for file in super().files(run)
+            self.recounted[file.id][0] if file.id in self.recounted else file
+            for file in super().files(run, edited)
         ]
 
     def pieces(self, file: File | int) -> list[Piece]:

@@ -74,4 +74,5 @@ class Candidates:
 
 
 def pieces_of(snapshot: Snapshot, runs: Sequence[Run]) -> Iterator[tuple[File, Piece]]:
-    return ((file, piece) for run in runs for file in snapshot.files(run) for piece in snapshot.pieces(file))
+    files = (file for run in runs for file in snapshot.files(run, edited=True))
+    return ((file, piece) for file in files for piece in snapshot.pieces(file))

@@ -176,6 +176,8 @@ class Scan:
         """With `pieces`, only those of the runs' blocks."""
         with Pool() as pool:
             visits = self._candidates.visits(pieces or self._pieces(pool, runs, limited))
+            if self._query.spoken:  # a report's
+                visits = (visit for visit in visits if not visit.file.edited)
             wanted = (visit for visit in visits if visit.file.run not in done)
             for (file, piece, segment, number, blocks), (before, rows, text) in self._sifted(pool, wanted):
                 first = segment.first_blocks[number]

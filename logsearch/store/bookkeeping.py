@@ -133,15 +133,12 @@ class Bookkeeping(ABC):
     def clear_replaced(self, file: int) -> None:
         self.edit().execute("DELETE FROM replaced WHERE file = ?", [file])
 
-    def share_text(self, file: int, shares: Sequence[Share], own: Sequence[Piece], lines: int) -> None:
-        """Makes it an edited version of the file that the shares name. It keeps only these pieces, of so many lines."""
-        db, size = self.edit(), sum(piece.size for piece in own)
+    def share_text(self, file: int, shares: Sequence[Share], own: Sequence[Piece]) -> None:
+        """Makes it an edited version of the file that the shares name, with only these pieces."""
+        db = self.edit()
         db.execute("INSERT OR IGNORE INTO remnants SELECT file, segment FROM pieces WHERE file = ?", [file])
         db.execute("DELETE FROM pieces WHERE file = ?", [file])
-        db.execute(
-            "UPDATE files SET inode = NULL, head = NULL, size = ?, lines = ? WHERE id = ?",
-            [size, lines, file],
-        )
+        db.execute("UPDATE files SET inode = NULL, head = NULL WHERE id = ?", [file])
         self.add_pieces(own)
         self._insert("INSERT INTO shares", [(file, *share) for share in shares])
         run = self.run_of(file)[0]

@@ -92,6 +92,7 @@ class File(NamedTuple):
     mtime: float
     rank: int | None  # what the file's name or folder says
     attempt: int | None  # likewise, from 1
+    edited: bool = False  # its pieces are only the lines that later versions lack, and reports leave it out
 
     @property
     def by_record(self) -> bool:
@@ -133,13 +134,14 @@ class Share(NamedTuple):
     later_start: int
 
 
-_FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt"
+_FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt, f.head IS NULL"
 _PIECE_COLUMNS = ", ".join(f"p.{name}" for name in Piece._fields)
+_UNEDITED = "f.head IS NOT NULL"
 _OWNERS = "CROSS JOIN files f ON f.id = p.file CROSS JOIN runs r ON r.id = f.run"
 
 
 def _file(row: tuple[object, ...]) -> File:
-    return File._make((row[2], Run._make(row[:2]), os.fsdecode(row[3]), *row[4:9]))  # type: ignore[arg-type]
+    return File._make((row[2], Run._make(row[:2]), os.fsdecode(row[3]), *row[4:10]))  # type: ignore[arg-type]
 
 
 def segment_info(db: sqlite3.Connection, name: str) -> SegmentInfo:
@@ -294,6 +296,11 @@ class Snapshot:
     def settings(self) -> dict[str, bytes]:
         return dict(added_rows(self.db, "SELECT name, value FROM settings"))
 
+    def shared_end(self, file: int) -> int:
+        """Where the last of the lines that an earlier version had too ends."""
+        rows = added_rows(self.db, "SELECT later_start + size FROM shares WHERE later = ?", file)
+        return max((end for (end,) in rows), default=0)
+
     def shares(self, file: int) -> list[Share]:
         query = "SELECT start, size, later, later_start FROM shares WHERE file = ? ORDER BY start"
         return list(map(Share._make, added_rows(self.db, query, file)))
@@ -310,15 +317,12 @@ class Snapshot:
         return list(map(Run._make, self.db.execute(query, [json.dumps(list(ids))])))
 
     def run_totals(self, runs: Sequence[Run] | None = None) -> list[tuple[str, int, int, int, int]]:
-        """The name, files, lines, bytes and last change, in microseconds, of these runs or of all.
-
-        A version that was edited has no `head`, and is not counted as a file.
-        """
+        """The name, files, lines, bytes and last change, in microseconds, of these runs or of all."""
         chosen = "" if runs is None else "WHERE r.id IN (SELECT value FROM json_each(?))"
         return self.db.execute(
-            "SELECT r.name, count(f.head), sum(f.lines), sum(f.size), "
+            "SELECT r.name, count(*), sum(f.lines), sum(f.size), "
             "1000000 * CAST(min(max(max(f.mtime), 0), 253402300799) AS INTEGER) "  # Python's last second
-            f"FROM runs r JOIN files f ON f.run = r.id {chosen} GROUP BY r.name ORDER BY r.name",
+            f"FROM runs r JOIN files f ON f.run = r.id AND {_UNEDITED} {chosen} GROUP BY r.name ORDER BY r.name",
             [] if runs is None else [json.dumps([run.id for run in runs])],
         ).fetchall()
 
@@ -328,11 +332,11 @@ class Snapshot:
             self.db.execute("SELECT id, coalesce(unrotated, path) FROM files WHERE run = ?", [run.id])
         )
 
-    def files(self, run: Run | None = None) -> list[File]:
-        """The files of one run, or of all, in run and path order."""
+    def files(self, run: Run | None = None, edited: bool = False) -> list[File]:
+        """The files of one run, or of all, in run and path order. With `edited`, such versions too."""
         where, arguments = ("WHERE r.id = ?", [run.id]) if run else ("", [])
         rows = self.db.execute(
-            f"SELECT {_FILE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id {where} "
+            f"SELECT {_FILE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id AND ({edited:d} OR {_UNEDITED}) {where} "
             f"ORDER BY r.name, {FILE_ORDER}",
             arguments,
         )
@@ -354,7 +358,7 @@ class Snapshot:
         return self.db.execute(
             "SELECT p.segment, p.first_block, p.blocks, f.path, f.unrotated, f.size, f.lines, f.mtime, f.rank, "
             "f.attempt FROM files f LEFT JOIN pieces p ON p.file = f.id "
-            f"WHERE f.run = ? ORDER BY {FILE_ORDER}, p.start",
+            f"WHERE f.run = ? AND {_UNEDITED} ORDER BY {FILE_ORDER}, p.start",
             [run.id],
         ).fetchall()
 
@@ -366,7 +370,7 @@ class Snapshot:
         query = (
             f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM {source} ORDER BY r.name, {FILE_ORDER}, p.start"
         )
-        return ((_file(row), Piece._make(row[9:])) for row in self.db.execute(query, arguments))
+        return ((_file(row), Piece._make(row[10:])) for row in self.db.execute(query, arguments))
 
     def all_pieces(self) -> Iterator[tuple[File, Piece]]:
         """In run, file and line order. Only one run is sorted at a time, so the first come at once."""

@@ -33,7 +33,7 @@ def _right_ledger(root: str, named: str | None) -> Ledger | None:
 
 def _listed_segments(catalog: str) -> set[str] | None:
     """None unless the catalog agrees with itself."""
-    query = """SELECT 1 FROM files f WHERE size != (SELECT total(size) FROM pieces WHERE file = f.id)
+    query = """SELECT 1 FROM files f WHERE head AND size != (SELECT total(size) FROM pieces WHERE file = f.id)
         OR run NOT IN (SELECT id FROM runs) UNION ALL SELECT 1 FROM segments WHERE NOT json_valid(manifest)
         UNION ALL SELECT 1 FROM pieces LEFT JOIN segments s ON name = segment
         WHERE NOT coalesce(first_block + pieces.blocks <= s.blocks, 0)"""

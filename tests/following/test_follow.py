@@ -249,3 +249,10 @@ def test_the_command_gets_json_and_no_shell_sees_the_log(job, tmp_path):
             process.wait(30)
     assert (alert["event"], process.returncode) == ("failed", 130)
     assert not list(tmp_path.rglob("owned"))
+
+
+def test_a_rewritten_last_line_is_all_that_is_new(job):
+    job.write("job.log", "one\ntwo\nthree\nstatus 1\n")
+    job.follow()
+    (job.logs / "job.log").write_text("one\ntwo\nthree\nstatus 22\n")
+    assert job.texts() == ["status 22"]

@@ -37,7 +37,7 @@ class Site:
     def files(self):
         """Each stored file with its text, checked against what the catalog says of it."""
         with self.archive._snapshot() as snapshot:
-            found = [(file, _text_of(snapshot, file)) for file in snapshot.files()]
+            found = [(file, _text_of(snapshot, file)) for file in snapshot.files(edited=True)]
             assert {file.run for file, _ in found} == set(snapshot.runs())
             assert len(found) == snapshot.db.execute("SELECT count(*) FROM files").fetchone()[0]
             used = {piece.segment for file, _ in found for piece in snapshot.pieces(file)}
@@ -108,7 +108,7 @@ class _Pipe(io.BytesIO):
 
 
 def _text_of(snapshot, file):
-    if snapshot.shares(file.id):
+    if file.edited:
         return b"".join(text_of(snapshot, file.id))
     text = b""
     for piece in snapshot.pieces(file):

@@ -24,6 +24,7 @@ FAILED, INTERRUPTED = 2, 130
 CHANGES = {
     "index": lambda archive, logs: archive.index(logs, engine="cpu", jobs=1),
     "reindex": lambda archive, logs: archive.reindex(engine="cpu", jobs=1),
+    "repair": lambda archive, logs: archive.repair(),
     "rm": lambda archive, logs: archive.rm("debug"),
 }
 _EVENTS = ("os.mkdir", "os.rename", "os.remove", "os.chmod", "shutil.rmtree", "sqlite3.connect")

@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+from pathlib import Path
 
 import pytest
 
@@ -36,10 +37,32 @@ def test_each_line_is_found_once_and_both_versions_stay(site, edit, name):
         assert site.index().problems == []
     assert [b"".join(site.archive.cat(name, version=n)) for n in (1, 2)] == versions
     assert found(site, "step") == sorted(line.decode().strip() for line in old)
-    assert site.archive.metrics("loss").num_rows == 100
+    assert site.archive.metrics("loss").num_rows == versions[1].count(b"loss")
     for hit in site.archive.search("step", before=1):
         assert any(text.splitlines()[hit.line - 1 : hit.line] == [hit.text.encode()] for text in versions)
     assert (site.archive.runs()["files"].to_pylist(), site.archive.why().num_rows) == ([1], 1)
+
+
+def test_reports_give_what_the_file_now_says(new_site):
+    def reports(site):
+        tables = [
+            getattr(site.archive, name)() for name in "why config metrics tail ranks nccl patterns".split()
+        ]
+        return repr([table.to_pylist() for table in tables]).replace(str(site.logs), "")
+
+    edited, fresh = new_site(), new_site()
+    lines = (Path(__file__).parents[2] / "examples/logs/pretrain-4217.out").read_bytes().split(b"\n")
+    edited.write("job.log", b"\n".join(lines))
+    edited.index()
+    lines[2], lines[276] = lines[2] + b" ", b"all is well"
+    for site in edited, fresh:
+        site.write("job.log", b"\n".join(lines))
+        os.utime(site / "job.log", (1_800_000_000,) * 2)
+        site.index()
+    assert reports(edited) == reports(fresh)
+    assert edited.archive.runs() == fresh.archive.runs()
+    assert edited.archive.count("ECC") == fresh.archive.count("ECC") + 1
+    assert edited.archive.patterns("ECC").num_rows and edited.archive.view("job.log:277", version=1).num_rows
 
 
 def test_a_status_line_that_is_rewritten_again_and_again(site):

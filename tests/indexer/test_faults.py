@@ -42,6 +42,15 @@ def prepare(site, case):
         site.write("job.log", site.lines("again", 2))
 
 
+def trials(fault, *arguments):
+    command = [sys.executable, "-m", faults.__name__, fault, *arguments]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=600)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+    statuses = dict(map(str.split, done.stdout.splitlines()))
+    assert len(statuses) >= 5 and {*map(int, statuses.values())} - {0} == {STATUSES[fault]}
+    return statuses
+
+
 def shape(folder):
     return tuple(
         sorted(
@@ -70,14 +79,8 @@ def test_a_fault_at_each_write_step(site, tmp_path, monkeypatch, case, fault):
         site.index(exclude="debug.log" if case == "rm" else None)
     after, answers = site.stored(), site.answers()
 
-    command = [sys.executable, "-m", faults.__name__, fault, change, start, site.logs, tmp_path]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=600)
-    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
-    trials = dict(map(str.split, done.stdout.splitlines()))
-    assert len(trials) >= 5 and {*map(int, trials.values())} - {0} == {STATUSES[fault]}
-
     recovered = set()
-    for step in trials:
+    for step in trials(fault, change, start, site.logs, tmp_path):
         site.archive, left = Archive(tmp_path / step), []
         if case != "create" or (tmp_path / step / "index.json").exists():
             left = site.stored()
@@ -87,6 +90,18 @@ def test_a_fault_at_each_write_step(site, tmp_path, monkeypatch, case, fault):
             recovered.add(state)
             faults.CHANGES["reindex" if case == "rm" and left == after else change](site.archive, site.logs)
             assert (site.stored(), site.answers(), site.leftovers()) == (after, answers, set()), step
+
+
+def test_a_repair_that_is_killed_at_each_step_is_finished_by_the_next(site, tmp_path):
+    site.write("a.log", site.lines("a", 9))
+    site.index()
+    stored, root = site.stored(), Path(site.archive.path)
+    for path in root / "index.json", *root.glob("catalog-*"), *root.glob("segments/*/text"):
+        path.unlink()
+    for step in trials("SIGKILL", "repair", root, site.logs, tmp_path):
+        site.archive = Archive(tmp_path / step)
+        assert all(row.mended for row in site.archive.repair())
+        assert (site.stored(), site.archive.verify(), site.leftovers()) == (stored, [], set()), step
 
 
 def test_data_reaches_the_disk_before_a_catalog_names_it(site, monkeypatch):
