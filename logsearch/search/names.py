@@ -54,7 +54,8 @@ def select_runs(snapshot: Snapshot, patterns: list[str]) -> list[Run]:
 
 def select_file(snapshot: Snapshot, name: str, runs: list[Run] | None) -> list[File]:
     """Every stored version of the file with this path, or with this as a unique tail of its path."""
-    files = [file for run in runs or [None] for file in snapshot.files(run, edited=True)]
+    scopes: Sequence[Run | None] = runs or [None]
+    files = [file for run in scopes for file in snapshot.files(run, edited=True)]
     found = (
         [file for file in files if file.path in (name, os.path.abspath(name))]
         or [file for file in files if file.path.endswith("/" + name)]
