@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from logsearch.formats.files import read_file
 from logsearch.runs.facts.keeping import facts_of
-from logsearch.runs.facts.kinds import ATTEMPTS, PROCESSES, SERIES, SETTINGS, Fact
+from logsearch.runs.facts.kinds import ATTEMPTS, PROCESSES, SERIES, SETTINGS, STEPS, Fact
 from logsearch.runs.rows import Columns, Row, time_at
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
@@ -90,6 +90,7 @@ DURATION = Fact("reports.pace:duration_of")
 
 EVERY_FACT = (
     PROCESSES,
+    *STEPS,
     ATTEMPTS,
     SETTINGS,
     SERIES,

@@ -9,7 +9,6 @@ from logsearch.columns import FIXED_STRINGS, OWN, Mark
 from logsearch.kernels.parse.keywords import EPOCH_KEY, GLOBAL_STEP_KEY, MEANINGS, STEP_KEY
 
 BAR_RATE = "bar_rate"
-PHASES = ("", "val", "test", "eval")
 MARKS = {FIXED_STRINGS[mark]: mark for mark in range(Mark.PIPES, len(FIXED_STRINGS))}
 
 

@@ -12,7 +12,8 @@ from logsearch.runs.attempts import attempts_at
 from logsearch.runs.bars import bars_of
 from logsearch.runs.found import Points, numbered
 from logsearch.runs.measuring import Measuring
-from logsearch.runs.metric_names import BAR_RATE, PHASES, Kind, Series
+from logsearch.runs.metric_names import BAR_RATE, Kind, Series
+from logsearch.runs.phases import PHASES
 from logsearch.runs.run_data import RunData
 from logsearch.runs.stretch import Stretch
 from logsearch.store.catalog import File

@@ -14,9 +14,10 @@ from logsearch.kernels.parse.readings import Readings
 from logsearch.runs import times
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
 from logsearch.runs.facts.keeping import fact_of
-from logsearch.runs.facts.kinds import PROCESSES
+from logsearch.runs.facts.kinds import PROCESSES, STEPS
 from logsearch.runs.formats import formats_of
 from logsearch.runs.measuring import Measuring
+from logsearch.runs.packed_steps import packed, unpacked
 from logsearch.runs.ranks import Processes, Ranks, Witnesses
 from logsearch.runs.rows import time_at
 from logsearch.runs.stretch import Extent, Stretch, extents
@@ -60,6 +61,15 @@ def processes_of(snapshot: Snapshot, run: Run) -> tuple[list[str], Processes]:
         for stretch in data.stretches(file):
             witnesses.hear(place, stretch, data.own_hosts)
     return data.strings, witnesses.processes()
+
+
+def steps_of(snapshot: Snapshot, run: Run, part: int) -> list[list[str]]:
+    """For each file of this part, those of each of its blocks."""
+    data = RunData.of(snapshot, run)
+    return [
+        [text for each in data.stretches(file) for text in packed(each, data.surveyed_steps(each))]
+        for file in data.files[part :: len(STEPS)]
+    ]
 
 
 class RunData:
@@ -186,6 +196,24 @@ class RunData:
             )
         return self._surveys[file.id]
 
+    def surveyed_steps(self, stretch: Stretch) -> Column:
+        return self.survey(stretch.file).steps(stretch, stretch.extent.number)
+
+    @cached_property
+    def _file_places(self) -> dict[int, int]:
+        return {file.id: place for place, file in enumerate(self.files)}
+
+    def _steps(self, stretch: Stretch) -> Column:
+        """A survey reads all of a file, so its steps are kept for those who need no more of it."""
+        if self.survey(stretch.file).begun or stretch.file.edited:
+            return self.surveyed_steps(stretch)
+        place, part = divmod(self._file_places[stretch.file.id], len(STEPS))
+        if (key := ("steps", part)) not in self.cache:
+            self.cache[key] = fact_of(self.snapshot, self.run, STEPS[part])
+        first, count = stretch.extent.blocks_before, len(stretch.extent.blocks)
+        steps = unpacked(stretch, self.cache[key][place][first : first + count])
+        return self.surveyed_steps(stretch) if steps is None else steps
+
     def _times(self, stretch: Stretch) -> Column:
         file = stretch.file
         if file.id not in self._latest and (stretch["minute"] <= YEARLESS).any():
@@ -207,7 +235,7 @@ class RunData:
             case "transport":
                 return self._own_text(stretch, name)
             case "step":
-                return self.survey(stretch.file).steps(stretch, stretch.extent.number)
+                return self._steps(stretch)
             case "line":
                 return stretch.lines
         return stretch[name]

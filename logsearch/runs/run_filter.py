@@ -79,7 +79,7 @@ def runs_where(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> lis
     found = settings_by_run(snapshot, runs, keys) if keys else ()
     values = {run: [_settings_for(test, latest(own)) for test in tests] for run, own in found}
     lacking = [run for run in runs if not all(values.setdefault(run, [[] for _ in tests]))]
-    for run, last in last_values(snapshot, lacking):
+    for run, last in last_values(snapshot, lacking, [test.name for test in tests]):
         values[run] = [own or named(last, test.name) for test, own in zip(tests, values[run], strict=True)]
     passed = []
     for run in runs:

@@ -23,20 +23,20 @@ class Extent(NamedTuple):
     piece: Piece
     blocks: range
     first_line: int
+    blocks_before: int  # in the file
 
 
 def extents(snapshot: Snapshot, file: File, pieces: list[Piece] | None = None) -> Iterator[Extent]:
     """Those of all the file's pieces, or of these."""
-    number = 0
+    number = before = 0
     for piece in pieces or snapshot.pieces(file):
         segment = snapshot.segment(piece.segment)
         block, end = piece.first_block, piece.first_block + piece.blocks
         while block < end:
             stop = min(segment.table_blocks(block).stop, end)
-            yield Extent(
-                file, number, piece, range(block, stop), place_of(file, piece, segment, block).first_line
-            )
-            number, block = number + 1, stop
+            first_line = place_of(file, piece, segment, block).first_line
+            yield Extent(file, number, piece, range(block, stop), first_line, before)
+            number, before, block = number + 1, before + stop - block, stop
 
 
 def _tables(snapshot: Snapshot, segment: Segment, block: int) -> Tables:

@@ -58,6 +58,10 @@ class Survey:
         return Steps(self._evidence, self._stanzas)
 
     @property
+    def begun(self) -> bool:
+        return bool(self._tallies)
+
+    @property
     def training(self) -> set[Bar]:
         return self._steps.training
 

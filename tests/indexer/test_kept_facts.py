@@ -24,7 +24,7 @@ QUESTIONS = {
     "metrics": Archive.metrics,
     "show": lambda archive: archive.show("*"),
     "runs": lambda archive: archive.runs(columns="outcome,duration,loss", varying=True),
-    "records": lambda archive: archive.records("NCCL"),
+    "records": lambda archive: archive.records(["NCCL", "loss"]),
 }
 OWN_FORMAT = '[[message]]\ncause = "{cause}"\nrole = "crash"\nfind = "gave way"\n'
 
