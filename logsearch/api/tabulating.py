@@ -229,7 +229,9 @@ class Tables(ArchiveBase):
 
         if not names:
             raise LogsearchError("name a metric to plot; `logsearch metrics` lists them")
-        axis = None if x in (None, "step") else "_".join(str(x).split())
+        axis = None if x == "step" else "_".join((x or "").split()) or None
+        if as_list(names) == [axis] != [TIME]:
+            raise LogsearchError(f"{axis} cannot be plotted against itself; give --x another metric")
         wanted = as_list(names) + ([] if axis in (None, TIME) else [glob.escape(str(axis))])
         unused = {None: ("file", "line", "time"), TIME: ("file", "line")}.get(axis, ("time",))
         tables = self._metric_pieces(wanted, run, rank, step, (*unused, "attempt"))

@@ -47,7 +47,7 @@ def plot(archive: Archive, names: tuple[str, ...], **options: Any) -> None:
     if result is None:
         axis = (
             ()
-            if options["x"] in (None, "step", "time")
+            if options["x"] in (None, "", "step", "time")
             else no_such_metric(archive, [options["x"]], options["run"])
         )
         if mistyped := next(iter(axis), None):
