@@ -1,9 +1,16 @@
-"""Loads what questions need. `Archive` imports lazily, which would cost each new worker half a second."""
+"""Loads what questions need, in the process that workers are forked from. Each would else take half a second for it."""
 
+import gc
 import importlib
 import pkgutil
 
+import pyarrow as pa
+
 import logsearch.web.workers  # noqa: F401
+from logsearch.formats.files import built_in
+from logsearch.kernels.runtime.native import library
+from logsearch.runs.facts.keys import rules_key
+from logsearch.web.questions.plain import masked
 
 _PACKAGES = ("logsearch.runs", "logsearch.reports")
 _UNUSED = ("logsearch.reports.sql", "logsearch.reports.plot.picture", "logsearch.reports.plot.terminal")
@@ -12,3 +19,9 @@ for package in map(importlib.import_module, _PACKAGES):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         if module.name not in _UNUSED:
             importlib.import_module(module.name)
+
+library()
+masked("")
+pa.array([0])  # which imports pandas, wherever that is installed
+rules_key(built_in())  # of the source as it is now, and not as an upgrade may leave it
+gc.freeze()

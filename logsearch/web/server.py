@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from logsearch.api import Archive
 from logsearch.errors import LogsearchError
+from logsearch.kernels.runtime.native import library
 from logsearch.store.recent import Recent
 from logsearch.web.guard import Guard
 from logsearch.web.page import chart_library, page
@@ -70,15 +71,15 @@ def _takes_gzip(request: Request) -> bool:
 
 
 @cache
-def _packed_library() -> bytes:
+def _packed_plotly() -> bytes:
     return bytes(igzip.compress(chart_library(), 2))
 
 
-async def _library(request: Request) -> Response:
+async def _plotly(request: Request) -> Response:
     headers = {"Cache-Control": "private, max-age=86400, immutable"}
     if not _takes_gzip(request):
         return Response(chart_library(), 200, headers, "text/javascript")
-    return Response(_packed_library(), 200, {**headers, "Content-Encoding": "gzip"}, "text/javascript")
+    return Response(_packed_plotly(), 200, {**headers, "Content-Encoding": "gzip"}, "text/javascript")
 
 
 async def _until_left(request: Request) -> None:
@@ -152,6 +153,7 @@ def serve(
     """Serves until a signal ends it. `announce` gets the URL, the port, and whether only this machine can connect."""
     commit_of(archive)  # a missing index is an error now
     html, policy = page()
+    library()  # compiled here if need be, where the user hears of it
     with _listen(host, port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, bound = listener.getsockname()[:2]
@@ -169,7 +171,7 @@ def serve(
         app = Starlette(
             routes=[
                 Route("/", lambda _: HTMLResponse(html)),
-                Route("/plotly.js", _library),
+                Route("/plotly.js", _plotly),
                 Route("/api/{question}", answers.respond),
             ],
             middleware=[Middleware(partial(_Guarded, guard=guard, policy=policy))],

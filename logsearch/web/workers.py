@@ -11,7 +11,7 @@ import threading
 from multiprocessing.connection import Connection
 
 from logsearch.api import Archive
-from logsearch.web.questions import Reply, reply
+from logsearch.web.questions import Reply, reply, warn_of_losses
 from logsearch.web.questions.asked import Asked
 
 MOST_WORKERS = 8
@@ -37,7 +37,7 @@ def _work(path: str, pipe: Connection) -> None:
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     gc.set_threshold(100_000)
     sys.setswitchinterval(0.0005)
-    archive = Archive(path)
+    archive = Archive(path, on_loss=warn_of_losses)
     with contextlib.suppress(EOFError, OSError):  # the server has gone
         while True:
             pipe.send(reply(archive, *pipe.recv()))

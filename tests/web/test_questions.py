@@ -103,6 +103,21 @@ def test_a_log_says_where_it_ends(ask):
     assert (answer["above"], answer["below"]) == (True, False)
 
 
+def test_a_file_whose_name_is_not_utf8_opens_from_any_link(archive_of):
+    archive = archive_of({"a\udcff.log": "ValueError: bad\n"})
+    [row] = answer_of(archive, "attempts", run=archive.runs()["run"][0].as_py())["rows"]
+    [hit] = answer_of(archive, "hits", q="bad")["rows"]
+    for file in row["file"], hit["file"].replace("\udcff", "\ufffd"):  # as a browser puts it into a URL
+        assert answer_of(archive, "log", run=row["run"], file=file)["rows"][0]["text"] == "ValueError: bad"
+
+
+def test_a_line_of_very_many_records_is_cut_and_the_log_goes_on(archive_of):
+    archive = archive_of({"a.log": "first\n" + "tick\rtock\r" * 1500 + "end\nlast\n"})
+    answer = answer_of(archive, "log", file="a.log", line=2)
+    texts = [row["text"] for row in answer["rows"]]
+    assert (answer["left_out"], len(texts), texts[0], texts[-2:]) == (1001, 2002, "first", ["end", "last"])
+
+
 def test_no_answer_holds_a_credential(served_archive):
     values = {"run": HOSTILE_RUN, "q": "*", "by": "run", "name": "loss", "column": ["hf_token", "password"]}
     bodies = [reply(served_archive, "log", Asked.of(run=HOSTILE_RUN, file=".log"))]

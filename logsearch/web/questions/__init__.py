@@ -1,11 +1,12 @@
 """What the page may ask. Each question takes an `Archive` and its parameters, and gives a bounded answer."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.store.losses import Loss, refuse
 from logsearch.web.questions import curves, log, run, runs, search
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.plain import as_json
@@ -41,6 +42,14 @@ class Reply(NamedTuple):
 def is_slow(question: str, asked: Asked) -> bool:
     """Whether it reads all that matches, however much that is."""
     return question in ("counts", "failures") and asked.text("by") != "run"
+
+
+def warn_of_losses(losses: Sequence[Loss]) -> None:
+    """As an archive's `on_loss`, lets an answer have all the text that is whole, and a note of the rest."""
+    try:
+        refuse(losses)
+    except DamagedIndexError as error:
+        warnings.warn(str(error), stacklevel=1)
 
 
 def reply(archive: Archive, question: str, asked: Asked) -> Reply:

@@ -1,5 +1,6 @@
 """The question of the view of a log."""
 
+from bisect import bisect_left, bisect_right
 from typing import Any
 
 from logsearch.api import Archive
@@ -8,7 +9,7 @@ from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.catalog import versions_of
 
 _MOST_AROUND = 500  # records on each side
-_MOST_ROWS = 3000  # since carriage returns can make any number of records of one line
+_MOST_OWN = 2000  # the last of the line itself, of which carriage returns can make any number
 _FIELDS = ["line", "text", "level", "rank", "redraws"]
 
 
@@ -18,12 +19,19 @@ def log(archive: Archive, asked: Asked) -> dict[str, Any]:
     file, lines = versions[-1], max(version.lines for version in versions)
     line = min(max(asked.whole("line", 1, 10**18), 1), lines)
     before, after = (asked.whole(side, 100, _MOST_AROUND) for side in ("before", "after"))
-    rows, total = [], 0
+    rows, left_out = [], 0
     if lines:
         table = archive.view(
             f"{file.path}:{line}", before=before, after=after, rank=asked.text("rank"), run=file.run.name
         )
-        rows, total = list(rows_of(table.select(_FIELDS).slice(0, _MOST_ROWS))), table.num_rows
+        numbers = table["line"].to_pylist()
+        start, end = bisect_left(numbers, line), bisect_right(numbers, line)
+        left_out = max(end - start - _MOST_OWN, 0)
+        rows = [
+            row
+            for part in (table[:start], table[start + left_out :])
+            for row in rows_of(part.select(_FIELDS))
+        ]
     return {
         "run": file.run.name,
         "file": file.path,
@@ -31,7 +39,7 @@ def log(archive: Archive, asked: Asked) -> dict[str, Any]:
         "bytes": file.size,
         "line": line,
         "rows": rows,
-        "left_out": total - len(rows),
+        "left_out": left_out,
         "above": sum(row["line"] < line for row in rows) == before,
-        "below": sum(row["line"] > line for row in rows) == after or total > len(rows),
+        "below": sum(row["line"] > line for row in rows) == after,
     }

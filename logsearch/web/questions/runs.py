@@ -1,5 +1,7 @@
 """The questions of the view of all runs, and of comparing some."""
 
+import glob
+import warnings
 from collections import Counter
 from typing import Any
 
@@ -7,11 +9,13 @@ import pyarrow as pa
 
 from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.reports.why.summary import failures_by
 from logsearch.runs.arrow_rows import rows_of
+from logsearch.runs.rows import Row
 from logsearch.store.recent import Recent
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.catalog import commit_of, run_names
-from logsearch.web.questions.plain import first_rows, masked_setting
+from logsearch.web.questions.plain import Ready, first_rows, masked_setting
 
 PAGE = 100  # rows
 MOST_COLUMNS = 24
@@ -92,7 +96,10 @@ def runs(archive: Archive, asked: Asked) -> dict[str, Any]:
         return {"rows": [], "total": 0, "start": 0, "hint": hint}
     names = _chosen(archive, asked)
     start = min(max(asked.whole("page", 1, 10**9) - 1, 0), max(len(names) - 1, 0) // PAGE) * PAGE
-    rows = table_rows(archive, names[start : start + PAGE], [] if asked.flag("bare") else [*VERDICT, *more])
+    shown = [] if asked.flag("bare") else [*VERDICT, *map(glob.escape, more)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "no run has")  # of this page, but those of another may
+        rows = table_rows(archive, names[start : start + PAGE], shown)
     return {"rows": rows, "total": len(names), "start": start}
 
 
@@ -113,17 +120,24 @@ def columns(archive: Archive, asked: Asked) -> dict[str, Any]:
 
 def failures(archive: Archive, asked: Asked) -> dict[str, Any]:
     """The failed attempts by message and by host."""
-    nothing = {"rows": [], "total": 0}
-    if _unmatched(archive, asked):
-        return {"failed": 0, "messages": nothing, "hosts": nothing}
-    options: dict[str, Any] = {"run": asked.texts("run"), "since": asked.text("since")}
-    options["until"] = asked.text("until")
-    failed = archive.why(failed=True, **options).select(["run", "attempt", "file", "line"])
-    attempt_at = {(row["file"], row["line"]): row for row in rows_of(failed)}
-    messages, hosts = (first_rows(archive.why(by=by, **options), _MOST_GROUPS) for by in ("message", "host"))
-    for row in messages["rows"]:
-        row.update(attempt_at.get((row["file"], row["line"]), {}))
-    return {"failed": failed.num_rows, "messages": messages, "hosts": hosts}
+    failed: list[Row] = []
+    if not _unmatched(archive, asked):
+        failed, _ = archive._why_rows(
+            asked.texts("run"), True, None, asked.text("since"), asked.text("until"), ()
+        )
+    messages, hosts = (failures_by(failed, by) for by in ("message", "host"))
+    attempt_at = {(row["file"], row["line"]): row for row in failed}
+    for row in messages:
+        example = attempt_at[row["file"], row["line"]]
+        row.update(run=example["run"], attempt=example["attempt"])
+    return {
+        "failed": len(failed),
+        "messages": {"rows": messages[:_MOST_GROUPS], "total": len(messages)},
+        "hosts": {
+            "rows": [{**row, "runs": Ready(row["runs"][:_MOST_NAMES])} for row in hosts[:_MOST_GROUPS]],
+            "total": len(hosts),
+        },
+    }
 
 
 def varying(archive: Archive, asked: Asked) -> dict[str, Any]:

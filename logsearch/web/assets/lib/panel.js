@@ -3,11 +3,16 @@ import { failure, loading } from "../parts/states.js";
 import { fill, h } from "./dom.js";
 import { ask, source } from "./source.js";
 
+// While an index keeps growing, a question is asked again only after this many times as long as its answer took.
+const REST = 4;
+
 export class Panel {
   #asked; // the question shown or awaited
   #commit;
   #answer; // as text, so that a commit that changes nothing here redraws nothing
   #controller;
+  #restUntil = 0;
+  #timer;
   follows = true; // whether a commit makes it ask again
 
   /** `render` takes an answer and returns what to show. `waiting` is the text shown until then. */
@@ -22,6 +27,13 @@ export class Panel {
     const asked = JSON.stringify([question, values, look]);
     const same = asked === this.#asked && !this.#controller?.signal.aborted;
     if (same && (this.#controller || !this.follows || this.#commit === source.commit)) return;
+    const again = () => this.root.isConnected && this.show(question, values, look);
+    const began = performance.now();
+    clearTimeout(this.#timer);
+    if (same && began < this.#restUntil) {
+      this.#timer = setTimeout(again, this.#restUntil - began);
+      return;
+    }
     this.#controller?.abort();
     const controller = (this.#controller = new AbortController());
     const commit = source.commit;
@@ -41,7 +53,8 @@ export class Panel {
     if (controller !== this.#controller) return;
     [this.#controller, this.#commit] = [null, commit];
     this.root.removeAttribute("aria-busy");
-    if (this.root.isConnected) this.show(question, values, look); // there may have been a commit meanwhile
+    this.#restUntil = performance.now() + REST * (performance.now() - began);
+    again(); // there may have been a commit meanwhile
   }
 
   get busy() {
@@ -60,6 +73,7 @@ export class Panel {
 
   /** Stops asking, and makes the next `show` ask again. */
   forget() {
+    clearTimeout(this.#timer);
     this.#controller?.abort();
     this.#asked = this.#controller = null;
     this.root.removeAttribute("aria-busy");

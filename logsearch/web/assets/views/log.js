@@ -28,7 +28,7 @@ export function logView(first) {
   function describe(answer) {
     fill(about, runLink(answer.run), shortened(answer.file), h("span.dim", `${plural(answer.lines, "line")}, ${size(answer.bytes)}`));
     list.style.setProperty("--digits", String(answer.lines).length);
-    const cut = answer.left_out > 0 && `${count(answer.left_out)} records of a very long line are left out.`;
+    const cut = answer.left_out > 0 && `The first ${count(answer.left_out)} records of line ${answer.line} are left out.`;
     return [...answer.notes, cut].filter(Boolean).map((note) => h("p.notice", note));
   }
 
@@ -72,9 +72,6 @@ export function logView(first) {
       for (const row of doubled) row.remove();
       list[up ? "prepend" : "append"](...answer.rows.map(rowOf));
       more[side] = answer[side];
-      if (answer.rows.length && answer.rows.every((record) => record.line === line) && answer.left_out) {
-        list.append(h("div", { "data-line": line + 1 })); // or it would be asked for again and again
-      }
       while (list.children.length > MOST + answer.rows.length) {
         (up ? list.lastChild : list.firstChild).remove();
         more[up ? "below" : "above"] = true;

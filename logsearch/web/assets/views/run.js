@@ -1,7 +1,7 @@
 // The view of one run.
 import { current, link } from "../lib/address.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration, listed, plural, ranges, size, time } from "../lib/format.js";
+import { count, duration, listed, plural, ranges, size, time, value } from "../lib/format.js";
 import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
 import { card, folded, table } from "../parts/blocks.js";
@@ -25,9 +25,11 @@ function facts({ rows: [row] }) {
   return h("dl.facts", pairs.filter(([, text]) => text).map(([name, text]) => h("div", h("dt", name), h("dd", text))));
 }
 
-function remarks({ rows: [{ run, stalls, warnings }] }) {
+function remarks({ rows: [{ run, spikes, spike_count, stalls, warnings }] }) {
   const stalled = ({ seconds, step, usual }) => `${duration(seconds)} to reach step ${step}, usually ${duration(usual)}`;
+  const spiked = (row) => `${row.name} ${value(row.value)}${row.step === null ? "" : ` at step ${row.step}`}${row.usual === null ? "" : `, usually ${value(row.usual)}`}`;
   const rows = [
+    ...spikes.map((row) => ({ ...row, kind: "spike", text: spiked(row) })),
     ...warnings.map((row) => ({ ...row, kind: `${count(row.count)}×`, text: row.pattern })),
     ...stalls.map((row) => ({ ...row, kind: "stall", text: stalled(row) })),
   ];
@@ -36,7 +38,8 @@ function remarks({ rows: [{ run, stalls, warnings }] }) {
     ["What", (row) => h("span.clipped.mono", { title: row.text }, row.text), "fills"],
     ["Line", (row) => placeLink({ ...row, run }, row.line), "number"],
   ];
-  return rows.length > 0 && card("Warnings and stalls", folded(rows, 6, (some) => table(columns, some)));
+  const more = spike_count > spikes.length && h("span.dim", `${count(spike_count)} spikes in all`);
+  return rows.length > 0 && card("Spikes, warnings and stalls", folded(rows, 8, (some) => table(columns, some)), more);
 }
 
 function files(answer, run) {
