@@ -19,7 +19,7 @@ from bench.browsing import SETTLED, Server, chromium, find_chromium, serving
 from bench.questions import NCCL
 from bench.results import OURS, BenchError, Row
 from bench.sections.catalog import RUN_BYTES, RUNS
-from bench.suite import Suite, indexing
+from bench.suite import Suite, indexing, logsearch
 from bench.timing import best_of
 from logsearch import Archive
 
@@ -59,10 +59,10 @@ def prepare(suite: Suite) -> None:
     _many_runs(suite)
 
 
-def _with_facts(suite: Suite, logs: Path) -> Path:
-    """A copy, since other sections time working the facts out."""
+def _with_facts(suite: Suite, logs: Path, *question: str) -> Path:
+    """A copy, since other sections time working the facts out. It has all, or those that a question needs."""
     index = shutil.copytree(suite.index_of(logs), suite.empty("web") / "index")
-    suite.run(OURS, [indexing(index, logs, "--facts")])
+    suite.run(OURS, [logsearch(index, *question) if question else indexing(index, logs, "--facts")])
     return index
 
 
@@ -216,5 +216,5 @@ def run(suite: Suite) -> Iterator[Row]:
         yield from _best(suite, lambda: [replace(_people(index), case=f"{PEOPLE} people at once")])
         index = _with_facts(suite, _long_run(suite))
         yield from _best(suite, partial(_curve, browser, index, f"{suite.data.scaled(POINTS):,} points"))
-        index = _with_facts(suite, _many_runs(suite))
+        index = _with_facts(suite, _many_runs(suite), "runs", "--columns", "outcome,duration")
         yield from _best(suite, partial(_table, browser, index, f"{suite.data.scaled(RUNS):,} runs"))

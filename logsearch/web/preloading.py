@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 
 import pyarrow as pa
+import pyarrow.acero
 
 import logsearch.web.workers  # noqa: F401
 from logsearch.formats.files import built_in

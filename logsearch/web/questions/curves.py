@@ -17,7 +17,7 @@ from logsearch.web.questions.plain import Ready
 from logsearch.web.questions.run import named_runs
 
 _BUCKETS, _MOST_BUCKETS = 600, 2000
-_POINT_BYTES = 200
+_KEPT, _POINT_BYTES = 200 << 20, 150
 
 
 class _Drawn(NamedTuple):
@@ -27,12 +27,16 @@ class _Drawn(NamedTuple):
     points: dict[str, pa.Table]  # of each run
 
 
-_drawn_lately: Recent[_Drawn] = Recent(400 << 20)  # so that zooming reads nothing again
+_read_lately: Recent[pa.Table] = Recent(_KEPT)  # so that smoothing reads nothing again
+_drawn_lately: Recent[_Drawn] = Recent(_KEPT)  # and zooming smooths nothing again
 
 
 def _points(archive: Archive, name: str, run: str, attempt: int) -> pa.Table:
     """Of all attempts, if that is 0."""
-    table = archive.metrics(glob.escape(name), run=run)
+    key = archive.path, commit_of(archive), name, run
+    if (table := _read_lately.get(key)) is None:
+        table = archive.metrics(glob.escape(name), run=run)
+        _read_lately.put(key, table, table.nbytes + _POINT_BYTES)
     return table.filter(pc.field("attempt") == attempt) if attempt else table
 
 
