@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.runs.arrow_columns import Column
+from logsearch.runs.lines import read_lines
 from logsearch.runs.mentions import mentions
 from logsearch.runs.rows import Row, spelled
 from logsearch.runs.run_data import RunData
@@ -100,6 +101,12 @@ def duration_of(snapshot: Snapshot, run: Run) -> float | None:
     return duration(times, bar_ticks(snapshot, run))
 
 
+def _global_step(data: RunData, file: File, line: int, count: int) -> int:
+    """That of a bar's drawing, whose own count may start again in each epoch."""
+    drawn = (each for each in read_lines(data.snapshot, file, line, line) if each.says("bar") == [count])
+    return max(next((each.field("step") or 0 for each in drawn), 0), count)
+
+
 def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
     """The stretches between two printed steps that took far longer than the median step would."""
     steps, seconds = np.diff(ticks.steps), np.diff(ticks.seconds)
@@ -108,5 +115,6 @@ def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
     usual = np.median(seconds[onward] / steps[onward]) * steps
     for at in np.flatnonzero(onward & (seconds >= np.maximum(SLOWER * usual, usual + LEAST))).tolist():
         step, _, file, line = (column[at + 1].item() for column in ticks)
+        step = _global_step(data, data.file_with_id[file], line, step)
         took = {"step": step, "seconds": float(seconds[at]), "usual": float(usual[at])}
         yield took | {"file": spelled(data.file_with_id[file].path), "line": line}

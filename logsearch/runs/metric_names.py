@@ -201,6 +201,8 @@ def series_of(key: str, unit: str) -> Series:
     if _DURATION.fullmatch(unit):
         key = _ELAPSED.sub("", key)
     name = "_".join(_DECORATION.sub("", key).replace(" / ", "/").split())
+    if key in ("it/s", "s/it"):  # the end of a bar that another process has torn
+        return Series(name, unit or None, Kind.SETTING)
     if name == BAR_RATE:
         return Series(name, unit or None, Kind.ALONE)
     phased = any(phase_of(word) is not None for word in _WORD.findall(name))

@@ -104,3 +104,13 @@ def test_the_printed_name_finds_both(archive_of):
     assert archive.metrics("loss")["name"].to_pylist() == ["loss", "val/loss"]
     assert archive.metrics("val/loss")["value"].to_pylist() == [0.75]
     assert archive.count(where="loss>0.6") == 1
+
+
+def test_show_counts_steps_through_the_epochs(archive_of):
+    def drawn(epoch, count):
+        seconds = count + 40 * (epoch == 2 and count > 4)
+        return f"\rEpoch {epoch}: 50%|#| {count}/8 [00:{seconds:02}<00:20, 1.00it/s, loss=0.5]"
+
+    archive = archive_of({"a.log": "".join(drawn(epoch, count) for epoch in (1, 2) for count in range(1, 9))})
+    (row,) = archive.show().to_pylist()
+    assert (row["last_step"], row["seconds"], [stall["step"] for stall in row["stalls"]]) == (16, 56, [13])

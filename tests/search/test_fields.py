@@ -62,6 +62,10 @@ def test_time_and_level(record, time, level):
             dict(channel=0, group_rank=9, peer=7, transport="NET/IB/2"),
         ),
         (
+            "Channel 02/0 : 9[1] -> 8[0] [send] via NET/AWS Libfabric/1/GDRDMA comm 0x5a0 nRanks 16",
+            dict(channel=2, group_rank=9, peer=8, transport="NET/AWS Libfabric/1/GDRDMA"),
+        ),
+        (
             "Ring 01 : 9[1a000] -> 8[2a000] via direct shared memory",
             dict(channel=1, group_rank=9, peer=8, transport="direct shared memory"),
         ),
