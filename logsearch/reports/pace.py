@@ -101,10 +101,13 @@ def duration_of(snapshot: Snapshot, run: Run) -> float | None:
     return duration(times, bar_ticks(snapshot, run))
 
 
-def _global_step(data: RunData, file: File, line: int, count: int) -> int:
-    """That of a bar's drawing, whose own count may start again in each epoch."""
-    drawn = (each for each in read_lines(data.snapshot, file, line, line) if each.says("bar") == [count])
-    return max(next((each.field("step") or 0 for each in drawn), 0), count)
+def _global_step(data: RunData, ticks: Ticks, at: int) -> int:
+    """That of a tick. A bar's own count may start again in each epoch, even within one line."""
+    count, _, file, line = (column[at].item() for column in ticks)
+    earlier = int(((ticks.steps == count) & (ticks.files == file) & (ticks.lines == line))[:at].sum())
+    said = read_lines(data.snapshot, data.file_with_id[file], line, line)
+    steps = list(dict.fromkeys(each.field("step") or 0 for each in said if each.says("bar") == [count]))
+    return int(max([count, *steps[earlier : earlier + 1]]))
 
 
 def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
@@ -114,7 +117,10 @@ def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
         return
     usual = np.median(seconds[onward] / steps[onward]) * steps
     for at in np.flatnonzero(onward & (seconds >= np.maximum(SLOWER * usual, usual + LEAST))).tolist():
-        step, _, file, line = (column[at + 1].item() for column in ticks)
-        step = _global_step(data, data.file_with_id[file], line, step)
+        step, file, line = (
+            _global_step(data, ticks, at + 1),
+            ticks.files[at + 1].item(),
+            ticks.lines[at + 1].item(),
+        )
         took = {"step": step, "seconds": float(seconds[at]), "usual": float(usual[at])}
         yield took | {"file": spelled(data.file_with_id[file].path), "line": line}
