@@ -212,7 +212,7 @@ def test_other_processes_give_the_same_facts(site, worked, monkeypatch):
 
     def progress(done, total):
         heard.append((done, total))
-        if len(heard) == 4 and not helped.wait(60):
+        if len(heard) == 5 and not helped.wait(60):
             pytest.fail("no other process answered")
 
     helped, put = threading.Event(), spreading.SimpleQueue.put

@@ -20,7 +20,7 @@ from logsearch.search.threads import usable_threads
 from logsearch.store.catalog import Snapshot
 
 BATCH = 4 << 20  # bytes of text
-WORTH_A_PROCESS = 1.0  # seconds of work
+WORTH_A_PROCESS = 3.0  # seconds of work; loading the rules and warming their memories takes each about one
 
 _SERVE = "import gc; gc.set_threshold(100_000); from logsearch.runs.facts.worker import serve; serve()"
 
@@ -78,7 +78,7 @@ def over_cores(
     """The caller is one of the `jobs`: it works out the batches that come with nothing."""
     waiting, done, helpers = deque(batches), SimpleQueue[Done](), list[_Helper]()
     left, own, most = sum(batch.size for batch in batches), 0, (jobs or usable_threads()) - 1
-    began = time.process_time()
+    began: float | None = None  # after the first batch, which pays for the imports
     try:
         for _ in batches:
             try:
@@ -86,7 +86,11 @@ def over_cores(
             except IndexError:
                 result = done.get()
             yield result
-            left, own = left - result[0].size, own + result[0].size * (not result[1])
+            left -= result[0].size
+            if began is None:
+                began = time.process_time()
+                continue
+            own += result[0].size * (not result[1])
             seconds = (time.process_time() - began) * left / max(own, 1)
             with contextlib.suppress(OSError):  # no process can be started
                 while len(helpers) < min(most, len(waiting) - 1, int(seconds / WORTH_A_PROCESS) - 1):
