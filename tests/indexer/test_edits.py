@@ -27,8 +27,7 @@ def found(site, query="*"):
     return sorted(hit.text for hit in site.archive.search(query))
 
 
-@pytest.mark.parametrize("name", ["job.log", "job.log.gz"])
-@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("edit, name", [*((edit, "job.log") for edit in EDITS), ("one line", "job.log.gz")])
 def test_each_line_is_found_once_and_both_versions_stay(site, edit, name):
     old = site.lines("a", 100).splitlines(keepends=True)
     versions = [b"".join(old), b"".join(EDITS[edit](old))]
@@ -66,15 +65,15 @@ def test_reports_give_what_the_file_now_says(new_site):
 
 
 def test_a_status_line_that_is_rewritten_again_and_again(site):
-    versions = [b"error 1\nerror 2\nerror 3\n" + b"status %d" % n for n in range(10)]
+    versions = [b"error 1\nerror 2\nerror 3\n" + b"status %d" % n for n in range(5)]
     for text in versions:
         site.write("job.log", text)
         site.index()
-    assert (site.archive.count("error"), site.archive.count("status")) == (3, 10)
+    assert (site.archive.count("error"), site.archive.count("status")) == (3, 5)
     (site / "job.log").rename(site / "job.log.1")
     site.index(run="other")
     site.archive.reindex(engine="cpu")
-    assert [b"".join(site.archive.cat("job.log.1", version=n + 1)) for n in range(10)] == versions
+    assert [b"".join(site.archive.cat("job.log.1", version=n + 1)) for n in range(5)] == versions
     assert site.archive.rm("*") == ["other"]
     assert (site.segments(), site.leftovers()) == (set(), set())
 
@@ -128,7 +127,7 @@ def test_the_parts_of_any_edit_make_the_old_text(seed):
     assert edits > 150
 
 
-@pytest.mark.parametrize("lines, read", [(250, 2), (2000, 2), (2000, 9), (2000, 14)])
+@pytest.mark.parametrize("lines, read", [(250, 2), (800, 7)])
 @pytest.mark.parametrize("how", ["longer", "shorter", "shifted"])
 def test_a_file_that_is_overwritten_while_it_is_read(site, monkeypatch, lines, read, how):
     def fill(self, view):

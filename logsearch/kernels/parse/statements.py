@@ -32,6 +32,7 @@ class Lines:
 
     def __init__(self, grammar: Grammar) -> None:
         self._code = native.library(native.PARSING)
+        self._grammar = grammar  # keeps the memory at `tables` alive
         self._scratch = np.zeros(CELLS, np.int32), np.zeros(MOST_GUARDS, np.int64)
         self.tables, self.row = native.address(grammar.tables), tuple(map(pointer, self._scratch))
 
