@@ -132,7 +132,9 @@ def test_the_commands_take_an_address(site, cluster, cli):
 
 def test_a_workers_engine_is_its_own(site, cluster):
     if not any(
-        cluster.client.run(lambda: __import__("logsearch.kernels.runtime.gpu").kernels.gpu.problem()).values()
+        cluster.client.run(
+            lambda: __import__("logsearch.kernels.runtime.gpu").kernels.runtime.gpu.problem()
+        ).values()
     ):
         pytest.skip("the workers have a GPU")
     site.write("a.log", "text\n")
