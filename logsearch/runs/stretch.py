@@ -12,7 +12,7 @@ from logsearch.store.catalog import File, Piece, Snapshot
 from logsearch.store.recent import Recent
 from logsearch.store.segment import Segment, Tables
 
-_OPEN_TEXT = 48 << 20  # bytes of log whose tables are kept
+_OPEN_TEXT = 32 << 20  # bytes of log whose tables are kept
 
 
 class Extent(NamedTuple):
