@@ -40,7 +40,7 @@ class _Steps:
     def _piece(self, piece: Piece, following: Piece | Choice | None, failed: list[int], noting: bool) -> None:
         tables, a, b, field = self._tables, piece.way, 0, piece.field
         if piece.code == g.UNTIL and not (isinstance(following, Piece) and following.text):
-            raise ValueError("{text} needs literal text after it")
+            raise ValueError("{text} needs literal text after it, and not a digit")
         if text := following.text if piece.code == g.UNTIL and isinstance(following, Piece) else piece.text:
             a, b = tables.constant(tuple(text)), len(text)
         elif piece.code == g.RUN:
@@ -159,7 +159,7 @@ class _Tables:
                 if (
                     not isinstance(pattern[0], Piece)
                     or not pattern[0].text[:1].isascii()
-                    or pattern[0].text[:1] in b"0"
+                    or not pattern[0].text
                 ):
                     raise ValueError("it must start with literal ASCII text, and not with a digit")
                 trailer = self._compiled(pattern, [0] * g.HEAD, columns.COLLECTED)

@@ -41,7 +41,6 @@ FIELDS = {
     "worker_rank": g.WORKER_RANK,
 }
 _PLACEHOLDER = re.compile(r"(?:(\w+):)?(\w+|\[\^?(?:\\.|[^\]\\{}])+\][*+]?)\}")
-_EXACT = re.compile(r"exactly:([0-9]+)\}")
 _METRIC = re.compile(r"metric:([^\s{}|]+)(?: ([^{}|]+))?\}")
 
 
@@ -98,14 +97,18 @@ def _placeholder(field: str | None, kind: str) -> Piece:
     return run
 
 
+def _literal(text: bytes) -> Piece:
+    """A digit is a step of its own, since it can tell the records of one template apart."""
+    return (
+        Piece(g.EXACT, _DIGITS, way=text[0]) if text.isdigit() else Piece(g.BYTES, frozenset(text[:1]), text)
+    )
+
+
 class _Parser:
     def __init__(self, source: str) -> None:
         self._source, self._at = source, 0
 
     def _braces(self, depth: int) -> Pattern:
-        if found := _EXACT.match(self._source, self._at):
-            self._at = found.end()
-            return [Piece(g.EXACT, _DIGITS, way=digit) for digit in found[1].encode()]
         for form in (_METRIC, _PLACEHOLDER):
             if found := form.match(self._source, self._at):
                 self._at = found.end()
@@ -123,12 +126,10 @@ class _Parser:
         alternatives = [self.sequence("|}", depth + 1)]
         while self._source[self._at - 1] == "|":
             alternatives.append(self.sequence("|}", depth + 1))
-        if all(
-            len(each) < 2 and all(isinstance(part, Piece) and part.text for part in each)
-            for each in alternatives
-        ):
+        parts = [part for each in alternatives for part in each]
+        if all(isinstance(part, Piece) and part.code in (g.BYTES, g.EXACT) for part in parts):
             alternatives.sort(
-                key=lambda each: -sum(len(part.text) for part in each if isinstance(part, Piece))
+                key=lambda each: -sum(len(part.text) or 1 for part in each if isinstance(part, Piece))
             )
         if mark == "*":
             return [Choice([*alternatives, []])] * _REPEATS
@@ -153,11 +154,8 @@ class _Parser:
             elif character and character not in "{" + stops:
                 literal += character
             else:
-                text, literal = re.sub("[0-9]", "0", literal).encode(), ""
-                if text:
-                    pattern.append(
-                        Piece(g.BYTES, _DIGITS if text[0] in _DIGITS else frozenset(text[:1]), text)
-                    )
+                pattern += map(_literal, re.findall(rb"[0-9]|[^0-9]+", literal.encode()))
+                literal = ""
                 if character != "{":
                     return pattern
                 pattern += self._braces(depth)

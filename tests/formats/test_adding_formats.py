@@ -142,7 +142,9 @@ def test_a_mistake_has_its_file_line_and_reason(archive, written, kind, last, re
 @pytest.mark.parametrize(
     ("pattern", "text", "matches"),
     [
-        ("v1", "v7", True),
+        ("v1", "v7", False),
+        ("v17", "v17", True),
+        ("v{digit}", "v7", True),
         ("{[1-3]}", "9", True),
         (r"\{{a\|b|\}}\\", "{a|b\\", True),
         ("{word}_x", "a_x", False),

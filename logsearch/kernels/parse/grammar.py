@@ -19,7 +19,7 @@ SPEAKER, LOGGER, QUOTED, PARTIAL, HEADING = 1, 2, 4, 8, 16
 CODE, A, B, FIELD, OTHERWISE = range(5)
 STEP_SIZE = 5
 (
-    BYTES,  # the B bytes at A, where any digit stands for all
+    BYTES,  # the B bytes at A, none of them a digit
     EXACT,  # the digit A
     UNTIL,  # anything up to those
     RUN,  # bytes of the set of 256 bits at A, at least B >> 16 of them and at most B & 0xFFFF

@@ -16,7 +16,7 @@ from logsearch.kernels.parse.keywords import LEVEL_WORD, keyword
 from logsearch.kernels.parse.row import NOWHERE, Row, add_point, flag, get, put, put_first, span
 from logsearch.kernels.runtime.bits import at, item
 from logsearch.kernels.runtime.source import Bytes, Int, Ints, large, shared
-from logsearch.kernels.text.chars import DIGIT, LETTER, ZERO, find, is_a, peek, skip
+from logsearch.kernels.text.chars import DIGIT, LETTER, find, is_a, peek, skip
 
 Match = tuple[int, int, int]
 """(its end or -1, and the start and end of its time, which are its own start if it has none)"""
@@ -40,10 +40,7 @@ def level_of_letter(letter: int) -> int:
 @shared
 def _spells(text: Bytes, i: int, end: int, tables: Ints, word: int, size: int) -> bool:
     same = 0
-    while same < size and i + same < end:
-        byte = at(text, i + same)
-        if (ZERO if is_a(byte, DIGIT) else byte) != item(tables, word + same):
-            break
+    while same < size and i + same < end and at(text, i + same) == item(tables, word + same):
         same += 1
     return same == size
 

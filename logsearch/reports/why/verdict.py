@@ -5,7 +5,6 @@ there a cause goes before a symptom unless the times say otherwise.
 """
 
 import re
-from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import chain
@@ -23,7 +22,6 @@ from logsearch.store.catalog import File, Snapshot
 _CAUSES = (Role.CAUSE, Role.CRASH, Role.VERDICT, Role.DIVERGED)
 _SYMPTOMS = (Role.LINK, Role.TIMEOUT, Role.STOP, Role.ECHO, Role.EXIT)  # the most telling first
 _LOOK_BACK = 200  # lines in which to look for the last stamp before an error
-_SLURM_TIME = re.compile(r" CANCELLED AT \d{4}(-\d\d-\d\dT\d\d:\d\d:\d\d)")
 _SENT = re.compile(
     r"(?i)kill|terminated\s|SIG(?:TERM|USR|XCPU)|user defined|time limit|(?:-|signal:? )(?:9|15)\b"
 )
@@ -87,9 +85,6 @@ class Verdict:
 
     def _time(self, event: Event) -> datetime | None:
         """The stamp of the event or of the message that opens its traceback, else one just after it."""
-        if stated := _SLURM_TIME.search(event.hit.text):
-            with suppress(ValueError):
-                return datetime.fromisoformat(f"2000{stated[1]}")
         first = event.start - bool(event.traceback)
         return next(iter(self._stamps(event.file, first, event.line + 3)), None)
 
