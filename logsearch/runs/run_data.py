@@ -85,7 +85,6 @@ class RunData:
         self._extent_at: dict[tuple[str, int], Extent] = {}
         self._surveys: dict[int, Survey] = {}
         self._measured: Recent[Measuring] = Recent(KEPT)
-        self._latest: dict[int, int] = {}
         self._open: dict[int, Stretch] = {}  # by the `id` of its extent
 
     @classmethod
@@ -215,10 +214,18 @@ class RunData:
         return self.surveyed_steps(stretch) if steps is None else steps
 
     def _times(self, stretch: Stretch) -> Column:
-        file = stretch.file
-        if file.id not in self._latest and (stretch["minute"] <= YEARLESS).any():
-            self._latest[file.id] = times.latest_minute(file, self.stretches(file))
-        return times.microseconds(stretch["minute"], stretch["micros"], self._latest.get(file.id, 0))
+        file, latest = stretch.file, 0
+        if (stretch["minute"] <= YEARLESS).any():
+            date = self._first_date(file)
+            latest = times.latest_minute(file, self._first_date(None) if date is None else date)
+        return times.microseconds(stretch["minute"], stretch["micros"], latest)
+
+    def _first_date(self, file: File | None) -> int | None:
+        """Of a file, or of the run. It is kept with the snapshot, since a timeline goes back and forth among runs."""
+        dates: dict[File | Run, int | None] = self.snapshot.cache.setdefault("dates", {})
+        if (key := file or self.run) not in dates:
+            dates[key] = None if not file and len(self.files) == 1 else times.first_date(self.stretches(file))
+        return dates[key]
 
     def _resolve(self, stretch: Stretch, name: str) -> Column:
         match name:

@@ -1,7 +1,7 @@
 """Times as microseconds since 1970 in UTC. A stamp with no zone is taken as UTC.
 
-A stamp with no year gets the one that puts it nearest the first full date in its file. In a file with no
-full date, it gets the latest year that does not put it after the file's modification time.
+A stamp with no year gets the one that puts it nearest the first full date in its file, or else in its run.
+In a run with no full date, it gets the latest year that does not put it after its file's modification time.
 """
 
 import time
@@ -19,12 +19,18 @@ _DAY = 1440
 _MARCH = 60 * _DAY  # in a leap year
 
 
-def latest_minute(file: File, stretches: Iterable[Stretch]) -> int:
-    """The last minute at which a stamp of this file that has no year may fall."""
+def first_date(stretches: Iterable[Stretch]) -> int | None:
+    """The minute of the first stamp that has a year."""
     for stretch in stretches:
-        dated = stretch["minute"][stretch["minute"] >= 0]
-        if len(dated):
-            return int(dated[0]) + 182 * _DAY
+        if stretch.has("minute") and len(dated := stretch["minute"][stretch["minute"] >= 0]):
+            return int(dated[0])
+    return None
+
+
+def latest_minute(file: File, date: int | None) -> int:
+    """The last minute at which a stamp of this file that has no year may fall."""
+    if date is not None:
+        return date + 182 * _DAY
     return int(file.mtime // 60) + _DAY  # the log's zone may be ahead of UTC
 
 

@@ -67,6 +67,15 @@ def test_the_first_hits_are_found_without_reading_the_rest(archive_of, monkeypat
     assert found == (lines[::-1] if reverse else lines)[:3] and len(sifted) <= 3
 
 
+def test_a_file_with_no_year_takes_its_runs(archive_of):
+    logs = {
+        "job/rank0.log": "2019-06-03 08:00:02 b\n",
+        "job/rank1.log": "I0603 08:00:01.000000 7 a.py:1] a\n",
+    }
+    hits = archive_of(logs).search(sort="time")
+    assert [(hit.rank, hit.time.year) for hit in hits] == [(1, 2019), (0, 2019)]
+
+
 def test_a_cancellation_has_its_time(archive_of):
     line = "slurmstepd: error: *** STEP 81.0 ON n1 CANCELLED AT 2025-06-01T10:00:07 DUE TO TIME LIMIT ***"
     [hit] = archive_of({"a.log": f"step 1\n{line}\n"}).search(since="2025-06-01")
