@@ -4,14 +4,14 @@ from logsearch.api.comparing import Comparing
 from logsearch.api.diagnosis import Diagnosis
 from logsearch.api.following import Following
 from logsearch.api.formats import Formats
-from logsearch.api.reading import Reading
 from logsearch.api.reporting import Reporting
 from logsearch.api.searching import Searching
 from logsearch.api.spiking import Spiking
 from logsearch.api.tabulating import Tables
+from logsearch.api.viewing import Viewing
 
 
-class Archive(Searching, Reading, Following, Tables, Reporting, Comparing, Spiking, Formats, Diagnosis):
+class Archive(Searching, Viewing, Following, Tables, Reporting, Comparing, Spiking, Formats, Diagnosis):
     """An index of logs, with a method for each command.
 
     `path` is the index's folder. It defaults to `$LOGSEARCH_INDEX`, else the nearest `.logsearch` at or

@@ -4,8 +4,8 @@
 COMMANDS = {
     "search": "search",
     "cat": "search",
-    "view": "reading",
-    "tail": "reading",
+    "view": "view",
+    "tail": "view",
     "index": "indexing",
     "reindex": "indexing",
     "follow": "follow",

@@ -7,7 +7,7 @@ from functools import lru_cache
 from logsearch import columns
 from logsearch.columns import OWN
 from logsearch.formats.files import Entry, FormatFile, entries
-from logsearch.formats.patterns import TOO_INTRICATE, Choice, Pattern, Piece, first_bytes, parse
+from logsearch.formats.pattern_syntax import TOO_INTRICATE, Choice, Pattern, Piece, first_bytes, parse
 from logsearch.kernels.parse import grammar as g
 
 _TEXTS = (str, list)

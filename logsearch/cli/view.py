@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.api.reading import CONTEXT
+from logsearch.api.viewing import CONTEXT
 from logsearch.cli import flags
 from logsearch.cli.listing import rank_option, write_heading
 from logsearch.cli.options import format_options, index_option, options_of, run_option

@@ -23,7 +23,7 @@ def _table(rows: Iterable[Row], more: Columns, cudf: bool) -> Table:
     return as_frame(pa.Table.from_pylist(rows, pa.schema([*SCHEMA, *schema_of(more)])), cudf)
 
 
-class Reading(ArchiveBase):
+class Viewing(ArchiveBase):
     def _view_rows(
         self,
         place: str,
