@@ -11,7 +11,7 @@ demo: $(VENV)/.base
 	$(BIN)/logsearch why --index .logsearch
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest $(TESTS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile --timeout 900 $(TESTS)
 
 test-browser: $(VENV)/.browser
 	$(BIN)/python -m pytest tests/browser

@@ -64,7 +64,9 @@ def test_a_batch_with_a_huge_record_goes_to_the_cpu(device, archive_of, monkeypa
     cpu, mixed = (archive_of(logs, engine=name, jobs=1) for name in ("cpu", "gpu"))
     assert [hit.line for hit in mixed.search("needle")] == [2001]
     assert mixed.metrics("loss")["value"] == cpu.metrics("loss")["value"]
-    assert len(lines) < device.counts.uploaded < 9 * len(lines) + len(HUGE)
+    with_it = device.counts.uploaded
+    archive_of({**logs, "a.log": lines}, engine="gpu", jobs=1)
+    assert len(lines) < with_it < device.counts.uploaded - with_it + len(HUGE) // 2
 
 
 @pytest.mark.parametrize("on_device", [False, True])
