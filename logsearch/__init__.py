@@ -3,15 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
-from logsearch.store.losses import Loss
 
 if TYPE_CHECKING:
+    from logsearch.api import Archive
     from logsearch.api.extraction import Extraction, extract
     from logsearch.indexer.repairing import Repair
     from logsearch.indexer.summary import Summary
     from logsearch.search.hits import Hit
+    from logsearch.store.losses import Loss
     from logsearch.store.verifying import Damage
 
 __all__ = [
@@ -30,6 +30,8 @@ __version__ = "0.1.0"
 
 # These load on first use, since every command imports this package.
 _HOMES = {
+    "Archive": "api",
+    "Loss": "store.losses",
     "Damage": "store.verifying",
     "Extraction": "api.extraction",
     "Hit": "search.hits",

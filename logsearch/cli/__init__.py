@@ -1,11 +1,11 @@
 """The command line: the only code that prints or exits."""
 
+import contextlib
 import gc
 import os
 import sys
 import warnings
 
-from logsearch.api import Archive
 from logsearch.cli.commands import PAGED, with_command_first
 from logsearch.cli.output import note, pipe_closed, tell_losses, told_losses
 from logsearch.errors import LogsearchError
@@ -16,6 +16,7 @@ def _plain_search(arguments: list[str]) -> int | None:
     """Runs a search whose arguments need no more than `read_plainly`. Importing click would be a third of its time."""
     if arguments[:1] != ["search"]:
         return None
+    from logsearch.api import Archive
     from logsearch.cli.finding import Misuse, find
     from logsearch.cli.flags import read_plainly
 
@@ -66,5 +67,9 @@ def main() -> None:
     sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms
     gc.set_threshold(100_000)
     status = _run()
+    if "click" not in sys.modules and "numpy" not in sys.modules:  # a plain search leaves nothing to tidy up
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
     gc.freeze()  # spares the collection at exit
     sys.exit(status)

@@ -1,6 +1,7 @@
 """Says why a search found nothing, where that can be known."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -107,8 +108,9 @@ def _files(snapshot: Snapshot, filters: Filters) -> Iterator[str]:
 
 
 def _metrics(archive: Archive, snapshot: Snapshot, request: Request) -> Iterator[str]:
+    """A name whose words some record holds is taken to be spelled right, since asking the runs is slow."""
     for name in dict.fromkeys(test.name for test in request.filters.tests):
-        anywhere = request._replace(query=Query([]), filters=Filters(where=f"{name}!=-inf"))
+        anywhere = request._replace(query=Query([re.sub(r"[^\w*]|_", " ", name)]), filters=Filters())
         if not _finds(snapshot, anywhere):
             from logsearch.cli.suggesting import no_such_metric
 
