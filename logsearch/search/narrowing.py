@@ -3,7 +3,6 @@
 import math
 import operator
 import re
-from functools import cache
 
 from logsearch.columns import FIXED_STRINGS
 from logsearch.search import plan
@@ -18,19 +17,15 @@ _NAN_WORD = Need("regex", "[0-9]*[a-z]?nan(ms)?")
 _NAN: Condition = [[(Literal(text, True, ends_word=True),) for text in (b"nan", b"nanms")]]
 
 
-@cache
-def _unspelled() -> str:
-    from logsearch.formats.files import built_in, measured_names
+def _name_part(test: Test) -> bytes:
+    """Letters that every key of this name or glob has, unless the key is one that no record spells.
 
-    return " ".join([*FIXED_STRINGS, *measured_names(built_in())])
-
-
-def _name_part(test: Test) -> str:
-    """Letters that every key of this name or glob has. Bars and measures have names that no record spells."""
-    if "[" in test.name or test.of_bars:
-        return ""
-    longest = max(re.findall("[A-Za-z]+", test.name), key=len, default="")
-    return "" if longest in _unspelled() else longest.removesuffix("s")  # `GPU(s)` is named `GPUs`
+    What stands before a `/` may come from another line, as `val` does.
+    """
+    name = test.name.rpartition("/")[2]
+    longest = max(re.findall("[A-Za-z]+", name), key=len, default="")
+    unspelled = "[" in test.name or longest in " ".join([*FIXED_STRINGS, "percent"])
+    return b"" if unspelled else longest.removesuffix("s").encode()  # `GPU(s)` is named `GPUs`
 
 
 def _is_nan(test: Test) -> bool:
@@ -42,9 +37,7 @@ def narrowed(snapshot: Snapshot, query: Query, filters: Filters) -> Query:
         return query
     nan = any(map(_is_nan, filters.tests))
     if snapshot.has_own_extractors():  # which name and delimit values as they like
-        texts, nan = ["nan"] * nan, False
-    else:
-        texts = [part for test in filters.tests if (part := _name_part(test))]
-    need = plan.all_of([_NAN_WORD] * nan + [plan.containing(text, True, True) for text in texts])
-    keys = [_name_part(test).encode() for test in filters.tests if nan and _is_nan(test)]
-    return query.requiring(_NAN * nan + [[(Literal(text.encode(), True),)] for text in texts], need, keys)
+        need = plan.all_of([plan.containing("nan", True, True)] * nan)
+        return query.requiring([[(Literal(b"nan", True),)]] * nan, need, ())
+    points = [(_name_part(test), _is_nan(test)) for test in filters.tests if not test.of_bars]
+    return query.requiring(_NAN * nan, plan.all_of([_NAN_WORD] * nan), points)

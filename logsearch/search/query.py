@@ -44,7 +44,7 @@ class Query:
         self._wanted = [_matcher(query, mode, match_case) for query in any_of] or [Terms("", False, False)]
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
         self._required: Condition = []
-        self.nan_keys: Sequence[bytes] = ()
+        self.points: Sequence[tuple[bytes, bool]] = ()
         self.need = plan.any_of(matcher.need for matcher in self._wanted)
         matchers = *self._wanted, *self._unwanted
         self.exact = all(matcher.exact for matcher in matchers)
@@ -60,14 +60,14 @@ class Query:
         spoken.spoken, spoken.need = True, plan.any_of([self.need, IS_WRAPPED])
         return spoken
 
-    def requiring(self, condition: Condition, need: Need, nan_keys: Sequence[bytes]) -> "Query":
-        """Only for records that also meet this condition, which names no digit, and that have a NaN under a key
-        with each of these runs of letters."""
+    def requiring(self, condition: Condition, need: Need, points: Sequence[tuple[bytes, bool]]) -> "Query":
+        """Only for records that also meet this condition, which names no digit, and that have each of these
+        points: letters of its key, and whether it is NaN."""
         assert not names_digits(condition)
         narrowed = copy(self)
         vars(narrowed).pop("programs", None)
         narrowed._required, narrowed.need = condition, plan.all_of([self.need, need])
-        narrowed.nan_keys = nan_keys
+        narrowed.points = points
         return narrowed
 
     @cached_property

@@ -43,9 +43,9 @@ def _judged(stretch: Stretch, query: Query, memory: Memory) -> Unpacked | None:
     templates = unpacked.firsts, unpacked.templates, unpacked.count
     verdict, spare = YES if query.blind else BY_RECORD, memory("spare", len(unpacked.firsts))
     possible = unpacked.code.judge_templates(*templates, *query.programs[0], verdict, spare)
-    for letters in query.nan_keys:
+    for letters, nan in query.points:
         if possible and stretch.parses:
-            possible = unpacked.screen_for_nan(stretch.parses(), letters)
+            possible = unpacked.screen_points(stretch.parses(), letters, nan)
     return unpacked if possible else None
 
 

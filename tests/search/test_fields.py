@@ -1,11 +1,13 @@
 """Levels, times and NCCL's fields, as single records state them."""
 
 import os
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import pytest
 
 from logsearch import extract
+from tests.metrics.formats import FORMATS
 
 AT = "2025-03-02T08:15:07"
 NCCL = "gpu07:4121:4180 [1] NCCL INFO "
@@ -127,3 +129,20 @@ def test_where_finds_every_nan_that_metrics_has(archive_of, name):
         lines = sorted({point["line"] for point in points if point["value"] != point["value"]})
         assert len(lines) >= 6
         assert [hit.line for hit in archive.search(where=f"{name}=nan")] == lines
+
+
+def test_where_finds_every_point_that_metrics_has(archive_of):
+    logs = {
+        f"log{n}.log": text for n, text in enumerate([*FORMATS, "step,reward,kl\n1,0.25,nan\n2,0.5,0.125\n"])
+    }
+    logs["phases.log"] = "Train: step 1 acc: 0.5125\nTest: step 1 acc: 0.25\n"
+    archive = archive_of(logs)
+    places = defaultdict(set)
+    for point in archive.metrics("*").to_pylist():
+        places[point["name"]].add((point["file"], point["line"]))
+    assert {"reward", "test/acc"} <= places.keys()
+    for name, own in places.items():
+        assert own <= {
+            (hit.file, hit.line) for hit in archive.search(where=f"{name}!=-1e99", fields=False)
+        }, name
+    assert archive.count(where="kl=nan") == 1

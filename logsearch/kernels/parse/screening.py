@@ -34,12 +34,12 @@ def _may_spell(text: Bytes, end: int, key: int, letters: Bytes, count: int) -> b
 
 
 @routine
-def screen_for_nan(
+def screen_points(
     firsts: Bytes, templates: Ints, count: int, which: Ints, records: int,
-    parses: Ints, size: int, letters: Bytes, length: int, visible: Bytes,
+    parses: Ints, size: int, letters: Bytes, length: int, nan: int, visible: Bytes,
 ) -> int:  # fmt: skip
-    """Keeps the templates that have a point of NaN whose key has these letters, and those with a record that parses
-    unlike them. Returns their count, or -1 if the parses do not fit."""
+    """Keeps the templates that have a point whose key may have these letters, with `nan` only one of NaN, and those
+    with a record that parses unlike them. Returns their count, or -1 if the parses do not fit."""
     start, kept = 1 + item(parses, 0), 0
     for odd in range(1, min(start, size)):
         if not 0 <= item(parses, odd) < records:
@@ -55,7 +55,7 @@ def screen_for_nan(
             first = cell(templates, template, START)
             end = copy_visible(visible, 0, firsts, first, first + cell(templates, template, SIZE))
             for point in range(points, start, POINT):
-                if _is_nan(visible, followed(item(parses, point + 2), 0)[0], end):
+                if not nan or _is_nan(visible, followed(item(parses, point + 2), 0)[0], end):
                     found = found or _may_spell(visible, end, item(parses, point), letters, length)
         verdict = verdict & ~_SPARED if found or verdict & _SPARED else NO
         templates[TEMPLATE * template + VERDICT] = verdict

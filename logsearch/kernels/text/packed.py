@@ -102,13 +102,13 @@ class Unpacked:
         )
         return before
 
-    def screen_for_nan(self, parses: bytes, letters: bytes) -> int:
+    def screen_points(self, parses: bytes, letters: bytes, nan: bool) -> int:
         """Lowers the templates' verdicts as `screening.py` says. Returns how many may still match."""
         if any(parses[:4]):
             self.read_numbers()
         templates = self.firsts, self.templates, self.count, self.memory("which", 0), self.records
-        wanted = letters, len(letters), self.memory("spare", len(self.firsts))
-        return self._checked(self.code.screen_for_nan(*templates, parses, len(parses) // 4, *wanted))
+        wanted = letters, len(letters), int(nan), self.memory("spare", len(self.firsts))
+        return self._checked(self.code.screen_points(*templates, parses, len(parses) // 4, *wanted))
 
     def read_numbers(self) -> None:
         self.which = self.memory("which", 4 * self.records)
