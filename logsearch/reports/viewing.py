@@ -6,7 +6,9 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from logsearch.formats.remembering import ZEROED
 from logsearch.reports.patterns.shapes import BAR, shape
+from logsearch.runs.bars import FULL_BAR
 from logsearch.runs.finding import as_hits
 from logsearch.runs.rows import Row
 from logsearch.runs.selection import selected
@@ -14,8 +16,6 @@ from logsearch.search.filters import Filters
 from logsearch.search.reading import file_places, read_block
 from logsearch.search.text import Found, Place
 from logsearch.store.catalog import File, Snapshot
-
-_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 
 
 class _Record(NamedTuple):
@@ -40,10 +40,10 @@ def _records(snapshot: Snapshot, places: Iterable[Place], filters: Filters, step
 def _is_redrawn(record: _Record, following: _Record) -> bool:
     """Neighbours of one shape are redraws if they share a line, or are bars and the first is not full."""
     text, other = (each.found.texts[each.number][:1001] for each in (record, following))
-    if (pattern := _shape(text.translate(_ZEROS))) != _shape(other.translate(_ZEROS)):
+    if (pattern := _shape(text.translate(ZEROED))) != _shape(other.translate(ZEROED)):
         return False
     return (record.line == following.line and record.found.place.file.lines > 1) or (
-        BAR in pattern and b"100%|" not in text
+        BAR in pattern and FULL_BAR.encode() not in text
     )
 
 

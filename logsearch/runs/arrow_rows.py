@@ -1,15 +1,14 @@
 """Between Arrow tables and plain values, avoiding the calls that import pandas wherever it is installed."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from logsearch.runs.arrow_columns import Column, text_column, to_arrow
+from logsearch.runs.rows import time_at
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BATCH = 10_000
 
 
@@ -47,9 +46,7 @@ def _values(array: pa.Array) -> list[Any]:
         return [n and (30 * n.months + n.days) * 86400 + n.nanoseconds / 1e9 for n in array.to_pylist()]
     if array.type != pa.timestamp("us", "UTC"):
         return list(array.to_pylist())
-    return [
-        None if n is None else _EPOCH + timedelta(microseconds=n) for n in array.view(pa.int64()).to_pylist()
-    ]
+    return list(map(time_at, array.view(pa.int64()).to_pylist()))
 
 
 def rows_of(table: pa.Table) -> Iterator[dict[str, Any]]:

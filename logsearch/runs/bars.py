@@ -14,6 +14,8 @@ from logsearch.columns import NESTED_BAR
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.found import Source
 
+FULL_BAR = "100%|"
+
 _EVALUATION = re.compile(r"eval|valid|\bval\b|\btest|predict|infer|sanity", re.IGNORECASE)
 _OTHER_WORK = re.compile(
     r"^(?!train).*(?:generat|load|fetch|sav|\bmap|filter|tokeniz|process(?!.*(?:batch|epoch))|pars|extract|resolv|"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from logsearch.formats.messages import Message, Role
+from logsearch.runs.bars import FULL_BAR
 from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign, has_words, shape_of
 from logsearch.runs.reruns import Reruns
 from logsearch.runs.statements import Statement
@@ -70,7 +71,7 @@ class _Finder:
                 if found := self._signs(said):
                     seen.signs |= found
                     latest = said if found & _UNDER_WAY else latest
-                seen.filled_bar |= "100%|" in said.own[:HEAD]
+                seen.filled_bar |= FULL_BAR in said.own[:HEAD]
             if latest:  # Slurm's clock, which tells of an end, may be in another zone than the program's
                 seen.latest = latest.clock if Sign.PROGRESS in self._signs(latest) else None
             if seen.signs & _UNDER_WAY:

@@ -132,12 +132,12 @@ class RunData:
             yield from map(self.stretch, self.extents(each, lines))
 
     def pieces(self, file: File, lines: range | None = None) -> Iterator[Piece]:
-        """The blocks that may have these lines, as a piece for each stretch. Their `start` and `size` mean nothing."""
+        """The blocks that may have these lines, as a piece for each stretch."""
         for extent in self.extents(file, lines):
             segment, blocks = self.snapshot.segment(extent.piece.segment), extent.blocks
             own = _holding([place_of(file, extent.piece, segment, block) for block in blocks], lines)
             if own:
-                yield Piece(file.id, 0, 0, own[0].first_line, extent.piece.segment, own[0].block, len(own))
+                yield own[0].piece(len(own))
 
     def places(self, file: File, lines: range) -> list[Place]:
         """The blocks that may have some of these lines."""

@@ -13,7 +13,7 @@ from logsearch.runs.selection import selected
 from logsearch.search.filters import Filters
 from logsearch.search.query import Query
 from logsearch.search.scan import Scan
-from logsearch.search.text import Found, Place, place_of
+from logsearch.search.text import Found, place_of
 from logsearch.store.catalog import File, Piece, Run, Snapshot
 
 Item = TypeVar("Item")
@@ -38,10 +38,6 @@ class _Waiting(NamedTuple):
     order: int
 
 
-def _piece(place: Place, blocks: int) -> Piece:
-    return Piece(place.file.id, 0, 0, place.first_line, place.segment.info.name, place.block, blocks)
-
-
 def _cost(found: Found) -> int:
     return len(found.text) + _HIT_COST * len(found)
 
@@ -57,7 +53,7 @@ def _unread(snapshot: Snapshot, scan: Scan, runs: Sequence[Run] | None) -> Itera
         }
         for _, piece, segment, _, blocks in visits:
             own = [spans[piece.segment, block] for block in blocks]
-            part = _Unread(file, _piece(place_of(file, piece, segment, blocks.start), len(blocks)), order)
+            part = _Unread(file, place_of(file, piece, segment, blocks.start).piece(len(blocks)), order)
             yield min(low for low, _ in own), max(high for _, high in own), part
             order += len(blocks)
 
@@ -93,7 +89,7 @@ def in_time_order(
                     waiting += _cost(found)
                     heapq.heappush(heap, (*turn, _Waiting(found, times, own)))
                 else:
-                    heapq.heappush(heap, (*turn, _Unread(place.file, _piece(place, 1), own)))
+                    heapq.heappush(heap, (*turn, _Unread(place.file, place.piece(1), own)))
         elif type(head) is _Waiting:
             waiting -= _cost(head.found)
             items, picks = items_of(head.found), np.arange(len(head.times))[::sign]

@@ -26,6 +26,10 @@ class Place(NamedTuple):
         """Where a hit's row counts its line within the block."""
         return SLOT if self.file.by_record else LINE
 
+    def piece(self, blocks: int) -> Piece:
+        """This many blocks from here on. Its `start` and `size` mean nothing."""
+        return Piece(self.file.id, 0, 0, self.first_line, self.segment.info.name, self.block, blocks)
+
 
 def column(rows: bytes, which: int) -> list[int]:
     return memoryview(rows).cast("i")[which::HIT].tolist()
