@@ -50,20 +50,33 @@ def _long_run(suite: Suite) -> Path:
     return suite.data.kept(f"curve-{count}", make)
 
 
-def _many_runs(suite: Suite) -> Path:
-    return suite.data.jobs(suite.data.scaled(RUNS), RUN_BYTES)
+def _with_facts(suite: Suite, logs: Path, *question: str) -> Path:
+    """A copy, since other sections time working the facts out. It has all, or those that a question needs.
+
+    They stay for the next run of the benchmark, where logsearch itself knows if they still hold.
+    """
+    index, draft = suite.data.folder / "indexes" / f"web-{logs.name}", suite.empty("web")
+    shutil.copytree(suite.index_of(logs), draft, ignore=shutil.ignore_patterns("facts"), dirs_exist_ok=True)
+    if (index / "facts").exists():
+        (index / "facts").rename(draft / "facts")
+    shutil.rmtree(index, ignore_errors=True)
+    draft.rename(index)
+    suite.run(OURS, [logsearch(index, *question) if question else indexing(index, logs, "--facts")])
+    return index
+
+
+def _indexes(suite: Suite) -> tuple[Path, Path, Path]:
+    """Of the main logs, of the long run, and of very many runs."""
+    many = suite.data.jobs(suite.data.scaled(RUNS), RUN_BYTES)
+    return (
+        _with_facts(suite, suite.data.logs()),
+        _with_facts(suite, _long_run(suite)),
+        _with_facts(suite, many, "why", "--by", "cause"),
+    )
 
 
 def prepare(suite: Suite) -> None:
-    _long_run(suite)
-    _many_runs(suite)
-
-
-def _with_facts(suite: Suite, logs: Path, *question: str) -> Path:
-    """A copy, since other sections time working the facts out. It has all, or those that a question needs."""
-    index = shutil.copytree(suite.index_of(logs), suite.empty("web") / "index")
-    suite.run(OURS, [logsearch(index, *question) if question else indexing(index, logs, "--facts")])
-    return index
+    _indexes(suite)
 
 
 @contextmanager
@@ -164,7 +177,21 @@ def _table(browser: Any, index: Path, label: str) -> list[Row]:
                 _step(page, f"{label}: {case}", page.get_by_title(f"Sort by {name}").click, sorted_by)
             )
         turn = partial(page.goto, f"{page.url}&page=2")
-        return [*rows, _step(page, f"{label}: the next page", turn, "location.hash.endsWith('page=2')")]
+        rows.append(_step(page, f"{label}: the next page", turn, "location.hash.endsWith('page=2')"))
+        failed = partial(page.get_by_label("Outcome").select_option, "failed")
+        return [
+            *rows,
+            _step(page, f"{label}: only those that failed", failed, "location.hash.includes('failed')"),
+        ]
+
+
+def _after_a_commit(suite: Suite, browser: Any, index: Path, label: str) -> list[Row]:
+    arrival = suite.empty("arrival") / f"slurm-{time.time_ns()}.out"
+    arrival.write_text("has just started\n")
+    suite.run(OURS, [indexing(index, arrival)])
+    with _tab(browser, index) as (page, server):
+        page.goto(server.url, wait_until="commit")
+        return [Row(f"{label}: with the failures, after a commit", seconds=_settled(page))]
 
 
 def _people(index: Path) -> Row:
@@ -210,11 +237,11 @@ def run(suite: Suite) -> Iterator[Row]:
     if not find_chromium():
         yield Row(TABLE, note='skipped: needs Chromium, and `pip install ".[web,browser]"`')
         return
+    index, long, many = _indexes(suite)
+    points, runs = f"{suite.data.scaled(POINTS):,} points", f"{suite.data.scaled(RUNS):,} runs"
     with chromium() as browser:
-        index = _with_facts(suite, suite.data.logs())
         yield from _views(suite, browser, index)
         yield from _best(suite, lambda: [replace(_people(index), case=f"{PEOPLE} people at once")])
-        index = _with_facts(suite, _long_run(suite))
-        yield from _best(suite, partial(_curve, browser, index, f"{suite.data.scaled(POINTS):,} points"))
-        index = _with_facts(suite, _many_runs(suite), "runs", "--columns", "outcome,duration")
-        yield from _best(suite, partial(_table, browser, index, f"{suite.data.scaled(RUNS):,} runs"))
+        yield from _best(suite, partial(_curve, browser, long, points))
+        yield from _best(suite, partial(_table, browser, many, runs))
+        yield from _best(suite, partial(_after_a_commit, suite, browser, many, runs))

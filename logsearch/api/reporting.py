@@ -40,15 +40,16 @@ class Reporting(ArchiveBase):
         signatures: Path | Sequence[Path],
     ) -> tuple[list["Row"], "Columns"]:
         from logsearch.reports.kept import WHY, verdicts
-        from logsearch.reports.why.summary import COLUMNS, failures, failures_by
+        from logsearch.reports.why.summary import COLUMNS, endings, failures, failures_by
         from logsearch.search.filters import Filters
 
-        paths = [signatures] if isinstance(signatures, str | os.PathLike) else signatures
-        times = Filters(since=since, until=until)
+        given = [signatures] if isinstance(signatures, str | os.PathLike) else signatures
+        paths, times = [os.fspath(path) for path in given], Filters(since=since, until=until)
         with self._snapshot() as snapshot:
-            rows = verdicts(snapshot, chosen_runs(snapshot, run), [os.fspath(path) for path in paths], times)
+            runs = chosen_runs(snapshot, run)
             if by:
-                return failures_by(rows, by), COLUMNS[by]
+                return failures_by(endings(snapshot, runs, times, paths), by), COLUMNS[by]
+            rows = verdicts(snapshot, runs, paths, times)
             return failures(rows) if failed else list(rows), WHY.columns
 
     def why(

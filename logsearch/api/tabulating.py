@@ -61,6 +61,38 @@ class Tables(ArchiveBase):
 
             return tracked(snapshot, chosen or [], column_names(as_list(columns)), varying, sort, reverse)
 
+    def _run_names(
+        self,
+        run: Names,
+        *,
+        where: Names = None,
+        since: str | None = None,
+        outcome: str | None = None,
+        cause: str | None = None,
+        host: str | None = None,
+        sort: str | None = None,
+        reverse: bool = False,
+    ) -> list[str]:
+        """The first column of `runs`, which can also choose by how attempts ended."""
+        from logsearch.reports.tracker import ended, ordered, passing
+        from logsearch.search.filters import Filters
+
+        with self._snapshot() as snapshot:
+            by_ending = since or outcome or cause or host
+            chosen = chosen_runs(snapshot, run) if run or where or by_ending else None
+            if by_ending and chosen:
+                chosen = ended(snapshot, chosen, Filters(since=since), outcome, cause, host)
+            if where and chosen:
+                chosen = passing(snapshot, chosen, as_list(where))
+            return ordered(snapshot, chosen, sort or "run", reverse)
+
+    def _endings(self, run: Names, since: str | None, until: str | None) -> list["Row"]:
+        from logsearch.reports.why.summary import endings
+        from logsearch.search.filters import Filters
+
+        with self._snapshot() as snapshot:
+            return endings(snapshot, chosen_runs(snapshot, run), Filters(since=since, until=until))
+
     def runs(
         self,
         *,

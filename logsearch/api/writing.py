@@ -52,11 +52,13 @@ class Writing(ArchiveBase):
     ) -> None:
         """As any reader would, so other writers need not wait for it."""
         from logsearch.reports.kept import EVERY_FACT
+        from logsearch.reports.why.summary import endings
         from logsearch.runs.facts.ahead import work_out
 
         with self._snapshot() as snapshot:
             snapshot.cache["progress"] = progress
-            work_out(snapshot, chosen_runs(snapshot, run), EVERY_FACT, jobs, scheduler)
+            work_out(snapshot, runs := chosen_runs(snapshot, run), EVERY_FACT, jobs, scheduler)
+            endings(snapshot, runs)
 
     def index(
         self,

@@ -8,19 +8,19 @@ from functools import cached_property
 from typing import Any
 
 from logsearch.errors import LogsearchError
-from logsearch.reports.kept import DURATION, WHY
-from logsearch.runs.facts.keeping import facts_of
+from logsearch.reports.kept import DURATION
+from logsearch.reports.why.summary import endings, failures
+from logsearch.runs.facts.keeping import Keeper, Values, facts_of
 from logsearch.runs.last_values import last_values
 from logsearch.runs.rows import Columns, Row
+from logsearch.runs.run_filter import runs_where
 from logsearch.runs.run_table import COLUMNS, run_rows
 from logsearch.runs.settings.kept import as_number, as_text, identity, latest, settings_by_run
+from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
 
 _OF_THE_RUN: Columns = {"outcome": str, "cause": str, "duration": float}
 _OF_ONE_KIND = re.compile(r"(last|config)\((.+)\)")
-
-Values = dict[str, Any]
-"""By run, for those that have one."""
 
 
 def column_names(texts: Iterable[str]) -> list[str]:
@@ -81,7 +81,7 @@ class _Sources:
             return {run.name: seconds for run, seconds in facts_of(self._snapshot, self._runs, DURATION)}
         if name in _OF_THE_RUN:
             return {
-                row["run"]: row[name] for row in WHY.rows(self._snapshot, self._runs)
+                row["run"]: row.get(name) for row in endings(self._snapshot, self._runs)
             }  # the last attempt's
         kind, key = found.groups() if (found := _OF_ONE_KIND.fullmatch(name)) else (None, name)
         values = dict(self._settings.get(key, {})) if kind != "last" else {}
@@ -91,18 +91,63 @@ class _Sources:
         return values
 
 
-def _sorted(rows: list[Row], name: str, reverse: bool) -> list[Row]:
+def _sorted(names: list[str], values: Values, column: str, reverse: bool) -> list[str]:
     """Numbers go before text. Unknown values and NaN are last either way."""
 
-    def key(row: Row) -> tuple[bool, Any]:
-        value = row[name]
-        return (
-            (False, value) if name in COLUMNS or as_number(value) is not None else (True, as_text(value)[0])
-        )
+    def key(name: str) -> tuple[bool, Any]:
+        value = values[name]
+        return (False, value) if as_number(value) is not None else (True, as_text(value)[0])
 
-    known = [row for row in rows if row[name] is not None and row[name] == row[name]]
-    unknown = [row for row in rows if row[name] is None or row[name] != row[name]]
-    return sorted(known, key=key, reverse=reverse) + unknown
+    known = {name: None for name in names if (value := values.get(name)) is not None and value == value}
+    of_one_type = column in COLUMNS | _OF_THE_RUN
+    first = sorted(known, key=values.__getitem__ if of_one_type else key, reverse=reverse)
+    return first + [name for name in names if name not in known]
+
+
+def ordered(snapshot: Snapshot, runs: list[Run] | None, sort: str, reverse: bool) -> list[str]:
+    """The names of these runs, or of all, in the order of `tracked`, without making their rows."""
+    if (sort := "bytes" if sort == "size" else sort) in COLUMNS:
+        return snapshot.run_names(runs, sort, reverse)
+
+    def gather(some: list[Run]) -> Values:
+        return _Sources(snapshot, some).values(sort)
+
+    runs = snapshot.runs() if runs is None else runs
+    of_endings = sort in ("outcome", "cause")  # which are gathered already
+    values = gather(runs) if of_endings else Keeper.of(snapshot).gathered(runs, gather, "column", sort)
+    return _sorted([run.name for run in runs], values, sort, reverse)
+
+
+def passing(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> list[Run]:
+    """As `runs_where`, but quick the next time."""
+
+    def gather(some: list[Run]) -> Values:
+        with warnings.catch_warnings():
+            if len(some) < len(runs):
+                warnings.filterwarnings("ignore", "no run has")  # of these, but the others may
+            return {run.name: True for run in runs_where(snapshot, some, where)}
+
+    passed = Keeper.of(snapshot).gathered(runs, gather, "where", *where)
+    return [run for run in runs if passed.get(run.name)]
+
+
+def ended(
+    snapshot: Snapshot,
+    runs: list[Run],
+    times: Filters,
+    outcome: str | None,
+    cause: str | None,
+    host: str | None,
+) -> list[Run]:
+    """The runs with an attempt that ended within `times`, by `cause` and on `host`, and whose last has `outcome`."""
+    attempts = endings(snapshot, runs, times)
+    last = {row["run"]: row["outcome"] for row in attempts}
+    if cause:
+        attempts = [row for row in failures(attempts) if row["cause"] == cause]
+    if host:
+        attempts = [row for row in failures(attempts) if host in row["blamed_hosts"]]
+    names = {row["run"] for row in attempts}
+    return [run for run in runs if run.name in names and outcome in (None, last[run.name])]
 
 
 def tracked(
@@ -125,7 +170,9 @@ def tracked(
                 warnings.warn(f"no run has a setting or metric named {name}", stacklevel=1)
             for row in rows:
                 row[name] = values.get(row["run"])
-    return _sorted(rows, sort or "run", reverse), list(chosen)
+    by_name, sort = {row["run"]: row for row in rows}, sort or "run"
+    order = _sorted(list(by_name), {row["run"]: row[sort] for row in rows}, sort, reverse)
+    return [by_name[name] for name in order], list(chosen)
 
 
 def _type_of(values: list[Any]) -> type | None:

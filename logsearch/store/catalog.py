@@ -137,6 +137,13 @@ class Share(NamedTuple):
 _FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt, f.head IS NULL"
 _PIECE_COLUMNS = ", ".join(f"p.{name}" for name in Piece._fields)
 _UNEDITED = "f.head IS NOT NULL"
+_TOTALS = {
+    "run": "r.name",
+    "files": "count(*)",
+    "lines": "sum(f.lines)",
+    "bytes": "sum(f.size)",
+    "modified": "1000000 * CAST(min(max(max(f.mtime), 0), 253402300799) AS INTEGER)",  # Python's last second
+}
 _OWNERS = "CROSS JOIN files f ON f.id = p.file CROSS JOIN runs r ON r.id = f.run"
 
 
@@ -316,15 +323,26 @@ class Snapshot:
         query = "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY name"
         return list(map(Run._make, self.db.execute(query, [json.dumps(list(ids))])))
 
-    def run_totals(self, runs: Sequence[Run] | None = None) -> list[tuple[str, int, int, int, int]]:
-        """The name, files, lines, bytes and last change, in microseconds, of these runs or of all."""
+    def _by_run(self, columns: str, runs: Sequence[Run] | None, order: str) -> sqlite3.Cursor:
         chosen = "" if runs is None else "WHERE r.id IN (SELECT value FROM json_each(?))"
         return self.db.execute(
-            "SELECT r.name, count(*), sum(f.lines), sum(f.size), "
-            "1000000 * CAST(min(max(max(f.mtime), 0), 253402300799) AS INTEGER) "  # Python's last second
-            f"FROM runs r JOIN files f ON f.run = r.id AND {_UNEDITED} {chosen} GROUP BY r.name ORDER BY r.name",
+            f"SELECT {columns} FROM runs r JOIN files f ON f.run = r.id AND {_UNEDITED} {chosen} "
+            f"GROUP BY r.name ORDER BY {order}",
             [] if runs is None else [json.dumps([run.id for run in runs])],
-        ).fetchall()
+        )
+
+    def run_totals(self, runs: Sequence[Run] | None = None) -> list[tuple[str, int, int, int, int]]:
+        """The name, files, lines, bytes and last change, in microseconds, of these runs or of all."""
+        return self._by_run(", ".join(_TOTALS.values()), runs, "r.name").fetchall()
+
+    def run_names(self, runs: Sequence[Run] | None, total: str, reverse: bool) -> list[str]:
+        """Of these runs or of all, in the order of one of their totals."""
+        order = f"{_TOTALS[total]} {'DESC' if reverse else 'ASC'}, r.name"
+        return [name for (name,) in self._by_run("r.name", runs, order)]
+
+    def file_marks(self) -> set[tuple[int, int, int | None]]:
+        """For each file, what stays the same while it only grows."""
+        return set(self.db.execute("SELECT id, run, head FROM files"))
 
     def logs_of(self, run: Run) -> dict[int, bytes]:
         """For each file's id, the path that it had before any rotation."""

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from logsearch.api import Archive
+from logsearch.reports.why.summary import failures
 from logsearch.web.page import chart_library, page
 from logsearch.web.questions import QUESTIONS
 from logsearch.web.questions.asked import Asked
@@ -73,6 +74,13 @@ def _details(archive: Archive, run: str, more_metrics: int) -> dict[str, Any]:
     return found
 
 
+def _add_failures(rows: list[dict[str, Any]], endings: list[dict[str, Any]]) -> None:
+    """A click on a cause or a host narrows the table by these."""
+    by_name = {row["run"]: row for row in rows}
+    for each in failures(endings):
+        by_name[each["run"]].setdefault("failures", []).append([each["cause"], each["blamed_hosts"]])
+
+
 def _packed(id: str, content: bytes) -> str:
     """In base 64, no log text can end the element."""
     text = base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
@@ -90,14 +98,15 @@ def report(
 ) -> Report | None:
     """None if no run is chosen. Where there are too many, failures and then the newest go first."""
     chart_library()  # a missing extra is an error now
-    names = run_names(archive, run)
+    names, endings = run_names(archive, run), archive._endings(run, since, until)
     if since or until or failed:
-        names = sorted(set(archive.why(run=run, since=since, until=until, failed=failed)["run"].to_pylist()))
+        names = sorted({row["run"] for row in (failures(endings) if failed else endings)})
     if not names:
         return None
-    failures = _answer(archive, "failures", run=run, since=since, until=until)
-    examples = {row.get("run") for row in failures["messages"]["rows"]}
+    grouped = _answer(archive, "failures", run=run, since=since, until=until)
+    examples = {row.get("run") for row in grouped["messages"]["rows"]}
     rows = table_rows(archive, names, [*VERDICT, *columns])
+    _add_failures(rows, endings)
     rows.sort(
         key=lambda row: (row["run"] in examples, row["outcome"] == "failed", row["modified"]), reverse=True
     )
@@ -108,7 +117,7 @@ def report(
         "chosen": {"run": run, "since": since, "until": until, "failed": failed},
         "columns": list(dict.fromkeys(key for row in rows for key in row["cells"])),
         "runs": json.loads(as_json({"rows": rows[:MOST_LISTED], "total": len(rows)})),
-        "failures": failures,
+        "failures": grouped,
         "varying": _answer(archive, "varying", run=detailed),
         "details": [[name, _details(archive, name, more_metrics)] for name in detailed],
     }

@@ -7,6 +7,7 @@ import stat
 import threading
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from logsearch import Archive
@@ -14,6 +15,8 @@ from logsearch.runs.facts import keeping, shelf, spreading
 from logsearch.runs.facts.kinds import Fact
 from logsearch.store.frames import unpack
 from tests.reports.logs import DONE, OOM, STARTED, steps, timeout, traceback
+
+pytestmark = pytest.mark.filterwarnings("ignore:no run has")
 
 QUESTIONS = {
     "why": Archive.why,
@@ -24,6 +27,8 @@ QUESTIONS = {
     "metrics": Archive.metrics,
     "show": lambda archive: archive.show("*"),
     "runs": lambda archive: archive.runs(columns="outcome,duration,loss", varying=True),
+    "failures": lambda archive: archive.why(by="message"),
+    "names": lambda archive: pa.table({"run": archive._run_names(None, where="lr<0.5", sort="loss")}),
     "records": lambda archive: archive.records(["NCCL", "loss"]),
 }
 OWN_FORMAT = '[[message]]\ncause = "{cause}"\nrole = "crash"\nfind = "gave way"\n'
@@ -49,6 +54,11 @@ def kept_text(folder):
 def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(shelf, "_cache_root", lambda: str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def gathering(monkeypatch):
+    monkeypatch.setattr(keeping, "MANY", 1)
 
 
 @pytest.fixture
@@ -136,7 +146,6 @@ class History:
 WEIGHTS = dict(grow=8, ask=5, overwrite=1, regroup=2, remove=1.5, reindex=1, kill=3, damage=0.5, check=1.5)
 
 
-@pytest.mark.filterwarnings("ignore:no run has")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LOGSEARCH_HISTORIES", 3))))
 def test_kept_facts_equal_fresh_ones(site, tiny, seed, tmp_path):
     history = History(site, seed, tmp_path)
@@ -198,6 +207,25 @@ def test_a_reader_of_an_older_state_brings_back_no_removed_text(two):
         two.archive.rm("a")
         keeping.fact_of(snapshot, snapshot.runs()[0], Fact("reports.why.report:verdicts_of"))
     assert b"asecret" not in kept_text(f"{two.archive.path}/facts")
+
+
+def test_what_was_gathered_spares_the_files_of_unchanged_runs(two, monkeypatch):
+    two.index(facts=True)
+    read, real = [], shelf.Shelf.read
+    monkeypatch.setattr(shelf.Shelf, "read", lambda *given: read.append(given[1].name) or real(*given))
+    assert (two.archive.why(by="cause")["runs"].to_pylist(), read) == ([["a", "b"]], [])
+    two.write("c.log", STARTED + DONE)
+    two.index()
+    assert two.archive._run_names(None, outcome="ok") == read == ["c"]
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_gathering_outlasts_a_commit_unless_that_removed_text(two, removed):
+    with two.archive._snapshot() as snapshot:
+        two.append("b.log", DONE)
+        two.archive.rm("a") if removed else two.index()
+        keeping.Keeper.of(snapshot).gathered(snapshot.runs(), lambda runs: {"a": "agathered"}, "test")
+    assert (b"agathered" in kept_text(f"{two.archive.path}/facts")) != removed
 
 
 def test_other_processes_give_the_same_facts(site, worked, monkeypatch):

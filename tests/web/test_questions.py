@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from logsearch.web.questions import QUESTIONS, reply
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.curves import thinned
+from tests.reports.logs import DONE, OOM, traceback
 from tests.web.logs import HOSTILE_RUN, LONG_LINES, SECRETS, SPIKE
 
 
@@ -38,6 +39,19 @@ def test_runs_are_filtered_and_sorted(ask):
     assert "closest: sft" in ask("runs", run="sft-baselime")["hint"]
     [row] = ask("runs", run="sft-high-lr", column=["learning_rate", "eval_loss"])["rows"]
     assert (row["outcome"], row["cells"]) == ("ok", {"learning_rate": 0.0001, "eval_loss": 0.9903})
+
+
+def test_a_cause_chooses_the_runs_that_were_counted_for_it(archive_of):
+    archive = archive_of(
+        {
+            "t/none_k2j4h5g6/attempt_0/0/stdout.log": traceback(OOM),
+            "t/none_k2j4h5g6/attempt_1/0/stdout.log": DONE,
+            "b.log": DONE,
+        }
+    )
+    [group] = answer_of(archive, "failures")["messages"]["rows"]
+    [row] = answer_of(archive, "runs", cause=group["cause"])["rows"]
+    assert (row["run"], row["outcome"]) == (group["run"], "ok")
 
 
 def test_pages_hold_every_run_once(archive_of):

@@ -1,11 +1,16 @@
 """Counts the failures of many attempts by cause, by host or by message, so that what they share stands out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from logsearch.errors import LogsearchError
+from logsearch.reports.kept import verdicts
 from logsearch.reports.patterns.shapes import shape
+from logsearch.runs.facts.keeping import Keeper, Values
 from logsearch.runs.rows import Columns, Row
+from logsearch.search.filters import Filters
+from logsearch.store.catalog import Run, Snapshot
 
 _PLACE = {"file": str, "line": int}
 COLUMNS: dict[str, Columns] = {
@@ -15,6 +20,30 @@ COLUMNS: dict[str, Columns] = {
 }
 
 
+def _gather(snapshot: Snapshot, signatures: Sequence[str], runs: list[Run]) -> Values:
+    changed, found = {row[0]: row[-1] for row in snapshot.run_totals(runs)}, defaultdict(list)
+    for row in verdicts(snapshot, runs, signatures, Filters()):
+        time = round(row["time"].timestamp() * 1e6) if row["time"] else changed[row["run"]]
+        ending = {"run": row["run"], "outcome": row["outcome"], "time": time}
+        if row["outcome"] == "failed":
+            ending |= {name: row[name] for name in ("attempt", "cause", "blamed_hosts", *_PLACE)}
+            ending["pattern"] = shape(row["message"])
+        found[row["run"]].append(ending)
+    return found
+
+
+def endings(
+    snapshot: Snapshot, runs: list[Run], times: Filters | None = None, signatures: Sequence[str] = ()
+) -> list[Row]:
+    """The rows of `verdicts`, cut down to what choosing and counting them takes, and so quick for many runs."""
+    gather = partial(_gather, snapshot, signatures)
+    found = gather(runs) if signatures else Keeper.of(snapshot).gathered(runs, gather, "endings")
+    rows = [row for run in runs for row in found.get(run.name) or ()]
+    for since, until in times.ranges["time"] if times else ():
+        rows = [row for row in rows if since <= row["time"] <= until]
+    return rows
+
+
 def failures(attempts: Iterable[Row]) -> list[Row]:
     return [row for row in attempts if row["outcome"] == "failed"]
 
@@ -22,7 +51,7 @@ def failures(attempts: Iterable[Row]) -> list[Row]:
 def _by_message(failed: list[Row]) -> list[Row]:
     groups = defaultdict(list)
     for row in failed:
-        groups[row["cause"], shape(row["message"])].append(row)
+        groups[row["cause"], row["pattern"]].append(row)
     return [
         {"cause": cause, "pattern": pattern, "count": len(same), "runs": len({row["run"] for row in same})}
         | {name: same[0][name] for name in _PLACE}
@@ -31,7 +60,7 @@ def _by_message(failed: list[Row]) -> list[Row]:
 
 
 def failures_by(attempts: Iterable[Row], key: str) -> list[Row]:
-    """The failed attempts counted by one of COLUMNS, the most first, with the place of one of them."""
+    """The failed ones of `endings` counted by one of COLUMNS, the most first, with the place of one of them."""
     if key not in COLUMNS:
         raise LogsearchError(f"failures are counted by cause, by host or by message, not by {key!r}")
     if key == "message":

@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from xxhash import xxh3_64_digest
+
 from logsearch.runs.facts import spreading
 from logsearch.runs.facts.batches import Batch, Kept, Spread
 from logsearch.runs.facts.keys import rules_key, text_key
@@ -15,7 +17,11 @@ from logsearch.store.catalog import Run, Snapshot
 from logsearch.store.frames import pack, unpack
 
 _AT_ONCE = 20_000  # runs whose packed facts are in memory together
+MANY = 1000  # runs, from which on what is gathered from them is kept
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+Values = dict[str, Any]
+"""By the name of a run."""
 
 
 class Keeper:
@@ -53,7 +59,7 @@ class Keeper:
             for fact in facts:
                 if fact.label not in kept.facts:
                     value = fact.work_out(self._snapshot, run)
-                    kept.facts[fact.label] = pack(_encode(value).encode())
+                    kept.facts[fact.label] = _packed(value)
         finally:
             if outermost:
                 self._working.remove(run)
@@ -63,6 +69,34 @@ class Keeper:
                     del kept.facts[label]
             self._shelf.write(run, *kept)
         return kept
+
+    def gathered(
+        self, runs: list[Run], gather: Callable[[list[Run]], Values], kind: str, *arguments: str
+    ) -> Values:
+        """A small value of each run, read from one file instead of from a file for each. It may have other runs' too.
+
+        `gather` makes those of some runs from their facts and the `arguments`, and may leave out what is None.
+        After a commit it gets only the runs that changed.
+        """
+        if len(runs) < MANY:
+            return gather(runs)
+        snapshot, key = self._snapshot, self._rules + xxh3_64_digest(ascii(arguments).encode())
+        current, kept = self._shelf.read_gathered(kind, key)
+        values: Values = _unpacked(kept["values"]) if kept else {}
+        if not current:
+            before = _unpacked(kept["keys"]) if kept else {}
+            keys = {run.name: text_key(snapshot, run).hex() for run in snapshot.runs()}
+            values = {name: value for name, value in values.items() if keys.get(name) == before[name]}
+            kept["keys"] = _packed(keys)
+        if (missing := [run for run in runs if run.name not in values]) or not current:
+            values |= dict.fromkeys(run.name for run in missing) | (gather(missing) if missing else {})
+            if not snapshot.losses:
+                self._shelf.write_gathered(kind, key, kept | {"values": _packed(values)})
+        return values
+
+
+def _packed(value: Any) -> bytes:
+    return pack(_encode(value).encode())
 
 
 def _unpacked(data: bytes) -> Any:

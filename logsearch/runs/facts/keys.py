@@ -53,6 +53,11 @@ def text_key(snapshot: Snapshot, run: Run) -> bytes:
     return state.digest()
 
 
+def commit_key(snapshot: Snapshot) -> bytes:
+    """Stands for the text keys of all runs."""
+    return xxh3_128(os.fsencode(os.path.basename(snapshot.catalog_path))).digest()
+
+
 def file_name(name: str) -> str:
     """For a run's name or an index's path."""
     return xxh3_128_hexdigest(name.encode("utf-8", "surrogatepass"))

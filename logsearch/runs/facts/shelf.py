@@ -2,24 +2,27 @@
 
 A file is the run's key, a line of JSON with the size of each fact, the facts, and a checksum of all that. It is
 replaced whole and never locked. Whatever is wrong with one, it counts as missing.
+
+What is gathered from all runs is in a file of the same kind, whose key is that of a commit.
 """
 
 import contextlib
 import json
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
 from xxhash import xxh3_64_digest
 
 from logsearch.errors import DamagedIndexError
-from logsearch.runs.facts.keys import TEXT_KEY, file_name, text_key
+from logsearch.runs.facts.keys import TEXT_KEY, commit_key, file_name, text_key
 from logsearch.store.catalog import Run, Snapshot, read_pointer
 
 FOLDER = "facts"
 CACHE_SIZE = 1 << 30
 """Bytes that a user's cache may take, for all indexes together."""
+_GATHERED = 8  # files of each kind
 
 Packed = dict[str, bytes]
 """A run's facts, compressed, by name."""
@@ -36,6 +39,11 @@ def _folders(snapshot: Snapshot) -> tuple[str, str]:
     return os.path.join(snapshot.root, FOLDER), os.path.join(
         _cache_root(), file_name(os.path.realpath(snapshot.root))
     )
+
+
+def _gathered_name(kind: str, key: bytes) -> str:
+    """No run has it. Questions of one kind share a few files, so that these take bounded room."""
+    return file_name(f"\0{kind} {key[-1] % _GATHERED}")
 
 
 def _listed(folder: str) -> list[str]:
@@ -112,12 +120,23 @@ class Shelf:
         if cached := _listed(self._cache):  # another user may have removed runs
             for name in set(cached).difference(file_name(run.name) for run in snapshot.runs()):
                 with contextlib.suppress(OSError):
-                    os.unlink(f"{self._cache}/{name}")
+                    if _content(path := f"{self._cache}/{name}", TEXT_KEY) != commit_key(snapshot):
+                        os.unlink(path)
         self._folders = [self._own, self._cache] if cached else [self._own]
 
     def read(self, run: Run, key: bytes) -> Packed:
         name = file_name(run.name)
         return {fact: data for each in self._folders for fact, data in _read(f"{each}/{name}", key).items()}
+
+    def read_gathered(self, kind: str, key: bytes) -> tuple[bool, Packed]:
+        """Whether it is of this commit, and what was last gathered under this key."""
+        commit, earlier = commit_key(self._snapshot), Packed()
+        for folder in self._folders:
+            then = _content(path := f"{folder}/{_gathered_name(kind, key)}", TEXT_KEY)
+            if (found := _read(path, then + key)) and then == commit:
+                return True, found
+            earlier = found or earlier
+        return False, earlier
 
     @cached_property
     def _mode(self) -> int:
@@ -142,31 +161,43 @@ class Shelf:
         _replace(f"{self._cache}/{name}", data, 0o600)
         self._folders = [self._own, self._cache]
 
-    def _is_current(self, run: Run, key: bytes) -> bool:
-        """Whether the run is as it was, in the index as it is now."""
+    def _is_current(self, holds: Callable[[Snapshot], bool]) -> bool:
+        """Whether the index is as it was, or else `holds` is true of it as it is now."""
         root = self._snapshot.root
         if (catalog := read_pointer(root)[0]) == os.path.basename(self._snapshot.catalog_path):
             return True
         if self._later is None or catalog != os.path.basename(self._later.catalog_path):
             self.close()
             self._later = Snapshot(root)
-        return any(key.startswith(text_key(self._later, same)) for same in self._later.runs_named(run.name))
+        return holds(self._later)
 
-    def write(self, run: Run, key: bytes, facts: Packed) -> None:
-        """Keeps nothing if there is nowhere to write, or if the run has changed or gone meanwhile."""
-        sizes = json.dumps({name: len(data) for name, data in facts.items()}).encode()
-        data, name = b"".join([key, sizes, b"\n", *facts.values()]), file_name(run.name)
+    def _write(self, name: str, key: bytes, facts: Packed, holds: Callable[[Snapshot], bool]) -> None:
+        sizes = json.dumps({label: len(data) for label, data in facts.items()}).encode()
+        data = b"".join([key, sizes, b"\n", *facts.values()])
         data += xxh3_64_digest(data)
         with contextlib.suppress(OSError, DamagedIndexError):
-            if not self._is_current(run, key):
+            if not self._is_current(holds):
                 return
             try:
                 _replace(f"{self._own}/{name}", data, self._mode)
             except OSError:
                 self._write_cached(name, data)
-            if not self._is_current(run, key):  # an `rm` may have swept just before the write
+            if not self._is_current(holds):  # an `rm` may have swept just before the write
                 for folder in self._folders:
                     _delete(f"{folder}/{name}")
+
+    def write(self, run: Run, key: bytes, facts: Packed) -> None:
+        """Keeps nothing if there is nowhere to write, or if the run has changed or gone meanwhile."""
+
+        def unchanged(later: Snapshot) -> bool:
+            return any(key.startswith(text_key(later, same)) for same in later.runs_named(run.name))
+
+        self._write(file_name(run.name), key, facts, unchanged)
+
+    def write_gathered(self, kind: str, key: bytes, facts: Packed) -> None:
+        """Keeps nothing if any run has lost a file meanwhile. Runs may have grown."""
+        whole_key, marks = commit_key(self._snapshot) + key, self._snapshot.file_marks
+        self._write(_gathered_name(kind, key), whole_key, facts, lambda later: marks() <= later.file_marks())
 
     def close(self) -> None:
         if self._later:
@@ -175,7 +206,7 @@ class Shelf:
 
 
 def sweep(snapshot: Snapshot, doomed: Collection[Run] = ()) -> None:
-    """Deletes these runs' facts, and any of text that the index no longer has in that run."""
+    """Deletes these runs' facts, any of text that the index no longer has in that run, and all that is gathered."""
     runs = {file_name(run.name): run for run in set(snapshot.runs()).difference(doomed)}
     for folder in _folders(snapshot):
         for name in _listed(folder):

@@ -9,13 +9,12 @@ import pyarrow as pa
 
 from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
-from logsearch.reports.why.summary import failures_by
+from logsearch.reports.why import summary
 from logsearch.runs.arrow_rows import rows_of
-from logsearch.runs.rows import Row
 from logsearch.store.recent import Recent
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.catalog import commit_of, run_names
-from logsearch.web.questions.plain import Ready, first_rows, masked_setting
+from logsearch.web.questions.plain import first_rows, masked_setting
 
 PAGE = 100  # rows
 MOST_COLUMNS = 24
@@ -28,33 +27,16 @@ _MOST_NAMES = 2000
 _chosen_lately: Recent[list[str]] = Recent(500_000)  # names, so that turning a page sorts nothing
 
 
-def _choose(archive: Archive, asked: Asked) -> list[str]:
-    patterns, since, host = asked.texts("run"), asked.text("since"), asked.text("host")
-    wanted = {name: value for name in ("outcome", "cause") if (value := asked.text(name))}
-    table = archive.runs(
-        run=patterns,
-        where=asked.texts("where"),
-        columns=list(wanted),
-        sort=asked.text("sort"),
-        reverse=asked.flag("reverse"),
-    )
-    names: list[str] = table["run"].to_pylist()
-    kept = set(names)
-    for column, value in wanted.items():
-        kept &= {name for name, own in zip(names, table[column].to_pylist(), strict=True) if own == value}
-    if host:
-        hosts = rows_of(archive.why(run=patterns, since=since, by="host"))
-        kept &= {name for row in hosts if row["host"] == host for name in row["runs"]}
-    elif since:
-        kept &= set(archive.why(run=patterns, since=since)["run"].to_pylist())
-    return [name for name in names if name in kept]
-
-
 def _chosen(archive: Archive, asked: Asked) -> list[str]:
     """The names of the runs that pass the filters, in the order asked for."""
     key = archive.path, commit_of(archive), tuple(pair for pair in asked.pairs if pair[0] in _CHOOSING)
     if asked.follows_the_clock or (names := _chosen_lately.get(key)) is None:
-        names = _choose(archive, asked)
+        names = archive._run_names(
+            asked.texts("run"),
+            where=asked.texts("where"),
+            reverse=asked.flag("reverse"),
+            **{name: asked.text(name) for name in ("outcome", "cause", "host", "since", "sort")},
+        )
         _chosen_lately.put(key, names, len(names) + 1)
     return names
 
@@ -120,12 +102,12 @@ def columns(archive: Archive, asked: Asked) -> dict[str, Any]:
 
 def failures(archive: Archive, asked: Asked) -> dict[str, Any]:
     """The failed attempts by message and by host."""
-    failed: list[Row] = []
+    failed = []
     if not _unmatched(archive, asked):
-        failed, _ = archive._why_rows(
-            asked.texts("run"), True, None, asked.text("since"), asked.text("until"), ()
+        failed = summary.failures(
+            archive._endings(asked.texts("run"), asked.text("since"), asked.text("until"))
         )
-    messages, hosts = (failures_by(failed, by) for by in ("message", "host"))
+    messages, hosts = (summary.failures_by(failed, by) for by in ("message", "host"))
     attempt_at = {(row["file"], row["line"]): row for row in failed}
     for row in messages:
         example = attempt_at[row["file"], row["line"]]
@@ -134,7 +116,7 @@ def failures(archive: Archive, asked: Asked) -> dict[str, Any]:
         "failed": len(failed),
         "messages": {"rows": messages[:_MOST_GROUPS], "total": len(messages)},
         "hosts": {
-            "rows": [{**row, "runs": Ready(row["runs"][:_MOST_NAMES])} for row in hosts[:_MOST_GROUPS]],
+            "rows": [{**row, "runs": len(row["runs"])} for row in hosts[:_MOST_GROUPS]],
             "total": len(hosts),
         },
     }

@@ -29,12 +29,12 @@ function runsPage(data, values) {
   const [outcome, cause, host, sort, reverse, page] = ["outcome", "cause", "host", "sort", "reverse", "page"].map(
     (name) => all(values[name])[0],
   );
-  const [parts, onHost] = [all(values.run), new Set(data.failures.hosts.rows.find((row) => row.host === host)?.runs)];
+  const parts = all(values.run);
+  const fits = ([own, hosts]) => (!cause || own === cause) && (!host || hosts.includes(host));
   const passes = (row) =>
     (!parts.length || parts.some((part) => row.run.includes(part))) &&
     (!outcome || row.outcome === outcome) &&
-    (!cause || row.cause === cause) &&
-    (!host || onHost.has(row.run));
+    (!(cause || host) || row.failures?.some(fits));
   const rows = sorted(data.runs.rows.filter(passes), sort ?? "run", reverse);
   const start = Math.max(Math.min((Number.parseInt(page) || 1) - 1, Math.ceil(rows.length / PAGE) - 1), 0) * PAGE;
   return { rows: rows.slice(start, start + PAGE), total: rows.length, start };
