@@ -58,7 +58,7 @@ def _meaning(files: tuple[FormatFile, ...], text: str, message: str) -> dict[str
         "roles": [role.value for role in dict.fromkeys(roles)],
         "cause": (outcome and outcome.cause) or None,
         "settings": {
-            found.key: found.value for found in stated(messages(files, Role.SETTING), 0, text, message)
+            key: value for _, key, value, _ in stated(messages(files, Role.SETTING), 0, text, message)
         },
         "formats": list(dict.fromkeys(formats)),
     }

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ from logsearch.runs.settings.literals import (
     scalar,
     spaced_keywords,
 )
-from logsearch.runs.settings.record import Record
 
 LARGEST = 4 << 20  # characters; the rest of a dump is not read
 _STRAYS = 50  # records of other kinds in a row, after which a dump is taken to be cut short
@@ -35,6 +34,18 @@ _ROW = re.compile(
     r"""\s+[-\w"'<(\[{)\]}]|["')\]}]|[\[{(]$|\w+=|-?[\d.]+(?:e-?\d+)?,?$|(?:true|false|null),?$"""
 )
 _OF_A_LOG_RECORD = {"level", "levelname", "msg", "message", "event", "severity", "step", "global_step"}
+
+
+Text = tuple[str, str, Callable[[str], Any]]
+"""A dump's key, its lines, and what parses them."""
+
+
+class Row(NamedTuple):
+    """A record as a line of a dump."""
+
+    text: str
+    depth: int  # of the brackets that it leaves open
+    fits: tuple[bool, bool]  # whether it may be one, without and with a logger's prefix
 
 
 class Opening(NamedTuple):
@@ -86,16 +97,16 @@ def _is_data(value: Any) -> bool:
 def is_settings(leaves: list[Found], announced: bool) -> bool:
     """Tells settings from the results, samples and structured log records that have the same syntax."""
     if announced:
-        return len(leaves) > 20 or not holds_results((leaf.key, leaf.value) for leaf in leaves)
-    values = [scalar(leaf.value) if isinstance(leaf.value, str) else leaf.value for leaf in leaves]
+        return len(leaves) > 20 or not holds_results(leaves)
+    values = [scalar(value) if isinstance(value, str) else value for _, _, value, _ in leaves]
     words = sum(not is_number(value) and not isinstance(value, list) for value in values)
     if words >= 10 and 5 * words >= len(leaves):
         return True
-    on_several_lines = bool(leaves) and leaves[0].line != leaves[-1].line
+    on_several_lines = bool(leaves) and leaves[0][0] != leaves[-1][0]
     return (
         (len(leaves) >= 2 if on_several_lines else len(leaves) >= 4 and words >= 2)
-        and _OF_A_LOG_RECORD.isdisjoint(leaf.key for leaf in leaves)
-        and not holds_results((leaf.key, leaf.value) for leaf in leaves)
+        and _OF_A_LOG_RECORD.isdisjoint(key for _, key, _, _ in leaves)
+        and not holds_results(leaves)
         and not any(_is_data(value) for value in values)
     )
 
@@ -105,50 +116,55 @@ def value_of(text: str) -> Any:
     return spaced_keywords(text) if re.match(r"[A-Za-z_]\w*=\S.*? \w+=", text[:1000]) else literal(text)
 
 
+def row(body: str) -> Row:
+    of_a_traceback = body.lstrip().startswith('File "')
+    bare, logged = (bool(pattern.match(body)) and not of_a_traceback for pattern in (_ROW, _JSON_ROW))
+    return Row(body[:LARGEST], open_brackets(body[:LARGEST]), (bare, logged))
+
+
+def leaves_of(dump: Text) -> list[tuple[int, str, Any]]:
+    """Each key and value, after the number of its line within the dump."""
+    key, text, parse = dump
+    ends = list(accumulate(len(line) + 1 for line in text.split("\n")))
+    return [(bisect_right(ends, offset), name, value) for name, value, offset in flatten(key, parse(text))]
+
+
 class Dump:
     """Collects the lines of one value until its brackets close, then hands its leaves to `done`."""
 
     def __init__(
         self,
-        key: str,
         line: int,
-        text: str,
-        parse: Callable[[str], Any],
+        first: Text,
+        leaves: Mapping[Text, list[tuple[int, str, Any]]],
         done: Callable[[list[Found]], None],
     ) -> None:
-        self._key, self._parse, self._done = key, parse, done
+        self._key, text, self._parse = first
+        self._leaves, self._done = leaves, done
         self._lines, self._texts = [line], [text[:LARGEST]]
         self._size, self._strays = len(text), 0
-        self._depth = open_brackets(self._texts[0]) if text.endswith(tuple("{[(,")) else 0
+        self._depth = open_brackets(self._texts[0]) if text.endswith(("{", "[", "(", ",")) else 0
 
     @property
     def open(self) -> bool:
         return self._depth > 0 and self._size < LARGEST and self._strays < _STRAYS
 
-    def take(self, record: Record) -> bool:
+    def take(self, line: int, row: Row, logged: bool) -> bool:
         """Adds a record if it continues the dump."""
-        body = record.body
-        if (
-            body == self._texts[0]
-            and self._depth == 1 < len(self._texts)
-            and self._texts[-1][-1:] not in ",["
-        ):
+        texts = self._texts
+        if row.text == texts[0] and self._depth == 1 < len(texts) and texts[-1][-1:] not in ",[":
             self._depth = 0  # another rank starts the same dump
             return False
-        if not (_JSON_ROW if record.logged else _ROW).match(body) or body.lstrip().startswith('File "'):
+        if not row.fits[logged]:
             self._strays += 1
             return False
-        self._lines.append(record.line)
-        self._texts.append(body[:LARGEST])
-        self._size += len(body)
-        self._depth += open_brackets(self._texts[-1])
+        self._lines.append(line)
+        texts.append(row.text)
+        self._size += len(row.text)
+        self._depth += row.depth
         self._strays = 0
         return True
 
-    def _leaves(self) -> Iterator[Found]:
-        starts = list(accumulate((len(text) + 1 for text in self._texts), initial=0))
-        for key, value, offset in flatten(self._key, self._parse("\n".join(self._texts))):
-            yield Found(self._lines[bisect_right(starts, offset) - 1], key, value)
-
     def close(self) -> None:
-        self._done(list(self._leaves()))
+        lines, leaves = self._lines, self._leaves[self._key, "\n".join(self._texts), self._parse]
+        self._done([(lines[at], key, value, True) for at, key, value in leaves])

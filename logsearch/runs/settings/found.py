@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
+Found = tuple[int, str, Any, bool]
+"""A setting's line, key and value, and whether it is certain.
 
-class Found(NamedTuple):
-    line: int
-    key: str
-    value: Any
-    certain: bool = True
-    """False where only the shape of the text suggests a setting. Such a key must also hold still."""
-
+It is not where only the shape of the text suggests a setting. Such a key must also hold still.
+"""
 
 ABOUT_SETTINGS = re.compile(
     r"(?:config(?:uration)?s?|cfg|args|arguments?|(?<!of )param(?:eter)?s|settings|options|opts|flags"
@@ -25,15 +22,21 @@ _RESULT = re.compile(
     r"|per_second|(?<!max_)(?<!clip_)grad_norm)$",
     re.IGNORECASE,
 )
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def holds_results(pairs: Iterable[tuple[str, Any]]) -> bool:
+def guessed(leaves: Iterable[Found]) -> list[Found]:
+    return [(line, key, value, False) for line, key, value, _ in leaves]
+
+
+def holds_results(leaves: Iterable[Found]) -> bool:
     """Whether any of the keys is a measurement, such as a loss."""
     return any(
-        _RESULT.search(key) and (isinstance(value, float) or re.fullmatch(r"-?\d+\.\d+", str(value)))
-        for key, value in pairs
+        (isinstance(value, float) or (isinstance(value, str) and _DECIMAL.fullmatch(value)))
+        and _RESULT.search(key)
+        for _, key, value, _ in leaves
     )

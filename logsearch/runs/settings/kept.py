@@ -36,7 +36,9 @@ def as_number(value: Any) -> float | None:
 
 def identity(value: Any) -> object:
     """What two values share when they mean the same, as 1 and 1.0 do, and NaN and NaN."""
-    return value if is_number(value) and value == value else as_text(value)
+    if value is None or type(value) in (str, int, float):
+        return value if value == value else ("NaN",)
+    return (value,) if isinstance(value, bool) else (_as_json(value),)
 
 
 def _mentioning(snapshot: Snapshot, keys: Sequence[str], runs: list[Run]) -> list[Run]:

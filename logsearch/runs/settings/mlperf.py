@@ -13,8 +13,8 @@ _HAPPENING = re.compile(
 _MOMENT = {"epoch_num", "step_num", "step", "samples_count", "first_epoch_num"}
 
 
-def read(line: int, text: str) -> Iterator[Found]:
+def read(text: str) -> Iterator[Found]:
     for key, value, kind, _, metadata in events(text):
         point = kind in (None, "POINT_IN_TIME") and value is not None and not isinstance(value, dict)
         if point and not _HAPPENING.fullmatch(key) and _MOMENT.isdisjoint(metadata):
-            yield Found(line, key, value, certain=key == "seed")  # each rank may have a seed of its own
+            yield 0, key, value, key == "seed"  # each rank may have a seed of its own

@@ -1,11 +1,12 @@
 """Blocks of one setting a line: `key: value` headers, YAML, and `key = value` lists."""
 
 import re
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any
 
-from logsearch.runs.settings.found import ABOUT_SETTINGS, WELL_KNOWN, Found, holds_results, is_number
+from logsearch.runs.settings.dumps import LARGEST
+from logsearch.runs.settings.found import ABOUT_SETTINGS, WELL_KNOWN, Found, guessed, holds_results, is_number
 from logsearch.runs.settings.literals import literal
-from logsearch.runs.settings.record import Record
 from logsearch.runs.settings.shell import is_of_the_shell
 
 _FEWEST = 4  # keys in a block with no title
@@ -17,6 +18,7 @@ _PAIR = re.compile(
     r"[ \t]{0,100}+(?P<sign>:(?=\s|$)|=(?!=))\s*+"
 )
 _OPENERS = ("{", "[", "(", "'", '"', "dict(")
+_DUMP = re.compile(r"\{|[A-Z]\w*\(|\w+=")
 _ASIDE = re.compile(r" \(.*\)(?!\w)")
 _REMARK = re.compile(r" #|\s[\[(]default[:=]")
 _ITEM = re.compile(r"(\s{0,200}+)- ")
@@ -33,11 +35,58 @@ _PROGRESS = re.compile(r"(?i)(?:epoch|step|iter|iteration|batch) \d")
 _SECTION = re.compile(r"\[([A-Za-z_][\w.-]{0,200}+)\]")  # TOML and INI
 
 
-class Pair(NamedTuple):
-    indent: int
-    key: str
-    sign: str
-    text: str  # of the value
+def _uncommented(text: str) -> str:
+    """The value of `rate = 0.1  # why` or `rate: 0.1  [default: 0.2]`."""
+    if not (remark := _REMARK.search(text)):
+        return text
+    value = text[: remark.start()]
+    whole = value.count(value[0]) == 2 if value.startswith(("'", '"')) else " " not in value.strip()
+    return value if whole else text
+
+
+class Pair:
+    """A key, and the `text` of its value."""
+
+    def __init__(self, indent: int, key: str, sign: str, text: str) -> None:
+        self.indent, self.key, self.sign, self.text = indent, key, sign, text
+        self.spaced = " " in key
+        self.bracketed = text.startswith(("{", "[")) or "(" in text
+        self.start = start = _uncommented(text)[:300]
+        self.literal = start.startswith(_OPENERS) and not self.spaced
+        self.crowded = bool(_MORE_PAIRS.search(start) or "%|" in start or _PROGRESS.match(key))
+        self.plain = not self.spaced and not (sign == "=" and (" " in start or _CODE.match(start)))
+
+    @cached_property
+    def name(self) -> str:
+        return _ASIDE.sub("", self.key).replace(" ", "_") if self.spaced else self.key
+
+    @cached_property
+    def value(self) -> Any:
+        return literal(_uncommented(self.text)[:LARGEST])
+
+    @cached_property
+    def names_a_dump(self) -> bool:
+        """Whether the key only says what its value is, as in `args: Namespace(...)`."""
+        named = (self.spaced or "_" not in self.key) and _DUMP.match(self.text, 0, 200)
+        return bool(named and ABOUT_SETTINGS.search(self.key[-16:]))
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether a record is one key and its value, rather than words before a dump or the first pair of many."""
+        if self.spaced or self.names_a_dump:
+            return False
+        return self.text.startswith(_OPENERS) or not _MORE_PAIRS.search(self.text, 0, 300)
+
+    @property
+    def is_a_label(self) -> bool:
+        """`Batch size: 8`, which without a title passes only near the top, and beside a well-known name."""
+        short = self.key.count(" ") < 3 and self.key.replace(" ", "").isalpha() and " " not in self.text
+        return short and bool(self.text) and not holds_results([(0, self.key, self.text, False)])
+
+    @property
+    def begins_a_block(self) -> bool:
+        """With no title, and below the top."""
+        return Block(False, False).fits(self)
 
 
 def pair(body: str) -> Pair | None:
@@ -49,40 +98,13 @@ def pair(body: str) -> Pair | None:
     return Pair(len(found["indent"]), found["key"], found["sign"], body[found.end() :])
 
 
-def names_a_dump(pair: Pair) -> bool:
-    """Whether the key only says what its value is, as in `args: Namespace(...)`."""
-    named = ABOUT_SETTINGS.search(pair.key[-16:]) and (" " in pair.key or "_" not in pair.key)
-    return bool(named and re.match(r"\{|[A-Z]\w*\(|\w+=", pair.text[:200]))
-
-
-def stands_alone(pair: Pair) -> bool:
-    """Whether a record is one key and its value, rather than words before a dump or the first pair of many."""
-    if " " in pair.key or names_a_dump(pair):
-        return False
-    return pair.text.startswith(_OPENERS) or not _MORE_PAIRS.search(pair.text, 0, 300)
-
-
-def uncommented(pair: Pair) -> str:
-    """The value of `rate = 0.1  # why` or `rate: 0.1  [default: 0.2]`."""
-    value = _REMARK.split(pair.text, 1)[0]
-    quoted = value.startswith(("'", '"'))
-    whole = value.count(value[0]) == 2 if quoted else " " not in value.strip()
-    return value if whole else pair.text
-
-
-def _ends_like_a_title(body: str) -> bool:
-    return len(body) <= 120 and (body.endswith(":") or (len(body) > 3 and not body[-3:].strip("-=*#")))
-
-
-def is_title(body: str) -> bool:
-    """Whether a record announces a list of settings."""
-    if not _ends_like_a_title(body) or body.startswith(("+", "    def ", "def ", "class ")):
-        return False
-    return "* Running training *" in body or bool(ABOUT_SETTINGS.search(body.rstrip(":-=*# ")[-16:]))
-
-
-def is_results_title(body: str) -> bool:
-    return _ends_like_a_title(body) and bool(_RESULTS_TITLE.search(body))
+def titles(body: str) -> tuple[bool, bool]:
+    """Whether a record announces a list of settings, and whether one of results."""
+    if len(body) > 120 or not (body.endswith(":") or (len(body) > 3 and not body[-3:].strip("-=*#"))):
+        return False, False
+    about = "* Running training *" in body or bool(ABOUT_SETTINGS.search(body.rstrip(":-=*# ")[-16:]))
+    in_code = body.startswith(("+", "    def ", "def ", "class "))
+    return about and not in_code, bool(_RESULTS_TITLE.search(body))
 
 
 class Block:
@@ -98,83 +120,71 @@ class Block:
         self._sign = ""
         self._strays = 0
 
-    def _fits(self, pair: Pair) -> bool:
+    def fits(self, pair: Pair) -> bool:
         if self._strays and self.leaves:
-            return pair.indent > 0 and pair.indent in self._indents and " " not in pair.key
-        text = uncommented(pair)[:300]
+            return pair.indent > 0 and pair.indent in self._indents and not pair.spaced
         if self._sign and self._sign != pair.sign:
             return False
-        if text.startswith(_OPENERS) and " " not in pair.key:
-            return True
-        if _MORE_PAIRS.search(text) or "%|" in text or _PROGRESS.match(pair.key):
-            return False
+        if pair.literal or pair.crowded:
+            return pair.literal
         if self._titled:
             return pair.sign == "=" or pair.key.count(" ") < 4
-        if " " in pair.key:
-            return self._is_a_label(pair)
-        if pair.sign == "=" and (" " in text or _CODE.match(text)):
-            return False
-        return text.count(" ") < 6 or len(self.leaves) >= _FEWEST and not text.endswith(".")
+        if not pair.plain:
+            return pair.spaced and self._at_top and pair.is_a_label
+        return pair.start.count(" ") < 6 or len(self.leaves) >= _FEWEST and not pair.start.endswith(".")
 
-    def _is_a_label(self, pair: Pair) -> bool:
-        """`Batch size: 8`, which without a title passes only near the top, and beside a well-known name."""
-        short = pair.key.count(" ") < 3 and pair.key.replace(" ", "").isalpha() and " " not in pair.text
-        return self._at_top and short and bool(pair.text) and not holds_results([(pair.key, pair.text)])
-
-    def take_section(self, record: Record) -> bool:
-        found = _SECTION.fullmatch(record.body) if self._titled else None
+    def take_section(self, line: int, body: str) -> bool:
+        found = _SECTION.fullmatch(body) if self._titled else None
         if found:
-            self._parents = [(-1, found[1], record.line)]
+            self._parents = [(-1, found[1], line)]
         return bool(found)
 
-    def key_of(self, record: Record, pair: Pair) -> str | None:
+    def key_of(self, line: int, pair: Pair) -> str | None:
         """The dotted key of a pair that belongs to the block."""
-        if not self._fits(pair):
+        if not self.fits(pair):
             return None
         self._strays, self._sign, self._items = 0, pair.sign, None
         self._indents.add(pair.indent)
         while self._parents and self._parents[-1][0] >= pair.indent:
             self._parents.pop()
-        key = _ASIDE.sub("", pair.key).replace(" ", "_")
-        key = f"{self._parents[-1][1]}.{key}" if self._parents else key
-        if " " in pair.key:
+        key = f"{self._parents[-1][1]}.{pair.name}" if self._parents else pair.name
+        if pair.spaced:
             self._labels.add(key)
         if not pair.text and len(key) < 1000:
-            self._parents.append((pair.indent, key, record.line))
+            self._parents.append((pair.indent, key, line))
         return key
 
-    def take_item(self, record: Record) -> bool:
+    def take_item(self, body: str) -> bool:
         """Adds `- value` to the list under the last key."""
-        item = _ITEM.match(record.body)
-        if not item or not self._parents or self._strays or _PAIR.match(record.body):
+        item = _ITEM.match(body)
+        if not item or not self._parents or self._strays or _PAIR.match(body):
             return False
         if self._items is None:
             _, key, line = self._parents[-1]
-            if self.leaves and self.leaves[-1].line > line:
+            if self.leaves and self.leaves[-1][0] > line:
                 return False
             self._items = []
-            self.leaves.append(Found(line, key, self._items))
-        self._items.append(literal(record.body[item.end() :]))
+            self.leaves.append((line, key, self._items, True))
+        self._items.append(literal(body[item.end() :]))
         return True
 
-    def survives(self, record: Record) -> bool:
+    def survives(self, body: str) -> bool:
         """Notes a record that is no part of the block."""
         self._strays += 1
         if not self.leaves:
-            return self._strays <= 1 and not any(map(str.isalnum, record.body[:200]))  # a rule
+            return self._strays <= 1 and not any(map(str.isalnum, body[:200]))  # a rule
         return self._strays <= _STRAYS and len(self.leaves) >= _FEWEST and max(self._indents) > 0
 
     def settings(self) -> list[Found]:
-        keys = {leaf.key for leaf in self.leaves}
+        keys = {key for _, key, _, _ in self.leaves}
         if self._of_results or any(key.rpartition(".")[2] in _OF_A_FAILURE for key in keys):
             return []
         if self._titled and len(keys) > 1:
             return self.leaves
-        numbers = sum(is_number(leaf.value) for leaf in self.leaves)
-        results = holds_results((leaf.key, leaf.value) for leaf in self.leaves)
-        if results and (len(keys) < 20 or numbers > 0.8 * len(self.leaves)):
+        numbers = [leaf for leaf in self.leaves if is_number(leaf[2])]
+        if (len(keys) < 20 or len(numbers) > 0.8 * len(self.leaves)) and holds_results(self.leaves):
             return []
-        known = [leaf for leaf in self.leaves if _WELL_KNOWN.fullmatch(leaf.key) and is_number(leaf.value)]
-        leaves = [leaf for leaf in self.leaves if known or leaf.key not in self._labels]
-        enough = len({leaf.key for leaf in leaves}) >= (2 if self._at_top or known else _FEWEST)
-        return [leaf._replace(certain=False) for leaf in (leaves if enough else known)]
+        known = [leaf for leaf in numbers if _WELL_KNOWN.fullmatch(leaf[1])]
+        unsure = set() if known else self._labels
+        enough = len(keys - unsure) >= (2 if self._at_top or known else _FEWEST)
+        return guessed([leaf for leaf in self.leaves if leaf[1] not in unsure] if enough else known)

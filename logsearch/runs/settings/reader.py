@@ -1,147 +1,138 @@
-"""Hands each record to the format that it belongs to, keeping each writer's unfinished dump apart."""
+"""Hands each statement to the format that it belongs to, keeping each writer's unfinished dump apart."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
 
-from logsearch.formats.files import FormatFile, built_in
-from logsearch.formats.messages import Role, messages
-from logsearch.formats.remembering import ZEROED
-from logsearch.runs.settings import dumps, leaders, mlperf, pairs, sentences, shell
-from logsearch.runs.settings.dumps import Dump
-from logsearch.runs.settings.found import Found
+from logsearch.runs.arrow_columns import Column
+from logsearch.runs.settings import dumps, pairs
+from logsearch.runs.settings.dumps import Dump, Text
+from logsearch.runs.settings.found import Found, guessed
 from logsearch.runs.settings.literals import literal
-from logsearch.runs.settings.record import Record, record_of
-from logsearch.runs.statements import Statement
+from logsearch.runs.settings.shapes import Shape, Shapes, heard
+
+FAR, NEAR, BEGINS = range(3)
+"""When a statement is read: if anything is open and still fresh, if its own writer has something open, or always."""
 
 _PATIENCE = 500  # lines for which a writer's dump or block may go without a record
-_MOST_IDLE = 20_000  # kinds of message remembered
-_LONGEST_IDLE = 2000  # bytes
 
 
 class SettingsReader:
-    """Reads the records of one attempt in one file, in order, and passes each setting to `emit`."""
+    """Reads the statements of one attempt in one file, in order, and passes the settings to `emit`."""
 
-    def __init__(self, first_line: int, emit: Callable[[Found], None], files: tuple[FormatFile, ...]) -> None:
-        self._first_line, self._emit = first_line, emit
-        self._sentences, self._commands = messages(built_in(), Role.SETTING), messages(files, Role.COMMAND)
-        self._dumps: dict[str, Dump] = {}
-        self._blocks: dict[str, pairs.Block] = {}
-        self._last_taken = self._emitted = 0
-        self._idle: set[bytes] = set()  # the zeroed text of messages that had nothing to give
+    def __init__(self, first_line: int, emit: Callable[[list[Found]], None], shapes: Shapes) -> None:
+        self.top = first_line + pairs.TOP
+        self.shapes, self._emit = shapes, emit
+        self._dumps: dict[bytes, Dump] = {}
+        self._blocks: dict[bytes, pairs.Block] = {}
+        self._last_taken = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._dumps or self._blocks)
 
     def wants(self, line: int) -> bool:
         """Whether a line may continue something, even if by itself it looks like no setting."""
-        return bool(self._dumps or self._blocks) and line <= self._last_taken + _PATIENCE
+        return self.busy and line <= self._last_taken + _PATIENCE
 
-    def ignores(self, templates: Iterable[bytes]) -> bool:
-        """Whether statements whose own texts have these templates would change nothing now."""
-        return not (self._dumps or self._blocks) and self._idle.issuperset(templates)
-
-    def _busy(self, writer: str) -> bool:
-        return writer in self._blocks or writer in self._dumps
-
-    def feed(self, statement: Statement) -> None:
-        line, text, emitted = statement.line, statement.own, self._emitted
-        zeroed, busy = text.encode().translate(ZEROED), self._busy(statement.speaker)
-        if not busy and zeroed in self._idle:
-            return
-        if ":::MLL" in text:
-            self._emit_all(mlperf.read(line, text))
-        elif " NCCL " in text:
-            self._emit_all(sentences.stated(self._sentences, line, text, text))
-        elif (record := record_of(statement)).body and (self._continue_dump(record) or self._read(record)):
-            self._last_taken, busy = line, True
-        if not busy and emitted == self._emitted and len(text) < _LONGEST_IDLE:
-            if len(self._idle) == _MOST_IDLE:
-                self._idle.clear()
-            self._idle.add(zeroed)
+    def feed(
+        self, lines: Iterable[int], marks: Iterable[int], texts: Sequence[bytes], places: Column
+    ) -> None:
+        """`places` are as `places_in` gives them."""
+        open_dumps, blocks, shapes = self._dumps, self._blocks, self.shapes.of
+        for line, mark, text, inner, _, body, end, outer, nested in zip(
+            lines, marks, texts, *places.tolist(), strict=True
+        ):
+            if mark != BEGINS and not (blocks or open_dumps):
+                continue
+            if mark == FAR and line > self._last_taken + _PATIENCE:
+                self.flush()
+                continue
+            writer = b""
+            if outer or nested:
+                labels = text[outer & 0xFFFF :][: outer >> 16] + text[nested & 0xFFFF :][: nested >> 16]
+                writer = labels.replace(b" ", b"")
+            if mark == NEAR and writer not in blocks and writer not in open_dumps:
+                continue
+            shape, logged = shapes[heard(text, inner, body, end)], body > inner
+            if shape.apart:
+                self._emit_at(line, shape.stated)
+            elif shape.body and (
+                (writer in open_dumps and self._continue_dump(line, writer, logged, shape))
+                or self._read(line, writer, logged, shape)
+            ):
+                self._last_taken = line
 
     def flush(self) -> None:
-        if self._dumps or self._blocks:
-            for writer in list(self._dumps):
-                self._dumps.pop(writer).close()
-            for writer in list(self._blocks):
-                self._end_block(writer)
+        for writer in list(self._dumps):
+            self._dumps.pop(writer).close()
+        for writer in list(self._blocks):
+            self._end_block(writer)
 
-    def _emit_all(self, found: Iterable[Found]) -> None:
-        for item in found:
-            self._emitted += 1
-            self._emit(item)
+    def _emit_at(self, line: int, found: list[Found]) -> None:
+        self._emit([(line, key, value, certain) for _, key, value, certain in found])
 
-    def _continue_dump(self, record: Record) -> bool:
-        if not (dump := self._dumps.get(record.writer)):
-            return False
-        taken = dump.take(record)
+    def _continue_dump(self, line: int, writer: bytes, logged: bool, shape: Shape) -> bool:
+        dump = self._dumps[writer]
+        taken = dump.take(line, shape.row, logged)
         if not dump.open:
-            self._dumps.pop(record.writer).close()
+            self._dumps.pop(writer).close()
         return taken
 
-    def _begin_dump(
-        self,
-        record: Record,
-        key: str,
-        text: str,
-        parse: Callable[[str], Any],
-        done: Callable[[list[Found]], None],
-    ) -> None:
-        dump = Dump(key, record.line, text, parse, done)
+    def _begin_dump(self, line: int, writer: bytes, text: Text, done: Callable[[list[Found]], None]) -> None:
+        dump = Dump(line, text, self.shapes.leaves, done)
         if not dump.open:
             return dump.close()
-        if unfinished := self._dumps.pop(record.writer, None):
+        if unfinished := self._dumps.pop(writer, None):
             unfinished.close()
-        self._dumps[record.writer] = dump
+        self._dumps[writer] = dump
 
-    def _end_block(self, writer: str) -> None:
+    def _end_block(self, writer: bytes) -> None:
         if block := self._blocks.pop(writer, None):
-            self._emit_all(block.settings())
+            self._emit(block.settings())
 
     def _judge(self, announced: bool, leaves: list[Found]) -> None:
         if dumps.is_settings(leaves, announced):
-            certain = announced and len(leaves) > 20
-            self._emit_all([leaf._replace(certain=certain) for leaf in leaves])
+            self._emit(leaves if announced and len(leaves) > 20 else guessed(leaves))
 
-    def _add_pair(self, block: pairs.Block, record: Record, pair: pairs.Pair) -> bool:
-        key = block.key_of(record, pair)
-        if key and (pair.text.startswith(("{", "[")) or "(" in pair.text):
-            self._begin_dump(record, key, pair.text, literal, block.leaves.extend)
+    def _add_pair(self, block: pairs.Block, line: int, writer: bytes, pair: pairs.Pair) -> bool:
+        key = block.key_of(line, pair)
+        if key and pair.bracketed:
+            self._begin_dump(line, writer, (key, pair.text, literal), block.leaves.extend)
         elif key and pair.text:
-            block.leaves.append(Found(record.line, key, literal(pairs.uncommented(pair)[: dumps.LARGEST])))
+            block.leaves.append((line, key, pair.value, True))
         return key is not None
 
-    def _read(self, record: Record) -> bool:
-        body, writer = record.body, record.writer
-        if leader := leaders.split(record):
+    def _read(self, line: int, writer: bytes, logged: bool, shape: Shape) -> bool:
+        if shape.leader:
             self._end_block(writer)
-            self._begin_dump(record, *leader, dumps.value_of, self._emit_all)
+            self._begin_dump(line, writer, (*shape.leader, dumps.value_of), self._emit)
             return True
-        pair, block = pairs.pair(body), self._blocks.get(writer)
-        title = pairs.is_title(body) and not (block and pair and " " not in pair.key and not record.logged)
+        pair, block = shape.pair, self._blocks.get(writer)
+        title = shape.title and not (block and pair and not pair.spaced and not logged)
         if block and not title:
-            named_dump = pair and (record.logged or not block.leaves) and pairs.names_a_dump(pair)
-            if block.take_section(record) or block.take_item(record):
+            if pair:
+                named_dump = (logged or not block.leaves) and pair.names_a_dump
+                if not named_dump and self._add_pair(block, line, writer, pair):
+                    return True
+            elif block.take_section(line, shape.body) or block.take_item(shape.body):
                 return True
-            if pair and not named_dump and self._add_pair(block, record, pair):
-                return True
-            if not block.survives(record):
+            if not block.survives(shape.body):
                 self._end_block(writer)
-        if title or pairs.is_results_title(body):
+        if title or shape.results_title:
             self._end_block(writer)
             self._blocks[writer] = pairs.Block(title, False, of_results=not title)
             return title
-        if single := shell.variable(record) or next(
-            sentences.stated(self._sentences, record.line, body, body), None
-        ):
-            self._emit_all([single])
-            return False
-        if not (pair and pairs.stands_alone(pair)) and (found := dumps.opening(body)):
-            self._begin_dump(record, "", body[found.at :], found.parse, partial(self._judge, found.announced))
+        if shape.stated:
+            self._emit_at(line, shape.stated)
+        elif found := shape.opening:
+            text = "", shape.body[found.at :], found.parse
+            self._begin_dump(line, writer, text, partial(self._judge, found.announced))
             return True
-        if (" -" in body or ".py " in body) and (flags := list(shell.flags(record, self._commands))):
-            self._emit_all(flags)
+        elif shape.flags:
+            self._emit_at(line, shape.flags)
         elif pair and writer not in self._blocks:
-            block = pairs.Block(False, record.line < self._first_line + pairs.TOP)
-            if self._add_pair(block, record, pair):
+            block = pairs.Block(False, line < self.top)
+            if self._add_pair(block, line, writer, pair):
                 self._blocks[writer] = block
                 return True
         return False

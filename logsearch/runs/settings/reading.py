@@ -1,7 +1,7 @@
 """Works out a run's settings, from the records that the kernels flagged and those that continue them."""
 
 from collections import defaultdict
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -16,6 +16,7 @@ from logsearch.runs.settings.kept import identity
 from logsearch.runs.settings.mentioning import own_sentences
 from logsearch.runs.settings.reader import SettingsReader
 from logsearch.runs.settings.sentences import stated
+from logsearch.runs.settings.shapes import Shapes
 from logsearch.store.catalog import File, Run, Snapshot
 
 MOST_VALUES = 8
@@ -26,29 +27,29 @@ class _Distinct:
     """Keeps the first place of each key and value in an attempt."""
 
     def __init__(self) -> None:
-        self._values: dict[str, dict[object, tuple[int, Found]]] = defaultdict(dict)
+        self._values: dict[str, dict[object, tuple[int, int, str, Any]]] = defaultdict(dict)
         self._guesses: dict[str, int] = defaultdict(int)
+        self._unsure: set[tuple[str, object]] = set()
         self.file = 0  # its place in the run
 
-    def add(self, found: Found) -> None:
-        if not found.certain and self._guesses[found.key] > MOST_VALUES:
-            return
-        known = self._values[found.key]
-        same = identity(found.value)
-        if same not in known:
-            self._guesses[found.key] += not found.certain
-            known[same] = (self.file, found)
-        elif found.certain and not known[same][1].certain:
-            known[same] = (known[same][0], known[same][1]._replace(certain=True))
+    def add(self, found: list[Found]) -> None:
+        for line, key, value, certain in found:
+            known, same = self._values[key], identity(value)
+            if same in known:
+                if certain and self._unsure:
+                    self._unsure.discard((key, same))
+            elif certain or self._guesses[key] <= MOST_VALUES:
+                known[same] = self.file, line, key, value
+                if not certain:
+                    self._guesses[key] += 1
+                    self._unsure.add((key, same))
 
-    def kept(self) -> list[tuple[int, Found]]:
-        kept = [
-            entry
-            for key, known in self._values.items()
-            for entry in known.values()
-            if entry[1].certain or self._guesses[key] <= MOST_VALUES
-        ]
-        return sorted(kept, key=lambda entry: (entry[0], entry[1].line))
+    def kept(self) -> list[tuple[int, int, str, Any]]:
+        """The file, line, key and value of each."""
+        for key, same in self._unsure:
+            if self._guesses[key] > MOST_VALUES:
+                del self._values[key][same]
+        return sorted(chain.from_iterable(map(dict.values, self._values.values())), key=itemgetter(0, 1))
 
 
 def _stated_anywhere(snapshot: Snapshot, run: Run) -> dict[File, list[Found]]:
@@ -62,22 +63,19 @@ def _stated_anywhere(snapshot: Snapshot, run: Run) -> dict[File, list[Found]]:
 def settings_of(snapshot: Snapshot, run: Run) -> list[tuple[Any, ...]]:
     """For each attempt and file: its number and path, and lists of the keys, values and lines."""
     data, own, launches = RunData.of(snapshot, run), _stated_anywhere(snapshot, run), attempts(snapshot, run)
+    if (shapes := snapshot.cache.get("shapes")) is None:
+        shapes = snapshot.cache["shapes"] = Shapes(formats_of(snapshot))
     distinct = {attempt.number: _Distinct() for attempt in launches}
     for place, file in enumerate(data.files):
         for attempt in launches:
             if lines := attempt.lines.get(file.id):
                 distinct[attempt.number].file = place
-                feed(
-                    data,
-                    file,
-                    lines,
-                    SettingsReader(lines.start, distinct[attempt.number].add, formats_of(snapshot)),
-                )
+                feed(data, file, lines, SettingsReader(lines.start, distinct[attempt.number].add, shapes))
         for found in own[file]:
-            distinct[attempt_of(launches, file, found.line)].add(found)
+            distinct[attempt_of(launches, file, found[0])].add([found])
     parts = []
     for number, known in distinct.items():
         for place, kept in groupby(known.kept(), itemgetter(0)):
-            where, keys, values, _ = zip(*(found for _, found in kept), strict=True)
+            _, where, keys, values = zip(*kept, strict=True)
             parts.append((number, spelled(data.files[place].path), keys, values, where))
     return parts

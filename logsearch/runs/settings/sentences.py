@@ -10,4 +10,4 @@ from logsearch.runs.settings.literals import literal
 def stated(sentences: Messages, line: int, text: str, message: str) -> Iterator[Found]:
     for known, found in sentences.matching(text, message):
         if (key := known.key or found["key"]) and (value := (found["value"] or "").strip()):
-            yield Found(line, key, literal(value))
+            yield line, key, literal(value), True

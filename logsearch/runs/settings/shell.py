@@ -9,7 +9,6 @@ from logsearch.formats.messages import Messages
 from logsearch.runs.launch_markers import HEAD
 from logsearch.runs.settings.found import Found
 from logsearch.runs.settings.literals import scalar
-from logsearch.runs.settings.record import Record
 
 _LONGEST = 20_000  # characters of a command or an assignment
 
@@ -31,13 +30,13 @@ def is_of_the_shell(name: str) -> bool:
     return bool(_OF_THE_SHELL.fullmatch(name))
 
 
-def variable(record: Record) -> Found | None:
-    found = _ASSIGNMENT.fullmatch(record.body) if len(record.body) < _LONGEST else None
+def variable(body: str) -> Found | None:
+    found = _ASSIGNMENT.fullmatch(body) if len(body) < _LONGEST else None
     if not found or is_of_the_shell(found[1]) or not (value := found[2].strip("'\"").strip()):
         return None
     if value.startswith(("$", "()")):  # a script's own text, not yet expanded
         return None
-    return Found(record.line, found[1], scalar(value), certain=False)
+    return 0, found[1], scalar(value), False
 
 
 def _words(command: str) -> list[str]:
@@ -49,14 +48,19 @@ def _words(command: str) -> list[str]:
     return []
 
 
-def flags(record: Record, commands: Messages) -> Iterator[Found]:
+def may_have_flags(body: str, commands: Messages) -> bool:
+    """Its digits do not matter."""
+    return (" -" in body or ".py " in body) and len(body) <= _LONGEST and commands.may_match(body[:HEAD])
+
+
+def flags(body: str, commands: Messages) -> Iterator[Found]:
     """`--name value`, `--name=value`, `--switch` and `name=value`, with the dashes in a name as `_`."""
-    if len(record.body) > _LONGEST or not commands.matching(record.body[:HEAD]):
+    if not may_have_flags(body, commands) or not commands.matching(body[:HEAD]):
         return
-    start = re.search(r"(?:torchrun|deepspeed|accelerate|python[\d.]{0,5}) ", record.body)
+    start = re.search(r"(?:torchrun|deepspeed|accelerate|python[\d.]{0,5}) ", body)
     values: dict[str, list[Any]] = {}
     taking: list[Any] | None = None  # the values of the flag before this word
-    for word in _words(record.body[start.start() if start else 0 :]):
+    for word in _words(body[start.start() if start else 0 :]):
         if word in ("|", "||", "&&", ";") or re.match(r"\d?>", word):
             break
         if found := _FLAG.fullmatch(word) or (None if taking == [] else _OVERRIDE.fullmatch(word)):
@@ -67,4 +71,4 @@ def flags(record: Record, commands: Messages) -> Iterator[Found]:
         elif taking is not None:
             taking.append(scalar(word))
     for key, items in values.items():
-        yield Found(record.line, key, items[0] if len(items) == 1 else items or True, certain=False)
+        yield 0, key, items[0] if len(items) == 1 else items or True, False

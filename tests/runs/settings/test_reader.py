@@ -6,8 +6,9 @@ import pytest
 from logsearch.formats.compiling import compile_formats
 from logsearch.formats.files import built_in
 from logsearch.kernels.loose import read_text
-from logsearch.runs.settings.reader import SettingsReader
-from logsearch.runs.statements import Statement, parts_of, places_in
+from logsearch.runs.settings.reader import BEGINS, NEAR, SettingsReader
+from logsearch.runs.settings.shapes import Shapes
+from logsearch.runs.statements import places_in
 
 PREFIXES = [
     "",
@@ -104,19 +105,17 @@ NOT_SETTINGS = [
 
 
 def found_in(lines):
-    found = []
-    reader = SettingsReader(1, found.append, built_in())
-    lines = list(lines)
-    readings = read_text("\n".join(lines).encode() + b"\n", compile_formats(built_in()))
-    for number, parts in enumerate(parts_of([*map(str.encode, lines)], places_in(readings, slice(None))), 1):
-        if parts[0].strip():
-            reader.feed(Statement(number, *parts, None, 0))
+    found, texts, shapes = [], [line.encode() for line in lines], Shapes(built_in())
+    places = places_in(read_text(b"\n".join(texts) + b"\n", compile_formats(built_in())), slice(None))
+    reader, numbers = SettingsReader(1, found.extend, shapes), range(1, len(texts) + 1)
+    begin = zip(numbers, shapes.may_begin(texts, places), strict=True)
+    reader.feed(numbers, [BEGINS if may or n < reader.top else NEAR for n, may in begin], texts, places)
     reader.flush()
     return found
 
 
 def settings_of(lines):
-    return {item.key: item.value for item in found_in(lines)}
+    return {key: value for _, key, value, _ in found_in(lines)}
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -1,0 +1,121 @@
+"""What a message is by itself, whatever stands around it. Ranks and runs repeat each other, so it is kept by text."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from logsearch.formats.files import FormatFile, built_in
+from logsearch.formats.messages import Messages, Role, messages
+from logsearch.runs.arrow_columns import Column
+from logsearch.runs.settings import dumps, leaders, mlperf, pairs, sentences, shell
+from logsearch.runs.settings.found import Found
+
+_ROOM = 24 << 20  # bytes that a memory may take
+_ENTRY, _BY_BYTE = 600, 4  # about what an entry takes of that, and each byte of its text
+_ONES = bytes.maketrans(b"0123456789", b"1" * 10)  # not zeros, of which JSON takes only one in a row
+_MLPERF, _NCCL = ":::MLL", " NCCL "
+_APART = re.compile(f"{_MLPERF}|{_NCCL}".encode())
+
+Key, Value = TypeVar("Key"), TypeVar("Value")
+
+
+class _Memory(dict[Key, Value]):
+    """Makes what it lacks, and forgets everything when it is full."""
+
+    def __init__(self, make: Callable[[Key], Value], size: Callable[[Key], int]) -> None:
+        self._make, self._size, self._used = make, size, 0
+
+    def __missing__(self, key: Key) -> Value:
+        self._used += (size := _ENTRY + _BY_BYTE * self._size(key))
+        if self._used > _ROOM:
+            self.clear()
+            self._used = size
+        value = self[key] = self._make(key)
+        return value
+
+
+def _as_yaml(body: str) -> str:
+    """A line of the tree that Rich draws of a Hydra config: a branch for each section, with YAML below it."""
+    if found := re.fullmatch(r"[├└]── (\w+)", body):
+        return f"{found[1]}:"
+    found = re.match(r"[│ ]   (?:└── |    )", body)
+    return " " * 8 + body[found.end() :] if found and not body.endswith("│") else body
+
+
+def _unframed(body: str) -> str:
+    if body.startswith("| ") and body.endswith(" |"):  # a file viewer's Markdown table
+        return body[2:].removesuffix(" |").removesuffix(" |")
+    return _as_yaml(body) if "│" in body[:5] or "── " in body[:9] else body
+
+
+def heard(text: bytes, inner: int, body: int, end: int) -> bytes:
+    """The part of a statement that has a shape: its body, but with their own prefix for MLPerf and NCCL."""
+    return text[inner:end] if inner < body and _APART.search(text, inner, end) else text[body:end]
+
+
+class Shape:
+    """What it finds is on line 0."""
+
+    def __init__(self, text: str, sentences: Messages, commands: Messages) -> None:
+        self._sentences, self._commands = sentences, commands
+        self.apart = _MLPERF in text or _NCCL in text
+        """Whether a library wrote it, which may be in the midst of anything."""
+        self.body = body = text if self.apart else _unframed(text.rstrip())
+        self.leader, self.pair = leaders.split(body), pairs.pair(body)
+        self.title, self.results_title = pairs.titles(body)
+
+    @cached_property
+    def row(self) -> dumps.Row:
+        return dumps.row(self.body)
+
+    @cached_property
+    def stated(self) -> list[Found]:
+        """The settings that it gives with no regard to its neighbours."""
+        body = self.body
+        if _MLPERF in body:
+            return list(mlperf.read(body))
+        if not self.apart and (variable := shell.variable(body)):
+            return [variable]
+        return list(sentences.stated(self._sentences, 0, body, body))[: None if self.apart else 1]
+
+    @cached_property
+    def opening(self) -> dumps.Opening | None:
+        return None if self.pair and self.pair.stands_alone else dumps.opening(self.body)
+
+    @cached_property
+    def flags(self) -> list[Found]:
+        return list(shell.flags(self.body, self._commands))
+
+    @cached_property
+    def may_begin(self) -> bool:
+        """False only if no message that differs from it in digits alone gives or begins anything below the top."""
+        body = self.body
+        if self.apart:
+            return bool(self.stated) if _MLPERF in body else self._sentences.may_match(body)
+        return bool(
+            self.leader
+            or self.title
+            or self.results_title
+            or (self.pair and self.pair.begins_a_block)
+            or self.opening
+            or shell.variable(body)
+            or self._sentences.may_match(body)
+            or shell.may_have_flags(body, self._commands)
+        )
+
+
+class Shapes:
+    """Those of one snapshot: `of[heard(...)]`, and the `leaves` of each dump."""
+
+    def __init__(self, files: tuple[FormatFile, ...]) -> None:
+        known = messages(built_in(), Role.SETTING), messages(files, Role.COMMAND)
+        self.of = _Memory[bytes, Shape](lambda text: Shape(text.decode("utf-8", "replace"), *known), len)
+        self.leaves = _Memory[dumps.Text, list[tuple[int, str, Any]]](
+            dumps.leaves_of, lambda key: len(key[1])
+        )
+
+    def may_begin(self, texts: list[bytes], places: Column) -> list[bool]:
+        """For each of these statements, whether any of its template may. `places` are as `places_in` gives them."""
+        inner, _, body, end = places[:4].tolist()
+        return [self.of[text.translate(_ONES)].may_begin for text in map(heard, texts, inner, body, end)]
