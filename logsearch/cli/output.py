@@ -5,7 +5,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, time
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ Row = Mapping[str, Any]
 # Controls other than tab, the marks that reorder or break lines, and undecodable bytes of file names.
 _UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MEASURED_ROWS = 5000
+_JSON_ROWS = 64  # that are encoded together
 told_losses: set[Loss] = set()
 
 
@@ -155,16 +156,34 @@ def _table_lines(rows: Iterable[Row], columns: Sequence[str]) -> Iterable[str]:
         yield line(_table_cell(row[name]) for name in columns)
 
 
-def _json_lines(rows: Iterable[Row], columns: Sequence[str], terminal: bool) -> Iterator[str]:
+def _json_lines(rows: list[Row], encode: Callable[[Any], str]) -> str:
+    """Starting the encoder costs as much as a row does, so it makes an array of them, which is cut into lines."""
+    try:
+        text = encode(rows)[1:-1]
+    except (ValueError, TypeError):  # NaN, or a key that is no text
+        text = encode(_plain(rows))[1:-1]
+    start = text[: text.find('"', 2) + 1]  # of each row; a value may hold objects that start so too
+    if text.count(f"}}, {start}") != len(rows) - 1:
+        return text + "\n" if len(rows) == 1 else "".join(_json_lines([row], encode) for row in rows)
+    return text.replace(f"}}, {start}", f"}}\n{start}") + "\n"
+
+
+def _print_json(rows: Iterable[Row], names: list[str], terminal: bool) -> int:
     encoder = json.JSONEncoder(ensure_ascii=terminal, check_circular=False, allow_nan=False, default=_plain)
-    names = list(columns)
-    for row in rows:
-        row = row if type(row) is dict and list(row) == names else {name: row[name] for name in names}
+    rows = (
+        row if type(row) is dict and list(row) == names else {name: row[name] for name in names}
+        for row in rows
+    )
+    count = 0
+    while True:
+        batch: list[Row] = []
         try:
-            line = encoder.encode(row)
-        except (ValueError, TypeError):  # NaN, or a key that is no text
-            line = encoder.encode(_plain(row))
-        yield line
+            batch += islice(rows, _JSON_ROWS)
+        finally:  # what came before an error is printed
+            write(_json_lines(batch, encoder.encode) if batch else "")
+        if not batch:
+            return count
+        count += len(batch)
 
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], output_format: str | None) -> int:
@@ -172,8 +191,8 @@ def print_rows(rows: Iterable[Row], columns: Sequence[str], output_format: str |
     terminal = sys.stdout.isatty()
     lines: Iterable[str]
     if output_format == "json":
-        lines = _json_lines(rows, columns, terminal)
-    elif output_format == "csv":
+        return _print_json(rows, list(columns), terminal)
+    if output_format == "csv":
         body = ([row[name] for name in columns] for row in rows)
         lines = (",".join([_csv_cell(cell, terminal) for cell in row]) for row in chain([columns], body))
     else:
@@ -182,7 +201,7 @@ def print_rows(rows: Iterable[Row], columns: Sequence[str], output_format: str |
     for line in lines:
         write(line + "\n")
         count += 1
-    return count if output_format == "json" else max(count - 1, 0)
+    return max(count - 1, 0)
 
 
 def print_table(table: "pa.Table", output_format: str | None) -> int:

@@ -17,6 +17,7 @@ from logsearch.runs.settings.literals import (
 )
 
 LARGEST = 4 << 20  # characters; the rest of a dump is not read
+_MANY_WORDS = 10  # values that are no numbers, of which results have fewer
 _STRAYS = 50  # records of other kinds in a row, after which a dump is taken to be cut short
 
 _OPENING = re.compile(
@@ -26,6 +27,7 @@ _OPENING = re.compile(
 )
 _COLONS = re.compile(r"(?:[^:]{1,60}+: )??((?:[A-Za-z_]\w{0,60}+: [^\s,]{1,200}+(?:, |$)){3,}+)")
 _KNOWN_KEY = re.compile(rf"{WELL_KNOWN}(?:=|: )\d")
+_DIGIT = re.compile("[0-9]")
 _COUNTER = re.compile(r"(?i)\b(?:step|global_step|epoch|iter|iteration)(?:=|: )")
 _CLASS = re.compile(r"(?:Namespace|Arguments|Args|Config|Settings|Options|Params)(?![a-z])")
 _NOT_AN_ANNOUNCEMENT = re.compile(r"(?i)error|exception|warning|not found|failed|request|^\++ |\bdef |\(\) $")
@@ -94,13 +96,17 @@ def _is_data(value: Any) -> bool:
     return (isinstance(value, str) and value.count(" ") > 12) or (isinstance(value, list) and len(value) > 24)
 
 
+def _values(leaves: list[Found]) -> list[Any]:
+    return [scalar(value) if isinstance(value, str) else value for _, _, value, _ in leaves]
+
+
 def is_settings(leaves: list[Found], announced: bool) -> bool:
     """Tells settings from the results, samples and structured log records that have the same syntax."""
     if announced:
         return len(leaves) > 20 or not holds_results(leaves)
-    values = [scalar(value) if isinstance(value, str) else value for _, _, value, _ in leaves]
+    values = _values(leaves)
     words = sum(not is_number(value) and not isinstance(value, list) for value in values)
-    if words >= 10 and 5 * words >= len(leaves):
+    if words >= _MANY_WORDS and 5 * words >= len(leaves):
         return True
     on_several_lines = bool(leaves) and leaves[0][0] != leaves[-1][0]
     return (
@@ -109,6 +115,18 @@ def is_settings(leaves: list[Found], announced: bool) -> bool:
         and not holds_results(leaves)
         and not any(_is_data(value) for value in values)
     )
+
+
+def is_of_results(body: str, found: Opening) -> bool:
+    """Whether `is_settings` would refuse this whole dump whatever its digits, as it does `{'loss': 0.5}`."""
+    if found.announced or not body.endswith("}"):
+        return False
+    leaves = [
+        (0, key, value, False) for key, value, _ in flatten("", found.parse(body[found.at :][:LARGEST]))
+    ]
+    if any(_DIGIT.search(key) for _, key, _, _ in leaves) or not holds_results(leaves):
+        return False
+    return sum(not isinstance(value, float) for value in _values(leaves)) < _MANY_WORDS  # 007 is a word
 
 
 def value_of(text: str) -> Any:

@@ -11,6 +11,8 @@ _STATUS = re.compile(r"\[(?:YES|NO|OKAY|FAIL|WARNING)\]")  # DeepSpeed's table o
 
 def split(body: str) -> tuple[str, str] | None:
     """The key and the text of its value."""
+    if " ." not in body and not body.startswith(" "):
+        return None
     found = _DOTTED.match(body) or _UNDOTTED.match(body) or _EMPTY.match(body)
     if not found or _STATUS.match(body, found.end()):
         return None

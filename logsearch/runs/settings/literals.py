@@ -12,10 +12,11 @@ from typing import Any
 DEEPEST = 32  # levels of nesting; what lies deeper stays text
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
-_INTEGER = re.compile(r"[-+]?(?:0|[1-9]\d{0,29}|[1-9]\d{0,2}(?:,\d{3}){1,9})", re.ASCII)
-_FLOAT = re.compile(
-    r"[-+]?(?:(?:\d{1,30}\.\d{0,30}|\.\d{1,30})(?:e[-+]?\d{1,3})?"
-    r"|\d{1,30}e(?:[-+]\d{1,3}|\d\d?)|inf|infinity|nan)",
+_SCALAR = re.compile(
+    r"(?P<word>(?!(?-i:none))(?:true|false|none|null))"  # "none" names a mode, as in `reduction=none`
+    r"|(?P<integer>[-+]?(?:0|[1-9]\d{0,29}+|[1-9]\d{0,2}+(?:,\d{3}){1,9}))"
+    r"|[-+]?(?:(?:\d{1,30}+\.\d{0,30}+|\.\d{1,30}+)(?:e[-+]?\d{1,3})?"
+    r"|\d{1,30}+e(?:[-+]\d{1,3}|\d\d?)|inf|infinity|nan)",
     re.IGNORECASE | re.ASCII,
 )
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
@@ -33,6 +34,12 @@ _COLON = re.compile(r" *:")
 _ITEM_END = re.compile(r"[(\[{<>)\]}]|(?P<end>[,\n])")
 _KEYWORD_END = re.compile(r"[(\[{<>)\]}]|(?P<end>,(?=\s{0,400}+(?:[A-Za-z_]\w{0,200}+=|\)|$))|,?\n)")
 _SPACED_END = re.compile(r"[(\[{<>)\]}]|(?P<end>,? (?=[A-Za-z_][\w.]{0,200}+=))")
+# Most entries of a mapping, and most keywords, are so plain that one match reads them.
+_PLAIN = r"""(?:(?P<word>[\w./+-]++)|(?P<string>"[^"\\\n]*+"|'[^'\\\n]*+'))"""
+_PLAIN_ENTRY = re.compile(rf"""[\s,]*+(?P<at>["'])(?P<key>[^"'\\\n]*+)(?P=at): ?{_PLAIN}(?=[,}}])""")
+_PLAIN_KEYWORD = re.compile(
+    rf"[\s,]*+(?P<at>(?P<key>[A-Za-z_]\w{{0,200}}+))={_PLAIN}(?=,\s[A-Za-z_]\w{{0,200}}+=)"
+)
 _STRUCTURE = re.compile(r"""[(\[{)\]}'"]""")
 _TEXT_END = re.compile(r"[(\[{<>)\]}]")
 
@@ -46,13 +53,12 @@ class Fields(dict[str, Any]):
 
 def scalar(text: str) -> Any:
     """The number, truth value or null that a bare word spells, else the word."""
-    if len(text) < 70:
-        if text.lower() in _WORDS and text != "none":  # "none" names a mode, as in `reduction=none`
+    if len(text) < 70 and (found := _SCALAR.fullmatch(text)):
+        if found.lastgroup == "word":
             return _WORDS[text.lower()]
-        if _INTEGER.fullmatch(text):
-            return int(text.replace(",", ""))
-        if _FLOAT.fullmatch(text):
-            return float(text)
+        return int(text.replace(",", "")) if found.lastgroup == "integer" else float(text)
+    if ">" not in text:
+        return text
     if text.startswith("<") and (member := _ENUM.fullmatch(text)):
         return member[1] if member[2] is None else member[2]
     return _ADDRESS.sub("", text)  # or no two ranks or runs would agree
@@ -139,6 +145,14 @@ class _Reader:
         self.at = min(self.at + closed, len(self.text))
         return closed
 
+    def _plain(self, entry: re.Pattern[str], fields: Fields) -> bool:
+        start = self.at
+        while self.at >= self._no_string_before and (found := entry.match(self.text, self.at)):
+            key, word, string = found.group("key", "word", "string")
+            fields[key], fields.offsets[key] = scalar(word) if word else string[1:-1], found.start("at")
+            self.at = found.end()
+        return self.at > start
+
     def _items(self, depth: int) -> list[Any]:
         items = []
         while not self._closed():
@@ -149,6 +163,8 @@ class _Reader:
         self.at += 1
         fields, members = Fields(), []
         while not self._closed():
+            if self._plain(_PLAIN_ENTRY, fields):
+                continue
             start = self.at
             key = self._string()
             if key is not None and not self._take(_COLON):
@@ -164,6 +180,8 @@ class _Reader:
     def keywords(self, end: re.Pattern[str], depth: int) -> Fields:
         fields = Fields()
         while not self._closed():
+            if end is _KEYWORD_END and self._plain(_PLAIN_KEYWORD, fields):
+                continue
             if keyword := self._take(_KEYWORD):
                 fields[keyword[1]] = self.value(end, depth)
                 fields.offsets[keyword[1]] = keyword.start()
@@ -205,6 +223,10 @@ def flatten(key: str, value: Any, offset: int = 0) -> Iterator[tuple[str, Any, i
     """The dotted key, value and offset of each leaf. Lists are leaves."""
     if isinstance(value, Fields) and value:
         for name, item in value.items():
-            yield from flatten(f"{key}.{name}" if key else name, item, value.offsets[name])
+            dotted = f"{key}.{name}" if key else name
+            if isinstance(item, Fields):
+                yield from flatten(dotted, item, value.offsets[name])
+            elif dotted:
+                yield dotted, item, value.offsets[name]
     elif key:
         yield key, value, offset

@@ -14,8 +14,6 @@ from logsearch.runs.settings.found import Found
 _ROOM = 24 << 20  # bytes that a memory may take
 _ENTRY, _BY_BYTE = 600, 4  # about what an entry takes of that, and each byte of its text
 _ONES = bytes.maketrans(b"0123456789", b"1" * 10)  # not zeros, of which JSON takes only one in a row
-_MLPERF, _NCCL = ":::MLL", " NCCL "
-_APART = re.compile(f"{_MLPERF}|{_NCCL}".encode())
 
 Key, Value = TypeVar("Key"), TypeVar("Value")
 
@@ -51,15 +49,16 @@ def _unframed(body: str) -> str:
 
 def heard(text: bytes, inner: int, body: int, end: int) -> bytes:
     """The part of a statement that has a shape: its body, but with their own prefix for MLPerf and NCCL."""
-    return text[inner:end] if inner < body and _APART.search(text, inner, end) else text[body:end]
+    apart = inner < body and (text.find(b" NCCL ", inner, end) >= 0 or text.find(b":::MLL", inner, end) >= 0)
+    return text[inner if apart else body : end]
 
 
 class Shape:
     """What it finds is on line 0."""
 
-    def __init__(self, text: str, sentences: Messages, commands: Messages) -> None:
-        self._sentences, self._commands = sentences, commands
-        self.apart = _MLPERF in text or _NCCL in text
+    def __init__(self, said: bytes, sentences: Messages, commands: Messages) -> None:
+        self._sentences, self._commands, text = sentences, commands, said.decode("utf-8", "replace")
+        self.apart = ":::MLL" in text or " NCCL " in text
         """Whether a library wrote it, which may be in the midst of anything."""
         self.body = body = text if self.apart else _unframed(text.rstrip())
         self.leader, self.pair = leaders.split(body), pairs.pair(body)
@@ -73,7 +72,7 @@ class Shape:
     def stated(self) -> list[Found]:
         """The settings that it gives with no regard to its neighbours."""
         body = self.body
-        if _MLPERF in body:
+        if ":::MLL" in body:
             return list(mlperf.read(body))
         if not self.apart and (variable := shell.variable(body)):
             return [variable]
@@ -87,18 +86,17 @@ class Shape:
     def flags(self) -> list[Found]:
         return list(shell.flags(self.body, self._commands))
 
-    @cached_property
     def may_begin(self) -> bool:
         """False only if no message that differs from it in digits alone gives or begins anything below the top."""
         body = self.body
         if self.apart:
-            return bool(self.stated) if _MLPERF in body else self._sentences.may_match(body)
+            return bool(self.stated) if ":::MLL" in body else self._sentences.may_match(body)
         return bool(
             self.leader
             or self.title
             or self.results_title
             or (self.pair and self.pair.begins_a_block)
-            or self.opening
+            or (self.opening and not dumps.is_of_results(body, self.opening))
             or shell.variable(body)
             or self._sentences.may_match(body)
             or shell.may_have_flags(body, self._commands)
@@ -110,7 +108,8 @@ class Shapes:
 
     def __init__(self, files: tuple[FormatFile, ...]) -> None:
         known = messages(built_in(), Role.SETTING), messages(files, Role.COMMAND)
-        self.of = _Memory[bytes, Shape](lambda text: Shape(text.decode("utf-8", "replace"), *known), len)
+        self.of = _Memory[bytes, Shape](lambda text: Shape(text, *known), len)
+        self._begins = _Memory[bytes, bool](lambda text: Shape(text, *known).may_begin(), len)
         self.leaves = _Memory[dumps.Text, list[tuple[int, str, Any]]](
             dumps.leaves_of, lambda key: len(key[1])
         )
@@ -118,4 +117,4 @@ class Shapes:
     def may_begin(self, texts: list[bytes], places: Column) -> list[bool]:
         """For each of these statements, whether any of its template may. `places` are as `places_in` gives them."""
         inner, _, body, end = places[:4].tolist()
-        return [self.of[text.translate(_ONES)].may_begin for text in map(heard, texts, inner, body, end)]
+        return [self._begins[text.translate(_ONES)] for text in map(heard, texts, inner, body, end)]
