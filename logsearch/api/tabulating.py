@@ -11,6 +11,7 @@ from logsearch.api.base import ArchiveBase, Names, as_list, chosen_runs
 from logsearch.api.frames import Table, as_frame, frame_of
 from logsearch.api.searching import SearchOptions, make_request
 from logsearch.errors import LogsearchError
+from logsearch.store.catalog import Run, Snapshot
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,6 +31,22 @@ def _empty(schema: "pa.Schema") -> "pa.Table":
     import pyarrow as pa
 
     return pa.Table.from_batches([], schema)
+
+
+def _passing(snapshot: Snapshot, run: Names, where: Names) -> list[Run]:
+    from logsearch.reports.tracker import passing
+
+    runs = chosen_runs(snapshot, run)
+    return passing(snapshot, runs, as_list(where)) if where and runs else runs
+
+
+def _ended(
+    snapshot: Snapshot, runs: list[Run], since: str | None, until: str | None, ending: dict[str, str | None]
+) -> list["Row"]:
+    from logsearch.reports.why.summary import endings, such_as
+    from logsearch.search.filters import Filters
+
+    return such_as(endings(snapshot, runs, Filters(since=since, until=until)), **ending)
 
 
 class Tables(ArchiveBase):
@@ -64,34 +81,34 @@ class Tables(ArchiveBase):
     def _run_names(
         self,
         run: Names,
-        *,
         where: Names = None,
-        since: str | None = None,
-        outcome: str | None = None,
-        cause: str | None = None,
-        host: str | None = None,
         sort: str | None = None,
         reverse: bool = False,
+        since: str | None = None,
+        **ending: str | None,
     ) -> list[str]:
-        """The first column of `runs`, which can also choose by how attempts ended."""
-        from logsearch.reports.tracker import ended, ordered, passing
-        from logsearch.search.filters import Filters
+        """The first column of `runs`. With `since` or `ending`, only of the runs that `_endings` has."""
+        from logsearch.reports.tracker import ordered
 
         with self._snapshot() as snapshot:
-            by_ending = since or outcome or cause or host
-            chosen = chosen_runs(snapshot, run) if run or where or by_ending else None
+            by_ending = since or any(ending.values())
+            chosen = _passing(snapshot, run, where) if run or where or by_ending else None
             if by_ending and chosen:
-                chosen = ended(snapshot, chosen, Filters(since=since), outcome, cause, host)
-            if where and chosen:
-                chosen = passing(snapshot, chosen, as_list(where))
+                names = {row["run"] for row in _ended(snapshot, chosen, since, None, ending)}
+                chosen = [each for each in chosen if each.name in names]
             return ordered(snapshot, chosen, sort or "run", reverse)
 
-    def _endings(self, run: Names, since: str | None, until: str | None) -> list["Row"]:
-        from logsearch.reports.why.summary import endings
-        from logsearch.search.filters import Filters
-
+    def _endings(
+        self,
+        run: Names,
+        where: Names = None,
+        since: str | None = None,
+        until: str | None = None,
+        **ending: str | None,
+    ) -> list["Row"]:
+        """A short row for each attempt. `ending` has the keywords of `such_as`."""
         with self._snapshot() as snapshot:
-            return endings(snapshot, chosen_runs(snapshot, run), Filters(since=since, until=until))
+            return _ended(snapshot, _passing(snapshot, run, where), since, until, ending)
 
     def runs(
         self,

@@ -9,14 +9,13 @@ from typing import Any
 
 from logsearch.errors import LogsearchError
 from logsearch.reports.kept import DURATION
-from logsearch.reports.why.summary import endings, failures
+from logsearch.reports.why.summary import endings
 from logsearch.runs.facts.keeping import Keeper, Values, facts_of
 from logsearch.runs.last_values import last_values
 from logsearch.runs.rows import Columns, Row
 from logsearch.runs.run_filter import runs_where
 from logsearch.runs.run_table import COLUMNS, run_rows
 from logsearch.runs.settings.kept import as_number, as_text, identity, latest, settings_by_run
-from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
 
 _OF_THE_RUN: Columns = {"outcome": str, "cause": str, "duration": float}
@@ -119,7 +118,7 @@ def ordered(snapshot: Snapshot, runs: list[Run] | None, sort: str, reverse: bool
 
 
 def passing(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> list[Run]:
-    """As `runs_where`, but quick the next time."""
+    """As `runs_where`, but quick the next time, when it no longer warns of unknown names."""
 
     def gather(some: list[Run]) -> Values:
         with warnings.catch_warnings():
@@ -129,25 +128,6 @@ def passing(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> list[R
 
     passed = Keeper.of(snapshot).gathered(runs, gather, "where", *where)
     return [run for run in runs if passed.get(run.name)]
-
-
-def ended(
-    snapshot: Snapshot,
-    runs: list[Run],
-    times: Filters,
-    outcome: str | None,
-    cause: str | None,
-    host: str | None,
-) -> list[Run]:
-    """The runs with an attempt that ended within `times`, by `cause` and on `host`, and whose last has `outcome`."""
-    attempts = endings(snapshot, runs, times)
-    last = {row["run"]: row["outcome"] for row in attempts}
-    if cause:
-        attempts = [row for row in failures(attempts) if row["cause"] == cause]
-    if host:
-        attempts = [row for row in failures(attempts) if host in row["blamed_hosts"]]
-    names = {row["run"] for row in attempts}
-    return [run for run in runs if run.name in names and outcome in (None, last[run.name])]
 
 
 def tracked(

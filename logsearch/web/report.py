@@ -75,10 +75,12 @@ def _details(archive: Archive, run: str, more_metrics: int) -> dict[str, Any]:
 
 
 def _add_failures(rows: list[dict[str, Any]], endings: list[dict[str, Any]]) -> None:
-    """A click on a cause or a host narrows the table by these."""
+    """A click on a cause, a host or a message narrows the table by these."""
     by_name = {row["run"]: row for row in rows}
     for each in failures(endings):
-        by_name[each["run"]].setdefault("failures", []).append([each["cause"], each["blamed_hosts"]])
+        by_name[each["run"]].setdefault("failures", []).append(
+            [each["cause"], each["blamed_hosts"], each["pattern"]]
+        )
 
 
 def _packed(id: str, content: bytes) -> str:
@@ -98,7 +100,7 @@ def report(
 ) -> Report | None:
     """None if no run is chosen. Where there are too many, failures and then the newest go first."""
     chart_library()  # a missing extra is an error now
-    names, endings = run_names(archive, run), archive._endings(run, since, until)
+    names, endings = run_names(archive, run), archive._endings(run, None, since, until)
     if since or until or failed:
         names = sorted({row["run"] for row in (failures(endings) if failed else endings)})
     if not names:

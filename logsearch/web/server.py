@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import os
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import cache, partial
 
 import uvicorn
@@ -93,7 +94,27 @@ class _Answers:
     def __init__(self, archive: Archive, seconds: float) -> None:
         self._archive, self._seconds = archive, seconds
         self._kept: Recent[Reply] = Recent(_KEPT)
+        self._working: dict[tuple[str, str, Asked], asyncio.Future[Reply]] = {}
+        self._waiting: Counter[asyncio.Future[Reply]] = Counter()
         self.workers = Workers(archive.path)
+
+    @contextlib.contextmanager
+    def _work(self, key: tuple[str, str, Asked]) -> Iterator[asyncio.Future[Reply]]:
+        """All who ask the same share it. It stops when the last of them has left."""
+        _, question, asked = key
+        if key not in self._working:
+            self._working[key] = asyncio.ensure_future(
+                self.workers.ask(question, asked, is_slow(question, asked))
+            )
+        work = self._working[key]
+        self._waiting[work] += 1
+        try:
+            yield work
+        finally:
+            self._waiting[work] -= 1
+            if not self._waiting[work]:
+                del self._waiting[work], self._working[key]
+                work.cancel()
 
     async def _reply(self, request: Request, question: str) -> Reply:
         commit = commit_of(self._archive)
@@ -107,12 +128,13 @@ class _Answers:
         key = commit, question, asked
         if known := self._kept.get(key):
             return known
-        work = asyncio.ensure_future(self.workers.ask(question, asked, is_slow(question, asked)))
-        left = asyncio.ensure_future(_until_left(request))
-        done, _ = await asyncio.wait([work, left], timeout=self._seconds, return_when=asyncio.FIRST_COMPLETED)
-        left.cancel()
+        with self._work(key) as work:
+            left = asyncio.ensure_future(_until_left(request))
+            done, _ = await asyncio.wait(
+                [work, left], timeout=self._seconds, return_when=asyncio.FIRST_COMPLETED
+            )
+            left.cancel()
         if work not in done:
-            work.cancel()
             return Reply.error(
                 504,
                 f"no answer within {self._seconds:g} s. Narrow the question, or try again: what was worked out "

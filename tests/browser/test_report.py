@@ -11,6 +11,11 @@ def test_the_report_needs_no_server_and_no_network(page, cli, served_archive, tm
     names = part(page, "Runs").locator("a.run")
     expect(names).to_have_count(7)
 
+    for name, runs in ("message", 1), ("host, gpu-07", 2):
+        page.get_by_title(f"Only the runs with this {name}").first.click()
+        expect(names).to_have_count(runs)
+        page.go_back()
+
     part(page, "Failures by message").get_by_role("link", name="uncorrectable ECC").click()
     expect(page.locator(".marked")).to_contain_text("uncorrectable ECC error")
     expect(page.locator(".cell.first")).to_have_text("9")

@@ -14,7 +14,12 @@ def test_runs_are_filtered_sorted_and_restored(page, server):
     expect(names).to_have_count(7)
     part(page, "Failures by host").get_by_role("button", name="gpu-07").click()
     expect(names).to_have_count(2)
+    expect(part(page, "Failures by message")).to_contain_text("2 failed attempts")
     page.get_by_role("button", name="host: gpu-07").click()
+    expect(names).to_have_count(7)
+    page.get_by_title("Only the runs with this message").first.click()
+    expect(names).to_have_count(1)
+    page.go_back()
     enter(page, "run", "sft")
     page.get_by_label("Add a setting or metric").fill("eval_loss")
     page.keyboard.press("Enter")
@@ -42,6 +47,55 @@ def test_runs_are_compared_by_keyboard_alone(page, server):
     for key in "ArrowDown", "End", "Enter":
         page.keyboard.press(key)
     expect(page.locator(".marked")).to_contain_text("'eval_loss': 0.9903")
+
+
+def test_a_long_table_keeps_its_buttons_in_sight(page, archive_of):
+    logs = {f"job{number}.log": "started\n" for number in range(130)}
+    logs["job0.log"] = f"srun: error: {'long-' * 12}name: task 3: Segmentation fault (core dumped)\n"
+    with serving(archive_of(logs).path) as server:
+        visit(page, server.at("runs", sort="run"))
+        expect(part(page, "Failures by host").get_by_text("Causes")).to_be_in_viewport(ratio=1)
+        page.get_by_role("checkbox").last.check()
+        expect(page.get_by_role("link", name="Compare 1")).to_be_in_viewport()
+        expect(page.get_by_role("button", name="Next")).to_be_in_viewport()
+        page.get_by_role("button", name="Next").click()
+        expect(page.get_by_role("checkbox")).to_have_count(30)
+        expect(page.get_by_role("checkbox").first).to_be_in_viewport()
+        page.goto("about:blank")
+
+
+def test_what_tells_runs_ranks_and_attempts_apart_is_shown(page, archive_of):
+    def log(name, ranks):
+        lines = (
+            f"[rank{rank}]: step {step} | loss {rank + 1 / step}\n" for step in range(1, 9) for rank in ranks
+        )
+        return f"Namespace(seed=1, output='{'/a/long/path' * 20}/{name}')\n" + "".join(lines)
+
+    logs = {f"{name}.log": log(name, [0, 1]) for name in ("first", "second")}
+    logs |= {
+        f"t/none_k2j4h5g6/attempt_{rank // 10}/{rank}/stdout.log": log("t", [0]) for rank in (2, 10, 100)
+    }
+    with serving(archive_of(logs).path) as server:
+        visit(page, server.at("compare", run=["first", "second"]))
+        expect(part(page, "Settings that differ").locator("td.shares")).to_have_text(
+            ["…ng/path/first", "…ng/path/second"]
+        )
+        expect(page.locator(".remark:has(.stroke)")).to_have_text(["rank 0", "rank 1"])
+        visit(page, server.at("run", run="t/none_k2j4h5g6"))
+        chart(page, "loss").press("End")
+        expect(page.locator(".chart .readout")).to_contain_text("attempt 3")
+        page.goto("about:blank")
+
+
+def test_a_chart_that_was_out_of_sight_takes_the_new_theme(page, server):
+    visit(page, server.at("run", run="long"))
+    paper = chart(page, "loss").locator(".main-svg").first
+    before = paper.evaluate("it => getComputedStyle(it).backgroundColor")
+    for key in "rt":
+        page.keyboard.press(key)
+        settle(page)
+    page.go_back()
+    expect(paper).not_to_have_css("background-color", before)
 
 
 def test_a_failed_run(page, server):
@@ -124,6 +178,9 @@ def test_errors_and_empty_results_are_explained(page, server, complaints):
     settle(page)
     visit(page, server.at("run", run="gone"))
     expect(page.get_by_role("alert")).to_contain_text("no run matches 'gone'")
+    for url in server.at("compare", run=["gone", "long"]), server.at("runs", where="<"):
+        visit(page, url)
+        expect(page.get_by_role("alert")).to_have_count(1)
     complaints[:] = [text for text in complaints if "status of 400" not in text]
 
 

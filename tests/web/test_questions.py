@@ -54,6 +54,21 @@ def test_a_cause_chooses_the_runs_that_were_counted_for_it(archive_of):
     assert (row["run"], row["outcome"]) == (group["run"], "ok")
 
 
+def test_failures_follow_the_filters_and_each_message_has_its_runs(ask):
+    groups = ask("failures")["messages"]["rows"]
+    for group in groups:  # one of which has a credential
+        assert names(ask("runs", message=group["pattern"])) == [group["run"]]
+    for filters, failed in ({}, 3), ({"host": "gpu-07"}, 2), ({"outcome": "ok"}, 0), ({"where": "lr=0.1"}, 1):
+        assert ask("failures", **filters)["failed"] == failed
+
+
+@pytest.mark.parametrize("sort", ["run", "size", "modified", "outcome", "cause", "duration", "eval_loss"])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_order_is_the_command_lines(ask, served_archive, sort, reverse):
+    expected = served_archive.runs(sort=sort, reverse=reverse)["run"].to_pylist()
+    assert names(ask("runs", sort=sort, reverse=int(reverse), bare=1)) == expected
+
+
 def test_pages_hold_every_run_once(archive_of):
     archive = archive_of({f"job{number}.log": "x" * (number + 1) + "\n" for number in range(230)})
     pages = [answer_of(archive, "runs", sort="bytes", reverse=1, page=page, bare=1) for page in (1, 2, 99)]

@@ -1,5 +1,6 @@
 """Who the server answers, what it gives out, and how it starts and ends."""
 
+import asyncio
 import http.client
 import os
 import select
@@ -9,13 +10,16 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
 
 from bench.browsing import serving
 from logsearch import Archive
+from logsearch.web import server as serve
 from logsearch.web.guard import Guard
+from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.catalog import commit_of
 
 
@@ -128,6 +132,20 @@ def test_a_search_that_the_browser_has_left_is_cancelled(stuck):
         with catalog.open("wb") as pipe:  # which opens once a worker has begun
             connection.close()
             assert reader_ends(pipe)
+
+
+def test_those_who_ask_the_same_share_the_work_until_the_last_has_left(served_archive, monkeypatch):
+    async def ask():
+        answers = serve._Answers(served_archive, 60)
+        key = "commit", "failures", Asked.of()
+        with answers._work(key) as first:
+            with answers._work(key) as second:
+                assert first is second
+            assert not first.cancelling()
+        assert first.cancelling()
+
+    monkeypatch.setattr(serve, "Workers", lambda path: SimpleNamespace(ask=lambda *_: asyncio.sleep(60)))
+    asyncio.run(ask())
 
 
 def test_a_request_has_a_time_limit(stuck):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from logsearch.errors import LogsearchError
 from logsearch.reports.kept import verdicts
@@ -46,6 +46,31 @@ def endings(
 
 def failures(attempts: Iterable[Row]) -> list[Row]:
     return [row for row in attempts if row["outcome"] == "failed"]
+
+
+def such_as(
+    attempts: list[Row],
+    outcome: str | None = None,
+    cause: str | None = None,
+    host: str | None = None,
+    message: str | None = None,
+) -> list[Row]:
+    """Some of `endings`. `outcome` is that of a run's last attempt, and `message` a pattern as people see it."""
+    if outcome:
+        last = {row["run"]: row["outcome"] for row in attempts}
+        attempts = [row for row in attempts if last[row["run"]] == outcome]
+    if cause or host or message:
+        from logsearch.credentials import masked_value
+
+        shown = cache(partial(masked_value, ""))
+        attempts = [
+            row
+            for row in failures(attempts)
+            if (not cause or row["cause"] == cause)
+            and (not host or host in row["blamed_hosts"])
+            and (not message or shown(row["pattern"]) == message)
+        ]
+    return attempts
 
 
 def _by_message(failed: list[Row]) -> list[Row]:

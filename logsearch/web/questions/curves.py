@@ -46,7 +46,7 @@ def _drawn(archive: Archive, name: str, runs: list[str], attempt: int, smooth: f
         return known
     points = {run: table for run in runs if (table := _points(archive, name, run, attempt)).num_rows}
     found = panels(points.values(), smooth, False)
-    places = {run: table.select(["file", "line"]) for run, table in points.items()}
+    places = {run: table.select(["file", "line", "attempt"]) for run, table in points.items()}
     drawn = (
         _Drawn(found[0].title, found[0].x_label, found[0].curves, places)
         if found
@@ -95,6 +95,7 @@ def _line(curve: Curve, places: pa.Table, picks: Rows, smoothed: bool) -> dict[s
         "files": Ready(files.dictionary.to_pylist()),
         "which_file": Ready(files.indices.to_pylist()),
         "lines": Ready(found["line"].to_pylist()),
+        "attempts": Ready(found["attempt"].to_pylist()),
     }
 
 

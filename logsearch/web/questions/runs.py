@@ -20,23 +20,25 @@ PAGE = 100  # rows
 MOST_COLUMNS = 24
 VERDICT = ["outcome", "cause", "duration"]
 _TOTALS = ("run", "files", "lines", "bytes", "modified")
-_CHOOSING = ("run", "where", "outcome", "cause", "host", "since", "sort", "reverse")
+_ENDING = ("since", "outcome", "cause", "host", "message")
+_CHOOSING = ("run", "where", *_ENDING, "sort", "reverse")
 _MOST_GROUPS = 200
 _MOST_NAMES = 2000
 
 _chosen_lately: Recent[list[str]] = Recent(500_000)  # names, so that turning a page sorts nothing
 
 
+def _filters(asked: Asked) -> dict[str, Any]:
+    return {"run": asked.texts("run"), "where": asked.texts("where")} | {
+        name: asked.text(name) for name in _ENDING
+    }
+
+
 def _chosen(archive: Archive, asked: Asked) -> list[str]:
     """The names of the runs that pass the filters, in the order asked for."""
     key = archive.path, commit_of(archive), tuple(pair for pair in asked.pairs if pair[0] in _CHOOSING)
     if asked.follows_the_clock or (names := _chosen_lately.get(key)) is None:
-        names = archive._run_names(
-            asked.texts("run"),
-            where=asked.texts("where"),
-            reverse=asked.flag("reverse"),
-            **{name: asked.text(name) for name in ("outcome", "cause", "host", "since", "sort")},
-        )
+        names = archive._run_names(**_filters(asked), sort=asked.text("sort"), reverse=asked.flag("reverse"))
         _chosen_lately.put(key, names, len(names) + 1)
     return names
 
@@ -104,9 +106,9 @@ def failures(archive: Archive, asked: Asked) -> dict[str, Any]:
     """The failed attempts by message and by host."""
     failed = []
     if not _unmatched(archive, asked):
-        failed = summary.failures(
-            archive._endings(asked.texts("run"), asked.text("since"), asked.text("until"))
-        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "no run has")  # which the table says
+            failed = summary.failures(archive._endings(**_filters(asked), until=asked.text("until")))
     messages, hosts = (summary.failures_by(failed, by) for by in ("message", "host"))
     attempt_at = {(row["file"], row["line"]): row for row in failed}
     for row in messages:

@@ -26,15 +26,16 @@ function sorted(rows, name, reverse) {
 }
 
 function runsPage(data, values) {
-  const [outcome, cause, host, sort, reverse, page] = ["outcome", "cause", "host", "sort", "reverse", "page"].map(
-    (name) => all(values[name])[0],
+  const { outcome, cause, host, message, sort, reverse, page } = Object.fromEntries(
+    Object.entries(values).map(([name, given]) => [name, all(given)[0]]),
   );
   const parts = all(values.run);
-  const fits = ([own, hosts]) => (!cause || own === cause) && (!host || hosts.includes(host));
+  const fits = ([own, hosts, pattern]) =>
+    (!cause || own === cause) && (!host || hosts.includes(host)) && (!message || pattern === message);
   const passes = (row) =>
     (!parts.length || parts.some((part) => row.run.includes(part))) &&
     (!outcome || row.outcome === outcome) &&
-    (!(cause || host) || row.failures?.some(fits));
+    (!(cause || host || message) || row.failures?.some(fits));
   const rows = sorted(data.runs.rows.filter(passes), sort ?? "run", reverse);
   const start = Math.max(Math.min((Number.parseInt(page) || 1) - 1, Math.ceil(rows.length / PAGE) - 1), 0) * PAGE;
   return { rows: rows.slice(start, start + PAGE), total: rows.length, start };
@@ -44,7 +45,7 @@ function runsPage(data, values) {
 function lineWithin(line, smooth, low, high) {
   const kept = line.x.map((x, n) => (line.x[n + 1] ?? x) >= low && (line.x[n - 1] ?? x) <= high);
   const whole = { ...line, smoothed: line.smoothings[smooth] };
-  for (const key of ["x", "y", "smoothed", "which_file", "lines"]) whole[key] = whole[key]?.filter((_, n) => kept[n]);
+  for (const key of ["x", "y", "smoothed", "which_file", "lines", "attempts"]) whole[key] = whole[key]?.filter((_, n) => kept[n]);
   return whole;
 }
 

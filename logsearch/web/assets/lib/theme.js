@@ -14,7 +14,7 @@ function stored(use) {
 
 function apply() {
   document.documentElement.dataset.theme = chosen ?? (system.matches ? "dark" : "light");
-  for (const element of document.querySelectorAll(".plot")) element.dispatchEvent(new Event("theme"));
+  for (const element of document.querySelectorAll(".chart")) element.dispatchEvent(new Event("theme"));
 }
 
 export function switchTheme() {

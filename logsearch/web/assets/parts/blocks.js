@@ -1,5 +1,6 @@
 // The small pieces that views are made of.
 import { h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 
 export function card(title, content, ...tools) {
   return h("section.card", { "aria-label": title }, h("div.head", h("h2", title), tools), content);
@@ -28,7 +29,7 @@ export function folded(rows, few, render) {
     root.replaceChildren(render(rows));
     root.focus({ preventScroll: true });
   }
-  const more = h("button.more", { onclick: unfold }, `Show all ${rows.length}`);
+  const more = h("button.more", { onclick: unfold }, `Show all ${count(rows.length)}`);
   const root = h("div", { tabindex: -1 }, render(rows.slice(0, few)), more);
   return root;
 }

@@ -83,14 +83,14 @@ export class Chart {
       role: "application",
       "aria-label": `Chart of ${name}`,
       onkeydown: (event) => this.#onKey(event),
-      ontheme: () => this.#draw(),
       onmouseleave: () => this.#rest(),
     });
     this.panel = new Panel((answer) => this.#render(answer));
     const remove = h("button.plain", { onclick: onremove, "aria-label": `Remove the chart of ${name}` }, "×");
     this.root = h("figure.chart", h("figcaption", this.title, remove), this.panel.root, this.readout);
     loadLibrary().catch(() => {}); // while the points are on their way; drawing them reports a failure
-    new ResizeObserver(() => this.root.clientWidth !== this.plot.layout?.width && this.#draw()).observe(this.root);
+    this.root.addEventListener("theme", () => this.#redraw());
+    new ResizeObserver(() => this.#redraw()).observe(this.root); // which also hears when its view comes back
   }
 
   /** `state` has `attempt`, `smooth`, `log`, and the zoom's `axis`, `from` and `to`. */
@@ -118,6 +118,11 @@ export class Chart {
   #range() {
     const { axis, from, to } = this.#state;
     return axis === this.#answer.axis ? [Number(from), Number(to)] : undefined;
+  }
+
+  #redraw() {
+    const { width, paper_bgcolor } = this.plot.layout ?? {};
+    if (width !== this.root.clientWidth || paper_bgcolor !== colour("surface")) this.#draw();
   }
 
   async #draw() {
@@ -153,15 +158,21 @@ export class Chart {
   #point(number, point) {
     const [line, place] = [this.#answer.rows[number], this.#place(number, point)];
     const where = `${this.#answer.axis} ${value(line.x[point])}`;
-    const parts = [where, `line ${place.line}`, ranksOf(line), fileName(this.runs.length > 1 ? line.run : place.file)];
+    const attempt = line.attempts.some((each) => each > 1) && `attempt ${line.attempts[point]}`;
+    const parts = [where, attempt, `line ${place.line}`, ranksOf(line), fileName(this.runs.length > 1 ? line.run : place.file)];
     fill(this.readout, swatch(line.colour), h("b", value(line.y[point]) || "not finite"), ` · ${parts.filter(Boolean).join(" · ")}`);
   }
 
   /** With no point picked: what could not be drawn, and which ranks a line stands for. */
   #rest() {
-    const told = (this.#answer?.rows ?? []).filter((line) => line.remark || ranksOf(line));
+    const [lines, several] = [this.#answer?.rows ?? [], this.runs.length > 1];
     const said = (line) => [ranksOf(line), line.remark].filter(Boolean).join(": ");
-    fill(this.readout, told.map((line) => h("span.remark", { class: line.remark && "warn" }, swatch(line.colour), said(line))));
+    // Among several runs the colour is the run's, and the stroke tells its ranks apart.
+    const byStroke = (line) => several && !line.remark;
+    const keyed = lines.filter(said).map((line) => [`${byStroke(line) ? line.dash : line.colour} ${said(line)}`, line]);
+    const told = [...new Map(keyed).values()];
+    const sign = (line) => (byStroke(line) ? h("span.stroke", { class: line.dash }) : swatch(line.colour));
+    fill(this.readout, told.map((line) => h("span.remark", { class: line.remark && "warn" }, sign(line), said(line))));
     this.readout.title = told.map(said).join("\n");
   }
 

@@ -44,7 +44,7 @@ export function toggle(name, text, title, also = {}) {
 
 /** A value in force, which a click removes. */
 export function chip(text, without) {
-  return h("button.chip", { type: "button", title: "Remove", onclick: () => change(without) }, text, h("span", "×"));
+  return h("button.chip", { type: "button", title: "Remove", onclick: () => change(without) }, h("span.clipped", text), h("span.dim", "×"));
 }
 
 /** A field that offers names, and hands over the one chosen. */

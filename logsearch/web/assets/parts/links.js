@@ -15,6 +15,11 @@ export function runLink(run, attributes = {}) {
   return h("a.run", { href: link("run", { run }), ...attributes }, shortened(run));
 }
 
+/** A run of one file is mostly named after it, and then needs no more said. */
+export function runAndFile(run, file) {
+  return [runLink(run), fileName(run) !== fileName(file) && h("span.dim.file", { title: file }, fileName(file))];
+}
+
 export function logAddress({ run, file, line }) {
   return source.live && file ? link("log", { run, file, line }) : null;
 }

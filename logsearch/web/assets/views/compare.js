@@ -9,6 +9,8 @@ import { curves } from "../parts/curves.js";
 import { runLink } from "../parts/links.js";
 import { empty } from "../parts/states.js";
 
+const LEAD = 8; // characters shown before the first that differs
+
 function legend({ rows }, runs) {
   const without = (run) => () => change({ run: runs.filter((other) => other !== run) });
   const remove = ({ run }) => runs.length > 1 && h("button.plain", { onclick: without(run), "aria-label": `Remove ${run}` }, "×");
@@ -25,19 +27,29 @@ function legend({ rows }, runs) {
   return table(columns, rows);
 }
 
+/** Long values, such as paths, may differ only beyond where a cell ends. This many characters of all can go. */
+function sharedStart(texts) {
+  if (new Set(texts).size < 2) return 0;
+  const differs = texts[0].split("").findIndex((mark, n) => texts.some((text) => text[n] !== mark));
+  const shared = differs < 0 ? texts[0].length : differs;
+  return shared > 2 * LEAD ? shared - LEAD : 0;
+}
+
 /** `cells` maps each run to a Map of its values. Keys that all the runs have come first. */
 function sideBySide(heading, keys, cells, runs) {
-  const having = (key) => runs.filter((run) => cells.get(run)?.has(key)).length;
+  const having = (key) => runs.filter((run) => cells.get(run)?.has(key));
   const cell = (run) => (key) => {
-    const text = value(cells.get(run)?.get(key));
-    return cells.get(run)?.has(key) ? h("span.clipped", { title: text }, text) : h("span.dim", "–");
+    if (!cells.get(run)?.has(key)) return h("span.dim", "–");
+    const given = having(key).map((each) => cells.get(each).get(key));
+    const [text, cut] = [value(cells.get(run).get(key)), sharedStart(given.map(value))];
+    return h("span.clipped", { title: text }, cut > 0 && "…", text.slice(cut));
   };
   const name = (run, number) => h("span.path", { title: run }, swatch(number), h("span", h("bdi", fileName(run))));
   const columns = [
     [heading, (key) => h("span.clipped", { title: key }, key), "mono"],
     ...runs.map((run, number) => [name(run, number), cell(run), "shares mono"]),
   ];
-  return folded(keys.toSorted((a, b) => having(b) - having(a)), 25, (rows) => table(columns, rows));
+  return folded(keys.toSorted((a, b) => having(b).length - having(a).length), 25, (rows) => table(columns, rows));
 }
 
 function keysOf(cells) {
@@ -70,7 +82,7 @@ export function compareView(first) {
   }
 
   const root = h(
-    "div",
+    "div.compared",
     h("div.title", h("h1", `Comparing ${plural(runs.length, "run")}`), h("a.button", { href: link("runs", { tick: runs }) }, "Choose runs")),
     h("section.card", { "aria-label": "Runs" }, summary.root),
     charts.root,

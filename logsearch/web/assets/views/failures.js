@@ -6,9 +6,9 @@ import { source } from "../lib/source.js";
 import { card, folded, table } from "../parts/blocks.js";
 import { cutShort, empty } from "../parts/states.js";
 
-function narrowing(name, value) {
-  const onclick = () => change({ [name]: value, page: null });
-  return h("button.link", { onclick, title: `Only the runs with this ${name}` }, value);
+function narrowing(name, text, values) {
+  const onclick = () => change({ ...values, page: null });
+  return h("button.link.clipped", { onclick, title: `Only the runs with this ${name}` }, text);
 }
 
 function example({ run, attempt, pattern }) {
@@ -18,13 +18,13 @@ function example({ run, attempt, pattern }) {
 
 const BY_MESSAGE = [
   ["Attempts", (row) => count(row.count), "number"],
-  ["Runs", (row) => count(row.runs), "number dim"],
-  ["Cause", (row) => narrowing("cause", row.cause)],
+  ["Runs", (row) => narrowing("message", count(row.runs), { cause: row.cause, message: row.pattern }), "number"],
+  ["Cause", (row) => narrowing("cause", row.cause, { cause: row.cause })],
   ["Message", example, "fills"],
 ];
 const BY_HOST = [
   ["Attempts", (row) => count(row.failures), "number"],
-  ["Host", (row) => narrowing("host", row.host)],
+  ["Host", (row) => narrowing(`host, ${row.host}`, row.host, { host: row.host }), "host-name"],
   ["Causes", (row) => h("span.clipped", listed(row.causes)), "fills"],
 ];
 

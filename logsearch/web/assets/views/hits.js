@@ -1,8 +1,8 @@
 // A search's hits, loaded as the page scrolls, and the command that finds the same.
 import { fill, h } from "../lib/dom.js";
-import { count, fileName } from "../lib/format.js";
+import { count } from "../lib/format.js";
 import { ask } from "../lib/source.js";
-import { logAddress, runLink } from "../parts/links.js";
+import { logAddress, runAndFile } from "../parts/links.js";
 import { empty, failure, loading } from "../parts/states.js";
 
 const AHEAD = 1200; // pixels below the screen that are kept filled
@@ -40,7 +40,7 @@ export function hits() {
     }
     if (!search.last) fill(command, commandLine(answer.command));
     for (const hit of answer.rows) {
-      if (hit.file !== search.last?.file) list.append(h("div.group", runLink(hit.run), h("span.dim", { title: hit.file }, fileName(hit.file))));
+      if (hit.file !== search.last?.file) list.append(h("div.group", runAndFile(hit.run, hit.file)));
       list.append(hitRow(hit));
       search.last = hit;
     }

@@ -4,7 +4,7 @@ import { debounced, fill, h } from "../lib/dom.js";
 import { count, plural, size } from "../lib/format.js";
 import { ask, source } from "../lib/source.js";
 import { field } from "../parts/controls.js";
-import { runLink, shortened } from "../parts/links.js";
+import { runAndFile, shortened } from "../parts/links.js";
 import { recordRow } from "../parts/records.js";
 import { empty, failure, loading } from "../parts/states.js";
 
@@ -26,7 +26,7 @@ export function logView(first) {
   const topRow = () => [...list.children].find((row) => row.getBoundingClientRect().top >= bar.getBoundingClientRect().bottom - 1);
 
   function describe(answer) {
-    fill(about, runLink(answer.run), shortened(answer.file), h("span.dim", `${plural(answer.lines, "line")}, ${size(answer.bytes)}`));
+    fill(about, runAndFile(answer.run, answer.file), h("span.dim", { title: answer.file }, `${plural(answer.lines, "line")}, ${size(answer.bytes)}`));
     list.style.setProperty("--digits", String(answer.lines).length);
     const cut = answer.left_out > 0 && `The first ${count(answer.left_out)} records of line ${answer.line} are left out.`;
     return [...answer.notes, cut].filter(Boolean).map((note) => h("p.notice", note));

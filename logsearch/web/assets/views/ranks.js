@@ -54,6 +54,7 @@ export function rankGrid(answer, attempt) {
   const legend = Object.entries(KINDS)
     .filter(([kind]) => rows.some((row) => kindOf(row) === kind))
     .map(([kind, text]) => h("span.dim", h("span.swatch", { class: kind }), text));
-  const content = [h("div.hosts", { onkeydown: moveByArrows }, grid), readout, cutShort(answer, "logsearch ranks")];
+  const style = { "--digits": String(rows.at(-1).rank).length };
+  const content = [h("div.hosts", { onkeydown: moveByArrows, style }, grid), readout, cutShort(answer, "logsearch ranks")];
   return card("Ranks", content, legend, h("span.dim", plural(answer.total, "rank")));
 }

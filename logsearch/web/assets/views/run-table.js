@@ -1,5 +1,5 @@
 // One page of the table of runs.
-import { change, changed, current } from "../lib/address.js";
+import { change, current } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count, duration, plural, size, time, value } from "../lib/format.js";
 import { source } from "../lib/source.js";
@@ -7,6 +7,7 @@ import { outcome, table } from "../parts/blocks.js";
 import { runLink } from "../parts/links.js";
 import { empty } from "../parts/states.js";
 
+export const FILTERS = ["run", "where", "outcome", "cause", "message", "host", "since"];
 export const MOST_TICKED = 12;
 const PAGE = 100;
 
@@ -46,8 +47,14 @@ function chosenColumn(name, rows, values) {
 
 function pager({ start, rows, total }) {
   const [page, last] = [start / PAGE + 1, Math.ceil(total / PAGE)];
-  const turn = (text, to) =>
-    h("a.button", { href: to !== page && to >= 1 && to <= last && changed({ page: to }), "data-key": text }, text);
+  function turn(text, to) {
+    function onclick({ target }) {
+      change({ page: to });
+      const table = target.closest(".card");
+      if (table.getBoundingClientRect().top < 0) table.scrollIntoView();
+    }
+    return h("button", { onclick, disabled: to === page || to < 1 || to > last, "data-key": text }, text);
+  }
   return h(
     "div.foot.pager",
     h("span", last > 1 ? `${count(start + 1)}–${count(start + rows.length)} of ` : "", plural(total, "run")),
@@ -59,7 +66,7 @@ function pager({ start, rows, total }) {
 /** If `bare`, the answer has only what the catalog knows. */
 export function runTable(answer, values, bare = false) {
   if (!answer.total) {
-    const filtered = ["run", "where", "outcome", "cause", "host", "since"].some((name) => values[name].length);
+    const filtered = FILTERS.some((name) => values[name].length);
     return filtered ? empty("No run matches.", answer.hint) : empty("The index has no runs.", "Add some with `logsearch index PATH`.");
   }
   const column = (name, text, cell, kind) => [heading(name, text, values), cell, kind];
@@ -74,5 +81,5 @@ export function runTable(answer, values, bare = false) {
     column("bytes", "Size", (row) => size(row.bytes), "number dim"),
     column("modified", "Modified", (row) => time(row.modified), "number dim"),
   ];
-  return [pager(answer), showTicks(table(columns, answer.rows), current().params.getAll("tick"))];
+  return [showTicks(table(columns, answer.rows), current().params.getAll("tick")), pager(answer)];
 }

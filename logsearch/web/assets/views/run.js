@@ -48,7 +48,9 @@ function files(answer, run) {
     ["Lines", (row) => count(row.lines), "number dim"],
     ["Size", (row) => size(row.bytes), "number dim"],
   ];
-  return card("Files", [folded(answer.rows, 8, (rows) => table(columns, rows)), cutShort(answer, "logsearch tail")]);
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const sorted = answer.rows.toSorted((a, b) => compare(a.file, b.file));
+  return card("Files", [folded(sorted, 8, (rows) => table(columns, rows)), cutShort(answer, "logsearch tail")]);
 }
 
 export function runView(first) {

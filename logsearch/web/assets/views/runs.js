@@ -5,9 +5,8 @@ import { Panel } from "../lib/panel.js";
 import { ask, source } from "../lib/source.js";
 import { chip, choice, field, picker } from "../parts/controls.js";
 import { failures } from "./failures.js";
-import { MOST_TICKED, runTable, showTicks } from "./run-table.js";
+import { FILTERS, MOST_TICKED, runTable, showTicks } from "./run-table.js";
 
-const FILTERS = ["run", "where", "outcome", "cause", "host", "since"];
 const OUTCOMES = [["", "Any outcome"], ["failed", "Failed"], ["ok", "Ok"], ["unknown", "Unknown"]];
 const PERIODS = [["", "Any time"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
 const PATIENCE = 400; // milliseconds, after which the names are shown while the rest is worked out
@@ -53,7 +52,7 @@ export function runsView() {
   function update(params) {
     values = tableValues(params);
     for (const control of controls) control.update(params);
-    const narrowing = ["cause", "host"].filter((name) => params.has(name));
+    const narrowing = ["cause", "message", "host"].filter((name) => params.has(name));
     fill(chips, narrowing.map((name) => chip(`${name}: ${params.get(name)}`, { [name]: null, ...FIRST_PAGE })));
     const run = params.getAll("tick");
     fill(
@@ -65,11 +64,11 @@ export function runsView() {
     );
     showTicks(table.root, run);
     table.show("runs", values);
-    failed.show("failures", picked(params, ["run", "since"]));
+    failed.show("failures", picked(params, FILTERS));
     if (source.live) setTimeout(showNamesFirst, PATIENCE, values);
   }
 
   const tools = [controls.map(({ root }) => root), chips, h("span.spacer"), ticked, source.live && adder.root];
-  const root = h("div.runs", h("div.toolbar", tools), failed.root, h("section.card", { "aria-label": "Runs" }, table.root));
+  const root = h("div.runs", h("div.toolbar.sticks", tools), failed.root, h("section.card", { "aria-label": "Runs" }, table.root));
   return { root, update };
 }
