@@ -14,6 +14,7 @@ from logsearch.store.word_summary import may_satisfy
 
 _ALWAYS_CHECKED = 1 << 30
 """The word indexes of this much text are checksummed on every query; beyond it, those whose files changed."""
+_WORTH_LOOKING_UP = 4  # stretches; on fewer, an alternative is tried sooner than it is looked up
 
 
 class Visit(NamedTuple):
@@ -71,6 +72,32 @@ class Candidates:
                     blocks = range(max(firsts[number], piece.first_block), min(firsts[number + 1], end))
                     yield Visit(file, piece, segment, number, blocks)
                     at += 1
+
+
+class Alternatives:
+    """Tells which of a query's many alternatives each stretch has the words for."""
+
+    def __init__(self, needs: Sequence[Need], candidates: Candidates) -> None:
+        self._needs, self._candidates = needs, candidates
+        self._found: Recent[dict[int, list[int]]] = Recent(16)
+
+    def _find(self, segment: Segment) -> dict[int, list[int]]:
+        stretches = self._candidates.stretches(segment.info.name)
+        if len(stretches) < _WORTH_LOOKING_UP or segment.is_outline:
+            return {}
+        found: dict[int, list[int]] = {stretch: [] for stretch in stretches}
+        try:
+            for number, need in enumerate(self._needs):
+                for stretch in find_stretches(segment, need, True, stretches):
+                    found[stretch].append(number)
+        except DamagedIndexError:
+            return {}
+        return found
+
+    def of(self, segment: Segment, stretch: int) -> list[int] | None:
+        """None if any may match."""
+        found = self._found.get(segment.path)
+        return (self._found.put(segment.path, self._find(segment)) if found is None else found).get(stretch)
 
 
 def pieces_of(snapshot: Snapshot, runs: Sequence[Run]) -> Iterator[tuple[File, Piece]]:

@@ -35,6 +35,13 @@ def any_of(needs: Iterable[Need]) -> Need:
     return parts[0] if len(parts) == 1 else Need("any", parts=parts)
 
 
+def without_walks(need: Need) -> Need:
+    """A weaker need. Several walks through the dictionary cost more than one search of the text."""
+    if need.kind in ("all", "any"):
+        return (all_of if need.kind == "all" else any_of)(map(without_walks, need.parts))
+    return ANYTHING if need.kind == "walk" else need
+
+
 def cases_of(character: str) -> list[str]:
     """The characters that match this one when case is ignored. ASCII and other text never match each other."""
     cases = {character, character.lower(), character.upper(), character.title(), character.upper().lower()}

@@ -15,6 +15,7 @@ from logsearch.words import WRAPPED
 
 Mode = Literal["terms", "fixed", "regex"]
 IS_WRAPPED = Need("word", WRAPPED)
+_FEW = 8  # alternatives, which cost less to try on every stretch than to look up one by one
 
 
 def _matcher(query: str, mode: Mode, match_case: bool) -> Matcher:
@@ -45,18 +46,31 @@ class Query:
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
         self._required: Condition = []
         self.points: Sequence[tuple[bytes, bool]] = ()
-        self.need = plan.any_of(matcher.need for matcher in self._wanted)
+        needs = [matcher.need for matcher in self._wanted]
+        self.alternatives = list(map(plan.without_walks, needs)) if needs[_FEW:] else []
+        """What each of `any_of` needs, if they are many."""
+        self.need = plan.any_of(self.alternatives or needs)
         matchers = *self._wanted, *self._unwanted
         self.exact = all(matcher.exact for matcher in matchers)
         """Whether the kernels decide alone."""
         self.blind = all(matcher.blind for matcher in matchers)
         """Whether all the records of a template match alike."""
 
+    def _changed(self) -> "Query":
+        changed = copy(self)
+        vars(changed).pop("programs", None)
+        return changed
+
+    def among(self, alternatives: Sequence[int]) -> "Query":
+        """For text in which only these can match."""
+        fewer = self._changed()
+        fewer._wanted = [self._wanted[number] for number in alternatives]
+        return fewer
+
     def as_spoken(self) -> "Query":
         """For rules, which check what they are given: any digit then stands for every other."""
-        spoken = copy(self)
-        if self.exact:
-            spoken.programs, spoken.blind = (self.programs[0], self.programs[0]), True
+        spoken = self._changed()
+        spoken.blind |= self.exact
         spoken.spoken, spoken.need = True, plan.any_of([self.need, IS_WRAPPED])
         return spoken
 
@@ -64,8 +78,7 @@ class Query:
         """Only for records that also meet this condition, which names no digit, and that have each of these
         points: letters of its key, and whether it is NaN."""
         assert not names_digits(condition)
-        narrowed = copy(self)
-        vars(narrowed).pop("programs", None)
+        narrowed = self._changed()
         narrowed._required, narrowed.need = condition, plan.all_of([self.need, need])
         narrowed.points = points
         return narrowed
@@ -75,7 +88,7 @@ class Query:
         """For first records, and for records."""
         wanted = [matcher.condition for matcher in self._wanted]
         unwanted = [matcher.condition for matcher in self._unwanted if matcher.exact]
-        loose = compile_program(wanted, unwanted, self._required, any_digit=not self.blind)
+        loose = compile_program(wanted, unwanted, self._required, any_digit=True)
         return loose, loose if self.blind else compile_program(wanted, unwanted, self._required)
 
     def keep(self, records: list[bytes]) -> list[int]:

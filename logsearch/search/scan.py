@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 
 from logsearch.errors import DamagedTextError
 from logsearch.search import plan
-from logsearch.search.candidates import Candidates, Visit, pieces_of
+from logsearch.search.candidates import Alternatives, Candidates, Visit, pieces_of
 from logsearch.search.filters import Filters
 from logsearch.search.narrowing import narrowed
 from logsearch.search.query import IS_WRAPPED, Query
@@ -45,32 +45,32 @@ class Scan:
         if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change
             need = plan.any_of([need, plan.all_of([query.need, IS_WRAPPED])])
         self._candidates = Candidates(snapshot, need, self._filters.minutes, self._level)
+        self._alternatives = Alternatives(query.alternatives, self._candidates) if query.alternatives else None
         self._most, self.gave_up = most, False
         self._wrapped = Candidates(snapshot, IS_WRAPPED) if query.spoken or self._query is not query else None
         self._tasks: Recent[Task[Hits | None]] = Recent(_KEPT)
         # Freeing one large allocation stops glibc from returning each stretch's pages, only to fault them in again.
         bytes(16 << 20)
 
-    def _sift(self, segment: Segment, number: int, wrapped: bool = False) -> Hits | None:
+    def _sift(self, segment: Segment, number: int, query: Query, wrapped: bool = False) -> Hits | None:
         try:
-            return self._hits(segment, number, wrapped)
+            return self._hits(segment, number, query, wrapped)
         except DamagedTextError:
             segment.lose(range(*segment.first_blocks[number : number + 2]))
             return None
 
-    def _may_match(self, segment: Segment, number: int) -> bool:
+    def _may_match(self, segment: Segment, number: int, query: Query) -> bool:
         try:
-            return may_match(segment.stretch(number), self._query, segment.workspace.memory)
+            return may_match(segment.stretch(number), query, segment.workspace.memory)
         except DamagedTextError:
             return True
 
-    def _hits(self, segment: Segment, number: int, wrapped: bool) -> Hits | None:
+    def _hits(self, segment: Segment, number: int, query: Query, wrapped: bool) -> Hits | None:
         def opens_file() -> bytes:
             opening = self._snapshot.opening_blocks(segment.info.name)
             return bytes(block in opening for block in range(*segment.first_blocks[number : number + 2]))
 
         stretch, memory = segment.stretch(number), segment.workspace.memory
-        query = self._whole if wrapped else self._query
         if wrapped and query.spoken and (unwrapped := segment.unwrapped(number)):
             return sift_spoken(stretch, unwrapped, query, memory, opens_file)
         return sift(stretch, query, memory, opens_file, self._level, self._counting)
@@ -78,12 +78,14 @@ class Scan:
     def _start(self, pool: Pool, segment: Segment, number: int) -> Task[Hits | None]:
         """Python's patterns stay on the caller's thread, where an interrupt can stop them."""
         if self._wrapped and number in self._wrapped.stretches(segment.info.name):
-            work = partial(self._sift, segment, number, True)
+            work = partial(self._sift, segment, number, self._whole, True)
             return pool.start(work) if self._query.exact else Task(work)
-        if self._query.exact:
-            return pool.start(partial(self._sift, segment, number))
-        possible = pool.start(partial(self._may_match, segment, number))
-        return Task(lambda: self._sift(segment, number) if pool.result(possible) else None)
+        some = self._alternatives.of(segment, number) if self._alternatives else None
+        query = self._query if some is None else self._query.among(some)
+        if query.exact:
+            return pool.start(partial(self._sift, segment, number, query))
+        possible = pool.start(partial(self._may_match, segment, number, query))
+        return Task(lambda: self._sift(segment, number, query) if pool.result(possible) else None)
 
     def stored_order(self, pool: Pool) -> Iterator[tuple[Segment, int, Hits | None]]:
         """Every candidate stretch with its hits, whether or not a file still has its blocks."""

@@ -49,6 +49,7 @@ def _is_plain(need: Need) -> bool:
     return need.kind == "word" or (need.kind in ("any", "all") and all(map(_is_plain, need.parts)))
 
 
+@lru_cache(maxsize=2048)
 def _compiled(need: Need) -> tantivy.Query | None:
     """None if it takes a number, which is not for tantivy to find, or a walk, which may not be worth its cost."""
     if need.kind in ("number", "walk"):
