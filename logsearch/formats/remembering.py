@@ -18,6 +18,12 @@ def template_of(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass").translate(ZEROED)
 
 
+def without_numbers(text: str, more: bytes = b"") -> str:
+    """Less its digits and spaces, and any `more` characters."""
+    left = text.encode("utf-8", "surrogatepass").translate(None, b"0123456789 \t\v\f" + more)
+    return left.decode("utf-8", "surrogatepass")
+
+
 def remember(known: dict[bytes, Value], template: bytes, value: Value) -> Value:
     """Keeps `known` small."""
     if len(known) == _ROOM:

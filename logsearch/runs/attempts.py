@@ -16,10 +16,11 @@ from logsearch.runs.facts.keeping import fact_of
 from logsearch.runs.facts.kinds import ATTEMPTS
 from logsearch.runs.formats import formats_of
 from logsearch.runs.launch_markers import Marker, Markers
-from logsearch.runs.launches import Launch, Read, find_launches
+from logsearch.runs.launches import Launch, find_launches
 from logsearch.runs.lines import read_lines
-from logsearch.runs.mentions import Lines, find
+from logsearch.runs.mentions import Lines, mentions
 from logsearch.runs.run_data import RunData
+from logsearch.runs.statements import Spoken
 from logsearch.runs.stretch import Stretch
 from logsearch.store.catalog import File, Run, Snapshot
 
@@ -43,8 +44,9 @@ def _chains(snapshot: Snapshot, files: list[File]) -> list[list[File]]:
     return [list(series) for _, series in groupby(files, lambda file: logs[file.id])]
 
 
-def _starts_by_time(read: Read, file: File, times: Sequence[float]) -> list[int] | None:
+def _starts_by_time(snapshot: Snapshot, file: File, times: Sequence[float]) -> list[int] | None:
     """The first line at or after each time, or None for a file that tells no times."""
+    read = partial(read_lines, snapshot, file)
 
     def time_at(line: int) -> float | None:
         return next((time for said in read(line, line + _PROBE) if (time := said.clock) is not None), None)
@@ -64,8 +66,8 @@ def _starts_by_time(read: Read, file: File, times: Sequence[float]) -> list[int]
 
 
 def _has_marker(markers: list[Marker], lines: range) -> bool:
-    at = bisect_left(markers, lines.start, key=lambda found: found.line)
-    return at < len(markers) and markers[at].line in lines
+    at = bisect_left(markers, lines.start, key=lambda found: found.last_line)
+    return at < len(markers) and max(markers[at].line, lines.start) in lines
 
 
 def _attempts(
@@ -78,7 +80,7 @@ def _attempts(
         place, launched = 0, False
         for file in series:
             found = markers.get(file.id, [])
-            launches = find_launches(found, partial(read_lines, snapshot, file), known)
+            launches = find_launches(snapshot, file, found, known)
             relaunched = any(found_marker.line <= 500 and found_marker.starts for found_marker in found)
             place += launched and relaunched
             launched |= bool(found)
@@ -100,7 +102,7 @@ def _attempts(
             if max(placed[series[-1].id]) == count - 1:
                 continue
             for file in series:
-                if starts := _starts_by_time(partial(read_lines, snapshot, file), file, cuts):
+                if starts := _starts_by_time(snapshot, file, cuts):
                     placed[file.id] = dict(enumerate(Launch(line, None) for line in sorted([1, *starts])))
 
     lines: dict[int, dict[int, range]] = defaultdict(dict)
@@ -123,10 +125,11 @@ def spans_of(snapshot: Snapshot, run: Run) -> list[tuple[int, list[tuple[int, in
     snapshot = by_record(snapshot, run)
     if "markers" not in snapshot.cache:
         snapshot.cache["markers"] = Markers(formats_of(snapshot))
-    known, markers, files = snapshot.cache["markers"], defaultdict(list), RunData.of(snapshot, run).files
-    for statement in find(snapshot, known.queries, run, worth=known.may_mark):
-        if found := known.marker(statement):
-            markers[statement.place.file.id].append(found)
+    known, files = snapshot.cache["markers"], RunData.of(snapshot, run).files
+    markers = {
+        id: known.among(Spoken(snapshot, found) for found in blocks)
+        for id, blocks in groupby(mentions(snapshot, known.queries, run), lambda found: found.place.file.id)
+    }
     places = {file.id: place for place, file in enumerate(files)}
     return [
         (places[each.file.id], [(places[id], lines.start, lines.stop) for id, lines in each.lines.items()])

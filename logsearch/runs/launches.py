@@ -5,23 +5,20 @@ launch only when the text since shows that the current one had got under way, or
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from logsearch.formats.messages import Message, Role
-from logsearch.runs.bars import FULL_BAR
-from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign, has_words, shape_of
+from logsearch.runs.launch_markers import HEAD, NO_SIGN, TOGETHER, Marker, Markers, Sign, has_words, shape_of
+from logsearch.runs.lines import last_of_each, read_lines
 from logsearch.runs.reruns import Reruns
-from logsearch.runs.statements import Statement
-
-Read = Callable[[int, int], Iterable[Statement]]
-"""Gives each statement from a first line to a last."""
+from logsearch.store.catalog import File, Snapshot
 
 WINDOW = 2000  # lines read on either side of a marker
 PREAMBLE = 300  # lines that a launch may print before its first marker
 
 # Seconds between two markers of a kind.
-TOGETHER = 3  # no job ends and starts again this fast
 SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to have been started again
 SILENCE = 1800  # longer than ranks wait for each other
 
@@ -38,23 +35,25 @@ class _Seen:
 
     def __init__(self, first: Marker) -> None:
         self.first = self.last = first
-        self.tasks = {first.task}
+        self.tasks = set(first.tasks)
         self.read_to = self.quiet_to = first.line  # how far it has looked back, and ahead
-        self.signs, self.filled_bar = Sign(0), False
+        self.signs = NO_SIGN
         self.latest: float | None = None  # the time of the last progress or end
 
 
 class _Finder:
-    def __init__(self, read: Read, markers: Markers) -> None:
-        self._read, self._markers, self._signs = read, markers, markers.signs
+    def __init__(self, snapshot: Snapshot, file: File, markers: Markers) -> None:
+        self._markers, self._signs = markers, markers.signs
+        self._records = partial(read_lines, snapshot, file)
+        self._shown = partial(last_of_each, snapshot, file, markers.signs)
         self.launches = [Launch(1, None)]
         self._seen: dict[tuple[Message, str | None], _Seen] = {}
         self._first_marker = 0
         self._restart: Marker | None = None  # what opened the current launch, if torchrun did
-        self._reruns = Reruns(self._records, markers)
+        self._reruns = Reruns(snapshot, file, markers)
 
-    def _records(self, first: int, last: int) -> Iterable[Statement]:
-        return self._read(first, last) if first <= last else ()
+    def _shows(self, sign: Sign, first: int, last: int) -> bool:
+        return any(sign & signs for signs in self._shown(first, last))
 
     def _open(self, line: int, time: float | None) -> None:
         self.launches.append(Launch(line, time))
@@ -66,14 +65,11 @@ class _Finder:
         start, end = seen.read_to + 1, marker.line - 1
         seen.read_to = marker.line
         for first, last in ((max(start, end - WINDOW + 1), end), (start, min(start + WINDOW, end - WINDOW))):
-            latest = None
-            for said in self._records(first, last):
-                if found := self._signs(said):
-                    seen.signs |= found
-                    latest = said if found & _UNDER_WAY else latest
-                seen.filled_bar |= FULL_BAR in said.own[:HEAD]
-            if latest:  # Slurm's clock, which tells of an end, may be in another zone than the program's
-                seen.latest = latest.clock if Sign.PROGRESS in self._signs(latest) else None
+            for signs, said in self._shown(first, last).items():
+                seen.signs |= signs
+                # Slurm's clock, which tells of an end, may be in another zone than the program's.
+                if signs & _UNDER_WAY:
+                    seen.latest = said().clock if Sign.PROGRESS in signs else None
             if seen.signs & _UNDER_WAY:
                 break
 
@@ -84,15 +80,15 @@ class _Finder:
             return False
         if role is Role.START and Role.BENCHMARK in roles:
             return False  # a benchmark may set up another trainer to evaluate, but says when it starts again
-        gap = None
+        gap, known = None, not marker.tasks.isdisjoint(seen.tasks)
         if marker.time is not None and seen.first.time is not None and seen.last.time is not None:
             if abs(marker.time - seen.first.time) <= TOGETHER:
                 return False
             gap = abs(marker.time - seen.last.time)
-            if gap > SILENCE and role is not Role.HINT and marker.task in seen.tasks:
+            if gap > SILENCE and role is not Role.HINT and known:
                 return True
         self._look_back(seen, marker)
-        if marker.task not in seen.tasks:
+        if not known:
             return False
         if marker.time is not None and seen.latest is not None and 0 < seen.latest - marker.time < SILENCE:
             return False  # written in time, but flushed late
@@ -101,15 +97,14 @@ class _Finder:
             died = Sign.ENDED in seen.signs or (raised and settled)
             if died or Sign.PROGRESS not in seen.signs:
                 return died
-            after = self._records(max(marker.line, seen.quiet_to) + 1, marker.line + WINDOW)
-            seen.quiet_to = marker.line + WINDOW
-            return any(self._signs(said) & Sign.AFTERMATH for said in after)
+            first, seen.quiet_to = max(marker.line, seen.quiet_to) + 1, marker.line + WINDOW
+            return self._shows(Sign.AFTERMATH, first, seen.quiet_to)
         if seen.signs & _UNDER_WAY:
             return True
         if role is Role.COMMAND:
             alone = "--standalone" in marker.text and any(kind.format == "torchrun" for kind, _ in self._seen)
             traced = "+ " in marker.text[:16]  # `set -x` repeats a command on every node
-            return raised or alone or (seen.filled_bar and not traced)
+            return raised or alone or (Sign.FULL_BAR in seen.signs and not traced)
         return (raised or Sign.HYPERPARAMETER in seen.signs) and settled
 
     def _opening(self, last: int) -> Counter[str]:
@@ -125,7 +120,7 @@ class _Finder:
         """Walks back from a marker over the lines that the first launch also began with."""
         shapes = self._opening(self._first_marker - 1)
         opening, start, misses = set(shapes), marker.line, 0
-        before = list(self._records(max(seen.last.line + 1, marker.line - PREAMBLE), marker.line - 1))
+        before = list(self._records(max(seen.last.last_line + 1, marker.line - PREAMBLE), marker.line - 1))
         for said in reversed(before):
             if self._signs(said) & Sign.AFTERMATH or misses > 4:
                 break
@@ -140,8 +135,7 @@ class _Finder:
         previous = self._restart
         again = previous is not None and previous.detail == marker.detail
         if previous and again:
-            between = self._records(max(previous.line + 1, marker.line - WINDOW), marker.line - 1)
-            if not any(Sign.PROGRESS in self._signs(said) for said in between):
+            if not self._shows(Sign.PROGRESS, max(previous.line + 1, marker.line - WINDOW), marker.line - 1):
                 self.launches.pop()
         self._open(marker.line, marker.time)
         self._restart = marker
@@ -187,8 +181,9 @@ class _Finder:
 
     def take(self, marker: Marker) -> None:
         role = marker.role
-        if marker.line < self.launches[-1].line:
+        if marker.last_line < self.launches[-1].line:
             return
+        marker = marker._replace(line=max(marker.line, self.launches[-1].line))
         if role is Role.REQUEUE:
             return self._requeued(marker)
         if role is Role.DEATH:
@@ -200,18 +195,18 @@ class _Finder:
         self._first_marker = self._first_marker or marker.line
         key = (marker.kind, marker.detail)
         seen = self._seen.get(key)
-        if seen and marker.line > seen.last.line and self._begins_anew(seen, marker):
+        if seen and marker.line > seen.last.last_line and self._begins_anew(seen, marker):
             self._open(self._start_of(marker, seen), marker.time)
-        seen = self._seen.setdefault(key, _Seen(marker))
+        seen = self._seen.get(key) or self._seen.setdefault(key, _Seen(marker))
         seen.last = marker
-        seen.tasks.add(marker.task)
+        seen.tasks |= marker.tasks
         if self.launches[-1].time is None:
             self.launches[-1] = Launch(self.launches[-1].line, marker.time)
 
 
-def find_launches(found: Iterable[Marker], read: Read, markers: Markers) -> list[Launch]:
+def find_launches(snapshot: Snapshot, file: File, found: Iterable[Marker], markers: Markers) -> list[Launch]:
     """The launches of a file with these markers. The first begins at line 1."""
-    finder = _Finder(read, markers)
+    finder = _Finder(snapshot, file, markers)
     for marker in found:
         finder.take(marker)
     return finder.launches

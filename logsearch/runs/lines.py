@@ -1,11 +1,16 @@
 """Reads a file's statements by line. Rules look at the same lines again and again, so the last blocks are kept."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from itertools import compress
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
 
 from logsearch.formats.remembering import ZEROED
+from logsearch.runs.by_template import ByTemplate, Value
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Spoken, Statement
 from logsearch.search.reading import read_block
@@ -27,6 +32,7 @@ class Block:
         self.lines = memoryview(self.spoken.lines)
         self._heard = (~self.spoken.silent).tobytes() if self.spoken.silent.any() else b""
         self._made: dict[int, list[Statement]] = {}
+        self._columns: dict[ByTemplate[Any], Callable[[range], list[Any]]] = {}
 
     def between(self, first: int, last: int) -> range:
         """The numbers of the statements of these lines."""
@@ -41,6 +47,16 @@ class Block:
         """Those of these statements' own texts."""
         texts, which = self._templates
         yield from map(texts.__getitem__, set(which[numbers.start : numbers.stop]))
+
+    def values(self, rule: ByTemplate[Value], numbers: range) -> list[Value | None]:
+        if rule not in self._columns:
+            self._columns[rule] = rule.column(self.spoken)
+        return self._columns[rule](numbers)
+
+    def statement(self, number: int) -> Statement:
+        """One that is wanted without its neighbours."""
+        made = self._made.get(number // AT_ONCE * AT_ONCE)
+        return made[number % AT_ONCE] if made else self.spoken.statements(slice(number, number + 1))[0]
 
     def statements(self, numbers: range, silent: bool = False) -> Iterator[Statement]:
         for at in range(numbers.start // AT_ONCE * AT_ONCE, numbers.stop, AT_ONCE) if numbers else ():
@@ -69,11 +85,38 @@ def block_at(snapshot: Snapshot, place: Place) -> Block:
     return block
 
 
+def _blocks(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[tuple[Block, range]]:
+    for place in RunData.of(snapshot, file.run).places(file, range(first, last + 1)):
+        block = block_at(snapshot, place)
+        yield block, block.between(first, last)
+
+
 def read_lines(
     snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, silent: bool = False
 ) -> Iterator[Statement]:
     """The statements of lines `first` to `last`."""
-    last = file.lines if last is None else last
-    for place in RunData.of(snapshot, file.run).places(file, range(first, last + 1)):
-        block = block_at(snapshot, place)
-        yield from block.statements(block.between(first, last), silent)
+    for block, numbers in _blocks(snapshot, file, first, file.lines if last is None else last):
+        yield from block.statements(numbers, silent)
+
+
+def read_only(
+    snapshot: Snapshot, file: File, rule: ByTemplate[Any], first: int, last: int
+) -> Iterator[Statement]:
+    """Likewise, but only those that a rule has something to say of."""
+    for block, numbers in _blocks(snapshot, file, first, last):
+        if picks := list(compress(numbers, block.values(rule, numbers))):
+            yield from block.spoken.statements(np.array(picks))
+
+
+def last_of_each(
+    snapshot: Snapshot, file: File, rule: ByTemplate[Value], first: int, last: int
+) -> dict[Value, Callable[[], Statement]]:
+    """The answers that a rule gives to these lines, each with a way to its last statement, in that order."""
+    found: dict[Value, Callable[[], Statement]] = {}
+    for block, numbers in _blocks(snapshot, file, first, last):
+        lasts = dict(zip(block.values(rule, numbers), numbers, strict=True))
+        for value, number in sorted(lasts.items(), key=itemgetter(1)):
+            if value:
+                found.pop(value, None)
+                found[value] = partial(block.statement, number)
+    return found

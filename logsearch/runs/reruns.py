@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import takewhile
 
 from logsearch.runs.launch_markers import HEAD, Marker, Markers, Sign, has_words, shape_of
+from logsearch.runs.lines import last_of_each, read_lines
 from logsearch.runs.statements import Statement
+from logsearch.store.catalog import File, Snapshot
 
 _NEAR = 300  # lines read on either side of a death
 _FAR = 2000  # and for the next one
@@ -24,8 +26,10 @@ def _raising(said: Statement) -> bool:
 
 
 class Reruns:
-    def __init__(self, read: Callable[[int, int], Iterable[Statement]], markers: Markers) -> None:
-        self._read, self._markers, self._signs = read, markers, markers.signs
+    def __init__(self, snapshot: Snapshot, file: File, markers: Markers) -> None:
+        self._markers, self._signs = markers, markers.signs
+        self._read = partial(read_lines, snapshot, file)
+        self._shown = partial(last_of_each, snapshot, file, markers.signs)
         self._probed = self._probes = 0
 
     def _aftermath(self, death: Marker) -> tuple[list[Statement], bool]:
@@ -45,6 +49,8 @@ class Reruns:
 
     def _opens_again(self, lines: range, later: list[Statement], whole: bool) -> Statement | None:
         """Where the launch's first lines come again. A rank that starts late prints them too, but not it alone."""
+        if not later:
+            return None
         head = filter(has_words, self._read(lines.start, min(lines.stop - 1, lines.start + _OPENING)))
         first = list(takewhile(lambda said: not _raising(said), head))
         counts = Counter(map(shape_of, first))
@@ -103,8 +109,8 @@ class Reruns:
         later, whole = self._aftermath(death)
         found = self._opens_again(range(start, death.line), later, whole)
         if not found:
-            earlier = reversed(list(self._read(max(start, death.line - _NEAR), death.line)))
-            if last := next((said for said in earlier if Sign.PROGRESS in self._signs(said)), None):
+            earlier = reversed(self._shown(max(start, death.line - _NEAR), death.line).items())
+            if last := next((said() for signs, said in earlier if Sign.PROGRESS in signs), None):
                 found = later[0] if self._counts_again(last, later) else None
             elif not launched and not whole:
                 found = self._fails_anew(death)

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from logsearch.kernels.text.layout import ACCEPT, ENDS_WORD, GOES_ON, PART, REJECT, STARTS_WORD
@@ -37,20 +38,22 @@ def names_digits(condition: Condition) -> bool:
     return any(has_digit(literal.text) for terms in condition for term in terms for literal in term)
 
 
+@lru_cache(4096)
+def _spelling(literal: Literal, any_digit: bool) -> bytes:
+    folds = bytearray(256)
+    if literal.folds:
+        folds[0x41:0x5B] = folds[0x61:0x7B] = b"\x20" * 26
+    if any_digit:
+        folds[0x30:0x3A] = b"\x0f" * 10
+    bits = literal.text.translate(folds)
+    return bytes(map(int.__or__, literal.text, bits)) + bits
+
+
 class _Compiler:
     """Works backwards, so that each part knows where it leads."""
 
     def __init__(self, any_digit: bool) -> None:
         self.parts, self.spellings, self._any_digit = array("i"), bytearray(), any_digit
-
-    def _spell(self, literal: Literal) -> None:
-        folds = bytearray(256)
-        if literal.folds:
-            folds[0x41:0x5B] = folds[0x61:0x7B] = b"\x20" * 26
-        if self._any_digit:
-            folds[0x30:0x3A] = b"\x0f" * 10
-        bits = literal.text.translate(folds)
-        self.spellings += bytes(map(int.__or__, literal.text, bits)) + bits
 
     def _term(self, term: Term, found: int, otherwise: int) -> int:
         entry = len(self.parts) // PART
@@ -61,7 +64,7 @@ class _Compiler:
                 | (number < len(term)) * GOES_ON
             )
             self.parts.extend((len(self.spellings), len(literal.text), edges, found, otherwise))
-            self._spell(literal)
+            self.spellings += _spelling(literal, self._any_digit)
         return entry
 
     def condition(self, condition: Condition, holds: int, fails: int) -> int:

@@ -45,7 +45,9 @@ class Scan:
         if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change
             need = plan.any_of([need, plan.all_of([query.need, IS_WRAPPED])])
         self._candidates = Candidates(snapshot, need, self._filters.minutes, self._level)
-        self._alternatives = Alternatives(query.alternatives, self._candidates) if query.alternatives else None
+        self._alternatives = (
+            Alternatives(query.alternatives, self._candidates) if query.alternatives else None
+        )
         self._most, self.gave_up = most, False
         self._wrapped = Candidates(snapshot, IS_WRAPPED) if query.spoken or self._query is not query else None
         self._tasks: Recent[Task[Hits | None]] = Recent(_KEPT)

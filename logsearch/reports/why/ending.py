@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice, pairwise, takewhile
+from itertools import compress, islice, pairwise, takewhile
 
 from logsearch.formats.messages import Role, messages
+from logsearch.formats.remembering import without_numbers
 from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event
 from logsearch.reports.why.plan import Plan, Reach
@@ -21,7 +22,6 @@ _HEAD = 1000  # records
 _LAST = 10  # words that are the end of a file
 _PERIODIC = 4  # lines of one shape, from which on they are progress and no summary
 _EXPLAINED = 3  # words that may follow an error which ended a program
-_NUMBERS = re.compile(r"[\d.\s]+")
 _FRACTION = re.compile(r"(?:[:=]|\bis) *-?\d+\.\d\d")
 _ENDS = frozenset((Role.CLOSING, Role.SIGNOFF))
 
@@ -32,7 +32,7 @@ def _last_records(statements: Iterable[Statement]) -> list[Statement]:
 
 
 def _shape(said: Statement) -> str:
-    return _NUMBERS.sub("", said.body[:80])[:40]
+    return without_numbers(said.body[:80], b".")[:40]
 
 
 class Ending:
@@ -149,10 +149,16 @@ class Ending:
             return False
         return steps[-1].short if steps[-1].total else steps[-1].has_loss
 
+    def _alike(self, said: Statement) -> list[Statement]:
+        return list(compress(self._tail, map(_shape(said).__eq__, self._shapes)))
+
+    @cached_property
+    def _shapes(self) -> list[str]:
+        return list(map(_shape, self._tail))
+
     def _is_final(self, summary: Statement) -> bool:
         """Not so if the like of it comes after each epoch, or again and again."""
-        shape = _shape(summary)
-        alike = [said for said in self._tail if _shape(said) == shape]
+        alike = self._alike(summary)
         trained = any(
             step.has_loss and not step.aside and alike[0].line < step.line < summary.line
             for step in self._steps
@@ -205,13 +211,8 @@ class Ending:
 
     def _is_measure(self, said: Statement) -> bool:
         """Whether it gives some value that no earlier line gave."""
-        alone = sum(_shape(each) == _shape(said) for each in self._tail) == 1
-        return (
-            alone
-            and said.says("points")[0] > 0
-            and _FRACTION.search(said.body) is not None
-            and not self._roles(said)
-        )
+        measures = said.says("points")[0] > 0 and _FRACTION.search(said.body) and not self._roles(said)
+        return bool(measures) and len(self._alike(said)) == 1
 
     def _worked_until(self, signoff: Statement) -> bool:
         """Whether a series of like lines came before it, and no step of training directly."""

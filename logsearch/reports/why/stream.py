@@ -12,7 +12,8 @@ from logsearch.reports.why.errors import Errors
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import EXCEPTION, TRACEBACK, Signatures
 from logsearch.reports.why.tracebacks import Fate
-from logsearch.runs.lines import read_lines
+from logsearch.runs.by_template import ByTemplate
+from logsearch.runs.lines import read_lines, read_only
 from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
@@ -34,6 +35,7 @@ _WINDING_DOWN = re.compile(
     r"(?i)error|(?<!user)(?<!future)(?<!deprecation)warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean|destroy|nccl|wandb"
     r'|^\s*(?:frame |File "|#\d|\[ ?\d+\] |\d+: )|0x[0-9a-f]{6}'
 )
+_OF_LOSS = ByTemplate(lambda said: "loss" in said.own[:400].lower())
 
 
 def _start_of(hit: Statement) -> str:
@@ -61,8 +63,8 @@ class Stream:
             and self.finish.role is Role.FINISH
             and self.finish.line + progress.ENOUGH < lines.stop
         ):
-            after = read_lines(snapshot, file, self.finish.line + 1, min(self.finish.line + QUIET, lines[-1]))
-            later = progress.steps_of(snapshot, (said for said in after if "loss" in said.own[:400].lower()))
+            first, last = self.finish.line + 1, min(self.finish.line + QUIET, lines[-1])
+            later = progress.steps_of(snapshot, read_only(snapshot, file, _OF_LOSS, first, last))
             if sum(step.has_loss and not step.aside for step in later) > progress.ENOUGH:
                 self.finish = None  # only an earlier phase had finished
 
