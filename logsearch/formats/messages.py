@@ -90,10 +90,11 @@ _ANYTHING = re.compile("")
 
 
 def _term(term: str) -> str:
-    """A term of a query as a regex for text in lower case, by the rules of search."""
-    start = "(?<![0-9a-z])" if re.match("[0-9a-z]", term) else ""
-    end = "(?![0-9a-z])" if re.match("[0-9a-z]", term[-1]) else ""
-    return start + r"\S*".join(map(re.escape, filter(None, term.split("*")))) + end
+    """A term of a query as a regex for text in lower case, by the rules of search. A literal first is found fastest."""
+    parts = list(map(re.escape, filter(None, term.split("*"))))
+    if re.match("[0-9a-z]", term):
+        parts[0] += f"(?<![0-9a-z]{parts[0]})"
+    return r"\S*".join(parts) + ("(?![0-9a-z])" if re.match("[0-9a-z]", term[-1]) else "")
 
 
 class _Query:

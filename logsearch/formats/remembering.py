@@ -1,8 +1,6 @@
 """Logs repeat a few templates, so what a regex makes of one record is kept for those that differ only in digits."""
 
 import re
-import sys
-from functools import cached_property
 from typing import TypeVar
 
 ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
@@ -41,24 +39,3 @@ def literals(pattern: str) -> str:
 def is_blind(pattern: re.Pattern[str]) -> bool:
     """True only if it cannot tell one digit from another."""
     return not re.search(r"\d|\(\?P=|\\N", literals(pattern.pattern))
-
-
-class Remembered:
-    """A blind regex, which looks through each template once."""
-
-    def __init__(self, pattern: str) -> None:
-        self._pattern, self._starts = pattern, dict[bytes, int]()
-
-    @cached_property
-    def _compiled(self) -> re.Pattern[str]:
-        compiled = re.compile(self._pattern)
-        assert is_blind(compiled), self._pattern
-        return compiled
-
-    def search(self, text: str, end: int = sys.maxsize) -> re.Match[str] | None:
-        template = text[:end].encode("utf-8", "surrogatepass").translate(ZEROED)
-        if (start := self._starts.get(template)) is None:
-            found = self._compiled.search(text, 0, end)
-            remember(self._starts, template, found.start() if found else -1)
-            return found
-        return None if start < 0 else self._compiled.match(text, start, end)

@@ -106,7 +106,7 @@ def _global_step(data: RunData, ticks: Ticks, at: int) -> int:
     count, _, file, line = (column[at].item() for column in ticks)
     earlier = int(((ticks.steps == count) & (ticks.files == file) & (ticks.lines == line))[:at].sum())
     said = read_lines(data.snapshot, data.file_with_id[file], line, line)
-    steps = list(dict.fromkeys(each.field("step") or 0 for each in said if each.says("bar") == [count]))
+    steps = list(dict.fromkeys(each.field("step") or 0 for each in said if each.says("bar") == (count,)))
     return int(max([count, *steps[earlier : earlier + 1]]))
 
 

@@ -17,7 +17,7 @@ from logsearch.runs.facts.kinds import ATTEMPTS
 from logsearch.runs.formats import formats_of
 from logsearch.runs.launch_markers import Marker, Markers
 from logsearch.runs.launches import Launch, find_launches
-from logsearch.runs.lines import read_lines
+from logsearch.runs.lines import read_backwards, read_lines
 from logsearch.runs.mentions import Lines, mentions
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Spoken
@@ -56,9 +56,8 @@ def _starts_by_time(snapshot: Snapshot, file: File, times: Sequence[float]) -> l
 
     def time_before(line: int) -> float:
         """Lines without a time, such as a traceback, go with the last one that had a time."""
-        for reach in (_PROBE, 40 * _PROBE):
-            stamps = (said.clock for said in reversed(list(read(max(1, line - reach), line))))
-            if (time := next((stamp for stamp in stamps if stamp is not None), None)) is not None:
+        for said in read_backwards(snapshot, file, max(1, line - 40 * _PROBE), line):
+            if (time := said.clock) is not None:
                 return time
         return time_at(line) or 0.0
 

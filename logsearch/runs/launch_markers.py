@@ -144,13 +144,9 @@ def _bursts(meanings: list[_Meaning], table: Column) -> list[Marker]:
         [own, minutes, np.where(minutes == ABSENT, lines - np.arange(len(lines)), micros // _MOMENT)]
     )
     starts = np.flatnonzero(np.append(True, np.diff(keys).any(axis=0)) | (own == 0))
-    stops, labels = np.append(starts[1:], len(lines)), tasks.tolist()
-    firsts = zip(
-        *table[:4, starts].tolist(), lines[stops - 1].tolist(), starts.tolist(), stops.tolist(), strict=True
-    )
-    return [
-        Marker(
-            line, last, *meanings[number - 1], seconds_of_year(minute, micro), frozenset(labels[start:stop])
-        )
-        for number, line, minute, micro, last, start, stop in firsts
-    ]
+    stops, labels, markers = np.append(starts[1:], len(lines)), tasks.tolist(), []
+    bursts = np.vstack([table[:4, starts], lines[stops - 1], starts, stops])
+    for number, line, minute, micro, last, start, stop in bursts.T.tolist():
+        (text, kind, role, detail), time = meanings[number - 1], seconds_of_year(minute, micro)
+        markers.append(Marker(line, last, text, kind, role, detail, time, frozenset(labels[start:stop])))
+    return markers

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from logsearch.formats.messages import Message, Role
 from logsearch.runs.launch_markers import HEAD, NO_SIGN, TOGETHER, Marker, Markers, Sign, has_words, shape_of
-from logsearch.runs.lines import last_of_each, read_lines
+from logsearch.runs.lines import last_of_each, read_backwards, read_lines
 from logsearch.runs.reruns import Reruns
 from logsearch.store.catalog import File, Snapshot
 
@@ -45,6 +45,7 @@ class _Finder:
     def __init__(self, snapshot: Snapshot, file: File, markers: Markers) -> None:
         self._markers, self._signs = markers, markers.signs
         self._records = partial(read_lines, snapshot, file)
+        self._backwards = partial(read_backwards, snapshot, file)
         self._shown = partial(last_of_each, snapshot, file, markers.signs)
         self.launches = [Launch(1, None)]
         self._seen: dict[tuple[Message, str | None], _Seen] = {}
@@ -120,8 +121,7 @@ class _Finder:
         """Walks back from a marker over the lines that the first launch also began with."""
         shapes = self._opening(self._first_marker - 1)
         opening, start, misses = set(shapes), marker.line, 0
-        before = list(self._records(max(seen.last.last_line + 1, marker.line - PREAMBLE), marker.line - 1))
-        for said in reversed(before):
+        for said in self._backwards(max(seen.last.last_line + 1, marker.line - PREAMBLE), marker.line - 1):
             if self._signs(said) & Sign.AFTERMATH or misses > 4:
                 break
             shapes[shape := shape_of(said)] -= 1

@@ -1,5 +1,6 @@
 """Reads a file's statements by line. Rules look at the same lines again and again, so the last blocks are kept."""
 
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -99,13 +100,37 @@ def read_lines(
         yield from block.statements(numbers, silent)
 
 
-def read_only(
-    snapshot: Snapshot, file: File, rule: ByTemplate[Any], first: int, last: int
-) -> Iterator[Statement]:
-    """Likewise, but only those that a rule has something to say of."""
+def read_shown(snapshot: Snapshot, file: File, first: int, last: int) -> list[Statement]:
+    """Likewise, but only what stays on a terminal of each line."""
+    shown: list[Statement] = []
     for block, numbers in _blocks(snapshot, file, first, last):
-        if picks := list(compress(numbers, block.values(rule, numbers))):
+        rows = numbers.start + np.flatnonzero(~block.spoken.silent[numbers.start : numbers.stop])
+        if len(rows):
+            lines = block.spoken.lines[rows]
+            if shown and shown[-1].line == lines[0]:
+                shown.pop()
+            shown += block.spoken.statements(rows[np.append(lines[1:] != lines[:-1], True)])
+    return shown
+
+
+def read_only(
+    snapshot: Snapshot, file: File, rule: ByTemplate[Any], first: int, last: int, among: int = sys.maxsize
+) -> Iterator[Statement]:
+    """The statements of these lines that a rule has something to say of, `among` so many of the first."""
+    for block, numbers in _blocks(snapshot, file, first, last):
+        if picks := list(compress(numbers, block.values(rule, numbers[:among]))):
             yield from block.spoken.statements(np.array(picks))
+        if (among := among - len(numbers)) <= 0:
+            return
+
+
+def read_backwards(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[Statement]:
+    """The statements of these lines, the last first."""
+    for place in reversed(RunData.of(snapshot, file.run).places(file, range(first, last + 1))):
+        numbers = (block := block_at(snapshot, place)).between(first, last)
+        for at in reversed(range(numbers.start // AT_ONCE * AT_ONCE, numbers.stop, AT_ONCE)):
+            batch = range(max(at, numbers.start), min(at + AT_ONCE, numbers.stop))
+            yield from reversed(list(block.statements(batch)))
 
 
 def last_of_each(

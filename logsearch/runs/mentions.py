@@ -58,22 +58,22 @@ def _telling_digits(blanked: Blanked, template: bytes) -> Column:
     return np.flatnonzero(np.frombuffer(left, np.uint8) == ord("0"))
 
 
-def _alike(spoken: Spoken, blanked: Blanked | None) -> tuple[Column, Column]:
+def _alike(spoken: Spoken, blanked: Blanked) -> tuple[Column, Column]:
     """As `Spoken.templates`, but the digits that are not `blanked` tell statements apart too."""
     firsts, which = spoken.templates
-    if blanked is None:
-        return firsts, which
     kinds, many = np.arange(len(which)), np.flatnonzero(np.bincount(which) >= _MANY)
     for template, text in zip(many.tolist(), spoken.own_texts(firsts[many]), strict=True):
         members = np.flatnonzero(which == template)
         if (
             digits := spoken.own_bytes(members, _telling_digits(blanked, text.translate(ZEROED)))
         ) is not None:
-            keys = combined(members * 0, *digits[:, (digits != digits[0]).any(axis=0)].T)
-            _, first, same = np.unique(keys, return_index=True, return_inverse=True)
-            kinds[members] = members[first][same]
-    firsts, which = np.unique(kinds, return_inverse=True)
-    return firsts, which
+            kinds[members] = members[0]
+            if (unlike := digits != digits[0]).any():
+                keys = combined(*digits[:, unlike.any(axis=0)].T)
+                _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+                kinds[members] = members[first][same]
+    firsts = np.flatnonzero(kinds == np.arange(len(kinds)))
+    return firsts, firsts.searchsorted(kinds)
 
 
 def find(
@@ -82,12 +82,12 @@ def find(
     run: Run,
     lines: Lines | None = None,
     worth: Callable[[Statement], object] | None = None,
-    blanked: Blanked | None = None,
+    blanked: Blanked = str,
 ) -> Iterator[Statement]:
     """The statements of those records, in file and line order.
 
-    Where they repeat, `worth` sees one of each template, and those that it has no use for are left out. With
-    `blanked`, it sees one for each value of the digits that matter.
+    Where they repeat, `worth` sees one of each template for each value of the digits that are not `blanked`, and those
+    that it has no use for are left out.
     """
     for found in mentions(snapshot, queries, run, lines):
         spoken = Spoken(snapshot, found)
@@ -97,6 +97,6 @@ def find(
             and 2 * len((alike := _alike(spoken, blanked))[0]) < len(spoken)
         ):
             wanted = np.array([bool(worth(each)) for each in spoken.statements(alike[0])])
-            yield from spoken.statements(np.flatnonzero(wanted[alike[1]]))
+            yield from spoken.statements(np.flatnonzero(wanted[alike[1]])) if wanted.any() else ()
         else:
             yield from spoken.statements()

@@ -52,18 +52,19 @@ def parts_of(records: Sequence[bytes], places: Column) -> list[tuple[str, str, s
     return parts
 
 
-class _Columns(dict[str, list[Any]]):
+class _Columns(dict[Any, list[Any]]):
     """Each is read when it is first asked for."""
 
-    def __init__(self, read: Callable[[str], list[Any]]) -> None:
+    def __init__(self, read: Callable[[Any], list[Any]]) -> None:
         self._read = read
 
-    def __missing__(self, name: str) -> list[Any]:
+    def __missing__(self, name: Any) -> list[Any]:
         return self.setdefault(name, self._read(name))
 
 
-def _own_values(data: RunData, place: Place, rows: Column, name: str) -> list[int]:
-    return data.readings(place)[0][name][rows].tolist()  # type: ignore[no-any-return]
+def _own_values(data: RunData, place: Place, rows: Column, names: tuple[str, ...]) -> list[tuple[int, ...]]:
+    readings = data.readings(place)[0]
+    return list(zip(*(readings[name][rows].tolist() for name in names), strict=True))
 
 
 class Company(NamedTuple):
@@ -117,16 +118,14 @@ class Statement(NamedTuple):
     def time(self) -> datetime | None:
         return self.company.fields["time"][self.at]  # type: ignore[no-any-return]
 
-    def says(self, *names: str) -> list[int]:
+    def says(self, *names: str) -> tuple[int, ...]:
         """Its own values of these columns, with ABSENT for those that it lacks."""
-        own, at = self.company.own, self.at
-        return [own[name][at] for name in names]
+        return self.company.own[names][self.at]  # type: ignore[no-any-return]
 
     @property
     def clock(self) -> float | None:
         """Its time in seconds, less its year: enough to tell how far apart two statements are."""
-        own = self.company.own
-        return seconds_of_year(own["own_minute"][self.at], own["own_micros"][self.at])
+        return seconds_of_year(*self.says("own_minute", "own_micros"))
 
 
 class Spoken:

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from logsearch.formats.remembering import Remembered, is_blind
+from logsearch.formats.remembering import is_blind
 
 
 @pytest.mark.parametrize("pattern", [r"\d{1,3}\.\d+", "[0-9a-f]{12}", r"[^\]0-9]x", r"(?P<n>\w+) \[\d\]"])
@@ -15,9 +15,3 @@ def test_blind(pattern):
 )
 def test_not_blind(pattern):
     assert not is_blind(re.compile(pattern))
-
-
-def test_each_record_gets_its_own_match():
-    regex = Remembered(r"(?<=step )(\d+)")
-    assert [regex.search(f"7 step {n}")[1] for n in (10, 11, 5)] == ["10", "11", "5"]
-    assert [regex.search("7 step 10", 6), regex.search("7 step 10", 8)[1]] == [None, "1"]

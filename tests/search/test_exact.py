@@ -183,6 +183,16 @@ def test_terms_in_any_order(logs):
         logs.check([" ".join(rng.sample(terms, rng.randint(1, len(terms))))])
 
 
+def test_a_long_list_of_alternatives(logs):
+    rng = random.Random(3)
+    for kind in [None, None, "fixed", "regex"]:
+        makers = [logs.pattern] if kind == "regex" else [logs.fragment, logs.starred]
+        queries = [rng.choice(makers)(rng) for _ in range(rng.randint(9, 30))]
+        assert logs.check(
+            queries, exclude=[logs.fragment(rng)] * (not kind), **({kind: True} if kind else {})
+        )
+
+
 def test_alternatives_exclusions_limits_and_context(logs):
     rng = random.Random(2)
     for _ in range(80):

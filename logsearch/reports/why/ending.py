@@ -12,7 +12,8 @@ from logsearch.reports.why import progress
 from logsearch.reports.why.evidence import Event
 from logsearch.reports.why.plan import Plan, Reach
 from logsearch.reports.why.signatures import HEADER, Signatures, shortened
-from logsearch.runs.lines import read_lines
+from logsearch.runs.by_template import ByTemplate
+from logsearch.runs.lines import read_only, read_shown
 from logsearch.runs.statements import Statement
 from logsearch.store.catalog import File, Snapshot
 
@@ -26,11 +27,6 @@ _FRACTION = re.compile(r"(?:[:=]|\bis) *-?\d+\.\d\d")
 _ENDS = frozenset((Role.CLOSING, Role.SIGNOFF))
 
 
-def _last_records(statements: Iterable[Statement]) -> list[Statement]:
-    """What stays on a terminal of each line."""
-    return list({said.line: said for said in statements}.values())
-
-
 def _shape(said: Statement) -> str:
     return without_numbers(said.body[:80], b".")[:40]
 
@@ -41,8 +37,7 @@ class Ending:
         self._roles = signatures.last_roles
 
     def _before(self, stop: int, lines: int) -> list[Statement]:
-        first = max(self._lines.start, stop - lines)
-        return _last_records(read_lines(self._snapshot, self.file, first, stop - 1)) if first < stop else []
+        return read_shown(self._snapshot, self.file, max(self._lines.start, stop - lines), stop - 1)
 
     @cached_property
     def _tail(self) -> list[Statement]:
@@ -58,10 +53,8 @@ class Ending:
 
     @cached_property
     def _plan(self) -> Plan:
-        def head() -> list[Statement]:
-            return list(
-                islice(read_lines(self._snapshot, self.file, self._lines.start, self._lines[-1]), _HEAD)
-            )
+        def head(rule: ByTemplate[bool]) -> Iterator[Statement]:
+            return read_only(self._snapshot, self.file, rule, self._lines.start, self._lines[-1], _HEAD)
 
         return Plan(head, self._tail, self._steps, messages(self._signatures.files, Role.PLANNED))
 

@@ -1,20 +1,23 @@
 """Tells whether a file's last lines reach the last epoch or step that was planned."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from logsearch.formats.messages import Messages
-from logsearch.formats.remembering import Remembered
 from logsearch.reports.why.progress import Step
+from logsearch.runs.by_template import ByTemplate
 from logsearch.runs.statements import Statement
 
 _HEAD = 300
-_EPOCH = Remembered(
+_LONG = 8000  # characters of a record in which a setting is looked for
+_EPOCH = re.compile(
     r"""(?ix) (?<![a-z_])(?<!best\ )(?<!start\ )(?<!at\ )(?<!from\ )(?<!per\ )epoch(?:\(\w+\))?['"]?[\ :=\#(\[]*
     (?P<number>\d{1,7})(?!\.?\d)(?:\]?\ *(?:/|(?:out\ )?of)\ *(?P<total>\d{1,7}))?"""
 )
+_OF_EPOCHS = ByTemplate(lambda said: bool(_EPOCH.search(said.own, 0, _HEAD)))
 _REDRAWN = 3  # lines that one full bar may be left on
 
 
@@ -31,31 +34,32 @@ class _Epoch(NamedTuple):
     total: int | None
 
 
-def _epochs(statements: Sequence[Statement]) -> list[_Epoch]:
+@lru_cache(8)
+def _stating(planned: Messages) -> ByTemplate[bool]:
+    return ByTemplate(lambda said: planned.varies(text := said.own[:_LONG]) or bool(planned.matching(text)))
+
+
+def _epochs(statements: Iterable[Statement]) -> list[_Epoch]:
     return [
         _Epoch(said.line, int(found["number"]), int(found["total"]) if found["total"] else None)
         for said in statements
-        if (found := _EPOCH.search(said.own, _HEAD))
+        if _OF_EPOCHS(said) and (found := _EPOCH.search(said.own, 0, _HEAD))
     ]
 
 
 class Plan:
-    """`head` reads the first lines, where settings stand. `steps` are those of `tail`."""
+    """`head` gives the first records, where settings stand, that a rule picks. `steps` are those of `tail`."""
 
     def __init__(
         self,
-        head: Callable[[], Sequence[Statement]],
+        head: Callable[[ByTemplate[bool]], Iterable[Statement]],
         tail: Sequence[Statement],
         steps: Sequence[Step],
         planned: Messages,
     ) -> None:
-        self._read_head, self._tail, self._planned = head, tail, planned
+        self._head, self._tail, self._planned = head, tail, planned
         self._steps = [step for step in steps if not step.aside]
         self._epochs = _epochs(tail)
-
-    @cached_property
-    def _head(self) -> Sequence[Statement]:
-        return self._read_head()
 
     @property
     def line(self) -> int:
@@ -64,7 +68,8 @@ class Plan:
 
     def _setting(self, name: str) -> int | None:
         """Nothing if the settings disagree, as a default and its override do."""
-        values = {int(value) for said in self._head for value in self._planned.groups(name, said.own[:8000])}
+        stating = self._head(_stating(self._planned))
+        values = {int(value) for said in stating for value in self._planned.groups(name, said.own[:_LONG])}
         values.discard(0)
         return values.pop() if len(values) == 1 else None
 
@@ -109,7 +114,7 @@ class Plan:
         return Reach.LAST_EPOCH
 
     def _of_epochs(self, number: int, total: int) -> Reach:
-        from_zero = number == total - 1 and any(each.number == 0 for each in _epochs(self._head))
+        from_zero = number == total - 1 and any(each.number == 0 for each in _epochs(self._head(_OF_EPOCHS)))
         if number == total or from_zero:
             return self._of_last_epoch(number)
         return Reach.SHORT if number < total - 1 else Reach.UNCLEAR
@@ -122,7 +127,7 @@ class Plan:
             return self._of_epochs(max(each.number for each in self._epochs[-20:]), total)
         reach = self._of_steps(self._steps)
         if reach is Reach.FULL:  # the end of one epoch, if there are epochs
-            several = self._epochs or any((each.total or 0) > 1 for each in _epochs(self._head))
+            several = self._epochs or any((each.total or 0) > 1 for each in _epochs(self._head(_OF_EPOCHS)))
             return Reach.UNCLEAR if several else reach
         numbered = [step for step in self._steps if step.has_loss and step.number and not step.total]
         if reach is Reach.UNCLEAR and numbered and not self._epochs and (total := self._setting("steps")):

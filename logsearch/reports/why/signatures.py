@@ -56,15 +56,18 @@ def signature_of(known: Message) -> Signature:
     return Signature(known.cause, known.role_among(OUTCOMES), known.precedence)
 
 
-def _naming_counters(known: Messages) -> list[list[bytes]]:
-    """For each query of the messages that name such a number, the templates of its parts."""
+def _naming_counters(known: Messages) -> dict[bytes, list[list[bytes]]]:
+    """For each query of the messages that name such a number, the templates of its parts, by the longest."""
 
     def names_one(each: Message) -> bool:
         regexes = (each.entry.values.get(key, "").replace(r"\.", ".") for key in ("match", "unless"))
         return bool(_COUNTER.search(" ".join([*each.find, *map(literals, regexes)])))
 
-    queries = (query for each in filter(names_one, known.all) for query in each.find)
-    return [template_of(query.lower().replace("*", " ")).split() for query in queries]
+    found: dict[bytes, list[list[bytes]]] = {}
+    for query in (query for each in filter(names_one, known.all) for query in each.find):
+        parts = template_of(query.lower().replace("*", " ")).split()
+        found.setdefault(max(parts, key=len), []).append(parts)
+    return found
 
 
 class Signatures:
@@ -121,8 +124,9 @@ class Signatures:
     def without_counters(self, own: str) -> str:
         """With NULs for the digits that make no difference to what it is."""
         template = template_of(own.lower())
-        if any(all(map(template.__contains__, parts)) for parts in self._naming_counters):
-            return own
+        for part in filter(template.__contains__, self._naming_counters):
+            if any(all(map(template.__contains__, parts)) for parts in self._naming_counters[part]):
+                return own
         return _COUNTER.sub(lambda found: "\0" * len(found[0]), own)
 
     def classify(self, statement: Statement) -> Signature | None:
