@@ -33,11 +33,12 @@ class ByTemplate(Generic[Value]):
 
     def _of_templates(self, spoken: Spoken, rows: list[int]) -> list[Value]:
         templates = [text.translate(ZEROED) for text in spoken.own_texts(np.array(rows))]
-        values = [self._known.get(template, _UNKNOWN) for template in templates]
-        if new := [at for at, value in enumerate(values) if value is _UNKNOWN]:
-            for at, said in zip(new, spoken.statements(np.array(rows)[new]), strict=True):
-                values[at] = self._learn(templates[at], said)
-        return values
+        values = {template: self._known.get(template, _UNKNOWN) for template in templates}
+        if new := {each: row for each, row in zip(templates, rows, strict=True) if values[each] is _UNKNOWN}:
+            values.update(
+                zip(new, map(self._learn, new, spoken.statements(np.array([*new.values()]))), strict=True)
+            )
+        return list(map(values.__getitem__, templates))
 
     def column(self, spoken: Spoken) -> Callable[[range], list[Value | None]]:
         """Gives the answers for some of these statements, with None for the silent ones."""
