@@ -231,6 +231,10 @@ class Messages:
             matched.sort(key=lambda each: (each[0].precedence, each[1].start()))
         return matched
 
+    def may_match(self, text: str) -> bool:
+        """False only if no record that differs from this one in its digits alone is any of them."""
+        return bool(self._possible_for(text, text))
+
     def varies(self, text: str) -> bool:
         """Whether a record that differs from this one in its digits alone may match otherwise."""
         return any(queries or not known.blind for known, queries in self._possible_for(text, text).items())

@@ -3,14 +3,13 @@
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import compress
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from logsearch.formats.remembering import ZEROED
 from logsearch.runs.by_template import ByTemplate, Value
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Spoken, Statement
@@ -19,7 +18,7 @@ from logsearch.search.text import Place
 from logsearch.store.catalog import File, Snapshot
 from logsearch.store.recent import Recent
 
-AT_ONCE = 64  # statements that are made together, where a reader may want only a few
+_AT_ONCE = 64  # statements that are made together, where a reader may want only a few
 _KEPT, _MOST_KEPT = 100_000, 700_000  # statements
 _KEPT_OF_A_FILE = 60  # since rules go through all of a run's files several times
 _BLOCK_COST = 20  # what keeping a block takes beside them, in the same unit
@@ -39,16 +38,6 @@ class Block:
         """The numbers of the statements of these lines."""
         return range(bisect_left(self.lines, first), bisect_right(self.lines, last))
 
-    @cached_property
-    def _templates(self) -> tuple[list[bytes], list[int]]:
-        firsts, which = self.spoken.templates
-        return [text.translate(ZEROED) for text in self.spoken.own_texts(firsts)], which.tolist()
-
-    def templates(self, numbers: range) -> Iterator[bytes]:
-        """Those of these statements' own texts."""
-        texts, which = self._templates
-        yield from map(texts.__getitem__, set(which[numbers.start : numbers.stop]))
-
     def values(self, rule: ByTemplate[Value], numbers: range) -> list[Value | None]:
         if rule not in self._columns:
             self._columns[rule] = rule.column(self.spoken)
@@ -56,17 +45,17 @@ class Block:
 
     def statement(self, number: int) -> Statement:
         """One that is wanted without its neighbours."""
-        made = self._made.get(number // AT_ONCE * AT_ONCE)
-        return made[number % AT_ONCE] if made else self.spoken.statements(slice(number, number + 1))[0]
+        made = self._made.get(number // _AT_ONCE * _AT_ONCE)
+        return made[number % _AT_ONCE] if made else self.spoken.statements(slice(number, number + 1))[0]
 
     def statements(self, numbers: range, silent: bool = False) -> Iterator[Statement]:
-        for at in range(numbers.start // AT_ONCE * AT_ONCE, numbers.stop, AT_ONCE) if numbers else ():
+        for at in range(numbers.start // _AT_ONCE * _AT_ONCE, numbers.stop, _AT_ONCE) if numbers else ():
             if at not in self._made:
-                self._made[at] = self.spoken.statements(slice(at, at + AT_ONCE))
+                self._made[at] = self.spoken.statements(slice(at, at + _AT_ONCE))
             start = max(numbers.start, at)
             made = self._made[at][start - at : numbers.stop - at]
             yield from (
-                made if silent or not self._heard else compress(made, self._heard[start : at + AT_ONCE])
+                made if silent or not self._heard else compress(made, self._heard[start : at + _AT_ONCE])
             )
 
 
@@ -128,8 +117,8 @@ def read_backwards(snapshot: Snapshot, file: File, first: int, last: int) -> Ite
     """The statements of these lines, the last first."""
     for place in reversed(RunData.of(snapshot, file.run).places(file, range(first, last + 1))):
         numbers = (block := block_at(snapshot, place)).between(first, last)
-        for at in reversed(range(numbers.start // AT_ONCE * AT_ONCE, numbers.stop, AT_ONCE)):
-            batch = range(max(at, numbers.start), min(at + AT_ONCE, numbers.stop))
+        for at in reversed(range(numbers.start // _AT_ONCE * _AT_ONCE, numbers.stop, _AT_ONCE)):
+            batch = range(max(at, numbers.start), min(at + _AT_ONCE, numbers.stop))
             yield from reversed(list(block.statements(batch)))
 
 

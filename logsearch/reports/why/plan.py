@@ -36,7 +36,7 @@ class _Epoch(NamedTuple):
 
 @lru_cache(8)
 def _stating(planned: Messages) -> ByTemplate[bool]:
-    return ByTemplate(lambda said: planned.varies(text := said.own[:_LONG]) or bool(planned.matching(text)))
+    return ByTemplate(lambda said: planned.may_match(said.own[:_LONG]))
 
 
 def _epochs(statements: Iterable[Statement]) -> list[_Epoch]:
