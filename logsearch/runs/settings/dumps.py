@@ -72,7 +72,8 @@ def _without_brackets(body: str, at: int, parse: Callable[[str], Any]) -> Openin
 
 def opening(body: str) -> Opening | None:
     """The start of a dump that may hold settings."""
-    found = _OPENING.search(body, 0, 600) if "{" in body or "=" in body or body.endswith("(") else None
+    likely = "{" in body or body.endswith("(") or body.count("=") + ("(" in body) > 1
+    found = _OPENING.search(body, 0, 600) if likely else None
     if not found and body.count(", ") > 1 and (colons := _COLONS.fullmatch(body)):
         return _without_brackets(body, colons.start(1), _colon_pairs)
     if not found or (found.end() == 600 < len(body)) or _NOT_AN_ANNOUNCEMENT.search(body, 0, found.start()):

@@ -90,7 +90,7 @@ class Pair:
 
 
 def pair(body: str) -> Pair | None:
-    found = _PAIR.match(body)
+    found = _PAIR.match(body) if ":" in body or "=" in body else None
     if not found or (_SPEAKER.fullmatch(found["key"]) and not found["indent"]):
         return None
     if found["sign"] == "=" and is_of_the_shell(found["key"]):

@@ -1,7 +1,7 @@
 """Works out a run's settings, from the records that the kernels flagged and those that continue them."""
 
 from collections import defaultdict
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
@@ -46,10 +46,14 @@ class _Distinct:
 
     def kept(self) -> list[tuple[int, int, str, Any]]:
         """The file, line, key and value of each."""
-        for key, same in self._unsure:
-            if self._guesses[key] > MOST_VALUES:
-                del self._values[key][same]
-        return sorted(chain.from_iterable(map(dict.values, self._values.values())), key=itemgetter(0, 1))
+        changing = {(key, same) for key, same in self._unsure if self._guesses[key] > MOST_VALUES}
+        kept = [
+            entry
+            for key, known in self._values.items()
+            for same, entry in known.items()
+            if not changing or (key, same) not in changing
+        ]
+        return sorted(kept, key=itemgetter(0, 1))
 
 
 def _stated_anywhere(snapshot: Snapshot, run: Run) -> dict[File, list[Found]]:

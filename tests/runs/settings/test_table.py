@@ -3,6 +3,7 @@ import json
 import pytest
 
 from logsearch.indexer.build import builder
+from logsearch.runs.settings import shapes
 
 
 def rows_of(cli, archive, *arguments):
@@ -80,6 +81,31 @@ def test_a_dump_deep_in_a_log_is_found_whatever_the_block_size(archive_of, monke
         table = archive_of({"a.log": log}).config()
         assert table["key"].to_pylist() == ["sizes", "optim.name", "model.width", "seed"]
         assert table["line"].to_pylist() == [3002, 3045, 6050, 6051]
+
+
+@pytest.mark.parametrize("room", [1, 1 << 20])
+def test_records_of_one_template_are_told_apart_by_their_digits(archive_of, monkeypatch, room):
+    monkeypatch.setattr(shapes, "_ROOM", room)
+    lines = [
+        "{'f1': 0.5, 'net': 'a', 'set': 'b', 'n': 4}",
+        "{'f2': 0.5, 'net': 'a', 'set': 'b', 'n': 4}",
+        "python2 -m fit --lr 0.1",
+        "python3 -m fit --lr 0.2",
+    ]
+    table = archive_of({"a.log": "waiting\n" * 10 + "\n".join(lines)}).config()
+    assert table["key"].to_pylist() == ["f2", "net", "set", "n", "lr"]
+    assert table["line"].to_pylist() == [12, 12, 12, 12, 14]
+
+
+def test_a_title_of_results_counts_each_time(archive_of):
+    results = "***** eval metrics *****\n  a = 1\n  b = 2\n  c = 3\n  d = 4\n" + "going on\n" * 8
+    assert not archive_of({"a.log": results * 2}).config()
+
+
+def test_json_has_a_line_for_each_row_though_values_look_like_rows(cli, archive_of):
+    value = [{"run": 1}, {"run": "}, {"}]
+    archive = archive_of({"a.log": f"Namespace(a=1, b={value}, c=2)"})
+    assert [row["value"] for row in rows_of(cli, archive)] == [1, value, 2]
 
 
 def test_keys_take_globs_and_sections(archive_of):
