@@ -15,7 +15,8 @@ _ROOM = 24 << 20  # bytes that a memory may take
 _ENTRY, _BY_BYTE = 600, 4  # about what an entry takes of that, and each byte of its text
 _ONES = bytes.maketrans(b"0123456789", b"1" * 10)  # not zeros, of which JSON takes only one in a row
 
-Key, Value = TypeVar("Key"), TypeVar("Value")
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class _Memory(dict[Key, Value]):
