@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logsearch.columns import SILENT
+from logsearch.columns import ABSENT, SILENT
 from logsearch.reports.kept import WHY
 from logsearch.reports.roster import Roster
 from logsearch.runs.arrow_columns import Column
@@ -14,10 +14,11 @@ from logsearch.runs.attempts import Attempt, attempts, rows_of
 from logsearch.runs.distinct import last_rows
 from logsearch.runs.facts.keeping import fact_of
 from logsearch.runs.lines import read_lines
-from logsearch.runs.mentions import mentions
+from logsearch.runs.mentions import Lines, find, mentions
 from logsearch.runs.rows import Row, spelled
 from logsearch.runs.run_data import RunData
-from logsearch.runs.statements import Spoken
+from logsearch.runs.statements import Spoken, Statement
+from logsearch.runs.stretch import Stretch
 from logsearch.store.catalog import File, Run, Snapshot
 
 # PyTorch's watchdog counts a group's collectives in decimal, and NCCL a communicator's in hex.
@@ -25,6 +26,33 @@ _COLLECTIVES = ("last enqueued work", "WorkNCCL SeqNum", "NCCL INFO opCount")
 _COLLECTIVE = re.compile(
     rb"[Ll]ast enqueued (?:NCCL )?work: (\d{1,18})|SeqNum=(\d{1,18})|\bopCount (?P<hex>[0-9a-f]{1,15})\b"
 )
+_DEAD_WORKER = re.compile(r"\s+rank *: \d+ \(local_rank: \d+\)\s*")
+_ITS_HOST = re.compile(r"\s+host *: ([\w.-]+)\s*")
+
+
+class DeadWorkers:
+    """The lines of torchrun's summary of a failure that name a rank. The launcher wrote them, and not that rank."""
+
+    def __init__(self, snapshot: Snapshot, run: Run, lines: Lines | None = None) -> None:
+        self._snapshot = snapshot
+        self._entries: dict[File, list[Statement]] = defaultdict(list)
+        for said in find(snapshot, ("rank : (local_rank:",), run, lines):
+            if _DEAD_WORKER.fullmatch(said.message):
+                self._entries[said.company.place.file].append(said)
+
+    def without(self, stretch: Stretch, ranks: Column) -> Column:
+        """The stretch's ranks, but for these lines."""
+        if lines := [said.line for said in self._entries.get(stretch.file, ())]:
+            return np.where(np.isin(stretch.lines, lines), ABSENT, ranks)
+        return ranks
+
+    def hosts(self) -> Iterator[tuple[int | None, str]]:
+        """Each rank with the host on the line above, unless another launcher's line came between."""
+        for file, entries in self._entries.items():
+            for said in entries:
+                for above in read_lines(self._snapshot, file, said.line - 1, said.line - 1):
+                    if above.speaker == said.speaker and (host := _ITS_HOST.fullmatch(above.message)):
+                        yield said.rank, host[1]
 
 
 def last_of_each(ranks: Column, rows: Column, values: Column) -> Iterator[tuple[int, int]]:
@@ -48,11 +76,11 @@ def _last_collectives(snapshot: Snapshot, attempt: Attempt) -> dict[int, int]:
     return last
 
 
-def _by_file(data: RunData, attempt: Attempt) -> dict[int, dict[File, dict[str, int]]]:
+def _by_file(data: RunData, attempt: Attempt, dead: DeadWorkers) -> dict[int, dict[File, dict[str, int]]]:
     """For each rank and each file that it wrote to, its last `line`, `step` and `time` there."""
     last: dict[int, dict[File, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
     for stretch, rows in rows_of(data, attempt.lines):
-        ranks = data.field(stretch, "rank")
+        ranks = dead.without(stretch, data.field(stretch, "rank"))
         if len(rows := rows[(ranks[rows] >= 0) & (stretch["flags"][rows] & SILENT == 0)]):
             # Any other record has the step of a bar above it, which another rank may have drawn.
             own = (stretch["step"][rows] >= 0) | (stretch["bar"][rows] >= 0)
@@ -81,14 +109,19 @@ def standings_of(snapshot: Snapshot, run: Run) -> list[Row]:
     data, rows = RunData.of(snapshot, run), []
     for attempt, verdict in zip(attempts(snapshot, run), fact_of(snapshot, run, WHY.fact), strict=True):
         roster, suspects = Roster(snapshot, run, attempt), set(verdict["suspects"])
-        found = _by_file(data, attempt)
+        dead = DeadWorkers(snapshot, run, attempt.lines)
+        found = _by_file(data, attempt, dead)
+        named = {verdict.get("rank"): verdict.get("host")} | dict(dead.hosts())
         in_order = sorted(
             found, key=lambda rank: [(file.id, own["line"]) for file, own in found[rank].items()]
         )
         standings = {rank: _standing(snapshot, rank, found[rank]) for rank in in_order}
         collectives = _last_collectives(snapshot, attempt) if found else {}
         for rank in sorted({*found, *suspects, *roster.world}):
-            known = {"host": roster.hosts.get(rank), "last_collective": collectives.get(rank)}
+            known = {
+                "host": roster.hosts.get(rank) or named.get(rank),
+                "last_collective": collectives.get(rank),
+            }
             rows.append(
                 {
                     "attempt": attempt.number,

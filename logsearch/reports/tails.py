@@ -10,7 +10,8 @@ import numpy as np
 
 from logsearch.columns import ABSENT, BLANK, SILENT
 from logsearch.reports.patterns.shapes import shape
-from logsearch.reports.standing import last_of_each
+from logsearch.reports.standing import DeadWorkers, last_of_each
+from logsearch.runs.arrow_columns import Column
 from logsearch.runs.finding import as_hits
 from logsearch.runs.rows import Row
 from logsearch.runs.run_data import RunData
@@ -39,9 +40,9 @@ def of_files(snapshot: Snapshot, run: Run, count: int, fields: bool) -> Iterator
         yield from (hit._asdict() for hit in as_hits(snapshot, filter(None, reversed(blocks)), fields))
 
 
-def _last_in(data: RunData, stretch: Stretch, count: int) -> Iterator[tuple[int, _Record]]:
+def _last_in(stretch: Stretch, ranks: Column, count: int) -> Iterator[tuple[int, _Record]]:
     """Each rank's last records in which something follows the prefixes, in order."""
-    ranks = data.field(stretch, "rank")[stretch.record_rows]
+    ranks = ranks[stretch.record_rows]
     said = stretch.by_record(stretch["flags"] & (BLANK | SILENT) == 0)[stretch.record_rows]
     records = np.flatnonzero(said & (ranks != ABSENT))
     records = records[np.argsort(ranks[records], kind="stable")]
@@ -55,15 +56,15 @@ def _last_in(data: RunData, stretch: Stretch, count: int) -> Iterator[tuple[int,
         yield rank, _Record((stretch.extent.number, block, slot), places[block])
 
 
-def _last_words(data: RunData, file: File, count: int) -> Iterator[tuple[float, Row]]:
+def _last_words(data: RunData, file: File, count: int, dead: DeadWorkers) -> Iterator[tuple[float, Row]]:
     """Those of each rank in one file, in order, each with that rank's last stamp there, or infinity."""
     last: dict[int, list[_Record]] = defaultdict(list)
     stamps: dict[int, int] = {}
     for stretch in data.stretches(file):
-        for rank, record in _last_in(data, stretch, count):
+        ranks = dead.without(stretch, data.field(stretch, "rank"))
+        for rank, record in _last_in(stretch, ranks, count):
             last[rank].append(record)
             del last[rank][:-count]
-        ranks = data.field(stretch, "rank")
         if len(rows := np.flatnonzero(ranks != ABSENT)):
             stamps.update(last_of_each(ranks, rows, data.field(stretch, "time")))
     records = sorted((record for own in last.values() for record in own), key=lambda record: record.position)
@@ -79,10 +80,10 @@ def _last_words(data: RunData, file: File, count: int) -> Iterator[tuple[float, 
 
 def of_ranks(snapshot: Snapshot, run: Run, count: int) -> Iterator[Row]:
     """By rank. As in `ranks`, a rank's last file is that of its latest stamp, or one where it has none."""
-    data = RunData.of(snapshot, run)
+    data, dead = RunData.of(snapshot, run), DeadWorkers(snapshot, run)
     words: dict[int, list[tuple[int, float, Row]]] = defaultdict(list)
     for file in data.files if count else ():
-        for stamp, row in _last_words(data, file, count):
+        for stamp, row in _last_words(data, file, count, dead):
             words[row["rank"]].append((file.attempt or 0, stamp, row))
     for _, own in sorted(words.items()):
         yield from (row for *_, row in sorted(own, key=lambda each: each[:2])[-count:])

@@ -7,7 +7,7 @@ import pytest
 
 from bench import big_jobs
 from logsearch import LogsearchError
-from tests.reports.logs import OOM, STARTED, steps, timeout, traceback
+from tests.reports.logs import OOM, STARTED, steps, timeout, torchrun, traceback
 
 COLLECTIVE = "box1:503:503 [1] NCCL INFO AllReduce: opCount 4c sendbuff 0x7f00 recvbuff 0x7f00 count 8\n"
 
@@ -34,6 +34,16 @@ def test_a_rank_that_printed_nothing_has_a_row(archive_of):
         (1, False, 2),
         (2, True, None),
     ]
+
+
+def test_torchruns_summary_gives_a_ranks_host_but_not_its_last_words(archive_of):
+    others = "  host      : box8\n  rank      : 0 (local_rank: 0)\n  exitcode  : -15 (pid: 50)\n"
+    archive = archive_of({"a.log": steps(1, 40) + f"[rank1]: {OOM}\n" + torchrun(1, rank=1) + others})
+    assert archive.ranks().select(["rank", "host", "text"]).to_pylist() == [
+        {"rank": 0, "host": "box8", "text": None},
+        {"rank": 1, "host": "box9.lan", "text": f"[rank1]: {OOM}"},
+    ]
+    assert archive.tail(per_rank=True)["text"].to_pylist() == [f"[rank1]: {OOM}"]
 
 
 @pytest.mark.parametrize("ranks", [40, 2100])
