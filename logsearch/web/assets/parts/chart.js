@@ -102,6 +102,7 @@ export class Chart {
   async #render(answer) {
     if (!answer.rows.length) return empty("No such points.");
     await loadLibrary();
+    await new Promise(setTimeout); // so that the first chart is shown while the others are drawn
     const rows = answer.rows.map((line, number) => {
       const own = number - answer.rows.findIndex((other) => other.run === line.run); // groups of ranks that disagree
       const several = this.runs.length > 1;
