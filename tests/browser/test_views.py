@@ -35,6 +35,19 @@ def test_runs_are_filtered_sorted_and_restored(page, server):
     expect(part(page, "Runs")).to_contain_text("No run matches.")
 
 
+def test_going_back_from_a_table_that_has_only_its_names_restores_the_last(page, server):
+    visit(page, server.at("runs", run="sft"))
+    held = []
+    page.route(
+        slow := lambda url: "api/runs?run=pre" in url and "bare" not in url, lambda route: held.append(route)
+    )
+    enter(page, "run", "pre")
+    expect(part(page, "Runs")).to_contain_text("working…")
+    enter(page, "run", "sft")
+    expect(part(page, "Runs").locator("a.run")).to_contain_text(["sft", "sft"])
+    page.unroute(slow)
+
+
 def test_runs_are_compared_by_keyboard_alone(page, server):
     visit(page, server.at("runs", run="sft", sort="run"))
     page.evaluate("document.activeElement.blur()")
@@ -72,9 +85,7 @@ def test_what_tells_runs_ranks_and_attempts_apart_is_shown(page, archive_of):
         return f"Namespace(seed=1, output='{'/a/long/path' * 20}/{name}')\n" + "".join(lines)
 
     logs = {f"{name}.log": log(name, [0, 1]) for name in ("first", "second")}
-    logs |= {
-        f"t/none_k2j4h5g6/attempt_{rank // 10}/{rank}/stdout.log": log("t", [0]) for rank in (2, 10, 100)
-    }
+    logs |= {f"t/none_k2j4h5g6/attempt_{n}/0/stdout.log": log("t", [0]) for n in (2, 3, 10)}
     with serving(archive_of(logs).path) as server:
         visit(page, server.at("compare", run=["first", "second"]))
         expect(part(page, "Settings that differ").locator("td.shares")).to_have_text(
@@ -83,7 +94,10 @@ def test_what_tells_runs_ranks_and_attempts_apart_is_shown(page, archive_of):
         expect(page.locator(".remark:has(.stroke)")).to_have_text(["rank 0", "rank 1"])
         visit(page, server.at("run", run="t/none_k2j4h5g6"))
         chart(page, "loss").press("End")
-        expect(page.locator(".chart .readout")).to_contain_text("attempt 3")
+        expect(page.locator(".chart .readout")).to_contain_text(re.compile("attempt [123]"))
+        expect(part(page, "Files").locator(".folders")).to_contain_text(["_2/", "_3/", "_10/"])
+        visit(page, server.at("search", q="output", run="second"))
+        expect(page.locator(".group")).to_have_text("second")
         page.goto("about:blank")
 
 

@@ -68,6 +68,7 @@ export class Panel {
     if (parts.length !== this.root.childNodes.length || parts.some((part, n) => part !== this.root.childNodes[n])) {
       fill(this.root, parts);
     }
+    this.#answer &&= " "; // whatever comes next differs from what is shown
     if (key) this.root.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
   }
 

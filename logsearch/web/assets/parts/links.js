@@ -17,7 +17,8 @@ export function runLink(run, attributes = {}) {
 
 /** A run of one file is mostly named after it, and then needs no more said. */
 export function runAndFile(run, file) {
-  return [runLink(run), fileName(run) !== fileName(file) && h("span.dim.file", { title: file }, fileName(file))];
+  const [own, name] = [fileName(run), fileName(file)];
+  return [runLink(run), name !== own && name !== `${own}.log` && h("span.dim.file", { title: file }, name)];
 }
 
 export function logAddress({ run, file, line }) {
