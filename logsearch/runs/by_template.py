@@ -42,7 +42,7 @@ class ByTemplate(Generic[Value]):
 
     def column(self, spoken: Spoken) -> Callable[[range], list[Value | None]]:
         """Gives the answers for some of these statements, with None for the silent ones."""
-        numbers: list[int] = np.where(spoken.silent, _SILENT, spoken["template"].astype(np.int64)).tolist()
+        numbers: list[int] = np.where(spoken.silent, _SILENT, spoken.template.astype(np.int64)).tolist()
         known: dict[int, Value | None] = {_SILENT: None}
         varying: set[int] = set()
 

@@ -30,7 +30,7 @@ class Block:
     def __init__(self, snapshot: Snapshot, place: Place) -> None:
         self.spoken = Spoken(snapshot, read_block(place), silent=True)
         self.lines = memoryview(self.spoken.lines)
-        self._heard = (~self.spoken.silent).tobytes() if self.spoken.silent.any() else b""
+        self._heard = (~self.spoken.silent).tobytes() if np.count_nonzero(self.spoken.silent) else b""
         self._made: dict[int, list[Statement]] = {}
         self._columns: dict[ByTemplate[Any], Callable[[range], list[Any]]] = {}
 

@@ -49,8 +49,6 @@ class Reruns:
 
     def _opens_again(self, lines: range, later: list[Statement], whole: bool) -> Statement | None:
         """Where the launch's first lines come again. A rank that starts late prints them too, but not it alone."""
-        if not later:
-            return None
         head = filter(has_words, self._read(lines.start, min(lines.stop - 1, lines.start + _OPENING)))
         first = list(takewhile(lambda said: not _raising(said), head))
         counts = Counter(map(shape_of, first))
@@ -107,12 +105,11 @@ class Reruns:
         if death.line < self._probed or self._probes == _PROBES:
             return None
         later, whole = self._aftermath(death)
-        found = self._opens_again(range(start, death.line), later, whole)
-        if not found:
+        found = self._opens_again(range(start, death.line), later, whole) if later else None
+        anew = None if found or launched or whole else self._fails_anew(death)
+        if not found and (later or anew):
             earlier = reversed(self._shown(max(start, death.line - _NEAR), death.line).items())
-            if last := next((said() for signs, said in earlier if Sign.PROGRESS in signs), None):
-                found = later[0] if self._counts_again(last, later) else None
-            elif not launched and not whole:
-                found = self._fails_anew(death)
+            last = next((said() for signs, said in earlier if Sign.PROGRESS in signs), None)
+            found = anew if last is None else later[0] if self._counts_again(last, later) else None
         self._probes = 0 if found else self._probes + 1
         return found

@@ -149,11 +149,14 @@ class Spoken:
             )
             rows = rows.repeat(counts) + numbers
         self.silent: Column = readings["flags"][rows] & SILENT != 0
-        if not silent and self.silent.any():
+        if not silent and np.count_nonzero(self.silent):
             hits, numbers, rows, self.silent = (
                 each[~self.silent] for each in (hits, numbers, rows, self.silent)
             )
         self._hits, self._numbers, self._rows = hits, numbers, rows
+        self.template: Column = readings["template"][rows]
+        """A number that only statements of one template share. It is negative for those that were unwrapped."""
+        self._wrapped = bool(np.count_nonzero(self.template < 0))
         self.lines: Column = hits[:, found.place.line_column] + np.int64(found.place.first_line)
 
     def __len__(self) -> int:
@@ -181,11 +184,12 @@ class Spoken:
         return places
 
     def texts(self, picks: Picks) -> list[bytes]:
-        starts, text = self._hits[picks, TEXT_START], self._text
-        spans = zip(starts.tolist(), (starts + self._hits[picks, TEXT_SIZE]).tolist(), strict=True)
-        texts = [text[start:end] for start, end in spans]
-        for at, unwrapped in self._data.readings(self.place)[0].unwrapped_texts(self._rows[picks]).items():
-            texts[at] = unwrapped
+        starts, sizes = self._hits[picks, TEXT_START : TEXT_SIZE + 1].T.tolist()
+        text = self._text
+        texts = [text[start : start + size] for start, size in zip(starts, sizes, strict=True)]
+        if self._wrapped:
+            for at, own in self._data.readings(self.place)[0].unwrapped_texts(self._rows[picks]).items():
+                texts[at] = own
         return texts
 
     def own_texts(self, picks: Picks) -> list[bytes]:
@@ -200,7 +204,7 @@ class Spoken:
         None if they are not simply their records.
         """
         hits = self._hits[members]
-        if self["template"][members[0]] < 0 or np.ptp(
+        if self.template[members[0]] < 0 or np.ptp(
             hits[:, TEXT_SIZE]
         ):  # unwrapped, or less a byte-order mark
             return None
@@ -226,6 +230,6 @@ class Spoken:
     @cached_property
     def templates(self) -> tuple[Column, Column]:
         """The first statement of each template, in order, and for each statement its template's place among those."""
-        _, firsts, which = np.unique(self["template"], return_index=True, return_inverse=True)
+        _, firsts, which = np.unique(self.template, return_index=True, return_inverse=True)
         order = np.argsort(firsts)
         return firsts[order], np.argsort(order)[which]
