@@ -36,7 +36,7 @@ def _marks(spoken: Spoken, rows: Column, spans: Column, reader: SettingsReader) 
     near = np.flatnonzero(spans.searchsorted(lines, "right") & 1)
     _, firsts, which = np.unique(spoken["template"][rows[near]], return_index=True, return_inverse=True)
     firsts = rows[near[firsts]]
-    begin = np.array(reader.shapes.may_begin(spoken.texts(firsts), spoken._places[:, firsts]), bool)
+    begin = np.array(reader.meanings.may_begin(spoken.texts(firsts), spoken._places[:, firsts]), bool)
     marks = np.full(len(rows), FAR, np.uint8)
     marks[near] = np.where(begin[which], BEGINS, NEAR)
     marks[: lines.searchsorted(reader.top)] = BEGINS

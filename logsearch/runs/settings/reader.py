@@ -8,7 +8,7 @@ from logsearch.runs.settings import dumps, pairs
 from logsearch.runs.settings.dumps import Dump, Text
 from logsearch.runs.settings.found import Found, guessed
 from logsearch.runs.settings.literals import literal
-from logsearch.runs.settings.shapes import Shape, Shapes, heard
+from logsearch.runs.settings.meanings import Meaning, Meanings, heard
 
 FAR, NEAR, BEGINS = range(3)
 """When a statement is read: if anything is open and still fresh, if its own writer has something open, or always."""
@@ -19,9 +19,9 @@ _PATIENCE = 500  # lines for which a writer's dump or block may go without a rec
 class SettingsReader:
     """Reads the statements of one attempt in one file, in order, and passes the settings to `emit`."""
 
-    def __init__(self, first_line: int, emit: Callable[[list[Found]], None], shapes: Shapes) -> None:
+    def __init__(self, first_line: int, emit: Callable[[list[Found]], None], meanings: Meanings) -> None:
         self.top = first_line + pairs.TOP
-        self.shapes, self._emit = shapes, emit
+        self.meanings, self._emit = meanings, emit
         self._dumps: dict[bytes, Dump] = {}
         self._blocks: dict[bytes, pairs.Block] = {}
         self._last_taken = 0
@@ -38,7 +38,7 @@ class SettingsReader:
         self, lines: Iterable[int], marks: Iterable[int], texts: Sequence[bytes], places: Column
     ) -> None:
         """`places` are as `places_in` gives them."""
-        open_dumps, blocks, shapes = self._dumps, self._blocks, self.shapes.of
+        open_dumps, blocks, meanings = self._dumps, self._blocks, self.meanings.of
         for line, mark, text, inner, _, body, end, outer, nested in zip(
             lines, marks, texts, *places.tolist(), strict=True
         ):
@@ -53,12 +53,12 @@ class SettingsReader:
                 writer = labels.replace(b" ", b"")
             if mark == NEAR and writer not in blocks and writer not in open_dumps:
                 continue
-            shape, logged = shapes[heard(text, inner, body, end)], body > inner
-            if shape.apart:
-                self._emit_at(line, shape.stated)
-            elif shape.body and (
-                (writer in open_dumps and self._continue_dump(line, writer, logged, shape))
-                or self._read(line, writer, logged, shape)
+            meaning, logged = meanings[heard(text, inner, body, end)], body > inner
+            if meaning.apart:
+                self._emit_at(line, meaning.stated)
+            elif meaning.body and (
+                (writer in open_dumps and self._continue_dump(line, writer, logged, meaning))
+                or self._read(line, writer, logged, meaning)
             ):
                 self._last_taken = line
 
@@ -71,15 +71,15 @@ class SettingsReader:
     def _emit_at(self, line: int, found: list[Found]) -> None:
         self._emit([(line, key, value, certain) for _, key, value, certain in found])
 
-    def _continue_dump(self, line: int, writer: bytes, logged: bool, shape: Shape) -> bool:
+    def _continue_dump(self, line: int, writer: bytes, logged: bool, meaning: Meaning) -> bool:
         dump = self._dumps[writer]
-        taken = dump.take(line, shape.row, logged)
+        taken = dump.take(line, meaning.row, logged)
         if not dump.open:
             self._dumps.pop(writer).close()
         return taken
 
     def _begin_dump(self, line: int, writer: bytes, text: Text, done: Callable[[list[Found]], None]) -> None:
-        dump = Dump(line, text, self.shapes.leaves, done)
+        dump = Dump(line, text, self.meanings.leaves, done)
         if not dump.open:
             return dump.close()
         if unfinished := self._dumps.pop(writer, None):
@@ -102,34 +102,34 @@ class SettingsReader:
             block.leaves.append((line, key, pair.value, True))
         return key is not None
 
-    def _read(self, line: int, writer: bytes, logged: bool, shape: Shape) -> bool:
-        if shape.leader:
+    def _read(self, line: int, writer: bytes, logged: bool, meaning: Meaning) -> bool:
+        if meaning.leader:
             self._end_block(writer)
-            self._begin_dump(line, writer, (*shape.leader, dumps.value_of), self._emit)
+            self._begin_dump(line, writer, (*meaning.leader, dumps.value_of), self._emit)
             return True
-        pair, block = shape.pair, self._blocks.get(writer)
-        title = shape.title and not (block and pair and not pair.spaced and not logged)
+        pair, block = meaning.pair, self._blocks.get(writer)
+        title = meaning.title and not (block and pair and not pair.spaced and not logged)
         if block and not title:
             if pair:
                 named_dump = (logged or not block.leaves) and pair.names_a_dump
                 if not named_dump and self._add_pair(block, line, writer, pair):
                     return True
-            elif block.take_section(line, shape.body) or block.take_item(shape.body):
+            elif block.take_section(line, meaning.body) or block.take_item(meaning.body):
                 return True
-            if not block.survives(shape.body):
+            if not block.survives(meaning.body):
                 self._end_block(writer)
-        if title or shape.results_title:
+        if title or meaning.results_title:
             self._end_block(writer)
             self._blocks[writer] = pairs.Block(title, False, of_results=not title)
             return title
-        if shape.stated:
-            self._emit_at(line, shape.stated)
-        elif found := shape.opening:
-            text = "", shape.body[found.at :], found.parse
+        if meaning.stated:
+            self._emit_at(line, meaning.stated)
+        elif found := meaning.opening:
+            text = "", meaning.body[found.at :], found.parse
             self._begin_dump(line, writer, text, partial(self._judge, found.announced))
             return True
-        elif shape.flags:
-            self._emit_at(line, shape.flags)
+        elif meaning.flags:
+            self._emit_at(line, meaning.flags)
         elif pair and writer not in self._blocks:
             block = pairs.Block(False, line < self.top)
             if self._add_pair(block, line, writer, pair):

@@ -13,10 +13,10 @@ from logsearch.runs.run_data import RunData
 from logsearch.runs.settings.choosing import feed
 from logsearch.runs.settings.found import Found
 from logsearch.runs.settings.kept import identity
+from logsearch.runs.settings.meanings import Meanings
 from logsearch.runs.settings.mentioning import own_sentences
 from logsearch.runs.settings.reader import SettingsReader
 from logsearch.runs.settings.sentences import stated
-from logsearch.runs.settings.shapes import Shapes
 from logsearch.store.catalog import File, Run, Snapshot
 
 MOST_VALUES = 8
@@ -67,14 +67,14 @@ def _stated_anywhere(snapshot: Snapshot, run: Run) -> dict[File, list[Found]]:
 def settings_of(snapshot: Snapshot, run: Run) -> list[tuple[Any, ...]]:
     """For each attempt and file: its number and path, and lists of the keys, values and lines."""
     data, own, launches = RunData.of(snapshot, run), _stated_anywhere(snapshot, run), attempts(snapshot, run)
-    if (shapes := snapshot.cache.get("shapes")) is None:
-        shapes = snapshot.cache["shapes"] = Shapes(formats_of(snapshot))
+    if (meanings := snapshot.cache.get("meanings of settings")) is None:
+        meanings = snapshot.cache["meanings of settings"] = Meanings(formats_of(snapshot))
     distinct = {attempt.number: _Distinct() for attempt in launches}
     for place, file in enumerate(data.files):
         for attempt in launches:
             if lines := attempt.lines.get(file.id):
                 distinct[attempt.number].file = place
-                feed(data, file, lines, SettingsReader(lines.start, distinct[attempt.number].add, shapes))
+                feed(data, file, lines, SettingsReader(lines.start, distinct[attempt.number].add, meanings))
         for found in own[file]:
             distinct[attempt_of(launches, file, found[0])].add([found])
     parts = []

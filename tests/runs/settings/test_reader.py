@@ -6,8 +6,8 @@ import pytest
 from logsearch.formats.compiling import compile_formats
 from logsearch.formats.files import built_in
 from logsearch.kernels.loose import read_text
+from logsearch.runs.settings.meanings import Meanings
 from logsearch.runs.settings.reader import BEGINS, NEAR, SettingsReader
-from logsearch.runs.settings.shapes import Shapes
 from logsearch.runs.statements import places_in
 
 PREFIXES = [
@@ -105,10 +105,10 @@ NOT_SETTINGS = [
 
 
 def found_in(lines):
-    found, texts, shapes = [], [line.encode() for line in lines], Shapes(built_in())
+    found, texts, meanings = [], [line.encode() for line in lines], Meanings(built_in())
     places = places_in(read_text(b"\n".join(texts) + b"\n", compile_formats(built_in())), slice(None))
-    reader, numbers = SettingsReader(1, found.extend, shapes), range(1, len(texts) + 1)
-    begin = zip(numbers, shapes.may_begin(texts, places), strict=True)
+    reader, numbers = SettingsReader(1, found.extend, meanings), range(1, len(texts) + 1)
+    begin = zip(numbers, meanings.may_begin(texts, places), strict=True)
     reader.feed(numbers, [BEGINS if may or n < reader.top else NEAR for n, may in begin], texts, places)
     reader.flush()
     return found

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from logsearch.indexer.build import builder
-from logsearch.runs.settings import shapes
+from logsearch.runs.settings import meanings
 
 
 def rows_of(cli, archive, *arguments):
@@ -85,7 +85,7 @@ def test_a_dump_deep_in_a_log_is_found_whatever_the_block_size(archive_of, monke
 
 @pytest.mark.parametrize("room", [1, 1 << 20])
 def test_records_of_one_template_are_told_apart_by_their_digits(archive_of, monkeypatch, room):
-    monkeypatch.setattr(shapes, "_ROOM", room)
+    monkeypatch.setattr(meanings, "_ROOM", room)
     lines = [
         "{'f1': 0.5, 'net': 'a', 'set': 'b', 'n': 4}",
         "{'f2': 0.5, 'net': 'a', 'set': 'b', 'n': 4}",

@@ -49,12 +49,12 @@ def _unframed(body: str) -> str:
 
 
 def heard(text: bytes, inner: int, body: int, end: int) -> bytes:
-    """The part of a statement that has a shape: its body, but with their own prefix for MLPerf and NCCL."""
+    """The part of a statement that has a meaning: its body, but with their own prefix for MLPerf and NCCL."""
     apart = inner < body and (text.find(b" NCCL ", inner, end) >= 0 or text.find(b":::MLL", inner, end) >= 0)
     return text[inner if apart else body : end]
 
 
-class Shape:
+class Meaning:
     """What it finds is on line 0."""
 
     def __init__(self, said: bytes, sentences: Messages, commands: Messages) -> None:
@@ -104,13 +104,13 @@ class Shape:
         )
 
 
-class Shapes:
+class Meanings:
     """Those of one snapshot: `of[heard(...)]`, and the `leaves` of each dump."""
 
     def __init__(self, files: tuple[FormatFile, ...]) -> None:
         known = messages(built_in(), Role.SETTING), messages(files, Role.COMMAND)
-        self.of = _Memory[bytes, Shape](lambda text: Shape(text, *known), len)
-        self._begins = _Memory[bytes, bool](lambda text: Shape(text, *known).may_begin(), len)
+        self.of = _Memory[bytes, Meaning](lambda text: Meaning(text, *known), len)
+        self._begins = _Memory[bytes, bool](lambda text: Meaning(text, *known).may_begin(), len)
         self.leaves = _Memory[dumps.Text, list[tuple[int, str, Any]]](
             dumps.leaves_of, lambda key: len(key[1])
         )
