@@ -208,14 +208,23 @@ def test_the_alerts_that_the_docs_show(job, capsys):
     assert first_missing(shown.splitlines(), printed) is None, printed
 
 
-@pytest.mark.parametrize("line", ["\r{n}%|#| {n}/100 [00:0{n}<01:00, 1.0it/s]", "{{'loss': 1.{n}}}\n"])
-def test_a_bar_or_a_loss_is_progress(job, line):
-    job.write("a.log", line.format(n=1))
+@pytest.mark.parametrize(
+    ("head", "line"),
+    [
+        ("", "\r{n}%|#| {n}/100 [00:0{n}<01:00, 1.0it/s]"),
+        ("", "{{'loss': 1.{n}}}\n"),
+        ("", "Epoch {n}/500, Step 57/57, loss: 1.5\n"),
+        ("train_loss,val_loss,epoch,step\n", "0.{n},,0,{n}0\n"),
+        ("| step | loss |\n", "| {n} | 0.5 |\n"),
+    ],
+)
+def test_what_is_progress(job, head, line):
+    job.write("a.log", head + line.format(n=1))
     job.follow(stall=60)
     for n in range(2, 5):
         job.write("a.log", line.format(n=n))
         assert job.alerts(40) == []
-    job.write("a.log", "\nWARNING: idle since step 77\n")
+    job.write("a.log", "\nWARNING: idle since step 77, epoch 9\n| 0 | 35.5 | 80 |\n")
     assert brief(job.alerts(40, 21)) == [("stall", None)]
 
 
