@@ -36,6 +36,13 @@ def places_in(readings: Readings, rows: Picks) -> Column:
     return places[:, rows]
 
 
+def speaker_of(record: bytes, outer: int, nested: int) -> bytes:
+    """Given its last two places."""
+    return (record[outer & 0xFFFF :][: outer >> 16] + record[nested & 0xFFFF :][: nested >> 16]).replace(
+        b" ", b""
+    )
+
+
 def parts_of(records: Sequence[bytes], places: Column) -> list[tuple[str, str, str, str, str]]:
     """The `text`, `speaker`, `own`, `message` and `body` of each, as a `Statement` has them."""
     parts = []
@@ -44,8 +51,7 @@ def parts_of(records: Sequence[bytes], places: Column) -> list[tuple[str, str, s
         own = data[inner:end].decode("utf-8", "replace") if inner or end < _ENDLESS else text
         said = data[message:end].decode("utf-8", "replace") if message > inner else own
         if outer or nested:
-            labels = data[outer & 0xFFFF :][: outer >> 16] + data[nested & 0xFFFF :][: nested >> 16]
-            speaker = labels.replace(b" ", b"").decode("utf-8", "replace")
+            speaker = speaker_of(data, outer, nested).decode("utf-8", "replace")
         parts.append(
             (text, speaker, own, said, data[body:end].decode("utf-8", "replace") if body > message else said)
         )
@@ -172,7 +178,8 @@ class Spoken:
         return self._data.statement_field(self.place, self._hits[:, SLOT], self._numbers, name)
 
     @cached_property
-    def _places(self) -> Column:
+    def places(self) -> Column:
+        """As `places_in` gives them."""
         readings = self._data.readings(self.place)[0]
         places = places_in(readings, self._rows)
         if self.place.first_line == 1 and len(self) and not self._hits[0, SLOT]:
@@ -194,7 +201,7 @@ class Spoken:
 
     def own_texts(self, picks: Picks) -> list[bytes]:
         spans = zip(
-            self.texts(picks), self._places[0, picks].tolist(), self._places[3, picks].tolist(), strict=True
+            self.texts(picks), self.places[0, picks].tolist(), self.places[3, picks].tolist(), strict=True
         )
         return [text[start:end] for text, start, end in spans]
 
@@ -208,7 +215,7 @@ class Spoken:
             hits[:, TEXT_SIZE]
         ):  # unwrapped, or less a byte-order mark
             return None
-        starts = hits[:, TEXT_START] + self._places[0, members[0]]
+        starts = hits[:, TEXT_START] + self.places[0, members[0]]
         found: Column = np.frombuffer(self._text, np.uint8)[starts[:, None] + places]
         return found
 
@@ -219,7 +226,7 @@ class Spoken:
             _Columns(partial(_own_values, data, place, self._rows[picks])),
             _Columns(partial(data.statement_values, place, self._hits[picks, SLOT], self._numbers[picks])),
         )
-        parts, make = parts_of(self.texts(picks), self._places[:, picks]), tuple.__new__
+        parts, make = parts_of(self.texts(picks), self.places[:, picks]), tuple.__new__
         return [
             make(Statement, (line, text, speaker, own, message, body, company, at))
             for at, line, (text, speaker, own, message, body) in zip(

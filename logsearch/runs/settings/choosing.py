@@ -34,9 +34,9 @@ def _marks(spoken: Spoken, rows: Column, spans: Column, reader: SettingsReader) 
     """Of these statements. One of each template is looked at."""
     lines = spoken.lines[rows]
     near = np.flatnonzero(spans.searchsorted(lines, "right") & 1)
-    _, firsts, which = np.unique(spoken["template"][rows[near]], return_index=True, return_inverse=True)
+    _, firsts, which = np.unique(spoken.template[rows[near]], return_index=True, return_inverse=True)
     firsts = rows[near[firsts]]
-    begin = np.array(reader.meanings.may_begin(spoken.texts(firsts), spoken._places[:, firsts]), bool)
+    begin = np.array(reader.meanings.may_begin(spoken.texts(firsts), spoken.places[:, firsts]), bool)
     marks = np.full(len(rows), FAR, np.uint8)
     marks[near] = np.where(begin[which], BEGINS, NEAR)
     marks[: lines.searchsorted(reader.top)] = BEGINS
@@ -53,7 +53,7 @@ def _feed_block(spoken: Spoken, lines: range, spans: Column, reader: SettingsRea
             spoken.lines[picks].tolist(),
             marks[at : at + _AT_ONCE],
             spoken.texts(picks),
-            spoken._places[:, picks],
+            spoken.places[:, picks],
         )
         at += _AT_ONCE
 

@@ -9,6 +9,7 @@ from logsearch.runs.settings.dumps import Dump, Text
 from logsearch.runs.settings.found import Found, guessed
 from logsearch.runs.settings.literals import literal
 from logsearch.runs.settings.meanings import Meaning, Meanings, heard
+from logsearch.runs.statements import speaker_of
 
 FAR, NEAR, BEGINS = range(3)
 """When a statement is read: if anything is open and still fresh, if its own writer has something open, or always."""
@@ -47,10 +48,7 @@ class SettingsReader:
             if mark == FAR and line > self._last_taken + _PATIENCE:
                 self.flush()
                 continue
-            writer = b""
-            if outer or nested:
-                labels = text[outer & 0xFFFF :][: outer >> 16] + text[nested & 0xFFFF :][: nested >> 16]
-                writer = labels.replace(b" ", b"")
+            writer = speaker_of(text, outer, nested) if outer or nested else b""
             if mark == NEAR and writer not in blocks and writer not in open_dumps:
                 continue
             meaning, logged = meanings[heard(text, inner, body, end)], body > inner
