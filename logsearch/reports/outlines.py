@@ -1,20 +1,24 @@
-"""The main metrics of a run in outline. One pass chooses them and a second reads them, which bounds memory."""
+"""The main metrics of a run in outline. One pass chooses them, and a second reads what was too much to keep."""
 
 import re
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
 from logsearch.reports.pace import Ticks
 from logsearch.runs.arrow_columns import Column
-from logsearch.runs.found import Points
+from logsearch.runs.found import Points, numbered
 from logsearch.runs.points import points_of
 from logsearch.runs.rows import Row
 from logsearch.runs.run_data import RunData
-from logsearch.runs.stretch import Extent, Stretch
+from logsearch.runs.stretch import Extent, Part, Stretch
+from logsearch.store.catalog import File
+from logsearch.store.recent import Recent
 
 CURVE = 24  # values in a metric's outline
 _METRICS = 6
+_KEPT = 1 << 19  # points
 
 # What people look at first. Each gives one series: of those that match, the one with the most points.
 _MAIN = [
@@ -29,6 +33,15 @@ _MAIN = [
     )
 ]
 _COUNTERS = re.compile(r"(?i)epoch|step|iter|consumed|samples$|^bar_count")
+
+
+class _Sample(NamedTuple):
+    """Some of a stretch's points, and the fields of each."""
+
+    found: Points
+    ranks: Column
+    times: Column
+    lines: Column
 
 
 class _Tally:
@@ -71,16 +84,20 @@ class Outlines:
     def __init__(self, data: RunData) -> None:
         self._data, self.last_step = data, -1
         self._tallies: dict[str, dict[int, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
-        self._holding: list[tuple[Extent, set[str]]] = []
+        self._holding: list[tuple[Extent, set[str], Column]] = []  # with a mask of the rows that have points
+        self._kept: Recent[_Sample] = Recent(_KEPT)
 
-    def tally(self, stretch: Stretch) -> None:
-        """Takes each stretch of the run in turn."""
-        found = points_of(self._data, stretch, [])
+    def _sample(self, stretch: Stretch, found: Points) -> _Sample:
+        part = Part(stretch, found.records)
+        return _Sample(found, *(self._data.field(part, name) for name in ("rank", "time", "line")))
+
+    def tally(self, stretch: Stretch, found: Points) -> None:
+        """Takes each stretch of the run in turn, with all its points."""
         if not len(found.records):
             return
-        self.last_step = max(self.last_step, int(self._data.field(stretch, "step")[found.records].max()))
-        ranks, which_rank = np.unique(self._data.field(stretch, "rank"), return_inverse=True)
-        keys = found.which * len(ranks) + which_rank[found.records]
+        sample = self._kept.put(id(stretch.extent), self._sample(stretch, found), len(found.records) + 100)
+        ranks, which_rank = numbered(sample.ranks + 1)
+        keys = found.which * len(ranks) + which_rank
         keys = keys.astype(np.min_scalar_type(keys.max()))  # which sorts by radix where it is narrow
         order = np.argsort(keys, kind="stable")
         keys, values = keys[order], found.values[order]
@@ -97,10 +114,12 @@ class Outlines:
             *(each[in_order].tolist() for each in columns), strict=True
         ):
             names.add(name := found.series[key // len(ranks)].name)
-            tally = self._tallies[name][int(ranks[key % len(ranks)])]
+            tally = self._tallies[name][int(ranks[key % len(ranks)]) - 1]
             tally.count, tally.has_nan = tally.count + count, tally.has_nan or has_nan
             tally.least, tally.greatest = min(tally.least, least), max(tally.greatest, greatest)
-        self._holding.append((stretch.extent, names))
+        valued = np.zeros(len(stretch), bool)
+        valued[found.records] = True
+        self._holding.append((stretch.extent, names, valued))
 
     def _main_names(self) -> list[str]:
         counts = Counter(
@@ -125,28 +144,30 @@ class Outlines:
         rank = max(own, key=lambda rank: (own[rank].varies, own[rank].count, rank))
         return _Outline(name, rank, own[rank])
 
-    def _read(self, stretch: Stretch, found: Points, outlines: list[_Outline]) -> None:
-        ranks, steps, times = (self._data.field(stretch, name) for name in ("rank", "step", "time"))
+    def _read(self, file: File, sample: _Sample, steps: Column, outlines: list[_Outline]) -> None:
+        found, ranks, times, lines = sample
         shared: dict[bytes, Ticks] = {}  # metrics are mostly printed together
         for outline in outlines:
-            named = np.flatnonzero(
-                np.array([each.name == outline.name for each in found.series])[found.which]
-            )
-            if len(named := named[ranks[found.records[named]] == outline.rank]):
+            named = found.named(outline.name)
+            if len(named := named[ranks[named] == outline.rank]):
                 outline.add(found.values[named])
-                rows = found.records[named]
-                if (key := (rows := rows[(steps[rows] >= 0) & (times[rows] >= 0)]).tobytes()) not in shared:
-                    shared[key] = Ticks.of(stretch.file, steps[rows], times[rows] / 1e6, stretch.lines[rows])
+                named = named[(steps[found.records[named]] >= 0) & (times[named] >= 0)]
+                if (key := (rows := found.records[named]).tobytes()) not in shared:
+                    shared[key] = Ticks.of(file, steps[rows], times[named] / 1e6, lines[named])
                 outline.ticks.append(shared[key])
 
     def finish(self) -> tuple[list[Row], Ticks]:
         """With the stamped steps of the metric that has the most."""
         outlines = list(map(self._outline, self._main_names()))
-        for extent, names in self._holding:
+        for extent, names, valued in self._holding:
+            steps = self._data.surveyed_steps(extent)
+            self.last_step = max(self.last_step, int(steps[valued].max()))
             if present := [outline for outline in outlines if outline.name in names]:
-                stretch = self._data.stretch(extent)
-                globs = [re.sub(r"([*?[])", r"[\1]", outline.name) for outline in present]
-                self._read(stretch, points_of(self._data, stretch, globs), present)
+                if (sample := self._kept.get(id(extent))) is None:
+                    stretch = self._data.stretch(extent)
+                    globs = [re.sub(r"([*?[])", r"[\1]", outline.name) for outline in present]
+                    sample = self._sample(stretch, points_of(self._data, stretch, globs))
+                self._read(extent.file, sample, steps, present)
         ticks = (Ticks.joined(outline.ticks) for outline in outlines)
         longest = max(ticks, key=lambda each: len(each.steps), default=Ticks.joined([]))
         return [outline.row() for outline in outlines], longest

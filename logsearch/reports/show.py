@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from logsearch.columns import BLANK
 from logsearch.reports.kept import OF_LAST_ATTEMPT, SHOW, WHY
 from logsearch.reports.outlines import Outlines
@@ -11,6 +9,8 @@ from logsearch.reports.pace import bar_ticks, duration, stalls, stamps
 from logsearch.reports.patterns.report import patterns
 from logsearch.reports.spikes.report import Spikes
 from logsearch.runs.facts.keeping import fact_of
+from logsearch.runs.found import numbered
+from logsearch.runs.points import points_of
 from logsearch.runs.rows import Row
 from logsearch.runs.run_data import RunData
 from logsearch.search.filters import Filters
@@ -26,19 +26,22 @@ def _gravity(episode: Row) -> float:
 
 
 def summary_of(snapshot: Snapshot, run: Run) -> list[Row]:
-    data, attempts = RunData.of(snapshot, run), fact_of(snapshot, run, WHY.fact)
+    data = RunData.of(snapshot, run)
     outlines, spikes, times = Outlines(data), Spikes(data, [], Filters()), []
     seen: dict[str, set[int]] = {"host": set(), "rank": set()}
     for stretch in data.stretches():
-        outlines.tally(stretch)
-        spikes.take(stretch)
+        found = points_of(data, stretch, [])
+        outlines.tally(stretch, found)
+        spikes.take(stretch, found)
         times += stamps(data.field(stretch, "time"))
+        spoken = stretch["flags"] & BLANK == 0
         for name, known in seen.items():
             values = data.field(stretch, name)
-            known.update(np.unique(values[(values >= 0) & (stretch["flags"] & BLANK == 0)]).tolist())
+            known.update(numbered(values[spoken & (values >= 0)])[0].tolist())
     (metrics, stamped), bar = outlines.finish(), bar_ticks(snapshot, run)
     warned = patterns(snapshot, [run], filters=Filters(level="warning"))[:_WARNINGS]
     episodes = sorted(spikes.episodes(), key=_gravity, reverse=True)
+    attempts = fact_of(snapshot, run, WHY.fact)  # last, since its steps then need no pass of their own
     last = attempts[-1] if attempts else {}
     row = {
         "attempts": len(attempts),

@@ -103,7 +103,7 @@ def global_steps(counter: Counter, epochs: Epochs, trains: bool = False) -> tupl
     `trains` is for a bar that losses are reported under.
     """
     steps = counter.counts.astype(np.int64)
-    if len(steps) < 2 or (np.diff(steps) > 0).all():
+    if not (trains or len(epochs.rows)) or (steps[1:] > steps[:-1]).all():
         return steps, steps
     totals, sizes = np.unique(counter.totals, return_counts=True)
     below, covered = steps.copy(), np.zeros(0, np.int64)

@@ -33,26 +33,37 @@ class Points(NamedTuple):
     series: list[Series]
 
     def only(self, mask: Column) -> "Points":
+        if mask.all():
+            return self
         rows = np.flatnonzero(mask)
         return Points(self.records[rows], self.which[rows], self.values[rows], self.series)
 
     def where(self, test: Callable[[Series], object]) -> Column:
         """A mask of the points whose series pass."""
-        passing = np.array([bool(test(each)) for each in self.series], bool)
-        return passing[self.which] if passing.any() else np.zeros(len(self.which), bool)
+        passing = [bool(test(each)) for each in self.series]
+        if any(passing) and not all(passing):
+            return np.array(passing).take(self.which)
+        return np.full(len(self.which), any(passing))
+
+    def named(self, name: str) -> Column:
+        """The places of its points."""
+        return np.flatnonzero(self.where(lambda each: each.name == name))
 
     def column(self, field: str) -> Column:
         """One of the small numbers that a `Series` has, for each point."""
-        values: Column = np.array([getattr(each, field) for each in self.series], np.int8)[self.which]
+        values: Column = np.array([getattr(each, field) for each in self.series], np.int8).take(self.which)
         return values
 
 
 def numbered(numbers: Column) -> tuple[Column, Column]:
     """`np.unique` with the inverse. It does not sort numbers that are small."""
-    if len(numbers) and numbers.max() > 8 * len(numbers) + 4096:
+    if (most := int(numbers.max(initial=0))) > 8 * len(numbers) + 4096:
         return np.unique(numbers, return_inverse=True)
-    present = np.bincount(numbers) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[numbers]
+    places = np.zeros(most + 1, np.intp)
+    places[numbers] = 1
+    different = places.nonzero()[0]
+    places[different] = np.arange(len(different))
+    return different, places.take(numbers)
 
 
 def firsts(rows: Column) -> Column:
@@ -81,10 +92,7 @@ def found_in(source: Source) -> Points:
     records = np.repeat(np.arange(len(source)), source["points"])
     if not len(records):
         return Points(records, records, np.zeros(0), [])
-    key_texts, unit_texts = source.strings("key"), source.strings("unit")
-    keys, which_key = numbered(source.points("key"))
-    units, which_unit = numbered(source.points("unit"))
-    pairs, which = numbered(which_key * len(units) + which_unit)
-    named = zip(keys[pairs // len(units)].tolist(), units[pairs % len(units)].tolist(), strict=True)
-    series = [series_of(key_texts[key], unit_texts[unit]) for key, unit in named]
+    keys, units = source.strings("key"), source.strings("unit")
+    pairs, which = numbered(source.points("key") * np.intp(len(units)) + source.points("unit"))
+    series = [series_of(keys[pair // len(units)], units[pair % len(units)]) for pair in pairs.tolist()]
     return Points(records, which, source.points("value"), series)

@@ -11,6 +11,7 @@ from logsearch.runs.arrow_columns import Column
 from logsearch.runs.found import Source, firsts, found_in, last_before, read_table
 from logsearch.runs.headers import headers_in, under_their_header
 from logsearch.runs.metric_names import BAR_RATE, MARKS, Counts, Kind, phase_of
+from logsearch.runs.phases import PHASES
 from logsearch.runs.stanzas import Head, Stanzas, Tally
 
 _OF_A_FORMAT = -1
@@ -56,6 +57,8 @@ class Measuring:
         if ((self._parts >= Mark.PIPES) & (self._parts <= Mark.SPACES)).any():
             named = cells.name_cells(self.found, self._parts, self.flags, context.tables)
             self.found, self._table_rows, self._tables = named
+        self._progressing: Column = (source["step"] >= 0) | (self.flags & PROGRESS != 0)
+        self._quiet = np.flatnonzero((~self._progressing).take(self.found.records))  # points of other records
         self.kinds = self._kinds()
 
     @cached_property
@@ -67,10 +70,10 @@ class Measuring:
     def _kinds(self) -> Column:
         """Those of the names, but for where a value says more."""
         found, kinds = self.found, self.found.column("kind")
-        doubtful = np.flatnonzero(kinds == Kind.DECIMAL)
-        kinds[doubtful] = np.where(has_digits(found.values[doubtful], 2), Kind.MEASURE, Kind.UNKNOWN)
-        quiet = (self.source["step"] < 0) & (self.flags & PROGRESS == 0)
-        doubtful = np.flatnonzero((kinds == Kind.UNKNOWN) & quiet[found.records])
+        if len(doubtful := np.flatnonzero(kinds == Kind.DECIMAL)):
+            kinds[doubtful] = np.where(has_digits(found.values[doubtful], 2), Kind.MEASURE, Kind.UNKNOWN)
+        if not len(doubtful := self._quiet[kinds[self._quiet] == Kind.UNKNOWN]):
+            return kinds
         digits = np.array(
             [each.plausible * _TELLING_DIGITS.get(each.unit, 0) for each in found.series], np.int8
         )[found.which[doubtful]]
@@ -89,18 +92,25 @@ class Measuring:
     @cached_property
     def measuring(self) -> Column:
         """The records that state a step or other progress, or name a measurement and no more settings than those."""
-        named = self.kinds == Kind.MEASURE
-        if self.of_dicts.any():
-            own = np.flatnonzero(named & self.of_dicts)
-            phased = np.array([each.phased for each in self.found.series], bool)[self.found.which[own]]
-            values = self.found.values[own]
-            by_name = self.found.column("kind")[own] > Kind.UNKNOWN
-            named[own] = by_name & (has_digits(values, 3) | phased & (values != np.trunc(values)))
-        measures, settings = self._per_record(named), self._per_record(self.kinds == Kind.SETTING)
-        measuring: Column = (self.source["step"] >= 0) | (self.flags & PROGRESS != 0)
-        measuring |= (measures > 0) & (measures >= settings)
+        measuring, points = self._progressing.copy(), self._quiet
+        if len(named := points[self.kinds[points] == Kind.MEASURE]):
+            if (listed := self.of_dicts[named]).any():
+                own = named[listed]
+                phased = np.array([each.phased for each in self.found.series], bool)[self.found.which[own]]
+                values = self.found.values[own]
+                by_name = self.found.column("kind")[own] > Kind.UNKNOWN
+                kept = by_name & (has_digits(values, 3) | phased & (values != np.trunc(values)))
+                named = np.append(named[~listed], own[kept])
+            measures, settings = map(self._per_record, (named, points[self.kinds[points] == Kind.SETTING]))
+            measuring |= (measures > 0) & (measures >= settings)
         measuring[self._table_rows] = True
         return measuring
+
+    @cached_property
+    def _real(self) -> Column:
+        """A mask of the points of those records, but for such as are never measurements."""
+        real: Column = (self.kinds != Kind.NEVER) & self.measuring.take(self.found.records)
+        return real
 
     @cached_property
     def _counters(self) -> tuple[Column, Column, Column]:
@@ -109,8 +119,10 @@ class Measuring:
         places = np.flatnonzero(
             found.where(lambda each: each.counts > Counts.EPOCH and each.unit in _MULTIPLES)
         )
-        series = [(_MULTIPLES.get(each.unit, 0), each.counts) for each in found.series] if len(places) else []
-        multiples, sureness = np.array(series).reshape(-1, 2)[found.which[places]].T
+        if not len(places):
+            return places, places, places
+        series = [(_MULTIPLES.get(each.unit, 0), each.counts) for each in found.series]
+        multiples, sureness = np.array(series)[found.which[places]].T
         with np.errstate(all="ignore"):
             values = np.where(multiples > 1, np.round(found.values[places] * multiples), found.values[places])
         whole = (values >= 0) & (values < 1 << 31) & (values == np.trunc(values))
@@ -227,8 +239,7 @@ class Measuring:
 
     def measured(self, stanzas: Stanzas) -> Column:
         """A mask of the points."""
-        found, measuring = self.found, self.measuring
-        kept: Column = (self.kinds != Kind.NEVER) & measuring[found.records]
+        found, kept = self.found, self._real.copy()
         if len(rows := np.flatnonzero(self._in_stanza)):
             numbers = stanzas.at(self.context.row + rows)
             stepped, results = np.zeros((2, len(self.flags)), bool)
@@ -236,9 +247,10 @@ class Measuring:
             stepped[rows], results[rows] = (stanzas.steps[numbers] >= 0) | listed, stanzas.of_results[numbers]
             kept |= stepped[found.records] & (self.kinds != Kind.NEVER)
             kept |= results[found.records] & (self.kinds >= Kind.UNKNOWN)
-        kept &= found.where(lambda each: each.counts != Counts.STEP or each.unit not in _MULTIPLES) | (
-            found.values != np.trunc(found.values)
+        steps = np.flatnonzero(
+            found.where(lambda each: each.counts == Counts.STEP and each.unit in _MULTIPLES)
         )
+        kept[steps] &= found.values[steps] != np.trunc(found.values[steps])
         kept |= self.kinds == Kind.ALONE
         if (of_formats := self._parts == _OF_A_FORMAT).any():
             tables = np.where(of_formats, self.source["table"], ABSENT)
@@ -273,6 +285,7 @@ class Measuring:
     def names_by_phase(self) -> set[tuple[str, int]]:
         found, phases = self.found, self.phases
         which = found.which if phases is None else found.which + len(found.series) * phases.astype(np.int64)
-        real = (self.kinds != Kind.NEVER) & self.measuring[found.records]
-        numbers = np.flatnonzero(np.bincount(which[real])).tolist()
+        present = np.zeros(len(found.series) * len(PHASES), bool)
+        present[which[self._real]] = True
+        numbers = np.flatnonzero(present).tolist()
         return {(found.series[n % len(found.series)].name, n // len(found.series)) for n in numbers}

@@ -3,6 +3,8 @@
 import fnmatch
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +13,16 @@ from logsearch.runs.arrow_columns import Column, text_column, to_arrow
 from logsearch.runs.attempts import attempts_at
 from logsearch.runs.bars import bars_of
 from logsearch.runs.found import Points, numbered
-from logsearch.runs.measuring import Measuring
 from logsearch.runs.metric_names import BAR_RATE, Kind, Series
 from logsearch.runs.phases import PHASES
 from logsearch.runs.run_data import RunData
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.stretch import Part, Stretch
+from logsearch.runs.survey import Survey
 from logsearch.store.catalog import File
 
 BAR_COUNT = "bar_count"
 VARYING = 5
-_GLOB = re.compile(r"[*?[]")
+_MAY_FIT_A_BAR = re.compile(r"\s*(?:bar|.{0,3}[*?[])")
 
 SCHEMA = pa.schema(
     [
@@ -38,25 +40,31 @@ SCHEMA = pa.schema(
 )
 
 
-def _wanted(series: Series, names: list[str]) -> bool:
-    known = (series.name, series.alias) if series.alias else (series.name,)
-    return not names or any(
-        each == name or fnmatch.fnmatchcase(each, name) for each in known for name in names
-    )
+@lru_cache(16)
+def _wanting(*names: str) -> Callable[[Series], bool]:
+    """`lm loss` stands for `lm_loss`."""
+    globs = {*names, *("_".join(name.split()) for name in names if " " in name)}
+
+    @lru_cache(1 << 12)
+    def fits(known: str) -> bool:
+        return not globs or known in globs or any(fnmatch.fnmatchcase(known, glob) for glob in globs)
+
+    return lambda series: fits(series.name) or bool(series.alias) and fits(series.alias)
 
 
-def _read(data: RunData, stretch: Stretch) -> tuple[Measuring, Column, Column]:
-    """Also masks of the measurements, and of the points that are such if their file shows them to vary."""
-    read, measured = data.survey(stretch.file).read(stretch.extent.number)
-    return read, measured, (read.kinds == Kind.UNKNOWN) & ~measured & ~read.of_dicts
+def _judged(survey: Survey, number: int) -> tuple[Column, Column]:
+    """Masks of a stretch's measurements, and of the points that are such if their file shows them to vary."""
+    read, measured = survey.measuring(number), survey.measured(number)
+    return measured, (read.kinds == Kind.UNKNOWN) & ~measured & ~read.of_dicts
 
 
 def _varying(data: RunData, file: File) -> set[str]:
     """The names that say nothing, but that the file prints with many different fractional values."""
     if (key := ("varying", file.id)) not in data.cache:
         seen: dict[str, set[float]] = defaultdict(set)
-        for stretch in data.stretches(file):
-            read, measured, doubtful = _read(data, stretch)
+        survey = data.survey(file)
+        for extent in data.extents(file):
+            read, (measured, doubtful) = survey.measuring(extent.number), _judged(survey, extent.number)
             found = read.found
             precise = (read.kinds != found.column("kind")) & measured
             rows = np.flatnonzero((doubtful | precise) & (np.trunc(found.values) != found.values))
@@ -100,8 +108,6 @@ def _by_phase(data: RunData, found: Points, phases: Column) -> Points:
 def _with_bars(data: RunData, stretch: Stretch, found: Points) -> Points:
     """Adds each bar's counter, gives each bar series of its own, and turns `s/it` into `it/s`."""
     rows, which_bar, bars = bars_of(stretch)
-    if not len(rows):
-        return found
     training = data.survey(stretch.file).training
     suffixes = [
         "" if bar in training or not (bar.name or training) else "/" + ("_".join(bar.name.split()) or "other")
@@ -127,43 +133,54 @@ def _with_bars(data: RunData, stretch: Stretch, found: Points) -> Points:
 
 
 def points_of(data: RunData, stretch: Stretch, names: list[str]) -> Points:
-    """The points whose names match any of these globs; all if there are none. `lm loss` stands for `lm_loss`."""
-    names = [*names, *("_".join(name.split()) for name in names if " " in name)]
-    read, measured, doubtful = _read(data, stretch)
+    """The points whose names match any of these globs; all if there are none."""
+    survey, wanted = data.survey(stretch.file), _wanting(*names)
+    read = survey.measuring(stretch.extent.number)
     found, phases = read.found, read.phases
-    if phases is None and doubtful.any():
-        doubtful &= found.where(lambda each: _wanted(each, names))
+    bars = not names or any(map(_MAY_FIT_A_BAR.match, names))
+    bars = bars and stretch.has("bar_name") and bool((stretch["bar_name"] >= 0).any())
+    possible = found.where(
+        lambda each: phases is not None or wanted(each) or (bars and each.name == BAR_RATE)
+    )
+    if not (bars or possible.any()):
+        return found.only(possible)
+    measured, doubtful = (mask & possible for mask in _judged(survey, stretch.extent.number))
     if doubtful.any():
         varying = _varying(data, stretch.file)
         measured |= doubtful & found.where(lambda each: each.name in varying)
     found = (
         found.only(measured) if phases is None else _by_phase(data, found.only(measured), phases[measured])
     )
-    if not names or any(name.startswith("bar_") or _GLOB.search(name[:4]) for name in names):
-        found = _with_bars(data, stretch, found)
-    return found.only(found.where(lambda each: _wanted(each, names))) if names else found
+    found = _with_bars(data, stretch, found) if bars else found
+    return found.only(found.where(wanted))
 
 
-def _column(data: RunData, stretch: Stretch, found: Points, name: str) -> pa.Array:
+def _column(data: RunData, part: Part, found: Points, name: str) -> pa.Array:
     match name:
         case "run" | "file":
-            same = np.zeros(len(found.records), np.int64)
-            return text_column([data.run.name if name == "run" else stretch.file.path], same)
+            same = np.zeros(len(part), np.int64)
+            return text_column([data.run.name if name == "run" else part.file.path], same)
         case "name" | "unit":
             return text_column([getattr(each, name) for each in found.series], found.which)
         case "value":
             return to_arrow(found.values)
         case "attempt":
-            return to_arrow(attempts_at(data.snapshot, stretch.file, stretch.lines[found.records]))
-    return data.arrow(stretch, name, found.records)
+            return to_arrow(attempts_at(data.snapshot, part.file, data.field(part, "line")))
+    return data.arrow(part, name)
 
 
 def points(data: RunData, names: list[str], schema: pa.Schema = SCHEMA) -> pa.Table:
     """The run's points in file and line order, with these of SCHEMA's columns."""
     batches = []
-    for stretch in data.stretches():
-        found = points_of(data, stretch, names)
-        if len(found.records):
-            arrays = [_column(data, stretch, found, name) for name in schema.names]
-            batches.append(pa.RecordBatch.from_arrays(arrays, schema=schema))
+    for file in data.files:
+        taken = []
+        for stretch in data.stretches(file):
+            found = points_of(data, stretch, names)
+            if len(part := Part(stretch, found.records)):
+                arrays = {name: _column(data, part, found, name) for name in schema.names if name != "step"}
+                taken.append((stretch.extent, part.rows, arrays))
+        for extent, rows, arrays in taken:  # last, since the file has been surveyed on the way
+            steps = data.surveyed_steps(extent)[rows].astype(np.int64)
+            arrays["step"] = to_arrow(steps, steps >= 0)
+            batches.append(pa.RecordBatch.from_arrays([arrays[name] for name in schema.names], schema=schema))
     return pa.Table.from_batches(batches, schema)

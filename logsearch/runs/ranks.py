@@ -13,9 +13,9 @@ import numpy as np
 from logsearch.columns import ABSENT, SPLIT, TEE_SAYS_RANK
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.distinct import distinct_rows
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.stretch import Rows, Stretch
 
-Hosts = Callable[[Stretch], Column]
+Hosts = Callable[[Rows], Column]
 """Gives each record's own host as a number that is the same throughout the run."""
 
 Triples = Sequence[Sequence[int]]
@@ -152,13 +152,13 @@ class Ranks:
         self._local_files = {ids[file] for file, local, _ in known.launched if local}
         self._of_tee = {ids[file]: _Lookup(triples) for file, _, triples in known.launched if triples}
 
-    def ranks(self, stretch: Stretch, hosts: Hosts) -> Column:
+    def ranks(self, stretch: Rows, hosts: Hosts) -> Column:
         ranks = stretch["rank"].astype(np.int64)
 
         def otherwise(values: Column | int) -> None:
             np.copyto(ranks, values, where=ranks < 0)
 
-        if self._of_process and stretch.has("pid"):
+        if self._of_process and stretch.has("pid") and (stretch["pid"] >= 0).any():
             otherwise(self._of_process(hosts(stretch), stretch["pid"]))
         if stretch.has("tee"):
             if of_tee := self._of_tee.get(stretch.file.id):
@@ -171,7 +171,7 @@ class Ranks:
             otherwise(stretch.file.rank)
         return ranks
 
-    def local_ranks(self, stretch: Stretch) -> Column:
+    def local_ranks(self, stretch: Rows) -> Column:
         """A lone `[rankN]:` counts as local only in a file where such a number is seen to differ from the rank."""
         if stretch.file.id in self._local_files:
             return stretch["tee"]
@@ -181,6 +181,6 @@ class Ranks:
 
     def hosts(self, hosts: Column, ranks: Column) -> Column:
         """The record's own host, else its rank's."""
-        if not self._host_of:
+        if not self._host_of or (hosts >= 0).all():
             return hosts
         return np.where(hosts >= 0, hosts, self._host_of(np.zeros_like(ranks), ranks))

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from logsearch.columns import BLANK
-from logsearch.runs.arrow_columns import Column, text_column
+from logsearch.runs.arrow_columns import text_column
 from logsearch.runs.run_data import FIELDS, RunData
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.stretch import Part, Stretch
 from logsearch.search.reading import read_block
 from logsearch.search.text import Found
 from logsearch.store.catalog import Run, Snapshot
@@ -36,16 +36,16 @@ def _texts(stretch: Stretch) -> list[bytes]:
     return texts
 
 
-def _table(data: RunData, stretch: Stretch, rows: Column, texts: list[bytes], needed: Set[str]) -> pa.Table:
+def _table(data: RunData, part: Part, texts: list[bytes], needed: Set[str]) -> pa.Table:
     arrays = []
     for name in SCHEMA.names:
         if name not in needed:
-            arrays.append(pa.nulls(len(rows), SCHEMA.field(name).type))
+            arrays.append(pa.nulls(len(part), SCHEMA.field(name).type))
         elif name in ("run", "file"):
-            same = np.zeros(len(rows), np.int32)
-            arrays.append(text_column([data.run.name if name == "run" else stretch.file.path], same))
+            same = np.zeros(len(part), np.int32)
+            arrays.append(text_column([data.run.name if name == "run" else part.file.path], same))
         else:
-            arrays.append(_strings(texts) if name == "text" else data.arrow(stretch, name, rows))
+            arrays.append(_strings(texts) if name == "text" else data.arrow(part, name))
     return pa.Table.from_arrays(arrays, schema=SCHEMA)
 
 
@@ -55,13 +55,11 @@ def record_tables(snapshot: Snapshot, runs: list[Run], needed: Set[str]) -> Iter
         data = RunData.of(snapshot, run)
         for stretch in data.stretches():
             rows = stretch.record_rows[stretch["flags"][stretch.record_rows] & BLANK == 0]
-            yield _table(data, stretch, rows, _texts(stretch) if "text" in needed else [], needed)
+            yield _table(data, Part(stretch, rows), _texts(stretch) if "text" in needed else [], needed)
 
 
 def match_tables(snapshot: Snapshot, blocks: Iterable[Found]) -> Iterator[pa.Table]:
     """A table for each block's matches."""
     for found in blocks:
         data = RunData.of(snapshot, found.place.file.run)
-        stretch = data.stretch_at(found.place)
-        rows = stretch.rows_of(found.place.block, found.slots)
-        yield _table(data, stretch, rows, found.texts, EVERY_COLUMN)
+        yield _table(data, data.part(found.place, found.slots), found.texts, EVERY_COLUMN)

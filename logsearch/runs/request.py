@@ -34,10 +34,10 @@ def count_fields(names: str | Sequence[str]) -> list[str]:
 def _values(snapshot: Snapshot, found: Found, name: str) -> list[Any]:
     """Periods are numbered from 1970."""
     data = run_data(snapshot, found.place.file.run)
+    part = data.part(found.place, found.slots)
     if name not in PERIODS:
-        return data.values(found.place, found.slots, name)
-    stretch = data.stretch_at(found.place)
-    times = data.field(stretch, "time")[stretch.rows_of(found.place.block, found.slots)]
+        return data.values(part, name)
+    times = data.field(part, "time")
     return [None if number < 0 else number for number in (times // (PERIODS[name] * 1_000_000)).tolist()]
 
 
@@ -98,8 +98,7 @@ class Request(NamedTuple):
         for run, blocks in groupby(
             self._replace(limit=None).blocks(snapshot), lambda found: found.place.file.run
         ):
-            values = run_data(snapshot, run).values
-            printed[run] = {value for found in blocks for value in values(found.place, found.slots, field)}
+            printed[run] = {value for found in blocks for value in _values(snapshot, found, field)}
         for run in select_runs(snapshot, self.runs):
             for value in run_data(snapshot, run).known(field):
                 if value not in printed.get(run, ()) and self.filters.admits(field, value):

@@ -20,7 +20,7 @@ from logsearch.runs.measuring import Measuring
 from logsearch.runs.packed_steps import packed, unpacked
 from logsearch.runs.ranks import Processes, Ranks, Witnesses
 from logsearch.runs.rows import time_at
-from logsearch.runs.stretch import Extent, Stretch, extents
+from logsearch.runs.stretch import Extent, Part, Rows, Stretch, extents
 from logsearch.runs.survey import KEPT, Survey
 from logsearch.search.hits import Hit
 from logsearch.search.reading import file_places
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("context")]
 _TEXT_FIELDS = ("level", "host", "own_host", "transport")
+_IN_ORDER = ("line", "step")  # the fields that depend on the rows above
 _MOST_RANKS = 1 << 20
 _OPEN = 6  # stretches whose fields are kept
 _FIRST_LINE = attrgetter("first_line")
@@ -67,7 +68,7 @@ def steps_of(snapshot: Snapshot, run: Run, part: int) -> list[list[str]]:
     """For each file of this part, those of each of its blocks."""
     data = RunData.of(snapshot, run)
     return [
-        [text for each in data.stretches(file) for text in packed(each, data.surveyed_steps(each))]
+        [text for each in data.stretches(file) for text in packed(each, data.surveyed_steps(each.extent))]
         for file in data.files[part :: len(STEPS)]
     ]
 
@@ -155,15 +156,16 @@ class RunData:
             self.strings.append(text)
         return self._numbers[text]
 
-    def _own_text(self, stretch: Stretch, name: str) -> Column:
-        stored, strings = stretch[name], stretch.tables.strings(name)
+    def _own_text(self, stretch: Rows, name: str) -> Column:
+        if not stretch.has(name):
+            return np.full(len(stretch), ABSENT)
+        stored, strings = stretch[name], stretch.strings(name)
         numbers = np.full(len(strings) + 1, ABSENT)  # ABSENT indexes the last
-        for number in np.flatnonzero(np.bincount(stored + 1)[1:]).tolist() if stretch.has(name) else ():
+        for number in np.flatnonzero(np.bincount(stored + 1)[1:]).tolist():
             numbers[number] = self._number(strings[number])
-        own: Column = numbers[stored]
-        return own
+        return numbers.take(stored)
 
-    def own_hosts(self, stretch: Stretch) -> Column:
+    def own_hosts(self, stretch: Rows) -> Column:
         return self.field(stretch, "own_host")
 
     @cached_property
@@ -195,8 +197,8 @@ class RunData:
             )
         return self._surveys[file.id]
 
-    def surveyed_steps(self, stretch: Stretch) -> Column:
-        return self.survey(stretch.file).steps(stretch, stretch.extent.number)
+    def surveyed_steps(self, extent: Extent) -> Column:
+        return self.survey(extent.file).steps(extent.number)
 
     @cached_property
     def _file_places(self) -> dict[int, int]:
@@ -205,16 +207,18 @@ class RunData:
     def _steps(self, stretch: Stretch) -> Column:
         """A survey reads all of a file, so its steps are kept for those who need no more of it."""
         if self.survey(stretch.file).begun or stretch.file.edited:
-            return self.surveyed_steps(stretch)
+            return self.surveyed_steps(stretch.extent)
         place, part = divmod(self._file_places[stretch.file.id], len(STEPS))
         if (key := ("steps", part)) not in self.cache:
             self.cache[key] = fact_of(self.snapshot, self.run, STEPS[part])
         first, count = stretch.extent.blocks_before, len(stretch.extent.blocks)
         steps = unpacked(stretch, self.cache[key][place][first : first + count])
-        return self.surveyed_steps(stretch) if steps is None else steps
+        return self.surveyed_steps(stretch.extent) if steps is None else steps
 
-    def _times(self, stretch: Stretch) -> Column:
+    def _times(self, stretch: Rows) -> Column:
         file, latest = stretch.file, 0
+        if not stretch.has("minute") or (stretch["minute"] == ABSENT).all():
+            return np.full(len(stretch), ABSENT)
         if (stretch["minute"] <= YEARLESS).any():
             date = self._first_date(file)
             latest = times.latest_minute(file, self._first_date(None) if date is None else date)
@@ -227,7 +231,12 @@ class RunData:
             dates[key] = None if not file and len(self.files) == 1 else times.first_date(self.stretches(file))
         return dates[key]
 
-    def _resolve(self, stretch: Stretch, name: str) -> Column:
+    def _resolve(self, stretch: Rows, name: str) -> Column:
+        if isinstance(stretch, Stretch):
+            if name in _IN_ORDER:
+                return stretch.lines if name == "line" else self._steps(stretch)
+        elif name in _IN_ORDER or name in stretch.whole.resolved or len(stretch) > len(stretch.whole):
+            return self.field(stretch.whole, name)[stretch.rows]
         match name:
             case "time":
                 return self._times(stretch)
@@ -241,23 +250,19 @@ class RunData:
                 return self._own_text(stretch, "host")
             case "transport":
                 return self._own_text(stretch, name)
-            case "step":
-                return self._steps(stretch)
-            case "line":
-                return stretch.lines
         return stretch[name]
 
-    def field(self, stretch: Stretch, name: str) -> Column:
+    def field(self, stretch: Rows, name: str) -> Column:
         """`line`, or one of FIELDS. Times are microseconds since 1970, and levels index LEVELS."""
         if name not in stretch.resolved:
             stretch.resolved[name] = self._resolve(stretch, name)
         return stretch.resolved[name]
 
-    def arrow(self, stretch: Stretch, name: str, rows: Column) -> "pa.Array":
-        """These rows of a field, in the type that users see."""
+    def arrow(self, part: Part, name: str) -> "pa.Array":
+        """A field in the type that users see."""
         import pyarrow as pa
 
-        values = self.field(stretch, name)[rows].astype(np.int64)
+        values = self.field(part, name).astype(np.int64, copy=False)
         if name in _TEXT_FIELDS:
             return text_column(LEVELS if name == "level" else self.strings, values)
         array = to_arrow(values, values != ABSENT)
@@ -271,13 +276,15 @@ class RunData:
             return [None if n < 0 else texts[n] for n in numbers.tolist()]
         return [None if n < 0 else n for n in numbers.tolist()]
 
-    def values(self, place: Place, slots: list[int], name: str) -> list[Any]:
-        """One field of some of a block's records, as Python values."""
+    def part(self, place: Place, slots: list[int]) -> Part:
+        """Some of a block's records."""
         stretch = self.stretch_at(place)
-        rows = stretch.rows_of(place.block, slots)
-        if name == "step" and not self.survey(place.file).may_have_steps(stretch, rows):
-            return [None] * len(rows)
-        return self._values(self.field(stretch, name)[rows], name)
+        return Part(stretch, stretch.rows_of(place.block, slots))
+
+    def values(self, part: Part, name: str) -> list[Any]:
+        if name == "step" and not self.survey(part.file).may_have_steps(part):
+            return [None] * len(part)
+        return self._values(self.field(part, name), name)
 
     def statement_field(self, place: Place, slots: Column, numbers: Column, name: str) -> Column:
         """One field of one statement of each. In format 1, a record's statements all have its fields."""
@@ -301,4 +308,5 @@ class RunData:
         return compile_formats(formats_of(self.snapshot))
 
     def hit_fields(self, place: Place, slots: list[int]) -> list[list[Any]]:
-        return [self.values(place, slots, name) for name in FIELDS]
+        part = self.part(place, slots)
+        return [self.values(part, name) for name in FIELDS]

@@ -13,7 +13,7 @@ from logsearch.runs.facts.kinds import SERIES
 from logsearch.runs.found import Points
 from logsearch.runs.points import SCHEMA, points, points_of
 from logsearch.runs.run_data import RunData
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.stretch import Part, Stretch
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run, Snapshot
 
@@ -84,7 +84,8 @@ def summaries(snapshot: Snapshot, run: Run, names: list[str], filters: Filters) 
         found = points_of(data, stretch, names)
         chosen = np.arange(len(found.records))
         for field, ranges in filters.ranges.items():
-            chosen = chosen[_within(data.field(stretch, field)[found.records[chosen]], ranges)]
+            if len(chosen):
+                chosen = chosen[_within(data.field(Part(stretch, found.records[chosen]), field), ranges)]
         for new in _summaries_of(stretch, found, chosen) if len(chosen) else ():
             if old := known.get(new.name):
                 new = new._replace(

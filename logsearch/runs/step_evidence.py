@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logsearch.columns import ABSENT, BLANK, SILENT, Mark
+from logsearch.columns import ABSENT, BLANK, HEADER, SILENT, Mark
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.bars import POSTFIX_KEY, TRAINING_KEY, Bar, bars_of
-from logsearch.runs.found import Source, firsts
+from logsearch.runs.found import firsts
 from logsearch.runs.measuring import Measuring
 from logsearch.runs.metric_names import BAR_RATE, Counts, Kind
 
@@ -26,17 +26,15 @@ class Stated(NamedTuple):
     quiet: Column  # lines without values above it
 
 
-def quiet_lines(source: Source) -> Column:
-    """A running count of the lines with no values, up to each."""
-    return np.cumsum((source["flags"] & (BLANK | SILENT) == 0) & (source["points"] == 0))
-
-
 class Evidence:
     """What the stretches of a file count, gathered in order. Rows count from its start."""
 
     def __init__(self) -> None:
         self.bars: dict[Bar, int] = {}
-        self.quiet = [0]  # before each stretch
+        self._quiet = [0]  # lines without values, before each stretch
+        self._marks: list[
+            Column
+        ] = []  # two bits for each row: whether it is such a line, and whether it has points
         self._parts: dict[str, list[tuple[Column, ...]]] = defaultdict(list)
         self.leading: set[str] = set()
         self._before: dict[str, list[tuple[str, int]]] = defaultdict(list)
@@ -44,22 +42,25 @@ class Evidence:
 
     def take(self, read: Measuring) -> None:
         source, found, offset = read.source, read.found, read.context.row
-        quiet = self.quiet[-1] + quiet_lines(source)
-        self.quiet.append(int(quiet[-1]) if len(quiet) else self.quiet[-1])
+        bare = source["points"] == 0
+        marks = bare & (read.flags & (BLANK | SILENT) == 0), ~bare & (read.flags & HEADER == 0)
+        quiet = self._quiet[-1] + np.cumsum(marks[0])
+        self._quiet.append(int(quiet[-1]) if len(quiet) else self._quiet[-1])
+        self._marks.append(np.packbits(marks, axis=1))
         real = (read.kinds != Kind.NEVER) & ~read.of_dicts
         epochs = real & found.where(lambda each: each.counts == Counts.EPOCH and not each.unit)
-        values = np.flatnonzero(real & found.where(lambda each: not (each.counts or each.name == BAR_RATE)))
-        valued, records = np.zeros(len(source), bool), found.records[values]
-        valued[records] = True
+        values = real & found.where(lambda each: not (each.counts or each.name == BAR_RATE))
+        valued = np.zeros(len(source), bool)
+        valued[found.records[values]] = True
 
         def name_above(row: int) -> tuple[str, int]:
             """The name and row of the last value above. The name is empty if its record counts something."""
-            if not (after := int(np.searchsorted(records, row))):
+            if (last := values[: np.searchsorted(found.records, row)].tobytes().rfind(1)) < 0:
                 return self._last
-            above = records[after - 1]
+            above = found.records[last]
             start, end = np.searchsorted(found.records, [above, above + 1])
             counts = read.steps[above] >= 0 or epochs[start:end].any()
-            return "" if counts else found.series[found.which[values[after - 1]]].name, offset + int(above)
+            return "" if counts else found.series[found.which[last]].name, offset + int(above)
 
         def note(name: str, rows: Column, counts: Column, totals: Column | None = None) -> None:
             totals = np.full(len(rows), ABSENT, np.int32) if totals is None else totals
@@ -77,6 +78,11 @@ class Evidence:
         self._take_leading(read, note)
         self._take_bars(read)
         self._last = name_above(len(source))
+
+    def lines(self, number: int, size: int) -> tuple[Column, Column]:
+        """For each row of a stretch: how many lines without values lead up to it, and whether it has points."""
+        quiet, valued = np.unpackbits(self._marks[number], axis=1, count=size).view(bool)
+        return self._quiet[number] + np.cumsum(quiet), valued
 
     def follows_values(self, name: str) -> bool:
         """Whether the first two counts both stand below the same metric, which may then belong to the next."""

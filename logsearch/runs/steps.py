@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logsearch.columns import ABSENT, HEADER
+from logsearch.columns import ABSENT
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.bars import Drawings, training_bars
 from logsearch.runs.counters import Counter, Epochs, global_steps
-from logsearch.runs.found import Source, last_before
+from logsearch.runs.found import last_before
 from logsearch.runs.stanzas import Stanzas
-from logsearch.runs.step_evidence import Evidence, Stated, quiet_lines
+from logsearch.runs.step_evidence import Evidence, Stated
 
 REACH = 40
 """The lines without values over which a step holds, unless the next is no lower."""
@@ -48,7 +48,8 @@ class _Carried(NamedTuple):
 
 def _in_order(steps: Column) -> Column:
     """False for a step that does not lie between its neighbours, and so is merely mentioned."""
-    before, after = np.append(0, steps[:-1]), np.append(steps[1:], 1 << 31)
+    padded = np.concatenate(([0], steps, [1 << 31]))
+    before, after = padded[:-2], padded[2:]
     astray: Column = (before <= after) & ((steps < before) | (steps > after))
     return ~astray
 
@@ -56,10 +57,8 @@ def _in_order(steps: Column) -> Column:
 def _carried(stated: Stated, steps: Column) -> list[_Carried]:
     """Those of records with values, and those of headings."""
     sure = np.flatnonzero((steps >= 0) & (stated.sure > 0))
-    sure, headings = (
-        sure[_in_order(steps[sure])],
-        np.flatnonzero(_in_order(steps) & (steps >= 0) & (stated.sure == 0)),
-    )
+    sure, headings = sure[_in_order(steps[sure])], np.flatnonzero((steps >= 0) & (stated.sure == 0))
+    headings = headings[_in_order(steps)[headings]] if len(headings) else headings
     goes_on = np.diff(steps[sure], append=ABSENT) >= 0
     both = [
         _Carried(stated.rows[sure], steps[sure], np.where(goes_on, 1 << 62, stated.quiet[sure] + REACH)),
@@ -70,7 +69,7 @@ def _carried(stated: Stated, steps: Column) -> list[_Carried]:
 
 class Steps:
     def __init__(self, evidence: Evidence, stanzas: Stanzas) -> None:
-        self._stanzas, self._quiet = stanzas, evidence.quiet
+        self._stanzas, self._lines = stanzas, evidence.lines
         epochs, drawn = evidence.stated("epochs"), Drawings(*evidence.columns("bars", 3))
         self.training = training_bars(list(evidence.bars), drawn, evidence.rows("losses"), epochs.rows)
         stated, by_epoch = self._counted(evidence, epochs), Epochs(epochs.rows, epochs.counts)
@@ -122,22 +121,31 @@ class Steps:
         stating = last_before(self._rows, self._rows, rows) == rows
         return np.where(stating, last_before(self._rows, self._steps, rows), ABSENT)
 
-    def of(self, source: Source, number: int, offset: int) -> Column:
+    def _held(self, rows: Column, quiet: Column) -> Column:
+        """The nearest step above each row that reaches it."""
+        steps, nearest = np.full((2, len(rows)), ABSENT)
+        for carried in self._carried:
+            above = np.searchsorted(carried.rows, rows, "right") - 1
+            near = (above >= 0) & (quiet <= carried.reach[above]) & (carried.rows[above] > nearest)
+            steps[near], nearest[near] = carried.steps[above[near]], carried.rows[above[near]]
+        held: Column = steps
+        return held
+
+    def of(self, number: int, offset: int, size: int) -> Column:
         """For each row of the file's stretch of this number, which starts at this row."""
-        size = len(source)
         steps = np.full(size, ABSENT, np.int32)
+        first, last = np.searchsorted(self._rows, [offset, offset + size])
+        stating, stated = self._rows[first:last] - offset, self._steps[first:last]
         if self._drawn:
             rows, counts = self._drawn
             start, end = np.searchsorted(rows, [offset, offset + size])
             counts = np.append(counts[start - 1] if start else ABSENT, counts[start:end])
             steps[:] = np.repeat(counts, np.diff(rows[start:end] - offset, prepend=0, append=size))
         elif self._carried:
-            rows = np.flatnonzero((source["points"] > 0) & (source["flags"] & HEADER == 0))
-            quiet, nearest = self._quiet[number] + quiet_lines(source)[rows], np.full(len(rows), ABSENT)
-            for carried in self._carried:
-                above = np.searchsorted(carried.rows, offset + rows, "right") - 1
-                near = (above >= 0) & (quiet <= carried.reach[above]) & (carried.rows[above] > nearest)
-                steps[rows[near]], nearest[near] = carried.steps[above[near]], carried.rows[above[near]]
+            quiet, valued = self._lines(number, size)
+            valued[stating] = False
+            if len(rows := np.flatnonzero(valued)):
+                steps[rows] = self._held(offset + rows, quiet[rows])
         stanzas = self._stanzas
         start, end = np.searchsorted(stanzas.last, offset), np.searchsorted(stanzas.first, offset + size)
         if start < end and len(self._rows):
@@ -145,7 +153,5 @@ class Steps:
             within = stanzas.at(offset + np.arange(size))
             own = np.append(self._own(heads), ABSENT)[np.where(within >= 0, within - start, ABSENT)]
             steps = np.where(own >= 0, own, steps)
-        start, end = np.searchsorted(self._rows, [offset, offset + size])
-        rows, own = self._rows[start:end] - offset, self._steps[start:end]
-        steps[rows] = np.where(own >= 0, own, steps[rows]) if self._drawn else own
+        steps[stating] = np.where(stated >= 0, stated, steps[stating]) if self._drawn else stated
         return steps

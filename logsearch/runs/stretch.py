@@ -124,3 +124,26 @@ class Stretch:
         counts = self.tables["points"]
         first = int(counts[: self._rows.start].sum())
         return slice(first, first + int(counts[self._rows].sum()))
+
+
+class Part:
+    """Some rows of a stretch, so that fields are worked out for no others."""
+
+    def __init__(self, whole: Stretch, rows: Column) -> None:
+        self.whole, self.rows, self.file, self.has, self.strings = (
+            whole,
+            rows,
+            whole.file,
+            whole.has,
+            whole.strings,
+        )
+        self.resolved: dict[str, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.whole[name][self.rows]
+
+
+Rows = Stretch | Part

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,9 @@ from logsearch.kernels.parse.grammar import Grammar
 from logsearch.kernels.parse.readings import Extracted, Readings
 from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.cpu import CpuLane, pointer
-from logsearch.kernels.text.layout import FEED, PADDING, SIZE, TEMPLATE
-from logsearch.kernels.text.packed import Source, Streams, Unpacked
+from logsearch.kernels.text.chars import LF
+from logsearch.kernels.text.layout import PADDING, READ_LIMIT, SIZE, TEMPLATE
+from logsearch.kernels.text.packed import Source, Streams, Unpacked, template_numbers
 from logsearch.store.segment import Segment, Stretch, Unwrapped
 
 if TYPE_CHECKING:
@@ -40,15 +41,6 @@ def _decode_extracted(data: bytes) -> list[Extracted]:
         found.append(Extracted(name, unit, rows, values, texts))
         at += 12 * count
     return found
-
-
-def _visible(segment: Segment, source: Source, records: int) -> tuple[Column, Column]:
-    memory = segment.workspace.memory
-    unpacked = Unpacked(source, records, memory)
-    size = len(unpacked.rebuild())
-    unpacked.strip()
-    text, offsets = memory.view("text", size + PADDING), memory.view("offsets", 8 * (records + 1))
-    return np.frombuffer(text, np.uint8).copy(), np.frombuffer(offsets, np.int64).copy()
 
 
 def encode_statements(
@@ -77,43 +69,55 @@ def decode_statements(frame: bytes) -> tuple[list[str], Unwrapped | None, bytes]
     return fixed, Unwrapped(source, memoryview(owners).cast("i")), parses
 
 
-def _fields(
-    segment: Segment, source: Source, records: int, stored: bytes, fixed: list[str]
-) -> tuple[Fields, Column]:
-    """Also returns 1 for each record that ends in an LF."""
-    memory = segment.workspace.memory
-    unpacked = Unpacked(source, records, memory)
-    unpacked.read_numbers()
-    which = np.frombuffer(memory.view("which", 4 * records), np.int32).astype(np.intp)
-    templates = np.frombuffer(memory.view("templates", 4 * TEMPLATE * unpacked.count), np.int32)
-    feeds, sizes = templates[FEED::TEMPLATE].astype(np.uint8)[which], templates[SIZE::TEMPLATE]
+def _fields(segment: Segment, source: Source, records: int, stored: bytes, fixed: list[str]) -> Fields:
     numbers = np.frombuffer(stored, np.int32)
     odd, parses = numbers[1 : 1 + numbers[0]], numbers[1 + numbers[0] :]
-    sizes = np.concatenate((sizes, sizes[which[odd]]))
-    starts = np.empty(len(sizes), np.int32)
-    arguments = pointer(parses), len(parses), pointer(sizes), len(sizes), len(fixed), pointer(starts)
-    if (present := native.library(native.VALUES).find_parses(*arguments)) < 0:
-        raise segment.damaged("tables")
-    which[odd] = np.arange(unpacked.count, len(sizes))
-    column = cache(partial(_visible, segment, source, records))
-    return Fields(CpuLane(), parses, starts[which], column, fixed, present), feeds
+    which = np.frombuffer(template_numbers(source, records, segment.workspace.memory), np.int32).astype(
+        np.intp
+    )
+    odd_templates, starts = which[odd], np.empty(source.templates + len(odd), np.int32)
+    which[odd] = np.arange(source.templates, len(starts))
+
+    def find_parses(sizes: Column) -> int:
+        """Given the size of the records that each is for."""
+        arguments = pointer(parses), len(parses), pointer(sizes), len(sizes), len(fixed), pointer(starts)
+        if (present := native.library(native.VALUES).find_parses(*arguments)) < 0:
+            raise segment.damaged("tables")
+        return present
+
+    @cache
+    def visible() -> tuple[Column, Column]:
+        memory = segment.workspace.memory  # of the thread that asks
+        unpacked = Unpacked(source, records, memory)
+        sizes = np.frombuffer(memory.view("templates", 4 * TEMPLATE * unpacked.count), np.int32)[
+            SIZE::TEMPLATE
+        ]
+        find_parses(
+            np.concatenate((sizes, sizes[odd_templates]))
+        )  # before a kernel follows any into the text
+        unpacked.read_numbers()
+        text, offsets = np.empty(unpacked.size + PADDING, np.uint8), np.empty(records + 1, np.int64)
+        unpacked.rebuild(*(column := (pointer(text), pointer(offsets))))
+        unpacked.strip(*column)
+        return text, offsets
+
+    present = find_parses(np.full(len(starts), READ_LIMIT, np.int32))
+    return Fields(CpuLane(), parses, starts[which], visible, fixed, present)
 
 
 class StretchTables(Readings):
-    """Flags, levels, lines and places come from the parses alone. The text is rebuilt for any other column."""
+    """Flags, levels, counts of points and places come from the parses alone. Any other column needs the text."""
 
     def __init__(
         self, segment: Segment, blocks: range, stretch: Stretch, stream: Callable[[str], bytes]
     ) -> None:
         self.blocks, self.first_records = blocks, np.array(stretch.records, np.int64) - stretch.records[0]
         fixed, unwrapped, parses = decode_statements(stream("statements"))
-        records, self._feeds = _fields(
-            segment, stretch.source, int(self.first_records[-1]), stream("parses"), fixed
-        )
+        records = _fields(segment, stretch.source, int(self.first_records[-1]), stream("parses"), fixed)
         statements = owners = None
         if unwrapped:
             owners = np.frombuffer(unwrapped.owners, np.int32)
-            statements = _fields(segment, unwrapped.source, len(owners), parses, fixed)[0]
+            statements = _fields(segment, unwrapped.source, len(owners), parses, fixed)
         super().__init__(records, statements, owners, _decode_extracted(stream("extracted")))
 
     def statements(self, block: int, grammar: Callable[[], Grammar]) -> tuple[Readings, Column]:
@@ -125,6 +129,8 @@ class StretchTables(Readings):
         if name == "block":
             return self.by_row(np.repeat(np.arange(len(self.blocks), dtype=np.int32), counts))
         if name == "line":
-            before: Column = np.cumsum(self._feeds, dtype=np.int32) - self._feeds
+            text, offsets = self._records.column()
+            feeds = text[offsets[1:] - 1] == LF
+            before: Column = np.cumsum(feeds, dtype=np.int32) - feeds
             return self.by_row(before - np.repeat(before[self.first_records[:-1]], counts))
         return super()._read(name)

@@ -1,3 +1,8 @@
+import pytest
+
+from logsearch.indexer.build import builder
+from logsearch.kernels.text.packed import Unpacked
+from logsearch.reports import outlines
 from tests.reports.logs import OOM, STARTED, timeout, traceback
 
 
@@ -23,6 +28,28 @@ def test_a_run_in_one_row(archive_of):
     assert [(each["name"], each["count"]) for each in row["metrics"]] == [("loss", 40), ("queue", 40)]
     assert [(each["step"], each["seconds"], each["usual"]) for each in row["stalls"]] == [(21, 302, 2)]
     assert (row["warnings"][0]["pattern"], row["warnings"][0]["count"]) == ("WARNING disk * is slow", 2)
+
+
+@pytest.mark.parametrize("kept", [0, 500, outlines._KEPT])
+def test_the_outlines_do_not_depend_on_the_points_kept_between_the_passes(archive_of, monkeypatch, kept):
+    [whole] = archive_of({"a.log": LOG}).show("a").to_pylist()
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(1, 1, 2000))
+    monkeypatch.setattr(outlines, "_KEPT", kept)
+    [cut] = archive_of({"a.log": LOG}).show("a").to_pylist()
+    assert cut["metrics"] == whole["metrics"] and cut["last_step"] == 40
+    assert [each["step"] for each in cut["stalls"]] == [21]
+
+
+@pytest.mark.parametrize("report", ["plot", "spikes"])
+def test_a_long_file_is_rebuilt_once(archive_of, monkeypatch, report):
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(1, 1, 20_000))
+    archive = archive_of({"a.log": "".join(step(n, n) for n in range(1, 101))})
+    rebuilt, rebuild = [], Unpacked.rebuild
+    monkeypatch.setattr(
+        Unpacked, "rebuild", lambda self, *to: (rebuilt.append(self.firsts), rebuild(self, *to))
+    )
+    getattr(archive, report)("loss")
+    assert len(rebuilt) == len(set(rebuilt)) > 64
 
 
 def test_a_bar_that_starts_again_each_epoch(archive_of):

@@ -33,6 +33,11 @@ CLOCK_COLUMNS = ("own_minute", "own_micros")
 """Like `minute` and `micros`, but the program's own time goes before a wrapper's."""
 
 _PLACES = NAMES[INNER:POINTS]
+_TIMES = ("minute", "micros", *CLOCK_COLUMNS)
+_BITS = {name: 1 << bit for bit, name in enumerate(NAMES)} | dict.fromkeys(
+    _TIMES, 1 << MINUTE | 1 << COLLECTED
+)
+_ABSENT = np.int32(ABSENT).tobytes()
 
 
 class Fields:
@@ -62,9 +67,7 @@ class Fields:
 
     def has(self, name: str) -> bool:
         """False if no record has this field."""
-        if name in ("minute", "micros", *CLOCK_COLUMNS):
-            return bool(self._present & (1 << MINUTE | 1 << COLLECTED))
-        return name in ("flags", "level", "points") or bool(self._present >> NAMES.index(name) & 1)
+        return name in ("flags", "level", "points") or bool(self._present & _BITS[name])
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
@@ -78,12 +81,14 @@ class Fields:
 
     @cached_property
     def _heads(self) -> Column:
-        heads: Column = self._lane.download(self._parses[self._starts])[0]
+        heads: Column = self._lane.download(self._parses.take(self._starts))[0]
         return heads
 
     @cached_property
     def _points_before(self) -> Column:
-        return np.concatenate(([0], np.cumsum(self._heads >> POINTS_SHIFT, dtype=np.int64)))
+        before = np.zeros(len(self) + 1, np.int64)
+        before[1:] = self["points"]
+        return before.cumsum(out=before)
 
     def _launch(self, kernel: Callable[..., None], *arguments: Any) -> None:
         self._lane.launch(kernel, len(self._starts), *self.column(), self._parses, self._starts, *arguments)
@@ -101,11 +106,11 @@ class Fields:
         if name in POINT_COLUMNS:
             return self._read_points(name)
         if not self.has(name):
-            return np.broadcast_to(np.int32(ABSENT), count)
+            return np.ndarray(count, np.int32, _ABSENT, strides=0)
         if name in TEXT_COLUMNS:
             return self._read_texts(name, count, kernels.read_texts, NAMES.index(name))
         values = lane.xp.empty(count, np.int32)
-        if name in ("minute", "micros", *CLOCK_COLUMNS):
+        if name in _TIMES:
             pair, first = (
                 (CLOCK_COLUMNS, MINUTE) if name in CLOCK_COLUMNS else (("minute", "micros"), COLLECTED)
             )
@@ -130,7 +135,8 @@ class Fields:
         self._launch(kernels.read_points, before, bits)
         (bits,) = lane.download(bits)
         values: Column = bits.view(np.float64)
-        for point in np.flatnonzero(bits >> 48 == UNDECIDED >> 48).tolist():
+        nans = np.flatnonzero(np.isnan(values))
+        for point in nans[bits[nans] >> 48 == UNDECIDED >> 48].tolist():
             start, size = divmod(int(bits[point]) - UNDECIDED, 256)
             literal = lane.download(self.column()[0][start : start + size])[0].tobytes()
             values[point] = float(literal.replace(b",", b""))
@@ -141,7 +147,8 @@ class Fields:
         values = lane.xp.empty(count, np.int32)
         while True:  # again with a larger table, in the rare case that it fills
             tally, interned = lane.zeros("tally", TALLY), lane.zeros("strings", slots)
-            self._launch(kernel, *arguments, values, interned, slots, tally)
+            known = [lane.zeros("known", len(self._parses), np.int32)] if name in POINT_COLUMNS else []
+            self._launch(kernel, *arguments, *known, values, interned, slots, tally)
             if not lane.download(tally)[0][STRINGS_FULL]:
                 break
             slots *= 8

@@ -153,15 +153,25 @@ def read_point_texts(
     starts: Ints,
     before: Longs,
     part: int,
+    known: Ints,
     values: Ints,
     strings: Longs,
     slots: int,
     tally: Longs,
 ) -> None:
-    """Keys, or with a `part` of 1 units. `before` counts the points before each record."""
+    """Keys, or with a `part` of 1 units. `before` counts the points before each record.
+
+    `known` starts as a zero for each recipe. A text without a digit is the same in all records that follow one.
+    """
     place = _first_point(parses, item(starts, record)) + part
     for point in range(before[record], before[record + 1]):
-        values[point] = _text(text, offsets[record], item(parses, place), strings, slots, tally)
+        value = item(known, place)
+        if not value:
+            value = _text(text, offsets[record], item(parses, place), strings, slots, tally)
+            start, size = followed(item(parses, place), offsets[record])
+            if size > 0 and skip_to(text, start, start + size, DIGIT) == start + size:
+                known[place] = value
+        values[point] = value
         place += POINT
 
 

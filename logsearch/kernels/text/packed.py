@@ -56,18 +56,13 @@ class Streams(NamedTuple):
         return DamagedIndexError("the streams of a stretch do not fit one another")
 
 
-class Unpacked:
-    """A stretch in `memory`, which it has to itself. Its methods are steps, to be taken in order as far as needed."""
+class _Numbered:
+    """A stretch in `memory`, which it has to itself, as far as it is known without any text."""
 
     def __init__(self, source: Source, records: int, memory: native.Memory) -> None:
         self.source, self.records, self.count, self.memory = source, records, source.templates, memory
-        self.code = native.library()
-        self.firsts = b"".join((source.stream("firsts"), _PADDING))
+        self.code, self._numbered = native.library(), b""
         self.templates = memory("templates", 4 * TEMPLATE * (self.count + 1))
-        self.marked = self._checked(
-            self.code.find_firsts(self.firsts, len(self.firsts) - PADDING, self.templates, self.count)
-        )
-        self.varies, self.digits, self._numbered = _PADDING, 0, b""
 
     def _checked(self, result: int) -> int:
         if result < 0:
@@ -82,6 +77,31 @@ class Unpacked:
         )
         self._checked(-abs(len(self._numbered) - PADDING - width * self.records))
         return self._numbered, width
+
+    def read_numbers(self) -> None:
+        self.which = self.memory("which", 4 * self.records)
+        self.size = self._checked(
+            self.code.read_numbers(*self._numbers(), self.records, self.templates, self.count, self.which)
+        )
+
+
+def template_numbers(source: Source, records: int, memory: native.Memory) -> memoryview:
+    """Each record's, as int32 in `memory`."""
+    memory.zeros("templates", 4 * TEMPLATE * (source.templates + 1))  # whose sizes are added up
+    _Numbered(source, records, memory).read_numbers()
+    return memory.view("which", 4 * records)
+
+
+class Unpacked(_Numbered):
+    """Its methods are steps, to be taken in order as far as needed."""
+
+    def __init__(self, source: Source, records: int, memory: native.Memory) -> None:
+        super().__init__(source, records, memory)
+        self.firsts = b"".join((source.stream("firsts"), _PADDING))
+        self.marked = self._checked(
+            self.code.find_firsts(self.firsts, len(self.firsts) - PADDING, self.templates, self.count)
+        )
+        self.varies, self.digits = _PADDING, 0
 
     def pick_records(self, records: "array[int]", levels: bytes, level: int) -> "array[int]":
         """Fills `memory`'s "hits" by the templates' verdicts. Returns their count before each block."""
@@ -110,12 +130,6 @@ class Unpacked:
         wanted = letters, len(letters), int(nan), self.memory("spare", len(self.firsts))
         return self._checked(self.code.screen_points(*templates, parses, len(parses) // 4, *wanted))
 
-    def read_numbers(self) -> None:
-        self.which = self.memory("which", 4 * self.records)
-        self.size = self._checked(
-            self.code.read_numbers(*self._numbers(), self.records, self.templates, self.count, self.which)
-        )
-
     def read_digits(self, least: int = 0) -> None:
         """Those of the templates whose verdict is `least` or more; all, by default."""
         if self.count == self.records:
@@ -135,26 +149,23 @@ class Unpacked:
             self._checked(-abs(len(data) - min(size - start, DIGIT_CHUNK)))
             digits[start : start + len(data)] = data
 
-    def rebuild(self) -> memoryview:
-        """Takes the steps above, and returns the text. It is `memory`'s "text", beside its "offsets"."""
-        self.read_numbers()
+    def rebuild(self, text: int, offsets: int) -> None:
+        """After `read_numbers`. The addresses take `size` bytes and PADDING, and the records' int64 offsets."""
         self.read_digits()
         streams = self.firsts, self.varies, self.digits
         seen = self.memory.zeros("seen", 4 * self.count)
-        column = self.memory("text", self.size + PADDING), self.memory("offsets", 8 * (self.records + 1))
-        self.code.rebuild_text(*streams, self.templates, self.which, self.records, seen, *column)
-        return self.memory.view("text", self.size)
+        self.code.rebuild_text(*streams, self.templates, self.which, self.records, seen, text, offsets)
 
-    def strip(self) -> None:
+    def strip(self, text: int, offsets: int) -> None:
         """Removes the escapes from the rebuilt text, keeping its offsets."""
-        column = self.memory("text", 0), self.memory("offsets", 0)
-        self.code.strip_text(
-            *column, self.templates, self.which, self.records, self.memory("spare", len(self.firsts))
-        )
+        spare = self.memory("spare", len(self.firsts))
+        self.code.strip_text(text, offsets, self.templates, self.which, self.records, spare)
 
 
 def rebuilt_blocks(source: Source, records: Sequence[int], memory: native.Memory) -> list[memoryview]:
     """Each block's text in `memory`, with an LF if it has no line end. `records` count up to each, and to the end."""
-    text = Unpacked(source, records[-1] - records[0], memory).rebuild()
-    offsets = memory.view("offsets", 8 * (records[-1] - records[0] + 1)).cast("q")
-    return [text[start:end] for start, end in pairwise(offsets[count - records[0]] for count in records)]
+    unpacked = Unpacked(source, count := records[-1] - records[0], memory)
+    unpacked.read_numbers()
+    unpacked.rebuild(memory("text", unpacked.size + PADDING), memory("offsets", 8 * (count + 1)))
+    text, offsets = memory.view("text", unpacked.size), memory.view("offsets", 8 * (count + 1)).cast("q")
+    return [text[start:end] for start, end in pairwise(offsets[each - records[0]] for each in records)]

@@ -3,16 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from logsearch.reports.spikes.rule import jumps
 from logsearch.runs.arrow_columns import Column
+from logsearch.runs.found import Points
 from logsearch.runs.points import points_of
 from logsearch.runs.rows import Columns, Row, spelled
 from logsearch.runs.run_data import RunData
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.stretch import Extent, Part, Stretch
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import File, Run, Snapshot
 
@@ -22,7 +24,7 @@ COLUMNS |= {"episode": int, "rank": int, "file": str, "line": int}
 _LOSS_OR_NORM = re.compile(
     r"(?i)^(?!.*(?:scal|time|weight|coef|best|min)).*(?:loss|grad\w*?[_/]?norm|gnorm)|^norm$"
 )
-_WATCHED = ["*[Ll]oss*", "*LOSS*", "*[Nn]orm*", "*NORM*"]  # globs that take in all of those
+_WATCHED = ["*[Ll][Oo][Ss][Ss]*", "*[Nn][Oo][Rr][Mm]*"]  # globs that take in all of those
 _GAP = 3  # points; flagged ones that are no further apart are one episode
 
 
@@ -77,23 +79,31 @@ class Spikes:
 
     def __init__(self, data: RunData, names: list[str], filters: Filters) -> None:
         self._data, self._names, self._filters = data, names, filters
-        self.series: dict[tuple[str, int, File], list[_Series]] = defaultdict(list)
+        self._taken: list[tuple[Extent, list[tuple[str, int, Column, Column, Column]]]] = []
 
-    def take(self, stretch: Stretch) -> None:
-        """Takes each stretch of the run in turn."""
-        found = points_of(self._data, stretch, self._names or _WATCHED)
-        names = [
-            each.name if self._names or _LOSS_OR_NORM.search(each.name) else None for each in found.series
-        ]
-        for name in dict.fromkeys(filter(None, names)):
-            if len(chosen := np.flatnonzero(np.array([each == name for each in names])[found.which])):
-                ranks, steps = (self._data.field(stretch, field) for field in ("rank", "step"))
-                chosen = chosen[np.argsort(ranks[found.records[chosen]], kind="stable")]
-                for own in np.split(chosen, np.flatnonzero(np.diff(ranks[found.records[chosen]])) + 1):
-                    rows = found.records[own]
-                    if self._filters.admits("rank", rank := int(ranks[rows[0]])):
-                        points = _Series(found.values[own], steps[rows], stretch.lines[rows])
-                        self.series[name, rank, stretch.file].append(points)
+    def take(self, stretch: Stretch, found: Points) -> None:
+        """Takes each stretch of the run in turn, with the points that were named, or any that include the losses."""
+        pieces = []
+        for name in dict.fromkeys(each.name for each in found.series):
+            if (self._names or _LOSS_OR_NORM.search(name)) and len(chosen := found.named(name)):
+                ranks = self._data.field(Part(stretch, found.records[chosen]), "rank")
+                order = np.argsort(ranks, kind="stable")
+                for own in np.split(order, np.flatnonzero(np.diff(ranks[order])) + 1):
+                    if self._filters.admits("rank", rank := int(ranks[own[0]])):
+                        rows = found.records[chosen[own]].astype(np.int32)
+                        pieces.append((name, rank, found.values[chosen[own]], rows, stretch.lines[rows]))
+        self._taken += [(stretch.extent, pieces)] if pieces else []
+
+    @cached_property
+    def series(self) -> dict[tuple[str, int, File], list[_Series]]:
+        """Steps are added only now, when the files have been surveyed on the way."""
+        series = defaultdict(list)
+        for extent, pieces in self._taken:
+            steps = self._data.surveyed_steps(extent)
+            for name, rank, values, rows, lines in pieces:
+                series[name, rank, extent.file].append(_Series(values, steps[rows], lines))
+        self._taken.clear()
+        return series
 
     def _episodes(self) -> list[tuple[str, str, list[_Part]]]:
         """The name, kind and parts of each, by step. Ranks share one if it starts at the same step."""
@@ -144,5 +154,5 @@ class Spikes:
 def spikes_of(snapshot: Snapshot, run: Run, names: list[str], filters: Filters) -> Spikes:
     spikes = Spikes(data := RunData.of(snapshot, run), names, filters)
     for stretch in data.stretches():
-        spikes.take(stretch)
+        spikes.take(stretch, points_of(data, stretch, names or _WATCHED))
     return spikes
