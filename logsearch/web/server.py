@@ -94,12 +94,12 @@ class _Answers:
     def __init__(self, archive: Archive, seconds: float) -> None:
         self._archive, self._seconds = archive, seconds
         self._kept: Recent[Reply] = Recent(_KEPT)
-        self._working: dict[tuple[str, str, Asked], asyncio.Future[Reply]] = {}
-        self._waiting: Counter[asyncio.Future[Reply]] = Counter()
+        self._working: dict[tuple[str, str, Asked], asyncio.Task[Reply]] = {}
+        self._waiting: Counter[asyncio.Task[Reply]] = Counter()
         self.workers = Workers(archive.path)
 
     @contextlib.contextmanager
-    def _work(self, key: tuple[str, str, Asked]) -> Iterator[asyncio.Future[Reply]]:
+    def _work(self, key: tuple[str, str, Asked]) -> Iterator[asyncio.Task[Reply]]:
         """All who ask the same share it. It stops when the last of them has left."""
         _, question, asked = key
         if key not in self._working:

@@ -166,7 +166,7 @@ def test_no_answer_holds_a_credential(served_archive):
         ("hits", {"q": "a", "start": 10**6}, "from 0 to 10,000"),
         ("counts", {"q": "a", "by": "text"}, "counted by"),
         ("log", {"file": "long.log", "before": 10**6}, "from 0 to 500"),
-        ("log", {"file": "long.log", "line": "-1"}, "whole number"),
+        ("log", {"file": "long.log", "line": "-1"}, "a whole number, not"),
         ("log", {}, "gives no file"),
         ("curve", {"run": "long", "name": "loss", "smooth": "nan"}, "takes a number"),
         ("attempts", {"run": "sft"}, "no run is named 'sft'"),

@@ -39,10 +39,11 @@ class Asked(NamedTuple):
     def flag(self, name: str) -> bool:
         return self.text(name) not in (None, "0")
 
-    def whole(self, name: str, default: int, most: int) -> int:
+    def whole(self, name: str, default: int, most: int | None = None) -> int:
         text = self.text(name) or str(default)
-        if not re.fullmatch("[0-9]{1,18}", text) or int(text) > most:
-            raise LogsearchError(f"{name} takes a whole number from 0 to {most:,}, not {text!r}")
+        if not re.fullmatch("[0-9]{1,18}", text) or (most and int(text) > most):
+            within = f" from 0 to {most:,}" if most else ""
+            raise LogsearchError(f"{name} takes a whole number{within}, not {text!r}")
         return int(text)
 
     def number(self, name: str, default: float) -> float:

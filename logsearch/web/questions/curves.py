@@ -103,7 +103,7 @@ def curve(archive: Archive, asked: Asked) -> dict[str, Any]:
     """`from` and `to` zoom in, if the chart's x is what `axis` names. The points picked do not depend on `smooth`."""
     smooth = asked.number("smooth", 0)
     drawn = _drawn(
-        archive, asked.needed("name"), named_runs(archive, asked), asked.whole("attempt", 0, 10**9), smooth
+        archive, asked.needed("name"), named_runs(archive, asked), asked.whole("attempt", 0), smooth
     )
     zoomed = asked.text("axis") == drawn.axis
     low, high = (asked.number("from", -np.inf), asked.number("to", np.inf)) if zoomed else (-np.inf, np.inf)

@@ -17,7 +17,7 @@ def log(archive: Archive, asked: Asked) -> dict[str, Any]:
     """The records around a line, or around the last if the file has fewer. `above` and `below` say if more follow."""
     versions = versions_of(archive, asked.needed("file"), asked.texts("run"))
     file, lines = versions[-1], max(version.lines for version in versions)
-    line = min(max(asked.whole("line", 1, 10**18), 1), lines)
+    line = min(max(asked.whole("line", 1), 1), lines)
     before, after = (asked.whole(side, 100, _MOST_AROUND) for side in ("before", "after"))
     rows, left_out = [], 0
     if lines:

@@ -50,7 +50,7 @@ def settings(archive: Archive, asked: Asked) -> dict[str, Any]:
 
 
 def _of_attempt(rows: list[dict[str, Any]], asked: Asked) -> list[dict[str, Any]]:
-    attempt = asked.whole("attempt", 1, 10**9)
+    attempt = asked.whole("attempt", 1)
     return [row for row in rows if row["attempt"] == attempt]
 
 

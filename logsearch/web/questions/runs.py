@@ -79,7 +79,7 @@ def runs(archive: Archive, asked: Asked) -> dict[str, Any]:
     if hint := _unmatched(archive, asked):
         return {"rows": [], "total": 0, "start": 0, "hint": hint}
     names = _chosen(archive, asked)
-    start = min(max(asked.whole("page", 1, 10**9) - 1, 0), max(len(names) - 1, 0) // PAGE) * PAGE
+    start = min(max(asked.whole("page", 1) - 1, 0), max(len(names) - 1, 0) // PAGE) * PAGE
     shown = [] if asked.flag("bare") else [*VERDICT, *map(glob.escape, more)]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no run has")  # of this page, but those of another may

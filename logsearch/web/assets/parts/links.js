@@ -17,8 +17,9 @@ export function runLink(run, attributes = {}) {
 
 /** A run of one file is mostly named after it, and then needs no more said. */
 export function runAndFile(run, file) {
-  const [own, name] = [fileName(run), fileName(file)];
-  return [runLink(run), name !== own && name !== `${own}.log` && h("span.dim.file", { title: file }, name)];
+  const name = fileName(file);
+  const said = [name, name.replace(/\.log$|\.out$/, "")].includes(fileName(run));
+  return [runLink(run), !said && h("span.dim.file", { title: file }, name)];
 }
 
 export function logAddress({ run, file, line }) {
