@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Unpack
 
 from logsearch.api.base import Names, as_list
@@ -16,8 +17,12 @@ if TYPE_CHECKING:
     from logsearch.following.follower import Follower
     from logsearch.indexer.summary import Summary
 
+Duration = str | float | timedelta
 
-def _seconds(option: str, duration: str | float) -> float:
+
+def _seconds(option: str, duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
     found = (
         re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([smhdw]?)", duration.strip())
         if isinstance(duration, str)
@@ -41,7 +46,7 @@ class Following(Writing):
         self,
         paths: Sequence[str | os.PathLike[str]],
         query: Names = None,
-        stall: str | float | None = None,
+        stall: Duration | None = None,
         on_fail: str | None = None,
         quiet: bool = False,
         run_pattern: str | None = None,
@@ -82,9 +87,9 @@ class Following(Writing):
         self,
         *paths: str | os.PathLike[str],
         query: Names = None,
-        stall: str | float | None = None,
+        stall: Duration | None = None,
         on_fail: str | None = None,
-        interval: str | float = 1,
+        interval: Duration = 1,
         quiet: bool = False,
         run_pattern: str | None = None,
         exclude_files: Names = None,
@@ -95,8 +100,9 @@ class Following(Writing):
 
         Each dict has `event`, `run`, `file`, `line` and `text`. A "hit" is a new record that `search` would find;
         `quiet` leaves those out. "failed", "finished" and "stall" also have the fields of `why`, and `step` and
-        `seconds`. A run stalls when its step has stood for `stall`: seconds, or text such as "10m". The shell
-        command `on_fail` gets each failure and stall as JSON on its stdin. `exclude_files` is the `exclude` of `index`.
+        `seconds`. A run stalls when its step has stood for `stall`: seconds, a timedelta, or text such as "10m".
+        The shell command `on_fail` gets each failure and stall as JSON on its stdin.
+        `exclude_files` is the `exclude` of `index`.
         """
         pause = _seconds("interval", interval)
         follower = self._follower(

@@ -92,12 +92,18 @@ def runs(archive: Archive, reveal: bool, output_format: str | None, **options: A
       logsearch runs --run 'sft-*' --varying --columns outcome --sort eval_loss
     """
     rows, chosen = archive._run_rows(**options)
+    if options["varying"] and rows and not chosen:
+        note("no setting differs among these runs")
     if output_format:
         return exit_unless(print_rows(rows, list(dict.fromkeys([*RUN_COLUMNS, *chosen])), output_format))
     for row in rows:
         for name in chosen:
-            if isinstance(row[name], str | list | dict) and name not in RUN_COLUMNS:
-                row[name] = readable(name.removeprefix("config(").removesuffix(")"), row[name], reveal)
+            if (value := row[name]) is not None and name not in RUN_COLUMNS:
+                text = readable(name.removeprefix("config(").removesuffix(")"), value, reveal)
+                if not isinstance(value, int | float) or text != json.dumps(
+                    value
+                ):  # a number may be masked too
+                    row[name] = text
         row.setdefault("size", size_text(row["bytes"]).rjust(8))
         row["modified"] = f"{row['modified']:%Y-%m-%d %H:%M}"
     shown = dict.fromkeys(["run", *(chosen or ["files", "lines", "size", "modified"])])

@@ -8,7 +8,7 @@ from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows
 from logsearch.reports.kept import RANKS
 
-_SHOWN = ["run", "attempt", "rank", "host", "step", "collective", "time", "suspect", "last words"]
+_SHOWN = ["run", "attempt", "rank", "host", "step", "collective", "time", "suspect", "line", "last words"]
 
 
 def _for_people(row: Row) -> Row:
@@ -18,7 +18,7 @@ def _for_people(row: Row) -> Row:
         "collective": row["last_collective"],
         "time": row["last_time"] and f"{row['last_time']:%m-%d %H:%M:%S}",
         "suspect": "yes" if row["suspect"] else "",
-        "last words": row["text"] and row["text"].strip()[:400],
+        "last words": row.get("words") or row["text"],
     }
 
 

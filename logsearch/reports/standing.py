@@ -26,6 +26,7 @@ _COLLECTIVES = ("last enqueued work", "WorkNCCL SeqNum", "NCCL INFO opCount")
 _COLLECTIVE = re.compile(
     rb"[Ll]ast enqueued (?:NCCL )?work: (\d{1,18})|SeqNum=(\d{1,18})|\bopCount (?P<hex>[0-9a-f]{1,15})\b"
 )
+_WORDS = 400  # characters
 _DEAD_WORKER = re.compile(r"\s+rank *: \d+ \(local_rank: \d+\)\s*")
 _ITS_HOST = re.compile(r"\s+host *: ([\w.-]+)\s*")
 
@@ -96,12 +97,14 @@ def _standing(snapshot: Snapshot, rank: int, files: dict[File, dict[str, int]]) 
     """Its last words are in the file with its latest stamp. One with no stamps, such as a traceback's, goes last."""
     file = max(reversed(files), key=lambda each: files[each].get("time", np.inf))
     line = files[file]["line"]
-    said = [each.text for each in read_lines(snapshot, file, line, line) if each.rank == rank]
+    said = [each for each in read_lines(snapshot, file, line, line) if each.rank == rank]
     latest = {
         f"last_{name}": max((own[name] for own in files.values() if name in own), default=None)
         for name in ("step", "time")
     }
-    return latest | {"file": spelled(file.path), "line": line, "text": said[-1] if said else None}
+    # The `words` are no column. They are for a terminal, where the prefixes would take all the room.
+    words = {"text": said[-1].text, "words": said[-1].body.strip()[:_WORDS]} if said else {}
+    return latest | {"file": spelled(file.path), "line": line} | words
 
 
 def standings_of(snapshot: Snapshot, run: Run) -> list[Row]:

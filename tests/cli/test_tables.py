@@ -143,3 +143,16 @@ def test_an_interval_prints_as_seconds(cli, archive):
 def test_a_repeated_list_flag_keeps_every_value(cli, archive, flags):
     printed = cli(archive, "metrics", "loss", "--run", "high", *flags, "--json").stdout
     assert [json.loads(line)["step"] for line in printed.splitlines()] == [1, 2]
+
+
+def test_runs_masks_a_credential_that_is_a_number(archive_of, cli):
+    archive = archive_of({f"{n}.log": f"Namespace(lr=0.{n}234567, wandb_api_key={n}2345678)\n" for n in (1, 2)})
+    assert cli(archive, "runs", "--varying").stdout.split()[3:6] == ["1", "0.123457", "*" * 8]
+    assert "12345678" in cli(archive, "runs", "--varying", "--reveal").stdout
+    assert cli(archive, "runs", "--varying", "--run", "1").stderr == "no setting differs among these runs\n"
+
+
+def test_ranks_shows_the_line_and_words_without_prefixes(archive_of, cli):
+    archive = archive_of({"a.log": "start\n[rank0]:2025-03-02 08:15:00,120 - root - INFO - saving\n"})
+    assert cli(archive, "ranks").stdout.split()[-2:] == ["2", "saving"]
+    assert "words" not in cli(archive, "ranks", "--json").stdout + str(archive.ranks().schema)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import timedelta
 
 import pytest
 
@@ -220,7 +221,7 @@ def test_the_alerts_that_the_docs_show(job, capsys):
 )
 def test_what_is_progress(job, head, line):
     job.write("a.log", head + line.format(n=1))
-    job.follow(stall=60)
+    job.follow(stall=timedelta(minutes=1))
     for n in range(2, 5):
         job.write("a.log", line.format(n=n))
         assert job.alerts(40) == []
