@@ -146,7 +146,9 @@ def test_a_repeated_list_flag_keeps_every_value(cli, archive, flags):
 
 
 def test_runs_masks_a_credential_that_is_a_number(archive_of, cli):
-    archive = archive_of({f"{n}.log": f"Namespace(lr=0.{n}234567, wandb_api_key={n}2345678)\n" for n in (1, 2)})
+    archive = archive_of(
+        {f"{n}.log": f"Namespace(lr=0.{n}234567, wandb_api_key={n}2345678)\n" for n in (1, 2)}
+    )
     assert cli(archive, "runs", "--varying").stdout.split()[3:6] == ["1", "0.123457", "*" * 8]
     assert "12345678" in cli(archive, "runs", "--varying", "--reveal").stdout
     assert cli(archive, "runs", "--varying", "--run", "1").stderr == "no setting differs among these runs\n"
