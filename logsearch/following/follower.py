@@ -19,6 +19,7 @@ from logsearch.formats.files import format_files
 from logsearch.indexer.summary import Summary
 from logsearch.reports.kept import WHY
 from logsearch.reports.why.signatures import Signatures
+from logsearch.runs.attempts import attempts
 from logsearch.runs.finding import as_hits, filtered
 from logsearch.runs.request import Request
 from logsearch.runs.rows import Row, spelled
@@ -80,7 +81,7 @@ class Follower:
         with Snapshot(root) as snapshot:
             for run, files in self._by_run(snapshot, changed):
                 self._sizes.update((file.id, file.size) for file in files)
-                self._old_lines.update((file.id, file.lines) for file in files)
+                self._old_lines.update((file.id, file.lines) for file in snapshot.files(run))
                 if (latest := max(file.mtime for file in files)) >= since:
                     self._start(snapshot, run, min(latest, now))
         sources.settle()
@@ -164,12 +165,20 @@ class Follower:
             self._told.add(alert["run"], kind, place)
             yield alert
 
+    def _is_new(self, snapshot: Snapshot, run: Run, failure: Row) -> bool:
+        """Whether its line came after the start. Only its attempt tells which version of a path has that line."""
+        own, line = attempts(snapshot, run)[failure["attempt"] - 1].lines, failure["line"]
+        return any(
+            line > self._old_lines.get(file.id, 0)
+            for file in snapshot.files(run)
+            if spelled(file.path) == failure["file"] and line in own.get(file.id, ())
+        )
+
     def _judge(self, snapshot: Snapshot, run: Run, followed: _Followed, now: float) -> Iterator[Row]:
         began, watch, pulse = self._clock(), followed.watch, followed.pulse
         *earlier, last = WHY.rows(snapshot, [run])
         files = snapshot.files(run)
-        old = {spelled(file.path): self._old_lines.get(file.id, 0) for file in files}
-        ended = [row for row in earlier if row["outcome"] == "failed" and row["line"] > old[row["file"]]]
+        ended = [row for row in earlier if row["outcome"] == "failed" and self._is_new(snapshot, run, row)]
         stall = None
         if last["outcome"] == "failed" or (last["outcome"] == "ok" and watch.may_have_finished(now)):
             ended.append(last)
