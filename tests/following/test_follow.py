@@ -268,14 +268,16 @@ def test_a_rewritten_last_line_is_all_that_is_new(job):
     assert job.texts() == ["status 22"]
 
 
-@pytest.mark.parametrize("rotated", [False, True])
-def test_a_relaunch_over_an_old_failure_tells_only_its_own(job, rotated):
+@pytest.mark.parametrize(("rotated", "restarted"), [(False, False), (False, True), (True, False)])
+def test_a_relaunch_over_an_old_failure_tells_only_its_own(job, rotated, restarted):
     launch = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default\n"
     job.write("a.log", launch + steps(1, 40) + traceback(OOM) + torchrun(1))
     job.now += 7200
     job.follow()
     (job.logs / "a.log").rename(job.logs / "a.log.1") if rotated else (job.logs / "a.log").write_text("")
     job.write("a.log", "again\n" + launch + steps(1, 10))
+    if restarted:
+        job.follow()
     assert job.alerts() == []
     job.write("a.log", TIME_LIMIT)
     assert brief(job.alerts()) == [("failed", "time_limit")]
