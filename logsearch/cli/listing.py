@@ -132,7 +132,9 @@ def metrics(
       logsearch metrics --run llama
       logsearch metrics loss 'eval_*' --run llama --csv
     """
-    pieces = archive._metric_pieces(names, run, rank, step)
+    pieces = archive._metric_pieces(
+        names, run, rank, step, () if output_format else ("file", "time", "attempt")
+    )
     columns = next(pieces).column_names
     if output_format:
         count = print_rows(table_rows(pieces), columns, output_format)

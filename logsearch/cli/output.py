@@ -98,6 +98,8 @@ def _plain(value: Any) -> Any:
 
 
 def _csv_cell(value: Any, terminal: bool) -> str:
+    if type(value) in (int, float) and abs(value) < math.inf:  # most cells, and JSON spells them alike
+        return repr(value)
     plain = _plain(value)
     if plain is None:
         return ""
@@ -111,6 +113,8 @@ def _csv_cell(value: Any, terminal: bool) -> str:
 def _table_cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
+    if type(value) is int:
+        return str(value)
     plain = _plain(value)
     if plain is None:
         return "-"
