@@ -112,6 +112,7 @@ class StretchTables(Readings):
         self, segment: Segment, blocks: range, stretch: Stretch, stream: Callable[[str], bytes]
     ) -> None:
         self.blocks, self.first_records = blocks, np.array(stretch.records, np.int64) - stretch.records[0]
+        self._newlines = segment.blocks.newlines[blocks.stop] - segment.blocks.newlines[blocks.start]
         fixed, unwrapped, parses = decode_statements(stream("statements"))
         records = _fields(segment, stretch.source, int(self.first_records[-1]), stream("parses"), fixed)
         statements = owners = None
@@ -124,13 +125,20 @@ class StretchTables(Readings):
         first, end = self.first_records[block - self.blocks.start :][:2]
         return self, self.rows_before[first : end + 1]
 
+    def _lines_before(self) -> Column:
+        """Each record. The text need tell only if some do not end in an LF."""
+        if self._newlines == len(self._records):
+            return np.arange(self._newlines, dtype=np.int32)
+        text, offsets = self._records.column()
+        feeds = text[offsets[1:] - 1] == LF
+        before: Column = np.cumsum(feeds, dtype=np.int32) - feeds
+        return before
+
     def _read(self, name: str) -> Column:
         counts = np.diff(self.first_records)
         if name == "block":
             return self.by_row(np.repeat(np.arange(len(self.blocks), dtype=np.int32), counts))
         if name == "line":
-            text, offsets = self._records.column()
-            feeds = text[offsets[1:] - 1] == LF
-            before: Column = np.cumsum(feeds, dtype=np.int32) - feeds
+            before = self._lines_before()
             return self.by_row(before - np.repeat(before[self.first_records[:-1]], counts))
         return super()._read(name)
