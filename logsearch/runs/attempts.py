@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import ABSENT, BLANK
+from logsearch.formats.messages import Role
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.bare_returns import by_record
 from logsearch.runs.facts.keeping import fact_of
@@ -19,6 +20,7 @@ from logsearch.runs.launch_markers import Marker, Markers
 from logsearch.runs.launches import Launch, find_launches
 from logsearch.runs.lines import read_backwards, read_lines
 from logsearch.runs.mentions import Lines, mentions
+from logsearch.runs.reruns import Reruns
 from logsearch.runs.run_data import RunData
 from logsearch.runs.statements import Spoken
 from logsearch.runs.stretch import Stretch
@@ -77,11 +79,15 @@ def _attempts(
     chains = _chains(snapshot, [file for file in files if file.attempt is None])
     for series in chains:
         place, launched = 0, False
-        for file in series:
+        for before, file in zip([None, *series], series, strict=False):
             found = markers.get(file.id, [])
             launches = find_launches(snapshot, file, found, known)
             relaunched = any(found_marker.line <= 500 and found_marker.starts for found_marker in found)
-            place += launched and relaunched
+            if launched and relaunched:
+                place += 1
+            elif before:
+                deaths = (each for each in markers.get(before.id, []) if each.role is Role.DEATH)
+                place += Reruns(snapshot, before, known).ends_before(file, deaths)
             launched |= bool(found)
             placed[file.id] = dict(enumerate(launches, place))
             place += len(launches) - 1

@@ -1,7 +1,8 @@
-"""Finds where a program that died is run again into the same file, with no launcher to announce it."""
+"""Finds where a program that died is run again into the same log, with no launcher to announce it."""
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 from itertools import takewhile
 
@@ -25,8 +26,18 @@ def _raising(said: Statement) -> bool:
     return _HEADER in said.own[:HEAD] or said.own.startswith(_FRAME)
 
 
+def _counts_again(last: Statement, later: list[Statement]) -> bool:
+    """Whether the steps start again, and not merely within another epoch."""
+    following = next((said for said in later if shape_of(said) == shape_of(last)), None)
+    if not following or last.speaker != following.speaker:
+        return False
+    was, now = ([*map(int, _COUNT.findall(said.body[:HEAD])[:2])] for said in (last, following))
+    return now < was and all(this <= that for this, that in zip(now, was, strict=False))
+
+
 class Reruns:
     def __init__(self, snapshot: Snapshot, file: File, markers: Markers) -> None:
+        self._snapshot, self._file = snapshot, file
         self._markers, self._signs = markers, markers.signs
         self._read = partial(read_lines, snapshot, file)
         self._shown = partial(last_of_each, snapshot, file, markers.signs)
@@ -61,14 +72,6 @@ class Reruns:
             return None  # the steps may only have gone on
         return again[0] if len(set(map(shape_of, again))) >= min(2, len(opening)) else None
 
-    def _counts_again(self, last: Statement, later: list[Statement]) -> bool:
-        """Whether the steps start again, and not merely within another epoch."""
-        following = next((said for said in later if shape_of(said) == shape_of(last)), None)
-        if not following or last.speaker != following.speaker:
-            return False
-        was, now = ([*map(int, _COUNT.findall(said.body[:HEAD])[:2])] for said in (last, following))
-        return now < was and all(this <= that for this, that in zip(now, was, strict=False))
-
     def _fails_anew(self, death: Marker) -> Statement | None:
         """The start of other work that ends in another exception of the same script.
 
@@ -100,6 +103,20 @@ class Reruns:
                 between.append(said)
         return None
 
+    def _last_progress(self, first: int, last: int) -> Statement | None:
+        earlier = reversed(self._shown(first, last).items())
+        return next((said() for signs, said in earlier if Sign.PROGRESS in signs), None)
+
+    def ends_before(self, following: File, deaths: Iterable[Marker]) -> bool:
+        """Whether the file that took this one's place starts with another launch, and is no mere rotation."""
+        end, overwritten = self._file.lines, following.path == self._file.path
+        last = self._last_progress(max(1, end - _NEAR), end)
+        opening = read_lines(self._snapshot, following, 1, _NEAR)
+        later = list(takewhile(lambda said: not (self._signs(said) & _OVER or _raising(said)), opening))
+        if any(death.line > (last.line if last else end - _NEAR) for death in deaths):
+            return overwritten or any(Sign.PROGRESS in self._signs(said) for said in later)
+        return overwritten and last is not None and _counts_again(last, later)
+
     def after(self, death: Marker, start: int, launched: bool) -> Statement | None:
         """The next launch's first record. The dead one began at `start`, and with a launcher if `launched`."""
         if death.line < self._probed or self._probes == _PROBES:
@@ -108,8 +125,7 @@ class Reruns:
         found = self._opens_again(range(start, death.line), later, whole) if later else None
         anew = None if found or launched or whole else self._fails_anew(death)
         if not found and (later or anew):
-            earlier = reversed(self._shown(max(start, death.line - _NEAR), death.line).items())
-            last = next((said() for signs, said in earlier if Sign.PROGRESS in signs), None)
-            found = anew if last is None else later[0] if self._counts_again(last, later) else None
+            last = self._last_progress(max(start, death.line - _NEAR), death.line)
+            found = anew if last is None else later[0] if _counts_again(last, later) else None
         self._probes = 0 if found else self._probes + 1
         return found

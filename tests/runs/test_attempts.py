@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from logsearch import Archive
 from logsearch.runs.attempts import attempt_of, attempts
 
 BANNER = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default"
@@ -105,6 +106,33 @@ def test_rotation_continues_a_launch(archive_of):
     logs = {"job.log.2": [BANNER, *STEPS], "job.log.1": STEPS, "job.log": [BANNER, *STEPS]}
     found, files = only_run(archive_of({name: "\n".join(lines) + "\n" for name, lines in logs.items()}))
     assert [attempt_of(found, file, 1) for file in files] == [1, 1, 2]
+
+
+def died(error):
+    return ["Traceback (most recent call last):", '  File "fit.py", line 3, in <module>', "    fit()", error]
+
+
+MORE_STEPS = [f"step: {step}  loss: 1.5{step}" for step in range(4, 7)]
+OTHER_STEPS = [line.replace("2.", "4.") for line in STEPS]
+SUCCESSIONS = {  # the attempts when it is rotated, and when it is overwritten
+    "died and trained again": ([*STEPS, *died("ValueError: a")], [*OTHER_STEPS, *died("KeyError: 1")], 2, 2),
+    "died and resumed": ([*STEPS, *died("ValueError: a")], MORE_STEPS, 2, 2),
+    "another exception": ([*STEPS, *died("ValueError: a")], ["seed 2", *died("KeyError: 1")], 1, 2),
+    "counts from the start": (STEPS, OTHER_STEPS, 1, 2),
+    "goes on": (STEPS, MORE_STEPS, 1, 1),
+}
+
+
+@pytest.mark.parametrize("name", SUCCESSIONS)
+def test_a_log_that_takes_the_place_of_another(archive_of, tmp_path, name):
+    *logs, rotated, overwritten = SUCCESSIONS[name]
+    texts = ["\n".join(lines) + "\n" for lines in logs]
+    assert len(archive_of(dict(zip(["job.log.1", "job.log"], texts, strict=True))).why()) == rotated
+    archive, path = Archive(tmp_path / "overwritten"), tmp_path / "job.log"
+    for text in texts:
+        path.write_text(text)
+        archive.index(path)
+    assert len(archive.why()) == overwritten
 
 
 def test_samples(samples):
