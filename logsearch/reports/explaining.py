@@ -44,10 +44,12 @@ COLUMNS = (
     "settings",
 )
 
+_signatures = lru_cache(2)(Signatures)
+
 
 def _meaning(files: tuple[FormatFile, ...], text: str, message: str) -> dict[str, Any]:
     """`roles`, `cause`, `settings`, and the `formats` that say so. `message` is the record less its prefixes."""
-    outcome = Signatures(files).of_message(ends_of(text), ends_of(message))
+    outcome = _signatures(files).of_message(ends_of(text), ends_of(message))
     roles, formats = [outcome.role] if outcome else [], []
     for known, _ in messages(files).matching(text, message):
         others = [role for role in known.roles if role not in OUTCOMES]

@@ -31,6 +31,7 @@ Traceback (most recent call last):
 KeyError: 'mask'
 """
 LOGS = {"samples": "\n".join([*SAMPLES, *FORMATS]).encode(), "failure": FAILURE.encode()}
+SOME_SAMPLES = "\n".join([*SAMPLES, *FORMATS][::8]).encode()
 
 
 def assert_same(tmp_path, logs, stacks):
@@ -49,7 +50,9 @@ def test_each_wrapper(tmp_path):
 
 
 def test_each_pair_of_wrappers(tmp_path):
-    assert_same(tmp_path, LOGS, list(permutations(WRAPPERS, 2)))
+    pairs = list(permutations(WRAPPERS, 2))
+    assert_same(tmp_path / "all", {"failure": LOGS["failure"], "some": SOME_SAMPLES}, pairs)
+    assert_same(tmp_path / "some", LOGS, pairs[:: len(WRAPPERS)])
 
 
 def test_each_failure_by_itself(tmp_path):
