@@ -13,7 +13,7 @@ from logsearch.reports.why.summary import endings
 from logsearch.runs.facts.keeping import Keeper, Values, facts_of
 from logsearch.runs.last_values import last_values
 from logsearch.runs.rows import Columns, Row
-from logsearch.runs.run_filter import runs_where
+from logsearch.runs.run_filter import closest_names, runs_where
 from logsearch.runs.run_table import COLUMNS, run_rows
 from logsearch.runs.settings.kept import as_number, as_text, identity, latest, settings_by_run
 from logsearch.store.catalog import Run, Snapshot
@@ -61,8 +61,13 @@ class _Sources:
             for key, values in self._settings.items()
             if len(values) < len(self._runs) or len(set(map(identity, values.values()))) > 1
         ]
-        taken = COLUMNS | _OF_THE_RUN
-        return [f"config({key})" if key in taken else key for _, key in sorted(differing)]
+        return [self._column(key) for _, key in sorted(differing)]
+
+    def _column(self, name: str, kind: str | None = None) -> str:
+        """It says its kind where a column of the run has the same name."""
+        if not kind and (name in COLUMNS or name in _OF_THE_RUN or name == "size"):
+            kind = "config" if name in self._settings else "last"
+        return f"{kind}({name})" if kind else name
 
     def expanded(self, name: str) -> list[str]:
         """The columns that a glob stands for."""
@@ -72,7 +77,7 @@ class _Sources:
         known = set(self._settings if kind != "last" else ())
         known.update(*(last for _, last in (self._last(self._runs) if kind != "config" else ())))
         matching = [glob] if glob in known else sorted(each for each in known if fnmatchcase(each, glob))
-        return [f"{kind}({each})" if kind else each for each in matching] or [name]
+        return [self._column(each, kind) for each in matching] or [name]
 
     def values(self, name: str, only_settings: bool = False) -> Values:
         """A name is a setting where the run has one so named, else a metric."""
@@ -147,7 +152,8 @@ def tracked(
         if name not in COLUMNS:
             values = sources.values(name, only_settings=name not in (*named, sort))
             if rows and not values:
-                warnings.warn(f"no run has a setting or metric named {name}", stacklevel=1)
+                offer = closest_names(snapshot, runs, name, *COLUMNS, *_OF_THE_RUN)
+                warnings.warn(f"no run has a setting or metric named {name}{offer}", stacklevel=1)
             for row in rows:
                 row[name] = values.get(row["run"])
     by_name, sort = {row["run"]: row for row in rows}, sort or "run"

@@ -66,9 +66,11 @@ def _settings_for(test: _Test, current: dict[str, list[Setting]]) -> list[Any]:
     ]
 
 
-def _names(snapshot: Snapshot, runs: list[Run]) -> set[str]:
+def closest_names(snapshot: Snapshot, runs: list[Run], name: str, *others: str) -> str:
+    """The end of a message about a name that is no setting or metric of these runs."""
+    runs = runs[:SUGGESTING_RUNS]
     keys = {key for _, own in settings_by_run(snapshot, runs, ()) for key in latest(own)}
-    return keys.union(*(last for _, last in last_values(snapshot, runs)))
+    return closest([name], keys.union(others, *(last for _, last in last_values(snapshot, runs))) - {name})
 
 
 def runs_where(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> list[Run]:
@@ -87,6 +89,6 @@ def runs_where(snapshot: Snapshot, runs: list[Run], where: Sequence[str]) -> lis
         if all(any(map(test.holds, own)) for test, own in zip(tests, values[run], strict=True)):
             passed.append(run)
     for name in sorted(unknown):
-        offer = closest([name], _names(snapshot, runs[:SUGGESTING_RUNS]) - {name})
+        offer = closest_names(snapshot, runs, name)
         warnings.warn(f"no run has a setting or metric named {name} that fits the test{offer}", stacklevel=3)
     return passed

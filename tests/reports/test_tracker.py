@@ -65,3 +65,12 @@ def test_json_has_each_value_in_its_own_type(archive, cli):
     assert "no run has a setting or metric named absent" in done.stderr
     with pytest.raises(LogsearchError, match="commas"):
         archive.runs(columns="lr,,loss")
+
+
+def test_a_glob_gives_a_setting_that_is_named_like_a_column(archive):
+    assert added(archive.runs(columns="fil*")) == {"config(files)": [3, 4, 3]}
+
+
+def test_a_mistyped_column_gets_the_closest_names(archive, cli):
+    assert "named dtyp; the closest: dtype" in cli(archive, "runs", "--sort", "dtyp").stderr
+    assert "the closest: outcome" in cli(archive, "runs", "--columns", "outcom").stderr
