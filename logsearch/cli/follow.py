@@ -1,7 +1,5 @@
 """`logsearch follow`."""
 
-import contextlib
-import ctypes
 import glob
 import os
 import sys
@@ -13,6 +11,7 @@ import click
 
 from logsearch.api import Archive
 from logsearch.api.searching import make_request
+from logsearch.cli.allocator import return_freed_buffers
 from logsearch.cli.flags import SEARCH
 from logsearch.cli.hits import labelled
 from logsearch.cli.options import filter_options, format_options, index_option, options_of, run_option
@@ -22,7 +21,6 @@ from logsearch.cli.show import duration_text
 from logsearch.cli.why import message_of, suspects_text, verdict_text
 from logsearch.search.query import Query
 
-_MMAP_THRESHOLD = -3
 _MATCHING = ("others", "exclude", "fixed", "regex", "match_case", "invert")
 _CSV = [
     "event",
@@ -38,12 +36,6 @@ _CSV = [
     "step",
     "seconds",
 ]
-
-
-def return_freed_buffers() -> None:
-    """Each look indexes on new threads, and glibc would keep the freed buffers of each in an arena of its own."""
-    with contextlib.suppress(AttributeError):
-        ctypes.pythonapi.mallopt(_MMAP_THRESHOLD, 4 << 20)
 
 
 def _own_output() -> Iterator[str]:

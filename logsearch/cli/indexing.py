@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
+from logsearch.cli.allocator import share_arenas
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import note, size_text
 from logsearch.cli.progress import Bar
@@ -175,6 +176,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
         raise click.UsageError("--watch cannot follow stdin")
     if "-" in paths and stat.S_ISFIFO(os.fstat(0).st_mode):
         _drain_on_interrupt()
+    share_arenas()
     with Bar("Indexing") as progress:
         summary = archive.index(*paths, announce=note, progress=progress, **options)
     _tell("Indexed", summary)
@@ -205,6 +207,7 @@ def reindex(archive: Archive, **options: Any) -> None:
       logsearch reindex --stale
       logsearch reindex --run llama --engine gpu
     """
+    share_arenas()
     with Bar("Reindexing") as progress:
         summary = archive.reindex(announce=note, progress=progress, **options)
     _tell("Reindexed", summary)
