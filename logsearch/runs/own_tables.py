@@ -54,7 +54,7 @@ def own_tables(readings: Readings, latest_minute: int) -> tuple[pa.Table, pa.Tab
     metrics = {
         "row": to_arrow(rows),
         "name": text_column([each.name for each in series], which),
-        "value": to_arrow(values),
+        "value": to_arrow(values.copy()),  # or the table may hold a GPU lane's pinned memory
         "unit": text_column([each.unit for each in series], which),
         "step": _numbers(np.where(read.steps[rows] < 0, within, read.steps[rows])),
         "rank": _numbers(own["rank"][rows]),

@@ -81,7 +81,7 @@ class Fields:
 
     @cached_property
     def _heads(self) -> Column:
-        heads: Column = self._lane.download(self._parses.take(self._starts))[0]
+        heads: Column = self._lane.download(self._parses[self._starts])[0]
         return heads
 
     @cached_property
