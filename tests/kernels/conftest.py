@@ -1,3 +1,4 @@
+import fcntl
 import importlib.util
 import os
 import shutil
@@ -14,9 +15,11 @@ def _require(found, name):
 
 @pytest.fixture(scope="session")
 def build():
-    """The kernels, compiled for an H100."""
+    """The kernels, compiled for an H100. Workers take turns, since two compiles differ and the last one is kept."""
     _require(importlib.util.find_spec("numba_cuda"), "numba-cuda")
-    return gpu.device_kernels("90", print)
+    with open(__file__) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        return gpu.device_kernels("90", print)
 
 
 @pytest.fixture(scope="session")
