@@ -3,7 +3,7 @@
 A question that has been asked before ends here, so this loads neither the rules nor NumPy.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -100,19 +100,18 @@ EVERY_FACT = (
 )
 
 
+def end_times(snapshot: Snapshot, runs: Sequence[Run]) -> Callable[[Row], int]:
+    """Gives the microsecond at which a row of WHY ended: its last stamp, or else when its run's files last changed."""
+    changed = {row[0]: row[-1] for row in snapshot.run_totals(runs)}
+    return lambda row: round(row["time"].timestamp() * 1e6) if row["time"] else changed[row["run"]]
+
+
 def verdicts(
     snapshot: Snapshot, runs: Sequence[Run], signatures: Sequence[str], times: Filters
 ) -> Iterator[Row]:
-    """The rows of WHY, by these further files of messages, for the attempts that ended within `times`.
-
-    An attempt without a stamp ended when its run's files were last changed.
-    """
+    """The rows of WHY, by these further files of messages, for the attempts that ended within `times`."""
     report = WHY._replace(fact=WHY.fact._replace(arguments=tuple(map(read_file, signatures))))
     if not times:
         return report.rows(snapshot, runs)
-    changed, [(since, until)] = {row[0]: row[-1] for row in snapshot.run_totals(runs)}, times.ranges["time"]
-    return (
-        row
-        for row in report.rows(snapshot, runs)
-        if since <= (round(row["time"].timestamp() * 1e6) if row["time"] else changed[row["run"]]) <= until
-    )
+    ended, [(since, until)] = end_times(snapshot, runs), times.ranges["time"]
+    return (row for row in report.rows(snapshot, runs) if since <= ended(row) <= until)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logsearch.columns import ABSENT, SILENT
+from logsearch.columns import SILENT
+from logsearch.reports.dead_workers import DeadWorkers
 from logsearch.reports.kept import WHY
 from logsearch.reports.roster import Roster
 from logsearch.runs.arrow_columns import Column
@@ -14,11 +15,10 @@ from logsearch.runs.attempts import Attempt, attempts, rows_of
 from logsearch.runs.distinct import last_rows
 from logsearch.runs.facts.keeping import fact_of
 from logsearch.runs.lines import read_lines
-from logsearch.runs.mentions import Lines, find, mentions
+from logsearch.runs.mentions import mentions
 from logsearch.runs.rows import Row, spelled
 from logsearch.runs.run_data import RunData
-from logsearch.runs.statements import Spoken, Statement
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.statements import Spoken
 from logsearch.store.catalog import File, Run, Snapshot
 
 # PyTorch's watchdog counts a group's collectives in decimal, and NCCL a communicator's in hex.
@@ -27,33 +27,6 @@ _COLLECTIVE = re.compile(
     rb"[Ll]ast enqueued (?:NCCL )?work: (\d{1,18})|SeqNum=(\d{1,18})|\bopCount (?P<hex>[0-9a-f]{1,15})\b"
 )
 _WORDS = 400  # characters
-_DEAD_WORKER = re.compile(r"\s+rank *: \d+ \(local_rank: \d+\)\s*")
-_ITS_HOST = re.compile(r"\s+host *: ([\w.-]+)\s*")
-
-
-class DeadWorkers:
-    """The lines of torchrun's summary of a failure that name a rank. The launcher wrote them, and not that rank."""
-
-    def __init__(self, snapshot: Snapshot, run: Run, lines: Lines | None = None) -> None:
-        self._snapshot = snapshot
-        self._entries: dict[File, list[Statement]] = defaultdict(list)
-        for said in find(snapshot, ("rank : (local_rank:",), run, lines):
-            if _DEAD_WORKER.fullmatch(said.message):
-                self._entries[said.company.place.file].append(said)
-
-    def without(self, stretch: Stretch, ranks: Column) -> Column:
-        """The stretch's ranks, but for these lines."""
-        if lines := [said.line for said in self._entries.get(stretch.file, ())]:
-            return np.where(np.isin(stretch.lines, lines), ABSENT, ranks)
-        return ranks
-
-    def hosts(self) -> Iterator[tuple[int | None, str]]:
-        """Each rank with the host on the line above, unless another launcher's line came between."""
-        for file, entries in self._entries.items():
-            for said in entries:
-                for above in read_lines(self._snapshot, file, said.line - 1, said.line - 1):
-                    if above.speaker == said.speaker and (host := _ITS_HOST.fullmatch(above.message)):
-                        yield said.rank, host[1]
 
 
 def last_of_each(ranks: Column, rows: Column, values: Column) -> Iterator[tuple[int, int]]:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import ABSENT, BLANK, SILENT
+from logsearch.reports.dead_workers import DeadWorkers
 from logsearch.reports.patterns.shapes import shape
-from logsearch.reports.standing import DeadWorkers, last_of_each
+from logsearch.reports.standing import last_of_each
 from logsearch.runs.arrow_columns import Column
 from logsearch.runs.finding import as_hits
 from logsearch.runs.rows import Row

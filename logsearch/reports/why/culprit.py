@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from logsearch.formats.messages import Role
+from logsearch.reports.dead_workers import listed_after
 from logsearch.reports.roster import Roster
 from logsearch.reports.why.evidence import Event, Evidence
 from logsearch.reports.why.signatures import Signatures
@@ -12,11 +13,9 @@ from logsearch.runs.lines import read_lines
 from logsearch.runs.statements import Statement
 from logsearch.store.catalog import Snapshot
 
-_SUMMARY = 400  # lines from torchrun's notice of a failure to the end of its summary
 _BANNER = 4  # lines of a launcher's notice that may name the host
 _NOTICE = re.compile(r"failed \(exitcode: (-?\d+)\).*\(pid: (\d+)\)")
 _CRASHED = re.compile(r"\[[\w.-]{1,255}:(\d+)(?: *:\d+:\d+)?\] (?:Caught signal|Signal:)")  # its pid
-_ENTRY = re.compile(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
 _WITNESSES = (Role.TIMEOUT, Role.STOP, Role.ECHO)
 # The program, its settings or a shared disk would have failed so on any host.
 _BLAMELESS = frozenset(
@@ -30,12 +29,9 @@ class Culprit(NamedTuple):
 
 
 def _summary(snapshot: Snapshot, notice: Event) -> Iterator[tuple[str, Culprit]]:
-    """The workers that torchrun lists after a notice, each with its pid."""
-    entry: dict[str, str] = {}
-    for hit in read_lines(snapshot, notice.file, notice.line, notice.line + _SUMMARY):
-        entry.update(_ENTRY.findall(hit.own[:300]))
-        if (pid := entry.pop("exitcode", None)) and entry.get("rank", "").isdecimal():
-            yield pid, Culprit(int(entry["rank"][:9]), entry.get("host"))
+    return (
+        (pid, Culprit(rank, host)) for pid, rank, host in listed_after(snapshot, notice.file, notice.line)
+    )
 
 
 def _named(signatures: Signatures, hit: Statement) -> list[dict[str, str | None]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, partial
 
 from logsearch.errors import LogsearchError
-from logsearch.reports.kept import verdicts
+from logsearch.reports.kept import end_times, verdicts
 from logsearch.reports.patterns.shapes import shape
 from logsearch.runs.facts.keeping import Keeper, Values
 from logsearch.runs.rows import Columns, Row
@@ -21,10 +21,9 @@ COLUMNS: dict[str, Columns] = {
 
 
 def _gather(snapshot: Snapshot, signatures: Sequence[str], runs: list[Run]) -> Values:
-    changed, found = {row[0]: row[-1] for row in snapshot.run_totals(runs)}, defaultdict(list)
+    ended, found = end_times(snapshot, runs), defaultdict(list)
     for row in verdicts(snapshot, runs, signatures, Filters()):
-        time = round(row["time"].timestamp() * 1e6) if row["time"] else changed[row["run"]]
-        ending = {"run": row["run"], "outcome": row["outcome"], "time": time}
+        ending = {"run": row["run"], "outcome": row["outcome"], "time": ended(row)}
         if row["outcome"] == "failed":
             ending |= {name: row[name] for name in ("attempt", "cause", "blamed_hosts", *_PLACE)}
             ending["pattern"] = shape(row["message"])
