@@ -13,7 +13,7 @@ from statistics import median
 import click
 
 from logsearch import Archive
-from logsearch.cli.allocator import return_freed_buffers
+from logsearch.tuning import return_freed_buffers
 
 PARTS = 6
 

@@ -7,6 +7,7 @@ import random
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from bench.clutter import cluttered
 from bench.families import FAMILIES, Job, ending, launch
 
 LARGEST_JOB = 8_000_000
@@ -15,7 +16,7 @@ FEWEST_JOBS = 2 * len(FAMILIES)
 
 def _write_job(folder: Path, seed: int, number: int, size: int) -> int:
     job, family = Job(f"{seed}/{number}"), FAMILIES[number % len(FAMILIES)]
-    lines = itertools.chain(launch(job), family(job))
+    lines = itertools.chain(launch(job), cluttered(family(job), f"{seed}/{number}"))
     path = folder / family.__name__ / f"exp{number:05}" / f"slurm-{job.id}.out"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:

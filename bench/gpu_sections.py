@@ -21,7 +21,8 @@ from bench.data import files_in, warm
 from bench.results import BenchError, Row
 from bench.timing import disk_size, python, run_once
 from logsearch import extract
-from logsearch.indexer.build.builder import SIZES, usable_cores
+from logsearch.cores import usable_cores
+from logsearch.indexer.build.builder import SIZES
 from logsearch.kernels.runtime import gpu
 from logsearch.kernels.runtime.choosing import choose_engine
 from logsearch.kernels.runtime.engine import Engine, Lane
@@ -39,7 +40,7 @@ _QUESTIONS = (
 )
 
 
-def _sample(logs: Path, size: int) -> bytes:
+def sample(logs: Path, size: int) -> bytes:
     """Whole lines, from the start of files that are drawn from the folder. None is too long for the GPU."""
     random.Random(0).shuffle(files := files_in(logs))
     text, each = bytearray(agreement.AWKWARD), max(SIZES.stretch, size // len(files))
@@ -59,7 +60,7 @@ def _start(name: str, logs: Path, work: Path) -> Iterator[Row]:
 
 
 def check_agreement(logs: Path, work: Path) -> Iterator[Row]:
-    text = _sample(logs, BATCH)
+    text = sample(logs, BATCH)
     cpu, device = (choose_engine(name, 0) for name in ("cpu", "gpu"))
     for case, part in ("awkward records", agreement.AWKWARD), ("a whole batch", text):
         expected = agreement.output(cpu, part)
@@ -154,9 +155,9 @@ def _on_resident(engine: Engine, text: bytes, label: str) -> Iterator[Row]:
 def time_kernels(logs: Path, work: Path) -> Iterator[Row]:
     """On a batch of the size that indexing uses, and on one that hides the cost of launches."""
     engine = choose_engine("gpu", 0)
-    yield from _on_resident(engine, _sample(logs, BATCH), "a batch")
+    yield from _on_resident(engine, sample(logs, BATCH), "a batch")
     if disk_size(logs) > 2 * BATCH:
-        yield from _on_resident(engine, _sample(logs, RESIDENT), "a large batch")
+        yield from _on_resident(engine, sample(logs, RESIDENT), "a large batch")
 
 
 def _logsearch(index: str, *arguments: object) -> list[str]:
@@ -187,7 +188,7 @@ def check_indexes(logs: Path, work: Path) -> Iterator[Row]:
     """Several batches on several lanes, with an extractor."""
     (work / "own.toml").write_text(_EXTRACTORS)
     (work / "sample").mkdir(exist_ok=True)
-    (work / "sample/sample.log").write_bytes(_sample(logs, 4 * BATCH))
+    (work / "sample/sample.log").write_bytes(sample(logs, 4 * BATCH))
     case, options = "a sample, with a user's extractor", ("--extractors", work / "own.toml")
     yield from _end_to_end(case, work / "sample", work, *options, compare=True)
     yield Row("the answers of those indexes", GPU, note="equal the CPU engine's")
@@ -226,7 +227,7 @@ def time_cudf(logs: Path, work: Path) -> Iterator[Row]:
         return
     import cudf
 
-    text = _sample(logs, 2 * BATCH)
+    text = sample(logs, 2 * BATCH)
     lines = text.decode(errors="replace").replace("\0", " ").splitlines()
     series = cudf.Series(lines)
     if extract(series).metrics.to_arrow()["row"] != extract(lines, engine="cpu").metrics["row"]:

@@ -8,8 +8,8 @@ from collections import Counter
 from typing import Any
 
 from logsearch import Archive
-from logsearch.indexer.build import batch, builder
-from logsearch.indexer.schedule import runner
+from logsearch.indexer.build import batch, builder, cutting
+from logsearch.indexer.schedule import lanes
 from logsearch.kernels import pipeline
 from logsearch.kernels.runtime import cpu
 from logsearch.store import segment_writer
@@ -49,13 +49,13 @@ def _clock(owner: Any, name: str, stage: str | None = None) -> None:
 def main(index: str, logs: str, engine: str = "cpu") -> None:
     _clock(cpu.CpuLane, "launch")
     _clock(pipeline, "scan", KERNELS + "the rest")
-    _clock(builder._Cutter, "fill", "reading")
+    _clock(cutting.Cutter, "fill", "reading")
     _clock(batch, "_check", KERNELS + "rebuilding, to check")
     for name in "pack_stretch", "_checksums":
         _clock(batch, name, "zstd and checksums")
     for name in "append", "finish":
         _clock(segment_writer.SegmentWriter, name, "writing")
-    for owner, name in (builder, "encode"), (runner._Lanes, "_work"), (Archive, "index"):
+    for owner, name in (builder, "encode"), (lanes.Lanes, "_work"), (Archive, "index"):
         _clock(owner, name, "planning and the catalog")
     start = time.process_time()
     Archive(index).index(logs, engine=engine)

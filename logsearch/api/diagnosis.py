@@ -38,16 +38,21 @@ class Diagnosis(ArchiveBase):
 
         import pyarrow as pa
 
-        from logsearch.indexer.build.builder import usable_cores
+        from logsearch.cores import usable_cores
         from logsearch.kernels.runtime import gpu, native
         from logsearch.kernels.runtime.choosing import GPU_WORTHWHILE
 
         try:
-            usable, device = True, gpu.choose_device(idle_only=True).reason
+            usable, device = True, gpu.usable_device(idle_only=True)
         except LogsearchError as error:
             usable, device = False, str(error)
-        kernels = Path(native.build(native.INDEXING).path())
-        compiled = f"compiled in {kernels.parent}" if kernels.exists() else "compiled at the first indexing"
+        build = native.build(native.INDEXING)
+        if build.shipped():
+            compiled = f"built with the package, for {native.level()}"
+        elif (kernels := Path(build.path())).exists():
+            compiled = f"compiled in {kernels.parent}"
+        else:
+            compiled = "compiled at the first indexing"
         checks = {
             "engine": "cpu, since no GPU is both usable and idle"
             if not usable

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from logsearch.cores import usable_cores
 from logsearch.errors import LogsearchError
 from logsearch.formats.compiling import compile_formats
 from logsearch.formats.files import built_in
-from logsearch.indexer.build.builder import usable_cores
 from logsearch.indexer.build.extractors.file import Extractor
 from logsearch.indexer.build.extractors.running import run_extractors
 from logsearch.kernels.loose import read_column

@@ -10,6 +10,7 @@ from logsearch.cli.commands import PAGED, with_command_first
 from logsearch.cli.output import note, pipe_closed, tell_losses, told_losses
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime import native
+from logsearch.tuning import tune_interpreter
 
 
 def _plain_search(arguments: list[str]) -> int | None:
@@ -64,8 +65,7 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: note(f"logsearch: {message}")
     native.announce_compile = note
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start idle threads that spin
-    sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms
-    gc.set_threshold(100_000)
+    tune_interpreter()
     status = _run()
     if "click" not in sys.modules and "numpy" not in sys.modules:  # a plain search leaves nothing to tidy up
         with contextlib.suppress(OSError):

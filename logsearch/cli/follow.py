@@ -11,7 +11,6 @@ import click
 
 from logsearch.api import Archive
 from logsearch.api.searching import make_request
-from logsearch.cli.allocator import return_freed_buffers
 from logsearch.cli.flags import SEARCH
 from logsearch.cli.hits import labelled
 from logsearch.cli.options import filter_options, format_options, index_option, options_of, run_option
@@ -20,6 +19,7 @@ from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, ranks_t
 from logsearch.cli.show import duration_text
 from logsearch.cli.why import message_of, suspects_text, verdict_text
 from logsearch.search.query import Query
+from logsearch.tuning import return_freed_buffers
 
 _MATCHING = ("others", "exclude", "fixed", "regex", "match_case", "invert")
 _CSV = [

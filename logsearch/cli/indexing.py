@@ -10,12 +10,14 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.allocator import share_arenas
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import note, size_text
 from logsearch.cli.progress import Bar
+from logsearch.cores import usable_cores
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.summary import Problem, Summary
+from logsearch.kernels.runtime.choosing import unserialise_streams
+from logsearch.tuning import share_arenas
 
 _SKIPPED = {
     "binary": ("binary file", "binary files"),
@@ -45,7 +47,7 @@ _jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1),
     metavar="N",
-    help="Threads. Default: all cores, or each worker's threads.",
+    help="Cores to use. Default: all that this process may use, or each Dask worker's threads.",
 )
 _facts_option = click.option(
     "--facts", is_flag=True, help="Also work out what the reports say of each run, so that no question waits."
@@ -57,6 +59,11 @@ _scheduler_option = click.option(
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _tune_process() -> None:
+    share_arenas(usable_cores())
+    unserialise_streams()
 
 
 def _drain_on_interrupt() -> None:
@@ -176,7 +183,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
         raise click.UsageError("--watch cannot follow stdin")
     if "-" in paths and stat.S_ISFIFO(os.fstat(0).st_mode):
         _drain_on_interrupt()
-    share_arenas()
+    _tune_process()
     with Bar("Indexing") as progress:
         summary = archive.index(*paths, announce=note, progress=progress, **options)
     _tell("Indexed", summary)
@@ -207,7 +214,7 @@ def reindex(archive: Archive, **options: Any) -> None:
       logsearch reindex --stale
       logsearch reindex --run llama --engine gpu
     """
-    share_arenas()
+    _tune_process()
     with Bar("Reindexing") as progress:
         summary = archive.reindex(announce=note, progress=progress, **options)
     _tell("Reindexed", summary)

@@ -6,7 +6,7 @@ The new version has been stored whole. The old one keeps the lines that it alone
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.changes.differing import Edit, find_edit
 from logsearch.indexer.rewriting import stored_anew
-from logsearch.indexer.schedule.runner import Runner
+from logsearch.indexer.schedule.protocol import Runner
 from logsearch.store.catalog import Piece, Share
 from logsearch.store.versions import text_of
 from logsearch.store.writer import Writer

@@ -14,8 +14,8 @@ from logsearch.indexer.changes.survey import survey_sources
 from logsearch.indexer.committer import Committer, Tally
 from logsearch.indexer.placing import Choice, Runs
 from logsearch.indexer.privacy import guard_private_logs
-from logsearch.indexer.schedule.planner import job_for, plan_tasks, text_size
-from logsearch.indexer.schedule.runner import Announce, Runner
+from logsearch.indexer.schedule.planner import job_for, plan_tasks
+from logsearch.indexer.schedule.protocol import Announce, Runner, rate_clock
 from logsearch.indexer.schedule.tasks import IndexTask
 from logsearch.indexer.sources.listing import Listing, is_pipe, private_pipes
 from logsearch.indexer.sources.naming import uncompressed
@@ -109,9 +109,7 @@ class Indexing:
         if jobs:
             from logsearch.indexer.build.builder import SIZES
 
-            self._runner.prepare(
-                sum(_PIPE_SIZE if job.source.size is None else text_size(job) for job in jobs)
-            )
+            self._runner.prepare(sum(_PIPE_SIZE if job.source.size is None else job.weight for job in jobs))
             tasks += plan_tasks(jobs, self._excludes, SIZES.segment, self._runner.lanes(), self._ends_in_part)
         committer = Committer(self._writer, self._runs, self._excludes, self._tally)
         with contextlib.closing(self._runner.run(tasks)) as results:
@@ -141,7 +139,7 @@ class Indexing:
         return moved + self._add([source for source in pending if source.path in copies], objects)
 
     def run(self, paths: Sequence[str]) -> Summary:
-        began, tally = time.monotonic(), self._tally
+        began, tally = rate_clock(self._runner), self._tally
         pipes, paths = list(self._pipes(paths)), [path for path in paths if not is_pipe(path)]
         listing = Listing(paths, self._excludes)
         tally.problems += listing.problems
@@ -168,7 +166,7 @@ class Indexing:
             files=tally.files,
             bytes=tally.bytes,
             lines=tally.lines,
-            seconds=time.monotonic() - began,
+            seconds=rate_clock(self._runner) - began,
             engine=self._runner.engine,
             index_bytes=self._writer.size_on_disk(),
             unchanged=tally.unchanged,

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Collection, Sequence
 
 from logsearch.indexer.rewriting import purge
-from logsearch.indexer.schedule.runner import Runner
+from logsearch.indexer.schedule.protocol import Runner
 from logsearch.store.bookkeeping import NO_FILE
 from logsearch.store.catalog import Run
 from logsearch.store.hollowing import hollow

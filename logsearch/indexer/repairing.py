@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.rewriting import purge, rewrite
-from logsearch.indexer.schedule.runner import Runner
+from logsearch.indexer.schedule.protocol import Runner
 from logsearch.indexer.schedule.tasks import RewriteTask
 from logsearch.indexer.sources.listing import look_at
 from logsearch.indexer.sources.source import Excludes

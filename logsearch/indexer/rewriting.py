@@ -5,13 +5,12 @@ Each replacement is one edit of the catalog, made when all of its new segments a
 
 import contextlib
 import json
-import time
 from collections import defaultdict
 from collections.abc import Container, Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from logsearch.errors import DamagedIndexError
-from logsearch.indexer.schedule.runner import Runner
+from logsearch.indexer.schedule.protocol import Runner, rate_clock
 from logsearch.indexer.schedule.tasks import RewriteEnd, RewriteTask
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.store.catalog import Piece, Run, Snapshot, open_segment
@@ -185,7 +184,7 @@ def _due(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool
 
 def reindex(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: bool) -> Summary:
     """Derives everything anew from the stored text of these runs, or of all."""
-    began = time.monotonic()
+    began = rate_clock(runner)
     names = _due(writer, runner, runs, stale)
     files, lines = writer.files_and_lines(names)
     tasks = [_task(writer, [name], recut=False) for name in names]
@@ -193,6 +192,6 @@ def reindex(writer: Writer, runner: Runner, runs: Sequence[Run] | None, stale: b
     if problems:
         writer.clear_due(names)
     writer.commit()
-    counts = files, sum(task.size for task in tasks), lines, time.monotonic() - began
+    counts = files, sum(task.size for task in tasks), lines, rate_clock(runner) - began
     left = stale_bytes(writer.snapshot)
     return Summary(*counts, runner.engine, writer.size_on_disk(), 0, {}, problems, left)

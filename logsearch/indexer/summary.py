@@ -16,7 +16,7 @@ class Summary(NamedTuple):
     files: int  # that gained text, or were rebuilt
     bytes: int  # of log text, decompressed
     lines: int
-    seconds: float
+    seconds: float  # without any wait for the kernels to be compiled
     engine: str | None  # None when there was nothing to run it on
     index_bytes: int  # the size of the whole index on the disk
     unchanged: int  # sources that the index had already

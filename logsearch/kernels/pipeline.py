@@ -16,6 +16,7 @@ from logsearch.kernels.parse.guards import MOST_GUARDS
 from logsearch.kernels.parse.row import CELLS
 from logsearch.kernels.runtime.engine import Array, Lane
 from logsearch.kernels.text import cleaning, distinct, layout, records
+from logsearch.kernels.text.balancing import in_order
 from logsearch.kernels.text.grouping import Grouping
 from logsearch.kernels.text.layout import (
     ESCAPES,
@@ -96,7 +97,8 @@ class Parses:
             totals,
             tally,
         )
-        lane.launch(parsing.parse_records, self._templates, 0, group.text, *column, *tables)
+        order = in_order(lane, parsing.weigh_records, self._templates, *column[:3], span=65_536)
+        lane.launch(parsing.parse_records, self._templates, order, 0, group.text, *column, *tables)
         lane.launch(
             parsing.check_guards,
             group.records,
@@ -109,7 +111,9 @@ class Parses:
         )
         lane.add_up(self._odd_sums)
         lane.launch(parsing.list_odd, group.records, self._odd_sums, self.odd, self._odd_room)
-        lane.launch(parsing.parse_records, self._odd_room, self._templates, group.text, *column, *tables)
+        lane.launch(
+            parsing.parse_records, self._odd_room, order, self._templates, group.text, *column, *tables
+        )
         lane.add_up(self._sums)
         sums = group.digit_sums, self._odd_sums, self._sums, self._templates, self._odd_room
         lane.launch(parsing.total_stretches, group.stretches + 1, group.lane_bounds, *sums, totals)
@@ -163,11 +167,13 @@ class _Words:
         )
         spots, counts = (
             lane.scratch("spots", group.end(FIRSTS) // 2),
-            lane.scratch("spot counts", group.end(TEMPLATES), np.int32),
+            lane.zeros("spot counts", group.end(TEMPLATES)),
         )
         column = self._visible, group.offsets, group.lane_bounds, group.templates
         tables = self._table, self.filters, spots, counts, totals, tally
-        lane.launch(distinct.find_words, len(counts), *column, group.varies, *tables)
+        items, *pieces = group.pieces()
+        order = in_order(lane, distinct.weigh_words, items, *pieces, *column[:2], group.templates, span=4096)
+        lane.launch(distinct.find_words, items, order, *pieces, *column, group.varies, *tables)
         lane.launch(distinct.read_spots, group.records, *column, group.which, group.ranks, *tables)
 
     def fitted(self, totals: list[int], tally: list[int]) -> bool:

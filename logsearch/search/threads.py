@@ -1,10 +1,11 @@
 """A few threads for a search. `concurrent.futures` would take a tenth of a quick search's time to import."""
 
-import os
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, Self, TypeVar
+
+from logsearch.cores import usable_cores
 
 Result = TypeVar("Result")
 
@@ -13,8 +14,7 @@ _ALONE = 4  # tasks that are done without threads, so that a short search starts
 
 
 def usable_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_THREADS)
+    return min(usable_cores(), _MOST_THREADS)
 
 
 class Task(Generic[Result]):

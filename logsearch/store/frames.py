@@ -10,6 +10,8 @@ from typing import Any
 
 import zstandard
 
+from logsearch.kernels.runtime import native
+
 _SETTINGS: dict[str, dict[str, Any]] = {
     "text": {"min_match": 7, "hash_log": 15},
     "digits": {"min_match": 7, "hash_log": 12},  # short matches in random digits cost more than they save
@@ -42,13 +44,10 @@ def pack_chunks(data: bytes | memoryview, size: int, kind: str) -> bytes:
 
 def pack_sparse(data: memoryview) -> bytes:
     """Two chunks: a bit for each byte that is not zero, and those bytes. zstd is slow on short runs of zeros."""
-    import numpy as np
-
-    values = np.frombuffer(data, np.uint8)
-    used = values != 0
-    return _listed(
-        [pack(each.data, "noise") for each in (np.packbits(used, bitorder="little"), values.compress(used))]
-    )
+    size = data.nbytes
+    used, values = memoryview(bytearray(size // 8)), memoryview(bytearray(size))
+    count = native.library().drop_zeros(*map(native.address, (data, used, values)), size)
+    return _listed([pack(used, "noise"), pack(values[:count], "noise")])
 
 
 def count_chunks(packed: bytes) -> int:

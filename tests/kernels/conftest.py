@@ -1,4 +1,3 @@
-import fcntl
 import importlib.util
 import os
 import shutil
@@ -15,11 +14,9 @@ def _require(found, name):
 
 @pytest.fixture(scope="session")
 def build():
-    """The kernels, compiled for an H100. Workers take turns, since two compiles differ and the last one is kept."""
+    """The kernels, compiled for an H100."""
     _require(importlib.util.find_spec("numba_cuda"), "numba-cuda")
-    with open(__file__) as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        return gpu.device_kernels("90", print)
+    return gpu.device_kernels("90", print)
 
 
 @pytest.fixture(scope="session")

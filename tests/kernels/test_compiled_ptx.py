@@ -14,6 +14,8 @@ import pytest
 
 from bench.agreement import AWKWARD, differences, output
 from bench.generate import generate
+from bench.gpu_sections import BATCH, sample
+from bench.warps import count_warps
 from logsearch import LogsearchError, extract
 from logsearch.indexer.build import batch, builder
 from logsearch.kernels import pipeline
@@ -80,6 +82,33 @@ def test_generated_logs(device, tmp_path):
 
 def test_real_logs(stand_in, real_logs, corpus_folder):
     assert_agreement(text_of(real_logs / "samples", 50_000), text_of(corpus_folder, 10_000))
+
+
+def test_long_records_are_shared_among_threads(device):
+    """Words, colour codes, characters and varying digits fall on every side of a piece's edge."""
+    draw = random.Random(0)
+    parts = [
+        "w" * 300,
+        "loss",
+        "é",
+        "█",
+        "#033[31mred",
+        "[1;32mm1",
+        "10.0.0.1",
+        "1234567",
+        "a1b2",
+        "\x1b[0m",
+        "7" * 70,
+    ]
+    lines = [" " * (n % 130) + "".join(draw.choices([*parts, *" .:;" * 3], k=n % 150)) for n in range(400)]
+    again = [line.replace("1", "5").replace("7", "2") for line in lines]
+    assert_agreement("\n".join([*lines, *again, ""]).encode())
+
+
+def test_real_logs_keep_the_lanes_of_a_warp_in_use(stand_in, corpus_folder):
+    warps = count_warps(stand_in, sample(corpus_folder, BATCH))
+    assert min(warps[name].lanes_in_use for name in ("parse_records", "find_words")) >= 0.65
+    assert sum(kernel.slowest for kernel in warps.values()) <= 286_000
 
 
 def test_records_that_parse_unlike_their_templates_first(device):

@@ -3,8 +3,11 @@ import os
 import re
 import subprocess
 import sys
+import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -13,14 +16,14 @@ from bench import agreement
 from bench.generate import generate
 from logsearch import Archive, LogsearchError
 from logsearch.kernels import pipeline
-from logsearch.kernels.runtime import cache, choosing, gpu
+from logsearch.kernels.runtime import cache, choosing, gpu, native
 
 LOG = "".join(f"[rank{n % 4}]: step: {n} loss: {1 / (n + 1)} word{n}x\n" for n in range(40_000))
 
 
 @pytest.fixture
 def no_gpu(monkeypatch):
-    monkeypatch.setattr(gpu, "choose_device", mock.Mock(side_effect=LogsearchError("CUDA finds no device")))
+    monkeypatch.setattr(gpu, "choose_devices", mock.Mock(side_effect=LogsearchError("CUDA finds no device")))
 
 
 def test_gpu_never_falls_back(no_gpu, tmp_path):
@@ -117,6 +120,60 @@ def test_a_compile_is_announced_and_kept_and_redone_if_damaged(tmp_path, monkeyp
     Path(build.path()).write_bytes(Path(build.path()).read_bytes()[1:])
     assert build.code(heard.append) != first
     assert build._replace(target="another").path() != build.path()
+
+
+def test_commands_on_a_cold_cache_compile_once_and_that_is_not_timed(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(cache.Build, "_compile", lambda self: time.sleep(0.3) or os.urandom(20))
+    build, heard = cache.Build("compile_cpu", (), "a target", "a processor"), []
+    before = cache.compiling.seconds
+    with ThreadPoolExecutor(20) as pool:
+        assert len(set(pool.map(build.code, [heard.append] * 20))) == 1
+    assert [message.split()[0] for message in heard].count("compiling") == 1
+    assert cache.compiling.seconds - before >= 0.3
+
+
+def test_a_summary_leaves_out_the_wait_for_a_compile(tmp_path, monkeypatch):
+    def slow(choice, announce):
+        now.append(1000)
+        monkeypatch.setattr(cache.compiling, "seconds", cache.compiling.seconds + 1000)
+        return choice
+
+    now = []
+    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: sum(now) or now.append(7) or 0))
+    monkeypatch.setattr(choosing, "compile_for", slow)
+    (tmp_path / "a.log").write_text("text\n")
+    assert Archive(tmp_path / "index").index(tmp_path / "a.log").seconds == pytest.approx(7)
+
+
+def test_kernels_that_were_built_with_the_package_serve_until_their_source_changes(tmp_path, monkeypatch):
+    build = native.portable_build(native.READING)
+    monkeypatch.setattr(cache, "SHIPPED", str(tmp_path))
+    (tmp_path / build.name()).write_bytes(cache.sealed(b"code"))
+    assert build.shipped() == b"code"
+    monkeypatch.setattr(cache, "source_digest", lambda: b"edited")
+    assert build.shipped() is None
+
+
+@pytest.mark.parametrize(
+    ("lacking", "level"), [("", "x86-64-v4"), ("avx512bw", "x86-64-v3"), ("bmi2", None), ("avx2", None)]
+)
+def test_a_processor_gets_only_code_that_it_can_run(monkeypatch, lacking, level):
+    flags = set().union(*native.LEVELS.values()) - {lacking}
+    monkeypatch.setattr(native, "_processor", lambda: (f"flags\t: {' '.join(flags)}",))
+    assert native.level() == level
+    assert (native.build(native.READING) == native.portable_build(native.READING)) == bool(level)
+
+
+@pytest.mark.parametrize(
+    "level", list(native.LEVELS)[1:] if native.level() == "x86-64-v4" else [native.level()]
+)
+def test_every_level_gives_the_same_output(monkeypatch, level):
+    text = agreement.AWKWARD + LOG[:50_000].encode() + b"\n"
+    expected = agreement.output(choosing.choose_engine("cpu", 0), text)
+    monkeypatch.setattr(native, "_libraries", {})
+    monkeypatch.setattr(native, "level", lambda: level)
+    assert agreement.differences(expected, agreement.output(choosing.choose_engine("cpu", 0), text)) == []
 
 
 def test_another_cuda_toolkit_has_other_compiled_kernels(monkeypatch, tmp_path):

@@ -42,6 +42,11 @@ def test_a_wait_leaves_its_core_to_other_threads(device, archive_of):
     assert [wait.split()[0] for wait in device.counts.waits] == [*["sleep"] * 4, "synchronize"]
 
 
+def test_a_batch_allocates_from_its_own_pool(device, archive_of):
+    archive_of({"a.log": "step 1 loss: 2\n" * 100}, engine="gpu")
+    assert device.counts.launches and not device.counts.unpooled
+
+
 @pytest.mark.parametrize("allowed", [True, False])
 def test_sources_are_read_into_the_memory_that_is_uploaded(device, index_of, tmp_path, monkeypatch, allowed):
     generate(tmp_path, 600_000)

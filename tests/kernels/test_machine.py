@@ -32,5 +32,5 @@ def test_linked_code_runs_and_finds_its_constants(monkeypatch):
 
 @pytest.mark.skipif(not machine.FLAT, reason="only x86-64 Linux has flat code")
 def test_flat_code_runs_and_finds_its_constants():
-    code, (offset,) = machine.flattened(llvm.parse_assembly(CODE), ["scaled"])
+    code, (offset,) = machine.flattened(llvm.parse_assembly(CODE), ["scaled"], machine.target_machine())
     assert _run(native.Library(code, {"scaled": (2, offset)}, True)) == [20, 30, 50, 70]

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from logsearch.errors import LogsearchError
-from logsearch.indexer.schedule.runner import Announce, LocalRunner, Progress, Runner
+from logsearch.indexer.schedule.protocol import Announce, Progress, Runner
+from logsearch.indexer.schedule.runner import LocalRunner
 
 if TYPE_CHECKING:
     from distributed import Client

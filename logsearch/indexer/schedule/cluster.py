@@ -18,9 +18,8 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule import worker
 from logsearch.indexer.schedule.connection import connected
-from logsearch.indexer.schedule.planner import text_size
-from logsearch.indexer.schedule.runner import Announce, Progress
-from logsearch.indexer.schedule.tasks import IndexTask, Task
+from logsearch.indexer.schedule.protocol import Announce, Progress
+from logsearch.indexer.schedule.tasks import IndexTask, Task, largest_first
 from logsearch.indexer.sources.listing import look_at
 from logsearch.store.segment import segment_path
 
@@ -49,10 +48,6 @@ def _lacking(who: str, error: BaseException) -> LogsearchError:
     return LogsearchError(f"{who} cannot load logsearch ({error}); install it there and restart it")
 
 
-def _weight(task: Task) -> int:
-    return sum(map(text_size, task.jobs)) if isinstance(task, IndexTask) else task.size
-
-
 class ClusterRunner:
     def __init__(
         self,
@@ -71,6 +66,7 @@ class ClusterRunner:
         self._told: set[str] = set()
         self._threads: dict[str, int] = {}
         self.engine: str | None = None
+        self.remote_compiles = 0.0
         self._stack = contextlib.ExitStack()
         self._client = self._stack.enter_context(connected(scheduler))
         self._address = getattr(self._client.scheduler, "address", scheduler)
@@ -144,6 +140,7 @@ class ClusterRunner:
         reply: worker.Reply = pickle.loads(answer)
         for notice in reply.notices:
             self._tell(f"the worker at {reply.worker}: {notice}")
+        self.remote_compiles = max(self.remote_compiles, reply.compiling)
         self._engines.add(reply.engine)
         self.engine = "+".join(sorted(self._engines))
         return reply
@@ -206,9 +203,7 @@ class ClusterRunner:
             return
         done, total = 0, sum(task.size for task in tasks)
         self.prepare(total)
-        # Large archives cannot be split, so they start first. The parts of a split file stay in order,
-        # since each can be committed only after the one before.
-        tasks = sorted(tasks, key=lambda task: -max(_weight(task), self._session.sizes.segment))
+        tasks, _ = largest_first(tasks, self._session.sizes.segment)
         with contextlib.closing(self._replies(tasks)) as replies:
             for result in replies:
                 if result:

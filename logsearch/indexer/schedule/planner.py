@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from logsearch.indexer.changes.comparing import last_block
 from logsearch.indexer.changes.survey import Survey
 from logsearch.indexer.schedule.tasks import IndexTask, Job, Resume
-from logsearch.indexer.sources.sniffing import has_packed_name
 from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import SEAM, FileStream, Seen
 from logsearch.indexer.sources.unpacking import Unpacker
 from logsearch.store.catalog import Snapshot
 from logsearch.store.stored_files import StoredFile
 
-_USUAL_RATIO = 8  # of compressed logs
-_FILE_COST = 2048  # what opening a file costs, in bytes of text
 _CUT_WINDOW = 1 << 20
 _ALL_NEW: Mapping[int, Resume | None] = {}
 IsPart = Callable[[bytes], bool]
@@ -45,12 +42,6 @@ def job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
         return None
     first = resumes.get(0)
     return Job(survey.source, resumes, first.start if first and survey.plain else 0)
-
-
-def text_size(job: Job) -> int:
-    """An estimate."""
-    packed = has_packed_name(job.source.path) and not job.source.path.endswith(".tar")
-    return job.size * (_USUAL_RATIO if packed else 1) + _FILE_COST
 
 
 def _first_end(text: bytes, ends_in_part: IsPart) -> int:
@@ -85,7 +76,7 @@ def plan_tasks(
     jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int, ends_in_part: IsPart
 ) -> Iterator[IndexTask]:
     """Aims below a full segment, so that tasks leave no slivers, and lower still so that all lanes end together."""
-    sizes = list(map(text_size, jobs))
+    sizes = [job.weight for job in jobs]
     share = sum(sizes) // lanes + 1
     rounds = -(share // -max(segment * 7 // 8, 1))
     target = max(-(share // -rounds), segment // 4)
@@ -93,7 +84,7 @@ def plan_tasks(
     weight = 0
     for job, size in zip(jobs, sizes, strict=True):
         if job.source.size is None:
-            yield IndexTask([job], excludes)
+            yield IndexTask([job], excludes, size)
         elif (
             size > target
             and job.size > target
@@ -101,15 +92,16 @@ def plan_tasks(
         ):
             for start, stop in zip([job.start, *cuts], [*cuts, job.source.size], strict=True):
                 seams = cuts.get(start, []) + cuts.get(stop or 0, [])
-                yield IndexTask([job._replace(start=start, stop=stop, seams=seams)], excludes)
+                part = job._replace(start=start, stop=stop, seams=seams)
+                yield IndexTask([part], excludes, part.weight)
         else:
             if group and weight + size > segment * 7 // 8:
-                yield IndexTask(group, excludes)
+                yield IndexTask(group, excludes, weight)
                 group, weight = [], 0
             group.append(job)
             weight += size
             if weight >= target:
-                yield IndexTask(group, excludes)
+                yield IndexTask(group, excludes, weight)
                 group, weight = [], 0
     if group:
-        yield IndexTask(group, excludes)
+        yield IndexTask(group, excludes, weight)

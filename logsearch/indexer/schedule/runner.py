@@ -1,142 +1,126 @@
-"""Where tasks run. On this machine, a few lanes read and decompress, and share one builder's threads."""
+"""Runs tasks on this machine: a small job in this process, and a large one in worker processes."""
 
 import contextlib
-import queue
-import threading
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Generator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from logsearch.indexer.schedule.tasks import Task
+from logsearch.cores import usable_cores
+from logsearch.errors import LogsearchError
+from logsearch.indexer.schedule import seating
+from logsearch.indexer.schedule.lanes import Lanes, lane_count
+from logsearch.indexer.schedule.protocol import Announce, Progress
+from logsearch.indexer.schedule.tasks import Task, largest_first
 
 if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Builder, Built
+    from logsearch.indexer.schedule.processes import Processes
+    from logsearch.kernels.runtime.choosing import Choice
 
-Announce = Callable[[str], None]
-Progress = Callable[[int, int], None]
-"""Hears how many bytes of input are done, and of how many."""
-
-_MOST_LANES = 8
-_PATIENCE = 2.0  # seconds to wait for a lane that is stopping, which may be stuck on a pipe
-
-
-class Runner(Protocol):
-    """Where tasks run. `engine` is None until some have."""
-
-    engine: str | None
-
-    def lanes(self) -> int:
-        """How many tasks run at once."""
-
-    def prepare(self, size: int) -> None:
-        """Chooses the engine for about `size` bytes of text, unless it has been chosen."""
-
-    def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
-        """Yields each task's results in order, and None while waiting. Closing it stops the tasks."""
-
-    def close(self) -> None: ...
-
-
-class _Stopped(Exception):
-    pass
+_MOST_DEATHS = 2
+_TICK = 0.1  # seconds between reports of progress
 
 
 class LocalRunner:
+    remote_compiles = 0.0
+
     def __init__(
         self, root: str, engine: str, jobs: int | None, announce: Announce, progress: Progress | None
     ) -> None:
-        self._root, self._requested, self._jobs = root, engine, jobs
+        self._root, self._requested, self._jobs = root, engine, jobs or usable_cores()
         self._announce, self._progress = announce, progress
+        self._choice: Choice | None = None
         self._builder: Builder | None = None
-        self.engine: str | None = None
+        self._engines: set[str] = set()
+        self._told: set[str] = set()
+        self._size = self._deaths = 0
         if engine == "gpu":  # its absence is an error even when there is nothing to do
             self.prepare(0)
+
+    @property
+    def engine(self) -> str | None:
+        chosen = self._choice and ("gpu" if self._choice.devices else "cpu")
+        return "+".join(sorted(self._engines)) or chosen
 
     def close(self) -> None:
         if self._builder:
             self._builder.__exit__()
             self._builder.engine.close()
 
-    def lanes(self) -> int:
-        from logsearch.indexer.build.builder import usable_cores
-
-        return min(2 + (self._jobs or usable_cores()) // 3, _MOST_LANES)
-
     def prepare(self, size: int) -> None:
-        if self._builder is None:
-            from logsearch.indexer.build import builder
-            from logsearch.kernels.runtime.choosing import choose_engine
+        self._size = size
+        if self._choice is None:
+            from logsearch.kernels.runtime.choosing import choose, compile_for
 
-            engine = choose_engine(self._requested, size, self._announce)
+            self._choice = compile_for(choose(self._requested, size), self._announce)
             if self._requested == "auto":
-                self._announce(f"using the {engine.name} engine: {engine.reason}")
-            jobs = self._jobs or builder.usable_cores()
-            self._builder = builder.Builder(self._root, engine, jobs, builder.SIZES)
-            self.engine = engine.name
+                self._announce(f"using the {self.engine} engine: {self._choice.reason}")
+
+    def _seats(self, weights: Sequence[int]) -> list[seating.Seat]:
+        gpus = {}
+        if self._choice and self._choice.devices:
+            from logsearch.kernels.runtime.gpu import takes_one_process
+
+            gpus = {n: 1 if takes_one_process(n) else seating.WORKERS_PER_GPU for n in self._choice.devices}
+        return seating.seats(self._jobs, weights, gpus, gpus_only=self._requested == "gpu")
+
+    def lanes(self) -> int:
+        return sum(
+            lane_count(seat.threads) for seat in self._seats([self._size // self._jobs + 1] * self._jobs)
+        )
+
+    def started(self, choice: "Choice", engine: str, reason: str) -> None:
+        self._engines.add(engine)
+        if choice.devices and engine != "gpu" and reason not in self._told:
+            self._told.add(reason)
+            self._announce(f"using the cpu engine in place of GPU {choice.devices[0]}: {reason}")
+
+    def died(self) -> None:
+        self._deaths += 1
+        if self._deaths > _MOST_DEATHS:
+            raise LogsearchError(
+                "worker processes keep being killed, perhaps for lack of memory; "
+                "run the command again with fewer --jobs to go on"
+            )
+        self._announce("a worker process was killed; another goes on with its work")
+
+    def _start(self, tasks: Sequence[Task], weights: Sequence[int]) -> "Lanes | Processes":
+        from logsearch.indexer.build import builder
+        from logsearch.kernels.runtime.choosing import start_engine
+
+        assert self._choice
+        if len(seats := self._seats(weights)) > 1 and not any(task.local for task in tasks):
+            from logsearch.indexer.schedule.processes import Processes
+            from logsearch.pool import CannotStart
+
+            try:
+                return Processes(self._root, self._choice, seats, builder.SIZES, self)
+            except CannotStart as error:
+                self._announce(f"working in one process, since no other can be started ({error})")
+        if self._builder is None:
+            engine = start_engine(self._choice, self._announce)
+            self.started(self._choice, engine.name, engine.reason)
+            self._builder = builder.Builder(self._root, engine, self._jobs, builder.SIZES)
+        return Lanes(self._builder, min(self.lanes(), lane_count(self._jobs)))
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
         if not tasks:
             return
+        from logsearch.indexer.build.builder import SIZES
+
+        tasks, weights = largest_first(tasks, SIZES.segment)
+        self.prepare(sum(weights))
         sizes = [task.size for task in tasks]
-        self.prepare(sum(sizes))
-        lanes = _Lanes(self._builder, tasks, sizes, self.lanes())  # type: ignore[arg-type]
-        with contextlib.closing(lanes):
+        left, done, total = len(tasks), 0, sum(sizes)
+        with contextlib.closing(self._start(tasks, weights)) as place:
+            report = place.exchange(list(enumerate(tasks)), 0)
             yield None
-            for result in lanes.results():
-                if self._progress and not quiet:
-                    self._progress(sum(map(min, lanes.done, sizes)) or sum(lanes.done), sum(sizes))
-                yield result
-
-
-class _Lanes:
-    def __init__(self, builder: "Builder", tasks: Sequence[Task], sizes: Sequence[int], count: int) -> None:
-        self._builder, self._tasks, self._sizes = builder, tasks, sizes
-        self._numbers = iter(range(len(tasks)))
-        self._results: queue.SimpleQueue[Built[Any] | BaseException | None] = queue.SimpleQueue()
-        self._stopping = False
-        self.done = [0] * len(tasks)
-        self._threads = [
-            threading.Thread(target=self._work, name="logsearch-lane", daemon=True)
-            for _ in range(min(count, len(tasks)))
-        ]
-        for thread in self._threads:
-            thread.start()
-
-    def _run(self, number: int) -> None:
-        def tick(size: int) -> None:
-            self.done[number] += size
-            if self._stopping:
-                raise _Stopped
-
-        tick(0)
-        for built in self._tasks[number].run(self._builder, tick):
-            self._results.put(built)
-        self.done[number] = max(self.done[number], self._sizes[number])
-
-    def _work(self) -> None:
-        try:
-            for number in self._numbers:
-                self._run(number)
-            self._results.put(None)
-        except BaseException as error:
-            self._results.put(error)
-
-    def results(self) -> "Iterator[Built[Any] | None]":
-        running = len(self._threads)
-        while running:
-            try:
-                result = self._results.get(timeout=0.1)
-            except queue.Empty:
-                yield None
-                continue
-            if isinstance(result, BaseException):
-                raise result
-            running -= result is None
-            yield result
-
-    def close(self) -> None:
-        self._stopping = True
-        piped = any(getattr(task, "local", False) for task in self._tasks)
-        deadline = time.monotonic() + _PATIENCE
-        for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0) if piped else None)
+            while True:
+                ended = [sizes[number] for number, built in report.results if built is None]
+                left, done = left - len(ended), done + sum(ended)
+                if self._progress and not quiet:  # a pipe has no size
+                    running = sum(min(n, sizes[number] or n) for number, n in report.progress.items())
+                    self._progress(min(done + running, total or running), total)
+                yield from [built for _, built in report.results] or [None]
+                if not left:
+                    return
+                report = place.exchange([], _TICK)

@@ -31,6 +31,8 @@ Tick = Callable[[int], None]
 """Hears of progress, in the units of a task's `size`. It may raise, to stop the task."""
 
 _SMALL = 64 << 10  # bytes, below which a file costs more in Python than in reading
+_USUAL_RATIO = 8  # of compressed logs
+_FILE_COST = 2048  # what opening a file costs, in bytes of text
 _TURN_FILES = 512
 _TURN_WAIT = 0.01  # seconds
 _turn = threading.Lock()
@@ -38,9 +40,34 @@ _turn = threading.Lock()
 
 class Task(Protocol):
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """The bytes that it reads."""
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes of text that makes."""
+
+    @property
+    def local(self) -> bool:
+        """Whether it reads a pipe, which only the process that planned it can do."""
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]": ...
+
+
+def largest_first(tasks: Sequence[Task], segment: int) -> tuple[list[Task], list[int]]:
+    """The tasks and their weights. Large archives cannot be split, so they start first.
+
+    The others stay in order, since each part of a split file can be committed only after the one before.
+    """
+    weighed = sorted(((task, task.weight) for task in tasks), key=lambda pair: -max(pair[1], segment))
+    return [task for task, _ in weighed], [weight for _, weight in weighed]
+
+
+def _ending(key: object) -> "Built[Any]":
+    """A result that is only an empty span."""
+    from logsearch.indexer.build.builder import Built, Span
+
+    return Built(None, [Span(key, 0, 0, 0, 0, False, True, None)])
 
 
 class Resume(NamedTuple):
@@ -67,6 +94,12 @@ class Job(NamedTuple):
     def size(self) -> int:
         return (self.stop or self.source.size or 0) - self.start
 
+    @property
+    def weight(self) -> int:
+        """An estimate of its bytes of text."""
+        packed = has_packed_name(path := self.source.path) and not path.endswith(".tar")
+        return self.size * (_USUAL_RATIO if packed else 1) + _FILE_COST
+
 
 class Reading(NamedTuple):
     """The key of the spans that hold a log's text from `start` on."""
@@ -80,6 +113,10 @@ class JobsEnd(NamedTuple):
     """The key of an empty span that follows all the text of some jobs."""
 
     findings: list[tuple[str, Findings]]  # with each job's source
+
+
+def ended_jobs(built: "Built[Any]") -> list[tuple[str, Findings]]:
+    return [job for span in built.spans if type(span.key) is JobsEnd for job in span.key.findings]
 
 
 def _wind(stream: Stream, resume: Resume) -> bool:
@@ -118,6 +155,7 @@ def _take_turn() -> bool:
 class IndexTask(NamedTuple):
     jobs: Sequence[Job]
     excludes: Excludes
+    weight: int
 
     @property
     def size(self) -> int:
@@ -125,8 +163,16 @@ class IndexTask(NamedTuple):
 
     @property
     def local(self) -> bool:
-        """Whether it reads a pipe, which only the process that planned it can do."""
-        return any(job.source.size is None for job in self.jobs)
+        return self.jobs[0].source.size is None  # a pipe has a task to itself
+
+    def interrupted(self, ended: Iterable[str]) -> "Built[Any]":
+        """The result that ends it, if its worker has died after the jobs of these sources had ended.
+
+        The other sources count as moved, so the next pass goes on from what is stored of them.
+        """
+        (moved := Findings()).moved = True
+        left = {job.source.path for job in self.jobs}.difference(ended)
+        return _ending(JobsEnd([(source, moved) for source in sorted(left)]))
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobsEnd]]":
         with contextlib.closing(self._inputs(tick)) as inputs:
@@ -190,6 +236,14 @@ class RewriteTask(NamedTuple):
     def size(self) -> int:
         return sum(piece.size for piece in self.pieces)
 
+    @property
+    def weight(self) -> int:
+        return self.size
+
+    @property
+    def local(self) -> bool:
+        return False
+
     def _chains(self) -> list[list[Piece]]:
         chains: list[list[Piece]] = []
         for piece in sorted(self.pieces) if self.recut else self.pieces:
@@ -202,7 +256,7 @@ class RewriteTask(NamedTuple):
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]":
         """The keys are (the task's name, the first piece of a chain), and last a `RewriteEnd`."""
-        from logsearch.indexer.build.builder import Built, Span, Stored
+        from logsearch.indexer.build.cutting import Stored
 
         infos, opened = {info.name: info for info in self.segments}, dict[str, Segment]()
         workspace = Workspace()
@@ -232,4 +286,4 @@ class RewriteTask(NamedTuple):
                 yield built
         except DamagedIndexError as damage:
             error = str(damage)
-        yield Built(None, [Span(RewriteEnd(self.name, error), 0, 0, 0, 0, False, True, None)])
+        yield _ending(RewriteEnd(self.name, error))

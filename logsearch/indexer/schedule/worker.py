@@ -17,9 +17,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from xxhash import xxh3_64
 
 from logsearch.errors import LogsearchError
-from logsearch.indexer.schedule.tasks import JobsEnd, Task
+from logsearch.indexer.schedule.tasks import Task, ended_jobs
 from logsearch.indexer.sources.listing import look_at
 from logsearch.indexer.summary import Problem
+from logsearch.kernels.runtime import cache
 from logsearch.store.segment import segment_path
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Reply(NamedTuple):
     worker: str
     engine: str
     notices: list[str]
+    compiling: float  # seconds of its start that went to compiles
     built: "list[Built[Any]]"
     unseen: dict[str, int | None]  # sources that were not as listed, with the inode found in their place
 
@@ -82,16 +84,17 @@ def require_lease(session: Session) -> None:
 
 
 @lru_cache(2)  # a builder's threads end when it is dropped
-def _builder(session: Session, threads: int) -> "tuple[Builder, list[str]]":
+def _builder(session: Session, threads: int) -> "tuple[Builder, list[str], float]":
     from logsearch.indexer.build.builder import Builder
-    from logsearch.kernels.runtime.choosing import choose_engine
+    from logsearch.kernels.runtime.choosing import choose_engine, unserialise_streams
 
-    notices: list[str] = []
+    unserialise_streams()
+    notices, before = list[str](), cache.compiling.seconds
     engine = choose_engine(session.engine, session.size, notices.append)
     builder = Builder(session.root, engine, session.jobs or threads, session.sizes)
     # Not in `finish`, since another client's task may still be using this builder then.
     weakref.finalize(builder, engine.close).atexit = False
-    return builder, notices
+    return builder, notices, cache.compiling.seconds - before
 
 
 def finish() -> None:
@@ -128,10 +131,9 @@ def run(session: Session, task: Task | None) -> Reply:
     worker = get_worker()
     require_lease(session)
     with _starting:
-        builder, notices = _builder(session, worker.state.nthreads)
+        builder, notices, compiling = _builder(session, worker.state.nthreads)
     results, unseen = _build(session, task, builder) if task else [], {}
-    ends = (span.key for built in results for span in built.spans if isinstance(span.key, JobsEnd))
-    for source, findings in (job for end in ends for job in end.findings):
+    for source, findings in (job for built in results for job in ended_jobs(built)):
         if findings.moved:
             found = look_at(source)
             unseen[source] = found.inode if found else None
@@ -140,7 +142,7 @@ def run(session: Session, task: Task | None) -> Reply:
                 Problem(path, f"{reason}, on the worker at {worker.address}")
                 for path, reason in findings.problems
             ]
-    return Reply(worker.address, builder.engine.name, notices, results, unseen)
+    return Reply(worker.address, builder.engine.name, notices, compiling, results, unseen)
 
 
 def serve(release: str, order: bytes) -> bytes | str:

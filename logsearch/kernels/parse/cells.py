@@ -12,7 +12,7 @@ from logsearch.kernels.parse.keywords import EPOCH_KEY, STEP_KEY, keyword
 from logsearch.kernels.parse.number import starts_number
 from logsearch.kernels.parse.row import NO_UNIT, Row, add_point, flag, get, put, span
 from logsearch.kernels.parse.units import unit_after
-from logsearch.kernels.runtime.bits import at, literal
+from logsearch.kernels.runtime.bits import HIGHS, at, equal, first_one, literal, look
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     ALNUM,
@@ -60,6 +60,32 @@ def _rule_size(text: Bytes, i: int, end: int) -> int:
 
 
 @shared
+def _next_rule(text: Bytes, i: int, end: int) -> int:
+    """Where the next upright rule stands, or `end`."""
+    while i < end:
+        eight = look(text, i, end)
+        found = equal(eight, PIPE) | equal(eight ^ HIGHS, _BOX_DRAWING - 0x80)
+        i += first_one(found) >> 3
+        if found:
+            if _rule_size(text, i, end):
+                return i
+            i += 1
+    return end
+
+
+@shared
+def _next_pair_mark(text: Bytes, i: int, end: int) -> int:
+    """Where `:`, `=` or `{` next stands, or `end`."""
+    while i < end:
+        eight = look(text, i, end)
+        found = equal(eight, COLON) | equal(eight, EQUALS) | equal(eight, OPEN_CURLY)
+        if found:
+            return i + (first_one(found) >> 3)
+        i += 8
+    return end
+
+
+@shared
 def _layout(text: Bytes, first: int, end: int) -> tuple[int, int]:
     """What parts the cells, or 0 for a line of pairs or prose; and their end, which a progress bar may follow."""
     i, layout = first, 0
@@ -83,7 +109,7 @@ def _layout(text: Bytes, first: int, end: int) -> tuple[int, int]:
             layout = _COMMAS
         elif not layout and (byte == TAB or (byte == SPACE and is_a(peek(text, i + 1, end), WHITE))):
             layout = _SPACES
-        i += 1
+        i = _next_pair_mark(text, i + 1, end) if layout == _PIPES else i + 1
     counts = keyword(text, first, skip(text, first, end, LETTER)) & (STEP_KEY | EPOCH_KEY)
     return (_SPACES if not layout and (counts or is_a(at(text, first), DIGIT)) else layout), end
 
@@ -102,8 +128,7 @@ def _cell(text: Bytes, i: int, end: int, layout: int) -> tuple[int, int, int]:
             return start + 1, stop, find(text, stop, end, COMMA) + 1
         stop = find(text, start, end, COMMA)
         return start, skip_back(text, stop, start, WHITE), stop + 1
-    while stop < end and not _rule_size(text, stop, end):
-        stop += 1
+    stop = _next_rule(text, start, end)
     following = stop + _rule_size(text, stop, end)
     while start < stop and at(text, start) == _STAR:  # Markdown's bold
         start += 1

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from logsearch.kernels.parse.keywords import QUALIFIER, RESULT, TIME_UNIT, TOOK, keyword
 from logsearch.kernels.parse.row import LONGEST_STRING
-from logsearch.kernels.runtime.bits import HIGHS, LOWER, at, between, equal, first_one, look
+from logsearch.kernels.runtime.bits import (
+    HIGHS,
+    LOWER,
+    at,
+    between,
+    count_ones,
+    equal,
+    first_one,
+    load,
+    look,
+    shift_down,
+)
 from logsearch.kernels.runtime.source import Bytes, Int, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     APOSTROPHE,
@@ -47,10 +58,11 @@ def _outside_words(eight: Int) -> Int:
 
 
 @shared
-def _load_back(text: Bytes, i: int) -> Int:
-    """The eight bytes before `i`, the nearest lowest. LLVM makes one load of this."""
-    low = at(text, i - 1) | at(text, i - 2) << 8 | at(text, i - 3) << 16 | at(text, i - 4) << 24
-    return low | at(text, i - 5) << 32 | at(text, i - 6) << 40 | at(text, i - 7) << 48 | at(text, i - 8) << 56
+def _bytes_after_last(marks: Int) -> int:
+    """How many of eight bytes follow the last one that has 0x80."""
+    marks |= shift_down(marks, 8)
+    marks |= shift_down(marks, 16)
+    return 8 - count_ones(marks | shift_down(marks, 32))
 
 
 @shared
@@ -60,9 +72,9 @@ def word_start(text: Bytes, i: int, floor: int) -> int:
             while i > floor and (is_a(at(text, i - 1), KEY) or at(text, i - 1) > 127):
                 i -= 1
             return i
-        outside = _outside_words(_load_back(text, i))
+        outside = _outside_words(load(text, i - 8))
         if outside:
-            return max(i - (first_one(outside) >> 3), floor)
+            return max(i - _bytes_after_last(outside), floor)
         i -= 8
     return floor
 
@@ -82,7 +94,8 @@ def has_letter(text: Bytes, i: int, stop: int) -> bool:
         byte = at(text, i)
         if is_a(byte, LETTER) or (0xC3 <= byte < 0xEE and byte != _SYMBOLS):
             return True
-        i += 1
+        eight = look(text, i + 1, stop)
+        i += 1 + (first_one(between(eight | LOWER, 0x61, 0x7A) | eight & HIGHS) >> 3)
     return False
 
 

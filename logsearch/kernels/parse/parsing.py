@@ -12,9 +12,10 @@ from logsearch.kernels.parse.record import read_record
 from logsearch.kernels.parse.row import CELLS, GUARDS, followed, get, put
 from logsearch.kernels.parse.stamp import time_at
 from logsearch.kernels.parse.values import LEVEL_SHIFT, POINT, POINTS_SHIFT, read_end
-from logsearch.kernels.runtime.bits import item, literal
+from logsearch.kernels.runtime.bits import at, count_ones, first_one, item, literal, low_bits, plus
 from logsearch.kernels.runtime.source import Bytes, Ints, Longs, fetch_max, kernel, shared
-from logsearch.kernels.text.chars import had
+from logsearch.kernels.runtime.wide import digit_marks, marks_between, marks_equal
+from logsearch.kernels.text.chars import COLON, EQUALS, SPACE, had
 from logsearch.kernels.text.layout import (  # fmt: skip
     BOUNDS,
     DIGITS_AT,
@@ -38,6 +39,7 @@ UNREAD = 255
 """In place of the level of a record that is wrapped."""
 
 _CURSOR_UP = literal(b"\x1b[A")
+_WEIGHED_BYTES, _WEIGHED_MARKS = 512, 6
 
 
 @shared
@@ -60,13 +62,36 @@ def _level_byte(cells: Ints, parse: int) -> int:
 
 
 @kernel
+def weigh_records(template: int, visible: Bytes, offsets: Longs, templates: Ints, keys: Longs) -> None:
+    """The key by which `parse_records` takes the templates. Records that are punctuated alike are parsed alike.
+
+    It is the first marks of punctuation, and then the counts of pairs, of all marks and of letters.
+    """
+    record = cell(templates, template, FIRST)
+    i, end = offsets[record], min(offsets[record + 1], offsets[record] + _WEIGHED_BYTES)
+    shape = taken = pairs = punctuation = letters = 0
+    while i < end:
+        inside, own = low_bits(end - i), marks_between(visible, i, 0x20, 0x61, 0x7A)
+        marks = ~(own | digit_marks(visible, i) | marks_equal(visible, i, 0, SPACE)) & inside
+        pairs += count_ones((marks_equal(visible, i, 0, COLON) | marks_equal(visible, i, 0, EQUALS)) & inside)
+        punctuation, letters = punctuation + count_ones(marks), letters + count_ones(own & inside)
+        while marks and taken < _WEIGHED_MARKS:
+            byte = at(visible, i + first_one(marks))
+            shape |= (byte ^ byte >> 3) % 32 << 5 * (_WEIGHED_MARKS - 1 - taken)
+            marks, taken = marks & plus(marks, -1), taken + 1
+        i += 64
+    keys[template] = ((shape << 10 | pairs) << 10 | punctuation) << 10 | letters
+
+
+@kernel
 def parse_records(
-    i: int, first_parse: int, text: Bytes, visible: Bytes, offsets: Longs, templates: Ints, which: Ints, odd: Ints,
-    tables: Ints, cells: Ints, guards: Longs, found: Longs, room: int, sizes: Longs, totals: Longs, tally: Longs,
+    i: int, order: Longs, first_parse: int, text: Bytes, visible: Bytes, offsets: Longs, templates: Ints, which: Ints,
+    odd: Ints, tables: Ints, cells: Ints, guards: Longs, found: Longs, room: int, sizes: Longs, totals: Longs,
+    tally: Longs,
 ) -> None:  # fmt: skip
-    """Parses first records or, with a `first_parse` above 0, odd ones. Those end at a negative number."""
-    parse = first_parse + i
-    record = item(odd, i) if first_parse else cell(templates, i, FIRST)
+    """Parses first records in this `order` or, with a `first_parse` above 0, odd ones, up to a negative number."""
+    parse = first_parse + i if first_parse else order[i]
+    record = item(odd, i) if first_parse else cell(templates, parse, FIRST)
     if record < 0:
         return
     start = offsets[record]

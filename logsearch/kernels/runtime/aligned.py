@@ -1,8 +1,8 @@
 """The helpers that read or write eight bytes at once, for a GPU, which cannot do so at an odd address.
 
-Two aligned loads take the place of eight single bytes. In `bits.load` and `bits.look` each holds a byte that the
-caller may read, so neither leaves the allocation. `wide.word` may read on into the padding, so that neighbours share
-a load, and sixty-four bytes take nine.
+Two aligned loads take the place of eight single bytes. In `bits.load` each holds a byte that the caller may read, so
+neither leaves the allocation. `bits.look` and `wide.word` may read on into the padding, which takes fewer instructions,
+and neighbours then share a load, so that sixty-four bytes take nine.
 """
 
 from collections.abc import Callable
@@ -66,8 +66,9 @@ def replacements(intrinsic: Callable[..., Any]) -> dict[Callable[..., Any], Call
         return span(text, i, i + 7)
 
     def look(text: Bytes, i: int, end: int) -> Int:
-        count = min(end - i, 8)
-        return bits.first_bytes(span(text, i, i + count - 1), count) if count > 0 else 0
+        if i + 8 <= end:
+            return nth(text, i, 0)
+        return bits.first_bytes(nth(text, i, 0), end - i) if i < end else 0
 
     def word(text: Bytes, i: int, n: int) -> Int:
         return nth(text, i, n)

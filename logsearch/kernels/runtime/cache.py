@@ -1,10 +1,16 @@
-"""Compiled kernels, kept on disk. Numba runs only in another process, once for each kind of processor."""
+"""Compiled kernels on disk: those that were built with the package, and those compiled on demand.
+
+Numba runs only in another process, once for each kind of processor however many commands need the result.
+"""
 
 import contextlib
+import fcntl
 import functools
 import os
 import sys
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_digest
@@ -13,7 +19,13 @@ from logsearch.errors import LogsearchError
 
 _KERNELS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _FOLDERS = "runtime", "text", "parse"
+_HOST_ONLY = {
+    f"runtime/{name}.py"
+    for name in ("cache", "choosing", "cpu", "cudf_strings", "engine", "gpu", "native", "occupancy")
+}
 _PACKAGE = os.path.dirname(_KERNELS)
+SHIPPED = os.path.join(_KERNELS, "compiled")
+"""The folder that `hatch_build.py` fills."""
 
 
 def _read(path: str) -> bytes:
@@ -23,11 +35,67 @@ def _read(path: str) -> bytes:
 
 @functools.cache
 def source_digest() -> bytes:
+    """Of all the source that goes into compiled code."""
     names = [f"{folder}/{name}" for folder in _FOLDERS for name in sorted(os.listdir(f"{_KERNELS}/{folder}"))]
-    names = [name for name in names if name.endswith(".py")]
+    names = [name for name in names if name.endswith(".py") and name not in _HOST_ONLY]
     return xxh3_64_digest(
         b"".join(_read(f"{_KERNELS}/{name}") for name in [*names, "../columns.py", "../words.py"])
     )
+
+
+def sealed(code: bytes) -> bytes:
+    """As it is kept in a file."""
+    return code + xxh3_64_digest(code)
+
+
+def _unsealed(path: str) -> bytes | None:
+    """None if the file is missing or damaged."""
+    try:
+        data = _read(path)
+    except OSError:
+        return None
+    return data[:-8] if data[-8:] == xxh3_64_digest(data[:-8]) else None
+
+
+class _Stopwatch:
+    """Adds up the time during which any thread is inside it."""
+
+    def __init__(self) -> None:
+        self.seconds, self._inside, self._since, self._lock = 0.0, 0, 0.0, threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._since = self._since if self._inside else time.monotonic()
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            self.seconds += 0 if self._inside else time.monotonic() - self._since
+
+
+compiling = _Stopwatch()
+"""How long this process has waited for compiles."""
+
+
+def clock_without_compiles() -> float:
+    """Seconds on a clock that skips the time spent waiting for compiles, for measuring a rate."""
+    return time.monotonic() - compiling.seconds
+
+
+@contextlib.contextmanager
+def _turn(path: str, waiting: Callable[[], None]) -> Iterator[None]:
+    """Holds the lock on compiling one file. Where the file system has no locks, each process compiles."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            lock = stack.enter_context(open(f"{path}.lock", "ab"))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                waiting()
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 class Build(NamedTuple):
@@ -36,11 +104,18 @@ class Build(NamedTuple):
     target: str  # all else that the code depends on
     label: str  # of the processor, for users
 
+    def name(self) -> str:
+        """By the kernels' source and the target, so that a home folder can serve a mixed cluster."""
+        return f"kernels-{xxh3_64(repr(self[:3]).encode() + source_digest()).hexdigest()}"
+
     def path(self) -> str:
-        """Named by the kernels' source and the target, so that a home folder can serve a mixed cluster."""
-        key = xxh3_64(repr(self[:3]).encode() + source_digest())
+        """In the user's cache."""
         folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        return os.path.join(folder, "logsearch", f"kernels-{key.hexdigest()}")
+        return os.path.join(folder, "logsearch", self.name())
+
+    def shipped(self) -> bytes | None:
+        """The code that was built with the package, unless the kernels have changed since."""
+        return _unsealed(os.path.join(SHIPPED, self.name()))
 
     def _compile(self) -> bytes:
         import subprocess
@@ -55,20 +130,21 @@ class Build(NamedTuple):
         return done.stdout
 
     def code(self, announce: Callable[[str], None]) -> bytes:
-        path = self.path()
-        with contextlib.suppress(OSError):
-            cached = _read(path)
-            if cached[-8:] == xxh3_64_digest(cached[:-8]):
-                return cached[:-8]
-        announce(f"compiling the kernels for {self.label}, once (kept in {os.path.dirname(path)})")
-        code = self._compile()
-        try:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(f"{path}.{os.urandom(4).hex()}", "wb") as draft:
-                draft.write(code + xxh3_64_digest(code))
-            os.replace(draft.name, path)
-        except OSError as error:
-            announce(
-                f"cannot keep the compiled kernels ({error.strerror}); set XDG_CACHE_HOME to a writable folder"
-            )
+        """From the user's cache, where it is put first if need be."""
+        if code := _unsealed(path := self.path()):
+            return code
+        notice = f"waiting for another command that is compiling the kernels for {self.label}"
+        with compiling, _turn(path, lambda: announce(notice)):
+            if code := _unsealed(path):
+                return code
+            announce(f"compiling the kernels for {self.label}, once (kept in {os.path.dirname(path)})")
+            code = self._compile()
+            try:
+                with open(f"{path}.{os.urandom(4).hex()}", "wb") as draft:
+                    draft.write(sealed(code))
+                os.replace(draft.name, path)
+            except OSError as error:
+                announce(
+                    f"cannot keep the compiled kernels ({error.strerror}); set XDG_CACHE_HOME to a writable folder"
+                )
         return code

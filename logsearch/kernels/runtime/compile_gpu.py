@@ -15,7 +15,7 @@ import numpy as np
 from numba.extending import overload
 
 from logsearch.kernels.runtime import aligned, bits, source
-from logsearch.kernels.runtime.gpu import GRID_STRIDE, DeviceKernel
+from logsearch.kernels.runtime.gpu import DeviceKernel
 
 _REGISTERS = 64, 80, 96, 128
 """A kernel gets the fewest with which it spills none. At 128, sixteen warps still fit a multiprocessor."""
@@ -75,7 +75,7 @@ def _device_kernel(kernel: Callable[..., None], architecture: int) -> DeviceKern
     from cuda.core import Linker, LinkerOptions, ObjectCode
     from numba import cuda
 
-    looped = source.with_loop(kernel, GRID_STRIDE, cuda=cuda)
+    looped = source.with_loop(kernel, source.GRID_STRIDE, cuda=cuda)
     ptx, _ = cuda.compile_ptx(looped, numba.void(*source.argument_types(kernel)), cc=divmod(architecture, 10))
     # Numba puts tables in constant memory, which holds 64 KiB and serves a warp one address at a time.
     ptx = re.sub(r"\.const\b", ".global", ptx)

@@ -42,16 +42,21 @@ class CpuEngine(Engine):
 
     def __init__(self, reason: str, announce: Callable[[str], None]) -> None:
         super().__init__(reason)
-        others = [name for name in native.LIBRARIES if name != native.INDEXING]
-        loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
-        for loader in loaders:  # so that a first use compiles them all at once
-            loader.start()
-        native.library(native.INDEXING, announce)
-        for loader in loaders:
-            loader.join()
+        load_libraries(announce)
 
     def _new_lane(self) -> Lane:
         return CpuLane()
+
+
+def load_libraries(announce: Callable[[str], None]) -> None:
+    """All at once, so that those that need compiling take a core each."""
+    others = [name for name in native.LIBRARIES if name != native.INDEXING]
+    loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
+    for loader in loaders:
+        loader.start()
+    native.library(native.INDEXING, announce)
+    for loader in loaders:
+        loader.join()
 
 
 def _try_loading(name: str) -> None:

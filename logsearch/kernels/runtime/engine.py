@@ -22,6 +22,10 @@ class Lane(ABC):
     """A batch of very short records is halved, since memory goes by records as well as by bytes."""
     shares = 1
     """How many threads rank the records of one stretch."""
+    has_warps = False
+    """Whether its threads run in lockstep, so that `balancing.py` pays."""
+    piece = 1 << 31
+    """The most bytes of a record that one thread takes, in the kernels that can share a record."""
     checks_itself = False
     """Whether it rebuilds and compares all that it encodes, so that the host need only check a sample."""
 
@@ -40,6 +44,12 @@ class Lane(ABC):
         array = self.scratch(name, count, dtype)
         array.fill(0)
         return array
+
+    def counting(self, count: int) -> Array:
+        """The int64s from 0 up to `count`, which nothing may change."""
+        if len(self._scratch.get("counting", ())) <= count:
+            self._scratch["counting"] = self.xp.arange(2 * count + 1)
+        return self._scratch["counting"][:count]
 
     def add_up(self, array: Array) -> None:
         """Replaces each int64 with the sum up to it."""

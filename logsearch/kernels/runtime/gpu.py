@@ -12,7 +12,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,7 +24,6 @@ from logsearch.kernels.runtime.cache import Build
 from logsearch.kernels.runtime.cpu import CpuEngine
 from logsearch.kernels.runtime.engine import Array, Buffer, Engine, Lane
 
-GRID_STRIDE = "range(cuda.grid(1), count, cuda.gridsize(1))"
 THREADS_PER_BLOCK = 128
 _BLOCKS_PER_PROCESSOR = 32
 _MEMORY_PER_BYTE = 16  # of text in a batch; a batch that needs more is halved
@@ -56,11 +55,6 @@ class DeviceKernel(NamedTuple):
             rf"properties for {self.entry}\s.*?(\d+) bytes spill stores", self.report, re.DOTALL
         )
         return found is not None and found[1] != "0"
-
-
-class Choice(NamedTuple):
-    device: int  # among those that CUDA_VISIBLE_DEVICES leaves
-    reason: str
 
 
 def simulated() -> bool:
@@ -120,38 +114,55 @@ def _open(device: int) -> None:
         _opened.add(device)
 
 
-def choose_device(idle_only: bool) -> Choice:
-    """The current device, or with `idle_only` the first that no job is using. A LogsearchError says why none."""
+def _gpus(devices: Sequence[int], state: str) -> str:
+    numbers = ", ".join(map(str, devices))
+    return f"GPUs {numbers} are {state}" if devices[1:] else f"GPU {numbers} is {state}"
+
+
+def choose_devices(idle_only: bool) -> tuple[tuple[int, ...], str]:
+    """The visible devices, or those that no job is using, and the reason. A LogsearchError says why there are none.
+
+    This creates no context.
+    """
     if simulated():
-        return Choice(0, describe())
+        return (0,), describe()
     devices = _visible_devices()
     if not idle_only:
-        _open(devices[0])
-        return Choice(devices[0], describe(devices[0]))
+        return tuple(devices), describe(devices[0])
     import cupy
 
-    passed: dict[str, list[str]] = {}  # devices, by what is in the way
-
-    def obstacles() -> list[str]:
-        return [
-            f"GPUs {', '.join(numbers)} are {obstacle}" if numbers[1:] else f"GPU {numbers[0]} is {obstacle}"
-            for obstacle, numbers in passed.items()
-        ]
-
+    by_obstacle: dict[str | None, list[int]] = {}
     for device in devices:
         # CUDA renumbers the devices that it shows and NVML does not, so they meet at the PCI address.
         obstacle = occupancy.obstacle(cupy.cuda.runtime.deviceGetPCIBusId(device), device in _opened)
-        if obstacle is None:
-            _open(device)
-            return Choice(device, "; ".join([f"GPU {device} ({describe(device)}) is idle", *obstacles()]))
-        passed.setdefault(obstacle, []).append(str(device))
-    raise LogsearchError("; ".join([*obstacles(), f"--engine gpu uses GPU {devices[0]} all the same"]))
+        by_obstacle.setdefault(obstacle, []).append(device)
+    passed = [_gpus(numbers, obstacle) for obstacle, numbers in by_obstacle.items() if obstacle]
+    if idle := by_obstacle.get(None):
+        return tuple(idle), "; ".join([_gpus(idle, f"idle ({describe(idle[0])})"), *passed])
+    raise LogsearchError("; ".join([*passed, "--engine gpu uses busy GPUs too"]))
+
+
+def takes_one_process(device: int) -> bool:
+    """Whether its compute mode is exclusive, as on many Slurm clusters."""
+    if simulated():
+        return False
+    from cupy.cuda import runtime
+
+    return bool(runtime.deviceGetAttribute(runtime.cudaDevAttrComputeMode, device))
+
+
+def usable_device(idle_only: bool) -> str:
+    """Tries the first of `choose_devices`, and returns their reason. A LogsearchError says what is in the way."""
+    devices, reason = choose_devices(idle_only)
+    if not simulated():
+        _open(devices[0])
+    return reason
 
 
 def problem() -> str | None:
     """What keeps the engine from running on the current device; None if nothing does."""
     try:
-        choose_device(idle_only=False)
+        usable_device(idle_only=False)
     except LogsearchError as error:
         return str(error)
     return None
@@ -193,6 +204,15 @@ def device_kernels(architecture: str, announce: Callable[[str], None]) -> dict[s
     return {name: DeviceKernel(*parts) for name, parts in compiled.items()}
 
 
+def compile_for(devices: Sequence[int], announce: Callable[[str], None]) -> None:
+    """Puts these devices' kernels into the cache, and creates no context."""
+    if not simulated():
+        import cupy
+
+        for architecture in sorted({cupy.cuda.Device(device).compute_capability for device in devices}):
+            device_kernels(architecture, announce)
+
+
 def _load(kernels: dict[str, DeviceKernel]) -> dict[str, Any]:
     """Onto the current device."""
     import cupy
@@ -215,7 +235,7 @@ class _Pinnable(mmap.mmap):
 
 
 class _SimulatedLane(Lane):
-    xp, shares, checks_itself = np, 3, True
+    xp, shares, has_warps, piece, checks_itself = np, 3, True, 128, True
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         from numba import cuda
@@ -223,7 +243,7 @@ class _SimulatedLane(Lane):
         source.check_arguments(kernel, arguments)
         # The simulator keeps one launch's state per process. Its scalars warn when they wrap, as kernels intend.
         with _exclusive, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            cuda.jit(source.with_loop(kernel, GRID_STRIDE, cuda=cuda))[1, 3](count, *arguments)
+            cuda.jit(source.with_loop(kernel, source.GRID_STRIDE, cuda=cuda))[1, 3](count, *arguments)
 
     def upload(self, text: memoryview) -> Array:
         return np.frombuffer(bytearray(text), np.uint8)
@@ -233,7 +253,7 @@ class _SimulatedLane(Lane):
 
 
 class _DeviceLane(Lane):
-    most_records, shares, checks_itself = 1 << 22, 256, True
+    most_records, shares, has_warps, piece, checks_itself = 1 << 22, 256, True, 128, True
 
     def __init__(self, device: Any, functions: dict[str, Any]) -> None:
         import cupy
@@ -244,8 +264,15 @@ class _DeviceLane(Lane):
         self.registered: list[_Pinnable] = []  # which must stay mapped while they are
         device.use()
         self.stream = cupy.cuda.Stream(non_blocking=True)
+        self._pool = cupy.cuda.MemoryPool()
         self._done = cupy.cuda.Event(block=True, disable_timing=True)
         self._most_blocks = device.attributes["MultiProcessorCount"] * _BLOCKS_PER_PROCESSOR
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        """Makes CuPy use its stream and its pool. Importing cuDF gives CuPy an allocator that waits at every call."""
+        with self.stream, self.xp.cuda.using_allocator(self._pool.malloc):
+            yield
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         source.check_arguments(kernel, arguments)
@@ -300,33 +327,37 @@ class _DeviceLane(Lane):
         self.stream.synchronize()
         super().release()
         self._staged = None
-        self.xp.get_default_memory_pool().free_all_blocks(self.stream)
+        self._pool.free_all_blocks()
 
 
 class GpuEngine(Engine):
     name = "gpu"
 
-    def __init__(self, choice: Choice, announce: Callable[[str], None]) -> None:
-        super().__init__(choice.reason)
+    def __init__(self, device: int, reason: str, announce: Callable[[str], None]) -> None:
+        super().__init__(reason)
         self._device, self._announce = None, announce
         self._cpu: Engine | None = None
         if simulated():
             return
         import cupy
 
-        self._device = cupy.cuda.Device(choice.device)
+        self._device = cupy.cuda.Device(device)
         with _exclusive:
-            if choice.device not in _loaded:
+            _open(device)
+            if device not in _loaded:
                 kernels = device_kernels(self._device.compute_capability, announce)
-                _loaded[choice.device] = _on(choice.device, lambda: _load(kernels))
-        self._functions = _loaded[choice.device]
+                _loaded[device] = _on(device, lambda: _load(kernels))
+        self._functions = _loaded[device]
 
     def _new_lane(self) -> Lane:
         return _SimulatedLane() if self._device is None else _DeviceLane(self._device, self._functions)
 
     @contextlib.contextmanager
     def lane(self) -> Iterator[Lane]:
-        with super().lane() as lane, getattr(lane, "stream", contextlib.nullcontext()):
+        with (
+            super().lane() as lane,
+            lane.current() if isinstance(lane, _DeviceLane) else contextlib.nullcontext(),
+        ):
             yield lane
 
     def buffer(self, size: int) -> Buffer:

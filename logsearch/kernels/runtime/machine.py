@@ -17,18 +17,19 @@ PREFIX = "logsearch_"
 FLAT = (sys.platform, platform.machine()) == ("linux", "x86_64")
 
 
-def target_machine() -> Any:
+def target_machine(processor: str = "native") -> Any:
+    """For this very processor, or for one that LLVM knows by this name."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
-    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    own = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    name, features = own if processor == "native" else (processor, "")
     placing = {"reloc": "pic", "codemodel": "small"} if FLAT else {"jit": True}
-    return llvm.Target.from_default_triple().create_target_machine(*processor, opt=3, **placing)
+    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, **placing)
 
 
-def flattened(module: Any, names: Sequence[str]) -> tuple[bytes, Sequence[int]]:
+def flattened(module: Any, names: Sequence[str], machine: Any) -> tuple[bytes, Sequence[int]]:
     """The code with its constants, and these functions' offsets. In one section, the assembler resolves everything."""
-    machine = target_machine()
     body = re.sub(r"(?m)^\s*\.(?:section|text|data|globl|addrsig|cfi_).*", "", machine.emit_assembly(module))
     table = "".join(f".long {PREFIX}{name} - .Lstart\n" for name in names)
     quoted = "".join(f"\\{byte:02x}" for byte in f".text\n.Lstart:\n{table}{body}".encode())

@@ -4,6 +4,7 @@ There are several libraries, so that a command compiles only what it takes, and 
 """
 
 import ctypes
+import functools
 import marshal
 import mmap
 import os
@@ -14,6 +15,9 @@ from typing import Any
 from logsearch.kernels.runtime.cache import Build
 
 LIBRARIES = READING, VALUES, INDEXING, PARSING = "reading", "values", "indexing", "parsing"
+
+NATIVE = "native"
+"""In place of one of LEVELS: exactly this processor."""
 
 _locks = {name: threading.Lock() for name in LIBRARIES}
 _libraries: dict[str, "Library"] = {}
@@ -27,20 +31,46 @@ announce_compile: Callable[[str], None] = _unheard
 """Hears of a compile that a reader sets off."""
 
 
-def _processor() -> str:
+LEVELS = {
+    "x86-64-v4": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+    "x86-64-v3": {"abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe", "popcnt", "sse4_2", "xsave"},
+}
+"""The processors that the package is built for, best first, with the flags that each needs beyond the next."""
+
+
+@functools.cache
+def _processor() -> tuple[str, ...]:
     """The first core's model and features."""
     try:
         with open("/proc/cpuinfo", "rb", buffering=0) as file:
             lines = file.read(4096).decode().partition("\n\n")[0].splitlines()
     except OSError:
-        return repr(os.uname())
-    return repr(
-        [line for line in lines if line.startswith(("model", "flags", "Features", "CPU part", "cpu\t"))]
+        return tuple(os.uname())
+    return tuple(
+        line for line in lines if line.startswith(("model", "flags", "Features", "CPU part", "cpu\t"))
     )
 
 
+def level() -> str | None:
+    """The best of LEVELS that this processor can run."""
+    flags, best = {flag for line in _processor() if line.startswith("flags") for flag in line.split()}, None
+    for name in reversed(LEVELS):
+        if not LEVELS[name] <= flags:
+            break
+        best = name
+    return best
+
+
+def portable_build(name: str) -> Build:
+    """A library for all LEVELS."""
+    return Build("compile_cpu", (name, *LEVELS), "", f"{name} on this processor")
+
+
 def build(name: str) -> Build:
-    return Build("compile_cpu", (name,), _processor(), f"{name} on this processor")
+    """A library that this processor can run."""
+    if level():
+        return portable_build(name)
+    return Build("compile_cpu", (name, NATIVE), repr(_processor()), f"{name} on this processor")
 
 
 def address(buffer: Any) -> int:
@@ -79,7 +109,9 @@ def library(name: str = READING, announce: Callable[[str], None] | None = None) 
     if name not in _libraries:
         with _locks[name]:
             if name not in _libraries:
-                _libraries[name] = Library(*marshal.loads(build(name).code(announce or announce_compile)))
+                own = build(name)
+                by_processor = marshal.loads(own.shipped() or own.code(announce or announce_compile))
+                _libraries[name] = Library(*by_processor[level() or NATIVE])
     return _libraries[name]
 
 

@@ -18,6 +18,9 @@ Ints = Any
 Longs = Any
 Int = Any  # an int64 that is used as 64 bits, and so must wrap
 
+GRID_STRIDE = "range(cuda.grid(1), count, cuda.gridsize(1))"
+"""The items of one GPU thread, for `with_loop`."""
+
 HELPERS: list[Callable[..., Any]] = []
 LARGE: list[Callable[..., Any]] = []
 KERNELS: list[Callable[..., Any]] = []
@@ -26,6 +29,7 @@ _SIZES = {"uint8": 1, "int32": 4, "int64": 8}
 _LIBRARIES = {
     "rebuilding": "reading",
     "matching": "reading",
+    "sparse": "reading",
     "screening": "reading",
     "values": "values",
     "parsing": "parsing",
@@ -54,7 +58,7 @@ def kernel(function: Function) -> Function:
 
 def all_kernels() -> list[Callable[..., Any]]:
     """Defines them, with every helper and routine."""
-    for module in "pipeline", "text.matching", "parse.screening", "parse.unwrapping":
+    for module in "pipeline", "text.matching", "text.sparse", "parse.screening", "parse.unwrapping":
         importlib.import_module(f"logsearch.kernels.{module}")
     return KERNELS
 

@@ -67,13 +67,22 @@ def marks_unlike(text: Bytes, i: int, other: Bytes, j: int) -> Int:
 
 
 @shared
+def _digitless_term(eight: Int, key: Int) -> Int:
+    eight &= ~(shift_down(between(eight, 0x30, 0x39), 7) * 15)
+    return (eight ^ shift_down(eight, 32)) * key
+
+
+@shared
 def digitless_hash(text: Bytes, i: int, count: int) -> Int:
     """Of `count` bytes, but at most 64, with every digit set to 0."""
-    total, key, done = np.int64(0), MIX, 0
-    while done < min(count, 64):
-        eight = first_bytes(load(text, i + done), count - done)
-        eight &= ~(shift_down(between(eight, 0x30, 0x39), 7) * 15)
-        total, key, done = plus(total, (eight ^ shift_down(eight, 32)) * key), key * MIX, done + 8
+    total, key = np.int64(0), MIX
+    if count >= 64:  # unrolled, and with no masks
+        for n in range(8):
+            total, key = plus(total, _digitless_term(word(text, i, n), key)), key * MIX
+        return total
+    while count > 0:
+        total = plus(total, _digitless_term(first_bytes(word(text, i, 0), count), key))
+        key, i, count = key * MIX, i + 8, count - 8
     return total
 
 

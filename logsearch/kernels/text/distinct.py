@@ -16,6 +16,7 @@ from logsearch.kernels.runtime.bits import (
     LOWER,
     MIX,
     at,
+    count_ones,
     equal,
     first_bytes,
     first_one,
@@ -38,6 +39,7 @@ from logsearch.kernels.runtime.source import (
     shared,
 )
 from logsearch.kernels.runtime.wide import digit_marks, marks_between, marks_equal
+from logsearch.kernels.text.balancing import piece_of_template
 from logsearch.kernels.text.chars import (
     ALNUM,
     DIGIT,
@@ -59,6 +61,7 @@ from logsearch.kernels.text.layout import (  # fmt: skip
     MEMBERS,
     MOST_IDS,
     MOST_PROBES,
+    SIZE,
     START,
     STRETCH,
     TOTALS,
@@ -214,9 +217,53 @@ def _worth_a_look(text: Bytes, i: int, words: Int, digits: Int) -> Int:
     return starts & ~short
 
 
+@shared
+def _alphanumerics(text: Bytes, i: int) -> Int:
+    return digit_marks(text, i) | marks_between(text, i, 0x20, 0x61, 0x7A)
+
+
+@shared
+def _word_end(text: Bytes, i: int, end: int) -> int:
+    while i < end:
+        size = first_one(~_alphanumerics(text, i))
+        if size < 64:
+            return min(i + size, end)
+        i += 64
+    return end
+
+
+@shared
+def _own_words(text: Bytes, first: int, size: int, offset: int, piece: int) -> tuple[int, int]:
+    """Where the words of a piece of a record may start: not in the rest of a word that began before it."""
+    if offset >= size:
+        return first, first
+    i, stop = first + offset, first + min(offset + piece, size)
+    return (_word_end(text, i, stop) if is_a(peek_back(text, i, first), ALNUM) else i), stop
+
+
+@kernel
+def weigh_words(
+    i: int, count: int, piece: int, text: Bytes, offsets: Longs, templates: Ints, keys: Longs
+) -> None:
+    """The key by which `find_words` takes the pieces: how many words they have, and of which kinds."""
+    template, offset = piece_of_template(i, count, piece, templates)
+    first = offsets[cell(templates, template, FIRST)]
+    place, stop = first + offset, first + min(offset + piece, cell(templates, template, SIZE))
+    key = numbers = 0
+    while place < stop:
+        digits, words = digit_marks(text, place), _alphanumerics(text, place) & low_bits(stop - place)
+        todo = _worth_a_look(text, place, words, digits)
+        key, numbers = key << 6 | count_ones(todo), numbers + count_ones(todo & digits)
+        place += 64
+    keys[i] = (key << 8 | numbers) << 1 | min(cell(templates, template, MEMBERS) - 1, 1) if key else 0
+
+
 @kernel
 def find_words(
-    template: int,
+    n: int,
+    order: Longs,
+    count: int,
+    piece: int,
     text: Bytes,
     offsets: Longs,
     bounds: Longs,
@@ -225,33 +272,35 @@ def find_words(
     table: Longs,
     filters: Longs,
     spots: Longs,
-    counts: Ints,
+    counts: Longs,
     totals: Longs,
     tally: Longs,
 ) -> None:
-    """A word takes two bytes at least, so a template's spots start at half its START."""
+    """Takes a piece of a first record. A word has two bytes at least, so a template's spots start at half its START."""
+    template, offset = piece_of_template(order[n], count, piece, templates)
     stretch = cell(templates, template, STRETCH)
     sets = _sets(stretch, bounds, table, filters, totals, tally)
-    record, later = cell(templates, template, FIRST), cell(templates, template, MEMBERS) - 1
-    first, end, bit = offsets[record], offsets[record + 1], cell(templates, template, START)
-    i, count, ids = first, 0, 0
-    while i < end:
+    first, later = offsets[cell(templates, template, FIRST)], cell(templates, template, MEMBERS) - 1
+    end, bit, ids = first + cell(templates, template, SIZE), cell(templates, template, START), 0
+    i, stop = _own_words(text, first, end - first, offset, piece)
+    while i < stop:
         digits, after = digit_marks(text, i), i + 64
-        words = (digits | marks_between(text, i, 0x20, 0x61, 0x7A)) & low_bits(end - i)
-        _add_characters(text, i, marks_equal(text, i, 0x3F, 0xFF) & low_bits(end - i), sets)
-        todo = _worth_a_look(text, i, words, digits)
+        words = _alphanumerics(text, i) & low_bits(end - i)
+        _add_characters(text, i, marks_equal(text, i, 0x3F, 0xFF) & low_bits(stop - i), sets)
+        todo = _worth_a_look(text, i, words, digits) & low_bits(stop - i)
         while todo:
             place = first_one(todo)
             todo &= plus(todo, -1)
             size, leading = first_one(~shift_down(words, place)), first_one(~shift_down(digits, place))
             if place + size == 64:
-                after = skip(text, after, end, ALNUM)
+                after = _word_end(text, after, end)
                 size, leading = after - i - place, skip(text, i + place, end, DIGIT) - i - place
             if size > leading + 1 and _ends_colour(text, i + place, leading, first):
                 if place + leading < 63:
                     todo |= np.int64(1) << (place + leading + 1)
                 else:
                     after = i + place + leading + 1
+                    stop = max(stop, after + 1)
             start, size, kind = _indexed_as(text, i + place, size, leading)
             if kind == _NUMBER:
                 _mark_number(text, start + size, size, sets)
@@ -264,10 +313,9 @@ def find_words(
             else:
                 varying = window(varies, bit + start - first, size) != 0
             if varying:
-                spots[(bit >> 1) + count] = (start - first) << 16 | size << 8 | kind
-                count, ids = count + 1, ids + (later if kind == _ID else 0)
+                spots[(bit >> 1) + fetch_add(counts, template, 1)] = (start - first) << 16 | size << 8 | kind
+                ids += later if kind == _ID else 0
         i = after
-    counts[template] = count
     if ids and fetch_add(totals, TOTALS * stretch + IDS, ids) + ids > bounds[BOUNDS * stretch + MOST_IDS]:
         _add(text, np.int64(_CROWDED), np.int64(_CROWDED) * MIX, 1, sets)
 
@@ -284,7 +332,7 @@ def read_spots(
     table: Longs,
     filters: Longs,
     spots: Longs,
-    counts: Ints,
+    counts: Longs,
     totals: Longs,
     tally: Longs,
 ) -> None:

@@ -54,6 +54,11 @@ class Grouping:
         """The size of an array in which each stretch has a part."""
         return int(self.bounds[-1, kind])
 
+    def pieces(self) -> tuple[int, int, int]:
+        """The count of items that covers the pieces of the first records, the count of those, and a piece's size."""
+        count, piece = self.end(TEMPLATES), self.lane.piece
+        return count + self.end(FIRSTS) // piece + self.lane.has_warps, count, piece
+
     def _find(self) -> tuple[Array, Array, Array]:
         lane, count = self.lane, self.records
         self.lane_bounds = lane.xp.asarray(self.bounds.ravel())
@@ -85,7 +90,7 @@ class Grouping:
 
     def _rank(self, holders: Array, leads: Array, sums: Array) -> None:
         lane, count = self.lane, self.end(TEMPLATES)
-        self._shares = min(lane.shares, 8 * self.records // count)
+        self._shares = min(lane.shares, 16 * self.records // count)
         self.templates = lane.scratch("templates", TEMPLATE * count, np.int32)
         self._seen = lane.zeros("seen", count * self._shares, np.int32)
         self.which, self.ranks = (lane.scratch(name, self.records, np.int32) for name in ("which", "ranks"))
@@ -99,8 +104,10 @@ class Grouping:
         self.firsts = lane.scratch("firsts", self.end(FIRSTS) + PADDING, np.uint8)
         varies = lane.zeros("varies", self.end(FIRSTS) // 64 + 2)
         self.varies, self.digit_sums = varies.view(np.uint8), lane.scratch("digit sums", count + 1)
-        copies = self.templates, self._seen, self.firsts, varies, self.digit_sums
-        lane.launch(kernels.copy_firsts, count, *column, self._marks.view(np.uint8), *copies)
+        counts = self.templates, self._seen, self.digit_sums
+        lane.launch(kernels.count_members, count, self._shares, self.offsets, *counts)
+        copies = self._marks.view(np.uint8), self.templates, self.firsts, varies, self.digit_sums
+        lane.launch(kernels.copy_firsts, *self.pieces(), self.text, self.offsets, *copies)
         lane.add_up(self.digit_sums)
         self.numbers = lane.scratch("numbers", self.end(NUMBERS) + 8, np.uint8)
         self.digits = lane.scratch("digits", len(self.text), np.uint8)
@@ -113,7 +120,9 @@ class Grouping:
         rebuilt = self.lane.scratch("rebuilt", len(self.text), np.uint8)
         column = self.text, self.offsets, self.lane_bounds, self.templates, self.which, self.ranks
         streams = self.firsts, self.varies, self.numbers, self.digits
-        self.lane.launch(kernels.check_rebuilt, self.records, *column, *streams, rebuilt, tally)
+        piece = 4 * self.lane.piece  # since every span of the text costs an item
+        pieces = self.records + len(self.text) // piece + 1, self.records, piece
+        self.lane.launch(kernels.check_rebuilt, *pieces, *column, *streams, rebuilt, tally)
 
     def without_escapes(self) -> Array:
         """A copy of the text, with the same offsets."""

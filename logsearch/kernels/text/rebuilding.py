@@ -54,14 +54,22 @@ def count_varying(plane: Bytes, start: int, size: int) -> int:
 
 
 @shared
-def rebuild_record(
-    target: Bytes, to: int, templates: Ints, template: int, rank: int, streams: Streams
+def rebuild_piece(
+    target: Bytes,
+    to: int,
+    templates: Ints,
+    template: int,
+    rank: int,
+    offset: int,
+    size: int,
+    streams: Streams,
 ) -> None:
-    """Writes the record that has `rank` others of its template before it."""
+    """Writes `size` bytes, from `offset` on, of the record that has `rank` others of its template before it."""
     firsts, varies, digits = streams
-    start, size = cell(templates, template, START), cell(templates, template, SIZE)
+    start, stride = cell(templates, template, START) + offset, cell(templates, template, MEMBERS) - 1
     copy(target, to, firsts, start, size)
-    place, stride = cell(templates, template, COLUMNS) + rank - 1, cell(templates, template, MEMBERS) - 1
+    place = cell(templates, template, COLUMNS) + rank - 1
+    place += stride * count_varying(varies, start - offset, offset if rank else 0)
     i = 0 if rank else size
     while i < size:
         varying = window(varies, start + i, size - i)
@@ -69,6 +77,13 @@ def rebuild_record(
             target[np.uint64(to + i + first_one(varying))] = digits[np.uint64(place)]
             place, varying = place + stride, varying & plus(varying, -1)
         i += WINDOW
+
+
+@shared
+def rebuild_record(
+    target: Bytes, to: int, templates: Ints, template: int, rank: int, streams: Streams
+) -> None:
+    rebuild_piece(target, to, templates, template, rank, 0, cell(templates, template, SIZE), streams)
 
 
 @routine

@@ -25,12 +25,14 @@ from logsearch.kernels.runtime.source import (
     Ints,
     Longs,
     claim,
+    fetch_add,
     fetch_max,
     fetch_or,
     kernel,
     shared,
 )
 from logsearch.kernels.runtime.wide import copy, digit_marks, digitless_hash, find_far, marks_unlike
+from logsearch.kernels.text.balancing import piece_of_record, piece_of_template
 from logsearch.kernels.text.chars import ESC
 from logsearch.kernels.text.layout import (  # fmt: skip
     BOUNDS,
@@ -51,7 +53,7 @@ from logsearch.kernels.text.layout import (  # fmt: skip
     TEMPLATES,
     WIDTH,
 )
-from logsearch.kernels.text.rebuilding import WINDOW, cell, count_varying, rebuild_record, window
+from logsearch.kernels.text.rebuilding import WINDOW, cell, rebuild_piece, window
 from logsearch.kernels.text.records import LOW, pad_visible, record_end
 
 
@@ -184,35 +186,50 @@ def rank_records(
 
 
 @kernel
+def count_members(
+    template: int, shares: int, offsets: Longs, templates: Ints, seen: Ints, sums: Longs
+) -> None:
+    """Also makes `seen` the records before each share, and clears what `copy_firsts` adds to."""
+    members = 0
+    for i in range(template * shares, (template + 1) * shares):
+        members, seen[i] = members + item(seen, i), members
+    row, first = TEMPLATE * template, cell(templates, template, FIRST)
+    templates[row + SIZE], templates[row + MEMBERS] = offsets[first + 1] - offsets[first], members
+    templates[row + ESCAPED], sums[template + 1] = 0, 0
+    if template == 0:
+        sums[0] = 0
+
+
+@kernel
 def copy_firsts(
-    template: int,
-    shares: int,
+    i: int,
+    count: int,
+    piece: int,
     text: Bytes,
     offsets: Longs,
     marks: Bytes,
     templates: Ints,
-    seen: Ints,
     firsts: Bytes,
     varies: Longs,
     sums: Longs,
 ) -> None:
-    """Also makes `seen` the records before each share, and puts the size of the digit columns in `sums`."""
-    members = 0
-    for i in range(template * shares, (template + 1) * shares):
-        members, seen[i] = members + item(seen, i), members
-    first, to = cell(templates, template, FIRST), cell(templates, template, START)
-    start, size = offsets[first], offsets[first + 1] - offsets[first]
+    """Takes a piece of a first record. Also adds the size of its digit columns to `sums`, one place on."""
+    template, offset = piece_of_template(i, count, piece, templates)
+    size = min(cell(templates, template, SIZE) - offset, piece)
+    if size <= 0:
+        return
+    start, to = offsets[cell(templates, template, FIRST)] + offset, cell(templates, template, START) + offset
     copy(firsts, to, text, start, size)
-    held, i = offsets[cell(templates, template, HOLDER)], 0
-    while i < size and members > 1:
-        set_bits(varies, to + i, window(marks, held + i, size - i))
-        i += WINDOW
-    row = TEMPLATE * template
-    templates[row + SIZE], templates[row + MEMBERS] = size, members
-    templates[row + ESCAPED] = 1 if find_far(text, start, start + size, ESC) < start + size else 0
-    sums[template + 1] = count_varying(marks, held, size) * (members - 1) if members > 1 else 0
-    if template == 0:
-        sums[0] = 0
+    if find_far(text, start, start + size, ESC) < start + size:
+        templates[TEMPLATE * template + ESCAPED] = 1
+    held, later = offsets[cell(templates, template, HOLDER)] + offset, cell(templates, template, MEMBERS) - 1
+    done = varying = 0
+    while done < size and later:
+        bits = window(marks, held + done, size - done)
+        set_bits(varies, to + done, bits)
+        done, varying = done + WINDOW, varying + count_ones(bits)
+    if varying:
+        fetch_add(sums, template + 1, varying * later)
 
 
 @kernel
@@ -257,7 +274,9 @@ def split_records(
 
 @kernel
 def check_rebuilt(
-    record: int,
+    i: int,
+    count: int,
+    piece: int,
     text: Bytes,
     offsets: Longs,
     bounds: Longs,
@@ -271,23 +290,27 @@ def check_rebuilt(
     rebuilt: Bytes,
     tally: Longs,
 ) -> None:
-    """Rebuilds a record from the streams, as a reader will, and compares it with the original."""
+    """Rebuilds a piece of a record from the streams, as a reader will, and compares it with the original."""
+    record, offset = piece_of_record(i, count, piece, offsets)
+    start, size = offsets[record], offsets[record + 1] - offsets[record]
+    if offset >= size:
+        return
     template, rank = item(which, record), item(ranks, record)
     row = BOUNDS * cell(templates, template, STRETCH)
     width = bounds[row + WIDTH]
     number = load(numbers, bounds[row + NUMBERS] + (record - bounds[row + RECORDS]) * width) & low_bits(
         8 * width
     )
-    start, size = offsets[record], offsets[record + 1] - offsets[record]
     wrong = 1
     if size == cell(templates, template, SIZE) and number == (
         template - bounds[row + TEMPLATES] + 1 if rank else 0
     ):
-        rebuild_record(rebuilt, start, templates, template, rank, (firsts, varies, digits))
-        wrong = i = 0
-        while i < size:
-            wrong += count_ones(marks_unlike(text, start + i, rebuilt, start + i) & low_bits(size - i))
-            i += 64
+        start, size = start + offset, min(size - offset, piece)
+        rebuild_piece(rebuilt, start, templates, template, rank, offset, size, (firsts, varies, digits))
+        wrong = done = 0
+        while done < size:
+            unlike = marks_unlike(text, start + done, rebuilt, start + done) & low_bits(size - done)
+            wrong, done = wrong + count_ones(unlike), done + 64
     if wrong:
         tally[MISBUILT] = 1
 

@@ -1,17 +1,14 @@
 """Spreads runs over the workers of a Dask cluster, which share the index's file system."""
 
 import pickle
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.schedule.cluster import order_of
 from logsearch.indexer.schedule.connection import connected
-from logsearch.runs.facts.batches import Batch, Kept
-from logsearch.runs.facts.kinds import Fact
-from logsearch.runs.facts.worker import on_dask
-from logsearch.store.catalog import Snapshot
+from logsearch.runs.facts.batches import Batch, Kept, Work
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -21,7 +18,7 @@ _SUBMITTED = 1024
 
 
 def over_cluster(
-    snapshot: Snapshot, facts: Sequence[Fact], batches: list[Batch], scheduler: "str | Client"
+    work: Work, batches: list[Batch], scheduler: "str | Client"
 ) -> Generator[tuple[Batch, dict[str, Kept]], None, None]:
     with connected(scheduler) as client:
         from distributed import as_completed
@@ -31,7 +28,7 @@ def over_cluster(
         while True:
             try:
                 for batch in islice(waiting, _SUBMITTED - len(running)):
-                    order = order_of(on_dask, snapshot.root, facts, [run.name for run in batch.runs])
+                    order = order_of(work, [run.name for run in batch.runs])
                     running[future := client.submit(pickle.loads, order, pure=False)] = batch
                     finished.add(future)
                 if not running:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from xxhash import xxh3_64_digest
@@ -107,6 +108,13 @@ def fact_of(snapshot: Snapshot, run: Run, fact: Fact) -> Any:
     return _unpacked(Keeper.of(snapshot).complete(run, [fact]).facts[fact.label])
 
 
+def _in_worker(root: str, facts: Sequence[Fact], names: list[str]) -> dict[str, Kept]:
+    """Reads the index as it is by then, and the keys tell if that differs. The caller writes the results."""
+    with Snapshot(root) as snapshot:
+        keeper = Keeper(snapshot, writing=False)
+        return {run.name: keeper.complete(run, facts) for name in names for run in snapshot.runs_named(name)}
+
+
 def _batches(snapshot: Snapshot, runs: list[Run], size: int) -> list[Batch]:
     sizes = {name: size for name, _, _, size, _ in snapshot.run_totals(runs)}
     batches: list[Batch] = []
@@ -126,7 +134,7 @@ def completed(
     done, total = 0, sum(batch.size for batch in batches)
     try:
         progress(done, total)
-        with contextlib.closing(spread(snapshot, facts, batches)) as results:
+        with contextlib.closing(spread(partial(_in_worker, snapshot.root, facts), batches)) as results:
             for batch, given in results:
                 for run in batch.runs:
                     yield run, keeper.complete(run, facts, given.get(run.name)).facts

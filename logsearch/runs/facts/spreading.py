@@ -1,83 +1,59 @@
 """Spreads runs over the cores. The rules are Python, so it takes processes.
 
-They are started only once the first runs show that they will repay their start. None is forked, since the caller may
-hold threads or a CUDA context. What one fails to do is left to the caller, who then meets the error itself.
+They are started only once the first runs show that they will repay their start. What one fails to do is left to the
+caller, who then meets the error itself.
 """
 
 import contextlib
-import os
-import sys
-import threading
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
-from logsearch.runs.facts.batches import Batch, Kept
-from logsearch.runs.facts.keys import PACKAGE
-from logsearch.runs.facts.kinds import Fact
-from logsearch.search.threads import usable_threads
-from logsearch.store.catalog import Snapshot
+from logsearch.cores import usable_cores
+from logsearch.runs.facts.batches import Batch, Kept, Work
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from logsearch.pool import Worker
 
 BATCH = 4 << 20  # bytes of text
 WORTH_A_PROCESS = 3.0  # seconds of work; loading the rules and warming their memories takes each about one
-
-_SERVE = "import gc; gc.set_threshold(100_000); from logsearch.runs.facts.worker import serve; serve()"
+_MOST_PROCESSES = 16  # by default. More would only wait for the caller, who writes their results.
 
 Done = tuple[Batch, dict[str, Kept]]
 
 
-class _Helper:
-    """A process, and the thread that hands it batches from the far end of the queue."""
+def _start_helper(work: Work, waiting: deque[Batch], done: SimpleQueue[Done]) -> "Worker | None":
+    """A worker that takes batch after batch from the far end of the queue. None if no process can be started."""
+    from logsearch.pool import CannotStart, Worker
 
-    def __init__(
-        self, root: str, facts: Sequence[Fact], waiting: deque[Batch], done: SimpleQueue[Done]
-    ) -> None:
-        from subprocess import DEVNULL, PIPE, Popen
+    def ask(batch: Batch | None) -> None:
+        names = [run.name for run in batch.runs] if batch else []
+        worker.submit(work, names).add_done_callback(lambda reply: answered(batch, reply))
 
-        path = os.pathsep.join([os.path.dirname(PACKAGE), *filter(None, sys.path)])
-        environment = {**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
-        self._process = Popen(
-            [sys.executable, "-P", "-c", _SERVE], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment
-        )
-        self._thread = threading.Thread(
-            target=self._feed, args=(root, facts, waiting, done), name="logsearch-facts", daemon=True
-        )
-        self._thread.start()
+    def answered(batch: Batch | None, reply: "Future[dict[str, Kept]]") -> None:
+        if batch:
+            done.put((batch, {} if reply.exception() else reply.result()))
+        if not reply.exception():
+            with contextlib.suppress(IndexError):
+                ask(waiting.pop())
 
-    def _ask(self, order: object) -> dict[str, Kept]:
-        import pickle
-
-        assert self._process.stdin and self._process.stdout
-        pickle.dump(order, self._process.stdin)
-        self._process.stdin.flush()
-        reply: dict[str, Kept] = pickle.load(self._process.stdout)
-        return reply
-
-    def _feed(self, root: str, facts: Sequence[Fact], waiting: deque[Batch], done: SimpleQueue[Done]) -> None:
-        with contextlib.suppress(Exception):  # the queue is empty, or the process has gone
-            self._ask((root, facts))
-            while True:
-                batch, reply = waiting.pop(), {}
-                try:
-                    reply = self._ask([run.name for run in batch.runs])
-                finally:
-                    done.put((batch, reply))
-
-    def close(self) -> None:
-        self._process.kill()
-        self._thread.join()
-        with contextlib.suppress(OSError):
-            self._process.__exit__(None, None, None)
-        self._process.wait()
+    try:
+        worker = Worker()
+    except CannotStart:
+        return None
+    ask(None)  # so that no batch waits while it starts
+    return worker
 
 
-def over_cores(
-    snapshot: Snapshot, facts: Sequence[Fact], batches: list[Batch], jobs: int | None = None
-) -> Generator[Done, None, None]:
+def over_cores(work: Work, batches: list[Batch], jobs: int | None = None) -> Generator[Done, None, None]:
     """The caller is one of the `jobs`: it works out the batches that come with nothing."""
-    waiting, done, helpers = deque(batches), SimpleQueue[Done](), list[_Helper]()
-    left, own, most = sum(batch.size for batch in batches), 0, (jobs or usable_threads()) - 1
+    waiting, done, helpers = deque(batches), SimpleQueue[Done](), list["Worker | None"]()
+    left, own = sum(batch.size for batch in batches), 0
+    most = (jobs or min(usable_cores(), _MOST_PROCESSES)) - 1
     began: float | None = None  # after the first batch, which pays for the imports
     try:
         for _ in batches:
@@ -92,10 +68,9 @@ def over_cores(
                 continue
             own += result[0].size * (not result[1])
             seconds = (time.process_time() - began) * left / max(own, 1)
-            with contextlib.suppress(OSError):  # no process can be started
-                while len(helpers) < min(most, len(waiting) - 1, int(seconds / WORTH_A_PROCESS) - 1):
-                    helpers.append(_Helper(snapshot.root, facts, waiting, done))
+            while len(helpers) < min(most, len(waiting) - 1, int(seconds / WORTH_A_PROCESS) - 1):
+                helpers.append(_start_helper(work, waiting, done))
     finally:
         waiting.clear()
-        for helper in helpers:
-            helper.close()
+        for helper in filter(None, helpers):
+            helper.stop()

@@ -4,13 +4,14 @@ Work on the device is done at once, but the host is held to the rules of work th
 and may reuse the pinned source of an upload, only after it has waited for the stream.
 """
 
+import contextlib
 import ctypes
 import dataclasses
 import sys
 import threading
 import weakref
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tests.kernels.ptx import arena
+from tests.kernels.ptx.program import Warps
 
 _OWN = {f"tests.kernels.ptx.{name}" for name in ("arrays", "machine", "stand_in")}
 
@@ -33,6 +35,7 @@ class Counts:
     downloaded: int = 0  # bytes
     uploaded: int = 0
     modules: int = 0  # loaded
+    unpooled: int = 0  # allocations on a stream by the process's allocator, which importing cuDF makes slow
 
 
 class Pool:
@@ -63,6 +66,19 @@ class Pool:
 
     def total_bytes(self) -> int:
         return self._used + self._kept.total()
+
+
+class OwnPool:
+    """`cupy.cuda.MemoryPool`. It keeps its accounts in the machine's pool, under its own name."""
+
+    def __init__(self, machine: "Machine") -> None:
+        self._machine = machine
+
+    def malloc(self, size: int) -> None:
+        raise AssertionError("only CuPy calls an allocator")
+
+    def free_all_blocks(self) -> None:
+        self._machine.pool.free_all_blocks(self)
 
 
 class Stream:
@@ -102,6 +118,7 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.device = 0
         self.streams: list[Stream] = []
+        self.pool: OwnPool | None = None
 
 
 def _caller() -> str:
@@ -114,7 +131,10 @@ def _caller() -> str:
 class Machine:
     def __init__(self) -> None:
         self.bus_ids = ["0000:19:00.0"]  # of the visible devices
+        self.exclusive: set[int] = set()  # the devices whose compute mode allows one process
         self.capacity, self.peak = 8 << 30, 0  # bytes of device memory: what there is, and the most in use
+        self.multiprocessors = 1  # so that even small inputs go round the grid-stride loops
+        self.warps: dict[str, Warps] | None = None  # by kernel, once they are counted
         self.contexts: set[int] = set()  # the devices that have one
         self.counts, self.thread = Counts(), _Thread()
         self.pool, self.pinned_pool = Pool(), Pool()
@@ -125,6 +145,11 @@ class Machine:
     def reset_counts(self) -> Counts:
         self.counts = Counts()
         return self.counts
+
+    def count_warps(self) -> dict[str, Warps]:
+        """From now on, on as many multiprocessors as an H100 has. It makes launches slower."""
+        self.multiprocessors, self.warps = 132, defaultdict(Warps)
+        return self.warps
 
     def count(self, name: str, amount: int) -> None:
         with self._lock:
@@ -147,10 +172,20 @@ class Machine:
         self.counts.waits.append(f"{cause} at {_caller()}")
         stream.finish()
 
+    @contextlib.contextmanager
+    def using_allocator(self, malloc: Any) -> Iterator[None]:
+        outer, self.thread.pool = self.thread.pool, malloc.__self__
+        try:
+            yield
+        finally:
+            self.thread.pool = outer
+
     def allocate(self, size: int) -> NDArray[np.uint8]:
         if self.pool.used_bytes() + size > self.capacity:
             raise OutOfMemoryError(f"no room for {size:,} bytes")
-        self.pool.track(block := arena.allocate(size), self.stream())
+        stream = self.stream()
+        self.count("unpooled", stream is not self._null and not self.thread.pool)
+        self.pool.track(block := arena.allocate(size), self.thread.pool or stream)
         self.peak = max(self.peak, self.pool.used_bytes())
         return block
 

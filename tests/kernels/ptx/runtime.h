@@ -19,7 +19,7 @@ typedef __int128 s128;
 typedef float f32;
 typedef double f64;
 
-enum { PAGE = 4096, RACERS = 4, MESSAGE = 512, GARBAGE = 0xA5 };
+enum { PAGE = 4096, WARP = 32, RACERS = 4, MESSAGE = 512, GARBAGE = 0xA5 };
 enum { GLOBAL = 1, LOCAL = 2, GENERIC = 3 };
 
 /* Memory outside the arena: a module's table, or a call's local variables. */
@@ -29,6 +29,8 @@ struct launch {
     u64 arena, arena_size;
     const u16 *live; /* for each page of the arena, how many of its first bytes are allocated */
     u64 blocks, threads, *arguments;
+    u32 *most;     /* if not null: for each warp and basic block, the most instructions that one lane ran there */
+    u64 *executed; /* and for each thread, its instructions in all */
     char *fault;
     u64 taken, failed;
 };
@@ -36,6 +38,7 @@ struct launch {
 struct thread {
     struct launch *launch;
     u32 tid, ntid, ctaid, nctaid;
+    u32 *ran; /* its instructions in each basic block */
     const struct region *locals;
     jmp_buf escape;
 };
@@ -122,22 +125,34 @@ static u32 lop3(u32 a, u32 b, u32 c, u32 table) {
     return result;
 }
 
+static void count(struct thread *t, u64 number) {
+    u32 *most = t->launch->most + number / WARP * BASIC_BLOCKS;
+    for (int block = 0; block < BASIC_BLOCKS; block++) {
+        u32 ran = t->ran[block], old = most[block];
+        while (ran > old && !__atomic_compare_exchange_n(most + block, &old, ran, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+        t->launch->executed[number] += ran, t->ran[block] = 0;
+    }
+}
+
 /* Each racer takes the next GPU thread, in a scrambled order so that nothing can lean on the natural one. */
 static void *race(void *shared) {
     struct launch *launch = shared;
-    struct thread t = {launch, .ntid = launch->threads, .nctaid = launch->blocks};
+    u32 ran[BASIC_BLOCKS] = {0};
+    struct thread t = {launch, .ntid = launch->threads, .nctaid = launch->blocks, .ran = ran};
     u64 total = launch->blocks * launch->threads, turn;
     if (setjmp(t.escape)) return 0;
     while (!launch->failed && (turn = __atomic_fetch_add(&launch->taken, 1, __ATOMIC_RELAXED)) < total) {
         u64 number = (turn + 1) * 2654435761u % total; /* a prime, so each comes once */
         t.tid = number % launch->threads, t.ctaid = number / launch->threads;
         entry(&t, launch->arguments);
+        if (launch->most) count(&t, number);
     }
     return 0;
 }
 
-int run(u64 arena, u64 arena_size, const u16 *live, u64 blocks, u64 threads, u64 *arguments, char *fault) {
-    struct launch launch = {arena, arena_size, live, blocks, threads, arguments, fault};
+int run(u64 arena, u64 arena_size, const u16 *live, u64 blocks, u64 threads, u64 *arguments, u32 *most,
+        u64 *executed, char *fault) {
+    struct launch launch = {arena, arena_size, live, blocks, threads, arguments, most, executed, fault};
     pthread_t racers[RACERS];
     int started = 0;
     while (started < RACERS - 1 && !pthread_create(&racers[started], 0, race, &launch)) started++;

@@ -16,7 +16,7 @@ import pytest
 from logsearch.kernels.runtime import gpu
 from tests.kernels.ptx import arrays
 from tests.kernels.ptx.arrays import DeviceArray
-from tests.kernels.ptx.machine import Event, Machine, Stream
+from tests.kernels.ptx.machine import Event, Machine, OwnPool, Stream
 from tests.kernels.ptx.program import Program, program_of
 
 NAME = "a stand-in that runs PTX on the CPU"
@@ -24,10 +24,10 @@ NAME = "a stand-in that runs PTX on the CPU"
 
 class _Device:
     compute_capability = "90"
-    attributes = {"MultiProcessorCount": 1}  # so that even small inputs go round the grid-stride loops
 
     def __init__(self, machine: Machine, device: int | None = None) -> None:
         self._machine, self.id = machine, machine.thread.device if device is None else device
+        self.attributes = {"MultiProcessorCount": machine.multiprocessors}
 
     def use(self) -> None:
         self._machine.thread.device = self.id
@@ -57,7 +57,8 @@ class _Function:
         assert 0 < blocks < 1 << 31 and 0 < threads <= 1024
         assert all(type(value) is np.int64 for value in args), "the kernels take only 64-bit values"
         self._machine.counts.launches.append(self._program.name)
-        self._program.run(blocks, threads, [int(value) for value in args])
+        warps = None if self._machine.warps is None else self._machine.warps[self._program.name]
+        self._program.run(blocks, threads, [int(value) for value in args], warps)
 
 
 class _Module:
@@ -85,6 +86,8 @@ def _cuda(machine: Machine, kernels: dict[str, gpu.DeviceKernel]) -> ModuleType:
         getDeviceCount=lambda: len(machine.bus_ids),
         getDevice=lambda: machine.thread.device,
         getDeviceProperties=lambda device: {"name": NAME.encode()},
+        cudaDevAttrComputeMode=20,
+        deviceGetAttribute=lambda attrib, device: {20: 3 * (device in machine.exclusive)}[attrib],
         hostRegister=machine.register,
         hostUnregister=machine.unregister,
         deviceGetPCIBusId=lambda device: machine.bus_ids[device],
@@ -95,6 +98,8 @@ def _cuda(machine: Machine, kernels: dict[str, gpu.DeviceKernel]) -> ModuleType:
         Device=functools.partial(_Device, machine),
         Stream=functools.partial(Stream, machine),
         Event=functools.partial(Event, machine),
+        MemoryPool=functools.partial(OwnPool, machine),
+        using_allocator=machine.using_allocator,
         Module=lambda: _Module(machine, kernels),
         get_current_stream=lambda: machine.stream(),
     )

@@ -21,11 +21,13 @@ _VARIABLE = re.compile(
     r"(?:\.(?:common|visible|weak)\s+)?\.(?P<space>global|local|param)\s+(?:\.align\s+(?P<align>\d+)\s+)?"
     r"\.[subf](?P<width>\d+)\s+(?P<name>[\w$]+)(?:\[(?P<count>\d+)\])?(?:\s*=\s*\{?(?P<values>[-\d\s,]*)\}?)?"
 )
+_BRANCH = re.compile(r"(?:@\S+\s+)?(?:bra|brx|ret)\b")
 
 
 class Translation(NamedTuple):
     code: str  # to follow runtime.h
     parameters: int  # of the kernel, each of 64 bits
+    basic_blocks: int
 
 
 def _registers(text: str) -> str:
@@ -64,11 +66,17 @@ def translate(ptx: str) -> Translation:
     ptx = re.sub(r"//[^\n]*", "", ptx).rstrip()
     code, tables, kernels = [], ["0"], []
     position, counted, line, depth = 0, 0, 1, 0
+    basic_blocks = instructions = 0  # so far, and in the current one
     while position < len(ptx):
         if not (piece := _PIECE.match(ptx, position)):
             raise UnknownPtx(f"unknown text after line {line}")
         line += ptx.count("\n", counted, piece.start("piece"))
         position, counted = piece.end(), piece.start("piece")
+        text = (piece["statement"] or "").strip()
+        instructions += bool(text) and not text.startswith(".")
+        if instructions and (piece["label"] or _BRANCH.match(text)):
+            code.append(f"t->ran[{basic_blocks}] += {instructions};")
+            basic_blocks, instructions = basic_blocks + 1, 0
         if piece["function"]:
             name, parameters = identifier(piece["function"]), _parameters(piece)
             code.append(f"static void {name}(struct thread *t{''.join(f', void *{p}' for p in parameters)})")
@@ -83,7 +91,7 @@ def translate(ptx: str) -> Translation:
             code.append(f"static void *{identifier(piece['table'])}[] = {{{targets}}};")
         elif piece["label"]:
             code.append(f"{identifier(piece['label'])}:;")
-        elif text := (piece["statement"] or "").strip():
+        elif text:
             if text.startswith(".reg"):
                 code.append(_registers(text))
             elif variable := _VARIABLE.fullmatch(text):
@@ -94,4 +102,4 @@ def translate(ptx: str) -> Translation:
     arguments = "".join(f", arguments + {index}" for index in range(count))
     code.append(f"static const struct region *tables(void) {{ return {tables[-1]}; }}")
     code.append(f"static void entry(struct thread *t, u64 *arguments) {{ {kernel}(t{arguments}); }}")
-    return Translation("\n".join(code), count)
+    return Translation("\n".join(code), count, max(basic_blocks, 1))

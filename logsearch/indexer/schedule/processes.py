@@ -1,0 +1,154 @@
+"""Runs tasks in worker processes on this machine. Each has `Lanes` of its own, and is asked for their reports."""
+
+import queue
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple, Protocol
+
+from logsearch import pool, tuning
+from logsearch.errors import LogsearchError
+from logsearch.indexer.build.builder import Builder, Built, Sizes
+from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, lane_count
+from logsearch.indexer.schedule.seating import Seat
+from logsearch.indexer.schedule.tasks import IndexTask, Task, ended_jobs
+from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
+
+_PATIENCE = 0.5  # seconds after which a worker reports its progress, even with no result
+
+Results = list[tuple[int, Built[Any] | None]]
+
+
+class Watcher(Protocol):
+    def started(self, choice: Choice, engine: str, reason: str) -> None:
+        """Hears a worker's choice, and the engine and the reason that it led to."""
+
+    def died(self) -> None:
+        """Hears that a worker was killed. Unless it raises, another takes its place."""
+
+
+class Setup(NamedTuple):
+    root: str
+    choice: Choice  # with one device at most
+    threads: int
+    sizes: Sizes
+
+
+_lanes: list[Lanes] = []  # in a worker, once it has started
+
+
+def _start(setup: Setup) -> tuple[str, str]:
+    """Runs in a worker. Returns its engine's name and the reason for it."""
+    unserialise_streams()
+    tuning.share_arenas(setup.threads)
+    engine = start_engine(setup.choice, lambda message: None)
+    _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), lane_count(setup.threads)))
+    return engine.name, engine.reason
+
+
+def _exchange(tasks: list[Numbered]) -> Report:
+    """Runs in a worker."""
+    return _lanes[0].exchange(tasks, _PATIENCE)
+
+
+class _Worker:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.process = setup, pool.Worker()
+        self.started: Future[tuple[str, str]] | None = self.process.submit(_start, setup)
+        self.room = lane_count(setup.threads)
+        self.tasks: dict[int, Task] = {}
+        self.given: list[Numbered] = []  # those of its tasks that it has not been sent
+        self.ended: dict[
+            int, list[str]
+        ] = {}  # by a task that has given results: the sources that it is done with
+        self.held: dict[
+            int, Results
+        ] = {}  # by a rewrite, which can run again if none of its results has been taken
+        self.progress: dict[int, int] = {}
+
+    def released(self, number: int, built: Built[Any] | None) -> Results:
+        """Notes a result, or a task's end, and returns what may now be committed."""
+        if built is None:
+            del self.tasks[number]
+            self.ended.pop(number, None)
+            return [*self.held.pop(number, []), (number, None)]
+        if isinstance(self.tasks[number], IndexTask):
+            self.ended.setdefault(number, []).extend(source for source, _ in ended_jobs(built))
+            return [(number, built)]
+        self.held.setdefault(number, []).append((number, built))
+        return []
+
+
+class Processes:
+    """Has the interface of `Lanes`."""
+
+    def __init__(
+        self, root: str, choice: Choice, seats: Sequence[Seat], sizes: Sizes, watcher: Watcher
+    ) -> None:
+        self._watcher = watcher
+        self._waiting: deque[Numbered] = deque()
+        self._replies: queue.SimpleQueue[tuple[_Worker, Future[Report]]] = queue.SimpleQueue()
+        self._workers: list[_Worker] = []
+        try:
+            for threads, device in seats:
+                own = Choice((), "") if device is None else choice._replace(devices=(device,))
+                self._workers.append(_Worker(Setup(root, own, threads, sizes)))
+        except BaseException:
+            self.close()
+            raise
+        self._idle = list(self._workers)  # those that no report is awaited from
+
+    def _hand_out(self) -> None:
+        """One task to each in turn, so that the largest go to the first workers, which have the most threads."""
+        while self._waiting and (free := [each for each in self._idle if len(each.tasks) < each.room]):
+            worker, (number, task) = min(free, key=lambda each: len(each.tasks)), self._waiting.popleft()
+            worker.tasks[number] = task
+            worker.given.append((number, task))
+        for worker in [each for each in self._idle if each.tasks]:
+            self._idle.remove(worker)
+            asked, worker.given = worker.process.submit(_exchange, worker.given), []
+            asked.add_done_callback(lambda reply, worker=worker: self._replies.put((worker, reply)))  # type: ignore[misc]
+
+    def _replace(self, dead: _Worker) -> Results:
+        """Starts another in its place. Returns the results that end the tasks which cannot simply run again."""
+        dead.process.stop()
+        self._watcher.died()
+        try:
+            self._workers[self._workers.index(dead)] = worker = _Worker(dead.setup)
+        except pool.CannotStart as error:
+            raise LogsearchError(f"a worker process was killed, and no other starts ({error})") from None
+        self._idle.append(worker)
+        endings: Results = []
+        for number, task in dead.tasks.items():
+            if isinstance(task, IndexTask) and number in dead.ended:
+                endings += [(number, task.interrupted(dead.ended[number])), (number, None)]
+            else:
+                self._waiting.appendleft((number, task))
+        return endings
+
+    def _take(self, worker: _Worker, reply: Future[Report]) -> Results:
+        try:
+            if worker.started:
+                self._watcher.started(worker.setup.choice, *worker.started.result())
+            results, worker.progress = reply.result()
+        except pool.WorkerDied:
+            return self._replace(worker)
+        worker.started = None
+        self._idle.append(worker)
+        return [each for number, built in results for each in worker.released(number, built)]
+
+    def exchange(self, tasks: list[Numbered], patience: float) -> Report:
+        self._waiting.extend(tasks)
+        self._hand_out()
+        try:
+            results = self._take(*self._replies.get(timeout=patience))
+        except queue.Empty:
+            results = []
+        self._hand_out()
+        return Report(
+            results, {number: done for each in self._workers for number, done in each.progress.items()}
+        )
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.process.stop()

@@ -1,0 +1,40 @@
+"""What indexing asks of any place where tasks run."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from logsearch.indexer.schedule.tasks import Task
+from logsearch.kernels.runtime.cache import clock_without_compiles
+
+if TYPE_CHECKING:
+    from logsearch.indexer.build.builder import Built
+
+Announce = Callable[[str], None]
+Progress = Callable[[int, int], None]
+"""Hears how many bytes of input are done, and of how many."""
+
+
+class Runner(Protocol):
+    """Runs tasks on this machine or on a cluster."""
+
+    remote_compiles: float  # seconds for which it waited while another machine compiled the kernels
+
+    @property
+    def engine(self) -> str | None:
+        """One of cpu, gpu and cpu+gpu; None until it has been chosen."""
+
+    def lanes(self) -> int:
+        """How many tasks run at once."""
+
+    def prepare(self, size: int) -> None:
+        """Chooses the engine for about `size` bytes of text, unless it has been chosen."""
+
+    def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
+        """Yields each task's results in order, and None while waiting. Closing it stops the tasks."""
+
+    def close(self) -> None: ...
+
+
+def rate_clock(runner: Runner) -> float:
+    """Seconds on a clock that skips every wait for a compile."""
+    return clock_without_compiles() - runner.remote_compiles

@@ -1,0 +1,54 @@
+"""Shares a machine's cores and GPUs among worker processes."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+THREADS = 3
+"""Of a worker on the CPU. With more, they would wait for its GIL."""
+GPU_THREADS = 4
+"""At least, of a worker on a GPU, if there are cores enough."""
+WORKERS_PER_GPU = 4
+"""At most, since processes take turns on a GPU while the streams of one overlap."""
+TEXT_PER_WORKER = 128 << 20
+"""Bytes that repay the start of a process."""
+_FEWEST_SHARES = 4  # of that size. One process is through with less before others have started.
+_MOST_FED = 8  # threads that one reader can keep busy
+
+
+class Seat(NamedTuple):
+    """One process's share."""
+
+    threads: int
+    device: int | None = None  # its GPU
+
+
+def _shares(total: int, count: int) -> list[int]:
+    return [total // count + (n < total % count) for n in range(count)]
+
+
+def _threads(jobs: int, count: int, weights: Sequence[int]) -> list[int]:
+    """Even shares, unless one task, such as an archive, is more than a worker's part of all."""
+    large, total = list[int](), sum(weights)
+    for weight in weights[: count - 1]:
+        wanted = min(jobs * weight // total, _MOST_FED, jobs - sum(large) - 1)
+        if wanted <= -(jobs // -count):
+            break
+        large.append(wanted)
+    left = jobs - sum(large)
+    return large + _shares(left, min(count - len(large), -(left * count // -jobs)))
+
+
+def seats(jobs: int, weights: Sequence[int], gpus: Mapping[int, int], gpus_only: bool) -> list[Seat]:
+    """The processes that share `jobs` cores. A single one is the caller's own.
+
+    `weights` are the tasks' bytes of text, largest first. `gpus` has the most processes that each device takes.
+    """
+    most = min(len(weights), jobs, sum(weights) // TEXT_PER_WORKER)
+    turns = [device for turn in range(WORKERS_PER_GPU) for device in gpus if turn < gpus[device]]
+    on_gpus = turns[: max(jobs // GPU_THREADS, len(gpus))]
+    on_cpu = 0 if gpus_only else max(-((jobs - GPU_THREADS * len(on_gpus)) // -THREADS), 0)
+    if sum(weights) < _FEWEST_SHARES * TEXT_PER_WORKER:
+        most = 1
+    count = max(min(len(on_gpus) + on_cpu, most), 1)
+    devices: list[int | None] = [*on_gpus, *[None] * on_cpu]
+    return list(map(Seat, _threads(jobs, count, weights), devices))

@@ -1,0 +1,126 @@
+"""Worker processes, for indexing, for facts and for the web page.
+
+Each is a `ProcessPoolExecutor` of one process, since an executor cannot stop one of several, and gives them all up
+when one dies. None is forked from the caller, who may hold threads or a CUDA context. loky starts them without
+importing the caller's `__main__`, so a script needs no guard and a notebook works.
+"""
+
+import contextlib
+import copy
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from logsearch.tuning import tune_interpreter
+
+Result = TypeVar("Result")
+
+WorkerDied = BrokenProcessPool
+"""What a call's future raises when the process has ended."""
+
+_starting = threading.Lock()
+
+
+class CannotStart(Exception):
+    """This process can have no workers: it is a daemon, or the system has no semaphores or processes to give."""
+
+
+@contextlib.contextmanager
+def _inherited_environment() -> Iterator[None]:
+    """For a worker, and for the processes that `multiprocessing` starts beside it, which take no other."""
+    own = {
+        "PYTHONSAFEPATH": "1",  # anyone's files may lie in the working directory
+        "PYTHONPATH": os.pathsep.join([os.path.dirname(os.path.dirname(__file__)), *filter(None, sys.path)]),
+        "PYTHONWARNINGS": "ignore:resource_tracker",  # which tells of cleaning up after a kill
+        "OPENBLAS_NUM_THREADS": "1",  # NumPy would start idle threads that spin
+    }
+    with _starting:
+        before = {name: os.environ[name] for name in own if name in os.environ}
+        os.environ.update(own)
+        try:
+            yield
+        finally:
+            for name in own:
+                del os.environ[name]
+            os.environ.update(before)
+
+
+def _end_with_parent(lifeline: Connection) -> None:
+    lifeline.poll(None)
+    os._exit(1)
+
+
+def _begin(lifeline: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends its workers
+    threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
+    tune_interpreter()
+
+
+def _context(preload: Sequence[str]) -> Any:
+    """A copy of its own, whose processes and queues the caller may watch."""
+    if preload:
+        multiprocessing.set_forkserver_preload(list(preload))
+        return copy.copy(multiprocessing.get_context("forkserver"))
+    from loky.backend import get_context
+
+    return copy.copy(get_context("loky"))
+
+
+class Worker:
+    """A process that runs one call at a time. It ends when it is stopped, or when this process ends in any way.
+
+    With modules to `preload`, it is forked from a server that has imported them, and starts in milliseconds. That
+    server imports `__main__`, so this is for commands alone.
+    """
+
+    def __init__(self, preload: Sequence[str] = ()) -> None:
+        try:
+            with _inherited_environment():
+                self._start(_context(preload))
+        except (AssertionError, NotImplementedError, OSError) as error:
+            raise CannotStart(str(error)) from None
+
+    def _start(self, context: Any) -> None:
+        theirs, self._lifeline = multiprocessing.Pipe(duplex=False)
+        results, new_process = context.SimpleQueue(), context.Process
+
+        def process(**options: Any) -> Any:
+            self._process = new_process(**options)
+            return self._process
+
+        context.Process, context.SimpleQueue = process, lambda: results
+        self._executor = ProcessPoolExecutor(1, context, _begin, (theirs,))
+        # The process inherits the mask, so an early Ctrl-C cannot make it print a traceback.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            with theirs:
+                self._executor.submit(int)  # which starts it
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        results._writer.close()  # or the executor would wait for ever for a result that a kill cut short
+
+    def is_alive(self) -> bool:
+        return bool(self._process.is_alive())
+
+    def submit(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
+        """The function must be importable. If the process has ended, the future raises `WorkerDied`."""
+        try:
+            return self._executor.submit(function, *arguments)
+        except RuntimeError:  # the executor is broken, or shut down
+            (failed := Future[Result]()).set_exception(WorkerDied())
+            return failed
+
+    def stop(self) -> None:
+        """Kills it whatever it is doing, and waits until it has gone."""
+        if self.is_alive():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGKILL)
+        self._executor.shutdown()
+        self._lifeline.close()

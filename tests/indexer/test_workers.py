@@ -1,0 +1,199 @@
+"""Indexing in worker processes on this machine."""
+
+import contextlib
+import gzip
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from bench.timing import environment
+from logsearch import LogsearchError, pool
+from logsearch.indexer.schedule import processes, seating
+from logsearch.indexer.schedule.seating import Seat, seats
+
+ROOT = Path(__file__).parents[2]
+GB = 10**9
+
+
+@pytest.fixture
+def workers(monkeypatch, tiny):
+    """Makes any job large enough for workers, and lists those that are started."""
+    started, new = [], pool.Worker
+    monkeypatch.setattr(seating, "TEXT_PER_WORKER", 1)
+    monkeypatch.setattr(pool, "Worker", lambda: started.append(new()) or started[-1])
+    yield started
+    assert not any(worker.is_alive() for worker in started)
+
+
+def fill(site):
+    """Returns what the index should store."""
+    plain = {
+        "big.log": site.lines("big", 3000),
+        **{f"j{n}/a.log": site.lines(f"j{n}", 40) for n in range(20)},
+    }
+    members = {f"m{n}.log": site.lines(f"m{n}", 2000) for n in range(10)}
+    for name, text in {**plain, "all.tar.gz": gzip.compress(site.tar(members))}.items():
+        site.write(name, text)
+    return sorted([*plain.items(), *((f"all.tar.gz!/{name}", text) for name, text in members.items())])
+
+
+def kill_at_results(monkeypatch, times):
+    """Kills a worker as soon as it has delivered a result of a task that goes on."""
+    take, killed = processes.Processes._take, []
+
+    def killing(self, worker, reply):
+        results = take(self, worker, reply)
+        if (worker.ended or worker.held) and worker in self._workers and len(killed) < times:
+            killed.append(worker)
+            os.kill(worker.process._process.pid, signal.SIGKILL)
+        return results
+
+    monkeypatch.setattr(processes.Processes, "_take", killing)
+    return killed
+
+
+def test_answers_do_not_depend_on_the_number_of_workers(site, workers):
+    stored, heard = fill(site), []
+    summary = site.index(jobs=1)
+    expected = site.answers(), site.runs().keys()
+    assert not workers
+    site.archive.rm("*")
+    again = site.index(jobs=7, progress=lambda *counts: heard.append(counts))
+    assert len(workers) > 1 and heard[-1][0] == heard[-1][1]
+    assert again[:3] == summary[:3] and again.engine == "cpu"
+    assert (site.stored(), site.answers(), site.runs().keys()) == (stored, *expected)
+    workers.clear()
+    site.archive.reindex(engine="cpu", jobs=5)
+    assert workers and (site.stored(), site.answers(), site.leftovers()) == (stored, expected[0], set())
+
+
+def test_a_killed_worker_loses_and_doubles_nothing(site, workers, monkeypatch):
+    stored, killed, heard = fill(site), kill_at_results(monkeypatch, 2), []
+    summary = site.index(jobs=4, announce=heard.append)
+    assert killed and "a worker process was killed; another goes on with its work" in heard
+    assert (site.stored(), site.leftovers(), summary.problems) == (stored, set(), [])
+    assert summary.bytes == sum(len(text) for _, text in stored)
+
+
+def test_nor_does_one_that_was_reindexing(site, workers, monkeypatch):
+    def killing(self, tasks, patience):
+        report = exchange(self, tasks, patience)
+        if report.results and len(workers) == 2:
+            os.kill(workers[0]._process.pid, signal.SIGKILL)
+        return report
+
+    stored, exchange = fill(site), processes.Processes.exchange
+    site.index(jobs=1)
+    monkeypatch.setattr(processes.Processes, "exchange", killing)
+    assert site.archive.reindex(engine="cpu", jobs=4).problems == []
+    assert len(workers) == 3 and (site.stored(), site.leftovers()) == (stored, set())
+
+
+def test_workers_that_keep_dying_are_an_error(site, workers, monkeypatch):
+    def dying(self):
+        new(self)
+        os.kill(self._process.pid, signal.SIGKILL)
+
+    stored, new = fill(site), type(worker := pool.Worker()).__init__
+    worker.stop()
+    with monkeypatch.context() as patch, pytest.raises(LogsearchError, match="keep being killed"):
+        patch.setattr(type(worker), "__init__", dying)
+        site.index(jobs=4)
+    site.index(jobs=1)
+    assert (site.stored(), site.leftovers()) == (stored, set())
+
+
+def test_a_process_that_may_have_no_children_works_alone(site, workers, monkeypatch):
+    stored, heard = fill(site), []
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    site.index(jobs=4, announce=heard.append)
+    assert site.stored() == stored and heard[0].startswith("working in one process")
+
+
+_UNGUARDED = """
+import sys, time
+from logsearch import Archive
+from logsearch.indexer.build import builder
+from logsearch.indexer.schedule import seating
+
+seating.TEXT_PER_WORKER, builder.SIZES = 1, builder.Sizes(block=128, batch=2048, segment=8192, stretch=512)
+print("started", flush=True)
+
+def progress(done, total):
+    if done and sys.argv[3:]:
+        print("working", flush=True)
+        time.sleep(60)
+
+try:
+    Archive(sys.argv[1]).index(sys.argv[2], jobs=6, engine="cpu", progress=progress)
+except KeyboardInterrupt:
+    pass
+"""
+
+
+def in_session(session):
+    """The processes that are alive there."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            state, _, _, own = path.read_text().rpartition(") ")[2].split()[:4]
+            found += [path.parent.name] * (int(own) == session and state != "Z")
+    return found
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
+def test_a_script_needs_no_guard_and_leaves_no_process_however_it_ends(site, tmp_path, ending):
+    stored = fill(site)
+    (tmp_path / "script.py").write_text(_UNGUARDED)
+    (site / "loky.py").write_text("raise SystemExit('imported from the working directory')\n")
+    stored = sorted([*stored, ("loky.py", (site / "loky.py").read_bytes())])
+    command = [sys.executable, tmp_path / "script.py", site.archive.path, site.logs, *["wait"] * bool(ending)]
+    options = {
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+        "text": True,
+        "start_new_session": True,
+    }
+    with subprocess.Popen(command, env=environment(ROOT), cwd=site.logs, **options) as script:
+        assert script.stdout.readline() == "started\n"
+        if ending:
+            assert script.stdout.readline() == "working\n" and len(in_session(script.pid)) > 2
+            (os.killpg if ending == signal.SIGINT else os.kill)(script.pid, ending)
+        assert script.stdout.read() == ""  # which ends when every process has closed it
+    deadline = time.monotonic() + 20
+    while in_session(script.pid):
+        assert time.monotonic() < deadline
+    assert bool(site.index(jobs=1).bytes) == bool(ending)
+    assert (site.stored(), site.leftovers()) == (stored, set())
+
+
+@pytest.mark.parametrize(
+    ("jobs", "weights", "gpus", "gpus_only", "expected"),
+    [
+        (64, [GB // 100] * 10, {}, False, [Seat(64)]),
+        (2, [GB] * 10, {}, False, [Seat(2)]),
+        (64, [100 * GB], {}, False, [Seat(64)]),
+        (8, [GB] * 10, {}, False, [Seat(3), Seat(3), Seat(2)]),
+        (12, [100 * GB, *[GB] * 10], {}, False, [Seat(8), Seat(2), Seat(2)]),
+        (8, [GB] * 10, {0: 4}, False, [Seat(4, 0), Seat(4, 0)]),
+        (2, [GB] * 10, {0: 4, 1: 4, 2: 4}, True, [Seat(1, 0), Seat(1, 1)]),
+        (10, [GB] * 10, {3: 1}, False, [Seat(4, 3), Seat(3), Seat(3)]),
+        (10, [GB] * 10, {3: 1}, True, [Seat(10, 3)]),
+    ],
+)
+def test_seats(jobs, weights, gpus, gpus_only, expected):
+    assert seats(jobs, weights, gpus, gpus_only) == expected
+
+
+def test_seats_always_add_up_to_the_jobs():
+    for jobs in (*range(1, 20), 64, 200):
+        for large in range(6):
+            for gpus in {}, {0: 4}, dict.fromkeys(range(8), 4):
+                found = seats(jobs, [50 * GB] * large + [GB // 5] * 300, gpus, False)
+                assert sum(seat.threads for seat in found) == jobs and all(seat.threads for seat in found)
