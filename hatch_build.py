@@ -19,7 +19,7 @@ class CompileKernels(BuildHookInterface):
         sys.path.insert(0, self.root)
         from logsearch.kernels.runtime import cache, native
 
-        builds, folder = list(map(native.portable_build, native.LIBRARIES)), Path(cache.SHIPPED)
+        builds, folder = list(map(native.baseline_build, native.LIBRARIES)), Path(cache.SHIPPED)
         with ThreadPoolExecutor(len(builds)) as pool:
             codes = list(pool.map(lambda build: build.shipped() or build.code(print), builds))
         shutil.rmtree(folder, ignore_errors=True)

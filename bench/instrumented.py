@@ -9,7 +9,7 @@ from typing import Any
 
 from logsearch import Archive
 from logsearch.indexer.build import batch, builder, cutting
-from logsearch.indexer.schedule import lanes
+from logsearch.indexer.schedule import lanes, seating
 from logsearch.kernels import pipeline
 from logsearch.kernels.runtime import cpu
 from logsearch.store import segment_writer
@@ -58,6 +58,7 @@ def main(index: str, logs: str, engine: str = "cpu") -> None:
     for owner, name in (builder, "encode"), (lanes.Lanes, "_work"), (Archive, "index"):
         _clock(owner, name, "planning and the catalog")
     start = time.process_time()
+    seating.TEXT_PER_WORKER = 1 << 60  # so that all runs in this process
     Archive(index).index(logs, engine=engine)
     _spent["tantivy"] = time.process_time() - start - _spent.total()  # its threads are not Python's
     print(json.dumps(_spent))

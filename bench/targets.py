@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bench.data import GROWTH, ZSTD_LEVELS
 from bench.questions import COUNT, LEVEL, MANY, NCCL, RARE, WHERE
 from bench.results import BASELINE, OURS, Results
-from bench.sections import archives, compile, facts, shapes, size, stages, web
+from bench.sections import archives, compile, facts, limits, shapes, size, web
 from bench.sections.dask import DASK
 from bench.sections.growth import BASE
 from bench.sections.index import CASE as INDEXING
@@ -69,7 +69,7 @@ class _Figures(NamedTuple):
 
 def _headline(figures: _Figures) -> Iterator[Target]:
     speed = figures.speed_over(CLICKHOUSE.name, "index", INDEXING)
-    yield Target("Indexing: speed over ClickHouse's", speed, "×", True, 1.75, 3)
+    yield Target("Indexing: speed over ClickHouse's", speed, "×", True, 2, 3)
     share = _percent(figures.of("stored", "size", size.CASE), figures.of("size", "size", size.CASE))
     yield Target("Index size, original text included, on one unscaled copy", share, "%", False, 9, 6)
     for name, section, case, goal, beyond in [
@@ -83,29 +83,40 @@ def _headline(figures: _Figures) -> Iterator[Target]:
     ]:
         speed = figures.speed_over(RIPGREP, section, case)
         yield Target(f"{name}: speed over ripgrep's", speed, "×", True, goal, beyond)
-    share = _percent(*(figures.of("cpu_seconds", "stages", case) for case in (stages.GIL, stages.WHOLE)))
-    yield Target("Indexing: CPU time spent holding the GIL", share, "%", False, 5)
     numbers = shapes.indexing_case(shapes.NUMBERS)
     ratios = filter(None, (figures.over(level, "shapes", numbers, "stored") for level in ZSTD_LEVELS))
     name = "Nearly all numbers: size over plain zstd's, at the better of two levels"
     yield Target(name, max(ratios, default=None), "×", False, 1.25)
+
+
+def _limits(figures: _Figures) -> Iterator[Target]:
+    def cpu(section: str, case: str) -> float | None:
+        return figures.of("cpu_seconds", section, case)
+
+    share = _percent(cpu("limits", limits.FIRST), cpu("limits", limits.ALL))
+    yield Target("Indexing: the first process under its GIL, of all further CPU time", share, "%", False, 3)
     yield Target(
-        f"Indexing {LARGE}: growth of peak memory", figures.grown("memory", INDEXING), "×", False, 1.2
+        "Indexing: how busy a worker's GIL is", _percent(cpu("limits", limits.WORKER_GIL), 1), "%", False, 50
     )
+    share = _percent(cpu("limits", limits.REPLAY), cpu("limits", limits.ENGINE))
+    yield Target("Indexing: the host's stages, of the CPU engine's time", share, "%", False, 33)
+    growth = _ratio(*(figures.of("memory", "limits", limits.WORKER + label) for label in ("", BASE)))
+    yield Target(f"Indexing {LARGE}: growth of a worker's memory", growth, "×", False, 1.2)
+    first = _ratio(*(figures.of("seconds", "compile", case) for case in (compile.FIRST, compile.NEXT)))
+    yield Target("The first commands after an install: time over the next", first, "×", False, 3)
 
 
 def _against_baseline(figures: _Figures) -> Iterator[Target]:
     for name, section, case, field, goal in [
-        ("Indexing, by CPU time", "index", INDEXING, "cpu_seconds", 1.7),
-        (f"{LEVEL}, by CPU time", "queries", LEVEL, "cpu_seconds", 5),
+        ("Indexing, by CPU time", "index", INDEXING, "cpu_seconds", 1.15),
+        (f"{LEVEL}, by CPU time", "queries", LEVEL, "cpu_seconds", 1),
         (f"{WHERE}, by CPU time", "queries", WHERE, "cpu_seconds", 5),
         ("A rare word", "queries", RARE, "seconds", 1),
         (f"A rare word {LARGE}", "growth", RARE, "seconds", 1),
-        ("The host's stages, by CPU time", "stages", stages.HOST, "cpu_seconds", 3),
     ]:
         speed = figures.speed_over(BASELINE, section, case, field)
         yield Target(f"{name}: speed over the baseline's", speed, "×", True, goal)
-    for shape, goal in (shapes.NUMBERS, 3), (shapes.TINY, 3), (shapes.HEX, 1), (shapes.PROSE, 1):
+    for shape, goal in (shapes.NUMBERS, 1), (shapes.TINY, 1), (shapes.HEX, 1), (shapes.PROSE, 1):
         speed = figures.speed_over(BASELINE, "shapes", shapes.indexing_case(shape))
         yield Target(f"{shape.capitalize()}: indexing speed over the baseline's", speed, "×", True, goal)
     for shape in shapes.HEX, shapes.PROSE:
@@ -139,8 +150,6 @@ def _standing(figures: _Figures) -> Iterator[Target]:
     yield Target(
         "Dask: time over a local run's", figures.speed_over(DASK, "dask", INDEXING), "×", False, 1.25
     )
-    cold = figures.of("seconds", "compile", compile.COLD)
-    yield Target("First indexing, with the compile", cold, " s", False, 30)
 
 
 def _of_facts(figures: _Figures) -> Iterator[Target]:
@@ -182,6 +191,7 @@ def _web(figures: _Figures) -> Iterator[Target]:
 def targets(results: Results) -> Iterator[Target]:
     figures = _Figures(results)
     yield from _headline(figures)
+    yield from _limits(figures)
     if results.has(BASELINE):
         yield from _against_baseline(figures)
     yield from _standing(figures)

@@ -8,7 +8,7 @@ import ctypes
 import gc
 import sys
 
-_MMAP_THRESHOLD, _ARENA_MAX = -3, -8
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
 
 def tune_interpreter() -> None:
@@ -21,12 +21,17 @@ def _set(option: int, value: int) -> None:
         ctypes.pythonapi.mallopt(option, value)
 
 
-def share_arenas(threads: int) -> None:
-    """Each segment is indexed on new threads, and in glibc each would leave its freed memory in another arena."""
+def reuse_memory(threads: int) -> None:
+    """For indexing. tantivy takes new threads and tables for each segment, and fresh pages are slow.
+
+    So glibc keeps what is freed, and in few arenas, where the next thread finds it.
+    """
     _set(_ARENA_MAX, min(threads, 16) + 1)
+    _set(_MMAP_THRESHOLD, 32 << 20)
+    _set(_TRIM_THRESHOLD, 128 << 20)
 
 
 def return_freed_buffers() -> None:
     """For a command that mostly waits. It gives up a little speed."""
-    share_arenas(2)
+    _set(_ARENA_MAX, 3)
     _set(_MMAP_THRESHOLD, 4 << 20)

@@ -9,6 +9,7 @@ SECTIONS = [
     "stages",
     "queries",
     "growth",
+    "limits",
     "shapes",
     "archives",
     "facts",

@@ -1,20 +1,35 @@
-"""The one-time compile of the CPU kernels: indexing a few small logs with an empty cache, then a full one."""
+"""The first commands after an install, and the compile that a changed checkout or another processor needs.
+
+The package is built into a wheel and installed into a folder, and its commands start with an empty cache.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from bench.results import BenchError, Row
-from bench.suite import Suite, indexing
-from bench.timing import disk_size, run_once
+from bench.suite import Suite, indexing, logsearch
+from bench.timing import CHECKOUT, python, run_once
 
-COLD = "empty cache"
+BUILD, FIRST, NEXT = "building and installing, with the compile", "first index, search and `why`", "the next"
 
 
 def run(suite: Suite) -> Iterator[Row]:
+    source, installed = suite.empty("source"), suite.empty("installed")
+    run_once([["git", "-C", str(CHECKOUT), "checkout-index", "--all", f"--prefix={source}/"]])
+    install = python("pip", "install", "--no-deps", "--no-cache-dir", "--target", installed, source)
+    yield replace(run_once([install], variables={"XDG_CACHE_HOME": str(suite.empty("cache"))}), case=BUILD)
     cache = suite.empty("cache")
-    for case in COLD, "full cache":
-        command = indexing(suite.empty("compile"), suite.small_logs)
-        row = run_once([command], variables={"XDG_CACHE_HOME": str(cache)})
-        if not disk_size(cache):
-            raise BenchError("the kernels were cached somewhere else than under $XDG_CACHE_HOME")
-        yield replace(row, case=case)
+    for case in FIRST, NEXT:
+        index = suite.empty("compile")
+        commands = (
+            indexing(index, suite.small_logs),
+            logsearch(index, "NCCL Init COMPLETE"),
+            logsearch(index, "why"),
+        )
+        rows = [
+            run_once([each], variables={"XDG_CACHE_HOME": str(cache)}, checkout=installed)
+            for each in commands
+        ]
+        yield Row(case, seconds=sum(row.seconds or 0 for row in rows), runs=1)
+    if any(cache.iterdir()):
+        raise BenchError("the installed package compiled its kernels")

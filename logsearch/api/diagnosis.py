@@ -48,7 +48,7 @@ class Diagnosis(ArchiveBase):
             usable, device = False, str(error)
         build = native.build(native.INDEXING)
         if build.shipped():
-            compiled = f"built with the package, for {native.level()}"
+            compiled = f"built with the package, for {native.BASELINE}"
         elif (kernels := Path(build.path())).exists():
             compiled = f"compiled in {kernels.parent}"
         else:

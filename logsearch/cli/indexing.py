@@ -17,7 +17,7 @@ from logsearch.cores import usable_cores
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.kernels.runtime.choosing import unserialise_streams
-from logsearch.tuning import share_arenas
+from logsearch.tuning import reuse_memory
 
 _SKIPPED = {
     "binary": ("binary file", "binary files"),
@@ -62,7 +62,7 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 
 
 def _tune_process() -> None:
-    share_arenas(usable_cores())
+    reuse_memory(usable_cores())
     unserialise_streams()
 
 

@@ -139,8 +139,8 @@ class Committer:
     def accept(self, built: "Built[Reading | JobsEnd]") -> None:
         for span in built.spans:
             if isinstance(span.key, JobsEnd):
-                for source, findings in span.key.findings:
-                    self._end_job(self._open[source], findings)
+                for source in span.key.sources:
+                    self._end_job(self._open[source], span.key.findings.get(source))
                 continue
             source, log, start = span.key
             state = self._open[source]
@@ -209,8 +209,9 @@ class Committer:
         else:
             self._writer.drop_segment(piece.segment)
 
-    def _end_job(self, state: _Open, findings: Findings) -> None:
-        state.findings.add(findings)
+    def _end_job(self, state: _Open, findings: Findings | None) -> None:
+        if findings is not None:
+            state.findings.add(findings)
         state.left -= 1
         if not state.left:
             self._close(state)

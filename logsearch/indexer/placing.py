@@ -31,6 +31,8 @@ def _placing(naming: Naming, family: int) -> _Placing:
 
 def _named(source: Source, path: str) -> str:
     """The path by which the log at `path` in a source was found."""
+    if path == source.named:
+        return path
     return (f"/{source.path.strip('<>')}" if source.size is None else source.named) + path[len(source.path) :]
 
 
@@ -99,8 +101,8 @@ class Runs:
 
     def _reserve_name(self, naming: Naming, family: int, depth: int) -> str:
         stored, taken = self._table().by_name, self._taken
-        for name in map(_as_text, run_names(naming, depth)):
-            if name not in taken and name not in stored:
+        for name in run_names(naming, depth):
+            if (name := _as_text(name)) not in taken and name not in stored:
                 break
         else:
             first = _as_text(next(run_names(naming, depth)))
@@ -142,7 +144,7 @@ class Runs:
             naming = read_path(named)
             placing = _placing(naming, _family(naming))
         family, rank, attempt, unsettled = placing
-        run = self.chosen(source, path) or run or table.by_family.get(family)
+        run = (self.choice and self.chosen(source, path)) or run or table.by_family.get(family)
         if not run:
             name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
             run = table.add(name, family)

@@ -14,7 +14,7 @@ import tantivy
 from logsearch.errors import DamagedIndexError
 from logsearch.store.segment import LOST, Segment
 
-HEAP_PER_THREAD = 32 << 20
+HEAP_PER_THREAD = 16 << 20
 _BURST = 1 << 20
 """Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache."""
 

@@ -179,11 +179,11 @@ def test_a_script_needs_no_guard_and_leaves_no_process_however_it_ends(site, tmp
         (64, [GB // 100] * 10, {}, False, [Seat(64)]),
         (2, [GB] * 10, {}, False, [Seat(2)]),
         (64, [100 * GB], {}, False, [Seat(64)]),
-        (8, [GB] * 10, {}, False, [Seat(3), Seat(3), Seat(2)]),
+        (5, [GB] * 10, {}, False, [Seat(2), Seat(2), Seat(1)]),
         (12, [100 * GB, *[GB] * 10], {}, False, [Seat(8), Seat(2), Seat(2)]),
         (8, [GB] * 10, {0: 4}, False, [Seat(4, 0), Seat(4, 0)]),
         (2, [GB] * 10, {0: 4, 1: 4, 2: 4}, True, [Seat(1, 0), Seat(1, 1)]),
-        (10, [GB] * 10, {3: 1}, False, [Seat(4, 3), Seat(3), Seat(3)]),
+        (10, [GB] * 10, {3: 1}, False, [Seat(3, 3), Seat(3), Seat(2), Seat(2)]),
         (10, [GB] * 10, {3: 1}, True, [Seat(10, 3)]),
     ],
 )

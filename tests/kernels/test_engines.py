@@ -147,7 +147,7 @@ def test_a_summary_leaves_out_the_wait_for_a_compile(tmp_path, monkeypatch):
 
 
 def test_kernels_that_were_built_with_the_package_serve_until_their_source_changes(tmp_path, monkeypatch):
-    build = native.portable_build(native.READING)
+    build = native.baseline_build(native.READING)
     monkeypatch.setattr(cache, "SHIPPED", str(tmp_path))
     (tmp_path / build.name()).write_bytes(cache.sealed(b"code"))
     assert build.shipped() == b"code"
@@ -156,24 +156,13 @@ def test_kernels_that_were_built_with_the_package_serve_until_their_source_chang
 
 
 @pytest.mark.parametrize(
-    ("lacking", "level"), [("", "x86-64-v4"), ("avx512bw", "x86-64-v3"), ("bmi2", None), ("avx2", None)]
+    ("lacking", "processor"), [("", "x86-64-v3"), ("bmi2", "native"), ("avx2", "native")]
 )
-def test_a_processor_gets_only_code_that_it_can_run(monkeypatch, lacking, level):
-    flags = set().union(*native.LEVELS.values()) - {lacking}
-    monkeypatch.setattr(native, "_processor", lambda: (f"flags\t: {' '.join(flags)}",))
-    assert native.level() == level
-    assert (native.build(native.READING) == native.portable_build(native.READING)) == bool(level)
-
-
-@pytest.mark.parametrize(
-    "level", list(native.LEVELS)[1:] if native.level() == "x86-64-v4" else [native.level()]
-)
-def test_every_level_gives_the_same_output(monkeypatch, level):
-    text = agreement.AWKWARD + LOG[:50_000].encode() + b"\n"
-    expected = agreement.output(choosing.choose_engine("cpu", 0), text)
-    monkeypatch.setattr(native, "_libraries", {})
-    monkeypatch.setattr(native, "level", lambda: level)
-    assert agreement.differences(expected, agreement.output(choosing.choose_engine("cpu", 0), text)) == []
+def test_a_processor_gets_only_code_that_it_can_run(monkeypatch, lacking, processor):
+    monkeypatch.setattr(
+        native, "_processor", lambda: (f"flags\t: {' '.join(native._BASELINE_FLAGS - {lacking})}",)
+    )
+    assert native.build(native.READING).arguments == (native.READING, processor)
 
 
 def test_another_cuda_toolkit_has_other_compiled_kernels(monkeypatch, tmp_path):

@@ -51,6 +51,10 @@ class Span(NamedTuple, Generic[Key]):
     error: str | None
 
 
+def empty_span(key: Key) -> Span[Key]:
+    return Span(key, 0, 0, 0, 0, False, True, None)
+
+
 class Built(NamedTuple, Generic[Key]):
     segment: SegmentInfo | None  # on the disk and flushed; None when the inputs held no text
     spans: list[Span[Key]]
@@ -108,11 +112,12 @@ class Builder:
         self._room.acquire()
         return self._pool.submit(self._encode, batch, rules)
 
-    def build(self, inputs: Iterable[tuple[Key, Readable | Stored]]) -> Iterator[Built[Key]]:
+    def build(self, inputs: Iterable[tuple[Key, Readable | Stored | None]]) -> Iterator[Built[Key]]:
         """Reads each input to its end before asking for the next, and yields each complete segment.
 
         An OSError or SourceError from an input's `readinto` ends that input alone: what came before is
         kept, and its last span has the message. Any other error discards the unfinished segment.
+        None in place of an input gives an empty span.
         """
         rules, block, longest = rules_of(self.root), self.sizes.block, self.sizes.longest_record
         lines, finishing = _lines(rules), deque[_Draft[Key]]()
@@ -120,6 +125,9 @@ class Builder:
             draft: _Draft[Key] = _Draft(self, rules, scribe)
             try:
                 for key, source in inputs:
+                    if source is None:
+                        draft.spans.append(empty_span(key))
+                        continue
                     cutter = (
                         Copier(source)
                         if isinstance(source, Stored)

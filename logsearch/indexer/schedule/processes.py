@@ -11,7 +11,7 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.build.builder import Builder, Built, Sizes
 from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, lane_count
 from logsearch.indexer.schedule.seating import Seat
-from logsearch.indexer.schedule.tasks import IndexTask, Task, ended_jobs
+from logsearch.indexer.schedule.tasks import IndexTask, Task, job_ends
 from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
 
 _PATIENCE = 0.5  # seconds after which a worker reports its progress, even with no result
@@ -40,7 +40,7 @@ _lanes: list[Lanes] = []  # in a worker, once it has started
 def _start(setup: Setup) -> tuple[str, str]:
     """Runs in a worker. Returns its engine's name and the reason for it."""
     unserialise_streams()
-    tuning.share_arenas(setup.threads)
+    tuning.reuse_memory(setup.threads)
     engine = start_engine(setup.choice, lambda message: None)
     _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), lane_count(setup.threads)))
     return engine.name, engine.reason
@@ -73,7 +73,9 @@ class _Worker:
             self.ended.pop(number, None)
             return [*self.held.pop(number, []), (number, None)]
         if isinstance(self.tasks[number], IndexTask):
-            self.ended.setdefault(number, []).extend(source for source, _ in ended_jobs(built))
+            self.ended.setdefault(number, []).extend(
+                source for end in job_ends(built) for source in end.sources
+            )
             return [(number, built)]
         self.held.setdefault(number, []).append((number, built))
         return []

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-THREADS = 3
+THREADS = 2
 """Of a worker on the CPU. With more, they would wait for its GIL."""
 GPU_THREADS = 4
 """At least, of a worker on a GPU, if there are cores enough."""

@@ -65,9 +65,9 @@ def largest_first(tasks: Sequence[Task], segment: int) -> tuple[list[Task], list
 
 def _ending(key: object) -> "Built[Any]":
     """A result that is only an empty span."""
-    from logsearch.indexer.build.builder import Built, Span
+    from logsearch.indexer.build.builder import Built, empty_span
 
-    return Built(None, [Span(key, 0, 0, 0, 0, False, True, None)])
+    return Built(None, [empty_span(key)])
 
 
 class Resume(NamedTuple):
@@ -112,11 +112,12 @@ class Reading(NamedTuple):
 class JobsEnd(NamedTuple):
     """The key of an empty span that follows all the text of some jobs."""
 
-    findings: list[tuple[str, Findings]]  # with each job's source
+    sources: list[str]  # of each job
+    findings: dict[str, Findings]  # by source, of the few that have any
 
 
-def ended_jobs(built: "Built[Any]") -> list[tuple[str, Findings]]:
-    return [job for span in built.spans if type(span.key) is JobsEnd for job in span.key.findings]
+def job_ends(built: "Built[Any]") -> list[JobsEnd]:
+    return [span.key for span in built.spans if type(span.key) is JobsEnd]
 
 
 def _wind(stream: Stream, resume: Resume) -> bool:
@@ -172,26 +173,28 @@ class IndexTask(NamedTuple):
         """
         (moved := Findings()).moved = True
         left = {job.source.path for job in self.jobs}.difference(ended)
-        return _ending(JobsEnd([(source, moved) for source in sorted(left)]))
+        return _ending(JobsEnd(sorted(left), dict.fromkeys(left, moved)))
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobsEnd]]":
         with contextlib.closing(self._inputs(tick)) as inputs:
             yield from builder.build(inputs)
 
-    def _inputs(self, tick: Tick) -> Generator[tuple[Reading | JobsEnd, Stream], None, None]:
+    def _inputs(self, tick: Tick) -> Generator[tuple[Reading | JobsEnd, Stream | None], None, None]:
         """Threads take turns at small files, or they would trade the GIL at every system call."""
         jobs = zip(self.jobs, read_ahead([job.source for job in self.jobs]), strict=True)
         for group in _groups(job for job, _ in jobs):
-            end, our_turn = JobsEnd([]), len(group) > 1 and _take_turn()
+            end, our_turn = JobsEnd([], {}), len(group) > 1 and _take_turn()
             try:
                 for job in group:
                     unpacker = Unpacker(job.source, self.excludes, tick)
                     yield from self._readings(job, unpacker)
-                    end.findings.append((job.source.path, unpacker.findings))
+                    end.sources.append(job.source.path)
+                    if unpacker.findings:
+                        end.findings[job.source.path] = unpacker.findings
             finally:
                 if our_turn:
                     _turn.release()
-            yield end, Chunks(iter(()))
+            yield end, None
 
     @staticmethod
     def _readings(job: Job, unpacker: Unpacker) -> Iterator[tuple[Reading, Stream]]:

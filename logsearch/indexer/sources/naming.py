@@ -21,6 +21,7 @@ _ROTATED = re.compile(
     r"(?:\.(\d{1,3})|[-._](?:19|20)\d\d-?[01]\d-?[0-3]\d(?:[-_T.]?[-:\d]{2,10})?|\.(?:old|prev|bak))$",
     re.I | re.A,
 )
+_ROTATED_ENDS = "0123456789-:dvkDVK"  # its last character, which spares most names the search
 _SUFFIX = re.compile(r"(?<=.)\.([a-z]{1,6}|ipynb)$", re.I | re.A)
 _LOG_SUFFIXES = ("log", "out", "err", "stdout", "stderr", "output", "error")
 _TOKEN = re.compile(
@@ -64,7 +65,7 @@ def unrotated(path: str) -> tuple[str, int]:
     if path.endswith(USUAL_SUFFIXES):
         return path, 0
     path = uncompressed(path)
-    found = _ROTATED.search(path, path.rfind("/") + 1)
+    found = path[-1:] in _ROTATED_ENDS and _ROTATED.search(path, path.rfind("/") + 1)
     return (path[: found.end(1)], int(found[2] or 0) + 1) if found else (path, 0)
 
 
@@ -110,8 +111,10 @@ def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
     return tuple(parts), facts, bool(torchrun)
 
 
-def _read_name(name: str, facts: dict[str, str]) -> tuple[str, str]:
-    """What is left of a file's name for its run, and the suffix if it is not a log's."""
+@lru_cache(16_384)  # names such as rank7.log recur in every job
+def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
+    """What is left of a file's name for its run, the suffix if it is not a log's, and what else the name says."""
+    facts: dict[str, str] = {}
     if name[-1:].isdigit() and (found := _PBS.fullmatch(name)):
         name = f"{found[1]}.{found[2]}"
     elif name[:1].isdigit() and (found := _SUBMITIT.fullmatch(name)):
@@ -126,7 +129,7 @@ def _read_name(name: str, facts: dict[str, str]) -> tuple[str, str]:
             suffix = found[0]
     while "." in stem and (found := _SUFFIX.search(stem)) and found[1].lower() in _LOG_SUFFIXES:
         stem, suffix = stem[: found.start()], ""
-    return stem.lstrip("/"), suffix
+    return stem.lstrip("/"), suffix, facts
 
 
 def read_path(path: str) -> Naming:
@@ -137,8 +140,8 @@ def read_path(path: str) -> Naming:
         path = unpacked(path)[0]
     folder, _, name = unrotated(path)[0].rpartition("/")
     parts, facts, whole = _read_folder(folder)
-    facts = dict(facts)
-    stem, suffix = ("", "") if whole else _read_name(name, facts)
+    stem, suffix, own = ("", "", {}) if whole else _read_name(name)
+    facts = facts | own if facts else own
     names = (*parts, stem)
     # The archive is part of the family, or it would merge with a folder of the same name.
     family = f"{'/'.join(filter(None, names))}\0{suffix}\0{archives}"

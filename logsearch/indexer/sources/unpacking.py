@@ -56,6 +56,9 @@ class Findings:
             False  # it vanished or was replaced after it was listed, or was overwritten as it was read
         )
 
+    def __bool__(self) -> bool:
+        return bool(self.problems or self.skipped or self.passing or self.moved)
+
     def add(self, other: "Findings") -> None:
         self.problems += other.problems
         for reason, count in other.skipped.items():

@@ -32,13 +32,14 @@ class Lines:
 
     def __init__(self, grammar: Grammar) -> None:
         self._code = native.library(native.PARSING)
+        self._ends_in_part = self._code.holding_gil("ends_in_part")
         self._grammar = grammar  # keeps the memory at `tables` alive
         self._scratch = np.zeros(CELLS, np.int32), np.zeros(MOST_GUARDS, np.int64)
         self.tables, self.row = native.address(grammar.tables), tuple(map(pointer, self._scratch))
 
     def ends_in_part(self, line: bytes | bytearray) -> bool:
         """Whether its message goes on in the next line."""
-        return bool(self._code.ends_in_part(bytes(line) + bytes(PADDING), len(line), self.tables, *self.row))
+        return bool(self._ends_in_part(bytes(line) + bytes(PADDING), len(line), self.tables, *self.row))
 
     def formats(self, line: bytes, kind: int = PREFIXES) -> list[int]:
         """The numbers of those whose prefixes it has, or whose measures."""

@@ -121,9 +121,18 @@ class Build(NamedTuple):
         import subprocess
 
         environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-        environment["PYTHONPATH"] = os.pathsep.join([os.path.dirname(_PACKAGE), *filter(None, sys.path)])
-        command = [sys.executable, "-P", "-m", f"{__package__}.{self.compiler}", *self.arguments]
-        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+        environment["PYTHONPATH"] = os.pathsep.join(os.path.abspath(path) for path in sys.path if path)
+        environment.pop(
+            "PYTHONSAFEPATH", None
+        )  # it starts beside this very package, which pip's builds would hide
+        command = [sys.executable, "-m", f"{__package__}.{self.compiler}", *self.arguments]
+        done = subprocess.run(
+            command,
+            cwd=os.path.dirname(_PACKAGE),
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise LogsearchError(f"cannot compile the kernels: {cause}; `{' '.join(command)}` shows more")

@@ -1,4 +1,4 @@
-"""Compiles one of `native`'s libraries and writes it to stdout: `LIBRARY PROCESSOR...`."""
+"""Compiles one of `native`'s libraries and writes it to stdout: `LIBRARY PROCESSOR`."""
 
 import gc
 import marshal
@@ -48,8 +48,7 @@ def _entry(function: Callable[..., Any]) -> tuple[str, str]:
     return compiled.inspect_llvm(), compiled.native_name
 
 
-def _linked(functions: list[Callable[..., Any]]) -> Any:
-    """One module of LLVM's, which no processor has been chosen for."""
+def _optimised(functions: list[Callable[..., Any]], target: Any) -> Any:
     # Numba would optimise each helper again inside each of its callers. One pass over the whole is quicker.
     os.environ["NUMBA_OPT"] = "0"
     import llvmlite.binding as llvm
@@ -82,12 +81,6 @@ def _linked(functions: list[Callable[..., Any]]) -> Any:
             value.linkage = "internal"
     llvm.set_option("", "-inline-threshold=600")  # a call passes a record's whole row on the stack
     llvm.set_option("", "-disable-loop-idiom-all")  # which would call the C library
-    return module
-
-
-def _optimised(module: Any, target: Any) -> Any:
-    import llvmlite.binding as llvm
-
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     passes = llvm.create_pass_builder(target, options)
     # Numba checks a status after every call. Proving it constant first leaves the inliner plain code.
@@ -104,26 +97,21 @@ def _optimised(module: Any, target: Any) -> Any:
     return module
 
 
-def compile_library(name: str, *processors: str) -> bytes:
-    """The marshalled arguments of `native.Library`, by processor."""
+def compile_library(name: str, processor: str) -> bytes:
+    """The marshalled arguments of `native.Library`."""
     functions = [
         each for each in (*source.all_kernels(), *source.ROUTINES) if source.library_of(each) == name
     ]
-    linked, names = _linked(functions), [function.__name__ for function in functions]
-    counts, compiled = [len(source.argument_types(function)) for function in functions], {}
-    for processor in processors:
-        target = machine.target_machine(processor)
-        module = _optimised(linked.clone(), target)
-        if machine.FLAT:
-            code, offsets = machine.flattened(module, names, target)
-        else:
-            code, offsets = target.emit_object(module), [0] * len(names)
-        compiled[processor] = (
-            code,
-            dict(zip(names, zip(counts, offsets, strict=True), strict=True)),
-            machine.FLAT,
-        )
-    return marshal.dumps(compiled)
+    target, names = machine.target_machine(processor), [function.__name__ for function in functions]
+    module = _optimised(functions, target)
+    if machine.FLAT:
+        code, offsets = machine.flattened(module, names, target)
+    else:
+        code, offsets = target.emit_object(module), [0] * len(names)
+    counts = [len(source.argument_types(function)) for function in functions]
+    return marshal.dumps(
+        (code, dict(zip(names, zip(counts, offsets, strict=True), strict=True)), machine.FLAT)
+    )
 
 
 if __name__ == "__main__":

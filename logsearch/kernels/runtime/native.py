@@ -16,9 +16,6 @@ from logsearch.kernels.runtime.cache import Build
 
 LIBRARIES = READING, VALUES, INDEXING, PARSING = "reading", "values", "indexing", "parsing"
 
-NATIVE = "native"
-"""In place of one of LEVELS: exactly this processor."""
-
 _locks = {name: threading.Lock() for name in LIBRARIES}
 _libraries: dict[str, "Library"] = {}
 
@@ -31,11 +28,9 @@ announce_compile: Callable[[str], None] = _unheard
 """Hears of a compile that a reader sets off."""
 
 
-LEVELS = {
-    "x86-64-v4": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
-    "x86-64-v3": {"abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe", "popcnt", "sse4_2", "xsave"},
-}
-"""The processors that the package is built for, best first, with the flags that each needs beyond the next."""
+BASELINE = "x86-64-v3"
+"""The processors that the package is built for. Code for AVX-512 is no faster: see docs/benchmarks.md."""
+_BASELINE_FLAGS = {"abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe", "popcnt", "sse4_2", "xsave"}
 
 
 @functools.cache
@@ -51,26 +46,15 @@ def _processor() -> tuple[str, ...]:
     )
 
 
-def level() -> str | None:
-    """The best of LEVELS that this processor can run."""
-    flags, best = {flag for line in _processor() if line.startswith("flags") for flag in line.split()}, None
-    for name in reversed(LEVELS):
-        if not LEVELS[name] <= flags:
-            break
-        best = name
-    return best
-
-
-def portable_build(name: str) -> Build:
-    """A library for all LEVELS."""
-    return Build("compile_cpu", (name, *LEVELS), "", f"{name} on this processor")
+def baseline_build(name: str) -> Build:
+    return Build("compile_cpu", (name, BASELINE), "", f"{name} on this processor")
 
 
 def build(name: str) -> Build:
     """A library that this processor can run."""
-    if level():
-        return portable_build(name)
-    return Build("compile_cpu", (name, NATIVE), repr(_processor()), f"{name} on this processor")
+    if any(line.startswith("flags") and _BASELINE_FLAGS <= set(line.split()) for line in _processor()):
+        return baseline_build(name)
+    return Build("compile_cpu", (name, "native"), repr(_processor()), f"{name} on this processor")
 
 
 def address(buffer: Any) -> int:
@@ -99,6 +83,12 @@ class Library:
 
             self._address = linked(code)
 
+    def holding_gil(self, name: str) -> Callable[..., int]:
+        """For a routine that is over sooner than another thread could take the GIL and give it back."""
+        return ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * self.functions[name][0])(
+            self._address(name)
+        )
+
     def __getattr__(self, name: str) -> Callable[..., int]:
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * self.functions[name][0])
         function: Callable[..., int] = vars(self).setdefault(name, prototype(self._address(name)))
@@ -110,8 +100,9 @@ def library(name: str = READING, announce: Callable[[str], None] | None = None) 
         with _locks[name]:
             if name not in _libraries:
                 own = build(name)
-                by_processor = marshal.loads(own.shipped() or own.code(announce or announce_compile))
-                _libraries[name] = Library(*by_processor[level() or NATIVE])
+                _libraries[name] = Library(
+                    *marshal.loads(own.shipped() or own.code(announce or announce_compile))
+                )
     return _libraries[name]
 
 
