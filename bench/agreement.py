@@ -114,7 +114,8 @@ def output(engine: Engine, text: bytes, block: int = 128 << 10, blocks: int = 16
                 (each.parses, bytes(each.levels), each.minutes, each.worst) for each in found.stretches
             ],
             "filter of numbers": [bytes(each.filter) for each in found.stretches],
-            "words": [sorted(bytes(each.words).split(b" ")[:-1]) for each in found.stretches],
+            "words": [sorted(b"".join([each.words, each.plain_words]).split()) for each in found.stretches],
+            "word sets": [each.set_hashes.tolist() for each in found.stretches],
             "verdicts": _verdicts(lane, found),
         }
         return parts | _fields(lane, on_lane, found.offsets)

@@ -3,6 +3,8 @@
 A word is a run of ASCII letters and digits, in lower case. Each rule looks at the word alone, so the
 planner can always tell what a word of the query would have been indexed as. Measurements would be nine
 tenths of the dictionary, so the words that usually are one are hashed or shortened.
+
+A *plain* word has no digit. A record's plain words are its *word set*, which all records of a template share.
 """
 
 SHORT_NUMBER = 3
@@ -19,9 +21,13 @@ WRAPPED = "&"
 """The word of a stretch that has unwrapped statements, whose words need not be those of its records."""
 
 LONGEST_COLOUR = 32
-SPELLED_COLOUR = rb"(?i)(?:\\u[0-9]{3}b|#[0-9]{3})\[[0-9;]{0,%d}m" % LONGEST_COLOUR
-"""A colour code that JSON or syslog has escaped. A word starts after it, so the index also has what follows
-digits and an `m` in any word behind `[` or `;`."""
+JSON_ESCAPE = "[nrtbf]|u[0-9a-f]{4}"
+"""What follows the backslash of one that ends in a letter or a digit."""
+SPELLED_ESCAPE = rb"(?i)(?:(?:\\u[0-9]{3}b|#[0-9]{3})\[[0-9;]{0,%d}m|\\(?:%b))" % (
+    LONGEST_COLOUR,
+    JSON_ESCAPE.encode(),
+)
+"""Such an escape, or a colour code that JSON or syslog has spelled out. It is text, and a word starts after it."""
 
 SUMMARY_SLOTS = 1 << 15
 """Of 64 bits each, in the Bloom filter of a segment's words."""
@@ -34,6 +40,13 @@ last digit and the letters."""
 
 LONG_WORD = 65
 """A longer word is indexed by this many of its first characters."""
+
+CUT_SHORT = "%"
+"""The word of a stretch that has such a word."""
+
+SHORTEST_RUN = 3
+"""In a word with a digit, a run of this many letters or more is indexed too, in upper case, unless it could be
+hexadecimal. So a search for part of a word need not look at every id."""
 
 
 def filter_size(text_size: int) -> int:

@@ -12,7 +12,10 @@ ESCAPES = re.compile(
        | \x1b (?! [\[\]] ) [\x20-\x2f]* [\x30-\x7e]        # any other""",
     re.VERBOSE,
 )
-COLOUR = re.compile(r"(\\u[0-9]{3}b|#[0-9]{3})\[[0-9;]{0,32}m\Z", re.IGNORECASE | re.ASCII)
+SPELLED_ESCAPE = re.compile(
+    r"((\\u[0-9]{3}b|\#[0-9]{3})\[[0-9;]{0,32}m | \\[nrtbf] | \\u[0-9a-f]{4}) \Z",
+    re.IGNORECASE | re.ASCII | re.VERBOSE,
+)
 
 
 class Record(NamedTuple):
@@ -64,12 +67,51 @@ def holds_term(term, text):
         return False
     start = text.find(parts[0])
     while start >= 0:
-        if not (term[0] in WORD and start > 0 and text[start - 1] in WORD) or COLOUR.search(text[:start]):
+        if not (term[0] in WORD and start > 0 and text[start - 1] in WORD) or SPELLED_ESCAPE.search(
+            text[:start]
+        ):
             for end in _ends(parts, text, start):
                 if not (term[-1] in WORD and end < len(text) and text[end] in WORD):
                     return True
         start = text.find(parts[0], start + 1)
     return False
+
+
+def holds_phrase(terms, text):
+    """Some neighbouring runs of non-space: the first ends in its term, the last starts with its, and the others are."""
+
+    def spans(term, run):
+        parts = re.split(r"\*+", term)
+        return {(start, end) for start in range(len(run)) for end in _ends(parts, run, start)}
+
+    def opens(term, run):
+        starts = (start for start, end in spans(term, run) if end == len(run))
+        inside = lambda at: at > 0 and run[at - 1] in WORD and not SPELLED_ESCAPE.search(run[:at])  # noqa: E731
+        return any(term[0] not in WORD or not inside(start) for start in starts)
+
+    def closes(term, run):
+        ends = (end for start, end in spans(term, run) if start == 0)
+        return any(term[-1] not in WORD or run[end : end + 1] not in WORD for end in ends)
+
+    runs = [run for run in re.split(f"[{SPACE}]", text) if run]
+    return any(
+        opens(terms[0], own[0])
+        and closes(terms[-1], own[-1])
+        and all((0, len(run)) in spans(term, run) for term, run in zip(terms[1:-1], own[1:-1], strict=True))
+        for own in (runs[at : at + len(terms)] for at in range(len(runs) - len(terms) + 1))
+    )
+
+
+def satisfies(tree, record, match_case=False):
+    """A query with operators, given as a term or a phrase, or as an operator and its operands."""
+    if not isinstance(tree, str):
+        found = [satisfies(each, record, match_case) for each in tree[1:]]
+        return {"AND": all(found), "OR": any(found), "NOT": not found[0]}[tree[0]]
+    text = record.data.decode(errors="replace" if "\ufffd" in tree else "surrogateescape")
+    terms = [term for term in re.split(f"[{SPACE}]", tree if match_case else folded(tree)) if term]
+    if len(terms) == 1:
+        return matches(tree, record, match_case=match_case)
+    return holds_phrase(terms, text if match_case else folded(text))
 
 
 def matches(query, record, *, fixed=False, regex=False, match_case=False):

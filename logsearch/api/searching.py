@@ -21,6 +21,8 @@ class SearchOptions(FilterOptions, total=False):
     """Queries whose matches are dropped (`--not`)."""
     fixed: bool
     regex: bool
+    operators: bool
+    """The queries have `OR`, `AND`, `NOT`, parentheses and phrases (`-Q`)."""
     match_case: bool
     invert: bool
     """The records that do not match (`-v`)."""
@@ -34,6 +36,7 @@ def make_request(
     exclude: Names = None,
     fixed: bool = False,
     regex: bool = False,
+    operators: bool = False,
     match_case: bool = False,
     invert: bool = False,
     limit: int | None = None,
@@ -41,9 +44,11 @@ def make_request(
 ) -> Request:
     if fixed and regex:
         raise LogsearchError("a query is a substring (-F) or a regular expression (-E), not both")
+    if operators and (fixed or regex):
+        raise LogsearchError("a query with operators (-Q) is made of terms, and takes neither -F nor -E")
     if limit is not None and limit < 0:
         raise LogsearchError(f"the limit cannot be negative: {limit}")
-    mode: Mode = "fixed" if fixed else "regex" if regex else "terms"
+    mode: Mode = "fixed" if fixed else "regex" if regex else "operators" if operators else "terms"
     wanted, unwanted = (
         ([], as_list(query) + as_list(exclude)) if invert else (as_list(query), as_list(exclude))
     )

@@ -39,7 +39,7 @@ FILTERS = (
     Flag("--channel", "channel", "list", "LIST", "NCCL channels."),
     Flag("--peer", "peer", "list", "LIST", "The rank at the other end of a link."),
     Flag("--step", "step", "list", "LIST", "Training steps, such as 100-200."),
-    Flag("--host", "host", "list", "GLOB", "Hosts."),
+    Flag("--host", "host", "list", "GLOB", "Hosts: globs, or lists such as 'gpu-[01-03,07]'."),
     Flag("--transport", "transport", "list", "GLOB", "NCCL transports, such as 'NET/*'."),
     Flag("--level", "level", "text", "LEVEL", "This level and worse: debug, info, warning, error, critical."),
     Flag("--since", "since", "text", "TIME", "From this ISO 8601 time, or from this long ago (2h, 3d)."),
@@ -55,6 +55,7 @@ CONTEXT = (
 SEARCH = (
     Flag("-F --fixed-strings", "fixed", "switch", None, "The query is one literal substring."),
     Flag("-E --regex", "regex", "switch", None, "The query is a regular expression."),
+    Flag("-Q --operators", "operators", "switch", None, 'The query has OR, AND, NOT, parentheses and "phrases".'),
     Flag("-e", "others", "texts", "QUERY", "Any of these queries. Repeatable."),
     Flag("--not", "exclude", "texts", "QUERY", "Drop records that match this."),
     Flag("-v --invert-match", "invert", "switch", None, "Records that do not match."),

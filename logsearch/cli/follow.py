@@ -21,7 +21,7 @@ from logsearch.cli.why import message_of, suspects_text, verdict_text
 from logsearch.search.query import Query
 from logsearch.tuning import return_freed_buffers
 
-_MATCHING = ("others", "exclude", "fixed", "regex", "match_case", "invert")
+_MATCHING = ("others", "exclude", "fixed", "regex", "operators", "match_case", "invert")
 _CSV = [
     "event",
     "run",

@@ -21,20 +21,24 @@ from logsearch.search.filters import Filters
 from logsearch.search.query import Query
 from logsearch.search.scan import Scan
 from logsearch.store.catalog import Snapshot
-from logsearch.store.word_index import ANYTHING
+from logsearch.store.needs import ANYTHING
 
 _STRETCHES, _SEGMENTS = 32, 64  # how much a hint may read
 _TRIES = 6  # of one kind of hint
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
+_REGEX_MARK = re.compile(r"\.[*+]|\\[dswb]|\[[^]]*-[^]]*\][*+]|^\^|\w\$$")
 _FLAGS = {"time": "--since and --until"}
 
 
-def _retyped(typed: str, other: str) -> str:
-    """This command with another query. A flag's value may be the same text, and stays."""
+def _retyped(typed: str, other: str, *more: str) -> str:
+    """This command with another query, and `more` flags. A flag's value may be the same text, and stays."""
     flags = TAKE_VALUES - {"-e"}
-    changes = dict(zip([typed, *typed.split()], [other, *other.split()], strict=False))
+    by_word = len(typed.split()) == len(other.split())
+    changes = {**dict(zip(typed.split(), other.split(), strict=True) if by_word else ()), typed: other}
     arguments = [word if flag in flags else changes.get(word, word) for flag, word in pairwise(sys.argv)]
-    return shlex.join(["logsearch", *(arguments if arguments != sys.argv[1:] else [other])])
+    return shlex.join(
+        ["logsearch", *(arguments if arguments != sys.argv[1:] or other == typed else [other]), *more]
+    )
 
 
 def _finds(snapshot: Snapshot, request: Request) -> bool:
@@ -66,6 +70,22 @@ def _quotes(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> Iterator
     with suppress(LogsearchError):
         if bare != typed and bare.strip() and _finds(snapshot, make_request(bare, **options)):
             yield f"Quotes in a query are text, and the records lack them. Try: {_retyped(typed, bare)}"
+
+
+def _expression(typed: str, options: dict[str, Any]) -> Iterator[str]:
+    """For a plain query that was meant to have operators, or to be a regex."""
+    if re.search(r"(?:^|[\s()])(?:OR|AND|NOT)[\s(]", typed):
+        what, flag, other = "OR, AND and NOT are", "-Q", typed
+    elif _REGEX_MARK.search(typed):
+        what, flag, other = "a regular expression is", "-E", typed.replace("\\|", "|")
+    elif re.search(r"[^|\s]\s*\|\|?\s*[^|\s]", typed):
+        what, flag, other = "| is", "-Q", re.sub(r"\s*\\?\|\|?\s*", " OR ", typed)
+    else:
+        return
+    changed: dict[str, Any] = {**options, "operators" if flag == "-Q" else "regex": True}
+    with suppress(LogsearchError):
+        make_request(other, **changed)
+        yield f"In a plain query, {what} just text. Try: {_retyped(typed, other, flag)}"
 
 
 def _is_path(snapshot: Snapshot, term: str, alone: bool) -> bool:
@@ -119,9 +139,13 @@ def _metrics(archive: Archive, snapshot: Snapshot, request: Request) -> Iterator
 
 def hints(archive: Archive, snapshot: Snapshot, queries: list[str], options: dict[str, Any]) -> Iterator[str]:
     """`options` are those of `make_request`."""
-    options = {"invert": False, "fixed": False, "regex": False, **options}
+    options = {"invert": False, "fixed": False, "regex": False, "operators": False, **options}
     request = make_request(queries, **options)
     for typed in [] if options["invert"] else queries[:_TRIES]:
+        if options["operators"]:
+            continue
+        if not (options["fixed"] or options["regex"]):
+            yield from _expression(typed, options)
         yield from _quotes(snapshot, typed, options)
         yield from _names(snapshot, typed, options)
         if len(queries) == 1 and not (options["fixed"] or options["regex"]):

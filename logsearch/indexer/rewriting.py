@@ -19,7 +19,7 @@ from logsearch.store.verifying import whole_and_lost
 from logsearch.store.writer import Writer
 
 FAN_IN = 4  # this many segments of one size tier make one of the next
-_SMALL_SHARE = 8  # a segment is left alone from an eighth of the full size
+_SMALL_SHARE = 16  # a segment is left alone from a sixteenth of the full size
 _WORTH_FREEING = 2  # blocks. A growing log leaves one behind at every update.
 _DAMAGED = "its stored text is damaged; `logsearch verify` says whose, and `logsearch repair` restores it"
 

@@ -15,7 +15,7 @@ from logsearch.kernels.parse.grammar import Grammar
 from logsearch.kernels.parse.guards import MOST_GUARDS
 from logsearch.kernels.parse.row import CELLS
 from logsearch.kernels.runtime.engine import Array, Lane
-from logsearch.kernels.text import cleaning, distinct, layout, records
+from logsearch.kernels.text import cleaning, distinct, layout, records, spelling
 from logsearch.kernels.text.balancing import in_order
 from logsearch.kernels.text.grouping import Grouping
 from logsearch.kernels.text.layout import (
@@ -47,7 +47,9 @@ class Encoded(NamedTuple):
     parses: bytes  # int32s: the count of odd records, their numbers, the templates' parses, the odd records'
     levels: memoryview  # each record's, counted from 1
     filter: memoryview
-    words: memoryview  # distinct, each followed by a space
+    words: memoryview  # distinct, each followed by a space; all but the plain ones
+    plain_words: memoryview
+    set_hashes: memoryview  # an int64 for each template's word set; 0 for the empty one
     minutes: tuple[int, int]  # no stamp is earlier or later
     worst: int  # of `levels`
 
@@ -171,9 +173,12 @@ class _Words:
         )
         column = self._visible, group.offsets, group.lane_bounds, group.templates
         tables = self._table, self.filters, spots, counts, totals, tally
+        self.set_hashes = lane.zeros("set hashes", len(counts))
         items, *pieces = group.pieces()
         order = in_order(lane, distinct.weigh_words, items, *pieces, *column[:2], group.templates, span=4096)
-        lane.launch(distinct.find_words, items, order, *pieces, *column, group.varies, *tables)
+        lane.launch(
+            distinct.find_words, items, order, *pieces, *column, group.varies, *tables, self.set_hashes
+        )
         lane.launch(distinct.read_spots, group.records, *column, group.which, group.ranks, *tables)
 
     def fitted(self, totals: list[int], tally: list[int]) -> bool:
@@ -182,14 +187,14 @@ class _Words:
             self._grouping.lane_bounds = self._grouping.lane.xp.asarray(self._grouping.bounds.ravel())
         return not tally[WORDS_FULL]
 
-    def spelled(self, starts: list[int]) -> tuple[Array, Array]:
-        """Every stretch's words, each from its start on, and their Bloom filter."""
+    def spelled(self, starts: list[int]) -> tuple[Array, Array, Array]:
+        """The stretches' words in the rooms that start there, `spelling.py`'s cursors, and the Bloom filter."""
         group, lane = self._grouping, self._grouping.lane
         spelled, summary = lane.scratch("spelled", starts[-1], np.uint8), lane.zeros("summary", SUMMARY_SLOTS)
-        cursors = lane.xp.asarray(np.array(starts, np.int64))
+        cursors = lane.xp.asarray(np.array(list(pairwise(starts)), np.int64).ravel())
         places = self._table, group.lane_bounds, group.stretches, cursors
-        lane.launch(distinct.spell_words, len(self._table) // 64, self._visible, *places, spelled, summary)
-        return spelled, summary
+        lane.launch(spelling.spell_words, len(self._table) // 64, self._visible, *places, spelled, summary)
+        return spelled, cursors, summary
 
 
 def _settled(grouping: Grouping, *stages: Parses | _Words, checked: bool = False) -> list[list[int]]:
@@ -258,13 +263,14 @@ def _collected(
     group: Grouping, parses: Parses, words: _Words, totals: list[list[int]]
 ) -> tuple[list[Encoded], Array]:
     """Downloads the results, and cuts them into stretches."""
-    word_starts = list(accumulate((row[WORD_BYTES] for row in totals[:-1]), initial=0))
+    word_starts = list(accumulate((2 * row[WORD_BYTES] for row in totals[:-1]), initial=0))
     stored, _, levels = parses.stored()
-    firsts, varies, numbers, digits, odd, stored, levels, filters, spelled, summary = group.lane.download(
+    firsts, varies, numbers, digits, odd, stored, levels, *of_words = group.lane.download(
         group.firsts, group.varies, group.numbers, group.digits[: totals[-1][layout.DIGITS_AT]],
-        parses.odd[: totals[-1][layout.ODD_AT]], stored, levels, words.filters, *words.spelled(word_starts),
+        parses.odd[: totals[-1][layout.ODD_AT]], stored, levels, words.filters, words.set_hashes,
+        *words.spelled(word_starts),
     )  # fmt: skip
-    stretches = []
+    (filters, hashes, spelled, cursors, summary), stretches = of_words, []
     for n, ((low, high), (own, after)) in enumerate(
         zip(pairwise(group.bounds.tolist()), pairwise(totals), strict=True)
     ):
@@ -284,7 +290,9 @@ def _collected(
                 b"".join([len(own_odd).to_bytes(4, "little"), own_odd, *lists]),
                 levels[first : high[layout.RECORDS]].data,
                 filters[low[FILTER] : high[FILTER]].data,
-                spelled[word_starts[n] : word_starts[n + 1]].data,
+                spelled[word_starts[n] : cursors[2 * n]].data,
+                spelled[cursors[2 * n + 1] : word_starts[n + 1]].data,
+                hashes[low[TEMPLATES] : high[TEMPLATES]].data,
                 (layout.END_OF_TIME - own[layout.EARLIEST], own[layout.LATEST]),
                 own[layout.WORST],
             )

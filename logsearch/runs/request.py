@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from logsearch.errors import LogsearchError
@@ -20,6 +21,7 @@ PERIODS = {"minute": 60, "hour": 3600, "day": 86400}
 """In seconds. A time is counted under the start of its period, in UTC."""
 COUNTABLE = (*(name for name in Hit._fields if name not in ("line", "text", "context")), *PERIODS)
 MAY_BE_MISSING = ("rank", "host")
+_OF_A_FILE = {"run": attrgetter("run.name"), "file": attrgetter("path")}
 
 
 def count_fields(names: str | Sequence[str]) -> list[str]:
@@ -33,6 +35,8 @@ def count_fields(names: str | Sequence[str]) -> list[str]:
 
 def _values(snapshot: Snapshot, found: Found, name: str) -> list[Any]:
     """Periods are numbered from 1970."""
+    if name in _OF_A_FILE:
+        return [_OF_A_FILE[name](found.place.file)] * len(found)
     data = run_data(snapshot, found.place.file.run)
     part = data.part(found.place, found.slots)
     if name not in PERIODS:
@@ -62,14 +66,24 @@ class Request(NamedTuple):
         )
         return limited(found, self.limit)
 
-    def count(self, snapshot: Snapshot) -> int:
+    def _counting(self, snapshot: Snapshot) -> Scan | None:
+        """None if the hits themselves are needed."""
         if self.filters.need_fields or self.limit is not None:
-            return sum(map(len, self.blocks(snapshot)))
-        return Scan(snapshot, self.query, self.filters, counting=True).count(self.selected(snapshot))
+            return None
+        return Scan(snapshot, self.query, self.filters, counting=True)
+
+    def count(self, snapshot: Snapshot) -> int:
+        scan = self._counting(snapshot)
+        return scan.count(self.selected(snapshot)) if scan else sum(map(len, self.blocks(snapshot)))
 
     def matching_runs(self, snapshot: Snapshot) -> Iterator[str]:
         """Reads no more of a run once it has a hit."""
         done: set[Run] = set()
+        if self.query.decisive and (scan := self._counting(snapshot)):
+            for file, _ in scan.counts(self.selected(snapshot), done):
+                done.add(file.run)
+            yield from sorted(run.name for run in done)
+            return
         for found in matches(snapshot, self.query, self.selected(snapshot), self.filters, done, limited=True):
             if len(done) == self.limit:
                 return
@@ -79,14 +93,12 @@ class Request(NamedTuple):
     def count_by(self, snapshot: Snapshot, fields: Sequence[str]) -> list[dict[str, Any]]:
         """A row for each combination of values, in their order, unknown values last."""
         counts: Counter[tuple[Any, ...]] = Counter()
-        for found in self.blocks(snapshot):
-            file = found.place.file
-            whole = {"run": file.run.name, "file": file.path}
-            values = [
-                [whole[name]] * len(found) if name in whole else _values(snapshot, found, name)
-                for name in fields
-            ]
-            counts.update(zip(*values, strict=True))
+        if _OF_A_FILE.keys() >= set(fields) and (scan := self._counting(snapshot)):
+            for file, count in scan.counts(self.selected(snapshot)):
+                counts[tuple([_OF_A_FILE[name](file) for name in fields])] += count
+        else:
+            for found in self.blocks(snapshot):
+                counts.update(zip(*(_values(snapshot, found, name) for name in fields), strict=True))
         ordered = sorted(counts, key=lambda values: [(value is None, value) for value in values])
         return [{**dict(map(_cell, fields, values)), "count": counts[values]} for values in ordered]
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from logsearch.errors import DamagedIndexError
 from logsearch.store.catalog import File, Piece, Run, Snapshot
+from logsearch.store.lookup import count_records, find_stretches, stretches_with
+from logsearch.store.needs import ANYTHING, Need, for_segment
 from logsearch.store.recent import Recent
 from logsearch.store.segment import Segment
-from logsearch.store.word_index import Need, find_stretches
 from logsearch.store.word_summary import may_satisfy
 
 _ALWAYS_CHECKED = 1 << 30
 """The word indexes of this much text are checksummed on every query; beyond it, those whose files changed."""
+_KEPT = 16 << 20  # bytes of what was found in segments
 _WORTH_LOOKING_UP = 4  # stretches; on fewer, an alternative is tried sooner than it is looked up
 
 
@@ -27,8 +29,17 @@ class Visit(NamedTuple):
     blocks: range
 
 
+class _Found(NamedTuple):
+    stretches: Sequence[int] = ()
+    totals: Sequence[int] = ()
+
+
 class Candidates:
-    """Those that have the words, a stamp in these minutes and this level, counted from 1."""
+    """Those that have the words, a stamp in these minutes and this level, counted from 1.
+
+    Word sets tell exactly which stretches have a record that satisfies a `decisive` need. With `counted`, those are no
+    candidates, and `totals` gives their counts.
+    """
 
     def __init__(
         self,
@@ -36,31 +47,54 @@ class Candidates:
         need: Need,
         minutes: range | None = None,
         level: int = 0,
+        decisive: Need | None = None,
+        counted: bool = False,
     ) -> None:
         self._snapshot, self._need, self._minutes, self._level = snapshot, need, minutes, level
-        self._found: Recent[Sequence[int]] = Recent(4096)
+        self._decisive, self._counted = decisive if counted or decisive != ANYTHING else None, counted
+        self._found: Recent[_Found] = Recent(_KEPT)
         self._checked = 0
 
-    def _find(self, name: str) -> Sequence[int]:
-        if not may_satisfy(self._snapshot.root, name, self._need):
-            return ()
-        segment, minutes = self._snapshot.segment(name), self._minutes
+    def _look_up(self, segment: Segment) -> _Found:
+        self._checked += segment.info.size
+        thorough, level = self._checked <= _ALWAYS_CHECKED, self._level
+        if self._decisive is None or not segment.info.has_sets or segment.is_outline:
+            return _Found(find_stretches(segment, self._need, thorough, None, level))
+        totals = count_records(segment, self._decisive, thorough, level)
+        unlisted = find_stretches(segment, self._need, thorough, segment.word_sets.unlisted)
+        if self._counted:
+            return _Found(unlisted, totals if totals[-1] else ())
+        return _Found(sorted(stretches_with(segment, totals).union(unlisted)))
+
+    def _find(self, name: str) -> _Found:
+        snapshot, minutes = self._snapshot, self._minutes
+        if not may_satisfy(snapshot.root, name, for_segment(self._need, name not in snapshot.without_sets)):
+            return _Found()
+        segment = snapshot.segment(name)
         if minutes is not None and not segment.info.may_have(minutes):
-            return ()
+            return _Found()
         try:
-            self._checked += segment.info.size
-            found = find_stretches(segment, self._need, thorough=self._checked <= _ALWAYS_CHECKED)
+            found, totals = self._look_up(segment)
         except DamagedIndexError as error:
             warnings.warn(f"{error}. Reading that segment's text instead", stacklevel=1)
-            found = range(len(segment.first_blocks) - 1)
+            found, totals = range(len(segment.first_blocks) - 1), ()
         if found and segment.is_outline:
-            return range(len(segment.first_blocks) - 1)
-        return found and segment.passing(found, minutes, self._level)
+            return _Found(range(len(segment.first_blocks) - 1))
+        return _Found(found and segment.passing(found, minutes, self._level), totals)
+
+    def _of(self, name: str) -> _Found:
+        if (found := self._found.get(name)) is None:
+            found = self._find(name)
+            self._found.put(name, found, 1000 + 8 * sum(map(len, found)))
+        return found
 
     def stretches(self, name: str) -> Sequence[int]:
         """Those of one segment, in order."""
-        found = self._found.get(name)
-        return self._found.put(name, self._find(name)) if found is None else found
+        return self._of(name).stretches
+
+    def totals(self, name: str) -> Sequence[int]:
+        """The running count before each block of a segment, and after the last. Empty if it counts none."""
+        return self._of(name).totals
 
     def visits(self, pieces: Iterator[tuple[File, Piece]]) -> Iterator[Visit]:
         for file, piece in pieces:

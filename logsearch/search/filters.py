@@ -7,10 +7,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from datetime import UTC, date, datetime, timedelta
+from itertools import product, starmap
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from logsearch.columns import LEVELS
 from logsearch.errors import LogsearchError
+from logsearch.search.host_lists import in_host_list, split_names
 
 Numbers = int | str | Iterable[int] | None
 """One number, several, or a list of numbers and ranges such as "0,4-7"."""
@@ -92,9 +94,7 @@ def _ranges(option: str, numbers: int | str | Iterable[int]) -> list[tuple[int, 
 
 
 def _globs(globs: str | Sequence[str]) -> list[str]:
-    return [
-        glob.strip() for glob in (globs if isinstance(globs, str) else ",".join(globs)).lower().split(",")
-    ]
+    return split_names((globs if isinstance(globs, str) else ",".join(globs)).lower())
 
 
 def _path_pattern(glob: str) -> str:
@@ -161,7 +161,8 @@ class Filters:
         """Whether one known value passes. As a glob, `P2P` also stands for `P2P/IPC`, and `n1` for `n1.cluster`."""
         if field in self.globs:
             names = [end.string[: end.start()] for end in _NAME_END.finditer(value.lower())]
-            return any(fnmatch.filter(names, glob) for glob in self.globs[field])
+            listed = field == "host" and any(starmap(in_host_list, product(names, self.globs[field])))
+            return listed or any(fnmatch.filter(names, glob) for glob in self.globs[field])
         return field not in self.ranges or any(low <= value <= high for low, high in self.ranges[field])
 
     def admits_file(self, path: str) -> bool:

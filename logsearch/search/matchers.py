@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from logsearch.search.plan import all_of, cases_of, containing
-from logsearch.search.program import Condition, Literal, has_digit
-from logsearch.store.word_index import Need
-from logsearch.words import LONGEST_COLOUR, SPELLED_COLOUR
+from logsearch.search.program import Condition, Formula, Literal, has_digit
+from logsearch.store.needs import Need
+from logsearch.words import LONG_WORD, LONGEST_COLOUR, SPELLED_ESCAPE
 
 ESCAPE = re.compile(
     rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\r\n]*+(?:\x07|\x1b\\)|(?![\[\]])[ -/]*+[0-~])"
@@ -19,7 +19,8 @@ ESCAPE = re.compile(
 """An ANSI control sequence, operating system command or short escape, as the kernels strip them."""
 
 _ALNUM = b"[0-9A-Za-z]"
-_AFTER_COLOUR = SPELLED_COLOUR + rb"\Z"
+_AFTER_ESCAPE = SPELLED_ESCAPE + rb"\Z"
+_REST_OF_WORD = re.compile(_ALNUM + b"*")
 _SPACE = re.compile(rb"\s|\Z")
 _MOST_CHARACTERS = 4
 
@@ -31,11 +32,11 @@ def as_printed(record: bytes) -> bytes:
     return record if record.isascii() else record.decode(errors="replace").encode()
 
 
-def _visible(query: str) -> bytes:
+def visible(query: str) -> bytes:
     return ESCAPE.sub(b"", query.encode("utf-8", "surrogateescape"))
 
 
-def _text(data: bytes) -> str:
+def as_text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -44,6 +45,12 @@ class Matcher(ABC):
     condition: Condition  # that every match meets
     exact: bool  # every record that meets it is a match
     blind: bool  # one digit is as good as another
+    decisive: Need | None = None  # of plain words, if just the records that satisfy it match
+
+    @property
+    def formula(self) -> Formula | Condition:
+        """What the kernels are to look for."""
+        return self.condition if self.exact else Formula("loose", (self.condition,))
 
     @abstractmethod
     def keep(self, records: list[bytes], slots: list[int]) -> list[int]:
@@ -59,40 +66,50 @@ class Matcher(ABC):
         """What to highlight."""
 
 
-def _spellings(character: str, folds: bool) -> list[bytes]:
+def spellings(character: str, folds: bool) -> list[bytes]:
     cases = cases_of(character) if folds and not character.isascii() else [character]
     return [case.encode("utf-8", "surrogateescape") for case in cases]
 
 
 def _traces(part: bytes, folds: bool) -> Condition:
     """What a match must hold where bytes alone do not decide: its ASCII, and some other characters in any case."""
-    others = [each for each in dict.fromkeys(_text(part)) if not each.isascii() and each != REPLACEMENT]
+    others = [each for each in dict.fromkeys(as_text(part)) if not each.isascii() and each != REPLACEMENT]
     texts = [[run] for run in re.findall(rb"[\x00-\x7f]+", part)]
-    texts += [_spellings(character, folds) for character in others[:_MOST_CHARACTERS]]
+    texts += [spellings(character, folds) for character in others[:_MOST_CHARACTERS]]
     return [[(Literal(text, folds),) for text in each] for each in texts]
 
 
 def _literal(data: bytes, folds: bool, starts_word: bool, ends_word: bool) -> re.Pattern[bytes]:
     """The boundary before is checked behind the first character, which keeps `re`'s quick search for a prefix.
 
-    It lets an `m` pass, for `_in_word` to judge.
+    It lets pass what may be the end of an escape, for `in_word` to judge.
     """
     pieces = []
-    for character in _text(data.lower() if folds else data):
-        spelled = list(map(re.escape, _spellings(character, folds)))
+    for character in as_text(data.lower() if folds else data):
+        spelled = list(map(re.escape, spellings(character, folds)))
         pieces.append(spelled[0] if len(spelled) == 1 else b"(?:%s)" % b"|".join(spelled))
     if starts_word and data[:1].isalnum():
         run = len(data) - len(data.lstrip(bytes(range(128))))
-        pieces.insert(run, b"(?<![0-9A-LN-Za-ln-z].{%d})" % run)
+        befores = rb"(?<![0-9A-LN-Za-ln-z].{%d})", rb"(?<=\\..{%d})", rb"(?<=\\.{5}.{%d})"
+        pieces.insert(run, b"(?:%s)" % b"|".join(before % run for before in befores))
     if ends_word and data[-1:].isalnum():
         pieces.append(b"(?!%s)" % _ALNUM)
     return re.compile(b"".join(pieces))
 
 
-def _in_word(record: bytes, at: int) -> bool:
-    if record[at - 1 : at] not in (b"m", b"M"):
-        return False
-    return not re.search(_AFTER_COLOUR, record[max(at - LONGEST_COLOUR - 8, 0) : at])
+def in_word(record: bytes, at: int) -> bool:
+    """Whether no word can start here. `kernels/text/word_edges.py` says the same."""
+    return record[at - 1 : at].isalnum() and not re.search(
+        _AFTER_ESCAPE, record[max(at - LONGEST_COLOUR - 8, 0) : at]
+    )
+
+
+def widened(record: bytes, span: tuple[int, int], floor: int, term: bytes) -> tuple[int, int]:
+    """A term's match, with the rest of the word where the term starts or ends in `*`, but not before `floor`."""
+    start, end = span
+    while term.startswith(b"*") and start > floor and in_word(record, start):
+        start -= 1
+    return start, _REST_OF_WORD.match(record, end).end() if term.endswith(b"*") else end  # type: ignore[union-attr]
 
 
 class _Term:
@@ -100,9 +117,10 @@ class _Term:
 
     def __init__(self, parts: list[bytes], folds: bool, bounded: bool) -> None:
         ends = [(bounded and n == 0, bounded and n == len(parts) - 1) for n in range(len(parts))]
+        self.text = b"*".join(parts) if bounded else b""
         self._kept, self._folds = [(part, *end) for part, end in zip(parts, ends, strict=True) if part], folds
         self.need = all_of(
-            containing(_text(part), not starts, not stops) for part, starts, stops in self._kept
+            containing(as_text(part), not starts, not stops) for part, starts, stops in self._kept
         )
         self.literals = tuple(
             Literal(part, folds, starts and part[:1].isalnum(), stops and part[-1:].isalnum())
@@ -116,7 +134,7 @@ class _Term:
     def find(self, record: bytes, position: int = 0) -> tuple[int, int] | None:
         """Takes each part at its earliest place, which is enough for a match and keeps the time linear."""
         while first := self._patterns[0].search(record, position):
-            if self.literals and self.literals[0].starts_word and _in_word(record, first.start()):
+            if self.literals and self.literals[0].starts_word and in_word(record, first.start()):
                 position = first.start() + 1
                 continue
             end = first.end()
@@ -137,7 +155,7 @@ class Terms(Matcher):
 
     def __init__(self, query: str, folds: bool, fixed: bool) -> None:
         self._printed = REPLACEMENT in query
-        data = as_printed(_visible(query)) if self._printed else _visible(query)
+        data = as_printed(visible(query)) if self._printed else visible(query)
         self._folds = folds
         if fixed:
             self._terms = [_Term([data], folds, bounded=False)]
@@ -145,8 +163,14 @@ class Terms(Matcher):
             terms = sorted(dict.fromkeys(data.split()), key=len, reverse=True)
             self._terms = [_Term(term.split(b"*"), folds, bounded=True) for term in terms]
         self.need = all_of(term.need for term in self._terms)
+        if folds and not fixed and all(word.isalpha() and len(word) < LONG_WORD for word in data.split()):
+            self.decisive = Need(
+                "all", parts=tuple(Need("word", word) for word in data.decode().lower().split())
+            )
         self.blind = not has_digit(data)
-        self.exact = not self._printed and all(len(_spellings(each, folds)) == 1 for each in set(_text(data)))
+        self.exact = not self._printed and all(
+            len(spellings(each, folds)) == 1 for each in set(as_text(data))
+        )
         literals = [term.literals for term in self._terms if term.literals]
         if self.exact:
             self.condition = [[term] for term in literals]
@@ -167,5 +191,5 @@ class Terms(Matcher):
         for term in self._terms:
             end = 0
             while span := term.find(record, end):
-                yield span
+                yield (span := widened(record, span, end, term.text))
                 end = span[1]

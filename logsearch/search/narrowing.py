@@ -10,7 +10,7 @@ from logsearch.search.filters import Filters, Test
 from logsearch.search.program import Condition, Literal
 from logsearch.search.query import Query
 from logsearch.store.catalog import Snapshot
-from logsearch.store.word_index import Need
+from logsearch.store.needs import Need
 
 # To the kernels, NaN is one of these words. The tail of an escape that is spelled out may cling to its start.
 _NAN_WORD = Need("regex", "[0-9]*[a-z]?nan(ms)?")

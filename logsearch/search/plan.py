@@ -6,8 +6,18 @@ A need may let through stretches that hold no match. It never rules out one that
 import re
 from collections.abc import Iterable, Iterator
 
-from logsearch.store.word_index import ANYTHING, Need
-from logsearch.words import CROWDED, ID_DIGITS, LONG_WORD, SHORT_NUMBER, UNIT_DIGITS, UNIT_LETTERS
+from logsearch.store.needs import ANYTHING, Need, for_segment
+from logsearch.words import (
+    CROWDED,
+    CUT_SHORT,
+    ID_DIGITS,
+    JSON_ESCAPE,
+    LONG_WORD,
+    SHORT_NUMBER,
+    SHORTEST_RUN,
+    UNIT_DIGITS,
+    UNIT_LETTERS,
+)
 
 _WORD = re.compile(r"[a-z0-9]+")
 _ADDRESS = re.compile(
@@ -15,8 +25,10 @@ _ADDRESS = re.compile(
 )
 _QUANTITY = re.compile(rf"[0-9]{{{UNIT_DIGITS - 1},}}([0-9][a-z]{{1,{UNIT_LETTERS}}})")
 _PART_OF_QUANTITY = re.compile(rf"[0-9]+[a-z]{{1,{UNIT_LETTERS}}}")
+_RUN = re.compile(rf"(?=[a-f]*[g-z])[a-z]{{{SHORTEST_RUN},}}")
 _SHORTEST_FRAGMENT = 3  # a shorter one is in every stretch, and costs a walk through the dictionary
 _LONGEST_JOINED = 8  # beyond it, one automaton for two regexes has more states than tantivy allows
+_LONGEST_ESCAPED = LONG_WORD - 5
 _MOST_NEEDS = 32
 _ONE_WAY_CASES = (
     "\u00b5\u03c2\u1e9e\u2126\u212b"  # micro, final sigma, ẞ, ohm, ångström: no letter maps to them
@@ -49,6 +61,14 @@ def cases_of(character: str) -> list[str]:
     return sorted(case for case in cases if len(case) == 1 and case.isascii() == character.isascii())
 
 
+def _by_runs(fragment: str, open_end: bool) -> Iterator[Need]:
+    """The same for the end or the middle of a word, without a look at every id, if it has a run that is indexed."""
+    if run := max(_RUN.findall(fragment), key=len, default=""):
+        more = open_end or run != fragment or len(run) > 24
+        plain = f"|[a-z]*{run[:24]}{'[a-z]*' * more}" * (run == fragment)
+        yield Need("regex", f"{CUT_SHORT}|[A-Z]*{run[:24].upper()}{'[A-Z]*' * more}{plain}")
+
+
 def _word(word: str, open_start: bool, open_end: bool) -> Need:
     if word.isdigit():
         if open_start or open_end or len(word) <= SHORT_NUMBER:
@@ -70,27 +90,39 @@ def _word(word: str, open_start: bool, open_end: bool) -> Need:
         return Need("regex", f"{word}[a-z0-9]*")
     # A word that was cut short may hold the fragment in the part that is missing.
     inside = f"[a-z0-9]*{word[:24]}" + ("[a-z0-9]*" if open_end or len(word) > 24 else "")
-    cut, itself = f"[a-z0-9]{{{LONG_WORD}}}", (Need("word", word),)
+    cut, parts = f"[a-z0-9]{{{LONG_WORD}}}", (Need("word", word), *_by_runs(word, open_end))
     if len(word) <= _LONGEST_JOINED:
-        return Need("walk", f"{inside}|{cut}", itself)
-    return any_of([Need("walk", inside, itself), Need("walk", cut, itself)])
+        return Need("walk", f"{inside}|{cut}", parts)
+    return any_of([Need("walk", inside, parts), Need("walk", cut, parts)])
+
+
+def _or_escaped(need: Need, word: str) -> Need:
+    """The need of a word that may follow a JSON escape, with which older segments have run it together."""
+    start = f"({JSON_ESCAPE}){word[:_LONGEST_ESCAPED]}"
+    return any_of(
+        [need, Need("escaped", start + "[a-z0-9]*" * (need.kind == "regex" or len(word) > _LONGEST_ESCAPED))]
+    )
 
 
 def _needs(text: str, open_start: bool, open_end: bool) -> Iterator[Need]:
     folded = text.encode("ascii", "replace").decode().lower()
     for address in _ADDRESS.finditer(folded):
         if not (open_start and address.start() == 0) and not (open_end and address.end(1) == len(folded)):
-            yield Need("word", address[1])
+            need = Need("word", address[1])
+            yield need if address.start() else _or_escaped(need, address[1].partition(".")[0])
     for word in _WORD.finditer(folded):
-        yield _word(word[0], open_start and word.start() == 0, open_end and word.end() == len(folded))
+        need = _word(word[0], open_start and word.start() == 0, open_end and word.end() == len(folded))
+        yield need if open_start or word.start() else _or_escaped(need, word[0])
     for character in text:
         if not character.isascii() and character != "\ufffd" and not "\ud800" <= character <= "\udfff":
             yield any_of(Need("word", case) for case in cases_of(character))
 
 
+def _selective_first(need: Need) -> tuple[bool, int]:
+    own = for_segment(need, True)
+    return own.kind != "word", -len(own.text)
+
+
 def containing(text: str, open_start: bool, open_end: bool) -> Need:
     """An end is open if the text may lie inside a longer word there."""
-    needs = sorted(
-        _needs(text, open_start, open_end), key=lambda need: (need.kind != "word", -len(need.text))
-    )
-    return all_of(needs)
+    return all_of(sorted(_needs(text, open_start, open_end), key=_selective_first))

@@ -1,5 +1,6 @@
 """Compiles conditions on a record's bytes into the parts that `kernels/text/matching.py` follows."""
 
+import typing
 from array import array
 from collections.abc import Sequence
 from functools import lru_cache
@@ -22,6 +23,13 @@ Term = tuple[Literal, ...]
 
 Condition = list[list[Term]]
 """Every one of the lists has a term that the record holds."""
+
+
+class Formula(NamedTuple):
+    """All, any or none of its parts. A "loose" one has one part, which a match meets but which does not make one."""
+
+    kind: typing.Literal["all", "any", "not", "loose"]
+    parts: tuple["Formula | Condition", ...]
 
 
 class Program(NamedTuple):
@@ -75,19 +83,32 @@ class _Compiler:
             holds = entry
         return holds
 
+    def formula(self, formula: Formula | Condition, holds: int, fails: int, negated: bool = False) -> int:
+        """A part that cannot be decided counts as whatever lets the record through."""
+        if not isinstance(formula, Formula):
+            undecided = negated and self._any_digit and names_digits(formula)
+            return fails if undecided else self.condition(formula, holds, fails)
+        if formula.kind == "loose" and negated:
+            return fails
+        if formula.kind == "not":
+            return self.formula(formula._replace(kind="any"), fails, holds, not negated)
+        for part in reversed(formula.parts):
+            entry = self.formula(part, holds, fails, negated)
+            holds, fails = (holds, entry) if formula.kind == "any" else (entry, fails)
+        return fails if formula.kind == "any" else holds
+
 
 def compile_program(
-    wanted: Sequence[Condition], unwanted: Sequence[Condition], required: Condition, any_digit: bool = False
+    wanted: Sequence[Formula | Condition],
+    unwanted: Sequence[Formula | Condition],
+    required: Condition,
+    any_digit: bool = False,
 ) -> Program:
-    """For records that meet `required` and any wanted condition, but no unwanted one.
+    """For records that meet `required` and any wanted formula, but no unwanted one.
 
     With `any_digit`, for the first records of all templates that may have such a record.
     """
-    compiler, accept, entry = _Compiler(any_digit), ACCEPT, REJECT
-    for condition in unwanted:
-        if not (any_digit and names_digits(condition)):
-            accept = compiler.condition(condition, REJECT, accept)
-    for condition in reversed(wanted):
-        entry = compiler.condition(condition, accept, entry)
-    entry = compiler.condition(required, entry, REJECT)
+    compiler = _Compiler(any_digit)
+    whole = Formula("all", (required, Formula("any", tuple(wanted)), Formula("not", tuple(unwanted))))
+    entry = compiler.formula(whole, ACCEPT, REJECT)
     return Program(compiler.parts.tobytes(), bytes(compiler.spellings), entry)

@@ -10,10 +10,10 @@ from logsearch.errors import LogsearchError
 from logsearch.search import plan
 from logsearch.search.matchers import Matcher, Terms
 from logsearch.search.program import Condition, Program, compile_program, names_digits
-from logsearch.store.word_index import Need
+from logsearch.store.needs import Need, for_segment
 from logsearch.words import WRAPPED
 
-Mode = Literal["terms", "fixed", "regex"]
+Mode = Literal["terms", "fixed", "regex", "operators"]
 IS_WRAPPED = Need("word", WRAPPED)
 _FEW = 8  # alternatives, which cost less to try on every stretch than to look up one by one
 
@@ -23,9 +23,20 @@ def _matcher(query: str, mode: Mode, match_case: bool) -> Matcher:
         from logsearch.search.regex import Regex
 
         return Regex(query, not match_case)
+    if mode == "operators":
+        from logsearch.search.operators import parse_query
+
+        return parse_query(query, not match_case)
     if mode == "fixed" and ("\n" in query or "\r" in query):
         raise LogsearchError("a record never holds a line end; give each line with its own -e")
     return Terms(query, not match_case, mode == "fixed")
+
+
+def _decisive(wanted: Sequence[Matcher], unwanted: Sequence[Matcher]) -> Need | None:
+    if any(matcher.decisive is None for matcher in (*wanted, *unwanted)):
+        return None
+    yes, no = (tuple(matcher.decisive for matcher in each if matcher.decisive) for each in (wanted, unwanted))
+    return for_segment(Need("all", parts=(Need("any", parts=yes), *[Need("not", parts=no)] * bool(no))), True)
 
 
 class Query:
@@ -42,7 +53,7 @@ class Query:
         match_case: bool = False,
     ) -> None:
         self.spoken = False
-        self._wanted = [_matcher(query, mode, match_case) for query in any_of] or [Terms("", False, False)]
+        self._wanted = [_matcher(query, mode, match_case) for query in any_of] or [Terms("", True, False)]
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
         self._required: Condition = []
         self.points: Sequence[tuple[bytes, bool]] = ()
@@ -55,10 +66,13 @@ class Query:
         """Whether the kernels decide alone."""
         self.blind = all(matcher.blind for matcher in matchers)
         """Whether all the records of a template match alike."""
+        self.decisive = _decisive(self._wanted, self._unwanted)
+        """The need that just the matching records' word sets satisfy, if there is one."""
 
     def _changed(self) -> "Query":
         changed = copy(self)
         vars(changed).pop("programs", None)
+        changed.decisive = None
         return changed
 
     def among(self, alternatives: Sequence[int]) -> "Query":
@@ -86,8 +100,8 @@ class Query:
     @cached_property
     def programs(self) -> tuple[Program, Program]:
         """For first records, and for records."""
-        wanted = [matcher.condition for matcher in self._wanted]
-        unwanted = [matcher.condition for matcher in self._unwanted if matcher.exact]
+        wanted = [matcher.formula for matcher in self._wanted]
+        unwanted = [matcher.formula for matcher in self._unwanted]
         loose = compile_program(wanted, unwanted, self._required, any_digit=True)
         return loose, loose if self.blind else compile_program(wanted, unwanted, self._required)
 

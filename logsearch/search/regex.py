@@ -15,7 +15,7 @@ from logsearch.search.loosening import loosen
 from logsearch.search.matchers import REPLACEMENT, Matcher
 from logsearch.search.plan import all_of, any_of, containing
 from logsearch.search.program import Literal, names_digits
-from logsearch.store.word_index import ANYTHING, Need
+from logsearch.store.needs import ANYTHING, Need
 
 _POSIX_CLASSES = {
     "alpha": "A-Za-z",

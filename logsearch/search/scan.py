@@ -4,6 +4,8 @@ import sys
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import compress, count
+from operator import ne
 
 from logsearch.errors import DamagedTextError
 from logsearch.search import plan
@@ -29,7 +31,10 @@ def _size(hits: Hits | None) -> int:
 
 
 class Scan:
-    """One search. The kernels filter by level; `runs/selection.py` applies the other filters to their hits."""
+    """One search. The kernels filter by level; `runs/selection.py` applies the other filters to their hits.
+
+    One that is `counting` gives only counts, and reads no text where word sets decide.
+    """
 
     def __init__(
         self,
@@ -44,7 +49,8 @@ class Scan:
         self._counting, self._whole, need = counting, query, self._query.need
         if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change
             need = plan.any_of([need, plan.all_of([query.need, IS_WRAPPED])])
-        self._candidates = Candidates(snapshot, need, self._filters.minutes, self._level)
+        minutes, decisive = self._filters.minutes, self._query.decisive
+        self._candidates = Candidates(snapshot, need, minutes, self._level, decisive, counting)
         self._alternatives = (
             Alternatives(query.alternatives, self._candidates) if query.alternatives else None
         )
@@ -191,20 +197,46 @@ class Scan:
                         place = place_of(file, piece, segment, block)
                         yield Found(place, rows[HIT_BYTES * start : HIT_BYTES * end], text)
 
-    def count(self, runs: Sequence[Run] | None) -> int:
-        total = 0
+    def _counted_pieces(self, runs: Sequence[Run] | None) -> Iterator[tuple[File, Piece]]:
+        if runs is not None:
+            yield from pieces_of(self._snapshot, runs)
+            return
+        for name in self._snapshot.segment_names():
+            if totals := self._candidates.totals(name):
+                yield from self._snapshot.pieces_at(
+                    {name: list(compress(count(), map(ne, totals, totals[1:])))}
+                )
+
+    def counts(self, runs: Sequence[Run] | None, done: Container[Run] = ()) -> Iterator[tuple[File, int]]:
+        """Files in any order, each with some of its matches. No text is read of a run once it is in `done`."""
+        for file, piece in self._counted_pieces(runs) if self._query.decisive else ():
+            if self._filters.admits_file(file.path) and (totals := self._candidates.totals(piece.segment)):
+                if found := totals[piece.first_block + piece.blocks] - totals[piece.first_block]:
+                    yield file, found
         with Pool() as pool:
-            if runs is not None or self._filters.files:
-                for (*_, segment, number, blocks), hits in self._sifted(pool, self.visits(runs)):
-                    first = segment.first_blocks[number]
-                    total += hits.before[blocks.stop - first] - hits.before[blocks.start - first]
-                return total
-            unused_in = lru_cache(1)(self._snapshot.unused_blocks)
+            visits = self._candidates.visits(self._pieces(pool, runs, limited=True))
+            for (file, _, segment, number, blocks), hits in self._sifted(
+                pool, (v for v in visits if v.file.run not in done)
+            ):
+                first = segment.first_blocks[number]
+                if found := hits.before[blocks.stop - first] - hits.before[blocks.start - first]:
+                    yield file, found
+
+    def count(self, runs: Sequence[Run] | None) -> int:
+        if runs is not None or self._filters.files:
+            return sum(found for _, found in self.counts(runs))
+        total, unused_in = 0, lru_cache(1)(self._snapshot.unused_blocks)
+
+        def in_use(segment: Segment, first: int, before: Sequence[int]) -> int:
+            unused = (n - first for n in unused_in(segment) if 0 <= n - first < len(before) - 1)
+            return before[-1] - sum(before[n + 1] - before[n] for n in unused)
+
+        for name in self._snapshot.segment_names() if self._query.decisive else ():
+            if totals := self._candidates.totals(name):
+                total += in_use(self._snapshot.segment(name), 0, totals)
+        with Pool() as pool:
             for segment, number, found in self.stored_order(pool):
-                if found:
-                    first, end = segment.first_blocks[number : number + 2]
-                    unused = (n - first for n in unused_in(segment) if first <= n < end)
-                    total += found.before[-1] - sum(found.before[n + 1] - found.before[n] for n in unused)
+                total += in_use(segment, segment.first_blocks[number], found.before) if found else 0
         return total
 
 

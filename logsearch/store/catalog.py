@@ -14,6 +14,7 @@ import sqlite3
 import threading
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from logsearch.errors import DamagedIndexError, LogsearchError
@@ -22,7 +23,7 @@ from logsearch.store.format2 import TemplateSegment
 from logsearch.store.losses import Loss, joined, refuse
 from logsearch.store.segment import LOST, SEGMENT, Catalog, Segment, SegmentInfo, Workspace
 
-FORMAT = 2
+FORMAT = 3
 POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
 LOCK = "writer.lock"
 LEDGER = re.compile("ledger-[0-9a-f]{16}")
@@ -199,7 +200,7 @@ def read_pointer(root: str) -> tuple[str, int]:
                 f"this one reads up to format {FORMAT}. Upgrade logsearch to open it. "
                 f"If there is no newer one, {POINTER} is damaged, and {_MEND}"
             )
-        if pointer["format"] not in (1, FORMAT) or "\0" in pointer["catalog"]:
+        if pointer["format"] not in range(1, FORMAT + 1) or "\0" in pointer["catalog"]:
             raise ValueError
         return os.path.basename(pointer["catalog"]), pointer["digest"]
     except (FileNotFoundError, NotADirectoryError):
@@ -434,6 +435,14 @@ class Snapshot:
         """Each one's bytes of text; but not of those that these extractors built, or whose text is lost."""
         query = "SELECT name, size FROM segments WHERE extractors IS NOT ? AND extractors != ?"
         return dict(self.db.execute(query, [unless_by, LOST]))
+
+    @cached_property
+    def without_sets(self) -> set[str]:
+        """The segments of formats 1 and 2."""
+        return {
+            name
+            for (name,) in self.db.execute("SELECT name FROM segments WHERE NOT instr(manifest, '\"sets\"')")
+        }
 
     def segment_names(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT name FROM segments")]

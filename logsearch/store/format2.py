@@ -1,4 +1,4 @@
-"""A segment whose text is stored by template. `docs/format.md` describes its files."""
+"""A segment of format 2 or 3, whose text is stored by template. `docs/format.md` describes its files."""
 
 import contextlib
 import struct

@@ -1,4 +1,4 @@
-"""What an immutable segment offers, in either format: a folder of stored text and what was derived from it.
+"""What an immutable segment offers, in any format: a folder of stored text and what was derived from it.
 
 A *block* is some whole records of one file. A *stretch* is consecutive blocks that are stored and searched together.
 `text` is the archive itself. Every other file can be rebuilt from it.
@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from logsearch.errors import DamagedIndexError, DamagedTextError
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.recent import Recent
+from logsearch.store.word_sets import WordSets
 
 if TYPE_CHECKING:
     from logsearch.kernels.parse.fields import Column
@@ -44,6 +45,11 @@ class SegmentInfo(NamedTuple):
     manifest: dict[str, list[int]]  # path in the segment: [size, checksum, mtime in ns]
     earliest: int | None = None  # minutes since 1970 that no stamp is before or after; None in format 1
     latest: int | None = None
+
+    @property
+    def has_sets(self) -> bool:
+        """False in formats 1 and 2, whose word index has every word of a stretch in its document."""
+        return "sets" in self.manifest
 
     def may_have(self, minutes: range) -> bool:
         if self.earliest is None or self.latest is None:
@@ -197,6 +203,11 @@ class Segment(ABC):
                     raise
                 rows, self._outlined = self._catalog.outline(self.info), True
         return BlockTable._make(rows[column::4] for column in range(4))
+
+    @cached_property
+    def word_sets(self) -> WordSets:
+        """Only if its `info.has_sets`."""
+        return WordSets(self.read("sets", 0, *self.info.manifest["sets"][:2]), self.info.blocks)
 
     @property
     def is_outline(self) -> bool:

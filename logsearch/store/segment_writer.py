@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64
 
-from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME
+from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME, PADDING
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.durable import make_folder, sync
 from logsearch.store.format2 import BLOCK, FRAMES, HEADER
@@ -17,10 +17,13 @@ from logsearch.store.frames import pack, pack_chunks, pack_sparse
 from logsearch.store.privacy import close_off_all, closed_bits
 from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.word_index import WordIndexWriter
+from logsearch.store.word_sets import StretchSets, WordSetWriter
 from logsearch.store.word_summary import encode_summary
 
 if TYPE_CHECKING:
     from logsearch.kernels.pipeline import Encoded
+
+_PADDING = bytes(PADDING)
 
 BlockRow = tuple[int, int, int, int]
 """A block's records, bytes and LFs, and the checksum of its original bytes."""
@@ -36,6 +39,8 @@ class Packed(NamedTuple):
     words: str
     minutes: tuple[int, int]
     worst: int
+    plain_words: bytes = b""  # for when its word sets stay unlisted
+    sets: StretchSets | None = None
 
 
 class Part(NamedTuple):
@@ -59,7 +64,11 @@ def pack_stretch(
         extracted and pack(extracted),
     ]
     words = str(encoded.words, "utf-8", "ignore")
-    return Packed(blocks, templates, frames, list(map(digest, frames)), words, encoded.minutes, encoded.worst)
+    padded = b"".join([firsts, _PADDING]), b"".join([numbers, _PADDING])
+    records, size = [row[0] for row in blocks], sum(row[1] for row in blocks)
+    sets = StretchSets(*padded, bytes(encoded.levels), bytes(encoded.set_hashes), records, size)
+    stored = blocks, templates, frames, list(map(digest, frames))
+    return Packed(*stored, words, encoded.minutes, encoded.worst, bytes(encoded.plain_words), sets)
 
 
 class SegmentWriter:
@@ -69,11 +78,12 @@ class SegmentWriter:
         make_folder(os.path.dirname(self.path))
         self._closed = closed_bits(root)
         os.mkdir(self.path, 0o777 & ~self._closed)
-        names = "text", "tables", "blocks", "stretches", "summary"
+        names = "text", "tables", "blocks", "stretches", "summary", "sets"
         self._files = {name: open(f"{self.path}/{name}", "wb") for name in names}
         self._digests = {name: xxh3_64() for name in self._files}
         self._ends = {"text": 0, "tables": 0}
         self._words = WordIndexWriter(f"{self.path}/words", word_threads)
+        self._sets = WordSetWriter()
         self._blocks, self._stretches = array("Q"), array("Q")
         self._count = self._records = self._size = self._latest = 0
         self._earliest = END_OF_TIME
@@ -85,7 +95,12 @@ class SegmentWriter:
         self._digests[name].update(data)
 
     def _add(self, stretch: Packed, due: dict[str, list[bytes]]) -> None:
-        self._words.add(self._count, stretch.words)
+        new_sets = self._sets.add(self._count, len(stretch.blocks), stretch.sets)
+        self._words.add(
+            self._count,
+            stretch.words + (stretch.plain_words.decode() if new_sets is None else ""),
+            new_sets or (),
+        )
         self._count += 1
         self._earliest, self._latest = (
             min(self._earliest, stretch.minutes[0]),
@@ -120,6 +135,7 @@ class SegmentWriter:
         self._write("blocks", self._blocks.tobytes())
         self._write("stretches", self._stretches.tobytes())
         self._write("summary", encode_summary(int.from_bytes(self._summary.data, "little")))
+        self._write("sets", self._sets.encoded())
         checksums = {name: state.intdigest() for name, state in self._digests.items()}
         for file in self._files.values():
             file.close()

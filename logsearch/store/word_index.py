@@ -1,66 +1,52 @@
-"""A segment's tantivy index: a document for each stretch, holding its distinct words."""
+"""A segment's tantivy index: a document for each word set, and one for each stretch with its other distinct words."""
 
 import contextlib
 import errno
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import filterfalse
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import tantivy
 
 from logsearch.errors import DamagedIndexError
-from logsearch.store.segment import LOST, Segment
+from logsearch.kernels.text.layout import MOST_SETS
+from logsearch.store.needs import ANYTHING, Need
+from logsearch.store.segment import Segment
 
 HEAP_PER_THREAD = 16 << 20
 _BURST = 1 << 20
 """Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache."""
 
 
-class Need(NamedTuple):
-    """What a stretch's words must satisfy: a word, a number, a regex over words, or all or any of other needs.
-
-    A "walk" is a regex that has to be tried on every word. Its one part is a cheap need that implies it.
-    """
-
-    kind: Literal["word", "number", "regex", "walk", "all", "any"]
-    text: str = ""
-    parts: tuple["Need", ...] = ()
-
-
-ANYTHING = Need("all")
+_FIRST_STRETCH = MOST_SETS
+"""A word set's document has its number. In a segment with word sets, the stretches' numbers start here."""
 
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_text_field("words", tokenizer_name="whitespace", index_option="basic")
-    builder.add_unsigned_field("block", fast=True)  # the stretch's number
+    builder.add_unsigned_field("block", fast=True)  # the set's or the stretch's number
     return builder.build()
 
 
 SCHEMA = _schema()
 
 
-@lru_cache(maxsize=1024)
-def _is_plain(need: Need) -> bool:
-    """Whether it is only of whole words."""
-    return need.kind == "word" or (need.kind in ("any", "all") and all(map(_is_plain, need.parts)))
-
-
 @lru_cache(maxsize=2048)
-def _compiled(need: Need) -> tantivy.Query | None:
-    """None if it takes a number, which is not for tantivy to find, or a walk, which may not be worth its cost."""
-    if need.kind in ("number", "walk"):
-        return None
+def _compiled(need: Need) -> tantivy.Query:
+    """For a need of words and regexes."""
+    if need == ANYTHING:
+        return tantivy.Query.all_query()
     if need.kind == "word":
         return tantivy.Query.term_query(SCHEMA, "words", need.text, "basic")
     if need.kind == "regex":
         return tantivy.Query.regex_query(SCHEMA, "words", need.text)
-    occur = tantivy.Occur.Must if need.kind == "all" else tantivy.Occur.Should
-    parts = [(occur, query) for query in map(_compiled, need.parts) if query is not None]
-    return tantivy.Query.boolean_query(parts) if len(parts) == len(need.parts) else None
+    occur = {"all": tantivy.Occur.Must, "any": tantivy.Occur.Should, "not": tantivy.Occur.MustNot}[need.kind]
+    every = [(tantivy.Occur.Must, _compiled(ANYTHING))] * (need.kind == "not")
+    return tantivy.Query.boolean_query(every + [(occur, _compiled(part)) for part in need.parts])
 
 
 @contextlib.contextmanager
@@ -79,19 +65,19 @@ def _as_os_error(path: str) -> Iterator[None]:
 class WordIndexWriter:
     def __init__(self, path: str, threads: int) -> None:
         self._path = path
-        self._due: list[tantivy.Document] = []
-        self._due_size = 0
+        self._due: list[str] = []
+        self._due_size = self._sets = 0
         os.mkdir(path)
         with _as_os_error(path):
             index = tantivy.Index(SCHEMA, path)
             index.config_reader("manual")
             self._writer = index.writer(HEAP_PER_THREAD * threads, threads)
 
-    def add(self, stretch: int, words: str) -> None:
-        document = tantivy.Document()
-        document.add_text("words", words)
-        document.add_unsigned("block", stretch)
-        self._due.append(document)
+    def add(self, stretch: int, words: str, new_sets: Sequence[str]) -> None:
+        """JSON is the quickest way in, and words have nothing that it would escape."""
+        self._due.append(f'{{"words":"{words}","block":{_FIRST_STRETCH + stretch}}}')
+        self._due += [f'{{"words":"{each}","block":{n}}}' for n, each in enumerate(new_sets, self._sets)]
+        self._sets += len(new_sets)
         self._due_size += len(words)
         if self._due_size >= _BURST:
             self._hand_over()
@@ -99,7 +85,7 @@ class WordIndexWriter:
     def _hand_over(self) -> None:
         with _as_os_error(self._path):
             for document in self._due:
-                self._writer.add_document(document)
+                self._writer.add_json(document)
         self._due, self._due_size = [], 0
 
     def finish(self) -> list[str]:
@@ -158,41 +144,25 @@ def _searcher(path: str) -> tantivy.Searcher:
                 ) from None
 
 
-def _search(segment: Segment, query: tantivy.Query, thorough: bool) -> list[int]:
+class Documents(NamedTuple):
+    """A record may have what was asked for only if it has one of these word sets, or lies in one of these stretches."""
+
+    sets: set[int]
+    stretches: set[int]
+
+
+def search(segment: Segment, need: Need, thorough: bool) -> Documents:
+    """Those that satisfy a need of words and regexes by themselves. `thorough` is as in `check_words`."""
     if segment.searcher is None:
         check_words(segment, thorough)
         segment.searcher = _searcher(f"{segment.path}/words")
     found = segment.searcher.search(
-        query, len(segment.first_blocks) - 1, count=False, order_by_field="block", order=tantivy.Order.Asc
+        _compiled(need),
+        segment.searcher.num_docs,
+        count=False,
+        order_by_field="block",
+        order=tantivy.Order.Asc,
     )
-    return [stretch for stretch, _ in found.hits]
-
-
-def find_stretches(
-    segment: Segment, need: Need, thorough: bool, among: Sequence[int] | None = None
-) -> Sequence[int]:
-    """Those of these stretches, or of all, that may satisfy the need, in order. `thorough` is as in `check_words`."""
-    count = len(segment.first_blocks) - 1
-    among = range(count) if among is None else among
-    if need == ANYTHING or not among or segment.info.extractors == LOST:
-        return among
-    if need.kind == "any" and not _is_plain(need):  # words first, which may leave nothing to walk for
-        plain = Need("any", parts=tuple(filter(_is_plain, need.parts)))
-        left = set(among)
-        for part in [plain] * bool(plain.parts) + list(filterfalse(_is_plain, need.parts)):
-            left.difference_update(find_stretches(segment, part, thorough, sorted(left)))
-        return [each for each in among if each not in left]
-    if (query := _compiled(need)) is not None:
-        found = _search(segment, query, thorough)
-        return found if len(among) == count else sorted(set(found).intersection(among))
-    if need.kind == "number":
-        return segment.with_number(need.text, among)
-    if need.kind == "walk":
-        doubtful = len(among) - len(find_stretches(segment, need.parts[0], thorough, among))
-        if doubtful <= count * segment.WALK_COST:
-            return among
-        return find_stretches(segment, Need("regex", need.text), thorough, among)
-    words = Need("all", parts=tuple(part for part in need.parts if _compiled(part) is not None))
-    for part in words, *(part for part in need.parts if part not in words.parts):
-        among = find_stretches(segment, part, thorough, among)
-    return among
+    numbers, first = [number for number, _ in found.hits], _FIRST_STRETCH * segment.info.has_sets
+    sets = bisect_left(numbers, first)
+    return Documents(set(numbers[:sets]), {number - first for number in numbers[sets:]})

@@ -6,8 +6,8 @@ It is a power of two of 64-bit slots, in chunks of 64 that each end in their own
 import os
 
 from logsearch.store.checksum import digest
+from logsearch.store.needs import Need
 from logsearch.store.segment import segment_path
-from logsearch.store.word_index import Need
 from logsearch.words import SUMMARY_SLOTS, summary_bits
 
 _CHUNK_SLOTS = 64

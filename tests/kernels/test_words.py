@@ -45,10 +45,10 @@ PIECES = [
         "语".encode(),
     ),
     *(b"\x1b[0m", b"\x1b[1;31m", b"\x1b]0;t\x07", b"\x1b", b"\x1b[", b"#033[32m", b";m"),
+    *(b"\\", b"\\n", b"\\u", b"\\u003c", b"\\u001b[", b"m"),
 ]
 CHARACTER = rb"[\xc0-\xdf][\x80-\xff]|[\xe0-\xef][\x80-\xff]{2}|[\xf0-\xff][\x80-\xff]{3}"
-AFTER_COLOUR = rb"(?<=[\[;])\d*m([a-z0-9]+)"
-ADDRESS = rb"(?<![a-ln-z0-9])(?=((?:\d{1,3}\.){3}\d{1,3})(?![a-z0-9]))"
+ADDRESS = re.compile(rb"(?:\d{1,3}\.){3}\d{1,3}(?![a-z0-9])")
 
 
 def indexed_as(word):
@@ -62,9 +62,15 @@ def visible(block):
     return b"\n".join(ESCAPES.sub(b"", record) for record in re.split(rb"[\r\n]", block)).lower()
 
 
+def word_starts(text):
+    after_escapes = (found.end(1) for found in re.finditer(b"(?=(%b))" % words.SPELLED_ESCAPE[4:], text))
+    starts = {found.start() for found in re.finditer(rb"[a-z0-9]+", text)}
+    return starts | {at for at in after_escapes if text[at : at + 1].isalnum()}
+
+
 def words_of(block):
     text = visible(block)
-    return re.findall(rb"[a-z0-9]+", text) + re.findall(AFTER_COLOUR, text)
+    return [re.match(rb"[a-z0-9]+", text[at : at + 2000])[0] for at in word_starts(text)]
 
 
 def naive_filter(block):
@@ -77,7 +83,11 @@ def naive_filter(block):
 def naive_words(block):
     text = visible(block)
     found = {indexed_as(word) for word in words_of(block)} - {None}
-    return sorted(found | {*re.findall(ADDRESS, text), *re.findall(rb"(?=(%b))" % CHARACTER, text)})
+    runs = (run for word in found if not word.isalpha() for run in re.findall(rb"[a-z]{3,}", word))
+    found |= {run.upper() for run in list(runs) if run.strip(b"abcdef")}
+    found |= {b"%" for word in list(found) if len(word) == words.LONG_WORD}
+    found |= {address[0] for at in word_starts(text) if (address := ADDRESS.match(text, at))}
+    return sorted(found | {*re.findall(rb"(?=(%b))" % CHARACTER, text)})
 
 
 @pytest.mark.parametrize("block", [1, 50, 3000, 1 << 20])
@@ -92,7 +102,13 @@ def test_words_and_records_of_random_text(block, monkeypatch):
     blocks = [text[a:b] for a, b in pairwise([0, *block_ends(text, block)])]
     assert found["offsets"].tolist() == [0, *(end.end() for end in re.finditer(rb"[\r\n]", text))]
     assert found["newlines"] == [each.count(b"\n") for each in blocks]
-    assert found["words"] == [naive_words(each) for each in blocks]
+    assert [sorted({*each}) for each in found["words"]] == [naive_words(each) for each in blocks]
+    hashes = {}
+    for (firsts, *_), own in zip(found["streams"], found["word sets"], strict=True):
+        for record, mixed in zip(re.findall(rb"[^\r\n]*[\r\n]", firsts), own, strict=True):
+            plain = sorted(word[: words.LONG_WORD] for word in words_of(record) if word[:65].isalpha())
+            assert hashes.setdefault(tuple(plain), mixed) == mixed
+    assert len({*hashes.values()}) == len(hashes) and hashes[()] == 0
     assert found["filter of numbers"] == [naive_filter(each) for each in blocks]
 
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from logsearch.api.searching import make_request
 from logsearch.indexer.build import builder
 from logsearch.indexer.build.builder import Sizes
 from logsearch.search.regex import Regex
-from logsearch.store import word_index
+from logsearch.store import word_index, word_sets
 from logsearch.store.format2 import TemplateSegment
 from tests import naive
 
@@ -28,7 +29,8 @@ WORDS = (
 ).split(" ")
 UNITS = ["ms", "s", "GB", "GiB", "B", "k", "it", "e", "x", "th", "d", "f", "us", "tokens"]
 JOINS = [*"      ", *".,:=/-_+*()[]|\t\0\x7f", ": ", ", ", "", "", "..", "\x1b[31m", "\x1b[0m", "\x1b[K"]
-ODD = ["\udcff", "\udcfe\udcff", "\udce0\udca4", "\x1b]0;title\x07", "\x1b(B", "\x1b[12\0", "\x1b\0", "\v"]
+JOINS += ["\\n", "\\T", "\\", "\\u003c", "\\u00", "\\u001b[1;31m", "#033[m", "[2m"]
+ODD = ["\udcff", "\udcfe\udcff", "\udce0\udcab", "\x1b]0;title\x07", "\x1b(B", "\x1b[12\0", "\x1b\0", "\v"]
 ENDS = [*"\n\n\n\n\n\n\r", "\r\n", "\n\n", "\r\r\n", "\n \t\n", "\x1b[A\n", "\n\x1b[0m\n"]
 
 
@@ -91,8 +93,26 @@ class Logs:
         assert found == naive.search(self.files, queries, **options), (queries, options)
         if not options.get("before") and not options.get("after"):
             counted = {name: value for name, value in options.items() if name not in ("before", "after")}
-            assert self.archive.count(queries, **counted) == len(found), (queries, options)
+            self.check_counts(queries, found, **counted)
         return bool(found)
+
+    def check_counts(self, queries, found, **options):
+        assert self.archive.count(queries, **options) == len(found), (queries, options)
+        if options.get("limit") is None:
+            runs = Counter(name.removesuffix(".log") for name, *_ in found)
+            by_run = self.archive.count_by("run", queries, **options).to_pylist()
+            assert {row["run"]: row["count"] for row in by_run} == runs, (queries, options)
+            assert self.archive.matching_runs(queries, **options) == sorted(runs), (queries, options)
+
+    def plain_word(self, rng):
+        return rng.choice(re.findall(b"[A-Za-z]+", rng.choice(self.records).data) or [b"loss"]).decode()
+
+    def tree(self, rng, leaf, depth=3):
+        if not depth or rng.random() < 0.3:
+            return leaf(rng)
+        operator = rng.choice(["AND", "OR", "OR", "NOT"])
+        count = 1 if operator == "NOT" else rng.randint(2, 3)
+        return operator, *(self.tree(rng, leaf, depth - 1) for _ in range(count))
 
     def finds(self, query, record):
         """Through one open snapshot, since it is asked thousands of times."""
@@ -140,7 +160,7 @@ class Logs:
         return rng.choice(forms).format("".join(atoms))
 
 
-@pytest.fixture(scope="module", params=SIZES)
+@pytest.fixture(scope="module", params=[*SIZES, "some stretches unlisted"])
 def logs(request, tmp_path_factory, index_of):
     rng = random.Random(request.param)
     folder = tmp_path_factory.mktemp("logs")
@@ -148,7 +168,10 @@ def logs(request, tmp_path_factory, index_of):
     for name, content in contents.items():
         (folder / name).write_bytes(content)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(builder, "SIZES", SIZES[request.param])
+        patch.setattr(builder, "SIZES", SIZES.get(request.param, SIZES["tiny"]))
+        if request.param not in SIZES:
+            patch.setattr(word_sets, "_LEAST_ROOM", 0)
+            patch.setattr(word_sets, "_STRETCH_SHARE", 8)
         logs = Logs(index_of(folder), contents)
     with logs.snapshot:
         yield logs
@@ -206,6 +229,50 @@ def test_alternatives_exclusions_limits_and_context(logs):
             after=rng.choice([0, 0, 1, 3, 40]),
             **({kind: True} if kind else {}),
         )
+
+
+def test_plain_words_and_their_parts(logs):
+    rng = random.Random(4)
+    for _ in range(60):
+        queries = [" ".join(logs.plain_word(rng) for _ in range(rng.choice([1, 1, 2]))) for _ in range(2)]
+        logs.check(queries[: rng.randint(1, 2)], exclude=[logs.plain_word(rng)] * rng.randint(0, 1))
+        part = logs.plain_word(rng)[rng.randint(0, 2) :][: rng.choice([3, 5, 30])] or "loss"
+        logs.check([rng.choice([f"*{part}", f"*{part}*"])])
+
+
+def spelled(tree):
+    if isinstance(tree, str):
+        return '"{}"'.format(tree.replace('"', '""'))
+    return (
+        f"NOT {spelled(tree[1])}" if tree[0] == "NOT" else f"({f' {tree[0]} '.join(map(spelled, tree[1:]))})"
+    )
+
+
+def test_queries_with_operators(logs):
+    def any_text(rng):
+        text = rng.choice([logs.plain_word, logs.fragment, logs.starred, neighbours])(rng)
+        return text if "\x1b" not in text and len(text) < 80 and text.strip(naive.SPACE) else "loss"
+
+    def neighbours(rng):
+        runs = [run.decode(errors="surrogateescape") for run in rng.choice(logs.records).data.split()]
+        at = rng.randrange(len(runs))
+        return " ".join(rng.choice([run, run, run, "*", f"{run[:2]}*"]) for run in runs[at : at + 3])
+
+    rng = random.Random(5)
+    for _ in range(70):
+        tree, case = (
+            logs.tree(rng, rng.choice([logs.plain_word, any_text]), rng.randint(0, 3)),
+            rng.random() < 0.2,
+        )
+        expected = [
+            (name, record.line, record.text)
+            for name, records in sorted(logs.files.items())
+            for record in records
+            if naive.satisfies(tree, record, case)
+        ]
+        hits = logs.archive.search(spelled(tree), operators=True, match_case=case, fields=False)
+        assert [(Path(hit.file).name, hit.line, hit.text) for hit in hits] == expected, tree
+        logs.check_counts(spelled(tree), expected, operators=True, match_case=case)
 
 
 def test_a_star_gives_every_record(logs):

@@ -29,7 +29,7 @@ class Sizes(NamedTuple):
 
     block: int = 128 << 10
     batch: int = 8 << 20
-    segment: int = 256 << 20
+    segment: int = 512 << 20
     longest_record: int = 256 << 20
     stretch: int = 2 << 20
 

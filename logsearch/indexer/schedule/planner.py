@@ -79,7 +79,7 @@ def plan_tasks(
     sizes = [job.weight for job in jobs]
     share = sum(sizes) // lanes + 1
     rounds = -(share // -max(segment * 7 // 8, 1))
-    target = max(-(share // -rounds), segment // 4)
+    target = max(-(share // -rounds), segment // 8)
     group: list[Job] = []
     weight = 0
     for job, size in zip(jobs, sizes, strict=True):

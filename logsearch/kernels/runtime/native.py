@@ -62,6 +62,11 @@ def address(buffer: Any) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
 
 
+def address_of_bytes(data: bytes) -> int:
+    """Likewise of bytes, which nothing may change."""
+    return ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0
+
+
 class Library:
     """Its attributes are the kernels' loops and the routines. They take integers, addresses and bytes, and
     release the GIL. `functions` gives each one's count of arguments and its offset in the code."""

@@ -29,12 +29,16 @@ _SIZES = {"uint8": 1, "int32": 4, "int64": 8}
 _LIBRARIES = {
     "rebuilding": "reading",
     "matching": "reading",
+    "set_counts": "reading",
     "sparse": "reading",
     "screening": "reading",
     "values": "values",
     "parsing": "parsing",
     "unwrapping": "parsing",
 }
+_ROUTINE_MODULES = (
+    "text.matching", "text.set_counts", "text.sparse", "text.word_sets", "parse.screening", "parse.unwrapping",
+)  # fmt: skip
 _ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
 
 
@@ -58,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 def all_kernels() -> list[Callable[..., Any]]:
     """Defines them, with every helper and routine."""
-    for module in "pipeline", "text.matching", "text.sparse", "parse.screening", "parse.unwrapping":
+    for module in "pipeline", *_ROUTINE_MODULES:
         importlib.import_module(f"logsearch.kernels.{module}")
     return KERNELS
 

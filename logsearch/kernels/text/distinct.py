@@ -1,7 +1,7 @@
 """The kernels that find each stretch's distinct words and fill its filter of numbers, by `logsearch.words`.
 
 A template's words are found once, in its first record. Those that hold a varying digit are listed as its *spots*,
-which are all that is read of its other records.
+which are all that is read of its other records. The hashes of its plain words add up to that of its word set.
 
 Each stretch has a hash table. The key of a word of up to eight bytes is the word; a longer one has the sign bit,
 a hash, its size and its place in the text, and is compared there. No two words ever merge.
@@ -17,7 +17,6 @@ from logsearch.kernels.runtime.bits import (
     MIX,
     at,
     count_ones,
-    equal,
     first_bytes,
     first_one,
     item,
@@ -44,8 +43,6 @@ from logsearch.kernels.text.chars import (
     ALNUM,
     DIGIT,
     DOT,
-    OPEN_SQUARE,
-    SPACE,
     find_between,
     is_a,
     peek_back,
@@ -71,21 +68,20 @@ from logsearch.kernels.text.layout import (  # fmt: skip
 )
 from logsearch.kernels.text.rebuilding import WINDOW, cell, window
 from logsearch.kernels.text.records import LOW
-from logsearch.kernels.text.templates import stretch_of
+from logsearch.kernels.text.word_edges import escape_tail, in_word
 from logsearch.words import (
     CROWDED,
+    CUT_SHORT,
     ID_DIGITS,
     LONG_WORD,
     SHORT_NUMBER,
-    SUMMARY_SLOTS,
     UNIT_DIGITS,
     UNIT_LETTERS,
 )
 
 _LONG = signed(1 << 63)
 _SHORTEST_ID, _LONGEST_ID = ID_DIGITS[0], ID_DIGITS[-1]
-_CROWDED = ord(CROWDED)
-_SEMICOLON, _M = b";m"
+_CROWDED, _CUT_SHORT = ord(CROWDED), ord(CUT_SHORT)
 _WORD, _ID, _NUMBER = range(3)
 
 Sets = tuple[Longs, int, int, Longs, int, int, Longs, int, Longs]
@@ -131,7 +127,8 @@ def _add(text: Bytes, key: Int, mixed: Int, size: int, sets: Sets) -> None:
 
 
 @shared
-def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> None:
+def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> Int:
+    """Returns its hash."""
     key = first_bytes(load(text, start) | LOWER, size)
     mixed = key * MIX
     if size > 8:
@@ -141,7 +138,21 @@ def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> None:
             i += 8
         mixed = (mixed ^ shift_down(mixed, 29) ^ (load(text, start + size - 8) | LOWER)) * MIX
         key = _LONG | (shift_down(mixed, 16) & 0x7FFFFF) << 40 | size << 32 | start
-    _add(text, key, (mixed ^ shift_down(mixed, 32)) * MIX, size, sets)
+    mixed = (mixed ^ shift_down(mixed, 32)) * MIX
+    _add(text, key, mixed, size, sets)
+    return mixed
+
+
+@shared
+def _add_mark(text: Bytes, mark: int, sets: Sets) -> None:
+    _add(text, np.int64(mark), np.int64(mark) * MIX, 1, sets)
+
+
+@shared
+def _set_term(mixed: Int, size: int) -> Int:
+    """What a plain word with this hash adds to the hash of its record's word set."""
+    mixed = (mixed ^ shift_down(mixed, 29) ^ size) * MIX
+    return mixed ^ shift_down(mixed, 32)
 
 
 @shared
@@ -154,11 +165,12 @@ def _mark_number(text: Bytes, end: int, size: int, sets: Sets) -> None:
 
 
 @shared
-def _address(text: Bytes, second: int) -> tuple[int, int]:
+def _address(text: Bytes, second: int, first: int) -> tuple[int, int]:
     """The start and size of four short numbers joined by dots, given the second. The size is 0 for none."""
-    start = i = skip_back(text, second - 1, max(second - 1 - SHORT_NUMBER, 0), DIGIT)
-    if is_a(peek_back(text, start, 0), ALNUM) and at(text, start - 1) | 0x20 != _M:
-        return start, 0
+    start = skip_back(text, second - 1, max(second - 1 - SHORT_NUMBER, first), DIGIT)
+    while start < second - 1 and in_word(text, start, first):
+        start += 1
+    i = start
     for part in range(4):
         stop = skip(text, i, i + SHORT_NUMBER, DIGIT)
         if stop == i or (at(text, stop) != DOT if part < 3 else is_a(at(text, stop), ALNUM)):
@@ -168,16 +180,16 @@ def _address(text: Bytes, second: int) -> tuple[int, int]:
 
 
 @shared
-def _indexed_as(text: Bytes, start: int, size: int, digits: int) -> tuple[int, int, int]:
+def _indexed_as(text: Bytes, start: int, size: int, digits: int, first: int) -> tuple[int, int, int]:
     """The start, size and kind of what stands for a word that begins with so many digits. The size may be 0."""
     if digits == size:
         if _SHORTEST_ID <= size <= _LONGEST_ID:
             return start, size, _ID
         if size > SHORT_NUMBER:
             return start + max(size - 8, 0), min(size, 8), _NUMBER
-        if at(text, start + size) != DOT or peek_back(text, start, 0) != DOT:
+        if at(text, start + size) != DOT or peek_back(text, start, first) != DOT:
             return start, 0, _WORD
-        start, size = _address(text, start)
+        start, size = _address(text, start, first)
     elif (
         digits >= UNIT_DIGITS
         and size - digits <= UNIT_LETTERS
@@ -197,13 +209,6 @@ def _add_characters(text: Bytes, i: int, leads: Int, sets: Sets) -> None:
         if key & HIGHS == first_bytes(HIGHS, size):
             _add(text, key, key * MIX, size, sets)
         leads &= plus(leads, -1)
-
-
-@shared
-def _ends_colour(text: Bytes, start: int, digits: int, first: int) -> bool:
-    """Whether a word may open with the end of `words.SPELLED_COLOUR`. What follows is then a word too."""
-    before = peek_back(text, start, first)
-    return (before == OPEN_SQUARE or before == _SEMICOLON) and at(text, start + digits) | 0x20 == _M
 
 
 @shared
@@ -275,6 +280,7 @@ def find_words(
     counts: Longs,
     totals: Longs,
     tally: Longs,
+    set_hashes: Longs,
 ) -> None:
     """Takes a piece of a first record. A word has two bytes at least, so a template's spots start at half its START."""
     template, offset = piece_of_template(order[n], count, piece, templates)
@@ -282,7 +288,7 @@ def find_words(
     sets = _sets(stretch, bounds, table, filters, totals, tally)
     first, later = offsets[cell(templates, template, FIRST)], cell(templates, template, MEMBERS) - 1
     end, bit, ids = first + cell(templates, template, SIZE), cell(templates, template, START), 0
-    i, stop = _own_words(text, first, end - first, offset, piece)
+    (i, stop), set_hash = _own_words(text, first, end - first, offset, piece), np.int64(0)
     while i < stop:
         digits, after = digit_marks(text, i), i + 64
         words = _alphanumerics(text, i) & low_bits(end - i)
@@ -292,20 +298,29 @@ def find_words(
             place = first_one(todo)
             todo &= plus(todo, -1)
             size, leading = first_one(~shift_down(words, place)), first_one(~shift_down(digits, place))
+            plain = shift_down(digits, place) & low_bits(size) == 0
             if place + size == 64:
                 after = _word_end(text, after, end)
                 size, leading = after - i - place, skip(text, i + place, end, DIGIT) - i - place
-            if size > leading + 1 and _ends_colour(text, i + place, leading, first):
-                if place + leading < 63:
-                    todo |= np.int64(1) << (place + leading + 1)
+                indexed = min(after, i + place + LONG_WORD)
+                plain = find_between(text, i + place, indexed, 0x30, 0x39) == indexed
+            tail = escape_tail(text, i + place, first)
+            if 0 < tail < size:  # what follows is a word too
+                if place + tail < 64:
+                    todo |= np.int64(1) << (place + tail)
                 else:
-                    after = i + place + leading + 1
+                    after = i + place + tail
                     stop = max(stop, after + 1)
-            start, size, kind = _indexed_as(text, i + place, size, leading)
+            start, size, kind = _indexed_as(text, i + place, size, leading, first)
+            if size == LONG_WORD:
+                _add_mark(text, _CUT_SHORT, sets)
             if kind == _NUMBER:
                 _mark_number(text, start + size, size, sets)
             elif size:
-                _add_word(text, start, size, sets)
+                mixed = _add_word(text, start, size, sets)
+                if plain:
+                    set_hash = plus(set_hash, _set_term(mixed, size))
+                    continue
             if not later or not size:
                 continue
             if size > WINDOW or cell(templates, template, ESCAPED):  # whose removal has moved the bytes
@@ -316,8 +331,10 @@ def find_words(
                 spots[(bit >> 1) + fetch_add(counts, template, 1)] = (start - first) << 16 | size << 8 | kind
                 ids += later if kind == _ID else 0
         i = after
+    if set_hash:
+        fetch_add(set_hashes, template, set_hash)  # type: ignore[arg-type]
     if ids and fetch_add(totals, TOTALS * stretch + IDS, ids) + ids > bounds[BOUNDS * stretch + MOST_IDS]:
-        _add(text, np.int64(_CROWDED), np.int64(_CROWDED) * MIX, 1, sets)
+        _add_mark(text, _CROWDED, sets)
 
 
 @kernel
@@ -348,43 +365,3 @@ def read_spots(
             _mark_number(text, start + size, size, sets)
         else:
             _add_word(text, start, size, sets)
-
-
-@shared
-def _summarise(spelled: Bytes, start: int, end: int, summary: Longs) -> None:
-    """As `words.summary_bits` says."""
-    mixed, one = np.int64(0), np.int64(1)
-    for i in range(start, end):
-        mixed = (mixed ^ at(spelled, i)) * MIX
-    mixed = (mixed ^ shift_down(mixed, 32)) * MIX
-    bits = one << (mixed >> 58 & 63) | one << (mixed >> 52 & 63) | one << (mixed >> 46 & 63)
-    slot = np.uint64(mixed >> 31 & SUMMARY_SLOTS - 1)
-    if summary[slot] & bits != bits:
-        fetch_or(summary, slot, bits)
-
-
-@kernel
-def spell_words(
-    group: int,
-    text: Bytes,
-    table: Longs,
-    bounds: Longs,
-    stretches: int,
-    cursors: Longs,
-    spelled: Bytes,
-    summary: Longs,
-) -> None:
-    """Writes the words of 64 slots, each with a space, at their stretch's cursor."""
-    used = np.int64(0)
-    for slot in range(64):
-        used |= np.int64(1 if table[64 * group + slot] else 0) << slot
-    stretch = stretch_of(64 * group, bounds, stretches, WORD_SLOTS)
-    while used:
-        key = table[64 * group + first_one(used)]
-        used &= plus(used, -1)
-        size = key >> 32 & 255 if key < 0 else first_one(equal(key, 0)) >> 3
-        start = fetch_add(cursors, stretch, size + 1)
-        for j in range(size):
-            spelled[start + j] = at(text, (key & LOW) + j) | 0x20 if key < 0 else key >> 8 * j & 255
-        spelled[start + size] = SPACE
-        _summarise(spelled, start, start + size, summary)

@@ -44,6 +44,9 @@ END_OF_TIME = 1 << 31
 DIGIT_CHUNK = 32 << 10
 """Digits are compressed in chunks of this size, so that a search unpacks only those of its hits."""
 
+MOST_SETS, SET_LEVELS, ENTRY_BYTES = 1 << 16, 8, 6
+"""The word sets of one segment, the levels of a record counted from 1 with 0 for none, and an entry's size."""
+
 # A hit's row of int32.
 SLOT, LINE, TEXT_START, TEXT_SIZE = range(4)
 HIT = 4

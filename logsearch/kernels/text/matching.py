@@ -13,16 +13,11 @@ from logsearch.kernels.runtime.source import Bytes, Ints, Longs, kernel, routine
 from logsearch.kernels.runtime.wide import copy, marks_equal
 from logsearch.kernels.text.chars import (
     ALNUM,
-    BACKSLASH,
-    DIGIT,
-    OPEN_SQUARE,
     WHITE,
     has,
     is_a,
     peek,
-    peek_back,
     skip,
-    skip_back,
     skip_to,
 )
 from logsearch.kernels.text.layout import (  # fmt: skip
@@ -55,37 +50,13 @@ from logsearch.kernels.text.layout import (  # fmt: skip
 )
 from logsearch.kernels.text.rebuilding import BOM, cell, rebuild_record
 from logsearch.kernels.text.records import copy_visible
-from logsearch.words import LONGEST_COLOUR
-
-_HASH, _SEMICOLON, _B, _M, _U = b"#;bmu"
+from logsearch.kernels.text.word_edges import in_word
 
 _OF_TEMPLATE, _RANK = TEXT_START, TEXT_SIZE
 """What a hit's row holds until it has text: its template, and how many records of that come before it."""
 
 Terms = tuple[Ints, Bytes, int]
 """(parts, spellings, the first part to try)"""
-
-
-@shared
-def _in_word(text: Bytes, place: int, start: int) -> bool:
-    """Whether a letter or digit comes before, other than the `m` of `words.SPELLED_COLOUR`."""
-    if peek_back(text, place, start) | 0x20 != _M:
-        return is_a(peek_back(text, place, start), ALNUM)
-    i = place - 1
-    while place - i <= LONGEST_COLOUR and (
-        is_a(peek_back(text, i, start), DIGIT) or peek_back(text, i, start) == _SEMICOLON
-    ):
-        i -= 1
-    if peek_back(text, i, start) != OPEN_SQUARE:
-        return True
-    in_json = peek_back(text, i - 1, start) | 0x20 == _B
-    stop = i - 2 if in_json else i - 1
-    i = skip_back(text, stop, start if start > stop - 3 else stop - 3, DIGIT)
-    if in_json:
-        escape = peek_back(text, i, start) | 0x20 == _U and peek_back(text, i - 1, start) == BACKSLASH
-    else:
-        escape = peek_back(text, i, start) == _HASH
-    return not escape or i != stop - 3
 
 
 @shared
@@ -106,7 +77,7 @@ def _part_end(text: Bytes, start: int, i: int, end: int, terms: Terms, part: int
                 same += 1
             if same == size:
                 edges = parts[PART * part + EDGES]
-                if not (edges & STARTS_WORD and _in_word(text, place, start)):
+                if not (edges & STARTS_WORD and in_word(text, place, start)):
                     if not (edges & ENDS_WORD and is_a(peek(text, place + size, end), ALNUM)):
                         return place + size
             found &= plus(found, -1)

@@ -16,7 +16,14 @@ from logsearch.web.questions.plain import LONGEST_TEXT, Ready, masked
 
 PAGE = 100  # hits
 MOST_HITS = 10_000  # each page finds those before it again
-_SWITCHES = {"fixed": "-F", "regex": "-E", "match_case": "-s", "invert": "-v", "reverse": "--reverse"}
+_SWITCHES = {
+    "fixed": "-F",
+    "regex": "-E",
+    "operators": "-Q",
+    "match_case": "-s",
+    "invert": "-v",
+    "reverse": "--reverse",
+}
 _SINGLE = (
     "rank",
     "host",

@@ -21,7 +21,7 @@ const RARE = {
   transport: "NET/*",
 };
 const FILTERS = [...Object.keys(USUAL), "level", ...Object.keys(RARE)];
-const MANNERS = ["fixed", "regex", "match_case", "invert"];
+const MANNERS = ["fixed", "regex", "operators", "match_case", "invert"];
 const EXAMPLES = [
   ["NCCL Init COMPLETE", { q: "NCCL Init COMPLETE" }],
   ["*Error", { q: "*Error" }],
@@ -43,8 +43,9 @@ function invitation() {
 export function searchView() {
   const query = field("q", { placeholder: "Words to find, or a pasted line", "aria-label": "Query", class: "query" });
   const manners = [
-    toggle("fixed", "Substring", "The query is one literal substring (-F)", { regex: null }),
-    toggle("regex", "Regex", "The query is a regular expression (-E)", { fixed: null }),
+    toggle("fixed", "Substring", "The query is one literal substring (-F)", { regex: null, operators: null }),
+    toggle("regex", "Regex", "The query is a regular expression (-E)", { fixed: null, operators: null }),
+    toggle("operators", "Operators", 'The query has OR, AND, NOT, parentheses and "phrases" (-Q)', { fixed: null, regex: null }),
     toggle("match_case", "Match case", "Match case (-s)"),
     toggle("invert", "Invert", "Records that do not match (-v)"),
     choice("order", "Order", [["", "By run and line"], ["oldest", "Oldest first"], ["newest", "Newest first"]]),

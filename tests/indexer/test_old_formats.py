@@ -8,20 +8,22 @@ import pytest
 from logsearch import Archive
 from logsearch.store import segment_writer
 from tests.indexer.format1.build import INDEX, LOGS
+from tests.indexer.format2 import build as second
 
 pytestmark = pytest.mark.filterwarnings("error:.*damaged", "ignore:other extractors")
 
 
-@pytest.fixture
-def old(site):
-    site.archive = Archive(shutil.copytree(INDEX, site.archive.path, copy_function=shutil.copy))
+@pytest.fixture(params=[1, 2])
+def old(site, request):
+    index = INDEX if request.param == 1 else second.INDEX
+    site.archive = Archive(shutil.copytree(index, site.archive.path, copy_function=shutil.copy))
+    site.format = request.param
     return site
 
 
 def formats(site):
-    return sorted(
-        2 if (path / "stretches").exists() else 1 for path in Path(site.archive.path).glob("segments/*/")
-    )
+    folders = Path(site.archive.path).glob("segments/*/")
+    return sorted(1 + (path / "stretches").exists() + (path / "sets").exists() for path in folders)
 
 
 def check(archive):
@@ -29,6 +31,7 @@ def check(archive):
     assert {name: b"".join(archive.cat(f"/logs/{name}")) for name in LOGS} == LOGS
     [hit] = archive.search("warning slow 10.0.0.11 4471203")
     assert (hit.run, hit.line, hit.level, hit.rank) == ("pretrain", 21, "warning", 0)
+    assert (archive.count("step loss"), archive.matching_runs("link")) == (20, ["pretrain"])
     [hit] = archive.search("via", channel="2")
     assert (hit.host, hit.device, hit.peer, hit.transport) == ("oak-3", 1, 0, "P2P/CUMEM")
     points = [(point["step"], point["value"]) for point in archive.metrics("loss").to_pylist()]
@@ -38,10 +41,16 @@ def check(archive):
 def test_it_answers_takes_new_logs_and_is_converted_without_its_sources(old):
     check(old.archive)
     old.write("new.log", "new\n")
-    assert (old.index().files, formats(old)) == (1, [1, 1, 2])
+    assert (old.index().files, formats(old)) == (1, [old.format, old.format, 3])
     check(old.archive)
-    assert (old.archive.reindex(engine="cpu").files, formats(old)) == (4, [2, 2, 2])
+    assert (old.archive.reindex(engine="cpu", stale=True).files, formats(old)) == (2 + old.format, [3, 3, 3])
     check(old.archive)
+
+
+@pytest.mark.parametrize("old", [2], indirect=True)
+def test_words_after_json_escapes_are_found_though_it_has_not_indexed_them(old):
+    for query in "KeyError", "keye*", "module", "10.9.8.7", "5550123", "125ms":
+        assert old.archive.count(query) == 1, query
 
 
 def test_every_filter_answers_alike_before_and_after_conversion(old):
@@ -75,7 +84,7 @@ def test_its_small_segments_are_merged_with_new_ones(old):
     for number in range(4):
         old.write(f"{number}.log", "new\n")
         assert old.index().problems == []
-    assert set(formats(old)) == {2}
+    assert set(formats(old)) == {3}
     check(old.archive)
 
 
