@@ -14,9 +14,11 @@ from bench.data import files_in
 
 RARE, NCCL, MANY = "a rare word", "NCCL Init COMPLETE", "a very common substring"
 COUNT, LEVEL, WHERE = "`-c error`", "`--level error -c`", "`--where loss=nan`"
+SUBSTRING, LISTING, BY_RUN = "a substring", "`-l 'CUDA out of memory'`", "`error --count-by run`"
 SAMPLE = 10**8
 
 _AFTER_ESCAPE = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]([0-9A-Za-z.]+)")
+_JSON_ESCAPE = r"\\[nrtbf]|\\u[0-9a-f]{4}"  # after which a word starts
 _WORD = re.compile(rb"(?<![A-Za-z0-9])([A-Za-z]{9,20})(?![A-Za-z0-9])")
 _JOB_ID = re.compile(rb"(?:JOB|job|Job)[ _]?(?:ID|id|Id)?[ =:]+(\d{5,9})\s")
 _ADDRESS = re.compile(rb"[ :=/]((?:10|172|192)(?:\.\d{1,3}){3})[ :<\n]")
@@ -41,9 +43,9 @@ class Question(NamedTuple):
 def terms(case: str, query: str) -> Question:
     """A default query: all its terms in one record, in any order, none inside a longer word."""
     edge = r"[^a-z0-9\r\n]"
-    between = rf"{edge}(?:[^\r\n]*{edge})?"
+    between = rf"(?:{edge}[^\r\n]*)?(?:{edge}|{_JSON_ESCAPE})"
     orders = "|".join(between.join(order) for order in itertools.permutations(map(re.escape, query.split())))
-    pattern = f"(?:^|[^a-z0-9])(?:{orders})(?:[^a-z0-9]|$)"
+    pattern = f"(?:^|[^a-z0-9]|{_JSON_ESCAPE})(?:{orders})(?:[^a-z0-9]|$)"
     return Question(
         case, [query], pattern, max(query.split(), key=len), tuple(re.findall("[a-z0-9]+", query.lower()))
     )
@@ -51,7 +53,7 @@ def terms(case: str, query: str) -> Question:
 
 def count_of(case: str, word: str) -> Question:
     """The pattern takes the rest of the record with it, and sees the word after a colour's escape too."""
-    pattern = rf"(?:^|[^a-z0-9]|\x1b\[[0-9;]*m){word}(?:[^a-z0-9\r\n][^\r\n]*|\b)"
+    pattern = rf"(?:^|[^a-z0-9]|{_JSON_ESCAPE}|\x1b\[[0-9;]*m){word}(?:[^a-z0-9\r\n][^\r\n]*|\b)"
     return Question(case, ["-c", word], pattern, word, counts=True)
 
 
@@ -87,7 +89,7 @@ def questions(rare: dict[str, str]) -> list[Question]:
     return [
         *(terms(case, term) for case, term in rare.items()),
         terms(NCCL, NCCL),
-        substring("a substring", "OutOfMemory"),
+        substring(SUBSTRING, "OutOfMemory"),
         regex("a regex", r"rank [0-9]+ nranks [0-9]{2,} cudaDev [67]"),
         count_of(COUNT, "error"),
         Question(LEVEL, ["--level", "error", "-c"], counts=True),

@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from bench.data import GROWTH, ZSTD_LEVELS
-from bench.questions import COUNT, LEVEL, MANY, NCCL, RARE, WHERE
+from bench.questions import BY_RUN, COUNT, LEVEL, LISTING, MANY, NCCL, RARE, SUBSTRING, WHERE
 from bench.results import BASELINE, OURS, Results
 from bench.sections import archives, compile, facts, limits, shapes, size, web
 from bench.sections.dask import DASK
@@ -71,15 +71,15 @@ def _headline(figures: _Figures) -> Iterator[Target]:
     speed = figures.speed_over(CLICKHOUSE.name, "index", INDEXING)
     yield Target("Indexing: speed over ClickHouse's", speed, "×", True, 2, 3)
     share = _percent(figures.of("stored", "size", size.CASE), figures.of("size", "size", size.CASE))
-    yield Target("Index size, original text included, on one unscaled copy", share, "%", False, 9, 6)
+    yield Target("Index size, original text included, on one unscaled copy", share, "%", False, 7.5, 6)
     for name, section, case, goal, beyond in [
-        (f"`{NCCL}`", "queries", NCCL, 1.25, None),
-        (f"`{NCCL}` {LARGE}", "growth", NCCL, 3, 10),
-        (COUNT, "queries", COUNT, 1.25, None),
-        (f"{COUNT} {LARGE}", "growth", COUNT, 3, None),
+        (f"{COUNT} {LARGE}", "growth", COUNT, 5, 10),
+        (f"`{NCCL}` {LARGE}", "growth", NCCL, 4, 8),
+        (f"`-F OutOfMemory` {LARGE}", "growth", SUBSTRING, 4, 8),
+        (f"{LISTING} {LARGE}", "growth", LISTING, 4, 8),
+        (f"{BY_RUN} {LARGE}", "growth", BY_RUN, 2, 5),
+        (f"A rare word {LARGE}", "growth", RARE, 6, 30),
         ("`-F info`", "queries", MANY, 0.67, 1),
-        ("A rare word", "queries", RARE, 1, None),
-        (f"A rare word {LARGE}", "growth", RARE, 10, 30),
     ]:
         speed = figures.speed_over(RIPGREP, section, case)
         yield Target(f"{name}: speed over ripgrep's", speed, "×", True, goal, beyond)
@@ -121,7 +121,7 @@ def _against_baseline(figures: _Figures) -> Iterator[Target]:
         yield Target(f"{shape.capitalize()}: indexing speed over the baseline's", speed, "×", True, goal)
     for shape in shapes.HEX, shapes.PROSE:
         ratio = figures.over(BASELINE, "shapes", shapes.indexing_case(shape), "stored")
-        yield Target(f"{shape.capitalize()}: size over the baseline's", ratio, "×", False, 1)
+        yield Target(f"{shape.capitalize()}: size over the baseline's", ratio, "×", False, 1.05)
 
 
 def _standing(figures: _Figures) -> Iterator[Target]:

@@ -14,6 +14,8 @@ from bench.timing import Command, Pipeline, disk_size, python
 
 RIPGREP, RIPGREP_ZSTD = "ripgrep", "ripgrep on zstd files"
 
+_RIPGREP = ["rg", "--no-config", "--text", "--ignore-case", "--no-unicode", "--encoding=none"]
+
 
 class Indexer(NamedTuple):
     """A module of `bench.peers`."""
@@ -57,10 +59,14 @@ def has_ripgrep(zstd: bool = False) -> bool:
     return all(map(shutil.which, ["rg", "zstd"] if zstd else ["rg"]))
 
 
+def ripgrep_walk() -> Command:
+    """The start of a command that searches every file of a folder, on all cores."""
+    return [*_RIPGREP, "-uu", "--no-heading", f"-j{len(os.sched_getaffinity(0))}"]
+
+
 def ripgrep(question: Question, path: Path, *, zstd: bool = False) -> Pipeline:
     """Searches for the literal, ripgrep's fastest way, and applies the pattern to those lines alone."""
-    common = ["rg", "--no-config", "--text", "--ignore-case", "--no-unicode", "--encoding=none"]
-    walk = [*common, "-uu", "--no-heading", f"-j{len(os.sched_getaffinity(0))}", *["-z"] * zstd]
+    walk = [*ripgrep_walk(), *["-z"] * zstd]
     if question.counts:  # it finds the one word in this pattern by itself, and sooner than a pipe would
         return [[*walk, "--no-filename", "--count-matches", "-e", question.pattern, str(path)]]
     scan = [*walk, "-Hn"]
@@ -69,7 +75,7 @@ def ripgrep(question: Question, path: Path, *, zstd: bool = False) -> Pipeline:
     pipeline = [[*scan, "-F", "-e", question.literal, str(path)]]
     if question.pattern:
         # The first part passes over `file:line`, so that a word in a file's name is no hit.
-        pipeline.append([*common, "-e", rf"^[^:]*:[0-9]+.*{question.pattern}"])
+        pipeline.append([*_RIPGREP, "-e", rf"^[^:]*:[0-9]+.*{question.pattern}"])
     return pipeline
 
 

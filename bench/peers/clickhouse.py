@@ -1,7 +1,12 @@
 """ClickHouse, embedded by chdb: a row per line with a text index, read and parsed by ClickHouse itself."""
 
+import json
 import os
 import sys
+import timeit
+from collections.abc import Sequence
+from functools import partial
+from typing import BinaryIO
 
 from chdb.session import Session
 
@@ -15,6 +20,12 @@ CREATE TABLE logs (
 ) ENGINE = MergeTree ORDER BY tuple()
 """
 
+_SHAPES = {
+    "lines": "SELECT concat(file, ':', line, ':', text) FROM logs WHERE {}",
+    "count": "SELECT count() FROM logs WHERE {}",
+    "files": "SELECT DISTINCT file FROM logs WHERE {}",
+    "by file": "SELECT file, count() FROM logs WHERE {} GROUP BY file",
+}
 PART_BYTES = 32 << 20  # the default, 256 MB, leaves cores idle at both ends of a gigabyte
 
 
@@ -36,13 +47,33 @@ def index(store: str, files: list[str]) -> None:
         )
 
 
-def search(store: str, pattern: str, literal: str, words: list[str]) -> None:
+def _condition(pattern: str, literal: str, words: Sequence[str]) -> str:
     conditions = [f"hasAllTokens(text, [{', '.join(map(_quoted, words))}])"] if words else []
-    conditions.append(
-        f"match(text, {_quoted(f'(?i){pattern}')})" if pattern else f"text ILIKE {_quoted(f'%{literal}%')}"
-    )
-    query = f"SELECT concat(file, ':', line, ':', text) FROM logs WHERE {' AND '.join(conditions)}"
+    if pattern or literal:
+        like = f"text ILIKE {_quoted(f'%{literal}%')}"
+        conditions.append(f"match(text, {_quoted(f'(?i){pattern}')})" if pattern else like)
+    return " AND ".join(conditions)
+
+
+def _write(session: Session, query: str, output: BinaryIO) -> None:
+    for chunk in session.send_query(query, "TabSeparatedRaw"):
+        output.write(chunk.bytes())
+
+
+def search(store: str, pattern: str, literal: str, words: list[str]) -> None:
     with Session(store) as session:
         session.query("SYSTEM STOP MERGES logs")
-        for chunk in session.send_query(query, "TabSeparatedRaw"):
-            sys.stdout.buffer.write(chunk.bytes())
+        _write(session, _SHAPES["lines"].format(_condition(pattern, literal, words)), sys.stdout.buffer)
+
+
+def in_open_session(store: str, asked: str) -> None:
+    """Prints the best of three times for each [shape, literal, words] in this JSON. Words are left to the index."""
+    with Session(store) as session, open(os.devnull, "wb") as output:
+        session.query("SYSTEM STOP MERGES logs")
+        for shape, literal, words in json.loads(asked):
+            query = _SHAPES[shape].format(_condition("", "" if words else literal, words))
+            print(min(timeit.repeat(partial(_write, session, query, output), repeat=3, number=1)))
+
+
+if __name__ == "__main__":
+    in_open_session(*sys.argv[1:])

@@ -7,14 +7,15 @@ the longest literal, and applies the whole condition to those lines alone; it co
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.data import files_in, warm
-from bench.questions import MANY, NCCL, Question
+from bench.questions import BY_RUN, COUNT, LISTING, MANY, NCCL, Question
 from bench.results import BenchError, Row
-from bench.suite import Search, Suite, logsearch
-from bench.tools import INDEXERS, RIPGREP, RIPGREP_ZSTD, has_ripgrep, ripgrep, skipped
+from bench.suite import QUERY_PATIENCE, Search, Suite, logsearch
+from bench.tools import INDEXERS, RIPGREP, RIPGREP_ZSTD, has_ripgrep, ripgrep, ripgrep_walk, skipped
 
 HEAD, ONE_RUN, METRIC = "the same into `head`", "`--run X`", "one metric of one run"
 HEAD_LINES = 10
@@ -69,6 +70,32 @@ def into_head(suite: Suite, logs: Path) -> Iterator[Row]:
         yield replace(row, hits=suite.output.read_bytes().count(b"\n"))
 
 
+def by_run(suite: Suite, logs: Path) -> Iterator[Row]:
+    """ripgrep lists and counts files, where logsearch gives runs, and it lists those that have the very phrase."""
+    counting, phrase = suite.questions[COUNT], "CUDA out of memory"
+    cases = {
+        LISTING: (["-l", phrase], ["-l", "-F", phrase]),
+        BY_RUN: ([counting.literal, "--count-by", "run"], ["-H", "--count-matches", "-e", counting.pattern]),
+    }
+    for case, (ours, theirs) in cases.items():
+        pipelines = {
+            tool: [logsearch(suite.index_of(logs, tool), "search", *ours)] for tool, _ in suite.checkouts
+        }
+        pipelines |= {RIPGREP: [[*ripgrep_walk(), *theirs, str(logs)]]} if has_ripgrep() else {}
+        runs = [partial(suite.run, *each, suite.output, searching=True) for each in pipelines.items()]
+        rows = suite.timer.in_turns(runs, patience=QUERY_PATIENCE)
+        if has_ripgrep():
+            found, query = (
+                set(suite.output.read_text().splitlines()),
+                phrase if case == LISTING else counting.literal,
+            )
+            counts = suite.rows_of(suite.index_of(logs), "search", query, "--count-by", "file")
+            own = {row["file"] if case == LISTING else f"{row['file']}:{row['count']}" for row in counts}
+            if odd := found - own if case == LISTING else found ^ own:
+                raise BenchError(f"{case}: logsearch and ripgrep disagree on {min(odd)}")
+        yield from (replace(row, case=case) for row in rows)
+
+
 def _all_tools(suite: Suite, question: Question) -> Iterator[Row]:
     logs = suite.data.logs()
     if not question.for_peers:
@@ -107,5 +134,6 @@ def run(suite: Suite) -> Iterator[Row]:
     warm(logs)
     for question in suite.questions.values():
         yield from _all_tools(suite, question)
+    yield from by_run(suite, logs)
     yield from into_head(suite, logs)
     yield from in_one_run(suite, pick_run(suite), logs)

@@ -111,6 +111,8 @@ def _csv_cell(value: Any, terminal: bool) -> str:
 
 
 def _table_cell(value: Any) -> str:
+    if type(value) is str and value.isprintable():
+        return value
     if isinstance(value, float):
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
     if type(value) is int:
@@ -146,18 +148,22 @@ def _table_lines(rows: Iterable[Row], columns: Sequence[str]) -> Iterable[str]:
 
         runs = shortened((_table_cell(row["run"]) for row in head), widths[columns.index("run")])
 
+    layout = "  ".join(
+        f"{{:{'>' if number else '<'}{width}}}" for width, number in zip(widths, numeric, strict=True)
+    )
+
+    def fitted(name: str, cell: str, width: int, number: bool) -> str:
+        if number or len(cell) <= width:
+            return cell
+        cut = "…" + cell[1 - width :] if name in ("run", "file") else cell[: width - 1] + "…"
+        return runs.get(cell, cut) if name == "run" else cut
+
     def line(cells: Iterable[str]) -> str:
-        padded = []
-        for name, cell, width, number in zip(columns, cells, widths, numeric, strict=True):
-            if terminal and not number and len(cell) > width:
-                cut = "…" + cell[1 - width :] if name in ("run", "file") else cell[: width - 1] + "…"
-                cell = runs.get(cell, cut) if name == "run" else cut
-            padded.append(cell.rjust(width) if number else cell.ljust(width))
-        return "  ".join(padded).rstrip()
+        return layout.format(*(map(fitted, columns, cells, widths, numeric) if terminal else cells)).rstrip()
 
     yield styled(line(columns), bold=True)
     for row in chain(head, rows):
-        yield line(_table_cell(row[name]) for name in columns)
+        yield line([_table_cell(row[name]) for name in columns])
 
 
 def _json_lines(rows: list[Row], encode: Callable[[Any], str]) -> str:

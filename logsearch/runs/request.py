@@ -21,7 +21,7 @@ PERIODS = {"minute": 60, "hour": 3600, "day": 86400}
 """In seconds. A time is counted under the start of its period, in UTC."""
 COUNTABLE = (*(name for name in Hit._fields if name not in ("line", "text", "context")), *PERIODS)
 MAY_BE_MISSING = ("rank", "host")
-_OF_A_FILE = {"run": attrgetter("run.name"), "file": attrgetter("path")}
+_OF_A_FILE = {"run": attrgetter("run.name"), "file": attrgetter("path")}  # in the order of a `Count`
 
 
 def count_fields(names: str | Sequence[str]) -> list[str]:
@@ -78,12 +78,13 @@ class Request(NamedTuple):
 
     def matching_runs(self, snapshot: Snapshot) -> Iterator[str]:
         """Reads no more of a run once it has a hit."""
-        done: set[Run] = set()
         if self.query.decisive and (scan := self._counting(snapshot)):
-            for file, _ in scan.counts(self.selected(snapshot), done):
-                done.add(file.run)
-            yield from sorted(run.name for run in done)
+            names: set[str] = set()
+            for name, _, _ in scan.counts(self.selected(snapshot), names):
+                names.add(name)
+            yield from sorted(names)
             return
+        done: set[Run] = set()
         for found in matches(snapshot, self.query, self.selected(snapshot), self.filters, done, limited=True):
             if len(done) == self.limit:
                 return
@@ -94,11 +95,13 @@ class Request(NamedTuple):
         """A row for each combination of values, in their order, unknown values last."""
         counts: Counter[tuple[Any, ...]] = Counter()
         if _OF_A_FILE.keys() >= set(fields) and (scan := self._counting(snapshot)):
-            for file, count in scan.counts(self.selected(snapshot)):
-                counts[tuple([_OF_A_FILE[name](file) for name in fields])] += count
-        else:
-            for found in self.blocks(snapshot):
-                counts.update(zip(*(_values(snapshot, found, name) for name in fields), strict=True))
+            places = [list(_OF_A_FILE).index(name) for name in fields]
+            for each in scan.counts(self.selected(snapshot)):
+                key = tuple(map(each.__getitem__, places))
+                counts[key] = counts.get(key, 0) + each[2]
+            return [dict(zip([*fields, "count"], (*key, counts[key]), strict=True)) for key in sorted(counts)]
+        for found in self.blocks(snapshot):
+            counts.update(zip(*(_values(snapshot, found, name) for name in fields), strict=True))
         ordered = sorted(counts, key=lambda values: [(value is None, value) for value in values])
         return [{**dict(map(_cell, fields, values)), "count": counts[values]} for values in ordered]
 

@@ -1,5 +1,6 @@
 """Runs a query: candidate stretches, sifted on all cores, then hits in run, file and line order."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -24,6 +25,9 @@ _KEPT = 64 << 20  # bytes of hits, since the files of one stretch may come up at
 _HITS_COST = 500  # what keeping a stretch's result takes, beside its hits
 _MOST_QUEUED = 4096  # visits
 _FEW = 1 << 20  # bytes of hits
+
+Count = tuple[str, str, int]
+"""A run's name, a file's path, and a number of its matches."""
 
 
 def _size(hits: Hits | None) -> int:
@@ -197,34 +201,37 @@ class Scan:
                         place = place_of(file, piece, segment, block)
                         yield Found(place, rows[HIT_BYTES * start : HIT_BYTES * end], text)
 
-    def _counted_pieces(self, runs: Sequence[Run] | None) -> Iterator[tuple[File, Piece]]:
+    def _listed_counts(self, runs: Sequence[Run] | None) -> Iterator[Count]:
+        """Those that word sets give."""
+        totals_of = self._candidates.totals
         if runs is not None:
-            yield from pieces_of(self._snapshot, runs)
+            for file, piece in pieces_of(self._snapshot, runs):
+                if totals := totals_of(piece.segment):
+                    yield file.run.name, file.path, totals[piece.numbers.stop] - totals[piece.first_block]
             return
         for name in self._snapshot.segment_names():
-            if totals := self._candidates.totals(name):
-                yield from self._snapshot.pieces_at(
-                    {name: list(compress(count(), map(ne, totals, totals[1:])))}
-                )
+            if totals := totals_of(name):
+                blocks = list(compress(count(), map(ne, totals, totals[1:])))
+                for run, path, first, end in self._snapshot.owners_at(name, blocks):
+                    yield run, os.fsdecode(path), totals[end] - totals[first]
 
-    def counts(self, runs: Sequence[Run] | None, done: Container[Run] = ()) -> Iterator[tuple[File, int]]:
-        """Files in any order, each with some of its matches. No text is read of a run once it is in `done`."""
-        for file, piece in self._counted_pieces(runs) if self._query.decisive else ():
-            if self._filters.admits_file(file.path) and (totals := self._candidates.totals(piece.segment)):
-                if found := totals[piece.first_block + piece.blocks] - totals[piece.first_block]:
-                    yield file, found
+    def counts(self, runs: Sequence[Run] | None, done: Container[str] = ()) -> Iterator[Count]:
+        """In any order, and a file may have several. No text is read of a run once its name is in `done`."""
+        if self._query.decisive:
+            yield from (
+                each for each in self._listed_counts(runs) if each[2] and self._filters.admits_file(each[1])
+            )
         with Pool() as pool:
             visits = self._candidates.visits(self._pieces(pool, runs, limited=True))
-            for (file, _, segment, number, blocks), hits in self._sifted(
-                pool, (v for v in visits if v.file.run not in done)
-            ):
+            wanted = (visit for visit in visits if visit.file.run.name not in done)
+            for (file, _, segment, number, blocks), hits in self._sifted(pool, wanted):
                 first = segment.first_blocks[number]
                 if found := hits.before[blocks.stop - first] - hits.before[blocks.start - first]:
-                    yield file, found
+                    yield file.run.name, file.path, found
 
     def count(self, runs: Sequence[Run] | None) -> int:
         if runs is not None or self._filters.files:
-            return sum(found for _, found in self.counts(runs))
+            return sum(found for *_, found in self.counts(runs))
         total, unused_in = 0, lru_cache(1)(self._snapshot.unused_blocks)
 
         def in_use(segment: Segment, first: int, before: Sequence[int]) -> int:

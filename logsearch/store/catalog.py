@@ -146,6 +146,11 @@ _TOTALS = {
     "modified": "1000000 * CAST(min(max(max(f.mtime), 0), 253402300799) AS INTEGER)",  # Python's last second
 }
 _OWNERS = "CROSS JOIN files f ON f.id = p.file CROSS JOIN runs r ON r.id = f.run"
+_PIECES_AT = f"""(
+    SELECT DISTINCT s.key AS segment,
+        (SELECT max(first_block) FROM pieces WHERE segment = s.key AND first_block <= b.value AND blocks) AS first_block
+    FROM json_each(?) s, json_each(s.value) b
+) CROSS JOIN pieces p USING (segment, first_block) {_OWNERS}"""
 
 
 def _file(row: tuple[object, ...]) -> File:
@@ -404,12 +409,12 @@ class Snapshot:
 
     def pieces_at(self, blocks: Mapping[str, Sequence[int]]) -> Iterator[tuple[File, Piece]]:
         """The last piece that starts at or before each of these segments' blocks, in the same order."""
-        start = (
-            "SELECT max(first_block) FROM pieces WHERE segment = s.key AND first_block <= b.value AND blocks"
-        )
-        starts = f"SELECT DISTINCT s.key AS segment, ({start}) AS first_block FROM json_each(?) s, json_each(s.value) b"
-        source = f"({starts}) CROSS JOIN pieces p USING (segment, first_block) {_OWNERS}"
-        return self._ordered_pieces(source, json.dumps(blocks, default=list))
+        return self._ordered_pieces(_PIECES_AT, json.dumps(blocks, default=list))
+
+    def owners_at(self, segment: str, blocks: Sequence[int]) -> list[tuple[str, bytes, int, int]]:
+        """Just the run's name, the path, the first block and the end of each such piece of one segment, in any order."""
+        query = f"SELECT r.name, f.path, p.first_block, p.first_block + p.blocks FROM {_PIECES_AT}"
+        return self.db.execute(query, [json.dumps({segment: blocks})]).fetchall()
 
     def opening_blocks(self, segment: str) -> set[int]:
         """Those with which a file starts. Any thread may ask."""

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from logsearch.kernels.text.packed import Source
 
 _KEPT_TEXT = 32 << 20
+_KEPT_SETS = 3 << 20  # a search takes each segment's once, and fresh pages cost more than unpacking it
 SEGMENT = re.compile("[0-9a-f]{24}")
 _GONE = errno.ENOENT, errno.EIO
 LOST = "lost"
@@ -105,6 +106,7 @@ class Workspace(threading.local):
 
     def __init__(self) -> None:
         self.kept: Recent[Any] = Recent(_KEPT_TEXT)
+        self.word_sets: Recent[WordSets] = Recent(_KEPT_SETS)
         self._memory: Memory | None = None
 
     @property
@@ -204,10 +206,14 @@ class Segment(ABC):
                 rows, self._outlined = self._catalog.outline(self.info), True
         return BlockTable._make(rows[column::4] for column in range(4))
 
-    @cached_property
+    @property
     def word_sets(self) -> WordSets:
         """Only if its `info.has_sets`."""
-        return WordSets(self.read("sets", 0, *self.info.manifest["sets"][:2]), self.info.blocks)
+        kept = self.workspace.word_sets
+        if (found := kept.get(self.path)) is None:
+            found = WordSets(self.read("sets", 0, *self.info.manifest["sets"][:2]), self.info.blocks)
+            kept.put(self.path, found, found.size)
+        return found
 
     @property
     def is_outline(self) -> bool:

@@ -16,7 +16,7 @@ from logsearch.kernels.text.layout import MOST_SETS
 from logsearch.store.needs import ANYTHING, Need
 from logsearch.store.segment import Segment
 
-HEAP_PER_THREAD = 16 << 20
+HEAP_PER_THREAD = 32 << 20
 _BURST = 1 << 20
 """Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache."""
 

@@ -89,7 +89,7 @@ class WordSets:
     def __init__(self, stored: bytes, blocks: int) -> None:
         self._data, self._blocks = unpack(stored), blocks
         self.count, unlisted = _HEADER.unpack_from(self._data)
-        self._ends = _HEADER.size + 4 * unlisted
+        self._ends, self.size = _HEADER.size + 4 * unlisted, len(self._data)
         self.unlisted = frozenset(array("I", self._data[_HEADER.size : self._ends]))
 
     def totals(self, sets: Iterable[int] | None, level: int = 0) -> "array[int]":

@@ -50,12 +50,17 @@ def _digitless_hash(builder: Any, text: Any, i: Any, count: Any) -> Any:
     counted = builder.icmp_signed("<", _BYTES(list(range(64))), _repeated(builder, count))
     kept = builder.select(counted, builder.select(digits, zero, loaded), _BYTES(None))
     eights = builder.bitcast(kept, _LONGS)
-    folded = builder.xor(eights, builder.lshr(eights, _LONGS([32] * 8)))
     keys = _LONGS([int(bits.signed(MIX**power)) for power in range(1, 9)])
+    keyed = builder.xor(
+        eights, keys
+    )  # AVX2 multiplies only halves, and `eights` keeps what a zero half would lose
+    products = builder.mul(
+        builder.and_(keyed, _LONGS([(1 << 32) - 1] * 8)), builder.lshr(keyed, _LONGS([32] * 8))
+    )
     add = get_or_insert_function(
         builder.module, ir.FunctionType(_LONG, [_LONGS]), "llvm.vector.reduce.add.v8i64"
     )
-    return builder.call(add, [builder.mul(folded, keys)])
+    return builder.call(add, [builder.add(products, eights)])
 
 
 def _move(size: int) -> Callable[..., None]:
