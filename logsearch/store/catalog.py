@@ -412,7 +412,7 @@ class Snapshot:
         return self._ordered_pieces(_PIECES_AT, json.dumps(blocks, default=list))
 
     def owners_at(self, segment: str, blocks: Sequence[int]) -> list[tuple[str, bytes, int, int]]:
-        """Just the run's name, the path, the first block and the end of each such piece of one segment, in any order."""
+        """The run's name, the path, the first block and the end of each such piece of a segment, in any order."""
         query = f"SELECT r.name, f.path, p.first_block, p.first_block + p.blocks FROM {_PIECES_AT}"
         return self.db.execute(query, [json.dumps({segment: blocks})]).fetchall()
 
