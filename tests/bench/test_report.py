@@ -19,9 +19,9 @@ def results(error=None):
 
 def test_targets_get_their_verdicts():
     page = report.markdown(results())
-    assert "| Indexing: speed over ClickHouse's | ≥ 1.75× | ≥ 3× | 4× | met, and beyond |" in page
+    assert "| Indexing: speed over ClickHouse's | ≥ 2× | ≥ 3× | 4× | met, and beyond |" in page
     assert "| Indexing: peak memory | ≤ 2 GB |  | 0.5 GB | met |" in page
-    assert "on one unscaled copy | ≤ 9% | ≤ 6% | 12% | missed |" in page
+    assert "on one unscaled copy | ≤ 7.5% | ≤ 6% | 12% | missed |" in page
     assert "a document per line | ≥ 5× |  |  | not measured |" in page
     assert "| indexing | ClickHouse | 1 GB | 16 s | 4× | 62.5 MB/s |" in page
 
@@ -37,8 +37,8 @@ def test_targets_against_a_baseline_appear_only_with_one():
     ]
     measured.sections["shapes"] = Section({}, rows=rows)
     page = report.markdown(measured)
-    assert "| Nearly all numbers: indexing speed over the baseline's | ≥ 3× |  | 4× | met |" in page
-    assert "| Generated prose: size over the baseline's | ≤ 1× |  | 0.857× | met |" in page
+    assert "| Nearly all numbers: indexing speed over the baseline's | ≥ 1× |  | 4× | met |" in page
+    assert "| Generated prose: size over the baseline's | ≤ 1.05× |  | 0.857× | met |" in page
     assert "of two levels | ≤ 1.25× |  | 1.5× | missed |" in page
 
 
