@@ -51,7 +51,7 @@ def uploaded(lane: Lane, text: bytes) -> Array:
     return lane.upload(memoryview(bytearray(text) + bytes(PADDING)))
 
 
-def scanned(lane: Lane, text: Array, ends: list[int], blocks: int = 16) -> Scanned:
+def scanned(lane: Lane, text: Array, ends: list[int], blocks: int = 16, with_plain: bool = False) -> Scanned:
     """With stretches of so many blocks."""
     firsts, starts = [*range(0, len(ends), blocks), len(ends)], [0, *ends]
     return scan(
@@ -61,6 +61,7 @@ def scanned(lane: Lane, text: Array, ends: list[int], blocks: int = 16) -> Scann
         firsts,
         [starts[end] - starts[first] for first, end in pairwise(firsts)],
         compile_formats(built_in()),
+        with_plain,
     )
 
 
@@ -103,7 +104,7 @@ def output(engine: Engine, text: bytes, block: int = 128 << 10, blocks: int = 16
     with engine.lane() as lane:
         lane.most_records = len(text)
         on_lane = uploaded(lane, text)
-        found = scanned(lane, on_lane, block_ends(text, block), blocks)
+        found = scanned(lane, on_lane, block_ends(text, block), blocks, with_plain=True)
         parts = {
             "offsets": lane.download(found.offsets)[0].copy(),
             "records": found.records,

@@ -158,8 +158,8 @@ class Parses:
 class _Words:
     """Runs the kernels of `distinct.py`."""
 
-    def __init__(self, grouping: Grouping, visible: Array) -> None:
-        self._grouping, self._visible = grouping, visible
+    def __init__(self, grouping: Grouping, visible: Array, with_plain: bool) -> None:
+        self._grouping, self._visible, self._with_plain = grouping, visible, int(with_plain)
 
     def run(self, totals: Array, tally: Array) -> None:
         group, lane = self._grouping, self._grouping.lane
@@ -176,9 +176,8 @@ class _Words:
         self.set_hashes = lane.zeros("set hashes", len(counts))
         items, *pieces = group.pieces()
         order = in_order(lane, distinct.weigh_words, items, *pieces, *column[:2], group.templates, span=4096)
-        lane.launch(
-            distinct.find_words, items, order, *pieces, *column, group.varies, *tables, self.set_hashes
-        )
+        sets = self.set_hashes, self._with_plain
+        lane.launch(distinct.find_words, items, order, *pieces, *column, group.varies, *tables, *sets)
         lane.launch(distinct.read_spots, group.records, *column, group.which, group.ranks, *tables)
 
     def fitted(self, totals: list[int], tally: list[int]) -> bool:
@@ -307,18 +306,19 @@ def scan(
     first_blocks: list[int],
     sizes: list[int],
     grammar: Grammar,
+    with_plain: bool = False,
 ) -> Scanned:
     """Runs every kernel on blocks that lie end to end in the lane's memory, each ending in a CR or LF.
 
     PADDING follows the last block. `first_blocks` are each stretch's first block, and last their count, and
-    `sizes` the stretches' bytes of log text.
+    `sizes` the stretches' bytes of log text. Only `with_plain` gives the stretches' plain words.
     """
     assert len(text) >= block_ends[-1] + PADDING
     offsets, counts, has_escapes = _find_records(lane, text, block_ends)
     grouping = Grouping(lane, text, offsets, (counts[first_blocks] & records.LOW).tolist(), sizes)
     grouping.split()
     visible = grouping.without_escapes() if has_escapes else text
-    parses, words = Parses(grouping, visible, grammar), _Words(grouping, visible)
+    parses, words = Parses(grouping, visible, grammar), _Words(grouping, visible, with_plain)
     totals = _settled(grouping, parses, words, checked=lane.checks_itself)
     stretches, summary = _collected(grouping, parses, words, totals)
     counts = counts[1:] - counts[:-1]

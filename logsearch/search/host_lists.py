@@ -2,8 +2,8 @@
 
 import re
 
-_BRACKETS = re.compile(r"\[([0-9]{1,18}(?:-[0-9]{1,18})?(?:,[0-9]{1,18}(?:-[0-9]{1,18})?)*)\]")
-_NUMBER = re.compile("[0-9]{1,18}")
+_BRACKETS = r"\[([0-9]{1,18}(?:-[0-9]{1,18})?(?:,[0-9]{1,18}(?:-[0-9]{1,18})?)*)\]"
+_NUMBER = "[0-9]{1,18}"
 _MOST_BRACKETS = 8
 
 
@@ -26,10 +26,10 @@ def _matches(host: str, parts: list[str]) -> bool:
     if len(parts) == 1 or not host.startswith(parts[0]):
         return parts == [host]
     rest = host[len(parts[0]) :]
-    digits = number[0] if (number := _NUMBER.match(rest)) else ""
+    digits = number[0] if (number := re.match(_NUMBER, rest)) else ""
     sizes = range(1, len(digits) + 1)
     return any(_in_ranges(digits[:size], parts[1]) and _matches(rest[size:], parts[2:]) for size in sizes)
 
 
 def in_host_list(host: str, host_list: str) -> bool:
-    return _matches(host, _BRACKETS.split(host_list, _MOST_BRACKETS))
+    return _matches(host, re.split(_BRACKETS, host_list, maxsplit=_MOST_BRACKETS))

@@ -118,10 +118,11 @@ class TemplateSegment(Segment):
 
     def _rebuilt(self, number: int) -> dict[int, memoryview]:
         """A stretch's blocks, checked. They are good until this thread's next reading."""
-        from logsearch.kernels.text.packed import rebuilt_blocks
+        from logsearch.kernels.text.packed import Unpacked, rebuilt_blocks
 
         (source, records, *_), (_, sizes, _, checksums) = self.stretch(number), self.blocks
-        texts = enumerate(rebuilt_blocks(source, records, self.workspace.memory), self.first_blocks[number])
+        unpacked = Unpacked(source, records[-1] - records[0], self.workspace.memory)
+        texts = enumerate(rebuilt_blocks(unpacked, records), self.first_blocks[number])
         blocks = {block: text[: sizes[block + 1] - sizes[block]] for block, text in texts}
         if any(digest(text) != checksums[block] for block, text in blocks.items()):
             raise self.damaged("text")

@@ -15,6 +15,7 @@ from logsearch.store.checksum import digest
 from logsearch.store.format2 import FRAMES
 from logsearch.store.segment import LOST, Segment, SegmentInfo
 from logsearch.store.segment_writer import Packed, Part, SegmentWriter
+from logsearch.store.set_listing import SetTable
 from logsearch.words import SUMMARY_SLOTS
 
 
@@ -38,7 +39,7 @@ def set_aside(
     stretches = {number: range(*segment.first_blocks[number : number + 2]) for number in numbers}
     places = {block: n for n, block in enumerate(block for blocks in stretches.values() for block in blocks)}
     packed = [_packed(segment, n, not purging or in_use.issuperset(each)) for n, each in stretches.items()]
-    writer = SegmentWriter(root, 1)
+    writer = SegmentWriter(root, 1, SetTable())
     try:
         writer.append(Part(packed, np.full(8 * SUMMARY_SLOTS, 255, np.uint8)))  # any word may be there
         info = writer.finish(LOST)

@@ -9,21 +9,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64
 
-from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME, PADDING
+from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.durable import make_folder, sync
 from logsearch.store.format2 import BLOCK, FRAMES, HEADER
 from logsearch.store.frames import pack, pack_chunks, pack_sparse
 from logsearch.store.privacy import close_off_all, closed_bits
 from logsearch.store.segment import SegmentInfo, segment_path
+from logsearch.store.set_listing import Entries, SetTable, encode_sets
 from logsearch.store.word_index import WordIndexWriter
-from logsearch.store.word_sets import StretchSets, WordSetWriter
 from logsearch.store.word_summary import encode_summary
 
 if TYPE_CHECKING:
     from logsearch.kernels.pipeline import Encoded
-
-_PADDING = bytes(PADDING)
 
 BlockRow = tuple[int, int, int, int]
 """A block's records, bytes and LFs, and the checksum of its original bytes."""
@@ -39,8 +37,7 @@ class Packed(NamedTuple):
     words: str
     minutes: tuple[int, int]
     worst: int
-    plain_words: bytes = b""  # for when its word sets stay unlisted
-    sets: StretchSets | None = None
+    entries: Entries | None = None  # None if its word sets are unlisted
 
 
 class Part(NamedTuple):
@@ -51,7 +48,11 @@ class Part(NamedTuple):
 
 
 def pack_stretch(
-    encoded: "Encoded", blocks: Sequence[BlockRow], statements: bytes, extracted: bytes
+    encoded: "Encoded",
+    blocks: Sequence[BlockRow],
+    statements: bytes,
+    extracted: bytes,
+    entries: Entries | None,
 ) -> Packed:
     firsts, varies, numbers, digits, templates = encoded.streams
     frames = [
@@ -63,16 +64,14 @@ def pack_stretch(
         pack(statements),
         extracted and pack(extracted),
     ]
-    words = str(encoded.words, "utf-8", "ignore")
-    padded = b"".join([firsts, _PADDING]), b"".join([numbers, _PADDING])
-    records, size = [row[0] for row in blocks], sum(row[1] for row in blocks)
-    sets = StretchSets(*padded, bytes(encoded.levels), bytes(encoded.set_hashes), records, size)
-    stored = blocks, templates, frames, list(map(digest, frames))
-    return Packed(*stored, words, encoded.minutes, encoded.worst, bytes(encoded.plain_words), sets)
+    words = str(encoded.words, "utf-8", "ignore") + ("" if entries else str(encoded.plain_words, "ascii"))
+    return Packed(
+        blocks, templates, frames, list(map(digest, frames)), words, encoded.minutes, encoded.worst, entries
+    )
 
 
 class SegmentWriter:
-    def __init__(self, root: str, word_threads: int) -> None:
+    def __init__(self, root: str, word_threads: int, sets: SetTable) -> None:
         self.name = os.urandom(12).hex()
         self.path = segment_path(root, self.name)
         make_folder(os.path.dirname(self.path))
@@ -83,7 +82,7 @@ class SegmentWriter:
         self._digests = {name: xxh3_64() for name in self._files}
         self._ends = {"text": 0, "tables": 0}
         self._words = WordIndexWriter(f"{self.path}/words", word_threads)
-        self._sets = WordSetWriter()
+        self._sets, self._entries = sets, list[tuple[int, Entries | None]]()
         self._blocks, self._stretches = array("Q"), array("Q")
         self._count = self._records = self._size = self._latest = 0
         self._earliest = END_OF_TIME
@@ -95,12 +94,8 @@ class SegmentWriter:
         self._digests[name].update(data)
 
     def _add(self, stretch: Packed, due: dict[str, list[bytes]]) -> None:
-        new_sets = self._sets.add(self._count, len(stretch.blocks), stretch.sets)
-        self._words.add(
-            self._count,
-            stretch.words + (stretch.plain_words.decode() if new_sets is None else ""),
-            new_sets or (),
-        )
+        self._words.add_stretch(self._count, stretch.words)
+        self._entries.append((len(stretch.blocks), stretch.entries))
         self._count += 1
         self._earliest, self._latest = (
             min(self._earliest, stretch.minutes[0]),
@@ -134,8 +129,12 @@ class SegmentWriter:
         self._blocks.extend((self._records, self._size, self.newlines[-1], 0))
         self._write("blocks", self._blocks.tobytes())
         self._write("stretches", self._stretches.tobytes())
-        self._write("summary", encode_summary(int.from_bytes(self._summary.data, "little")))
-        self._write("sets", self._sets.encoded())
+        of_stretches, of_sets = (
+            int.from_bytes(bits, "little") for bits in (self._summary.data, self._sets.summary)
+        )
+        self._write("summary", encode_summary(of_stretches | of_sets))
+        self._words.add_sets(self._sets.words)
+        self._write("sets", encode_sets(len(self._sets.words), self._entries))
         checksums = {name: state.intdigest() for name, state in self._digests.items()}
         for file in self._files.values():
             file.close()

@@ -66,18 +66,19 @@ class WordIndexWriter:
     def __init__(self, path: str, threads: int) -> None:
         self._path = path
         self._due: list[str] = []
-        self._due_size = self._sets = 0
+        self._due_size = 0
         os.mkdir(path)
         with _as_os_error(path):
             index = tantivy.Index(SCHEMA, path)
             index.config_reader("manual")
             self._writer = index.writer(HEAP_PER_THREAD * threads, threads)
 
-    def add(self, stretch: int, words: str, new_sets: Sequence[str]) -> None:
-        """JSON is the quickest way in, and words have nothing that it would escape."""
+    def add_sets(self, sets: Sequence[str]) -> None:
+        """All of them at once. JSON is the quickest way in, and words have nothing that it would escape."""
+        self._due += [f'{{"words":"{words}","block":{number}}}' for number, words in enumerate(sets)]
+
+    def add_stretch(self, stretch: int, words: str) -> None:
         self._due.append(f'{{"words":"{words}","block":{_FIRST_STRETCH + stretch}}}')
-        self._due += [f'{{"words":"{each}","block":{n}}}' for n, each in enumerate(new_sets, self._sets)]
-        self._sets += len(new_sets)
         self._due_size += len(words)
         if self._due_size >= _BURST:
             self._hand_over()

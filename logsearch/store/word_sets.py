@@ -8,79 +8,12 @@ entries of `kernels/text/word_sets.py`, as a plane for each of their bytes. The 
 import struct
 from array import array
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from logsearch.kernels.runtime import native
-from logsearch.kernels.text.layout import ENTRY_BYTES, MOST_SETS, PADDING, SET_LEVELS, TEMPLATE, number_width
-from logsearch.store.frames import pack, unpack
+from logsearch.kernels.text.layout import ENTRY_BYTES, MOST_SETS
+from logsearch.store.frames import unpack
 
-_HEADER = struct.Struct("<2I")
-_FREE_BYTES = 1 << 20
-_TEXT_PER_BYTE = 32
-"""Beyond those, a segment lists a byte of new word sets for so many of text. Prose has a set for each record."""
-_LEAST_ROOM, _STRETCH_SHARE = (
-    64 << 10,
-    4,
-)  # a stretch's new sets may have so many bytes, or this part of its text
-
-
-class StretchSets(NamedTuple):
-    """What listing a stretch's word sets takes. The streams are followed by PADDING."""
-
-    firsts: bytes
-    numbers: bytes
-    levels: bytes
-    hashes: bytes
-    records: list[int]  # in each block
-    size: int  # of its text
-
-
-class WordSetWriter:
-    def __init__(self) -> None:
-        self._memory, self._sets, self._entries, self._room = native.Memory(), 0, 0, _FREE_BYTES
-        self._table = (
-            self._memory("table", 32 * MOST_SETS),
-            self._memory("slots", 4 * MOST_SETS),
-        )  # fresh, so zeros
-        self._latest = self._memory("latest", 4 * SET_LEVELS * MOST_SETS)
-        self._unlisted, self._ends, self._written = array("I"), array("I"), list[bytes]()
-
-    def _numbered(self, stretch: StretchSets) -> list[str] | None:
-        memory, count, size = self._memory, len(stretch.hashes) // 8, len(stretch.firsts)
-        self._room += stretch.size // _TEXT_PER_BYTE
-        room = min(self._room, max(stretch.size // _STRETCH_SHARE, _LEAST_ROOM))
-        templates = memory("templates", 4 * TEMPLATE * (count + 1))
-        native.library().find_firsts(stretch.firsts, size - PADDING, templates, count)
-        places = memory("spare", size), memory("spelled", room + PADDING), room, memory("sets", 4 * count)
-        used = native.library(native.INDEXING).number_sets(
-            stretch.firsts, templates, count, stretch.hashes, *self._table, self._sets, *places
-        )
-        if used < 0:
-            return None
-        self._room -= used
-        return str(memory.view("spelled", used), "ascii").split("\n")[:-1]
-
-    def add(self, number: int, blocks: int, stretch: StretchSets | None) -> list[str] | None:
-        """Takes each stretch in turn. Returns the words of each set that is new, or None if it stays unlisted."""
-        if stretch is None or (new := self._numbered(stretch)) is None:
-            self._unlisted.append(number)
-            self._ends.extend([self._entries] * blocks)
-            return None
-        memory, records, count = self._memory, array("i", stretch.records), len(stretch.levels)
-        added = native.library(native.INDEXING).tally_sets(
-            stretch.numbers, number_width(count, len(stretch.hashes) // 8), records.buffer_info()[0], blocks,
-            stretch.levels, memory("sets", 0), self._latest, self._entries, memory("entries", 8 * count),
-            memory("ends", 4 * blocks),
-        )  # fmt: skip
-        self._sets, self._entries = self._sets + len(new), self._entries + added
-        self._ends.frombytes(memory.view("ends", 4 * blocks))
-        self._written.append(bytes(memory.view("entries", 8 * added)))
-        return new
-
-    def encoded(self) -> bytes:
-        entries, header = b"".join(self._written), _HEADER.pack(self._sets, len(self._unlisted))
-        planes = (entries[byte::8] for byte in range(ENTRY_BYTES))
-        return pack(b"".join([header, self._unlisted, self._ends, *planes]))
+HEADER = struct.Struct("<2I")
 
 
 class WordSets:
@@ -88,9 +21,9 @@ class WordSets:
 
     def __init__(self, stored: bytes, blocks: int) -> None:
         self._data, self._blocks = unpack(stored), blocks
-        self.count, unlisted = _HEADER.unpack_from(self._data)
-        self._ends, self.size = _HEADER.size + 4 * unlisted, len(self._data)
-        self.unlisted = frozenset(array("I", self._data[_HEADER.size : self._ends]))
+        self.count, unlisted = HEADER.unpack_from(self._data)
+        self._ends, self.size = HEADER.size + 4 * unlisted, len(self._data)
+        self.unlisted = frozenset(array("I", self._data[HEADER.size : self._ends]))
 
     def totals(self, sets: Iterable[int] | None, level: int = 0) -> "array[int]":
         """The running count, before each block and after the last, of the records that have one of these sets, or any.

@@ -62,7 +62,11 @@ def test_a_damaged_byte_anywhere_in_the_pointer(site):
     for at in range(1, len(data) - 3, 5):  # the digit of the format among them
         path.write_bytes(data[:at] + bytes([data[at] ^ 1 << at % 2]) + data[at + 1 :])
         assert [row.mended for row in site.archive.repair()] == [True]
-        assert (path.read_bytes()[:13], site.archive.verify(), site.archive.count("loss")) == (data[:13], [], count)
+        assert (path.read_bytes()[:13], site.archive.verify(), site.archive.count("loss")) == (
+            data[:13],
+            [],
+            count,
+        )
         data = path.read_bytes()
 
 

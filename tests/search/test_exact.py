@@ -13,7 +13,7 @@ from logsearch.api.searching import make_request
 from logsearch.indexer.build import builder
 from logsearch.indexer.build.builder import Sizes
 from logsearch.search.regex import Regex
-from logsearch.store import word_index, word_sets
+from logsearch.store import set_listing, word_index
 from logsearch.store.format2 import TemplateSegment
 from tests import naive
 
@@ -170,8 +170,8 @@ def logs(request, tmp_path_factory, index_of):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(builder, "SIZES", SIZES.get(request.param, SIZES["tiny"]))
         if request.param not in SIZES:
-            patch.setattr(word_sets, "_LEAST_ROOM", 0)
-            patch.setattr(word_sets, "_STRETCH_SHARE", 8)
+            patch.setattr(set_listing, "_LEAST_ROOM", 0)
+            patch.setattr(set_listing, "_STRETCH_SHARE", 8)
         logs = Logs(index_of(folder), contents)
     with logs.snapshot:
         yield logs

@@ -1,7 +1,7 @@
 """A batch of blocks in one buffer, and the work that turns it into stretches of a segment."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,9 +10,10 @@ from logsearch.indexer.build.extractors.file import Extractor
 from logsearch.indexer.build.rules import Rules
 from logsearch.kernels.runtime.engine import Buffer, Engine, Lane
 from logsearch.kernels.text.layout import PADDING
-from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Streams, rebuilt_blocks
+from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Unpacked, rebuilt_blocks
 from logsearch.store.checksum import digest
 from logsearch.store.segment_writer import BlockRow, Part, pack_stretch
+from logsearch.store.set_listing import SetTable
 
 if TYPE_CHECKING:
     from logsearch.kernels.pipeline import Scanned
@@ -66,15 +67,11 @@ def _checksums(buffer: memoryview, blocks: list[Block]) -> list[int]:
     return [digest(buffer[start:end]) for start, end, _ in blocks]
 
 
-def _check(lane: Lane, streams: Streams, rows: Sequence[BlockRow]) -> None:
+def _check(unpacked: Unpacked, rows: Sequence[BlockRow]) -> None:
     """The streams become the only copy of the text, so they must give back the bytes that were read."""
-    try:
-        texts = rebuilt_blocks(streams, list(accumulate((row[0] for row in rows), initial=0)), lane.memory)
-        if all(digest(text[: row[1]]) == row[3] for text, row in zip(texts, rows, strict=True)):
-            return
-    except DamagedIndexError:
-        pass
-    raise LogsearchError(MISBUILT_MESSAGE)
+    texts = rebuilt_blocks(unpacked, list(accumulate((row[0] for row in rows), initial=0)))
+    if any(digest(text[: row[1]]) != row[3] for text, row in zip(texts, rows, strict=True)):
+        raise unpacked.source.damaged()
 
 
 def _extracted(lane: Lane, scanned: "Scanned", firsts: list[int], own: list[Extractor]) -> list[bytes]:
@@ -91,55 +88,73 @@ def _extracted(lane: Lane, scanned: "Scanned", firsts: list[int], own: list[Extr
     return [encode_extracted(within(found, before[first], before[end])) for first, end in pairwise(firsts)]
 
 
-def _part(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, rules: Rules) -> Part:
+class Recipe(NamedTuple):
+    """How the batches of one segment are encoded."""
+
+    stretch: int  # the size to aim for
+    rules: Rules
+    sets: SetTable
+
+
+def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, with_plain: bool) -> Part:
     from logsearch.indexer.build.unwrapping import with_statements
     from logsearch.kernels.parse.parsing import UNREAD
     from logsearch.kernels.pipeline import scan  # here, so that an update that finds nothing loads no NumPy
     from logsearch.store.parses import encode_statements
 
-    origin = blocks[0].start
-    checksums = _checksums(buffer, blocks)
+    origin, grammar, checksums = blocks[0].start, recipe.rules.grammar, _checksums(buffer, blocks)
     sizes, ends = (
         [end - start for start, end, _ in blocks],
         [end + closed - origin for _, end, closed in blocks],
     )
-    firsts = _first_blocks(ends, stretch)
-    text = lane.upload(buffer[origin : origin + ends[-1] + PADDING])
+    firsts = _first_blocks(ends, recipe.stretch)
+    totals = [sum(sizes[first:end]) for first, end in pairwise(firsts)]
     scanned = scan(
-        lane, text, ends, firsts, [sum(sizes[first:end]) for first, end in pairwise(firsts)], rules.grammar
+        lane,
+        lane.upload(buffer[origin : origin + ends[-1] + PADDING]),
+        ends,
+        firsts,
+        totals,
+        grammar,
+        with_plain,
     )
     newlines = [count - block.closed for count, block in zip(scanned.newlines, blocks, strict=True)]
     rows, packed = list(zip(scanned.records, sizes, newlines, checksums, strict=True)), []
-    extracted = _extracted(lane, scanned, firsts, rules.extractors)
+    extracted = _extracted(lane, scanned, firsts, recipe.rules.extractors)
     for number, (encoded, (first, end)) in enumerate(zip(scanned.stretches, pairwise(firsts), strict=True)):
+        counts, statements = scanned.records[first:end], encode_statements(grammar.strings)
+        unpacked = Unpacked(encoded.streams, len(encoded.levels), lane.memory)
         if not lane.checks_itself or number % _SAMPLE == checksums[0] % min(_SAMPLE, len(extracted)):
-            _check(lane, encoded.streams, rows[first:end])
-        statements = encode_statements(rules.grammar.strings)
+            _check(unpacked, rows[first:end])
         if encoded.worst == UNREAD:
             before = sum(scanned.records[:first])
             (offsets,) = lane.download(scanned.offsets[before : before + len(encoded.levels) + 1])
-            counts = scanned.records[first:end]
             encoded, statements = with_statements(
-                encoded, buffer[origin:], offsets, counts, rules.grammar, scanned.summary
+                encoded, buffer[origin:], offsets, counts, grammar, scanned.summary
             )
-        packed.append(pack_stretch(encoded, rows[first:end], statements, extracted[number]))
+        entries = recipe.sets.entries(unpacked, encoded.set_hashes, encoded.levels, counts, totals[number])
+        if entries is None and not with_plain:  # an unlisted stretch needs its plain words after all
+            return _part(lane, buffer, blocks, recipe, with_plain=True)
+        packed.append(pack_stretch(encoded, rows[first:end], statements, extracted[number], entries))
     return Part(packed, scanned.summary.copy())
 
 
-def _parts(lane: Lane, buffer: memoryview, blocks: list[Block], stretch: int, rules: Rules) -> list[Part]:
+def _parts(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe) -> list[Part]:
     try:
-        return [_part(lane, buffer, blocks, stretch, rules)]
+        return [_part(lane, buffer, blocks, recipe, with_plain=recipe.sets.has_refused)]
+    except DamagedIndexError:
+        raise LogsearchError(MISBUILT_MESSAGE) from None
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
         if len(blocks) == 1:
             size = blocks[0].end - blocks[0].start
             raise LogsearchError(f"out of memory on a block of {size:,} bytes: {error}") from None
     lane.release()
     halves = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
-    return [part for half in halves for part in _parts(lane, buffer, half, stretch, rules)]
+    return [part for half in halves for part in _parts(lane, buffer, half, recipe)]
 
 
-def encode(batch: Batch, engine: Engine, stretch: int, rules: Rules) -> list[Part]:
-    """One part, or more when the whole batch does not fit the engine's memory."""
+def encode(batch: Batch, engine: Engine, owner: Hashable, recipe: Recipe) -> list[Part]:
+    """One part, or more when the whole batch does not fit the engine's memory. `owner` names the lane to use."""
     longest = max(end - start for start, end, _ in batch.blocks)
-    with engine.suited_to(longest).lane() as lane:
-        return _parts(lane, memoryview(batch.buffer), batch.blocks, stretch, rules)
+    with engine.suited_to(longest).lane(owner) as lane:
+        return _parts(lane, memoryview(batch.buffer), batch.blocks, recipe)

@@ -1,22 +1,24 @@
 """Turns streams of log text into segments.
 
-The caller's thread only reads and cuts the text into blocks, since nothing else can unpack an archive. A shared pool
-does the work on each batch of blocks: the kernels and compression. One more thread writes the results, in order.
+The caller's thread reads and cuts the text into blocks. It or a shared pool does the work on each batch of
+blocks: the kernels and compression. One more thread writes the results, in order.
 """
 
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from queue import LifoQueue
 from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
 
-from logsearch.indexer.build.batch import Batch, encode
+from logsearch.indexer.build.batch import Batch, Recipe, encode
 from logsearch.indexer.build.cutting import Copier, Cutter, Readable, Stored
 from logsearch.indexer.build.rules import Rules, rules_of
 from logsearch.kernels.runtime.engine import Buffer, Engine
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.segment_writer import Part, SegmentWriter
+from logsearch.store.set_listing import SetTable
 
 if TYPE_CHECKING:
     from logsearch.kernels.parse.statements import Lines
@@ -77,12 +79,17 @@ class Builder:
         engine: Engine,
         jobs: int,
         sizes: Sizes,
-        progress: Callable[[int], None] = lambda size: None,
     ) -> None:
-        self.root, self.engine, self.jobs, self.progress = root, engine, jobs, progress
+        self.root, self.engine, self.jobs = root, engine, jobs
         self.sizes = sizes._replace(batch=engine.batch_size(sizes.batch, jobs))
         self._pool = ThreadPoolExecutor(jobs, "logsearch-batch")
         self._room = threading.Semaphore(jobs + 2)  # batches that wait for the pool or are in it
+        self._idle: LifoQueue[int] = (
+            LifoQueue()
+        )  # the cores that are not encoding, each with a lane of the engine
+        for core in range(jobs):
+            self._idle.put(core)
+        self._readers: set[object] = set()
         self._spare: list[Buffer] = []
 
     def __enter__(self) -> Self:
@@ -100,17 +107,24 @@ class Builder:
         weakref.finalize(batch := Batch(buffer), self._spare.append, buffer)
         return batch
 
-    def _encode(self, batch: Batch, rules: Rules) -> list[Part]:
+    def _encode(self, batch: Batch, recipe: Recipe) -> list[Part]:
+        core = self._idle.get()
         try:
-            parts = encode(batch, self.engine, self.sizes.stretch, rules)
-            self.progress(batch.text_size)
-            return parts
+            return encode(batch, self.engine, core, recipe)
         finally:
+            self._idle.put(core)
             self._room.release()
 
-    def submit(self, batch: Batch, rules: Rules) -> Future[list[Part]]:
+    def submit(self, batch: Batch, recipe: Recipe) -> Future[list[Part]]:
+        """Where there is a reader for each core and the others are busy, this one does the work itself.
+
+        The text is then still in its cache, and fewer threads wait for the GIL.
+        """
         self._room.acquire()
-        return self._pool.submit(self._encode, batch, rules)
+        if len(self._readers) < self.jobs or self._idle.qsize() > 1:
+            return self._pool.submit(self._encode, batch, recipe)
+        (done := Future[list[Part]]()).set_result(self._encode(batch, recipe))
+        return done
 
     def build(self, inputs: Iterable[tuple[Key, Readable | Stored | None]]) -> Iterator[Built[Key]]:
         """Reads each input to its end before asking for the next, and yields each complete segment.
@@ -123,6 +137,7 @@ class Builder:
         lines, finishing = _lines(rules), deque[_Draft[Key]]()
         with ThreadPoolExecutor(1, "logsearch-writer") as scribe:
             draft: _Draft[Key] = _Draft(self, rules, scribe)
+            self._readers.add(scribe)
             try:
                 for key, source in inputs:
                     if source is None:
@@ -143,12 +158,14 @@ class Builder:
                             finishing.popleft()
                         if cutter.ended:
                             break
+                self._readers.discard(scribe)
                 if draft.spans:
                     finishing.append(draft.finish())
                 while finishing:
                     yield finishing[0].built()
                     finishing.popleft()
             finally:
+                self._readers.discard(scribe)
                 scribe.shutdown(cancel_futures=True)
                 for unfinished in *finishing, draft:
                     unfinished.abandon()
@@ -158,7 +175,8 @@ class _Draft(Generic[Key]):
     """A segment in the making. Only the `scribe` touches its files."""
 
     def __init__(self, builder: Builder, rules: Rules, scribe: ThreadPoolExecutor) -> None:
-        self._builder, self._rules, self._scribe = builder, rules, scribe
+        self._builder, self._scribe = builder, scribe
+        self._recipe = Recipe(builder.sizes.stretch, rules, SetTable())
         self._writer: SegmentWriter | None = None
         self._batch: Batch | None = None
         self._writes: deque[Future[None]] = deque()
@@ -191,7 +209,7 @@ class _Draft(Generic[Key]):
 
     def _submit(self) -> None:
         if self._batch and self._batch.size:
-            parts, self._batch = self._builder.submit(self._batch, self._rules), None
+            parts, self._batch = self._builder.submit(self._batch, self._recipe), None
             self._writes.append(self._scribe.submit(self._write, parts))
         while self._writes and (self._writes[0].done() or len(self._writes) > _MOST_UNWRITTEN):
             self._writes.popleft().result()
@@ -200,7 +218,7 @@ class _Draft(Generic[Key]):
         if not self._failed:
             self._failed = True
             self._writer = self._writer or SegmentWriter(
-                self._builder.root, min(1 + self._builder.jobs // 8, 4)
+                self._builder.root, min(1 + self._builder.jobs // 8, 4), self._recipe.sets
             )
             for part in parts.result():
                 self._writer.append(part)
@@ -211,7 +229,7 @@ class _Draft(Generic[Key]):
             write.result()
         if self._writer is None:
             return Built(None, self.spans)
-        info, before = self._writer.finish(self._rules.version), self._writer.newlines
+        info, before = self._writer.finish(self._recipe.rules.version), self._writer.newlines
         spans = [
             Span(
                 key, first, blocks, size, before[first + blocks] - before[first], ends_in_newline, last, error

@@ -4,7 +4,7 @@ import contextlib
 import mmap
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -77,25 +77,23 @@ class Engine(ABC):
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
-        self._threads = threading.local()
-        self._lanes: list[Lane] = []
+        self._lanes: dict[Hashable, Lane] = {}
 
     @abstractmethod
     def _new_lane(self) -> Lane: ...
 
     @contextlib.contextmanager
-    def lane(self) -> Iterator[Lane]:
-        """The calling thread's lane."""
-        if not hasattr(self._threads, "lane"):
-            self._threads.lane = self._new_lane()
-            self._lanes.append(self._threads.lane)
-        yield self._threads.lane
+    def lane(self, owner: Hashable = None) -> Iterator[Lane]:
+        """That of this owner, which one thread uses at a time; by default the calling thread's."""
+        owner = threading.current_thread() if owner is None else owner
+        if owner not in self._lanes:
+            self._lanes[owner] = self._new_lane()
+        yield self._lanes[owner]
 
     def close(self) -> None:
         """Gives back the memory of every lane. None may be in use, and a later call of `lane` starts afresh."""
-        self._threads = threading.local()
         while self._lanes:
-            self._lanes.pop().release()
+            self._lanes.popitem()[1].release()
 
     def buffer(self, size: int) -> Buffer:
         """Memory to read text into, which lanes upload with no copy on the host. It is meant to be reused."""

@@ -12,7 +12,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
@@ -259,7 +259,7 @@ class _DeviceLane(Lane):
         import cupy
 
         super().__init__()
-        self.xp, self._functions = cupy, functions
+        self.xp, self._device, self._functions = cupy, device, functions
         self._staged: Array = None
         self.registered: list[_Pinnable] = []  # which must stay mapped while they are
         device.use()
@@ -271,6 +271,7 @@ class _DeviceLane(Lane):
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
         """Makes CuPy use its stream and its pool. Importing cuDF gives CuPy an allocator that waits at every call."""
+        self._device.use()
         with self.stream, self.xp.cuda.using_allocator(self._pool.malloc):
             yield
 
@@ -353,9 +354,9 @@ class GpuEngine(Engine):
         return _SimulatedLane() if self._device is None else _DeviceLane(self._device, self._functions)
 
     @contextlib.contextmanager
-    def lane(self) -> Iterator[Lane]:
+    def lane(self, owner: Hashable = None) -> Iterator[Lane]:
         with (
-            super().lane() as lane,
+            super().lane(owner) as lane,
             lane.current() if isinstance(lane, _DeviceLane) else contextlib.nullcontext(),
         ):
             yield lane
@@ -374,7 +375,7 @@ class GpuEngine(Engine):
         import cupy
 
         with contextlib.suppress(RuntimeError):  # after a fault in a kernel, every call repeats its error
-            lanes = [lane for lane in self._lanes if isinstance(lane, _DeviceLane)]
+            lanes = [lane for lane in self._lanes.values() if isinstance(lane, _DeviceLane)]
             super().close()
             for lane in lanes:
                 lane.unpin()

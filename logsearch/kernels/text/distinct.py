@@ -1,7 +1,8 @@
 """The kernels that find each stretch's distinct words and fill its filter of numbers, by `logsearch.words`.
 
 A template's words are found once, in its first record. Those that hold a varying digit are listed as its *spots*,
-which are all that is read of its other records. The hashes of its plain words add up to that of its word set.
+which are all that is read of its other records. The hashes of its plain words add up to that of its word set,
+and the words themselves are left out unless they are asked for.
 
 Each stretch has a hash table. The key of a word of up to eight bytes is the word; a longer one has the sign bit,
 a hash, its size and its place in the text, and is compared there. No two words ever merge.
@@ -127,8 +128,8 @@ def _add(text: Bytes, key: Int, mixed: Int, size: int, sets: Sets) -> None:
 
 
 @shared
-def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> Int:
-    """Returns its hash."""
+def _hashed(text: Bytes, start: int, size: int) -> tuple[Int, Int]:
+    """A word's key and its hash."""
     key = first_bytes(load(text, start) | LOWER, size)
     mixed = key * MIX
     if size > 8:
@@ -138,9 +139,7 @@ def _add_word(text: Bytes, start: int, size: int, sets: Sets) -> Int:
             i += 8
         mixed = (mixed ^ shift_down(mixed, 29) ^ (load(text, start + size - 8) | LOWER)) * MIX
         key = _LONG | (shift_down(mixed, 16) & 0x7FFFFF) << 40 | size << 32 | start
-    mixed = (mixed ^ shift_down(mixed, 32)) * MIX
-    _add(text, key, mixed, size, sets)
-    return mixed
+    return key, (mixed ^ shift_down(mixed, 32)) * MIX
 
 
 @shared
@@ -281,6 +280,7 @@ def find_words(
     totals: Longs,
     tally: Longs,
     set_hashes: Longs,
+    with_plain: int,
 ) -> None:
     """Takes a piece of a first record. A word has two bytes at least, so a template's spots start at half its START."""
     template, offset = piece_of_template(order[n], count, piece, templates)
@@ -317,7 +317,9 @@ def find_words(
             if kind == _NUMBER:
                 _mark_number(text, start + size, size, sets)
             elif size:
-                mixed = _add_word(text, start, size, sets)
+                key, mixed = _hashed(text, start, size)
+                if with_plain or not plain:
+                    _add(text, key, mixed, size, sets)
                 if plain:
                     set_hash = plus(set_hash, _set_term(mixed, size))
                     continue
@@ -364,4 +366,5 @@ def read_spots(
         if spot & 255 >= filtered:
             _mark_number(text, start + size, size, sets)
         else:
-            _add_word(text, start, size, sets)
+            key, mixed = _hashed(text, start, size)
+            _add(text, key, mixed, size, sets)

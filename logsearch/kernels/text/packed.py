@@ -69,7 +69,7 @@ class _Numbered:
             raise self.source.damaged()
         return result
 
-    def _numbers(self) -> tuple[bytes, int]:
+    def numbers(self) -> tuple[bytes, int]:
         """The stream, and its width."""
         width = number_width(self.records, self.count)
         self._numbered = self._numbered or b"".join(
@@ -81,7 +81,7 @@ class _Numbered:
     def read_numbers(self) -> None:
         self.which = self.memory("which", 4 * self.records)
         self.size = self._checked(
-            self.code.read_numbers(*self._numbers(), self.records, self.templates, self.count, self.which)
+            self.code.read_numbers(*self.numbers(), self.records, self.templates, self.count, self.which)
         )
 
 
@@ -110,7 +110,7 @@ class Unpacked(_Numbered):
         blocks = records.buffer_info()[0], len(records) - 1
         self._checked(
             self.code.pick_records(
-                *self._numbers(),
+                *self.numbers(),
                 self.templates,
                 self.count,
                 *blocks,
@@ -137,6 +137,12 @@ class Unpacked(_Numbered):
         self.varies = b"".join((self.source.stream("varies"), _PADDING))
         self._checked(8 * (len(self.varies) - PADDING) - (len(self.firsts) - PADDING))
         size = self.code.find_columns(self.varies, self.templates, self.count)
+        if isinstance(self.source, Streams) and isinstance(
+            self.source.digits, memoryview
+        ):  # the kernels' own
+            self._checked(-abs(len(self.source.digits) - size))
+            self.digits = size and native.address(self.source.digits)
+            return
         count = -(size // -DIGIT_CHUNK)
         chunks: Iterable[int] = range(count)
         if least:
@@ -162,9 +168,9 @@ class Unpacked(_Numbered):
         self.code.strip_text(text, offsets, self.templates, self.which, self.records, spare)
 
 
-def rebuilt_blocks(source: Source, records: Sequence[int], memory: native.Memory) -> list[memoryview]:
-    """Each block's text in `memory`, with an LF if it has no line end. `records` count up to each, and to the end."""
-    unpacked = Unpacked(source, count := records[-1] - records[0], memory)
+def rebuilt_blocks(unpacked: Unpacked, records: Sequence[int]) -> list[memoryview]:
+    """Each block's text in its memory, with an LF if it has no line end. `records` count up to each, and the end."""
+    memory, count = unpacked.memory, unpacked.records
     unpacked.read_numbers()
     unpacked.rebuild(memory("text", unpacked.size + PADDING), memory("offsets", 8 * (count + 1)))
     text, offsets = memory.view("text", unpacked.size), memory.view("offsets", 8 * (count + 1)).cast("q")

@@ -25,7 +25,7 @@ def _byte(text: Bytes, key: Int, i: int) -> int:
 
 
 @shared
-def _summarise(mixed: Int, summary: Longs) -> None:
+def summarise(mixed: Int, summary: Longs) -> None:
     """As `words.summary_bits` says, given the hash of the word's bytes."""
     mixed, one = (mixed ^ shift_down(mixed, 32)) * MIX, np.int64(1)
     bits = one << (mixed >> 58 & 63) | one << (mixed >> 52 & 63) | one << (mixed >> 46 & 63)
@@ -79,7 +79,7 @@ def spell_words(
                 letters + (1 if _A <= byte <= _Z else 0),
                 max(highest, byte),
             )
-        _summarise(mixed, summary)
+        summarise(mixed, summary)
         if letters == size:
             start = fetch_add(cursors, cursor + 1, -size - 1) - size - 1
         else:

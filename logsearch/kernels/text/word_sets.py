@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from logsearch.kernels.runtime.bits import at, item, load, low_bits, shift_down
+from logsearch.kernels.runtime.bits import MIX, at, item, load, low_bits, shift_down
 from logsearch.kernels.runtime.source import Bytes, Ints, Longs, routine, shared
 from logsearch.kernels.text.chars import ALNUM, LETTER, LF, SPACE, WHITE, has, is_a, skip
 from logsearch.kernels.text.layout import ESCAPED, MOST_SETS, SET_LEVELS, SIZE, START
 from logsearch.kernels.text.rebuilding import BOM, cell
 from logsearch.kernels.text.records import copy_visible
+from logsearch.kernels.text.spelling import summarise
 from logsearch.kernels.text.word_edges import escape_tail
 from logsearch.words import LONG_WORD
 
@@ -33,19 +34,22 @@ def _visible(firsts: Bytes, templates: Ints, template: int, spare: Bytes) -> tup
 
 
 @shared
-def _spell_if_plain(text: Bytes, i: int, stop: int, spelled: Bytes, to: int) -> int:
+def _spell_if_plain(text: Bytes, i: int, stop: int, spelled: Bytes, to: int, summary: Longs) -> int:
     """A long word counts by the part that is indexed."""
     size = min(stop - i, LONG_WORD)
     if skip(text, i, i + size, LETTER) < i + size:
         return to
+    mixed = np.int64(0)
     for j in range(size):
         spelled[np.uint64(to + j)] = at(text, i + j) | 0x20
+        mixed = (mixed ^ (at(text, i + j) | 0x20)) * MIX
+    summarise(mixed, summary)
     spelled[to + size] = SPACE
     return to + size + 1
 
 
 @shared
-def _spell_set(text: Bytes, start: int, end: int, spelled: Bytes, to: int, room: int) -> int:
+def _spell_set(text: Bytes, start: int, end: int, spelled: Bytes, to: int, room: int, summary: Longs) -> int:
     """Writes a record's plain words and an LF. Returns their end, and stops once that is past the room."""
     i = start
     while i < end and to <= room:
@@ -53,9 +57,9 @@ def _spell_set(text: Bytes, start: int, end: int, spelled: Bytes, to: int, room:
             i += 1
             continue
         stop, inner = skip(text, i, end, ALNUM), i + escape_tail(text, i, start)
-        to = _spell_if_plain(text, i, stop, spelled, to)
+        to = _spell_if_plain(text, i, stop, spelled, to, summary)
         if i < inner < stop:
-            to = _spell_if_plain(text, inner, stop, spelled, to)
+            to = _spell_if_plain(text, inner, stop, spelled, to, summary)
         i = stop
     spelled[to] = LF
     return to + 1
@@ -73,11 +77,12 @@ def _wordless(text: Bytes, start: int, end: int) -> int:
 @routine
 def number_sets(
     firsts: Bytes, templates: Ints, count: int, hashes: Longs, table: Longs, slots: Ints, known: int,
-    spare: Bytes, spelled: Bytes, room: int, sets: Ints,
+    spare: Bytes, spelled: Bytes, room: int, summary: Longs, sets: Ints,
 ) -> int:  # fmt: skip
     """Gives each template of a stretch its set's number in `sets`, or -1 if it is blank, and spells the new sets.
 
     `table` has the segment's `known` sets so far: 2 * MOST_SETS pairs of a hash and a number, counted from 1.
+    The new sets' words go into the Bloom filter `summary`.
     Returns the size of the spellings, or -1 if they do not fit or a record is in doubt. The table is then as it was.
     """
     to, total = 0, known
@@ -95,7 +100,7 @@ def number_sets(
             slot = slot + 1 & 2 * MOST_SETS - 1
         if table[2 * slot + 1] == 0 and total < MOST_SETS:
             text, start, end = _visible(firsts, templates, template, spare)
-            to = _spell_set(text, start, end, spelled, to, room)
+            to = _spell_set(text, start, end, spelled, to, room, summary)
             table[2 * slot], table[2 * slot + 1], slots[total] = mixed, total + 1, slot
             total += 1
         if table[2 * slot + 1] == 0 or to > room or kind == _DOUBTFUL:
@@ -109,16 +114,15 @@ def number_sets(
 @routine
 def tally_sets(
     numbers: Bytes, width: int, records: Ints, blocks: int, levels: Bytes, sets: Ints,
-    latest: Ints, before: int, entries: Longs, ends: Ints,
+    latest: Ints, entries: Longs, counts: Ints,
 ) -> int:  # fmt: skip
-    """Writes a stretch's entries, and returns their count. `records` counts those of each block.
+    """Writes a stretch's entries, and returns their count. `records` has each block's records, and `counts` its entries.
 
-    The segment has so many entries `before`, and `ends` gets how many it has after each block. For each set and level,
-    `latest` has its last entry, counted from 1.
+    `latest` is all zeros, before and after. Meanwhile it has the block's entry for each set and level, counted from 1.
     """
     mask, record, begun, count = low_bits(8 * width), 0, 0, 0
     for block in range(blocks):
-        opening = before + count
+        first = count
         for _ in range(item(records, block)):
             number = load(numbers, record * width) & mask
             begun += 0 if number else 1
@@ -127,10 +131,11 @@ def tally_sets(
             if own == _BLANK:
                 continue
             place = np.uint64(own * SET_LEVELS + level)
-            if latest[place] <= opening:
+            if latest[place] == 0:
                 entries[count] = own | level << 16
-                count += 1
-                latest[place] = before + count
-            entries[np.uint64(latest[place] - before - 1)] += 1 << 24
-        ends[block] = before + count
+                latest[place] = count = count + 1
+            entries[np.uint64(latest[place] - 1)] += 1 << 24
+        for entry in range(first, count):
+            latest[(entries[entry] & 0xFFFF) * SET_LEVELS + (entries[entry] >> 16 & 0xFF)] = 0
+        counts[block] = count - first
     return count
