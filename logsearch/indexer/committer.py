@@ -144,6 +144,12 @@ class Committer:
                 continue
             source, log, start = span.key
             state = self._open[source]
+            whole = (
+                span.last and state.jobs == 1 and not (state.resumes or state.growths or start or span.error)
+            )
+            if whole and built.segment and span.blocks:
+                self._add_whole(state.source, log, built.segment, span)
+                continue
             growth = state.growths.get(log.ordinal) or _Growth(state.resumes.get(log.ordinal))
             state.growths[log.ordinal] = growth
             if span.error:
@@ -168,6 +174,21 @@ class Committer:
         self._files.append((*self._describe(source, log), self._last_file, size, lines))
         return self._last_file
 
+    def _add_segment(self, segment: SegmentInfo) -> None:
+        if segment.name != self._added:
+            self._writer.add_segment(segment)
+            self._added = segment.name
+
+    def _add_whole(
+        self, source: Source, log: Log, segment: SegmentInfo, span: "Span[Reading | JobsEnd]"
+    ) -> None:
+        """The usual case: a new log that is all in one span."""
+        self._add_segment(segment)
+        lines, tally = span.newlines + (not span.ends_in_newline), self._tally
+        file = self._add_file(source, log, span.size, lines)
+        self._pieces.append((file, 0, span.size, 1, segment.name, span.first_block, span.blocks))
+        tally.files, tally.bytes, tally.lines = tally.files + 1, tally.bytes + span.size, tally.lines + lines
+
     def _extend(self, source: Source, log: Log, growth: _Growth) -> None:
         """Publishes the waiting spans that follow on from the stored text."""
         starts, end = [], growth.end
@@ -181,9 +202,7 @@ class Committer:
         file = growth.file or self._last_file + 1
         for start in starts:
             segment, span = growth.waiting.pop(start)
-            if segment.name != self._added:
-                self._writer.add_segment(segment)
-                self._added = segment.name
+            self._add_segment(segment)
             self._pieces.append(
                 (file, start, span.size, growth.newlines + 1, segment.name, span.first_block, span.blocks)
             )

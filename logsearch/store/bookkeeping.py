@@ -5,7 +5,8 @@ import os
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
+from operator import not_
 
 from logsearch.store.catalog import Piece, Run, Share, added_rows, segment_info
 from logsearch.store.segment import LOST, SegmentInfo
@@ -38,15 +39,19 @@ class Bookkeeping(ABC):
     def edit(self) -> sqlite3.Connection: ...
 
     def _insert(self, start: str, rows: Sequence[Row]) -> None:
-        """Many rows at a time, since each step drops the GIL."""
+        """Many rows at a time, since each step drops the GIL. None is slow to bind, so whole columns are NULL."""
         if not rows:
             return
-        db, count = self.edit(), _MOST_VALUES // len(rows[0])
-        one, rest = f"({','.join('?' * len(rows[0]))})", len(rows) % count
-        groups = ([*chain(*rows[at : at + count])] for at in range(0, len(rows) - rest, count))
-        if len(rows) >= count:
-            db.executemany(f"{start} VALUES {','.join([one] * count)}", groups)
-        db.executemany(f"{start} VALUES {one}", rows[len(rows) - rest :])
+        columns = list(zip(*rows, strict=True))
+        empty = [column.count(None) == len(rows) for column in columns]
+        one, width = f"({','.join('NULL' if each else '?' for each in empty)})", empty.count(False)
+        values = list(chain.from_iterable(zip(*compress(columns, map(not_, empty)), strict=True)))
+        db, count = self.edit(), _MOST_VALUES // len(columns)
+        whole = len(values) - len(rows) % count * width
+        for size, start_at, end in (count, 0, whole), (1, whole, len(values)):
+            if start_at < end:
+                groups = (values[at : at + size * width] for at in range(start_at, end, size * width))
+                db.executemany(f"{start} VALUES {','.join([one] * size)}", groups)
 
     def set_setting(self, name: str, value: bytes | None) -> None:
         self.edit().execute("DELETE FROM settings WHERE name = ?", [name])

@@ -1,5 +1,6 @@
 """Runs tasks in worker processes on this machine. Each has `Lanes` of its own, and is asked for their reports."""
 
+import copyreg
 import queue
 from collections import deque
 from collections.abc import Sequence
@@ -8,13 +9,14 @@ from typing import Any, NamedTuple, Protocol
 
 from logsearch import pool, tuning
 from logsearch.errors import LogsearchError
-from logsearch.indexer.build.builder import Builder, Built, Sizes
+from logsearch.indexer.build.builder import Builder, Built, Sizes, Span
 from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, lane_count
 from logsearch.indexer.schedule.seating import Seat
-from logsearch.indexer.schedule.tasks import IndexTask, Task, job_ends
+from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, job_ends
+from logsearch.indexer.sources.unpacking import Log
 from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
 
-_PATIENCE = 0.5  # seconds after which a worker reports its progress, even with no result
+_PATIENCE = 1.0  # seconds after which a worker reports its progress, even with no result
 
 Results = list[tuple[int, Built[Any] | None]]
 
@@ -41,6 +43,12 @@ def _start(setup: Setup) -> tuple[str, str]:
     """Runs in a worker. Returns its engine's name and the reason for it."""
     unserialise_streams()
     tuning.reuse_memory(setup.threads)
+    for kind in (
+        Span,
+        Reading,
+        Log,
+    ):  # the first process gets these for each file, and so makes them with no Python
+        copyreg.pickle(kind, lambda each: (tuple.__new__, (type(each), tuple(each))))
     engine = start_engine(setup.choice, lambda message: None)
     _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), lane_count(setup.threads)))
     return engine.name, engine.reason

@@ -166,6 +166,11 @@ class IndexTask(NamedTuple):
     def local(self) -> bool:
         return self.jobs[0].source.size is None  # a pipe has a task to itself
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As plain tuples, which are four times as quick to pickle. The first process does so for every file."""
+        sources, *others = zip(*self.jobs, strict=True)
+        return _index_task, (list(map(tuple, sources)), others, self.excludes, self.weight)
+
     def interrupted(self, ended: Iterable[str]) -> "Built[Any]":
         """The result that ends it, if its worker has died after the jobs of these sources had ended.
 
@@ -213,6 +218,10 @@ class IndexTask(NamedTuple):
             elif job.start:
                 stream.skip(job.start)
             yield Reading(job.source.path, log, stream.position), stream
+
+
+def _index_task(sources: list[Any], others: list[Any], excludes: Excludes, weight: int) -> IndexTask:
+    return IndexTask(list(map(Job, map(Source._make, sources), *others)), excludes, weight)
 
 
 class RewriteEnd(NamedTuple):

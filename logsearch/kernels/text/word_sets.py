@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from logsearch.kernels.runtime.bits import MIX, at, item, load, low_bits, shift_down
+from logsearch.kernels.runtime.bits import MIX, at, first_one, item, load, low_bits, plus, shift_down
 from logsearch.kernels.runtime.source import Bytes, Ints, Longs, routine, shared
-from logsearch.kernels.text.chars import ALNUM, LETTER, LF, SPACE, WHITE, has, is_a, skip
+from logsearch.kernels.runtime.wide import digit_marks, marks_between
+from logsearch.kernels.text.chars import ALNUM, LF, SPACE, WHITE, has, skip
 from logsearch.kernels.text.layout import ESCAPED, MOST_SETS, SET_LEVELS, SIZE, START
 from logsearch.kernels.text.rebuilding import BOM, cell
 from logsearch.kernels.text.records import copy_visible
@@ -37,12 +38,12 @@ def _visible(firsts: Bytes, templates: Ints, template: int, spare: Bytes) -> tup
 def _spell_if_plain(text: Bytes, i: int, stop: int, spelled: Bytes, to: int, summary: Longs) -> int:
     """A long word counts by the part that is indexed."""
     size = min(stop - i, LONG_WORD)
-    if skip(text, i, i + size, LETTER) < i + size:
-        return to
-    mixed = np.int64(0)
+    mixed, highs = np.int64(0), 0x40
     for j in range(size):
-        spelled[np.uint64(to + j)] = at(text, i + j) | 0x20
-        mixed = (mixed ^ (at(text, i + j) | 0x20)) * MIX
+        byte = at(text, i + j) | 0x20
+        spelled[np.uint64(to + j)], mixed, highs = byte, (mixed ^ byte) * MIX, highs & byte
+    if not highs:  # which only digits lack
+        return to
     summarise(mixed, summary)
     spelled[to + size] = SPACE
     return to + size + 1
@@ -53,14 +54,21 @@ def _spell_set(text: Bytes, start: int, end: int, spelled: Bytes, to: int, room:
     """Writes a record's plain words and an LF. Returns their end, and stops once that is past the room."""
     i = start
     while i < end and to <= room:
-        if not is_a(at(text, i), ALNUM):
-            i += 1
-            continue
-        stop, inner = skip(text, i, end, ALNUM), i + escape_tail(text, i, start)
-        to = _spell_if_plain(text, i, stop, spelled, to, summary)
-        if i < inner < stop:
-            to = _spell_if_plain(text, inner, stop, spelled, to, summary)
-        i = stop
+        words = (digit_marks(text, i) | marks_between(text, i, 0x20, 0x61, 0x7A)) & low_bits(end - i)
+        todo, after = words & ~(words << 1), i + 64
+        while todo and to <= room:
+            word = i + first_one(todo)
+            stop, inner = (
+                word + first_one(~shift_down(words, word - i)),
+                word + escape_tail(text, word, start),
+            )
+            if stop == i + 64:
+                after = stop = skip(text, stop, end, ALNUM)
+            to = _spell_if_plain(text, word, stop, spelled, to, summary)
+            if word < inner < stop:
+                to = _spell_if_plain(text, inner, stop, spelled, to, summary)
+            todo &= plus(todo, -1)
+        i = after
     spelled[to] = LF
     return to + 1
 
@@ -116,7 +124,7 @@ def tally_sets(
     numbers: Bytes, width: int, records: Ints, blocks: int, levels: Bytes, sets: Ints,
     latest: Ints, entries: Longs, counts: Ints,
 ) -> int:  # fmt: skip
-    """Writes a stretch's entries, and returns their count. `records` has each block's records, and `counts` its entries.
+    """Writes a stretch's entries, and returns how many. `records` counts each block's records, `counts` its entries.
 
     `latest` is all zeros, before and after. Meanwhile it has the block's entry for each set and level, counted from 1.
     """
