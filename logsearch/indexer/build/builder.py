@@ -82,6 +82,7 @@ class Builder:
     ) -> None:
         self.root, self.engine, self.jobs = root, engine, jobs
         self.sizes = sizes._replace(batch=engine.batch_size(sizes.batch, jobs))
+        self._rules = rules_of(root)
         self._pool = ThreadPoolExecutor(jobs, "logsearch-batch")
         self._room = threading.Semaphore(jobs + 2)  # batches that wait for the pool or are in it
         self._idle: LifoQueue[int] = (
@@ -133,7 +134,7 @@ class Builder:
         kept, and its last span has the message. Any other error discards the unfinished segment.
         None in place of an input gives an empty span.
         """
-        rules, block, longest = rules_of(self.root), self.sizes.block, self.sizes.longest_record
+        rules, block, longest = self._rules, self.sizes.block, self.sizes.longest_record
         lines, finishing = _lines(rules), deque[_Draft[Key]]()
         with ThreadPoolExecutor(1, "logsearch-writer") as scribe:
             draft: _Draft[Key] = _Draft(self, rules, scribe)
