@@ -84,26 +84,29 @@ class Worker:
         try:
             with _inherited_environment():
                 self._start(_context(preload))
-        except (AssertionError, NotImplementedError, OSError) as error:
-            raise CannotStart(str(error)) from None
+        except Exception as error:  # the libraries have several kinds, and loky hides an OSError in another
+            raise CannotStart(str(error.__context__ or error)) from None
 
     def _start(self, context: Any) -> None:
         theirs, self._lifeline = multiprocessing.Pipe(duplex=False)
-        results, new_process = context.SimpleQueue(), context.Process
+        new_process = context.Process
 
         def process(**options: Any) -> Any:
             self._process = new_process(**options)
             return self._process
 
-        context.Process, context.SimpleQueue = process, lambda: results
-        self._executor = ProcessPoolExecutor(1, context, _begin, (theirs,))
-        # The process inherits the mask, so an early Ctrl-C cannot make it print a traceback.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        # Processes inherit the mask. So the one that removes semaphores outlives a hang-up, and an early Ctrl-C
+        # cannot make a worker print a traceback.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
         try:
-            with theirs:
-                self._executor.submit(int)  # which starts it
+            results = context.SimpleQueue()
+            context.Process, context.SimpleQueue = process, lambda: results
+            self._executor = ProcessPoolExecutor(1, context, _begin, (theirs,))
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            self._executor.submit(int)  # which starts it
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            theirs.close()
         results._writer.close()  # or the executor would wait for ever for a result that a kill cut short
 
     def is_alive(self) -> bool:

@@ -30,15 +30,20 @@ _REGEX_MARK = re.compile(r"\.[*+]|\\[dswb]|\[[^]]*-[^]]*\][*+]|^\^|\w\$$")
 _FLAGS = {"time": "--since and --until"}
 
 
-def _retyped(typed: str, other: str, *more: str) -> str:
-    """This command with another query, and `more` flags. A flag's value may be the same text, and stays."""
-    flags = TAKE_VALUES - {"-e"}
-    by_word = len(typed.split()) == len(other.split())
-    changes = {**dict(zip(typed.split(), other.split(), strict=True) if by_word else ()), typed: other}
-    arguments = [word if flag in flags else changes.get(word, word) for flag, word in pairwise(sys.argv)]
-    return shlex.join(
-        ["logsearch", *(arguments if arguments != sys.argv[1:] or other == typed else [other]), *more]
-    )
+def _retyped(typed: str, other: str, *flags: str) -> str:
+    """This command with another query, and more flags. A flag's value may be the same text, and stays."""
+    words, arguments, placed = typed.split(), list[str](), False
+    for flag, argument in pairwise(sys.argv):
+        own = argument.split()
+        if argument == f"-e{typed}":
+            arguments += "-e", other
+        elif flag in TAKE_VALUES - {"-e"} or not own or own != words[: len(own)]:
+            arguments.append(argument)
+        else:  # the query may be spread over several arguments
+            arguments += [other] * (not placed)
+            words, placed = words[len(own) :], True
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return shlex.join(["logsearch", *arguments[:end], *flags, *arguments[end:]])
 
 
 def _finds(snapshot: Snapshot, request: Request) -> bool:
@@ -72,20 +77,30 @@ def _quotes(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> Iterator
             yield f"Quotes in a query are text, and the records lack them. Try: {_retyped(typed, bare)}"
 
 
-def _expression(typed: str, options: dict[str, Any]) -> Iterator[str]:
-    """For a plain query that was meant to have operators, or to be a regex."""
-    if re.search(r"(?:^|[\s()])(?:OR|AND|NOT)[\s(]", typed):
-        what, flag, other = "OR, AND and NOT are", "-Q", typed
-    elif _REGEX_MARK.search(typed):
-        what, flag, other = "a regular expression is", "-E", typed.replace("\\|", "|")
-    elif re.search(r"[^|\s]\s*\|\|?\s*[^|\s]", typed):
-        what, flag, other = "| is", "-Q", re.sub(r"\s*\\?\|\|?\s*", " OR ", typed)
-    else:
-        return
-    changed: dict[str, Any] = {**options, "operators" if flag == "-Q" else "regex": True}
-    with suppress(LogsearchError):
-        make_request(other, **changed)
-        yield f"In a plain query, {what} just text. Try: {_retyped(typed, other, flag)}"
+def _meant(typed: str, operators: bool) -> Iterator[tuple[str, str, str]]:
+    """What in a query looks like an expression, the flag that would make it one, and the query for that flag."""
+    if not operators and re.search(
+        r"[\s)](?:OR|AND)[\s(]" if typed.isupper() else r"\b(?:OR|AND|NOT)[\s(]", typed
+    ):
+        yield "OR, AND and NOT are", "-Q", typed
+    if not operators and _REGEX_MARK.search(typed):
+        yield "a regular expression is", "-E", typed.replace("\\|", "|")
+    sides = re.split(r"\s*\\?\|\|?\s*|\s+or\s+", typed)
+    if sides[1:] and all(sides) and not re.search(r"[:=] ", typed):  # and so no pasted row of metrics
+        yield "| is" if "|" in typed else "or is", "-Q", " OR ".join(sides)
+
+
+def _expression(snapshot: Snapshot, typed: str, options: dict[str, Any]) -> Iterator[str]:
+    """Names the command that would find something, or that may, where finding out is slow."""
+    for what, flag, other in _meant(typed, options["operators"]):
+        changed: dict[str, Any] = {**options, "operators" if flag == "-Q" else "regex": True}
+        with suppress(LogsearchError):
+            request = make_request(other, **changed)
+            scan = Scan(snapshot, request.query, request.filters, most=_STRETCHES)
+            if any(scan.found(request.selected(snapshot), (), True)) or scan.gave_up:
+                command = _retyped(typed, other, *[flag] * (not options["operators"]))
+                yield f"In this query, {what} just text. Try: {command}"
+                return
 
 
 def _is_path(snapshot: Snapshot, term: str, alone: bool) -> bool:
@@ -142,10 +157,10 @@ def hints(archive: Archive, snapshot: Snapshot, queries: list[str], options: dic
     options = {"invert": False, "fixed": False, "regex": False, "operators": False, **options}
     request = make_request(queries, **options)
     for typed in [] if options["invert"] else queries[:_TRIES]:
+        if not (options["fixed"] or options["regex"]):
+            yield from _expression(snapshot, typed, options)
         if options["operators"]:
             continue
-        if not (options["fixed"] or options["regex"]):
-            yield from _expression(typed, options)
         yield from _quotes(snapshot, typed, options)
         yield from _names(snapshot, typed, options)
         if len(queries) == 1 and not (options["fixed"] or options["regex"]):

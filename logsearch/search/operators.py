@@ -53,12 +53,11 @@ class _Parser:
         self._next = 0
 
     def _fail(self, problem: str, token: int) -> NoReturn:
-        place = self._tokens[token][1]
-        before, after = self._query[max(place - _SHOWN, 0) : place], self._query[place : place + _SHOWN]
-        shown = "".join(each if each.isprintable() else " " for each in before + after)
-        raise LogsearchError(
-            f"bad query, at character {place + 1}: {problem}\n  {shown}\n  {' ' * len(before)}^"
-        )
+        text, place = self._tokens[token]
+        end = place + (1 if text.startswith('"') else len(text))
+        before, after = self._query[max(end - _SHOWN, 0) : end], self._query[end : end + _SHOWN]
+        shown = " ".join(f"{before} <-- here {after}".split())
+        raise LogsearchError(f"bad query, at character {place + 1}: {problem}: {shown}")
 
     def _peek(self) -> str:
         return self._tokens[self._next][0]
@@ -92,9 +91,7 @@ class _Parser:
             return inner
         if token in ("", ")", *OPERATORS):
             where = f"after {self._tokens[opening - 1][0]}" if opening else f"before {token}"
-            self._fail(
-                f"a term is missing {where}; to search for an operator or a parenthesis, quote it", opening
-            )
+            self._fail(f"a term is missing {where} (as text, that takes quotes)", opening)
         return self._text(token)
 
     def _all(self, depth: int) -> Matcher:

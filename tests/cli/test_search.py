@@ -133,7 +133,7 @@ def test_a_word_inside_longer_ones_gets_a_hint(cli, archive):
 @pytest.mark.parametrize(
     "typed, hint",
     [
-        ("OutOf roo --run alpha", "logsearch '*OutOf*' '*roo*' --run alpha"),
+        ("OutOf roo --run alpha", "logsearch '*OutOf* *roo*' --run alpha"),
         ("OutOf --not OutOf", "logsearch '*OutOf*' --not OutOf"),
         ("-c -e OutOf", "logsearch -c -e '*OutOf*'"),
         ("indx logs", "start with `logsearch index`"),

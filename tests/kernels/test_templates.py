@@ -13,7 +13,7 @@ from logsearch.kernels import pipeline
 from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.choosing import choose_engine
 from logsearch.kernels.text.grouping import Grouping
-from logsearch.kernels.text.packed import Streams, rebuilt_blocks
+from logsearch.kernels.text.packed import Streams, Unpacked, rebuilt_blocks
 from tests.metrics.formats import FORMATS
 from tests.naive import with_other_digits
 
@@ -77,6 +77,10 @@ def naive_streams(text):
     )
 
 
+def rebuilt(streams, records):
+    return rebuilt_blocks(Unpacked(streams, records, native.Memory()), [0, records])
+
+
 @pytest.mark.parametrize("block", [1, 700, 1 << 20])
 def test_the_streams_are_as_defined_and_give_back_the_text(block):
     draw = random.Random(block)
@@ -87,7 +91,7 @@ def test_the_streams_are_as_defined_and_give_back_the_text(block):
     blocks = [text[a:b] for a, b in pairwise([0, *block_ends(text, block)])]
     assert found["streams"] == list(map(naive_streams, blocks))
     for streams, records, expected in zip(found["streams"], found["records"], blocks, strict=True):
-        assert rebuilt_blocks(Streams(*streams), [0, records], native.Memory()) == [expected]
+        assert rebuilt(Streams(*streams), records) == [expected]
 
 
 def alone_and_together(lines, monkeypatch):
@@ -158,7 +162,7 @@ def test_a_faulty_kernel_costs_no_line(archive_of, monkeypatch, tmp_path, stream
 
 def test_streams_that_do_not_fit_are_refused():
     good = Streams(*naive_streams(b"a 1\nb\na 2\na 3\n"))
-    assert rebuilt_blocks(good, [0, 4], native.Memory()) == [b"a 1\nb\na 2\na 3\n"]
+    assert rebuilt(good, 4) == [b"a 1\nb\na 2\na 3\n"]
     for change in (
         {"firsts": b"a 1\nb\nc\n"},
         {"firsts": b"a 1\nb"},
@@ -171,4 +175,4 @@ def test_streams_that_do_not_fit_are_refused():
         {"templates": 1},
     ):
         with pytest.raises(DamagedIndexError):
-            rebuilt_blocks(good._replace(**change), [0, 4], native.Memory())
+            rebuilt(good._replace(**change), 4)

@@ -59,7 +59,12 @@ def test_operators(archive, query, lines):
 def test_a_mistake_is_pointed_at(archive, query, place, problem):
     with pytest.raises(LogsearchError, match=f"at character {place}: {problem}") as raised:
         archive.count(query, operators=True)
-    assert str(raised.value).splitlines()[-1] == " " * (place + 1) + "^"
+    assert "<-- here" in str(raised.value)
+
+
+def test_the_command_points_in_one_line(archive, cli):
+    done = cli(archive, "-Q", "Xid (a OR b")
+    assert done.returncode == 2 and done.stderr.endswith("never closed: Xid ( <-- here a OR b\n")
 
 
 def test_only_what_makes_a_record_match_is_shown(archive):
@@ -76,13 +81,28 @@ def test_a_word_starts_after_a_json_escape(archive):
 
 
 @pytest.mark.parametrize(
-    "typed", [["Xid OR Watchdog"], ["Xid", "OR", "Watchdog"], ["Xid|Watchdog"], ["X.*d|Watchdog"]]
+    "typed",
+    [
+        ["Xid OR Watchdog"],
+        ["Xid", "OR", "Watchdog"],
+        ["Xid|Watchdog"],
+        ["X.*d|Watchdog"],
+        ["--", "Xid", "or", "Watchdog"],
+        ["-Q", "Xid|Watchdog"],
+        ["-eXid|Watchdog"],
+        ["Xid|Watchdog", "*"],
+    ],
 )
 def test_a_hint_names_the_command_that_works(archive, cli, typed):
     done = cli(archive, "-c", *typed)
     assert (done.returncode, done.stdout) == (1, "0\n")
     _, *arguments = shlex.split(done.stderr.splitlines()[0].partition("Try: ")[2])
     assert cli(archive, *arguments).stdout == "3\n"
+
+
+@pytest.mark.parametrize("typed", ["XID NOT FOUND", "Xid: 9 | lr: 1 | Watchdog", "^zzz", "zzz OR yyy"])
+def test_a_pasted_line_or_a_hopeless_query_gets_no_such_hint(archive, cli, typed):
+    assert "just text" not in cli(archive, typed).stderr
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ WORKERS_PER_GPU = 4
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
 _FEWEST_SHARES = 4  # of that size. One process is through with less before others have started.
+_MOST_WORKERS = 100  # each takes seven of the first process's file descriptors, of which 1,024 are usual
 _MOST_FED = 8  # threads that one reader can keep busy
 
 
@@ -43,7 +44,7 @@ def seats(jobs: int, weights: Sequence[int], gpus: Mapping[int, int], gpus_only:
 
     `weights` are the tasks' bytes of text, largest first. `gpus` has the most processes that each device takes.
     """
-    most = min(len(weights), jobs, sum(weights) // TEXT_PER_WORKER)
+    most = min(len(weights), jobs, _MOST_WORKERS, sum(weights) // TEXT_PER_WORKER)
     turns = [device for turn in range(WORKERS_PER_GPU) for device in gpus if turn < gpus[device]]
     on_gpus = turns[: max(jobs // GPU_THREADS, len(gpus))]
     on_cpu = 0 if gpus_only else max(-((jobs - GPU_THREADS * len(on_gpus)) // -THREADS), 0)
