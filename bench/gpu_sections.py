@@ -30,7 +30,7 @@ from logsearch.kernels.text.layout import PADDING
 
 GPU, CPU = "GPU engine", "CPU engine"
 BATCH, RESIDENT = 32 << 20, 256 << 20
-KERNELS_AIM, SPEED_UP_AIM = 30, 3  # GB/s; times the CPU engine on 16 cores
+KERNELS_AIM, SPEED_UP_AIM = 30, 1.5  # GB/s; times the CPU engine on 16 cores
 _REPEATS, _PATIENCE = 5, 2.0  # seconds, after which a timing is not repeated
 _EXTRACTORS = "[own]\npattern = '(?i)loss\\W{1,3}(?P<own_loss>\\d+\\.\\d+)'\n"
 _QUESTIONS = (

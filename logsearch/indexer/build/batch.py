@@ -140,8 +140,10 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, w
 
 
 def _parts(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe) -> list[Part]:
+    # A record longer than a stretch seldom has a word set that is listed, and would be scanned twice.
+    with_plain = recipe.sets.has_refused or any(end - start > recipe.stretch for start, end, _ in blocks)
     try:
-        return [_part(lane, buffer, blocks, recipe, with_plain=recipe.sets.has_refused)]
+        return [_part(lane, buffer, blocks, recipe, with_plain)]
     except DamagedIndexError:
         raise LogsearchError(MISBUILT_MESSAGE) from None
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
