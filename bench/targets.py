@@ -110,7 +110,7 @@ def _against_baseline(figures: _Figures) -> Iterator[Target]:
     for name, section, case, field, goal in [
         ("Indexing, by CPU time", "index", INDEXING, "cpu_seconds", 1.15),
         (f"{LEVEL}, by CPU time", "queries", LEVEL, "cpu_seconds", 1),
-        (f"{WHERE}, by CPU time", "queries", WHERE, "cpu_seconds", 5),
+        (f"{WHERE}, by CPU time", "queries", WHERE, "cpu_seconds", 1),
         ("A rare word", "queries", RARE, "seconds", 1),
         (f"A rare word {LARGE}", "growth", RARE, "seconds", 1),
     ]:
