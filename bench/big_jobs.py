@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import string
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from bench.families import GPUS_PER_NODE, Job, collectives, launch, megatron
 
 SILENT_RANK = 5
+_ERRORS_PER_STEP = 20
 
 _NCCL_PID = re.compile(r"gpu\d+:(\d+):")
 TRACEBACK = [
@@ -40,6 +42,20 @@ def write_collectives(folder: Path, size: int, seed: int) -> None:
     lines, measured = itertools.tee(collectives(job))
     totals = itertools.takewhile(size.__gt__, itertools.accumulate(map(len, measured)))
     _write(folder, job, (line for line, _ in zip(lines, totals, strict=False)))
+
+
+def write_errors(folder: Path, count: int, seed: int) -> None:
+    """A job that goes on past `count` errors, no two of which have the same words, and ends in a timeout."""
+    job = Job(f"{seed}/errors")
+    samples = ("".join(letters) for letters in itertools.product(string.ascii_lowercase, repeat=6))
+
+    def lines() -> Iterator[str]:
+        for step, _, loss in itertools.islice(job.steps(), -(count // -_ERRORS_PER_STEP)):
+            for sample in itertools.islice(samples, _ERRORS_PER_STEP):
+                yield f"[{job.date()}] ValueError: cannot decode sample {sample}.jpg\n"
+            yield f"[{job.date()}] step {step} | loss {loss:.4f}\n"
+
+    _write(folder, job, lines())
 
 
 def _hang(job: Job) -> Iterator[tuple[int, str]]:
