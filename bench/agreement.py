@@ -25,7 +25,8 @@ AWKWARD = b"".join(
         b" 12%|#  | 3/25 [00:10<00:20, 2.1it/s, loss=0.5]\r\x1b[A\x1b]0;title\x07\x1b[\n\n\r",
         b"\xef\xbb\xbfa byte-order mark\n",
         b"loss: 9007199254740993.00000000000000000001 acc: 4.9e-324 " + b"t0ken" * 80 + b"\n",
-        b"2025-12-01 10:00:00 top1: 0.5 step 2147483647\n2025-13-01 10:00:00 top5: 0.7 step 2147483648\n" * 2,
+        b"2025-12-01 10:00:00 top1: 0.5 step 9007199254740991\n2025-13-01 10:00:00 top5: 0.7 step 9007199254740992\n"
+        * 2,
     ]
 )
 """What the generated logs lack."""

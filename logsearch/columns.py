@@ -1,6 +1,6 @@
 """The fields of records, as columns: what one record says by itself. The kernels read them for search.
 
-Every column is an int32, and ABSENT where the record does not say.
+The COUNTERS are int64 and all other columns int32. Each is ABSENT where the record does not say.
 """
 
 ABSENT = -1
@@ -44,6 +44,10 @@ NAMES = (
     DEVICE, CHANNEL, PEER, TRANSPORT, STEP, BAR, BAR_TOTAL, BAR_NAME, TOTAL, TABLE, COLLECTED, INNER, MESSAGE,
     BODY, END, OUTER_SPEAKER, INNER_SPEAKER, POINTS,
 ) = range(len(NAMES))  # fmt: skip
+
+COUNTERS = ("step", "total", "bar", "bar_total")
+COUNT_LIMIT = 1 << 53
+"""Counters stay below this, so that a float holds each exactly."""
 
 TEXT_COLUMNS = ("host", "transport", "bar_name", "table")
 """These hold indices into a list of strings, as a point's `key` and `unit` do."""

@@ -23,6 +23,9 @@ WRAPPED = "&"
 LONGEST_COLOUR = 32
 JSON_ESCAPE = "[nrtbf]|u[0-9a-f]{4}"
 """What follows the backslash of one that ends in a letter or a digit."""
+ESCAPE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\r\n]*+(?:\x07|\x1b\\)|(?![\[\]])[ -/]*+[0-~])"
+"""An ANSI control sequence, operating system command or short escape, as the kernels strip them."""
+
 SPELLED_ESCAPE = rb"(?i)(?:(?:\\u[0-9]{3}b|#[0-9]{3})\[[0-9;]{0,%d}m|\\(?:%b))" % (
     LONGEST_COLOUR,
     JSON_ESCAPE.encode(),

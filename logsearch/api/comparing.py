@@ -1,10 +1,10 @@
 """The `Archive` methods that summarise and compare runs."""
 
-from logsearch.api.base import ArchiveBase
 from logsearch.api.frames import Table, as_frame
+from logsearch.queries.location import IndexLocation
 
 
-class Comparing(ArchiveBase):
+class Comparing(IndexLocation):
     def diff(
         self,
         a: str,
@@ -24,6 +24,6 @@ class Comparing(ArchiveBase):
         from logsearch.reports.diff import PARTS, diff, one_run
 
         parts = [part for part, chosen in zip(PARTS, (config, metrics, messages), strict=True) if chosen]
-        with self._snapshot() as snapshot:
-            runs = one_run(snapshot, a), one_run(snapshot, b)
-            return as_frame(diff(snapshot, *runs, parts or list(PARTS)), cudf)
+        with self.reader() as reader:
+            runs = one_run(reader, a), one_run(reader, b)
+            return as_frame(diff(reader, *runs, parts or list(PARTS)), cudf)

@@ -4,8 +4,8 @@ import os
 import sys
 from typing import Any
 
-from logsearch.api.base import ArchiveBase
 from logsearch.errors import LogsearchError
+from logsearch.queries.location import IndexLocation
 
 _CORE = ("logsearch", "numpy", "numba", "pyarrow", "tantivy", "duckdb")
 _GPU = ("numba-cuda", "cupy-cuda12x", "cupy-cuda13x", "cudf-cu12", "cudf-cu13")
@@ -20,13 +20,13 @@ def _versions(names: tuple[str, ...]) -> str:
     )
 
 
-class Diagnosis(ArchiveBase):
+class Diagnosis(IndexLocation):
     def _index_state(self) -> str:
         if not os.path.exists(self.path):
             return f"none at {self.path}; `logsearch index PATH` makes it"
         try:
-            with self._snapshot() as snapshot:
-                runs, sizes = len(snapshot.runs()), snapshot.segment_sizes()
+            with self.reader() as reader:
+                runs, sizes = len(reader.runs()), reader.segment_sizes()
                 segments, size = len(sizes), sum(sizes.values())
         except (LogsearchError, OSError) as error:
             return str(error)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Unpack
 
-from logsearch.api.base import Names, as_list
-from logsearch.api.searching import SearchOptions, make_request
 from logsearch.api.writing import Writing
 from logsearch.errors import LogsearchError
+from logsearch.queries.location import Names, as_list
+from logsearch.queries.search import SearchOptions, make_request
 from logsearch.search.filters import SECONDS
 
 if TYPE_CHECKING:

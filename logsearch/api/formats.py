@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from logsearch.api.base import ArchiveBase
+from logsearch.queries.location import IndexLocation
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from logsearch.formats.checking import Paths
 
 
-class Formats(ArchiveBase):
+class Formats(IndexLocation):
     def explain(self, text: str | bytes, *, formats: "Paths" = ()) -> list[dict[str, Any]]:
         """What is read from each line of the text, by these format files, the index's and the built-in ones.
 
@@ -19,7 +19,7 @@ class Formats(ArchiveBase):
         """
         from logsearch.formats.checking import checked
         from logsearch.formats.files import format_files
-        from logsearch.reports.explaining import explain
+        from logsearch.reports.explain import explain
 
         data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
         return list(explain(format_files(self.path, checked(formats)), data))
@@ -29,7 +29,7 @@ class Formats(ArchiveBase):
 
         from logsearch.formats.checking import checked
         from logsearch.formats.files import format_files
-        from logsearch.reports.explaining import check_samples
+        from logsearch.reports.explain import check_samples
 
         own = checked(paths)
         results = [check_samples(file, format_files(self.path, own)) for file in own]

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from cudf import DataFrame
 
-    from logsearch.runs.rows import Columns, Row
+    from logsearch.tables.rows import Columns, Row
 
 Table: TypeAlias = "pa.Table | DataFrame"
 """A `pyarrow.Table`, or with `cudf=True` a cuDF DataFrame."""
@@ -41,6 +41,6 @@ def as_frame(table: "pa.Table", cudf: bool) -> Table:
 
 
 def frame_of(rows: Iterable["Row"], columns: "Columns", cudf: bool) -> Table:
-    from logsearch.runs.rows import as_table
+    from logsearch.tables.rows import as_table
 
     return as_frame(as_table(rows, columns), cudf)

@@ -23,8 +23,8 @@ from logsearch.kernels.parse.readings import Readings
 from logsearch.kernels.runtime.choosing import choose_engine
 from logsearch.kernels.runtime.engine import Array, Engine, Lane
 from logsearch.kernels.text.layout import PADDING
-from logsearch.runs.arrow_columns import Column, to_arrow
-from logsearch.runs.own_tables import READ, own_tables
+from logsearch.runs.metrics.loose import READ, own_tables
+from logsearch.tables.arrow_columns import Column, to_arrow
 
 CHUNK = 8 << 20  # bytes for one thread of the CPU engine
 _MOST_GPU_THREADS = 8  # each holds a chunk on the device, and then makes its tables

@@ -1,56 +1,23 @@
 """The `Archive` methods that diagnose runs. Each returns a `pyarrow.Table`, or with `cudf` a cuDF DataFrame."""
 
-import os
-from collections.abc import Iterator, Sequence
-from datetime import date
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from logsearch.api.base import ArchiveBase, Names, chosen_runs
 from logsearch.api.frames import frame_of
-from logsearch.errors import LogsearchError
+from logsearch.queries import reports
+from logsearch.queries.location import IndexLocation, Names
+from logsearch.queries.reports import Path, Time
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from logsearch.reports.kept import Report
-    from logsearch.runs.rows import Columns, Row
+    from logsearch.reports.definitions import Report
     from logsearch.search.filters import FilterOptions
 
-Path = str | os.PathLike[str]
-Time = str | date | None
 
-
-class Reporting(ArchiveBase):
-    # The methods named `_*rows` give plain rows, which the command line prints without loading Arrow.
-
-    def _rows(self, report: "Report", run: Names) -> Iterator["Row"]:
-        with self._snapshot() as snapshot:
-            yield from report.rows(snapshot, chosen_runs(snapshot, run))
-
+class Reporting(IndexLocation):
     def _table(self, report: "Report", run: Names, cudf: bool) -> "pa.Table":
-        return frame_of(self._rows(report, run), report.columns, cudf)
-
-    def _why_rows(
-        self,
-        run: Names,
-        failed: bool,
-        by: str | None,
-        since: Time,
-        until: Time,
-        signatures: Path | Sequence[Path],
-    ) -> tuple[list["Row"], "Columns"]:
-        from logsearch.reports.kept import WHY, verdicts
-        from logsearch.reports.why.summary import COLUMNS, endings, failures, failures_by
-        from logsearch.search.filters import Filters
-
-        given = [signatures] if isinstance(signatures, str | os.PathLike) else signatures
-        paths, times = [os.fspath(path) for path in given], Filters(since=since, until=until)
-        with self._snapshot() as snapshot:
-            runs = chosen_runs(snapshot, run)
-            if by:
-                return failures_by(endings(snapshot, runs, times, paths), by), COLUMNS[by]
-            rows = verdicts(snapshot, runs, paths, times)
-            return failures(rows) if failed else list(rows), WHY.columns
+        return frame_of(reports.report_rows(self, report, run), report.columns, cudf)
 
     def why(
         self,
@@ -69,17 +36,17 @@ class Reporting(ArchiveBase):
         `since` and `until` keep the attempts that ended then.
         `signatures` are TOML files of further messages, which go before the built-in ones.
         """
-        return frame_of(*self._why_rows(run, failed, by, since, until, signatures), cudf)
+        return frame_of(*reports.why(self, run, failed, by, since, until, signatures), cudf)
 
     def ranks(self, *, run: Names = None, cudf: bool = False) -> "pa.Table":
         """A row per rank of each attempt: its last step, collective, stamp and record, and whether it is a suspect."""
-        from logsearch.reports.kept import RANKS
+        from logsearch.reports.definitions import RANKS
 
         return self._table(RANKS, run, cudf)
 
     def nccl(self, *, run: Names = None, cudf: bool = False) -> "pa.Table":
         """A row per NCCL communicator: the ranks that completed init, its transports and its rings."""
-        from logsearch.reports.kept import NCCL
+        from logsearch.reports.definitions import NCCL
 
         return self._table(NCCL, run, cudf)
 
@@ -88,27 +55,9 @@ class Reporting(ArchiveBase):
 
         Columns: run, attempt, name, seconds, status (completed, failed or unfinished), file, line, end_line.
         """
-        from logsearch.reports.kept import STAGES
+        from logsearch.reports.definitions import STAGES
 
         return self._table(STAGES, run, cudf)
-
-    def _pattern_rows(
-        self,
-        query: str | None,
-        run: Names,
-        max_ranks: int | None,
-        limit: int | None,
-        **filters: "Unpack[FilterOptions]",
-    ) -> list["Row"]:
-        from logsearch.reports.patterns.report import patterns
-        from logsearch.search.filters import Filters
-
-        if limit is not None and limit < 0:
-            raise LogsearchError(f"the limit cannot be negative: {limit}")
-        with self._snapshot() as snapshot:
-            return patterns(snapshot, chosen_runs(snapshot, run), query, Filters(**filters), max_ranks)[
-                :limit
-            ]
 
     def patterns(
         self,
@@ -126,10 +75,10 @@ class Reporting(ArchiveBase):
         """
         from logsearch.reports.patterns.report import COLUMNS
 
-        return frame_of(self._pattern_rows(query, run, max_ranks, limit, **filters), COLUMNS, cudf)
+        return frame_of(reports.patterns(self, query, run, max_ranks, limit, **filters), COLUMNS, cudf)
 
     def show(self, run: Names = None, *, cudf: bool = False) -> "pa.Table":
         """A row that sums up each run that `run` names: outcome, extent, metrics, spikes, stalls and warnings."""
-        from logsearch.reports.kept import SHOW
+        from logsearch.reports.definitions import SHOW
 
         return self._table(SHOW, run, cudf)

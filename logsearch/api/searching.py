@@ -3,56 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
-from logsearch.api.base import ArchiveBase, Names, as_list
 from logsearch.api.frames import Table, as_frame
-from logsearch.errors import LogsearchError
-from logsearch.runs.finding import as_hits
-from logsearch.runs.layout import Layout, laid_out
-from logsearch.runs.request import PERIODS, Request, count_fields
-from logsearch.search.filters import FilterOptions, Filters
+from logsearch.finding.layout import Layout, laid_out
+from logsearch.finding.matches import as_hits
+from logsearch.finding.request import PERIODS, count_fields
+from logsearch.queries.location import IndexLocation, Names, as_list
+from logsearch.queries.search import SearchOptions, make_request
 from logsearch.search.hits import Hit
 from logsearch.search.names import select_versions
-from logsearch.search.query import Mode, Query
-
-
-class SearchOptions(FilterOptions, total=False):
-    run: Names
-    exclude: Names
-    """Queries whose matches are dropped (`--not`)."""
-    fixed: bool
-    regex: bool
-    operators: bool
-    """The queries have `OR`, `AND`, `NOT`, parentheses and phrases (`-Q`)."""
-    match_case: bool
-    invert: bool
-    """The records that do not match (`-v`)."""
-    limit: int | None
-
-
-def make_request(
-    query: Names,
-    *,
-    run: Names = None,
-    exclude: Names = None,
-    fixed: bool = False,
-    regex: bool = False,
-    operators: bool = False,
-    match_case: bool = False,
-    invert: bool = False,
-    limit: int | None = None,
-    **filters: Unpack[FilterOptions],
-) -> Request:
-    if fixed and regex:
-        raise LogsearchError("a query is a substring (-F) or a regular expression (-E), not both")
-    if operators and (fixed or regex):
-        raise LogsearchError("a query with operators (-Q) is made of terms, and takes neither -F nor -E")
-    if limit is not None and limit < 0:
-        raise LogsearchError(f"the limit cannot be negative: {limit}")
-    mode: Mode = "fixed" if fixed else "regex" if regex else "operators" if operators else "terms"
-    wanted, unwanted = (
-        ([], as_list(query) + as_list(exclude)) if invert else (as_list(query), as_list(exclude))
-    )
-    return Request(Query(wanted, unwanted, mode, match_case), as_list(run), Filters(**filters), limit)
 
 
 def _started(steps: Iterator[Any]) -> Iterator[Any]:
@@ -64,14 +22,14 @@ def _started(steps: Iterator[Any]) -> Iterator[Any]:
 def _table(rows: Iterable[dict[str, Any]], names: list[str], cudf: bool) -> Table:
     import pyarrow as pa
 
-    from logsearch.runs.record_table import SCHEMA
+    from logsearch.finding.record_table import SCHEMA
 
     like = {"count": "line", **dict.fromkeys(PERIODS, "time")}
     schema = pa.schema({name: SCHEMA.field(like.get(name, name)).type for name in names})
     return as_frame(pa.Table.from_pylist(list(rows), schema), cudf)
 
 
-class Searching(ArchiveBase):
+class Searching(IndexLocation):
     def search(
         self,
         query: Names = None,
@@ -94,8 +52,8 @@ class Searching(ArchiveBase):
         layout = Layout(before, after, sort, reverse, only_matching).checked(options.get("invert", False))
 
         def hits() -> Iterator[Any]:
-            with self._snapshot() as snapshot:
-                found = laid_out(snapshot, request, layout, lambda found: as_hits(snapshot, [found], fields))
+            with self.reader() as reader:
+                found = laid_out(reader, request, layout, lambda found: as_hits(reader, [found], fields))
                 yield
                 yield from found
 
@@ -103,28 +61,28 @@ class Searching(ArchiveBase):
 
     def count(self, query: Names = None, **options: Unpack[SearchOptions]) -> int:
         """How many records `search` would find (`-c`)."""
-        with self._snapshot() as snapshot:
-            return make_request(query, **options).count(snapshot)
+        with self.reader() as reader:
+            return make_request(query, **options).count(reader)
 
     def matching_runs(self, query: Names = None, **options: Unpack[SearchOptions]) -> list[str]:
         """The names of the runs that have a match (`-l`)."""
-        with self._snapshot() as snapshot:
-            return list(make_request(query, **options).matching_runs(snapshot))
+        with self.reader() as reader:
+            return list(make_request(query, **options).matching_runs(reader))
 
     def count_by(
         self, fields: Names, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]
     ) -> Table:
         """A table of these fields of `Hit`, or of the "minute", "hour" or "day", and `count` (`--count-by`)."""
         names = count_fields(as_list(fields))
-        with self._snapshot() as snapshot:
-            return _table(make_request(query, **options).count_by(snapshot, names), [*names, "count"], cudf)
+        with self.reader() as reader:
+            return _table(make_request(query, **options).count_by(reader, names), [*names, "count"], cudf)
 
     def missing(
         self, field: str, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]
     ) -> Table:
         """A table of `run` and each "rank" or "host" that printed no match (`--missing`)."""
-        with self._snapshot() as snapshot:
-            rows = list(make_request(query, **options).missing(snapshot, field))
+        with self.reader() as reader:
+            rows = list(make_request(query, **options).missing(reader, field))
         return _table(rows, ["run", field], cudf)
 
     def cat(self, file: str, *, run: Names = None, version: int | None = None) -> Iterator[bytes]:
@@ -137,9 +95,9 @@ class Searching(ArchiveBase):
         from logsearch.store.versions import text_of
 
         def blocks() -> Iterator[Any]:
-            with self._snapshot() as snapshot:
-                versions = select_versions(snapshot, file, as_list(run), version)
+            with self.reader() as reader:
+                versions = select_versions(reader, file, as_list(run), version)
                 yield
-                yield from text_of(snapshot, versions[-1].id)
+                yield from text_of(reader, versions[-1].id)
 
         return _started(blocks())

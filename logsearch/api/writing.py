@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from logsearch.api.base import ArchiveBase, Names, as_list, chosen_runs
 from logsearch.errors import LogsearchError
+from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
+from logsearch.runs.reader import IndexReader
 from logsearch.store.catalog import Snapshot
 from logsearch.store.losses import refuse
 
@@ -33,7 +34,7 @@ def _own_files(extractors: str | os.PathLike[str] | None, formats: "Paths") -> d
     return own | {f"{files.KEPT}/{file.name}.toml": file.data for file in checking.checked(formats)}
 
 
-class Writing(ArchiveBase):
+class Writing(IndexLocation):
     """One call changes an index at a time, in any process; others wait. Searches never do.
 
     `announce` hears one-line notices: the engine, a compile, a wait. `progress` hears (bytes done, in all).
@@ -51,14 +52,12 @@ class Writing(ArchiveBase):
         progress: Callable[[int, int], None] | None,
     ) -> None:
         """As any reader would, so other writers need not wait for it."""
-        from logsearch.reports.kept import EVERY_FACT
-        from logsearch.reports.why.summary import endings
-        from logsearch.runs.facts.ahead import work_out
+        from logsearch.reports.definitions import EVERY_FACT
+        from logsearch.reports.failures import endings
 
-        with self._snapshot() as snapshot:
-            snapshot.cache["progress"] = progress
-            work_out(snapshot, runs := chosen_runs(snapshot, run), EVERY_FACT, jobs, scheduler)
-            endings(snapshot, runs)
+        with IndexReader(self.path, self._on_loss, progress, jobs) as reader:
+            reader.derive(runs := chosen_runs(reader, run), EVERY_FACT, scheduler)
+            endings(reader, runs)
 
     def index(
         self,
@@ -178,14 +177,14 @@ class Writing(ArchiveBase):
         from logsearch.following.told import forget
         from logsearch.indexer.removing import remove
         from logsearch.indexer.schedule.runner import LocalRunner
-        from logsearch.runs.facts.shelf import sweep
+        from logsearch.runs.cache.cache import sweep
         from logsearch.search.names import select_runs
         from logsearch.store.writer import open_writer
 
         if not (patterns := as_list(run)) or not all(patterns):
             raise LogsearchError("name the runs to remove, or all of them with '*'")
         if dry_run:
-            with self._snapshot() as snapshot:
+            with self.reader() as snapshot:
                 return [found.name for found in select_runs(snapshot, patterns)]
         with (
             contextlib.closing(LocalRunner(self.path, "auto", None, announce, None)) as runner,

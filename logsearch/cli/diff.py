@@ -10,6 +10,7 @@ from logsearch.cli.listing import readable, reveal_option, typed, write_heading
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write
 from logsearch.cli.prose import line_in
+from logsearch.queries.runs import run_rows
 
 _FIELDS = ["part", "key", "a", "b", "only_in", "a_file", "a_line", "b_file", "b_line"]
 _TITLES = {
@@ -91,7 +92,7 @@ def diff(archive: Archive, a: str, b: str, reveal: bool, output_format: str | No
         note("no settings found in either run" if unread else "no differences found")
     if output_format or not rows:
         return exit_unless(print_rows(rows, _FIELDS, output_format))
-    runs: dict[str, Row] = {side: archive._run_rows(name)[0][0] for side, name in (("a", a), ("b", b))}
+    runs: dict[str, Row] = {side: run_rows(archive, name)[0][0] for side, name in (("a", a), ("b", b))}
     for side, run in runs.items():
         write(f"{side}: {styled(run['run'], bold=True)}\n")
     chosen = [part for part in _TITLES if parts[part]]

@@ -5,35 +5,35 @@ from io import BytesIO
 from typing import Any
 
 from logsearch.api import Archive
-from logsearch.api.searching import make_request
 from logsearch.cli.hits import PlainLines, print_grouped, print_pieces, timeline_lines
 from logsearch.cli.output import harmless, note, print_rows, write
-from logsearch.runs.finding import as_hits
-from logsearch.runs.layout import Layout, blocks_of, laid_out
-from logsearch.runs.request import PERIODS, Request, count_fields
+from logsearch.finding.layout import Layout, blocks_of, laid_out
+from logsearch.finding.matches import as_hits
+from logsearch.finding.request import PERIODS, Request, count_fields
+from logsearch.queries.search import make_request
+from logsearch.runs.reader import IndexReader
 from logsearch.search.hits import Hit
 from logsearch.search.text import Found
-from logsearch.store.catalog import Snapshot
 
 
 class Misuse(Exception):
     """Flags that make no sense together. Nothing has been printed."""
 
 
-def _print_hits(snapshot: Snapshot, request: Request, layout: Layout, output_format: str | None) -> int:
+def _print_hits(reader: IndexReader, request: Request, layout: Layout, output_format: str | None) -> int:
     if output_format:
-        hits = laid_out(snapshot, request, layout, lambda found: as_hits(snapshot, [found], True))
+        hits = laid_out(reader, request, layout, lambda found: as_hits(reader, [found], True))
         columns = Hit._fields if layout.before or layout.after else Hit._fields[:-1]
         return print_rows(map(Hit._asdict, hits), columns, output_format)
     terminal, plain = sys.stdout.isatty(), PlainLines()
     if not layout.by_time:
-        blocks = blocks_of(snapshot, request, layout)
+        blocks = blocks_of(reader, request, layout)
         return print_grouped(blocks, request.query) if terminal else print_pieces(map(plain, blocks))
 
     def lines_of(found: Found) -> list[bytes]:
         return timeline_lines(found, request.query) if terminal else BytesIO(plain(found)).readlines()
 
-    return print_pieces(laid_out(snapshot, request, layout, lines_of))
+    return print_pieces(laid_out(reader, request, layout, lines_of))
 
 
 def _print_counts(rows: list[dict[str, Any]], fields: list[str], output_format: str | None) -> int:
@@ -76,27 +76,27 @@ def find(
     before, after = ((context or 0) if each is None else each for each in (before, after))
     layout = Layout(before, after, sort, reverse, only_matching).checked(options["invert"])
     found: int
-    with archive._snapshot() as snapshot:
+    with archive.reader() as reader:
         if count:
-            found = request.count(snapshot)
+            found = request.count(reader)
             write(f"{found}\n")
         elif list_runs and output_format:
             found = print_rows(
-                ({"run": name} for name in request.matching_runs(snapshot)), ["run"], output_format
+                ({"run": name} for name in request.matching_runs(reader)), ["run"], output_format
             )
         elif list_runs:
-            found = len([write(harmless(name) + "\n") for name in request.matching_runs(snapshot)])  # type: ignore[func-returns-value]
+            found = len([write(harmless(name) + "\n") for name in request.matching_runs(reader)])  # type: ignore[func-returns-value]
         elif count_by is not None:
             fields = count_fields(count_by)
-            found = _print_counts(request.count_by(snapshot, fields), fields, output_format)
+            found = _print_counts(request.count_by(reader, fields), fields, output_format)
         elif missing:
-            return print_rows(request.missing(snapshot, missing), ["run", missing], output_format) > 0
+            return print_rows(request.missing(reader, missing), ["run", missing], output_format) > 0
         else:
-            found = _print_hits(snapshot, request, layout, output_format)
+            found = _print_hits(reader, request, layout, output_format)
         if not found and request.limit != 0:
             from logsearch.cli.hints import hints
 
             sys.stdout.flush()
-            for hint in hints(archive, snapshot, queries, options):
+            for hint in hints(archive, reader, queries, options):
                 note(hint)
     return found > 0

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
-from logsearch.runs.layout import ORDERS
-from logsearch.runs.request import MAY_BE_MISSING
+from logsearch.finding.layout import ORDERS
+from logsearch.finding.request import MAY_BE_MISSING
 
 
 class Flag(NamedTuple):

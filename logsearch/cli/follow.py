@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.api.searching import make_request
 from logsearch.cli.flags import SEARCH
 from logsearch.cli.hits import labelled
 from logsearch.cli.options import filter_options, format_options, index_option, options_of, run_option
@@ -18,6 +17,7 @@ from logsearch.cli.output import Row, note, print_rows, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, ranks_text, say
 from logsearch.cli.show import duration_text
 from logsearch.cli.why import message_of, suspects_text, verdict_text
+from logsearch.queries.search import make_request
 from logsearch.search.query import Query
 from logsearch.tuning import return_freed_buffers
 

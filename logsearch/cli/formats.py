@@ -62,7 +62,7 @@ def explain(archive: Archive, text: str, paths: tuple[str, ...], output_format: 
       logsearch explain '[rank3]: step 7 | loss 2.5'
       tail -n 5 train.log | logsearch explain -
     """
-    from logsearch.reports.explaining import COLUMNS
+    from logsearch.reports.explain import COLUMNS
 
     rows = archive.explain(sys.stdin.buffer.read() if text == "-" else text, formats=paths)
     if output_format:

@@ -2,9 +2,9 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,20 +13,14 @@ from logsearch.cli.options import format_options, index_option, list_option, run
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
 from logsearch.cli.suggesting import no_such_metric, no_such_setting
 from logsearch.credentials import masked_value
-from logsearch.runs.run_table import COLUMNS as RUN_COLUMNS
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from logsearch.queries import reports
+from logsearch.queries.metrics import SUMMARY_COLUMNS, points, summaries
+from logsearch.queries.runs import run_rows
+from logsearch.reports.runs.totals import COLUMNS as RUN_COLUMNS
 
 rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
 reveal_option = click.option("--reveal", is_flag=True, help="Show credentials, which tables mask otherwise.")
 step_option = list_option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
-
-
-def table_rows(tables: Iterable["pa.Table"]) -> Iterator[dict[str, Any]]:
-    from logsearch.runs.arrow_rows import rows_of
-
-    return (row for table in tables for row in rows_of(table))
 
 
 def write_heading(text: str, first: bool = False) -> None:
@@ -91,7 +85,7 @@ def runs(archive: Archive, reveal: bool, output_format: str | None, **options: A
       logsearch runs --where 'learning_rate>=1e-4' --where 'loss<0.5'
       logsearch runs --run 'sft-*' --varying --columns outcome --sort eval_loss
     """
-    rows, chosen = archive._run_rows(**options)
+    rows, chosen = run_rows(archive, **options)
     if options["varying"] and rows and not chosen:
         note("no setting differs among these runs")
     if output_format:
@@ -132,16 +126,17 @@ def metrics(
       logsearch metrics --run llama
       logsearch metrics loss 'eval_*' --run llama --csv
     """
-    pieces = archive._metric_pieces(
-        names, run, rank, step, () if output_format else ("file", "time", "attempt")
-    )
-    columns = next(pieces).column_names
-    if output_format:
-        count = print_rows(table_rows(pieces), columns, output_format)
-    elif names:
-        count = print_rows(table_rows(pieces), ["run", "name", "step", "value", "unit", "rank", "line"], None)
+    if not names:
+        rows, columns = summaries(archive, run, rank, step), list(SUMMARY_COLUMNS)
+        count = print_rows(rows, columns, output_format) if output_format else print_by_run(rows, columns)
     else:
-        count = print_by_run(table_rows(pieces), columns)
+        from logsearch.runs.metrics.table import COLUMNS
+
+        tables = points(archive, names, run, rank, step, None if output_format else ("step", "rank", "line"))
+        columns = list(COLUMNS) if output_format else ["run", "name", "step", "value", "unit", "rank", "line"]
+        count = print_rows(
+            (row for name, table in tables for row in table.rows(name)), columns, output_format
+        )
     if not count:
         explain_no_points(archive, names, run)
     exit_unless(count)
@@ -163,7 +158,7 @@ def config(
       logsearch config --run llama
       logsearch config learning_rate '*batch_size'
     """
-    rows: Iterable[Row] = archive._config_rows(keys, run)
+    rows: Iterable[Row] = reports.settings(archive, keys, run)
     if output_format:
         count = print_rows(rows, ["run", "attempt", "key", "value", "file", "line"], output_format)
     else:

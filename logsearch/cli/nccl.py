@@ -9,7 +9,8 @@ from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import heading, listed, place, plural, ranks_text, say, spans
-from logsearch.reports.kept import NCCL
+from logsearch.queries.reports import report_rows
+from logsearch.reports.definitions import NCCL
 
 _RINGS = 4
 
@@ -87,7 +88,7 @@ def nccl(archive: Archive, run: tuple[str, ...], everything: bool, output_format
     Example:
       logsearch nccl --run pretrain-4242
     """
-    rows = list(archive._rows(NCCL, run))
+    rows = list(report_rows(archive, NCCL, run))
     if output_format:
         print_rows(rows, list(NCCL.columns), output_format)
     else:

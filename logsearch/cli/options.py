@@ -39,9 +39,9 @@ def options_of(*declared: flags.Flag, **settings: Any) -> Callable[[Command], Co
 
 def complete_run(ctx: click.Context, _: click.Parameter, start: str) -> list[str]:
     try:
-        with (ctx.params.get("archive") or Archive())._snapshot() as snapshot:
+        with (ctx.params.get("archive") or Archive()).reader() as reader:
             return [
-                run.name for run in snapshot.runs() if run.name.startswith(start) and run.name.isprintable()
+                run.name for run in reader.runs() if run.name.startswith(start) and run.name.isprintable()
             ]
     except (LogsearchError, OSError):
         return []

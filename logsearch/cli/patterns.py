@@ -9,6 +9,7 @@ from logsearch.cli.hints import hints
 from logsearch.cli.options import filter_options, format_options, index_option, run_option
 from logsearch.cli.output import exit_unless, note, print_rows
 from logsearch.cli.prose import place, plural, ranks_text, say
+from logsearch.queries import reports
 from logsearch.reports.patterns.report import COLUMNS
 
 
@@ -30,7 +31,7 @@ def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None
       logsearch patterns --level warning --run sft-high-lr
       logsearch patterns --max-ranks 1 --run pretrain-4217
     """
-    rows = archive._pattern_rows(" ".join(query) or None, **options)
+    rows = reports.patterns(archive, " ".join(query) or None, **options)
     if output_format:
         print_rows(rows, list(COLUMNS), output_format)
     elif rows:
@@ -42,7 +43,7 @@ def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None
             lead = "".join(f"{part}, " for part in who)
             say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
     if not rows and options.pop("max_ranks") is None and options["limit"] != 0:
-        with archive._snapshot() as snapshot:
-            for hint in hints(archive, snapshot, [" ".join(query)] if query else [], options):
+        with archive.reader() as reader:
+            for hint in hints(archive, reader, [" ".join(query)] if query else [], options):
                 note(hint)
     exit_unless(rows)

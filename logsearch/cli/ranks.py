@@ -6,7 +6,8 @@ from logsearch.api import Archive
 from logsearch.cli.listing import print_by_run
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows
-from logsearch.reports.kept import RANKS
+from logsearch.queries import reports
+from logsearch.reports.definitions import RANKS
 
 _SHOWN = ["run", "attempt", "rank", "host", "step", "collective", "time", "suspect", "line", "last words"]
 
@@ -33,7 +34,7 @@ def ranks(archive: Archive, run: tuple[str, ...], output_format: str | None) -> 
     Example:
       logsearch ranks --run pretrain-4217
     """
-    rows = archive._rows(RANKS, run)
+    rows = reports.report_rows(archive, RANKS, run)
     count = (
         print_rows(rows, list(RANKS.columns), output_format)
         if output_format

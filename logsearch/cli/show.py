@@ -20,7 +20,8 @@ from logsearch.cli.prose import (
     width,
 )
 from logsearch.cli.why import message_of, suspects_text, verdict_text
-from logsearch.reports.kept import SHOW
+from logsearch.queries import reports
+from logsearch.reports.definitions import SHOW
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _NAME = 22
@@ -173,7 +174,7 @@ def show(
       logsearch show sft-high-lr
       logsearch show 'sft-*'
     """
-    rows = list(archive._rows(SHOW, runs + run))
+    rows = list(reports.report_rows(archive, SHOW, runs + run))
     if output_format:
         print_rows(rows, list(SHOW.columns), output_format)
     elif len(rows) > 1 and not full:

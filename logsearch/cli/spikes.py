@@ -9,6 +9,7 @@ from logsearch.cli.listing import explain_no_points, rank_option, step_option, w
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows
 from logsearch.cli.prose import place, spans
+from logsearch.queries import metrics
 
 _COLUMNS = ["name", "steps", "value", "usual", "ranks", "file"]
 
@@ -53,14 +54,14 @@ def spikes(
     """
     from logsearch.reports.spikes.report import COLUMNS
 
-    found, count = archive._spikes_by_run(names, run, rank, step), 0
+    found, count = metrics.spikes(archive, names, run, rank, step), 0
     first = next(found, None)
     found = chain([first] if first else [], found)
     if output_format:
-        count = print_rows((row for _, own in found for row in own.points()), list(COLUMNS), output_format)
-    for name, own in () if output_format else found:
+        count = print_rows((row for own in found for row in own.points()), list(COLUMNS), output_format)
+    for own in () if output_format else found:
         if episodes := list(own.episodes()):
-            write_heading(name, first=not count)
+            write_heading(own.run, first=not count)
             count += print_rows(map(_cells, episodes), _COLUMNS, None)
     if not first and names:
         explain_no_points(archive, names, run)

@@ -3,9 +3,9 @@
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.listing import table_rows
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import exit_unless, note, print_rows, print_table
+from logsearch.queries.sql import sql_pieces
 
 
 @click.command()
@@ -23,14 +23,16 @@ def sql(archive: Archive, query: str, run: tuple[str, ...], output_format: str |
       logsearch sql "SELECT run, min(value) FROM metrics WHERE name = 'loss' GROUP BY run"
       logsearch sql "DESCRIBE records"
     """
-    pieces = archive._sql_pieces(query, run)
+    from logsearch.tables.arrow_rows import rows_of
+
+    pieces = sql_pieces(archive, query, run)
     columns: list[str] = []
     for name in next(pieces).column_names:  # a join may repeat a name, and a row has each key once
         while name in columns:
             name += "_1"
         columns.append(name)
     if columns:
-        rows = table_rows(piece.rename_columns(columns) for piece in pieces)
+        rows = (row for piece in pieces for row in rows_of(piece.rename_columns(columns)))
         exit_unless(print_rows(rows, columns, output_format))
 
 

@@ -11,7 +11,9 @@ from logsearch.cli.listing import write_heading
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import line_in
-from logsearch.reports.kept import STAGES
+from logsearch.queries.reports import report_rows
+from logsearch.queries.runs import run_rows
+from logsearch.reports.definitions import STAGES
 
 _MOST_UNFOLDED = 3  # stages of one name
 
@@ -59,12 +61,12 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
     Example:
       logsearch stages --run deploy
     """
-    found = list(archive._rows(STAGES, run))
+    found = list(report_rows(archive, STAGES, run))
     if not found:
         note("no stages found")
     if output_format:
         return exit_unless(print_rows(found, list(STAGES.columns), output_format))
-    runs = {row["run"]: row for row in archive._run_rows(run)[0]}
+    runs = {row["run"]: row for row in run_rows(archive, run)[0]}
     for place, (name, group) in enumerate(groupby(found, lambda row: row["run"])):
         rows: list[Row] = list(group)
         attempts = [list(own) for _, own in groupby(rows, lambda row: row["attempt"])]

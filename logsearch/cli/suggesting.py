@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import islice
-from typing import TYPE_CHECKING
+from itertools import groupby, islice
+from operator import itemgetter
 
 from logsearch.api import Archive
+from logsearch.queries import metrics, reports
 from logsearch.search.names import SUGGESTING_RUNS, closest
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from logsearch.tables.rows import Row
 
 
-def _names_in(tables: Iterable["pa.Table"], column: str) -> set[str]:
-    return {name for table in islice(tables, SUGGESTING_RUNS) for name in table[column].to_pylist()}
+def _names_in(rows: Iterable[Row], column: str) -> set[str]:
+    """Those of the first runs."""
+    return {
+        row[column] for _, own in islice(groupby(rows, itemgetter("run")), SUGGESTING_RUNS) for row in own
+    }
 
 
 def _no_such(what: str, wanted: Sequence[str], names: set[str]) -> Iterator[str]:
@@ -24,8 +26,8 @@ def _no_such(what: str, wanted: Sequence[str], names: set[str]) -> Iterator[str]
 
 def no_such_metric(archive: Archive, names: Sequence[str], run: Sequence[str]) -> Iterator[str]:
     """A message, unless there is one."""
-    return _no_such("metric", names, _names_in(archive._metric_pieces(None, run, None, None), "name"))
+    return _no_such("metric", names, _names_in(metrics.summaries(archive, run), "name"))
 
 
 def no_such_setting(archive: Archive, keys: Sequence[str], run: Sequence[str]) -> Iterator[str]:
-    return _no_such("setting", keys, _names_in(archive._config_pieces(None, run), "key"))
+    return _no_such("setting", keys, _names_in(reports.settings(archive, None, run), "key"))

@@ -8,14 +8,14 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.api.viewing import CONTEXT
 from logsearch.cli import flags
 from logsearch.cli.listing import rank_option, write_heading
 from logsearch.cli.options import format_options, index_option, options_of, run_option
 from logsearch.cli.output import exit_unless, harmless, note, print_rows, styled, write
 from logsearch.cli.prose import place, plural, ranks_text, say
-from logsearch.runs.rows import Row
+from logsearch.queries import reports
 from logsearch.search.hits import Hit
+from logsearch.tables.rows import Row
 
 
 def _print_records(rows: list[Row]) -> None:
@@ -53,8 +53,8 @@ def view(
       logsearch view rank5.log:14 -C 3
     """
     for side in "before", "after":
-        options[side] = next(each for each in (options[side], context, CONTEXT) if each is not None)
-    rows = archive._view_rows(place_, **options, fields=bool(output_format))
+        options[side] = next(each for each in (options[side], context, reports.CONTEXT) if each is not None)
+    rows = reports.view(archive, place_, **options, fields=bool(output_format))
     if output_format:
         print_rows(rows, [*Hit._fields, "redraws"], output_format)
     elif rows:
@@ -100,7 +100,7 @@ def tail(
       logsearch tail --run llama -n 5
       logsearch tail --run llama --per-rank
     """
-    found, count = archive._tail_rows(run, n, per_rank, bool(output_format)), 0
+    found, count = reports.tail(archive, run, n, per_rank, bool(output_format)), 0
     if output_format:
         count = print_rows(found, [*Hit._fields[:-1], *["pattern"] * per_rank], output_format)
     for _, own in groupby(found, lambda row: row["run"]):

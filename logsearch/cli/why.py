@@ -10,7 +10,8 @@ from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, plural, ranks_text, say
-from logsearch.reports.why.summary import failures_by
+from logsearch.queries import reports
+from logsearch.reports.failures import failures_by
 
 _TRACEBACK_LINES = 60
 _SUMMARY_ROWS = 12
@@ -108,7 +109,7 @@ def why(
       logsearch why --by host
       logsearch why --since 7d --by message
     """
-    rows, columns = archive._why_rows(run, failed, by, since, until, signatures)
+    rows, columns = reports.why(archive, run, failed, by, since, until, signatures)
     if output_format:
         print_rows(rows, list(columns), output_format)
     elif by == "message":

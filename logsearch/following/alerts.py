@@ -3,11 +3,10 @@
 from statistics import median_high
 
 from logsearch.following.pulse import Pulse
-from logsearch.reports.kept import RANKS
-from logsearch.runs.lines import read_lines
-from logsearch.runs.rows import Row, spelled
-from logsearch.runs.run_data import RunData
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.reports.definitions import RANKS
+from logsearch.runs.reader import IndexReader
+from logsearch.store.catalog import Run
+from logsearch.tables.rows import Row, spelled
 
 _EVENTS = {"failed": "failed", "ok": "finished", "unknown": "stall"}
 
@@ -24,12 +23,12 @@ def _behind(ranks: list[Row], counter: str) -> list[Row]:
     return [row for row, count in zip(ranks, counts, strict=True) if count < usual]
 
 
-def stall_of(snapshot: Snapshot, run: Run, verdict: Row, pulse: Pulse, seconds: float) -> Row | None:
+def stall_of(reader: IndexReader, run: Run, verdict: Row, pulse: Pulse, seconds: float) -> Row | None:
     """None for what shows no sign of being a job, such as a file of settings.
 
     It points at the last words of a rank that is behind, else at the last step, else at any rank's last words.
     """
-    ranks = [row for row in RANKS.rows(snapshot, [run]) if row["attempt"] == verdict["attempt"]]
+    ranks = [row for row in RANKS.rows(reader, [run]) if row["attempt"] == verdict["attempt"]]
     if not ranks and not pulse.lines:
         return None
     behind = (
@@ -45,8 +44,8 @@ def stall_of(snapshot: Snapshot, run: Run, verdict: Row, pulse: Pulse, seconds: 
     }
     places = [row for row in (behind if pulse.lines else behind + ranks) if row["file"]]
     for id, line in list(pulse.lines.items())[-1:]:
-        if file := RunData.of(snapshot, run).file_with_id.get(id):
-            said = list(read_lines(snapshot, file, line, line))
+        if file := reader.run(run).file_with_id.get(id):
+            said = list(reader.run(run).lines(file).read(line, line))
             steps = [step for each in said if (step := each.field("step")) is not None]
             alert["step"] = steps[-1] if steps and alert["step"] is None else alert["step"]
             places += [{"file": spelled(file.path), "line": line, "text": each.text} for each in said[-1:]]

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from datetime import datetime
 
-from logsearch.runs.rows import Row
+from logsearch.tables.rows import Row
 
 
 def pass_on(command: str, alert: Row, announce: Callable[[str], None]) -> None:

@@ -1,12 +1,13 @@
 """One look at the followed logs: index what is new, search it, and raise the alerts that are due."""
 
-import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.finding.matches import as_hits, filtered
+from logsearch.finding.request import Request
 from logsearch.following.alerts import alert_of, stall_of
 from logsearch.following.command import pass_on
 from logsearch.following.growth import Growth, growth_of, new_matches
@@ -17,18 +18,15 @@ from logsearch.following.told import Told
 from logsearch.following.watch import Watch
 from logsearch.formats.files import format_files
 from logsearch.indexer.summary import Summary
-from logsearch.reports.kept import WHY
-from logsearch.reports.why.signatures import Signatures
-from logsearch.runs.attempts import attempts
-from logsearch.runs.finding import as_hits, filtered
-from logsearch.runs.request import Request
-from logsearch.runs.rows import Row, spelled
-from logsearch.runs.statements import Spoken
+from logsearch.reports.definitions import WHY
+from logsearch.runs.events.classify import classifier_for
+from logsearch.runs.reader import IndexReader
 from logsearch.search.names import runs_matching
 from logsearch.search.query import Query
 from logsearch.search.scan import Scan
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import Run
 from logsearch.store.stored_files import StoredFile, StoredFiles
+from logsearch.tables.rows import Row, spelled
 
 RECENT = 3600  # seconds; a run that has not changed for longer is history to a first follower
 
@@ -74,16 +72,16 @@ class Follower:
         self._troubles: set[str] = set()
         changed = self._catch_up(first=True)
         self._told = Told(root, sources.given, wishes.on_fail is not None)
-        self._signatures = Signatures(format_files(root))
-        self._outcomes = Query(self._signatures.queries).as_spoken()
+        self._classifier = classifier_for(format_files(root))
+        self._outcomes = Query(self._classifier.queries).as_spoken()
         now = clock()
         since = min(now - RECENT - (wishes.stall or 0), self._told.last_look() or now)
-        with Snapshot(root) as snapshot:
-            for run, files in self._by_run(snapshot, changed):
+        with IndexReader(root) as reader:
+            for run, files in self._by_run(reader, changed):
                 self._sizes.update((file.id, file.size) for file in files)
-                self._old_lines.update((file.id, file.lines) for file in snapshot.files(run))
+                self._old_lines.update((file.id, file.lines) for file in reader.files(run))
                 if (latest := max(file.mtime for file in files)) >= since:
-                    self._start(snapshot, run, min(latest, now))
+                    self._start(reader, run, min(latest, now))
         sources.settle()
 
     def _complain(self, troubles: set[str]) -> None:
@@ -98,64 +96,71 @@ class Follower:
             self._complain({f"{path}: {reason}" for path, reason in self._index(paths, not first).problems})
         return changed
 
-    def _by_run(self, snapshot: Snapshot, sources: list[str]) -> list[tuple[Run, list[StoredFile]]]:
-        stored, files = StoredFiles(snapshot.db), defaultdict(list)
+    def _by_run(self, reader: IndexReader, sources: list[str]) -> list[tuple[Run, list[StoredFile]]]:
+        stored, files = StoredFiles(reader.db), defaultdict(list)
         for source in sources:
             for file in stored.of_source(source):
                 files[file.run].append(file)
-        runs = snapshot.runs_with_ids(files)
+        runs = reader.runs_with_ids(files)
         if patterns := self._wishes.request.runs:
-            chosen = {run for pattern in patterns for run in runs_matching(snapshot, pattern)}
+            chosen = {run for pattern in patterns for run in runs_matching(reader, pattern)}
             runs = [run for run in runs if run in chosen]
         return [(run, files[run.id]) for run in runs]
 
-    def _start(self, snapshot: Snapshot, run: Run, changed: float) -> _Followed:
+    def _start(self, reader: IndexReader, run: Run, changed: float) -> _Followed:
         """Only a stall depends on the steps that came before."""
         followed = self._runs[run.name] = _Followed(Watch(self._wishes.stall, changed))
-        for file in snapshot.files(run) if self._wishes.stall else ():
-            for stretch, rows in growth_of(snapshot, file, 0).rows(snapshot) if file.size else ():
-                followed.pulse.take(stretch, rows)
+        for file in reader.files(run):
+            if self._wishes.stall:
+                followed.pulse.take(self._classifier.progress, reader.run(run).lines(file))
+            else:
+                followed.pulse.skip(file, self._old_lines.get(file.id, 0))
         return followed
 
     def _hits(
-        self, snapshot: Snapshot, scan: Scan, followed: _Followed, growths: list[Growth]
+        self, reader: IndexReader, scan: Scan, followed: _Followed, growths: list[Growth]
     ) -> Iterator[Row]:
         filters = self._wishes.request.filters
-        by_rank = "rank" in filters.ranges or "host" in filters.globs
-        with followed.ranks.in_use(snapshot, growths) if by_rank else contextlib.nullcontext():
-            chosen = [growth for growth in growths if filters.admits_file(growth.file.path)]
-            blocks = new_matches(scan, chosen) if chosen else iter(())
-            for hit in as_hits(
-                snapshot, filtered(snapshot, blocks, filters) if filters.need_fields else blocks, False
-            ):
-                yield {"event": "hit", "run": hit.run, "file": hit.file, "line": hit.line, "text": hit.text}
+        if "rank" in filters.ranges or "host" in filters.globs:
+            followed.ranks.provide(reader.run(growths[0].file.run), growths)
+        chosen = [growth for growth in growths if filters.admits_file(growth.file.path)]
+        blocks = new_matches(scan, chosen) if chosen else iter(())
+        for hit in as_hits(
+            reader, filtered(reader, blocks, filters) if filters.need_fields else blocks, False
+        ):
+            yield {"event": "hit", "run": hit.run, "file": hit.file, "line": hit.line, "text": hit.text}
 
     def _hear(
-        self, snapshot: Snapshot, scan: Scan, followed: _Followed, growths: list[Growth], now: float
+        self, reader: IndexReader, scan: Scan, followed: _Followed, growths: list[Growth], now: float
     ) -> None:
-        pulse, classify = followed.pulse, self._signatures.classify
-        moved = any([pulse.take(*rows) for growth in growths for rows in growth.rows(snapshot)])
-        said = (each for found in new_matches(scan, growths) for each in Spoken(snapshot, found).statements())
-        roles = {signature.role for signature in filter(None, map(classify, said))}
+        pulse, classifier, data = followed.pulse, self._classifier, reader.run(growths[0].file.run)
+        moved = any([pulse.take(classifier.progress, data.lines(growth.file)) for growth in growths])
+        batches = map(data.batch_of, new_matches(scan, growths))
+        meanings = (
+            each
+            for batch in batches
+            for each in batch.answers(classifier.meaning, classifier.telling_digits)[0]
+        )
+        roles = {each.signature.role for each in meanings if each and each.signature}
         if followed.watch.hear(now, moved, pulse, roles):
             self._told.outlive(growths[0].file.run.name)
 
-    def _news(self, snapshot: Snapshot, changed: list[str], now: float) -> Iterator[Row]:
+    def _news(self, reader: IndexReader, changed: list[str], now: float) -> Iterator[Row]:
         request = self._wishes.request
         wanted, outcomes = (
-            Scan(snapshot, request.query, request.filters),
-            Scan(snapshot, self._outcomes, None),
+            Scan(reader, request.query, request.filters),
+            Scan(reader, self._outcomes, None, "slots"),
         )
-        for run, stored in self._by_run(snapshot, changed):
-            seen = {file.id: self._sizes.get(file.id) or snapshot.shared_end(file.id) for file in stored}
+        for run, stored in self._by_run(reader, changed):
+            seen = {file.id: self._sizes.get(file.id) or reader.shared_end(file.id) for file in stored}
             sizes = {file.id: seen[file.id] for file in stored if seen[file.id] < file.size}
             if growths := [
-                growth_of(snapshot, file, sizes[file.id]) for file in snapshot.files(run) if file.id in sizes
+                growth_of(reader, file, sizes[file.id]) for file in reader.files(run) if file.id in sizes
             ]:
-                followed = self._runs.get(run.name) or self._start(snapshot, run, now)
+                followed = self._runs.get(run.name) or self._start(reader, run, now)
                 if self._wishes.hits:
-                    yield from self._hits(snapshot, wanted, followed, growths)
-                self._hear(snapshot, outcomes, followed, growths, now)
+                    yield from self._hits(reader, wanted, followed, growths)
+                self._hear(reader, outcomes, followed, growths, now)
             self._sizes.update((file.id, file.size) for file in stored)
 
     def _raise(self, alert: Row | None, kind: object, place: object) -> Iterator[Row]:
@@ -165,25 +170,25 @@ class Follower:
             self._told.add(alert["run"], kind, place)
             yield alert
 
-    def _is_new(self, snapshot: Snapshot, run: Run, failure: Row) -> bool:
+    def _is_new(self, reader: IndexReader, run: Run, failure: Row) -> bool:
         """Whether its line came after the start. Only its attempt tells which version of a path has that line."""
-        own, line = attempts(snapshot, run)[failure["attempt"] - 1].lines, failure["line"]
+        own, line = reader.run(run).attempts[failure["attempt"] - 1].lines, failure["line"]
         return any(
             line > self._old_lines.get(file.id, 0)
-            for file in snapshot.files(run)
+            for file in reader.files(run)
             if spelled(file.path) == failure["file"] and line in own.get(file.id, ())
         )
 
-    def _judge(self, snapshot: Snapshot, run: Run, followed: _Followed, now: float) -> Iterator[Row]:
+    def _judge(self, reader: IndexReader, run: Run, followed: _Followed, now: float) -> Iterator[Row]:
         began, watch, pulse = self._clock(), followed.watch, followed.pulse
-        *earlier, last = WHY.rows(snapshot, [run])
-        files = snapshot.files(run)
-        ended = [row for row in earlier if row["outcome"] == "failed" and self._is_new(snapshot, run, row)]
+        *earlier, last = WHY.rows(reader, [run])
+        files = reader.files(run)
+        ended = [row for row in earlier if row["outcome"] == "failed" and self._is_new(reader, run, row)]
         stall = None
         if last["outcome"] == "failed" or (last["outcome"] == "ok" and watch.may_have_finished(now)):
             ended.append(last)
         elif watch.stalled(now):
-            stall = stall_of(snapshot, run, last, pulse, now - watch.moved)
+            stall = stall_of(reader, run, last, pulse, now - watch.moved)
         watch.judged(now, self._clock() - began, last["cause"] == "divergence")
         for row in ended:
             yield from self._raise(
@@ -203,11 +208,11 @@ class Follower:
             return
         now = self._clock()
         if changed or any(followed.watch.due(now) for followed in self._runs.values()):
-            with Snapshot(self._root) as snapshot:
-                yield from self._news(snapshot, changed, now)
+            with IndexReader(self._root) as reader:
+                yield from self._news(reader, changed, now)
                 for name in [name for name, followed in self._runs.items() if followed.watch.due(now)]:
-                    if runs := snapshot.runs_named(name):
-                        yield from self._judge(snapshot, runs[0], self._runs[name], now)
+                    if runs := reader.runs_named(name):
+                        yield from self._judge(reader, runs[0], self._runs[name], now)
                     else:
                         del self._runs[name]
             self._told.looked(now)

@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from logsearch.runs.stretch import Stretch, extents
 from logsearch.search.scan import Scan
 from logsearch.search.text import Found
 from logsearch.store.catalog import File, Piece, Snapshot
@@ -24,13 +23,6 @@ class Growth(NamedTuple):
         return found.part(
             start, bisect_left(found.slots, self.stops[block]) if block in self.stops else len(found)
         )
-
-    def rows(self, snapshot: Snapshot) -> Iterator[tuple[Stretch, slice]]:
-        """The new rows of each stretch, with those of an unfinished record, since a bar's last drawing is one."""
-        for extent in extents(snapshot, self.file, self.pieces):
-            stretch, block = Stretch(snapshot, extent), extent.blocks.start
-            slot = self.firsts.get((extent.piece.segment, block))
-            yield stretch, slice(int(stretch.rows_of(block, [slot])[0]) if slot else 0, len(stretch))
 
 
 def _ends(text: bytes) -> int:

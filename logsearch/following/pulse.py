@@ -1,87 +1,57 @@
-"""Tells from columns alone whether a run's new records show it moving on."""
+"""Tells whether a run's new lines show it moving on."""
 
-import re
+from logsearch.columns import WARNING
+from logsearch.runs.events.progress import ProgressReader
+from logsearch.runs.lines import FileLines
+from logsearch.store.catalog import File
 
-import numpy as np
-
-from logsearch.columns import ABSENT, HEADER, WARNING
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.stretch import Stretch
-
-_COUNTERS = {"step": "total", "bar": "bar_total"}
-_LOSS, _EPOCH = re.compile("(?i)loss"), re.compile("(?i)^epoch$")
-_HEADING = re.compile("(?i)loss|step|epoch|iter")
-
-
-def _keyed(stretch: Stretch, key: re.Pattern[str]) -> Column:
-    """For each point, whether it has such a key."""
-    such: Column = np.array([bool(key.search(each)) for each in stretch.tables.strings("key")])
-    return such.take(stretch.points("key"))
-
-
-def _has_key(stretch: Stretch, key: re.Pattern[str]) -> Column:
-    return np.bincount(stretch.point_records[_keyed(stretch, key)], minlength=len(stretch)) > 0
+_NEAR = 100  # lines above a loss in which its counter is looked for
 
 
 class Pulse:
-    """A record moves a run on if its step, epoch or bar's counter differs from the one before it in its file, or if it
-    has no step or bar and gives a loss or a row of a table of training. Warnings do not, as a waiting rank may name
-    any step."""
+    """A run moves on when one of its files has a step, as `progress.py` defines that, or a new epoch.
+
+    Warnings do not count, as a waiting rank may name any step.
+    """
 
     def __init__(self) -> None:
-        self._counters: dict[tuple[int, str], float] = {}
-        self._tables: dict[
-            int, set[tuple[int, int]]
-        ] = {}  # by file id: what parts the cells, and their count
-        # By file id, that of the last record that moved. The latest file is last.
+        self._steps: dict[
+            int, tuple[int, object]
+        ] = {}  # by file id: the line of the last one, and what it gave
+        self._epochs: dict[int, bytes] = {}
+        self._read: dict[int, int] = {}  # and how many lines the file had
         self.lines: dict[int, int] = {}
-        self.at_total = False  # whether that record's counter has reached its total, counted from 0 or 1
+        """By file id, that of the last statement that moved. The latest file is last."""
+        self.at_total = False
+        """Whether the last counter has reached its total, counted from 0 or 1."""
 
-    def _in_tables(self, stretch: Stretch, rows: slice) -> Column:
-        """Which of these rows are shaped like a header of their file that names a loss or a counter."""
-        layouts, cells, found = (
-            stretch["table"][rows],
-            stretch["points"][rows],
-            np.zeros(len(stretch), bool)[rows],
-        )
-        if (heads := stretch["flags"][rows] & HEADER != 0).any():
-            named = heads & _has_key(stretch, _HEADING)[rows]
-            shapes = zip(layouts[named].tolist(), cells[named].tolist(), strict=True)
-            self._tables.setdefault(stretch.file.id, set()).update(shapes)
-        for layout, count in self._tables.get(stretch.file.id, ()):
-            found |= (layouts == layout) & (cells == count) & ~heads
-        return found
+    def skip(self, file: File, lines: int) -> None:
+        """Leaves out the steps in so many lines of a file."""
+        self._read[file.id] = lines + 1
 
-    def _new_epochs(self, stretch: Stretch, rows: slice, calm: Column) -> Column:
-        points, found = np.flatnonzero(_keyed(stretch, _EPOCH)), np.zeros(len(calm), bool)
-        points = points[stretch.point_records[points] >= rows.start]
-        own, values = stretch.point_records[points] - rows.start, stretch.points("value")[points]
-        kept = calm[own] & (stretch["flags"][rows][own] & HEADER == 0) & np.isfinite(values)
-        if len(values := values[kept]):
-            before = np.append(self._counters.get((stretch.file.id, "epoch"), ABSENT), values[:-1])
-            found[own[kept][values != before]] = True
-            self._counters[stretch.file.id, "epoch"] = float(values[-1])
-        return found
-
-    def take(self, stretch: Stretch, rows: slice) -> bool:
-        """Returns whether any of these rows moves."""
-        file, last, ended = stretch.file.id, -1, False
-        bare = calm = stretch["level"][rows] < WARNING
-        for name, total in _COUNTERS.items():
-            if stretch.has(name) and len(own := np.flatnonzero(calm & (stretch[name][rows] >= 0))):
-                bare, values = bare & (stretch[name][rows] < 0), stretch[name][rows][own]
-                moves = np.flatnonzero(
-                    values != np.append(self._counters.get((file, name), ABSENT), values[:-1])
-                )
-                self._counters[file, name] = int(values[-1])
-                if len(moves) and (row := rows.start + int(own[moves[-1]])) > last:
-                    last, ended = row, 0 < stretch[total][row] <= values[-1] + 1
-        if stretch["points"][rows][calm].any():
-            results = bare & (_has_key(stretch, _LOSS)[rows] | self._in_tables(stretch, rows))
-            others = np.flatnonzero(results | self._new_epochs(stretch, rows, calm))
-            if len(others) and rows.start + others[-1] > last:
-                last, ended = rows.start + int(others[-1]), ended or (last < 0 and self.at_total)
-        if last >= 0:
-            self.lines.pop(file, None)
-            self.lines[file], self.at_total = int(stretch.lines[last]), bool(ended)
-        return last >= 0
+    def take(self, progress: ProgressReader, lines: FileLines) -> bool:
+        """Takes a whole file, and returns whether it has moved since it was last taken. That reads only its end."""
+        id, moved, counted = lines.file.id, 0, False
+        line, last = self._steps.get(id, (0, None))
+        first, self._read[id] = self._read.get(id, 0), lines.file.lines  # whose last line may have gone on
+        latest, epoch = None, b""
+        for said, step, number in progress.reports_backwards(lines.between(first, lines.stop)):
+            if said.says("level") >= WARNING:
+                continue
+            if number and not epoch and (epoch := number) != self._epochs.get(id):
+                self._epochs[id], moved = epoch, moved or said.line
+            if step:
+                gives = (said.line, said.own) if step.number is None else step.number
+                if (said.line, gives) == (line, last):
+                    break
+                latest, moved = latest or (said.line, gives), moved or said.line * (gives != last)
+                if step.number is not None and not counted:
+                    self.at_total, counted = bool(step.total) and not step.short, True
+                if moved and (counted or said.line < moved - _NEAR):
+                    break
+        if latest:
+            self._steps[id] = latest
+        if moved:
+            self.lines.pop(id, None)
+            self.lines[id] = moved
+        return bool(moved)

@@ -7,7 +7,7 @@ from statistics import median
 
 from logsearch.following.pulse import Pulse
 from logsearch.formats.messages import FINISHES, Role
-from logsearch.reports.why.signatures import FATAL
+from logsearch.runs.events.classify import FATAL
 
 # In seconds.
 SETTLE = 2  # of silence after a message that ends a job, in which other ranks may have their say

@@ -28,6 +28,7 @@ _TYPES = {
 class FormatFile(NamedTuple):
     path: str
     data: bytes
+    stored: bool = False  # whether an index keeps it
 
     @property
     def name(self) -> str:
@@ -111,7 +112,19 @@ def built_in() -> tuple[FormatFile, ...]:
 
 def format_files(root: str | None = None, own: Sequence[FormatFile] = ()) -> tuple[FormatFile, ...]:
     """These of the user's, those that the index at `root` keeps, and then the package's. The earlier one wins."""
-    return (*own, *(_files_in(os.path.join(root, KEPT)) if root else ()), *built_in())
+    kept = _files_in(os.path.join(root, KEPT)) if root else ()
+    return (*own, *(file._replace(stored=True) for file in kept), *built_in())
+
+
+def _migrated(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 could store `[[signature]]` entries, beside any other keys. Their terms match inside words too."""
+    messages = []
+    for entry in data["signature"]:
+        queries = [entry["find"]] if isinstance(entry.get("find"), str) else entry.get("find", [])
+        find = [" ".join(f"*{term.strip('*')}*" for term in query.split()) for query in queries]
+        messages.append(entry | {"find": find, "cause": str(entry.get("cause", ""))})
+    known = {key: value for key, value in data.items() if key in ("about", *_KINDS)}
+    return known | {"message": messages + data.get("message", [])}
 
 
 @lru_cache(256)
@@ -127,14 +140,10 @@ def contents(file: FormatFile) -> Mapping[str, Any]:
     except (ValueError, RecursionError) as error:
         line = re.search(r"at line (\d+)", str(error))
         raise LogsearchError(f"{file.path}:{line[1] if line else file.data.count(10) + 1}: {error}") from None
-    if "signature" in data:  # a file for `why --signatures`, which may hold anything else
-        data = {key: value for key, value in data.items() if key in ("about", "signature", *_KINDS)}
+    if file.stored and "signature" in data:
+        data = _migrated(data)
     for key, value in data.items():
-        entries = (
-            key in ("signature", *_KINDS)
-            and isinstance(value, list)
-            and all(isinstance(each, dict) for each in value)
-        )
+        entries = key in _KINDS and isinstance(value, list) and all(isinstance(each, dict) for each in value)
         if not entries and not (key == "about" and isinstance(value, str)):
             number = _line_of(file, key)
             if key in _KINDS and isinstance(value, dict):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
 from functools import cached_property, lru_cache
-from itertools import chain
 
 from logsearch.formats.files import Entry, FormatFile, entries
 from logsearch.formats.remembering import is_blind, remember, template_of
@@ -117,10 +116,6 @@ class Message:
     """One entry. Its regexes are compiled when a record first gets past `find`."""
 
     def __init__(self, entry: Entry, place: int) -> None:
-        self.loose = entry.kind == "signature"
-        """Whether `find` only says which records to read. Any record that is read may then match."""
-        if self.loose and "cause" in entry.values:
-            entry = entry._replace(values={**entry.values, "cause": str(entry.values["cause"])})
         entry.check({}, _KEYS)
         self.entry, self.format, self.find = entry, entry.file.name, entry.texts("find")
         names = entry.texts("role") or [Role.CAUSE]
@@ -133,14 +128,6 @@ class Message:
         self.precedence: tuple[int, int, int] = (1, order, 0) if entry.file.built_in else (0, order, place)
         if not entry.file.built_in:
             self.check()
-
-    @property
-    def conditions(self) -> list[str]:
-        """Queries of which a record must match one."""
-        if not self.loose:
-            return self.find or [""]
-        inside = [" ".join(f"*{term}*" for term in query.split()) for query in self.find]
-        return [""] if "match" in self.entry.values else inside
 
     def _regex(self, key: str) -> re.Pattern[str]:
         try:
@@ -199,7 +186,7 @@ class Messages:
         self.queries = sorted({query for message in messages for query in message.find})
         self._by_part: dict[bytes, list[tuple[Message, _Query]]] = {}
         for message in messages:
-            for query in map(_Query, message.conditions):
+            for query in map(_Query, message.find or [""]):
                 self._by_part.setdefault(template_of(query.parts[0]), []).append((message, query))
         self._possible: dict[bytes, dict[Message, list[_Query]]] = {}
 
@@ -235,9 +222,17 @@ class Messages:
         """False only if no record that differs from this one in its digits alone is any of them."""
         return bool(self._possible_for(text, text))
 
-    def varies(self, text: str) -> bool:
+    def varies(self, text: str, message: str | None = None) -> bool:
         """Whether a record that differs from this one in its digits alone may match otherwise."""
-        return any(queries or not known.blind for known, queries in self._possible_for(text, text).items())
+        return any(
+            queries or not known.blind
+            for known, queries in self._possible_for(text, text if message is None else message).items()
+        )
+
+    @cached_property
+    def blind(self) -> bool:
+        """Whether none of them can tell one digit from another."""
+        return all(known.blind and query.blind for own in self._by_part.values() for known, query in own)
 
     def groups(self, name: str, text: str) -> Iterator[str]:
         """What each match gives for a group."""
@@ -246,9 +241,7 @@ class Messages:
 
 @lru_cache(8)
 def _read(files: tuple[FormatFile, ...]) -> list[Message]:
-    own = [file for file in files if not file.built_in]
-    found = chain(entries(own, "signature"), entries(files, "message"))
-    in_order = sorted(found, key=lambda entry: files.index(entry.file) if entry.file in own else len(files))
+    in_order = sorted(entries(files, "message"), key=lambda entry: entry.file.built_in)
     return [Message(entry, place) for place, entry in enumerate(in_order)]
 
 

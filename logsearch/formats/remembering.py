@@ -5,7 +5,7 @@ from typing import TypeVar
 
 ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 
-_ROOM = 8192  # templates
+_ROOM = 32_768  # templates
 _LONGEST = 2000  # bytes of one
 _NO_LITERAL = re.compile(r"\\[^\dN]|(?P<set>\[\^?\]?(?:\\.|[^\]\\])*\])|\{\d*,?\d*\}", re.DOTALL)
 

@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from logsearch.errors import LogsearchError
 from logsearch.reports.patterns.report import patterns
-from logsearch.runs.arrow_rows import table_of
-from logsearch.runs.facts.keeping import fact_of
-from logsearch.runs.facts.kinds import SERIES
+from logsearch.runs.cache.facts import SERIES
+from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings.kept import as_text, identity, latest, settings_by_run
 from logsearch.search.names import select_runs
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import Run
+from logsearch.tables.arrow_rows import table_of
 
 SCHEMA = pa.schema(
     [("part", pa.string()), ("key", pa.string())]
@@ -33,17 +33,17 @@ class _Side(NamedTuple):
 _Pairs = Iterator[tuple[str, _Side | None, _Side | None]]
 
 
-def one_run(snapshot: Snapshot, pattern: str) -> Run:
-    runs = select_runs(snapshot, [pattern])
+def one_run(reader: IndexReader, pattern: str) -> Run:
+    runs = select_runs(reader, [pattern])
     if len(runs) > 1:
         names = ", ".join(run.name for run in runs[:5]) + ", …" * (len(runs) > 5)
         raise LogsearchError(f"{pattern} matches {len(runs)} runs, and diff needs one: {names}")
     return runs[0]
 
 
-def _config(snapshot: Snapshot, *runs: Run) -> _Pairs:
+def _config(reader: IndexReader, *runs: Run) -> _Pairs:
     """Keys that both runs have come first. A key with several values, as between ranks, has them as a list."""
-    a, b = (latest(dict(settings_by_run(snapshot, [run])).get(run, [])) for run in runs)
+    a, b = (latest(dict(settings_by_run(reader, [run])).get(run, [])) for run in runs)
     for key in sorted(a.keys() | b.keys(), key=lambda key: (key not in a, key not in b, key)):
         found = a.get(key, []), b.get(key, [])
         if {identity(each.value) for each in found[0]} != {identity(each.value) for each in found[1]}:
@@ -60,19 +60,20 @@ def _config(snapshot: Snapshot, *runs: Run) -> _Pairs:
             yield key, left, right
 
 
-def _metrics(snapshot: Snapshot, *runs: Run) -> _Pairs:
+def _metrics(reader: IndexReader, *runs: Run) -> _Pairs:
     a, b = (
-        {it["name"]: _Side(it["last"], it["file"], it["line"]) for it in fact_of(snapshot, run, SERIES)}
+        {it["name"]: _Side(it["last"], it["file"], it["line"]) for it in summaries}
         for run in runs
+        for _, summaries in reader.facts([run], SERIES)
     )
     for name in sorted(a.keys() | b.keys(), key=lambda name: (name not in a, name not in b, name)):
         yield name, a.get(name), b.get(name)
 
 
-def _messages(snapshot: Snapshot, *runs: Run) -> _Pairs:
+def _messages(reader: IndexReader, *runs: Run) -> _Pairs:
     """In the order they were first printed. The values are counts. A run's own name, as in a path, is no difference."""
     a, b = (
-        {row["pattern"]: _Side(row["count"], row["file"], row["line"]) for row in patterns(snapshot, [run])}
+        {row["pattern"]: _Side(row["count"], row["file"], row["line"]) for row in patterns(reader, [run])}
         for run in runs
     )
     names = [run.name.rpartition("/")[2] for run in runs]
@@ -85,13 +86,13 @@ def _messages(snapshot: Snapshot, *runs: Run) -> _Pairs:
 PARTS = {"config": _config, "metrics": _metrics, "messages": _messages}
 
 
-def diff(snapshot: Snapshot, a: Run, b: Run, parts: Sequence[str]) -> pa.Table:
+def diff(reader: IndexReader, a: Run, b: Run, parts: Sequence[str]) -> pa.Table:
     def cells(side: _Side | None) -> tuple[Any, ...]:
         return (*as_text(side.value), side.file, side.line) if side else (None,) * 4
 
     rows = [
         (part, key, *cells(left), *cells(right))
         for part in parts
-        for key, left, right in PARTS[part](snapshot, a, b)
+        for key, left, right in PARTS[part](reader, a, b)
     ]
     return table_of(rows, SCHEMA)

@@ -1,47 +1,35 @@
-"""The main metrics of a run in outline. One pass chooses them, and a second reads what was too much to keep."""
+"""The main metrics of a run in outline. One pass over its points chooses them, and a second draws them."""
 
 import re
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
 from logsearch.reports.pace import Ticks
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.found import Points, numbered
-from logsearch.runs.points import points_of
-from logsearch.runs.rows import Row
-from logsearch.runs.run_data import RunData
-from logsearch.runs.stretch import Extent, Part, Stretch
+from logsearch.runs.metrics.pairs import numbered
+from logsearch.runs.metrics.table import PointTable
 from logsearch.store.catalog import File
-from logsearch.store.recent import Recent
+from logsearch.tables.arrow_columns import Column
+from logsearch.tables.rows import Row
+from logsearch.vocabulary import EPOCH, EVALUATION, LOSS, STEP
 
 CURVE = 24  # values in a metric's outline
 _METRICS = 6
-_KEPT = 1 << 19  # points
 
 # What people look at first. Each gives one series: of those that match, the one with the most points.
 _MAIN = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"^(?!eval|val|test)(?:\w*[_/])?loss$",
-        r"^(?:eval|val|test).*loss",
+        rf"^(?!{EVALUATION})(?:\w*[_/])?{LOSS}$",
+        rf"^{EVALUATION}.*{LOSS}",
         r"acc|ppl|perplexity|bleu|reward",
         r"grad_?norm|gnorm",
         r"(?:^|[_/])lr$|learning_rate",
         r"tflop|mfu|throughput|per_sec|^tps$|^wps$|time_per|step_avg",
     )
 ]
-_COUNTERS = re.compile(r"(?i)epoch|step|iter|consumed|samples$|^bar_count")
-
-
-class _Sample(NamedTuple):
-    """Some of a stretch's points, and the fields of each."""
-
-    found: Points
-    ranks: Column
-    times: Column
-    lines: Column
+_COUNTERS = re.compile(rf"(?i){EPOCH}|{STEP}|consumed|samples$|^bar_count")
 
 
 class _Tally:
@@ -81,26 +69,21 @@ class _Outline:
 
 
 class Outlines:
-    def __init__(self, data: RunData) -> None:
-        self._data, self.last_step = data, -1
+    def __init__(self) -> None:
+        self.last_step = -1
         self._tallies: dict[str, dict[int, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
-        self._holding: list[tuple[Extent, set[str], Column]] = []  # with a mask of the rows that have points
-        self._kept: Recent[_Sample] = Recent(_KEPT)
 
-    def _sample(self, stretch: Stretch, found: Points) -> _Sample:
-        part = Part(stretch, found.records)
-        return _Sample(found, *(self._data.field(part, name) for name in ("rank", "time", "line")))
-
-    def tally(self, stretch: Stretch, found: Points) -> None:
-        """Takes each stretch of the run in turn, with all its points."""
-        if not len(found.records):
-            return
-        sample = self._kept.put(id(stretch.extent), self._sample(stretch, found), len(found.records) + 100)
-        ranks, which_rank = numbered(sample.ranks + 1)
-        keys = found.which * len(ranks) + which_rank
+    def tally(self, table: PointTable) -> None:
+        """Takes all the points of a run in order, a table at a time."""
+        assert table.owners is not None
+        self.last_step = max(self.last_step, int(table.column("step").max()))
+        ranks, which_rank = numbered(table.fields["rank"] + 1)
+        keys = (
+            table.which if len(ranks) == 1 else table.which * np.int64(len(ranks)) + which_rank[table.owners]
+        )
         keys = keys.astype(np.min_scalar_type(keys.max()))  # which sorts by radix where it is narrow
         order = np.argsort(keys, kind="stable")
-        keys, values = keys[order], found.values[order]
+        keys, values = keys[order], table.values[order]
         starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
         columns = (
             keys[starts],
@@ -109,17 +92,13 @@ class Outlines:
             np.fmax.reduceat(values, starts),
             np.logical_or.reduceat(np.isnan(values), starts),
         )
-        names, in_order = set(), np.argsort(order[starts])
+        in_order = np.argsort(order[starts])
         for key, count, least, greatest, has_nan in zip(
             *(each[in_order].tolist() for each in columns), strict=True
         ):
-            names.add(name := found.series[key // len(ranks)].name)
-            tally = self._tallies[name][int(ranks[key % len(ranks)]) - 1]
+            tally = self._tallies[table.series[key // len(ranks)][0]][int(ranks[key % len(ranks)]) - 1]
             tally.count, tally.has_nan = tally.count + count, tally.has_nan or has_nan
             tally.least, tally.greatest = min(tally.least, least), max(tally.greatest, greatest)
-        valued = np.zeros(len(stretch), bool)
-        valued[found.records] = True
-        self._holding.append((stretch.extent, names, valued))
 
     def _main_names(self) -> list[str]:
         counts = Counter(
@@ -144,30 +123,24 @@ class Outlines:
         rank = max(own, key=lambda rank: (own[rank].varies, own[rank].count, rank))
         return _Outline(name, rank, own[rank])
 
-    def _read(self, file: File, sample: _Sample, steps: Column, outlines: list[_Outline]) -> None:
-        found, ranks, times, lines = sample
+    def _read(self, file: File, table: PointTable, outlines: list[_Outline]) -> None:
+        assert table.owners is not None
+        steps, ranks, times, lines = map(table.fields.__getitem__, ("step", "rank", "time", "line"))
         shared: dict[bytes, Ticks] = {}  # metrics are mostly printed together
         for outline in outlines:
-            named = found.named(outline.name)
-            if len(named := named[ranks[named] == outline.rank]):
-                outline.add(found.values[named])
-                named = named[(steps[found.records[named]] >= 0) & (times[named] >= 0)]
-                if (key := (rows := found.records[named]).tobytes()) not in shared:
-                    shared[key] = Ticks.of(file, steps[rows], times[named] / 1e6, lines[named])
+            named = table.named(outline.name)
+            if len(named := named[ranks[table.owners[named]] == outline.rank]):
+                outline.add(table.values[named])
+                if (key := (rows := table.owners[named]).tobytes()) not in shared:
+                    rows = rows[(steps[rows] >= 0) & (times[rows] >= 0)]
+                    shared[key] = Ticks.of(file, steps[rows], times[rows] / 1e6, lines[rows])
                 outline.ticks.append(shared[key])
 
-    def finish(self) -> tuple[list[Row], Ticks]:
-        """With the stamped steps of the metric that has the most."""
+    def finish(self, tables: Iterable[tuple[File, PointTable]]) -> tuple[list[Row], Ticks]:
+        """Takes the same points again. Also returns the stamped steps of the metric that has the most."""
         outlines = list(map(self._outline, self._main_names()))
-        for extent, names, valued in self._holding:
-            steps = self._data.surveyed_steps(extent)
-            self.last_step = max(self.last_step, int(steps[valued].max()))
-            if present := [outline for outline in outlines if outline.name in names]:
-                if (sample := self._kept.get(id(extent))) is None:
-                    stretch = self._data.stretch(extent)
-                    globs = [re.sub(r"([*?[])", r"[\1]", outline.name) for outline in present]
-                    sample = self._sample(stretch, points_of(self._data, stretch, globs))
-                self._read(extent.file, sample, steps, present)
+        for file, table in tables:
+            self._read(file, table, outlines)
         ticks = (Ticks.joined(outline.ticks) for outline in outlines)
         longest = max(ticks, key=lambda each: len(each.steps), default=Ticks.joined([]))
         return [outline.row() for outline in outlines], longest

@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.lines import read_lines
-from logsearch.runs.mentions import mentions
-from logsearch.runs.rows import Row, spelled
-from logsearch.runs.run_data import RunData
-from logsearch.runs.statements import Spoken
-from logsearch.store.catalog import File, Run, Snapshot
+from logsearch.runs.run import RunData
+from logsearch.runs.statements import StatementBatch
+from logsearch.store.catalog import File
+from logsearch.tables.arrow_columns import Column
+from logsearch.tables.rows import Row, spelled
 
 SLOWER = 3  # a stall takes this many times as long as is usual
 LEAST = 20  # and this many seconds longer
@@ -46,9 +44,9 @@ class Ticks(NamedTuple):
         return self if new.all() else Ticks(*(column[new] for column in self))
 
 
-def _elapsed(spoken: Spoken) -> Column:
+def _elapsed(batch: StatementBatch) -> Column:
     """The seconds on the clock of each statement's bar, or -1. A template says where its digits stand."""
-    (firsts, which), texts = spoken.templates, spoken.texts(slice(None))
+    (firsts, which), texts = batch.templates, batch.texts()
     clocks = map(_ELAPSED.search, map(texts.__getitem__, firsts.tolist()))
     starts, ends = np.array([clock.span(1) if clock else (0, 0) for clock in clocks])[which].T
     sizes = np.fromiter(map(len, texts), np.int64, len(texts))
@@ -60,21 +58,16 @@ def _elapsed(spoken: Spoken) -> Column:
     return seconds
 
 
-def bar_ticks(snapshot: Snapshot, run: Run) -> Ticks:
+def bar_ticks(data: RunData) -> Ticks:
     """The steps of the progress bar that ran longest."""
     bars: dict[tuple[str, int], list[Ticks]] = defaultdict(list)
-    for found in mentions(snapshot, _BARS, run):
-        if spoken := Spoken(snapshot, found):
-            counts, totals, seconds, file = (
-                spoken["bar"],
-                spoken["bar_total"],
-                _elapsed(spoken),
-                found.place.file,
-            )
+    for whole in data.mentions(_BARS):
+        for file, batch in whole.by_file():
+            counts, totals, seconds = batch["bar"], batch["bar_total"], _elapsed(batch)
             totals = np.where((counts >= 0) & (seconds >= 0), totals, -1)
             for total in dict.fromkeys(totals[(totals >= 0) & (np.diff(totals, prepend=-1) != 0)].tolist()):
                 own = totals == total
-                bars[file.path, total].append(Ticks.of(file, counts[own], seconds[own], spoken.lines[own]))
+                bars[file.path, total].append(Ticks.of(file, counts[own], seconds[own], batch.lines[own]))
     return max(
         map(Ticks.joined, bars.values()), key=lambda ticks: ticks.seconds.max(), default=Ticks.joined([])
     )
@@ -93,20 +86,17 @@ def duration(times: Iterable[int], bar: Ticks) -> float | None:
     return max((known[-1] - known[0]) / 1e6 if known else 0, by_bar) or None
 
 
-def duration_of(snapshot: Snapshot, run: Run) -> float | None:
-    data = RunData.of(snapshot, run)
-    times = [
-        time for each in data.stretches() if each.has("minute") for time in stamps(data.field(each, "time"))
-    ]
-    return duration(times, bar_ticks(snapshot, run))
+def duration_of(data: RunData) -> float | None:
+    times = [time for each in data.stretches if each.has("minute") for time in stamps(each.field("time"))]
+    return duration(times, bar_ticks(data))
 
 
 def _global_step(data: RunData, ticks: Ticks, at: int) -> int:
     """That of a tick. A bar's own count may start again in each epoch, even within one line."""
     count, _, file, line = (column[at].item() for column in ticks)
     earlier = int(((ticks.steps == count) & (ticks.files == file) & (ticks.lines == line))[:at].sum())
-    said = read_lines(data.snapshot, data.file_with_id[file], line, line)
-    steps = list(dict.fromkeys(each.field("step") or 0 for each in said if each.says("bar") == (count,)))
+    said = data.lines(data.file_with_id[file]).read(line, line)
+    steps = list(dict.fromkeys(each.field("step") or 0 for each in said if each.says("bar") == count))
     return int(max([count, *steps[earlier : earlier + 1]]))
 
 

@@ -1,22 +1,60 @@
 """The row of `logsearch show`, which sums a run up."""
 
 import math
+from operator import itemgetter
+from typing import NamedTuple
 
-from logsearch.columns import BLANK
-from logsearch.reports.kept import OF_LAST_ATTEMPT, SHOW, WHY
+import numpy as np
+
+from logsearch.columns import BLANK, YEARLESS
+from logsearch.reports.definitions import OF_LAST_ATTEMPT, SHOW, WHY
 from logsearch.reports.outlines import Outlines
 from logsearch.reports.pace import bar_ticks, duration, stalls, stamps
-from logsearch.reports.patterns.report import patterns
+from logsearch.reports.patterns.counting import counted
 from logsearch.reports.spikes.report import Spikes
-from logsearch.runs.facts.keeping import fact_of
-from logsearch.runs.found import numbered
-from logsearch.runs.points import points_of
-from logsearch.runs.rows import Row
-from logsearch.runs.run_data import RunData
+from logsearch.runs.cache.facts import PROCESSES, Fact
+from logsearch.runs.metrics.pairs import numbered
+from logsearch.runs.metrics.points import RunPoints
+from logsearch.runs.run import RunData
+from logsearch.runs.spans import Span, over_spans
 from logsearch.search.filters import Filters
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.tables.rows import Row, spelled
 
 _WARNINGS = _SPIKES = 3
+_PRESENCE = Fact("reports.show:presence_in")
+
+
+class Presence(NamedTuple):
+    """When some records were printed, and by whom."""
+
+    times: list[int]  # the earliest and the latest stamp with a year
+    yearless: bool  # whether any other has none, so that its time depends on more than these records
+    hosts: list[str]
+    ranks: list[int]
+
+
+def presence_in(data: RunData, span: Span) -> Presence:
+    times, yearless, seen = [], False, {"host": set[int](), "rank": set[int]()}
+    for stretch, rows in span.rows():
+        if stretch.has("minute"):
+            yearless |= bool((stretch["minute"][rows] <= YEARLESS).any())
+            times += [] if yearless else stamps(stretch.field("time")[rows])
+        spoken = stretch["flags"][rows] & BLANK == 0
+        for name, known in seen.items():
+            values = stretch.field(name)[rows]
+            known.update(numbered(values[spoken & (values >= 0)])[0].tolist())
+    hosts = [data.fields.strings[number] for number in seen["host"]]
+    return Presence(stamps(np.array(times)), yearless, hosts, list(seen["rank"]))
+
+
+def _commonest_warnings(data: RunData) -> list[Row]:
+    scan = data.reader.stretches.scan_for_warnings()
+    shapes = (
+        {"pattern": shape, "count": count, "file": spelled(path), "line": line}
+        for path, own in counted(data.found_by(scan))
+        for shape, line, count, _ in own
+    )
+    return sorted(shapes, key=itemgetter("count"), reverse=True)[:_WARNINGS]
 
 
 def _gravity(episode: Row) -> float:
@@ -25,23 +63,23 @@ def _gravity(episode: Row) -> float:
     return math.inf if usual is None else float(abs(episode["value"] - usual) / (abs(usual) or 1))
 
 
-def summary_of(snapshot: Snapshot, run: Run) -> list[Row]:
-    data = RunData.of(snapshot, run)
-    outlines, spikes, times = Outlines(data), Spikes(data, [], Filters()), []
-    seen: dict[str, set[int]] = {"host": set(), "rank": set()}
-    for stretch in data.stretches():
-        found = points_of(data, stretch, [])
-        outlines.tally(stretch, found)
-        spikes.take(stretch, found)
-        times += stamps(data.field(stretch, "time"))
-        spoken = stretch["flags"] & BLANK == 0
-        for name, known in seen.items():
-            values = data.field(stretch, name)
-            known.update(numbered(values[spoken & (values >= 0)])[0].tolist())
-    (metrics, stamped), bar = outlines.finish(), bar_ticks(snapshot, run)
-    warned = patterns(snapshot, [run], filters=Filters(level="warning"))[:_WARNINGS]
+def summary_of(data: RunData) -> list[Row]:
+    attempts = data.fact(WHY.fact)
+    outlines, spikes = Outlines(), Spikes(data.run.name, [], Filters())
+    points = RunPoints(data, [], ("step", "rank", "file", "line", "time"))
+    for file, table in points:
+        outlines.tally(table)
+        spikes.take(table, data.file_places[file.id])
     episodes = sorted(spikes.episodes(), key=_gravity, reverse=True)
-    attempts = fact_of(snapshot, run, WHY.fact)  # last, since its steps then need no pass of their own
+    del spikes
+    (metrics, stamped), bar = outlines.finish(points), bar_ticks(data)
+    spans, times = over_spans(data, _PRESENCE, Presence, [PROCESSES]), []
+    for span, own in spans:
+        times += (
+            [time for each, rows in span.rows() for time in stamps(each.field("time")[rows])]
+            if own.yearless
+            else own.times
+        )
     last = attempts[-1] if attempts else {}
     row = {
         "attempts": len(attempts),
@@ -51,13 +89,13 @@ def summary_of(snapshot: Snapshot, run: Run) -> list[Row]:
         "bytes": sum(file.size for file in data.files),
         "start": min(times, default=None),
         "seconds": duration(times, bar),
-        "hosts": sorted(data.strings[number] for number in seen["host"]),
-        "ranks": sorted(seen["rank"]),
+        "hosts": sorted({host for _, own in spans for host in own.hosts}),
+        "ranks": sorted({rank for _, own in spans for rank in own.ranks}),
         "last_step": outlines.last_step if outlines.last_step >= 0 else None,
         "metrics": metrics,
         "stalls": list(stalls(data, max(stamped, bar, key=lambda ticks: len(ticks.steps)))),
         "spike_count": len(episodes),
         "spikes": [{name: each[name] for name in SHOW.columns["spikes"][0]} for each in episodes[:_SPIKES]],
-        "warnings": [{name: each[name] for name in ("pattern", "count", "file", "line")} for each in warned],
+        "warnings": _commonest_warnings(data),
     }
     return [row]

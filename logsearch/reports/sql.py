@@ -12,21 +12,23 @@ from typing import Any
 import pyarrow as pa
 
 from logsearch.errors import LogsearchError
-from logsearch.reports.kept import NCCL, RANKS, WHY
-from logsearch.runs import points, record_table, run_table, series
-from logsearch.runs.arrow_rows import table_of
-from logsearch.runs.record_table import EVERY_COLUMN
-from logsearch.runs.rows import as_table, schema_of
+from logsearch.finding import record_table
+from logsearch.finding.record_table import EVERY_COLUMN
+from logsearch.reports.definitions import NCCL, RANKS, WHY
+from logsearch.reports.runs import totals
+from logsearch.runs.metrics import table as points
+from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings import table as settings
-from logsearch.search.filters import Filters
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import Run
 from logsearch.store.losses import joined, refuse
+from logsearch.tables.arrow_rows import table_of
+from logsearch.tables.rows import as_table, schema_of
 
 _REPORTS = {"attempts": WHY, "ranks": RANKS, "communicators": NCCL}
 SCHEMAS = {
-    "runs": schema_of(run_table.COLUMNS),
+    "runs": schema_of(totals.COLUMNS),
     "records": record_table.SCHEMA,
-    "metrics": points.SCHEMA,
+    "metrics": schema_of(points.COLUMNS),
     "config": settings.SCHEMA,
     **{name: schema_of(report.columns) for name, report in _REPORTS.items()},
 }
@@ -34,26 +36,26 @@ _BATCH = 65_536  # rows
 _ROW_GROUP = 64 << 20  # bytes
 
 
-def _tables(snapshot: Snapshot, runs: list[Run], name: str, needed: Set[str]) -> Iterable[pa.Table]:
+def _tables(reader: IndexReader, runs: list[Run], name: str, needed: Set[str]) -> Iterable[pa.Table]:
     if name == "runs":
-        return [as_table(run_table.run_rows(snapshot, runs), run_table.COLUMNS)]
+        return [as_table(totals.run_rows(reader, runs), totals.COLUMNS)]
     if report := _REPORTS.get(name):
-        rows = report.rows(snapshot, runs)
+        rows = report.rows(reader, runs)
         return (as_table(some, report.columns) for some in iter(lambda: list(islice(rows, _BATCH)), []))
     if name == "records":
-        return record_table.record_tables(snapshot, runs, needed)
+        return record_table.record_tables(reader, runs, needed)
     return (
-        series.point_tables(snapshot, runs, [], Filters())
+        (table.as_arrow(run.name) for run, table in points.point_tables(reader, runs, []))
         if name == "metrics"
-        else settings.config_tables(snapshot, runs)
+        else settings.config_tables(reader, runs)
     )
 
 
 class _Sources:
     """What the tables of one query share. DuckDB reads them from its own threads."""
 
-    def __init__(self, snapshot: Snapshot, runs: list[Run]) -> None:
-        self._snapshot, self._runs = snapshot, runs
+    def __init__(self, reader: IndexReader, runs: list[Run]) -> None:
+        self._reader, self._runs = reader, runs
         self.lock = threading.Lock()
         self.needed = EVERY_COLUMN  # of the records, by the statement that is running
         self.closed = False
@@ -66,7 +68,7 @@ class _Sources:
                 if self.closed:
                     return
                 try:
-                    tables = tables or iter(_tables(self._snapshot, self._runs, name, self.needed))
+                    tables = tables or iter(_tables(self._reader, self._runs, name, self.needed))
                     table = next(tables, None)
                 except Exception as error:
                     self.failure = error
@@ -95,11 +97,11 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split("\n\nLINE ")[0].split())[:600]
 
 
-def query(snapshot: Snapshot, runs: list[Run], sql: str) -> Iterator[pa.Table]:
+def query(reader: IndexReader, runs: list[Run], sql: str) -> Iterator[pa.Table]:
     """The result in pieces, of which there is at least one."""
     import duckdb
 
-    sources = _Sources(snapshot, runs)
+    sources = _Sources(reader, runs)
     with tempfile.TemporaryDirectory(prefix="logsearch-") as spill:
         # An extension would be fetched from the network.
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
@@ -147,7 +149,7 @@ def _write(path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:
     return rows
 
 
-def export(snapshot: Snapshot, runs: list[Run], folder: str, names: Sequence[str]) -> pa.Table:
+def export(reader: IndexReader, runs: list[Run], folder: str, names: Sequence[str]) -> pa.Table:
     """Writes NAME.parquet for each table. A file that is there is replaced only by a complete one."""
     if unknown := [name for name in names if name not in SCHEMAS]:
         raise LogsearchError(f"there is no table {unknown[0]}; the tables are {', '.join(SCHEMAS)}")
@@ -156,9 +158,9 @@ def export(snapshot: Snapshot, runs: list[Run], folder: str, names: Sequence[str
     for name in dict.fromkeys(names or SCHEMAS):
         path, draft = os.path.join(folder, f"{name}.parquet"), os.path.join(folder, f".{name}.{os.getpid()}")
         try:
-            rows = _write(draft, SCHEMAS[name], _tables(snapshot, runs, name, EVERY_COLUMN))
-            if snapshot.losses and os.path.exists(path):
-                refuse(joined(snapshot.losses))
+            rows = _write(draft, SCHEMAS[name], _tables(reader, runs, name, EVERY_COLUMN))
+            if reader.losses and os.path.exists(path):
+                refuse(joined(reader.losses))
             os.replace(draft, path)
         finally:
             with contextlib.suppress(FileNotFoundError):

@@ -4,23 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
-from logsearch.runs.attempts import attempt_of, attempts
-from logsearch.runs.launch_markers import HEAD
-from logsearch.runs.mentions import find
-from logsearch.runs.mllog import events
-from logsearch.runs.rows import Row, spelled
+from logsearch.runs.events.classify import HEAD
+from logsearch.runs.run import RunData
 from logsearch.runs.statements import Statement
-from logsearch.store.catalog import File, Run, Snapshot
+from logsearch.runs.tools import mlperf
+from logsearch.store.catalog import File
+from logsearch.tables.rows import Row, spelled
 
 _BEGINS, _ENDS = (
     ("running", "starting", "entering", "beginning"),
     ("completed", "finished", "done", "took", "failed"),
 )
-_QUERIES = [f"{noun} {verb}" for noun in ("stage", "phase") for verb in (*_BEGINS, "started", *_ENDS)] + [
-    f":::MLL* {word}" for word in ("start", "stop", "INTERVAL_END")
-]
+_QUERIES = [f"{noun} {verb}" for noun in ("stage", "phase") for verb in (*_BEGINS, "started", *_ENDS)]
 _NAME = r"(?:stage|phase):? ['\"]?(?P<name>\w[\w./-]{0,100}?)['\"]?"
 _STARTS = [
     re.compile(rf"(?i)\b(?:{'|'.join(_BEGINS)}) (?:pipeline )?{_NAME}[ .:=*-]*$"),
@@ -37,8 +35,6 @@ _STOPS = [
     re.compile(rf"(?i)\b(?P<verb>completed|finished) (?:pipeline )?{_NAME}{_DURATION}|[ .!=*-]*$)"),
 ]
 _UNITS = {"s": 1, "m": 60, "h": 3600}
-_COUNTERS = ("epoch_num", "first_epoch_num", "step", "step_num", "samples_count")
-_ONCE = ("init", "run")
 
 
 class _Edge(NamedTuple):
@@ -61,17 +57,6 @@ class _Stage:
     end_line: int | None = None
 
 
-def _interval_edges(text: str) -> Iterator[_Edge]:
-    for event in events(text):
-        name, _, edge = event.key.rpartition("_")
-        if name and (edge in ("start", "stop") or (edge == "end" and event.kind == "INTERVAL_END")):
-            ended = edge != "start" or event.kind == "INTERVAL_END"
-            failed = event.metadata.get("status", "success") != "success"
-            counter = next((str(event.metadata[key]) for key in _COUNTERS if key in event.metadata), None)
-            time = None if event.milliseconds is None else event.milliseconds / 1000
-            yield _Edge(name, ("failed" if failed else "completed") if ended else None, time, None, counter)
-
-
 def _seconds(time: str) -> float:
     """Of a duration such as `1h 2m 3s`, `1,234.5 s` or `0:01:05`."""
     if ":" in time:
@@ -84,8 +69,11 @@ def _seconds(time: str) -> float:
 
 def _edges(statement: Statement) -> Iterator[_Edge]:
     text = statement.own
-    if ":::MLL" in text:
-        yield from _interval_edges(text)
+    if mlperf.MARK in text:
+        yield from (
+            _Edge(name, status, time, None, counter)
+            for name, status, time, counter in mlperf.interval_edges(text)
+        )
         return
     text = text[:HEAD]
     for pattern in _STARTS:
@@ -108,11 +96,11 @@ class _Timeline:
         self._open: dict[str, dict[str | None, _Stage]] = defaultdict(dict)
         self._last: dict[tuple[str, str | None, bool], _Edge] = {}
 
-    def _is_echo(self, edge: _Edge, mlperf: bool) -> bool:
+    def _is_echo(self, edge: _Edge, of_mlperf: bool) -> bool:
         key = (edge.name, edge.counter, edge.status is None)
         earlier = self._last.get(key)
         self._last[key] = edge
-        if earlier and mlperf and edge.name in _ONCE:
+        if earlier and of_mlperf and edge.name in mlperf.ONCE:
             return True
         if edge.status is None and edge.counter in self._open[edge.name]:
             return True
@@ -127,8 +115,8 @@ class _Timeline:
             or not self._open[edge.name]
         )
 
-    def add(self, edge: _Edge, file: File, line: int, mlperf: bool) -> None:
-        if self._is_echo(edge, mlperf):
+    def add(self, edge: _Edge, file: File, line: int, of_mlperf: bool) -> None:
+        if self._is_echo(edge, of_mlperf):
             return
         waiting = self._open[edge.name]
         if edge.status is None:
@@ -149,13 +137,13 @@ class _Timeline:
         stage.seconds = stage.seconds if edge.seconds is None else edge.seconds
 
 
-def stages_of(snapshot: Snapshot, run: Run) -> list[Row]:
+def stages_of(data: RunData) -> list[Row]:
     """A row per stage, in the order they began within each attempt."""
     timelines: dict[int, _Timeline] = defaultdict(_Timeline)
-    for said in find(snapshot, _QUERIES, run):
+    for said in chain.from_iterable(data.mentions([*_QUERIES, *mlperf.INTERVAL_QUERIES])):
         for edge in _edges(said):
-            timeline = timelines[attempt_of(attempts(snapshot, run), said.place.file, said.line)]
-            timeline.add(edge, said.place.file, said.line, ":::MLL" in said.text)
+            timeline = timelines[data.attempt_at(said.file, said.line)]
+            timeline.add(edge, said.file, said.line, mlperf.MARK in said.text)
     return [
         {"attempt": attempt, "name": it.start.name, "seconds": it.seconds, "status": it.status}
         | {"file": spelled(it.file.path), "line": it.line, "end_line": it.end_line}

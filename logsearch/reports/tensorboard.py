@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from logsearch.errors import LogsearchError
 from logsearch.reports.plot.curves import lines_of, series_in
-from logsearch.runs.arrow_rows import numbers_of
-from logsearch.runs.rows import Columns, Row
+from logsearch.runs.metrics.table import PointTable
+from logsearch.tables.rows import Columns, Row
 
 COLUMNS: Columns = {"run": str, "points": int, "bytes": int, "file": str}
 FILE = "events.out.tfevents.0.logsearch"
@@ -41,16 +40,16 @@ def _folder_for(run: str, taken: set[str]) -> str:
     return name
 
 
-def _events(table: pa.Table, event_type: Any) -> Iterator[Any]:
+def _events(run: str, table: PointTable, event_type: Any) -> Iterator[Any]:
     """The curves that `plot` would draw. Neighbouring points of one step and time share an event."""
     tags: list[str] = []
     columns = []
-    for name, series in series_in(table):
+    for name, series in series_in(run, table):
         for label, x, y, rows in lines_of(series):
             columns.append((rows, np.full(len(rows), len(tags)), x.astype(np.int64), y))
             tags.append(name + label.removeprefix(series.run))
     rows, which, steps, values = map(np.concatenate, zip(*columns, strict=True))
-    times = np.nan_to_num(numbers_of(table["time"].cast(pa.int64())) / 1e6)[rows]
+    times = np.maximum(table.column("time", rows), 0) / 1e6
     # By each tag's own order, which for a median is not that of its rows.
     order = np.argsort(np.concatenate([np.maximum.accumulate(own[0]) for own in columns]), kind="stable")
     with np.errstate(over="ignore"):
@@ -66,17 +65,17 @@ def _events(table: pa.Table, event_type: Any) -> Iterator[Any]:
     yield event
 
 
-def export(tables: Iterable[pa.Table], folder: str) -> Iterator[Row]:
-    """Each table has one run's points. A file that is there is replaced only by a complete one."""
+def export(tables: Iterable[tuple[str, PointTable]], folder: str) -> Iterator[Row]:
+    """Each table comes with the name of its run. A file that is there is replaced only by a complete one."""
     (event_type, writer_type), taken = _library(), set[str]()
-    for table in filter(len, tables):
-        run, points = table["run"][0].as_py(), 0
+    for run, table in tables:
+        points = 0
         os.makedirs(own := os.path.join(folder, _folder_for(run, taken)), exist_ok=True)
         path, draft = os.path.join(own, FILE), os.path.join(own, f".draft.{os.getpid()}")
         try:
             with open(draft, "wb") as file:
                 writer = writer_type(file)
-                for event in _events(table, event_type):
+                for event in _events(run, table, event_type):
                     writer.write(event.SerializeToString())
                     points += len(event.summary.value)
             os.replace(draft, path)

@@ -1,136 +1,143 @@
-"""Reads a file's statements by line. Rules look at the same lines again and again, so the last blocks are kept."""
+"""Reads a file's statements by their lines. Every rule that looks at the text around a place does so through this."""
 
 import sys
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import compress
-from operator import itemgetter
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from logsearch.runs.by_template import ByTemplate, Value
-from logsearch.runs.run_data import RunData
-from logsearch.runs.statements import Spoken, Statement
-from logsearch.search.reading import read_block
-from logsearch.search.text import Place
-from logsearch.store.catalog import File, Snapshot
-from logsearch.store.recent import Recent
-
-_AT_ONCE = 64  # statements that are made together, where a reader may want only a few
-_KEPT, _MOST_KEPT = 100_000, 700_000  # statements
-_KEPT_OF_A_FILE = 60  # since rules go through all of a run's files several times
-_BLOCK_COST = 20  # what keeping a block takes beside them, in the same unit
+from logsearch.runs.statements import Statement, StatementBatch
+from logsearch.runs.stretch import FileStretch, Stretch
+from logsearch.store.catalog import File
 
 
-class Block:
-    """All its statements, the silent ones too."""
+class _Index(NamedTuple):
+    """Some statements of a stretch, in order."""
 
-    def __init__(self, snapshot: Snapshot, place: Place) -> None:
-        self.spoken = Spoken(snapshot, read_block(place), silent=True)
-        self.lines = memoryview(self.spoken.lines)
-        self._heard = (~self.spoken.silent).tobytes() if np.count_nonzero(self.spoken.silent) else b""
-        self._made: dict[int, list[Statement]] = {}
-        self._columns: dict[ByTemplate[Any], Callable[[range], list[Any]]] = {}
+    rows: Sequence[int]
+    lines: Sequence[int]
+    part_starts: list[int]
 
-    def between(self, first: int, last: int) -> range:
-        """The numbers of the statements of these lines."""
-        return range(bisect_left(self.lines, first), bisect_right(self.lines, last))
-
-    def values(self, rule: ByTemplate[Value], numbers: range) -> list[Value | None]:
-        if rule not in self._columns:
-            self._columns[rule] = rule.column(self.spoken)
-        return self._columns[rule](numbers)
-
-    def statement(self, number: int) -> Statement:
-        """One that is wanted without its neighbours."""
-        made = self._made.get(number // _AT_ONCE * _AT_ONCE)
-        return made[number % _AT_ONCE] if made else self.spoken.statements(slice(number, number + 1))[0]
-
-    def statements(self, numbers: range, silent: bool = False) -> Iterator[Statement]:
-        for at in range(numbers.start // _AT_ONCE * _AT_ONCE, numbers.stop, _AT_ONCE) if numbers else ():
-            if at not in self._made:
-                self._made[at] = self.spoken.statements(slice(at, at + _AT_ONCE))
-            start = max(numbers.start, at)
-            made = self._made[at][start - at : numbers.stop - at]
-            yield from (
-                made if silent or not self._heard else compress(made, self._heard[start : at + _AT_ONCE])
-            )
+    def span(self, part: FileStretch, first: int, last: int) -> slice:
+        start, stop = self.part_starts[part.index : part.index + 2]
+        start = bisect_left(self.lines, first, start, stop)
+        return slice(start, bisect_right(self.lines, last, start, stop))
 
 
-def block_at(snapshot: Snapshot, place: Place) -> Block:
-    data = RunData.of(snapshot, place.file.run)
-    if "blocks" not in data.cache:
-        data.cache["blocks"] = Recent(max(_KEPT, min(_KEPT_OF_A_FILE * len(data.files), _MOST_KEPT)))
-    kept: Recent[Block] = data.cache["blocks"]
-    if (block := kept.get(key := (place.segment.path, place.block))) is None:
-        block = Block(snapshot, place)
-        sizes = place.segment.blocks.size
-        kept.put(
-            key,
-            block,
-            _BLOCK_COST + max(len(block.lines), (sizes[place.block + 1] - sizes[place.block]) >> 8),
+def spoken_in(stretch: Stretch) -> StatementBatch:
+    """The statements in which something follows the prefixes."""
+    rows = stretch.statements.rows_of_table(stretch.rows)
+    return StatementBatch(stretch, rows.start + stretch.statements.spoken[rows].nonzero()[0])
+
+
+def _spoken(stretch: Stretch) -> _Index:
+    batch = spoken_in(stretch)
+    return _Index(batch.rows.data, batch.lines.data, batch.part_starts)
+
+
+def _labels(batch: StatementBatch) -> list[bytes]:
+    """The speaker of each statement. A label stands only before the first record of a line, and holds for all."""
+    text, starts, _ = batch.stretch.statements.texts
+    outer, nested = batch.stretch.statements.places[4:, batch.rows]
+    opens = np.append(True, batch.lines[1:] != batch.lines[:-1]) | (outer > 0) | (nested > 0)
+    opens[batch.part_starts[:-1]] = True
+    source = np.maximum.accumulate(np.arange(len(batch)) * opens)
+    starts, outer, nested = starts[batch.rows][source], outer[source], nested[source]
+    spans = [
+        starts + (each & 0xFFFF) + (each >> 16) * is_end for each in (outer, nested) for is_end in (0, 1)
+    ]
+    labels = [text[a:b] + text[c:d] for a, b, c, d in zip(*(each.tolist() for each in spans), strict=True)]
+    return list(map({label: label.replace(b" ", b"") for label in set(labels)}.__getitem__, labels))
+
+
+def _turns(stretch: Stretch) -> dict[bytes, Sequence[int]]:
+    """For each speaker, the places of its statements among the spoken ones."""
+    columns = stretch.statements
+    rows = columns.rows_of_table(stretch.rows)
+    if not columns.places[4:, rows].any():
+        return {b"": range(len(stretch.derived(_spoken).rows))}
+    labels, turns = _labels(StatementBatch(stretch, np.arange(rows.start, rows.stop))), defaultdict(list)
+    for place, row in enumerate(columns.spoken[rows].nonzero()[0].tolist()):
+        turns[labels[row]].append(place)
+    return dict(turns)
+
+
+class FileLines:
+    """Some consecutive lines of one file, such as those of one attempt. Its methods read none outside them.
+
+    They give the statements in which something follows the prefixes, of the lines from `first` to `last`.
+    """
+
+    __slots__ = ("file", "_stretches", "_starts", "start", "stop")
+
+    def __init__(self, file: File, stretches: list[FileStretch], starts: list[int], lines: range) -> None:
+        """`starts` has the first line of each of the file's stretches."""
+        self.file, self._stretches, self._starts = file, stretches, starts
+        self.start, self.stop = lines.start, lines.stop
+
+    def __len__(self) -> int:
+        return max(self.stop - self.start, 0)
+
+    def between(self, start: int, stop: int) -> "FileLines":
+        """A reader of other lines of the file."""
+        return FileLines(self.file, self._stretches, self._starts, range(start, stop))
+
+    def stretches(self, first: int = 0, last: int = sys.maxsize) -> list[FileStretch]:
+        """Those that may have some of these lines. A line may go on in the next."""
+        if (first := max(first, self.start)) > (last := min(last, self.stop - 1)):
+            return []
+        return self._stretches[
+            max(bisect_left(self._starts, first) - 1, 0) : bisect_right(self._starts, last)
+        ]
+
+    def _within(self, part: FileStretch, first: int, last: int) -> tuple[Sequence[int], Sequence[int]]:
+        index = part.whole.derived(_spoken)
+        span = index.span(part, max(first, self.start), min(last, self.stop - 1))
+        return index.rows[span], index.lines[span]
+
+    def read(self, first: int = 0, last: int = sys.maxsize) -> Iterator[Statement]:
+        return chain.from_iterable(
+            map(Statement, repeat(part), *self._within(part, first, last))
+            for part in self.stretches(first, last)
         )
-    return block
 
+    def backwards(self, first: int = 0, last: int = sys.maxsize) -> Iterator[Statement]:
+        """The last first."""
+        for part in reversed(self.stretches(first, last)):
+            rows, lines = self._within(part, first, last)
+            yield from map(Statement, repeat(part), rows[::-1], lines[::-1])
 
-def _blocks(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[tuple[Block, range]]:
-    for place in RunData.of(snapshot, file.run).places(file, range(first, last + 1)):
-        block = block_at(snapshot, place)
-        yield block, block.between(first, last)
-
-
-def read_lines(
-    snapshot: Snapshot, file: File, first: int = 1, last: int | None = None, silent: bool = False
-) -> Iterator[Statement]:
-    """The statements of lines `first` to `last`."""
-    for block, numbers in _blocks(snapshot, file, first, file.lines if last is None else last):
-        yield from block.statements(numbers, silent)
-
-
-def read_shown(snapshot: Snapshot, file: File, first: int, last: int) -> list[Statement]:
-    """Likewise, but only what stays on a terminal of each line."""
-    shown: list[Statement] = []
-    for block, numbers in _blocks(snapshot, file, first, last):
-        rows = numbers.start + np.flatnonzero(~block.spoken.silent[numbers.start : numbers.stop])
-        if len(rows):
-            lines = block.spoken.lines[rows]
-            if shown and shown[-1].line == lines[0]:
+    def shown(self, first: int, last: int) -> list[Statement]:
+        """Only the last statement of each line, which is what stays on a terminal."""
+        shown: list[Statement] = []
+        for part in self.stretches(first, last):
+            rows, lines = self._within(part, first, last)
+            last_rows = dict(zip(lines, rows, strict=True))
+            if shown and shown[-1].line in last_rows:
                 shown.pop()
-            shown += block.spoken.statements(rows[np.append(lines[1:] != lines[:-1], True)])
-    return shown
+            shown += map(Statement, repeat(part), last_rows.values(), last_rows)
+        return shown
 
+    def batch_in(self, part: FileStretch) -> StatementBatch:
+        """All that one of its `stretches` has of its lines, as columns."""
+        return StatementBatch(part.whole, np.asarray(self._within(part, self.start, self.stop)[0]))
 
-def read_only(
-    snapshot: Snapshot, file: File, rule: ByTemplate[Any], first: int, last: int, among: int = sys.maxsize
-) -> Iterator[Statement]:
-    """The statements of these lines that a rule has something to say of, `among` so many of the first."""
-    for block, numbers in _blocks(snapshot, file, first, last):
-        if picks := list(compress(numbers, block.values(rule, numbers[:among]))):
-            yield from block.spoken.statements(np.array(picks))
-        if (among := among - len(numbers)) <= 0:
-            return
+    def spoken_by(self, speaker: str, first: int, last: int, backwards: bool = False) -> Iterator[Statement]:
+        """Those of one speaker, without going through those of the thousands that may share the file."""
+        order = -1 if backwards else 1
+        for part in self.stretches(first, last)[::order]:
+            index, turns = part.whole.derived(_spoken), part.whole.derived(_turns).get(speaker.encode(), ())
+            span = index.span(part, max(first, self.start), min(last, self.stop - 1))
+            for place in turns[bisect_left(turns, span.start) : bisect_left(turns, span.stop)][::order]:
+                yield Statement(part, index.rows[place], index.lines[place])
 
-
-def read_backwards(snapshot: Snapshot, file: File, first: int, last: int) -> Iterator[Statement]:
-    """The statements of these lines, the last first."""
-    for place in reversed(RunData.of(snapshot, file.run).places(file, range(first, last + 1))):
-        numbers = (block := block_at(snapshot, place)).between(first, last)
-        for at in reversed(range(numbers.start // _AT_ONCE * _AT_ONCE, numbers.stop, _AT_ONCE)):
-            batch = range(max(at, numbers.start), min(at + _AT_ONCE, numbers.stop))
-            yield from reversed(list(block.statements(batch)))
-
-
-def last_of_each(
-    snapshot: Snapshot, file: File, rule: ByTemplate[Value], first: int, last: int
-) -> dict[Value, Callable[[], Statement]]:
-    """The answers that a rule gives to these lines, each with a way to its last statement, in that order."""
-    found: dict[Value, Callable[[], Statement]] = {}
-    for block, numbers in _blocks(snapshot, file, first, last):
-        lasts = dict(zip(block.values(rule, numbers), numbers, strict=True))
-        for value, number in sorted(lasts.items(), key=itemgetter(1)):
-            if value:
-                found.pop(value, None)
-                found[value] = partial(block.statement, number)
-    return found
+    def speaker_of(self, said: Statement) -> str:
+        """A statement's own label, or else the one at the start of its line."""
+        if said.speaker:
+            return said.speaker
+        part, columns = said.stretch, said.stretch.whole.statements
+        first = part.whole.rows.start + part.rows.start + int(part.field("line").searchsorted(said.line))
+        return Statement(part, columns.rows_of_table(slice(first, first)).start, said.line).speaker

@@ -1,242 +1,246 @@
-"""What a program said: each statement with its speaker and its message, as the stored parse places them."""
+"""What a program said: one `Statement` at a time, or a `StatementBatch` of them as columns.
 
-from codecs import BOM_UTF8
-from collections.abc import Callable, Sequence
+Most records are one statement. A record that a wrapper has packed, such as a line of Docker's JSON, may be several.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from functools import cached_property, partial
-from itertools import count
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from logsearch.columns import SILENT
-from logsearch.kernels.parse.readings import Readings
-from logsearch.kernels.text.layout import HIT, SLOT, TEXT_SIZE, TEXT_START
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.run_data import RunData
+from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.runs.times import seconds_of_year
-from logsearch.search.text import Found, Place
-from logsearch.store.catalog import Snapshot
+from logsearch.store.catalog import File
+from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import combined
 
-_PLACES = ("inner", "message", "body", "end", "outer_speaker", "inner_speaker")
-_ENDLESS = (1 << 31) - 1
-_places: WeakKeyDictionary[Readings, Column] = WeakKeyDictionary()
+Value = TypeVar("Value")
 
-Picks = Column | slice
-
-
-def places_in(readings: Readings, rows: Picks) -> Column:
-    """What `parts_of` takes, with a column for each of these rows."""
-    if (places := _places.get(readings)) is None:
-        places = _places[readings] = np.array([readings[name] for name in _PLACES])
-        places[:3] = np.maximum.accumulate(np.maximum(places[:3], 0))
-        places[3, places[3] < 0] = _ENDLESS
-        places[4:] = np.maximum(places[4:], 0)
-    return places[:, rows]
+_PARTS = ("text", "speaker", "own", "message", "body")
+_UNKNOWN: Any = object()
+_VARIES: Any = object()
+_ENDS = 600  # of a long record, this many characters at each end are looked at
+_MANY = 16  # statements of a template, from which on a look at their columns costs less than a look at each
 
 
-def speaker_of(record: bytes, outer: int, nested: int) -> bytes:
-    """Given its last two places."""
-    return (record[outer & 0xFFFF :][: outer >> 16] + record[nested & 0xFFFF :][: nested >> 16]).replace(
-        b" ", b""
-    )
-
-
-def parts_of(records: Sequence[bytes], places: Column) -> list[tuple[str, str, str, str, str]]:
-    """The `text`, `speaker`, `own`, `message` and `body` of each, as a `Statement` has them."""
-    parts = []
-    for data, inner, message, body, end, outer, nested in zip(records, *places.tolist(), strict=True):
-        text, speaker = data.decode("utf-8", "replace"), ""
-        own = data[inner:end].decode("utf-8", "replace") if inner or end < _ENDLESS else text
-        said = data[message:end].decode("utf-8", "replace") if message > inner else own
-        if outer or nested:
-            speaker = speaker_of(data, outer, nested).decode("utf-8", "replace")
-        parts.append(
-            (text, speaker, own, said, data[body:end].decode("utf-8", "replace") if body > message else said)
-        )
-    return parts
-
-
-class _Columns(dict[Any, list[Any]]):
-    """Each is read when it is first asked for."""
-
-    def __init__(self, read: Callable[[Any], list[Any]]) -> None:
-        self._read = read
-
-    def __missing__(self, name: Any) -> list[Any]:
-        return self.setdefault(name, self._read(name))
-
-
-def _own_values(data: RunData, place: Place, rows: Column, names: tuple[str, ...]) -> list[tuple[int, ...]]:
-    readings = data.readings(place)[0]
-    return list(zip(*(readings[name][rows].tolist() for name in names), strict=True))
-
-
-class Company(NamedTuple):
-    """What the statements that were made together share. It holds none of their stretch."""
-
-    place: Place
-    own: _Columns
-    fields: _Columns
-
-
-class Statement(NamedTuple):
-    """Most records are one. The parts keep their indentation, and are here those of
+class Statement:
+    """Its text is cut out when it is first read. The parts keep their indentation, and are here those of
 
     `3: [rank9]: 2025-03-02 08:15:00 - root - INFO - done`
     """
 
-    line: int
+    __slots__ = ("stretch", "row", "line", *_PARTS)
+
     text: str
     speaker: str  # `3:[rank9]:`, the labels that tell processes apart
     own: str  # from `2025` on: what the program wrote
     message: str  # from `- root` on: less a stamp, or a whole header that a format knows
     body: str  # `done`: less all the logger's fields
-    company: Company
-    at: int  # among its company
+
+    def __init__(self, stretch: FileStretch, row: int, line: int) -> None:
+        """`row` is that of the stretch's `StatementColumns`."""
+        self.stretch, self.row, self.line = stretch, row, line
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _PARTS:
+            raise AttributeError(name)
+        self.text, self.speaker, self.own, self.message, self.body = self.stretch.whole.statements.parts(
+            self.row
+        )
+        return getattr(self, name)
+
+    def with_parts(self, change: Callable[[str], str]) -> "Statement":
+        """A copy in which the text and each of its tails has been changed."""
+        copy = Statement(self.stretch, self.row, self.line)
+        copy.text, copy.own, copy.message, copy.body = map(
+            change, (self.text, self.own, self.message, self.body)
+        )
+        copy.speaker = self.speaker
+        return copy
 
     @property
-    def place(self) -> Place:
-        return self.company.place
-
-    @property
-    def file(self) -> str:
-        return self.company.place.file.path
+    def file(self) -> File:
+        return self.stretch.file
 
     @property
     def logged(self) -> bool:
+        """Whether it has a logger's header."""
         return len(self.body) < len(self.own)
 
+    def says(self, name: str) -> int:
+        """Its own value of a column, or ABSENT."""
+        return self.stretch.whole.statements.views[name][self.row]
+
     def field(self, name: str) -> Any:
-        """One of a hit's."""
-        return self.company.fields[name][self.at]
+        """A field of a hit, or None."""
+        whole = self.stretch.whole
+        row = whole.statements.table_rows(self.row) - whole.rows.start
+        if name == "step":
+            return whole.source.spell(name, self.stretch.field(name).item(row - self.stretch.rows.start))
+        return whole.source.spell(name, whole.field(name).item(row))
 
     @property
     def rank(self) -> int | None:
-        return self.company.fields["rank"][self.at]  # type: ignore[no-any-return]
+        return self.field("rank")  # type: ignore[no-any-return]
 
     @property
     def host(self) -> str | None:
-        return self.company.fields["host"][self.at]  # type: ignore[no-any-return]
+        return self.field("host")  # type: ignore[no-any-return]
 
     @property
     def time(self) -> datetime | None:
-        return self.company.fields["time"][self.at]  # type: ignore[no-any-return]
-
-    def says(self, *names: str) -> tuple[int, ...]:
-        """Its own values of these columns, with ABSENT for those that it lacks."""
-        return self.company.own[names][self.at]  # type: ignore[no-any-return]
+        return self.field("time")  # type: ignore[no-any-return]
 
     @property
     def clock(self) -> float | None:
         """Its time in seconds, less its year: enough to tell how far apart two statements are."""
-        return seconds_of_year(*self.says("own_minute", "own_micros"))
+        return seconds_of_year(self.says("own_minute"), self.says("own_micros"))
 
 
-class Spoken:
-    """The statements of some records, as columns. In the `silent` ones, nothing follows the prefixes."""
+class ByTemplate(Generic[Value]):
+    """Asks a rule about one statement of each template, and gives its answer to all the others.
 
-    def __init__(self, snapshot: Snapshot, found: Found, silent: bool = False) -> None:
-        self.place, self._text, self._data = (
-            found.place,
-            found.text,
-            RunData.of(snapshot, found.place.file.run),
-        )
-        readings, before = self._data.readings(found.place)
-        hits = np.frombuffer(found.rows, np.int32).reshape(-1, HIT)
-        rows = before[hits[:, SLOT]]
-        numbers = np.zeros(len(rows), np.intp)
-        if before[-1] - before[0] >= len(before):  # some record has several
-            counts = before[hits[:, SLOT] + 1] - rows
-            hits, numbers = (
-                hits.repeat(counts, 0),
-                np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts),
-            )
-            rows = rows.repeat(counts) + numbers
-        self.silent: Column = readings["flags"][rows] & SILENT != 0
-        if not silent and np.count_nonzero(self.silent):
-            hits, numbers, rows, self.silent = (
-                each[~self.silent] for each in (hits, numbers, rows, self.silent)
-            )
-        self._hits, self._numbers, self._rows = hits, numbers, rows
-        self.template: Column = readings["template"][rows]
-        """A number that only statements of one template share. It is negative for those that were unwrapped."""
-        self._wrapped = bool(np.count_nonzero(self.template < 0))
-        self.lines: Column = hits[:, found.place.line_column] + np.int64(found.place.first_line)
+    `rule` goes by a statement's own text. `varies` says if the digits of its template can change the answer.
+    """
+
+    def __init__(
+        self, rule: Callable[[Statement], Value], varies: Callable[[Statement], object] = lambda _: False
+    ) -> None:
+        self._rule, self._varies = rule, varies
+
+    def _of_template(self, said: Statement) -> Value:
+        answers = said.stretch.whole.statements.answers(said.row)
+        if (value := answers.get(self, _UNKNOWN)) is _UNKNOWN:
+            value = answers[self] = _VARIES if self._varies(said) else self._rule(said)
+        return value  # type: ignore[no-any-return]
+
+    def __call__(self, said: Statement) -> Value:
+        value = said.stretch.whole.statements.answers(said.row).get(self, _UNKNOWN)
+        if value is _UNKNOWN:
+            value = self._of_template(said)
+        return self._rule(said) if value is _VARIES else value
+
+    def varies(self, said: Statement) -> bool:
+        return self._of_template(said) is _VARIES
+
+
+class StatementBatch:
+    """Some statements of one stretch of a run, in order. `rows` are those of its `StatementColumns`."""
+
+    def __init__(self, stretch: Stretch, rows: Column) -> None:
+        self.stretch, self.rows = stretch, rows
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
+
+    def only(self, picks: Column | slice) -> "StatementBatch":
+        return StatementBatch(self.stretch, self.rows[picks])
 
     def __getitem__(self, name: str) -> Column:
         """A column of what they say by themselves."""
-        own: Column = self._data.readings(self.place)[0][name][self._rows]
-        return own
-
-    def field(self, name: str) -> Column:
-        """A column of `RunData.field`."""
-        return self._data.statement_field(self.place, self._hits[:, SLOT], self._numbers, name)
+        return self.stretch.statements.readings[name][self.rows]
 
     @cached_property
+    def stretch_rows(self) -> Column:
+        """Their rows in the columns of the stretch."""
+        return self.stretch.statements.table_rows(self.rows) - self.stretch.rows.start  # type: ignore[no-any-return]
+
+    def field(self, name: str) -> Column:
+        """A column of `Stretch.field`."""
+        return self.stretch.field(name)[self.stretch_rows]
+
+    @cached_property
+    def lines(self) -> Column:
+        return self.field("line")
+
+    @cached_property
+    def part_starts(self) -> list[int]:
+        """Where the statements of each of the stretch's parts start, and last their count."""
+        if len(self.stretch.parts) == 1:
+            return [0, len(self)]
+        return self.stretch_rows.searchsorted(self.stretch.part_rows).tolist()  # type: ignore[no-any-return]
+
+    def by_file(self) -> Iterator[tuple[File, "StatementBatch"]]:
+        for part, start, stop in zip(
+            self.stretch.parts, self.part_starts, self.part_starts[1:], strict=False
+        ):
+            if start < stop:
+                yield part.file, self.only(slice(start, stop))
+
+    def statement(self, at: int) -> Statement:
+        part = self.stretch.parts[bisect_right(self.part_starts, at) - 1]
+        return Statement(part, self.rows.item(at), self.lines.item(at))
+
+    def __iter__(self) -> Iterator[Statement]:
+        rows, lines, starts = self.rows.tolist(), self.lines.tolist(), self.part_starts
+        for part, start, stop in zip(self.stretch.parts, starts, starts[1:], strict=False):
+            for at in range(start, stop):
+                yield Statement(part, rows[at], lines[at])
+
+    @property
     def places(self) -> Column:
         """As `places_in` gives them."""
-        readings = self._data.readings(self.place)[0]
-        places = places_in(readings, self._rows)
-        if self.place.first_line == 1 and len(self) and not self._hits[0, SLOT]:
-            start = self._hits[0, TEXT_START]  # a file's byte-order mark is in the places, and not in the hit
-            if self._text[max(start - 3, 0) : start] == BOM_UTF8 and not readings.unwrapped_texts(
-                self._rows[:1]
-            ):
-                places[:, 0] -= 3 * ((places[:, 0] >= 3) & (places[:, 0] < _ENDLESS))
-        return places
+        return self.stretch.statements.places[:, self.rows]
 
-    def texts(self, picks: Picks) -> list[bytes]:
-        starts, sizes = self._hits[picks, TEXT_START : TEXT_SIZE + 1].T.tolist()
-        text = self._text
-        texts = [text[start : start + size] for start, size in zip(starts, sizes, strict=True)]
-        if self._wrapped:
-            for at, own in self._data.readings(self.place)[0].unwrapped_texts(self._rows[picks]).items():
-                texts[at] = own
-        return texts
+    def texts(self) -> list[bytes]:
+        text, starts, ends = self.stretch.statements.texts
+        spans = zip(starts[self.rows].tolist(), ends[self.rows].tolist(), strict=True)
+        return [text[start:end].rstrip(b"\r\n") for start, end in spans]
 
-    def own_texts(self, picks: Picks) -> list[bytes]:
-        spans = zip(
-            self.texts(picks), self.places[0, picks].tolist(), self.places[3, picks].tolist(), strict=True
-        )
-        return [text[start:end] for text, start, end in spans]
-
-    def own_bytes(self, members: Column, places: Column) -> Column | None:
-        """For statements of one template, a row of each one's bytes at these places of its `own` text.
-
-        None if they are not simply their records.
-        """
-        hits = self._hits[members]
-        if self.template[members[0]] < 0 or np.ptp(
-            hits[:, TEXT_SIZE]
-        ):  # unwrapped, or less a byte-order mark
-            return None
-        starts = hits[:, TEXT_START] + self.places[0, members[0]]
-        found: Column = np.frombuffer(self._text, np.uint8)[starts[:, None] + places]
-        return found
-
-    def statements(self, picks: Picks = slice(None)) -> list[Statement]:
-        data, place = self._data, self.place
-        company = Company(
-            place,
-            _Columns(partial(_own_values, data, place, self._rows[picks])),
-            _Columns(partial(data.statement_values, place, self._hits[picks, SLOT], self._numbers[picks])),
-        )
-        parts, make = parts_of(self.texts(picks), self.places[:, picks]), tuple.__new__
-        return [
-            make(Statement, (line, text, speaker, own, message, body, company, at))
-            for at, line, (text, speaker, own, message, body) in zip(
-                count(), self.lines[picks].tolist(), parts
-            )
-        ]
+    def own_texts(self) -> list[bytes]:
+        return list(map(self.stretch.statements.own, self.rows.tolist()))
 
     @cached_property
     def templates(self) -> tuple[Column, Column]:
         """The first statement of each template, in order, and for each statement its template's place among those."""
-        _, firsts, which = np.unique(self.template, return_index=True, return_inverse=True)
+        _, firsts, which = np.unique(self["template"], return_index=True, return_inverse=True)
         order = np.argsort(firsts)
         return firsts[order], np.argsort(order)[which]
+
+    def digits(self, places: Column) -> Column:
+        """For statements of one template, a row of each one's bytes at these places of its `own` text."""
+        (text, starts, _), first = self.stretch.statements.texts, self.rows[0]
+        record = self.stretch.statements.record(first)
+        inner = record.find(self.stretch.statements.own(first), self.stretch.statements.places[0, first])
+        return np.frombuffer(text, np.uint8)[starts[self.rows, None] + (inner + places)]  # type: ignore[no-any-return]
+
+    def answers(
+        self, rule: ByTemplate[Value], telling: Callable[[Statement], Column | None]
+    ) -> tuple[list[Value], Column]:
+        """Some answers of a rule, and for each statement the index of its own among them.
+
+        For a template whose answer varies, `telling` gives the places of the digits that matter, or None if all may.
+        """
+        if len(self) < _MANY:
+            return list(map(rule, self)), np.arange(len(self))
+        _, firsts, which = np.unique(self["template"], return_index=True, return_inverse=True)
+        examples = list(map(self.statement, firsts.tolist()))
+        answers, counts = list(map(rule, examples)), np.bincount(which)
+        order, ends = np.argsort(which, kind="stable"), counts.cumsum().tolist()
+        for number in np.flatnonzero(counts > 1).tolist():
+            if rule.varies(examples[number]):
+                members = order[ends[number] - counts[number] : ends[number]]
+                own, kinds = members, np.arange(len(members))
+                if len(members) >= _MANY and (places := telling(examples[number])) is not None:
+                    digits = self.only(members).digits(places)
+                    if not (unlike := (digits != digits[0]).any(axis=0)).any():
+                        continue
+                    _, first, kinds = np.unique(
+                        combined(*digits[:, unlike].T), return_index=True, return_inverse=True
+                    )
+                    own = members[first]
+                which[members] = len(answers) + kinds
+                answers += map(rule, map(self.statement, own.tolist()))
+        return answers, which
+
+
+def ends_of(text: str) -> str:
+    """The text less the middle of a long record. Errors are glued to its start or to its end."""
+    return text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]} … {text[-_ENDS:]}"
+
+
+def shortened(said: Statement) -> Statement:
+    return said if len(said.text) <= 2 * _ENDS else said.with_parts(ends_of)

@@ -11,15 +11,15 @@ from functools import lru_cache
 import numpy as np
 
 from logsearch.columns import ABSENT, YEARLESS
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.stretch import FileStretch
 from logsearch.store.catalog import File
+from logsearch.tables.arrow_columns import Column
 
 _DAY = 1440
 _MARCH = 60 * _DAY  # in a leap year
 
 
-def first_date(stretches: Iterable[Stretch]) -> int | None:
+def first_date(stretches: Iterable[FileStretch]) -> int | None:
     """The minute of the first stamp that has a year."""
     for stretch in stretches:
         if stretch.has("minute") and len(dated := stretch["minute"][stretch["minute"] >= 0]):

@@ -1,4 +1,4 @@
-"""Parses the filters on a record's fields. `runs/selection.py` applies them."""
+"""Parses the filters on a record's fields. `finding/selection.py` applies them."""
 
 import fnmatch
 import operator
@@ -156,6 +156,13 @@ class Filters:
         self.lacked: Sequence[str] = ()  # fields that records must not have
         where = given.get("where", ())
         self.tests = [parse_test(text) for text in ([where] if isinstance(where, str) else where)]
+
+    @classmethod
+    def naming_metric(cls, name: str) -> "Filters":
+        """For a scan, which then finds the records that may have a point with this name or glob."""
+        filters = cls()
+        filters.tests.append(Test(name, operator.gt, 0))
+        return filters
 
     def admits(self, field: str, value: Any) -> bool:
         """Whether one known value passes. As a glob, `P2P` also stands for `P2P/IPC`, and `n1` for `n1.cluster`."""

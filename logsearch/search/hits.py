@@ -32,3 +32,7 @@ class Hit(NamedTuple):
     """The `srun --label` task."""
     context: bool = False
     """True for a record that is shown only because it is near a match."""
+
+
+FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("context")]
+"""Those that are worked out for a record, beside its place and its text."""

@@ -11,12 +11,7 @@ from functools import cached_property
 from logsearch.search.plan import all_of, cases_of, containing
 from logsearch.search.program import Condition, Formula, Literal, has_digit
 from logsearch.store.needs import Need
-from logsearch.words import LONG_WORD, LONGEST_COLOUR, SPELLED_ESCAPE
-
-ESCAPE = re.compile(
-    rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\r\n]*+(?:\x07|\x1b\\)|(?![\[\]])[ -/]*+[0-~])"
-)
-"""An ANSI control sequence, operating system command or short escape, as the kernels strip them."""
+from logsearch.words import ESCAPE, LONG_WORD, LONGEST_COLOUR, SPELLED_ESCAPE
 
 _ALNUM = b"[0-9A-Za-z]"
 _AFTER_ESCAPE = SPELLED_ESCAPE + rb"\Z"
@@ -33,7 +28,7 @@ def as_printed(record: bytes) -> bytes:
 
 
 def visible(query: str) -> bytes:
-    return ESCAPE.sub(b"", query.encode("utf-8", "surrogateescape"))
+    return re.sub(ESCAPE, b"", query.encode("utf-8", "surrogateescape"))
 
 
 def as_text(data: bytes) -> str:

@@ -28,16 +28,16 @@ def _name_part(test: Test) -> bytes:
     return b"" if unspelled else longest.removesuffix("s").encode()  # `GPU(s)` is named `GPUs`
 
 
-def _is_nan(test: Test) -> bool:
+def is_nan(test: Test) -> bool:
     return test.compare is operator.eq and math.isnan(test.value)
 
 
 def narrowed(snapshot: Snapshot, query: Query, filters: Filters) -> Query:
     if not filters.tests:
         return query
-    nan = any(map(_is_nan, filters.tests))
+    nan = any(map(is_nan, filters.tests))
     if snapshot.has_own_extractors():  # which name and delimit values as they like
         need = plan.all_of([plan.containing("nan", True, True)] * nan)
         return query.requiring([[(Literal(b"nan", True),)]] * nan, need, ())
-    points = [(_name_part(test), _is_nan(test)) for test in filters.tests if not test.of_bars]
+    points = [(_name_part(test), is_nan(test)) for test in filters.tests if not test.of_bars]
     return query.requiring(_NAN * nan, plan.all_of([_NAN_WORD] * nan), points)

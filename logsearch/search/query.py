@@ -52,7 +52,7 @@ class Query:
         mode: Mode = "terms",
         match_case: bool = False,
     ) -> None:
-        self.spoken = False
+        self.spoken, self.is_empty = False, not any_of and not none_of
         self._wanted = [_matcher(query, mode, match_case) for query in any_of] or [Terms("", True, False)]
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
         self._required: Condition = []

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
@@ -14,9 +15,9 @@ from logsearch.search.candidates import Alternatives, Candidates, Visit, pieces_
 from logsearch.search.filters import Filters
 from logsearch.search.narrowing import narrowed
 from logsearch.search.query import IS_WRAPPED, Query
-from logsearch.search.sifting import Hits, may_match, sift, sift_spoken
+from logsearch.search.sifting import Hits, Wanted, may_match, sift, sift_spoken
 from logsearch.search.text import HIT_BYTES, Found, place_of
-from logsearch.search.threads import Pool, Task
+from logsearch.search.threads import NO_THREADS, Pool, Task
 from logsearch.store.catalog import File, Piece, Run, Snapshot
 from logsearch.store.recent import Recent
 from logsearch.store.segment import Segment
@@ -35,9 +36,9 @@ def _size(hits: Hits | None) -> int:
 
 
 class Scan:
-    """One search. The kernels filter by level; `runs/selection.py` applies the other filters to their hits.
+    """One search. The kernels filter by level; `finding/selection.py` applies the other filters to their hits.
 
-    One that is `counting` gives only counts, and reads no text where word sets decide.
+    One of which only counts are `wanted` reads no text where word sets decide.
     """
 
     def __init__(
@@ -45,16 +46,16 @@ class Scan:
         snapshot: Snapshot,
         query: Query,
         filters: Filters | None,
-        counting: bool = False,
+        wanted: Wanted = "texts",
         most: int = sys.maxsize,
     ) -> None:
         self._snapshot, self._filters = snapshot, filters or Filters()
         self._query, self._level = narrowed(snapshot, query, self._filters), self._filters.level
-        self._counting, self._whole, need = counting, query, self._query.need
+        self._wanted, self._whole, need = wanted, query, self._query.need
         if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change
             need = plan.any_of([need, plan.all_of([query.need, IS_WRAPPED])])
         minutes, decisive = self._filters.minutes, self._query.decisive
-        self._candidates = Candidates(snapshot, need, minutes, self._level, decisive, counting)
+        self._candidates = Candidates(snapshot, need, minutes, self._level, decisive, wanted == "counts")
         self._alternatives = (
             Alternatives(query.alternatives, self._candidates) if query.alternatives else None
         )
@@ -85,7 +86,7 @@ class Scan:
         stretch, memory = segment.stretch(number), segment.workspace.memory
         if wrapped and query.spoken and (unwrapped := segment.unwrapped(number)):
             return sift_spoken(stretch, unwrapped, query, memory, opens_file)
-        return sift(stretch, query, memory, opens_file, self._level, self._counting)
+        return sift(stretch, query, memory, opens_file, self._level, self._wanted)
 
     def _start(self, pool: Pool, segment: Segment, number: int) -> Task[Hits | None]:
         """Python's patterns stay on the caller's thread, where an interrupt can stop them."""
@@ -98,6 +99,16 @@ class Scan:
             return pool.start(partial(self._sift, segment, number, query))
         possible = pool.start(partial(self._may_match, segment, number, query))
         return Task(lambda: self._sift(segment, number, query) if pool.result(possible) else None)
+
+    def hits_in(self, segment: Segment, number: int) -> Hits | None:
+        """The hits of one stretch. The latest are kept, since neighbouring runs ask for the same."""
+        stretches = self._candidates.stretches(segment.info.name)
+        if (at := bisect_left(stretches, number)) == len(stretches) or stretches[at] != number:
+            return None
+        if (task := self._tasks.get((segment.path, number))) is None:
+            task = self._start(NO_THREADS, segment, number)
+            self._tasks.put((segment.path, number), task, _size(task.result()))
+        return task.result()
 
     def stored_order(self, pool: Pool) -> Iterator[tuple[Segment, int, Hits | None]]:
         """Every candidate stretch with its hits, whether or not a file still has its blocks."""

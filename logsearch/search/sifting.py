@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from logsearch.kernels.runtime.native import Memory
 from logsearch.kernels.text.layout import BY_RECORD, NO, PADDING, SLOT, TEMPLATE, VERDICT, YES
@@ -12,6 +12,9 @@ from logsearch.kernels.text.packed import Unpacked
 from logsearch.search.query import Query
 from logsearch.search.text import HIT_BYTES, column, picked, texts_of
 from logsearch.store.segment import Stretch, Unwrapped
+
+Wanted = Literal["counts", "slots", "texts"]
+"""How much of `Hits` must be filled: only `before`, also the slot in each of the `rows`, or all."""
 
 
 class Hits(NamedTuple):
@@ -59,9 +62,9 @@ def sift(
     memory: Memory,
     opens_file: Callable[[], bytes],
     level: int = 0,
-    counting: bool = False,
+    wanted: Wanted = "texts",
 ) -> Hits | None:
-    """The records that match and have at least this level, counted from 1. With `counting`, only `before` is sure.
+    """The records that match and have at least this level, counted from 1.
 
     `opens_file` gives a byte for each block, which is not 0 if a file starts there: a byte-order mark is then no text.
     """
@@ -71,10 +74,10 @@ def sift(
     before = unpacked.pick_records(stretch.records, stretch.levels() if level else b"", level)
     if not before[-1]:
         return None
-    if counting and query.blind and not unpacked.marked:
-        return Hits(before)
+    if wanted != "texts" and query.blind and not unpacked.marked:
+        return Hits(before, bytes(memory.view("hits", HIT_BYTES * before[-1])) if wanted == "slots" else b"")
     unsure = not query.exact and (unpacked.marked or not query.blind)
-    least, blocks = BY_RECORD if counting and not unsure else YES, len(before) - 1
+    least, blocks = BY_RECORD if wanted == "counts" and not unsure else YES, len(before) - 1
     code, templates, rows = unpacked.code, unpacked.templates, memory("hits", 0)
     size = code.plan_hits(templates, rows, before[-1], least, memory("needs", 8))
     if any(memory.view("needs", 8)):

@@ -21,11 +21,6 @@ class Place(NamedTuple):
     block: int
     first_line: int
 
-    @property
-    def line_column(self) -> int:
-        """Where a hit's row counts its line within the block."""
-        return SLOT if self.file.by_record else LINE
-
     def piece(self, blocks: int) -> Piece:
         """This many blocks from here on. Its `start` and `size` mean nothing."""
         return Piece(self.file.id, 0, 0, self.first_line, self.segment.info.name, self.block, blocks)
@@ -62,7 +57,7 @@ class Found:
 
     @cached_property
     def lines(self) -> list[int]:
-        return list(map(self.place.first_line.__add__, column(self.rows, self.place.line_column)))
+        return list(map(self.place.first_line.__add__, column(self.rows, LINE)))
 
     @cached_property
     def texts(self) -> list[bytes]:

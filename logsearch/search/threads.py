@@ -48,8 +48,8 @@ class Task(Generic[Result]):
 class Pool:
     """One thread fewer than the cores, since the caller works too while it waits."""
 
-    def __init__(self) -> None:
-        self.size = usable_threads()
+    def __init__(self, size: int | None = None) -> None:
+        self.size = size or usable_threads()
         self._tasks: SimpleQueue[Task[Any] | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._count, self._closed = 0, False
@@ -88,3 +88,7 @@ class Pool:
             if other:
                 other.run()
         return task.result()
+
+
+NO_THREADS = Pool(1)
+"""Each of its tasks is done by whoever wants the result."""

@@ -19,11 +19,10 @@ class BlankTables:
         self.blocks, self.first_records = blocks, starts - starts[0]
         self.rows_before: Column = np.arange(self.first_records[-1] + 1)
 
-    def statements(self, block: int, grammar: Callable[[], Grammar]) -> tuple[Readings, Column]:
+    def statements(self, grammar: Callable[[], Grammar]) -> Readings:
         from logsearch.kernels.loose import read_text
 
-        readings = read_text(b"\n" * int(np.diff(self.first_records)[block - self.blocks.start]), grammar())
-        return readings, readings.rows_before
+        return read_text(b"\n" * int(self.first_records[-1]), grammar())
 
     def __getitem__(self, name: str) -> Column:
         if name in POINT_COLUMNS:

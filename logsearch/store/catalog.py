@@ -95,11 +95,6 @@ class File(NamedTuple):
     attempt: int | None  # likewise, from 1
     edited: bool = False  # its pieces are only the lines that later versions lack, and reports leave it out
 
-    @property
-    def by_record(self) -> bool:
-        """Whether each record counts as a line, as in `runs/bare_returns.py`."""
-        return False
-
 
 class Piece(NamedTuple):
     """Consecutive blocks of one segment that hold bytes `start` to `start + size` of a file."""
@@ -226,7 +221,6 @@ class Snapshot:
         self.root, self._on_loss = root, on_loss
         self._segments: dict[str, Segment] = {}
         self._workspace, self._asking = Workspace(), threading.Lock()
-        self.cache: dict[str, Any] = {}  # for what readers derive from this state
         self.losses: set[tuple[int, Loss]] = set()  # each with its file's id
         path, checksum = self._pin_catalog()
         if file_digest(path) != checksum:
@@ -252,7 +246,6 @@ class Snapshot:
 
     def close(self) -> None:
         self._segments.clear()
-        self.cache.clear()
         self._workspace = Workspace()
         with self._asking:
             self.db.close()
@@ -377,14 +370,33 @@ class Snapshot:
         query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"
         return list(map(Piece._make, self.db.execute(query, [file if isinstance(file, int) else file.id])))
 
-    def contents(self, run: Run) -> list[tuple[Any, ...]]:
-        """For each piece in order: its segment, first block and blocks, and then all that is known of its file."""
+    def contents(self, runs: Sequence[Run]) -> Iterator[tuple[Any, ...]]:
+        """For each piece of these runs, in order: its run's id, segment, first block and blocks, and all that is known
+        of its file. A file with no piece has one row, with None for those."""
         return self.db.execute(
-            "SELECT p.segment, p.first_block, p.blocks, f.path, f.unrotated, f.size, f.lines, f.mtime, f.rank, "
-            "f.attempt FROM files f LEFT JOIN pieces p ON p.file = f.id "
-            f"WHERE f.run = ? AND {_UNEDITED} ORDER BY {FILE_ORDER}, p.start",
+            "SELECT f.run, p.segment, p.first_block, p.blocks, f.path, f.unrotated, f.size, f.lines, f.mtime, f.rank, "
+            "f.attempt FROM json_each(?) j CROSS JOIN files f ON f.run = j.value LEFT JOIN pieces p ON p.file = f.id "
+            f"WHERE {_UNEDITED} ORDER BY f.run, {FILE_ORDER}, p.start",
+            [json.dumps([run.id for run in runs])],
+        )
+
+    def run_contents(self, run: Run) -> dict[File, list[Piece]]:
+        """The files of a run in order, less the edited versions, each with its pieces."""
+        rows = self.db.execute(
+            f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id AND {_UNEDITED} "
+            f"LEFT JOIN pieces p ON p.file = f.id WHERE r.id = ? ORDER BY {FILE_ORDER}, p.start",
             [run.id],
-        ).fetchall()
+        )
+        contents: dict[File, list[Piece]] = {}
+        for row in rows:
+            pieces = contents.setdefault(_file(row), [])
+            if row[10] is not None:
+                pieces.append(Piece._make(row[10:]))
+        return contents
+
+    def ids_of_edited_runs(self) -> set[int]:
+        """The runs that have an edited version of some file."""
+        return {run for (run,) in self.db.execute("SELECT run FROM files WHERE head IS NULL")}
 
     def last_piece(self, file: int) -> Piece | None:
         row = self.db.execute("SELECT * FROM pieces WHERE file = ? ORDER BY start DESC", [file]).fetchone()

@@ -4,21 +4,21 @@ Each block is a zstd frame and a stretch of its own. Blocks share Parquet tables
 """
 
 import json
+import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import zstandard
 
 from logsearch import columns
 from logsearch.store.checksum import digest
 from logsearch.store.frames import count_chunks, unpack, unpack_chunk
-from logsearch.store.recent import Recent
 from logsearch.store.segment import Segment, Stretch, Tables
-from logsearch.words import number_slot
+from logsearch.words import ESCAPE, number_slot
 
 if TYPE_CHECKING:
     from logsearch.kernels.parse.fields import Column
@@ -142,16 +142,18 @@ class _ParquetTables:
         self._columns: dict[str, Column] = {}
         self.first_records = self["block"].searchsorted(range(len(blocks) + 1))
         self.rows_before = np.arange(self.first_records[-1] + 1)
-        self._segment, self._read_again = segment, Recent[Any](4)
+        self._segment = segment
 
-    def statements(self, block: int, grammar: "Callable[[], Grammar]") -> "tuple[Readings, Column]":
-        """The tables do not say where messages start, so the block is parsed now."""
+    def statements(self, grammar: "Callable[[], Grammar]") -> "Readings":
+        """The tables do not say where messages start, so their text is parsed now."""
         from logsearch.kernels.loose import read_text
 
-        readings = self._read_again.get(block) or self._read_again.put(
-            block, read_text(self._segment.text(block), grammar())
-        )
-        return readings, readings.rows_before
+        texts = []
+        for number, block in enumerate(self.blocks):
+            lost = b"\n" * int(self.first_records[number + 1] - self.first_records[number])
+            text = self._segment.spared_text(block) or lost
+            texts.append(text if text.endswith((b"\n", b"\r")) else text + b"\n")
+        return read_text(re.sub(ESCAPE, b"", b"".join(texts)), grammar())
 
     @cached_property
     def _strings(self) -> list[str]:

@@ -121,9 +121,8 @@ class StretchTables(Readings):
             statements = _fields(segment, unwrapped.source, len(owners), parses, fixed)
         super().__init__(records, statements, owners, _decode_extracted(stream("extracted")))
 
-    def statements(self, block: int, grammar: Callable[[], Grammar]) -> tuple[Readings, Column]:
-        first, end = self.first_records[block - self.blocks.start :][:2]
-        return self, self.rows_before[first : end + 1]
+    def statements(self, grammar: Callable[[], Grammar]) -> Readings:
+        return self
 
     def _lines_before(self) -> Column:
         """Each record. The text need tell only if some do not end in an LF."""

@@ -88,8 +88,8 @@ class Tables(Protocol):
     first_records: "Column"  # of each block, and last their count
     rows_before: "Column"  # each record, and last the count of rows
 
-    def statements(self, block: int, grammar: "Callable[[], Grammar]") -> "tuple[Readings, Column]":
-        """Where the messages of one block's records are, and `rows_before` for them there."""
+    def statements(self, grammar: "Callable[[], Grammar]") -> "Readings":
+        """The statements with their text. Only in format 1 can a row of the tables have several."""
 
     def __getitem__(self, name: str) -> "Column":
         """One of `columns.NAMES`, or of `fields.POINT_COLUMNS`."""

@@ -10,10 +10,10 @@ import pyarrow.acero
 import logsearch.web.workers  # noqa: F401
 from logsearch.formats.files import built_in
 from logsearch.kernels.runtime.native import library
-from logsearch.runs.facts.keys import rules_key
+from logsearch.runs.cache.keys import rules_key
 from logsearch.web.questions.plain import masked
 
-_PACKAGES = ("logsearch.runs", "logsearch.reports")
+_PACKAGES = ("logsearch.runs", "logsearch.why", "logsearch.finding", "logsearch.reports")
 _UNUSED = ("logsearch.reports.sql", "logsearch.reports.plot.picture", "logsearch.reports.plot.terminal")
 
 for package in map(importlib.import_module, _PACKAGES):

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from logsearch.api import Archive
-from logsearch.reports.why.summary import failures
+from logsearch.queries import runs
+from logsearch.reports.failures import failures
 from logsearch.web.page import chart_library, page
 from logsearch.web.questions import QUESTIONS
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.catalog import run_names
 from logsearch.web.questions.plain import as_json
 from logsearch.web.questions.run import MOST_COMPARED
 from logsearch.web.questions.runs import VERDICT, table_rows
@@ -100,7 +100,7 @@ def report(
 ) -> Report | None:
     """None if no run is chosen. Where there are too many, failures and then the newest go first."""
     chart_library()  # a missing extra is an error now
-    names, endings = run_names(archive, run), archive._endings(run, None, since, until)
+    names, endings = runs.run_names(archive, run), runs.endings(archive, run, None, since, until)
     if since or until or failed:
         names = sorted({row["run"] for row in (failures(endings) if failed else endings)})
     if not names:

@@ -21,12 +21,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from logsearch.api import Archive
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime.native import library
+from logsearch.queries.runs import commit_of
 from logsearch.store.recent import Recent
 from logsearch.web.guard import Guard
 from logsearch.web.page import chart_library, page
 from logsearch.web.questions import QUESTIONS, Reply, is_slow
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.catalog import commit_of
 from logsearch.web.questions.plain import as_json
 from logsearch.web.workers import Workers
 

@@ -111,9 +111,9 @@ def test_one_metric_of_one_run_reads_no_other_run(archive_of, monkeypatch):
     archive, read = archive_of(LOGS), set()
     opened = Stretch.__init__
 
-    def spy(stretch, snapshot, extent):
-        read.add(extent.file.run.name)
-        opened(stretch, snapshot, extent)
+    def spy(stretch, *given):
+        opened(stretch, *given)
+        read.update(part.file.run.name for part in stretch.parts)
 
     monkeypatch.setattr(Stretch, "__init__", spy)
     assert archive.metrics("loss", run="low")["value"].to_pylist() == [2.0, 0.4]

@@ -9,7 +9,7 @@ import pytest
 from logsearch import Archive, LogsearchError
 from logsearch.formats.checking import SAMPLE_KEYS, check
 from logsearch.formats.files import built_in
-from logsearch.runs.run_data import FIELDS
+from logsearch.search.hits import FIELDS
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/adding-formats.md").read_text("utf-8")

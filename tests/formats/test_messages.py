@@ -4,7 +4,7 @@ import pytest
 
 from logsearch.formats.files import built_in, entries
 from logsearch.formats.messages import messages
-from logsearch.reports.explaining import check_samples, explain
+from logsearch.reports.explain import check_samples, explain
 from logsearch.search.query import Query
 
 KNOWN = messages(built_in())

@@ -36,7 +36,7 @@ class Site:
 
     def files(self):
         """Each stored file with its text, checked against what the catalog says of it."""
-        with self.archive._snapshot() as snapshot:
+        with self.archive.reader() as snapshot:
             found = [(file, _text_of(snapshot, file)) for file in snapshot.files(edited=True)]
             assert {file.run for file, _ in found} == set(snapshot.runs())
             assert len(found) == snapshot.db.execute("SELECT count(*) FROM files").fetchone()[0]
@@ -54,7 +54,7 @@ class Site:
         return runs
 
     def segments(self):
-        with self.archive._snapshot() as snapshot:
+        with self.archive.reader() as snapshot:
             return set(snapshot.segment_names())
 
     def answers(self):
@@ -64,7 +64,7 @@ class Site:
     def leftovers(self):
         """What is in the index's folder though the committed state does not name it."""
         root = Path(self.archive.path)
-        with self.archive._snapshot() as snapshot:
+        with self.archive.reader() as snapshot:
             named = {*snapshot.segment_names(), Path(snapshot.catalog_path).name}
             named.add(Path(ledger_path(root, snapshot.catalog_path)).name)
         names = {path.name for path in [*root.iterdir(), *root.glob("segments/*")]}
@@ -72,7 +72,7 @@ class Site:
 
     def holds(self, text):
         """Whether any block has this text, even one that no file uses."""
-        with self.archive._snapshot() as snapshot:
+        with self.archive.reader() as snapshot:
             segments = list(map(snapshot.segment, snapshot.segment_names()))
             return any(text in found.text(block) for found in segments for block in range(found.info.blocks))
 

@@ -19,7 +19,7 @@ def test_the_documented_decoder_reads_a_segment(site):
     site.index()
     [code] = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
     assert "logsearch" not in code
-    with site.archive._snapshot() as snapshot:
+    with site.archive.reader() as snapshot:
         for segment in map(snapshot.segment, snapshot.segment_names()):
             decoded = subprocess.check_output([sys.executable, "-c", code, f"{segment.path}/text"])
             assert decoded == b"".join(map(segment.text, range(segment.info.blocks)))

@@ -83,7 +83,7 @@ def test_the_old_copy_of_the_shared_lines_is_freed(site):
     for last in "first\n", "second\n":
         site.write("job.log", site.lines("a", 200) + last.encode())
         site.index()
-    with site.archive._snapshot() as snapshot:
+    with site.archive.reader() as snapshot:
         assert sum(snapshot.segment_sizes().values()) < (site / "job.log").stat().st_size + 100
 
 

@@ -1,7 +1,9 @@
 """Kept facts equal fresh ones after any history of the index, and hold no text that it has lost."""
 
+import contextlib
 import os
 import random
+import re
 import shutil
 import stat
 import threading
@@ -9,11 +11,15 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+import zstandard
 
 from logsearch import Archive
-from logsearch.runs.facts import keeping, shelf, spreading
-from logsearch.runs.facts.kinds import Fact
-from logsearch.store.frames import unpack
+from logsearch.queries.runs import sorted_names
+from logsearch.reports.definitions import WHY
+from logsearch.runs import reader, spans
+from logsearch.runs.cache import cache as caching
+from logsearch.runs.cache import files, keys, workers
+from logsearch.runs.cache.facts import Fact
 from tests.reports.logs import DONE, OOM, STARTED, steps, timeout, traceback
 
 pytestmark = pytest.mark.filterwarnings("ignore:no run has")
@@ -25,10 +31,12 @@ QUESTIONS = {
     "config": Archive.config,
     "patterns": Archive.patterns,
     "metrics": Archive.metrics,
+    "points": lambda archive: archive.metrics("loss"),
+    "counts": lambda archive: pa.table({"n": [archive.count(where="loss<2"), archive.count(rank=1)]}),
     "show": lambda archive: archive.show("*"),
     "runs": lambda archive: archive.runs(columns="outcome,duration,loss", varying=True),
     "failures": lambda archive: archive.why(by="message"),
-    "names": lambda archive: pa.table({"run": archive._run_names(None, where="lr<0.5", sort="loss")}),
+    "names": lambda archive: pa.table({"run": sorted_names(archive, None, where="lr<0.5", sort="loss")}),
     "records": lambda archive: archive.records(["NCCL", "loss"]),
 }
 OWN_FORMAT = '[[message]]\ncause = "{cause}"\nrole = "crash"\nfind = "gave way"\n'
@@ -42,30 +50,35 @@ def answers(archive, names=QUESTIONS):
     return {name: repr(QUESTIONS[name](archive).to_pylist()) for name in names}  # as text, NaN equals NaN
 
 
+def unpacked(data):
+    """The contents of all the zstd frames in some bytes, and of those within them."""
+    for found in re.finditer(re.escape(zstandard.FRAME_HEADER), data):
+        with contextlib.suppress(zstandard.ZstdError):
+            yield (inner := zstandard.ZstdDecompressor().decompressobj().decompress(data[found.start() :]))
+            yield from unpacked(inner)
+
+
 def kept_text(folder):
     """All that can be unpacked from the files of facts there, drafts too."""
-    frames = (
-        part for path in Path(folder).glob("*") for part in path.read_bytes()[:-8].split(b"(\xb5/\xfd")[1:]
-    )
-    return b"".join(unpack(b"(\xb5/\xfd" + frame) for frame in frames)
+    return b"".join(text for path in Path(folder).glob("*") for text in unpacked(path.read_bytes()))
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(shelf, "_cache_root", lambda: str(tmp_path / "cache"))
+    monkeypatch.setattr(files, "_cache_root", lambda: str(tmp_path / "cache"))
     return tmp_path / "cache"
 
 
 @pytest.fixture(autouse=True)
 def gathering(monkeypatch):
-    monkeypatch.setattr(keeping, "MANY", 1)
+    monkeypatch.setattr(caching, "MANY", 1)
 
 
 @pytest.fixture
 def worked(monkeypatch):
     """The names of the runs for which any fact is worked out."""
-    names, work_out = set(), Fact.work_out
-    monkeypatch.setattr(Fact, "work_out", lambda *given: names.add(given[2].name) or work_out(*given))
+    names, derive = set(), Fact.derive
+    monkeypatch.setattr(Fact, "derive", lambda *given: names.add(given[1].run.name) or derive(*given))
     return names
 
 
@@ -117,7 +130,7 @@ class History:
 
         def dying(*paths):
             if next(left, None) is None:
-                patch.setattr(shelf, "_delete", lambda path: None)
+                patch.setattr(files, "_delete", lambda path: None)
                 raise Killed
             replace(*paths)
 
@@ -129,12 +142,12 @@ class History:
                 pass
 
     def damage(self, _):
-        for path in sorted(self.facts.glob("*" + "?" * 32))[: self.random.randrange(4)]:
+        for path in sorted(self.facts.glob("*"))[: self.random.randrange(4)]:
             data = bytearray(path.read_bytes())
             data[self.random.randrange(len(data))] ^= 1
             path.write_bytes(self.random.choice([data, data[: len(data) // 2 + 1]]))
         self.check()
-        for path in self.facts.glob("*.*"):
+        for path in self.facts.glob("*~*"):
             path.unlink()
 
     def check(self, _=None):
@@ -147,7 +160,9 @@ WEIGHTS = dict(grow=8, ask=5, overwrite=1, regroup=2, remove=1.5, reindex=1, kil
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LOGSEARCH_HISTORIES", 3))))
-def test_kept_facts_equal_fresh_ones(site, tiny, seed, tmp_path):
+def test_kept_facts_equal_fresh_ones(site, tiny, seed, tmp_path, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(spans, "SPAN", 300)
     history = History(site, seed, tmp_path)
     for name in history.random.choices([*WEIGHTS], [*WEIGHTS.values()], k=30):
         print(name, job := history.random.choice(["one", "two"]))
@@ -167,7 +182,10 @@ def test_a_run_that_grew_costs_only_itself(two, worked):
     assert not os.path.exists(f"{two.archive.path}/facts")
     two.index(facts=True)
     worked.clear()
+    answers(two.archive, sorted(QUESTIONS.keys() - {"points", "counts"}))
+    assert not worked
     answers(two.archive)
+    worked.clear()
     two.archive.reindex(engine="cpu")
     answers(two.archive)
     assert not worked
@@ -180,7 +198,7 @@ def test_a_run_that_grew_costs_only_itself(two, worked):
 def test_other_rules_work_them_out_again(two, worked, monkeypatch):
     two.index(facts=True)
     worked.clear()
-    monkeypatch.setattr(keeping, "rules_key", lambda formats: b"12345678")
+    monkeypatch.setattr(keys, "rules_key", lambda formats: b"12345678")
     two.archive.why()
     assert worked == {"a", "b"}
 
@@ -194,7 +212,7 @@ def test_a_read_only_index_has_them_in_a_private_cache_of_bounded_size(two, cach
     assert {stat.S_IMODE(path.stat().st_mode) for path in [cache, *cache.rglob("*")]} == {0o700, 0o600}
     two.archive.rm("a")
     assert b"asecret" not in kept_text(folder) and b"bsecret" in kept_text(folder)
-    monkeypatch.setattr(shelf, "CACHE_SIZE", 4000)
+    monkeypatch.setattr(files, "ROOM", 4000)
     for number in range(20):
         two.write(f"more{number}.log", traceback(OOM))
     two.index()
@@ -203,28 +221,29 @@ def test_a_read_only_index_has_them_in_a_private_cache_of_bounded_size(two, cach
 
 
 def test_a_reader_of_an_older_state_brings_back_no_removed_text(two):
-    with two.archive._snapshot() as snapshot:
+    with two.archive.reader() as older:
         two.archive.rm("a")
-        keeping.fact_of(snapshot, snapshot.runs()[0], Fact("reports.why.report:verdicts_of"))
+        older.run(older.runs()[0]).fact(WHY.fact)
     assert b"asecret" not in kept_text(f"{two.archive.path}/facts")
 
 
-def test_what_was_gathered_spares_the_files_of_unchanged_runs(two, monkeypatch):
+def test_what_was_gathered_spares_the_facts_of_unchanged_runs(two, monkeypatch):
     two.index(facts=True)
-    read, real = [], shelf.Shelf.read
-    monkeypatch.setattr(shelf.Shelf, "read", lambda *given: read.append(given[1].name) or real(*given))
-    assert (two.archive.why(by="cause")["runs"].to_pylist(), read) == ([["a", "b"]], [])
+    read, find = set(), caching.FactCache.find
+    spy = lambda cache, label, runs: read.update(run.name for run in runs) or find(cache, label, runs)  # noqa: E731
+    monkeypatch.setattr(caching.FactCache, "find", spy)
+    assert (two.archive.why(by="cause")["runs"].to_pylist(), read) == ([["a", "b"]], set())
     two.write("c.log", STARTED + DONE)
     two.index()
-    assert two.archive._run_names(None, outcome="ok") == read == ["c"]
+    assert (sorted_names(two.archive, None, outcome="ok"), read) == (["c"], {"c"})
 
 
 @pytest.mark.parametrize("removed", [False, True])
 def test_gathering_outlasts_a_commit_unless_that_removed_text(two, removed):
-    with two.archive._snapshot() as snapshot:
+    with two.archive.reader() as snapshot:
         two.append("b.log", DONE)
         two.archive.rm("a") if removed else two.index()
-        keeping.Keeper.of(snapshot).gathered(snapshot.runs(), lambda runs: {"a": "agathered"}, "test")
+        snapshot.cache.gathered(snapshot.runs(), lambda runs: {"a": "agathered"}, "test")
     assert (b"agathered" in kept_text(f"{two.archive.path}/facts")) != removed
 
 
@@ -235,17 +254,17 @@ def test_other_processes_give_the_same_facts(site, worked, monkeypatch):
     expected, heard = answers(site.archive), []
     shutil.rmtree(f"{site.archive.path}/facts")
     worked.clear()
-    monkeypatch.setattr(spreading, "BATCH", 1)
-    monkeypatch.setattr(spreading, "WORTH_A_PROCESS", 1e-6)
+    monkeypatch.setattr(reader, "BATCH", 1)
+    monkeypatch.setattr(workers, "WORTH_A_PROCESS", 1e-6)
 
     def progress(done, total):
         heard.append((done, total))
         if len(heard) == 5 and not helped.wait(60):
             pytest.fail("no other process answered")
 
-    helped, put = threading.Event(), spreading.SimpleQueue.put
-    queue = type("Queue", (spreading.SimpleQueue,), {"put": lambda *given: (put(*given), helped.set())})
-    monkeypatch.setattr(spreading, "SimpleQueue", queue)
+    helped, put = threading.Event(), workers.SimpleQueue.put
+    queue = type("Queue", (workers.SimpleQueue,), {"put": lambda *given: (put(*given), helped.set())})
+    monkeypatch.setattr(workers, "SimpleQueue", queue)
     site.index(facts=True, jobs=2, progress=progress)
     assert 0 < len(worked) < 12 and heard[-1][0] == heard[-1][1]
     assert answers(site.archive) == expected

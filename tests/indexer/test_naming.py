@@ -117,10 +117,10 @@ def test_the_user_can_name_and_regroup_runs(site):
 
 
 def test_real_logs_are_a_run_each_but_for_one_pair_of_streams(corpus, samples):
-    with corpus._snapshot() as snapshot:
+    with corpus.reader() as snapshot:
         sizes = {run.name: len(snapshot.files(run)) for run in snapshot.runs()}
     assert sum(sizes.values()) == 418
     assert [name.rpartition("/")[2] for name, size in sizes.items() if size > 1] == ["train"]
-    with samples._snapshot() as snapshot:
+    with samples.reader() as snapshot:
         names = [run.name for run in snapshot.runs()]
     assert names == ["deploy-22b", "deploy-24b", "dpo-8gpu", "mlperf-transformer", "moe-config"]

@@ -115,6 +115,7 @@ def test_it_refuses_a_newer_format_and_a_folder_that_is_no_index(site):
 def test_all_but_the_named_lines_are_given_until_a_source_restores_them(site, harm):
     clean, heard = state(site), []
     hits, points = clean[2]
+    shutil.rmtree(f"{site.archive.path}/facts")  # which would still have the points of the lost lines
     harm(stored_file(site, "segments/*/text"))
     site.logs.rename(away := site.logs.with_name("away"))
     archive = Archive(site.archive.path, on_loss=heard.extend)

@@ -22,7 +22,7 @@ def test_small_updates_leave_few_segments_and_blocks(site):
         site.append("job.log", site.lines("a", 1, update))
         site.index()
         assert len(site.segments()) < 4
-    with site.archive._snapshot() as snapshot:
+    with site.archive.reader() as snapshot:
         assert sum(piece.blocks for piece in snapshot.pieces(*snapshot.files())) < 4
     assert (site.stored(), site.leftovers()) == ([("job.log", site.lines("a", 30))], set())
 

@@ -131,7 +131,10 @@ def test_the_match_kernel_has_something_to_tell_apart(device):
 
 NAMES = ["".join(chr(97 + n // 26**place % 26) for place in range(4)) for n in range(5000)]
 CROWDS = {
-    "odd records": ("check_guards", "step 2147483647 loss: 1\n" + "step 2147483648 loss: 1\n" * 1000),
+    "odd records": (
+        "check_guards",
+        "step 9007199254740991 loss: 1\n" + "step 9007199254740992 loss: 1\n" * 1000,
+    ),
     "points": ("check_guards", "".join(f"{name} a=1 b=2 c=3 d=4 e=5 f=6 g=7\n" for name in NAMES[:500])),
     "words": ("find_words", "".join(f"a{n:04} b{n:04} c{n:04}\n" for n in range(3000))),
     "strings": ("read_point_texts", "".join(f"{name}_loss=1\n" for name in NAMES)),

@@ -19,20 +19,20 @@ from tests.naive import with_other_digits
 
 BY_VALUE = (
     b"""\
-2025-02-28 10:00:00 +0100 INFO step 2147483647 loss: 0.5
+2025-02-28 10:00:00 +0100 INFO step 9007199254740991 loss: 0.5
 [2025-02-28 23:59:60] W train.py:1 loss 0.25
 Sun Feb 23 10:11:12 2025 loss: 1.5
 Feb 27 2025 10:11:12 oak-1 kernel: NVRM: Xid 79
 12/01/2025 11:00:00 PM - WARNING - acc 0.5
-I0601 10:00:00.123456 2147483647 a.py:1] rank=12, top1: 0.5, top5: 0.7
+I0601 10:00:00.123456 9007199254740991 a.py:1] rank=12, top1: 0.5, top5: 0.7
 [1712345678.123456] [oak-1:77] loss=1
-2147483647: [rank2147483647]: step: 9.000 loss: 0.125
+9007199254740991: [rank9007199254740991]: step: 9.000 loss: 0.125
 step: 1e+06 loss: 1,125.5 tokens: 100,200,300
 iter -0 loss: 0.5
 loss = 0.000
  5/10 - 3s - loss: 0.5
 Epoch: [3][ 60/457] loss 0.5
-Epoch 3, 45 of 50, loss np.float32(0.5) after 2147483647 steps, acc: 1,125/2,000 (1,100%)
+Epoch 3, 45 of 50, loss np.float32(0.5) after 9007199254740991 steps, acc: 1,125/2,000 (1,100%)
 epoch,step,loss
 1,100,200,0.5
 | 1,125 | 0,125 | 5/10 |
@@ -41,8 +41,8 @@ epoch,step,loss
 loss: np.float32(0.5) acc: np.int64(1)
   1024  256  int8  sum  -1  12.5  0.08  0.15  0  12.4  0.08  0.15  0
 {"time": 1712345678123, "level": "error", "step": 12, "loss": 0.5}
-:::MLLOG {"time_ms": 1712345678123, "key": "eval_accuracy", "value": 0.5, "metadata": {"step_num": 2147483647}}
-oak-1:77:91 [1] NCCL INFO comm 0x55 rank 2147483647 nranks 8 cudaDev 1 - Init COMPLETE
+:::MLLOG {"time_ms": 1712345678123, "key": "eval_accuracy", "value": 0.5, "metadata": {"step_num": 9007199254740991}}
+oak-1:77:91 [1] NCCL INFO comm 0x55 rank 9007199254740991 nranks 8 cudaDev 1 - Init COMPLETE
 \x1b[31mstep 12\x1b[0m loss: 0.5
 """.splitlines()
     + [
@@ -129,13 +129,13 @@ def test_so_it_does_on_real_logs(corpus_folder, monkeypatch):
 
 def test_records_that_share_a_template_and_parse_differently(archive_of):
     text = (
-        "2025-12-01 10:00:00 INFO step 2147483647 | top1: 0.5 | seen: 1,125\n"
-        "2025-13-01 10:00:00 INFO step 2147483648 | top5: 0.7 | seen: 2,250\n"
+        "2025-12-01 10:00:00 INFO step 9007199254740991 | top1: 0.5 | seen: 1,125\n"
+        "2025-13-01 10:00:00 INFO step 9007199254740992 | top5: 0.7 | seen: 2,250\n"
         "2024-02-29 23:00:00 INFO step 0000000007 | top3: 0.9 | seen: 0,125\n"
     )
     archive = archive_of({"a.log": text})
     assert [(hit.time and hit.time.isoformat(), hit.step) for hit in archive.search("*")] == [
-        ("2025-12-01T10:00:00+00:00", 2147483647),
+        ("2025-12-01T10:00:00+00:00", 9007199254740991),
         (None, None),
         ("2024-02-29T23:00:00+00:00", 7),
     ]

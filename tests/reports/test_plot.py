@@ -1,28 +1,22 @@
 import math
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 from logsearch import LogsearchError
+from logsearch.queries import metrics
 from logsearch.reports.plot import terminal
 from logsearch.reports.plot.curves import panels
+from logsearch.runs.metrics.table import PointTable
 
 NAN = math.nan
 
 
 def points(values, steps=None, ranks=None, run="a"):
     count = len(values)
-    return pa.table(
-        {
-            "run": [run] * count,
-            "name": ["loss"] * count,
-            "unit": pa.nulls(count, pa.string()),
-            "value": pa.array(values, pa.float64()),
-            "step": pa.array(steps or range(1, count + 1), pa.int64()),
-            "rank": pa.array(ranks or [None] * count, pa.int32()),
-        }
-    )
+    fields = {"step": steps or range(1, count + 1), "rank": ranks or [None] * count}
+    columns = {name: np.array([-1 if n is None else n for n in own]) for name, own in fields.items()}
+    return run, PointTable([("loss", None)], np.zeros(count, int), np.array(values, float), None, columns, [])
 
 
 def curves(*tables, smooth=0, log=False):
@@ -106,7 +100,7 @@ def test_steps_that_start_again_in_each_epoch_are_not_the_axis(steps):
 
 
 def along(archive, name, x):
-    [panel] = panels(archive._metric_pieces([name, x], None, None, None), 0, False, x, archive._bar_clock)
+    [panel] = metrics.panels(archive, name, None, None, None, x, 0, False)
     return panel.x_label, [curve.x.tolist() for curve in panel.curves]
 
 
@@ -137,7 +131,7 @@ def test_of_many_runs_the_best_are_named(name, best):
     ends = {f"r{n}": n for n in range(1, 40)} | {"lost": NAN}
     tables = [points([50, end], run=run) for run, end in ends.items()] + [points([0, 0], run="stage")]
     tables.append(points([50, 1e9, 20], run="wild"))
-    tables = [table.set_column(1, "name", pa.array([name] * len(table))) for table in tables]
+    tables = [(run, table._replace(series=[(name, None)])) for run, table in tables]
     lines = terminal.draw(panels(tables, 0, False), 80, 8, False, False).splitlines()
     assert lines[-6].split()[:2] == ["**", best] and "e+" not in lines[1]
     assert lines[-1].startswith(".. 37 others") and lines[-1].endswith("1 off the scale")

@@ -2,7 +2,6 @@ import pytest
 
 from logsearch.indexer.build import builder
 from logsearch.kernels.text.packed import Unpacked
-from logsearch.reports import outlines
 from tests.reports.logs import OOM, STARTED, timeout, traceback
 
 
@@ -30,11 +29,9 @@ def test_a_run_in_one_row(archive_of):
     assert (row["warnings"][0]["pattern"], row["warnings"][0]["count"]) == ("WARNING disk * is slow", 2)
 
 
-@pytest.mark.parametrize("kept", [0, 500, outlines._KEPT])
-def test_the_outlines_do_not_depend_on_the_points_kept_between_the_passes(archive_of, monkeypatch, kept):
+def test_the_outlines_do_not_depend_on_the_size_of_a_stretch(archive_of, monkeypatch):
     [whole] = archive_of({"a.log": LOG}).show("a").to_pylist()
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(1, 1, 2000))
-    monkeypatch.setattr(outlines, "_KEPT", kept)
     [cut] = archive_of({"a.log": LOG}).show("a").to_pylist()
     assert cut["metrics"] == whole["metrics"] and cut["last_step"] == 40
     assert [each["step"] for each in cut["stalls"]] == [21]

@@ -1,9 +1,11 @@
 import json
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
 from logsearch import LogsearchError
+from logsearch.why.verdict import rule_tables
 from tests.reports.logs import (
     DONE,
     NAN,
@@ -421,22 +423,27 @@ def test_a_bad_host_stands_out(archive_of, cli):
     assert archive.why(by="cause")["cause"].to_pylist() == ["collective_timeout", "cuda_error", "time_limit"]
 
 
+def test_signatures_that_an_index_has_stored_still_count(archive_of):
+    archive = archive_of({"a.log": TRAINING + traceback("acme.LeaseLostError: gone")})
+    (folder := Path(archive.path, "formats")).mkdir()
+    (folder / "site.toml").write_text('owner = "ops"\n[[signature]]\ncause = 137\nfind = "LeaseLost"\n')
+    assert archive.why()["cause"].to_pylist() == ["137"]
+    assert "site" in archive.formats()["name"].to_pylist()
+
+
 def test_signatures_of_ones_own(archive_of, tmp_path):
     archive = archive_of({"a.log": TRAINING + "lustre: client was EVICTED\n" + timeout(0)})
     path = tmp_path / "site.toml"
-    path.write_text('[[signature]]\ncause = "lustre"\nfind = ["lustre evicted"]\n')
+    path.write_text('[[message]]\ncause = "lustre"\nfind = ["lustre evicted"]\n')
     assert archive.why(signatures=path).select(["cause", "line"]).to_pylist() == [
         {"cause": "lustre", "line": 41}
     ]
-    path.write_text('[[signature]]\ncause = 137\nfind = "LeaseLost"\n')
-    lost = archive_of({"a.log": TRAINING + traceback("acme.LeaseLostError: gone")})
-    assert lost.why(signatures=path)["cause"].to_pylist() == ["137"]
     for text, message in [
-        ("[[signature]]\ncause = 'a'", "site.toml:1: .* needs `find`"),
-        ("[[signature]]\ncause = 'a'\nfind = 'a'\nmatch = '('", "unterminated"),
-        ("[[signature]]\ncause = 'a'\nfind = 'a'\nrole = 'b'", "role 'b'"),
-        ("[[signature]]\ncause = 'a'\nfinds = 'a'", "site.toml:3: .* no key 'finds'"),
-        ("signature = 3", "site.toml:1: "),
+        ("[[message]]\ncause = 'a'", "site.toml:1: .* needs `find`"),
+        ("[[message]]\ncause = 'a'\nfind = 'a'\nmatch = '('", "unterminated"),
+        ("[[message]]\ncause = 'a'\nfind = 'a'\nrole = 'b'", "role 'b'"),
+        ("[[message]]\ncause = 'a'\nfinds = 'a'", "site.toml:3: .* no key 'finds'"),
+        ("[[signature]]\ncause = 'a'\nfind = 'a'", r"site.toml:1: .*\[\[message\]\].*not this 'signature'"),
         ("= 3", "site.toml:1: "),
     ]:
         path.write_text(text)
@@ -455,3 +462,21 @@ def test_log_text_cannot_drive_the_terminal(archive_of, cli):
     done = cli(archive_of({"a.log": traceback("KeyError: '\x07\x08[bold]'")}), "why")
     assert done.returncode == 0
     assert "KeyError: '\\x07\\x08[bold]'" in done.stdout
+
+
+def test_a_loss_that_turns_to_nan_in_a_table(archive_of):
+    def table(late):
+        rows = (f"1,{n},{late if n > 8 else f'{4 / n:.4f}'},0.1\n" for n in range(1, 15))
+        return "epoch,step,loss,lr\n" + "".join(rows)
+
+    archive = archive_of({"a.log": table("nan"), "b.log": table("0.4")})
+    assert archive.why().select(["cause", "line", "rule"]).to_pylist() == [
+        {"cause": "divergence", "line": 10, "rule": "loss-stayed-nan"},
+        {"cause": None, "line": None, "rule": "no-evidence"},
+    ]
+    assert archive.spikes()["line"].to_pylist()[0] == 10
+
+
+def test_the_manual_has_the_rules_of_the_code():
+    manual = (Path(__file__).parents[2] / "docs/verdicts.md").read_text()
+    assert all(table in manual for table in rule_tables()), "\n\n".join(rule_tables())

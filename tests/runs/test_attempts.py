@@ -3,7 +3,6 @@ import json
 import pytest
 
 from logsearch import Archive
-from logsearch.runs.attempts import attempt_of, attempts
 
 BANNER = "Setting OMP_NUM_THREADS environment variable for each process to be 1 in default"
 STEPS = [f"step: {step}  loss: {3 - step / 10:.2f}" for step in range(1, 4)]
@@ -25,10 +24,15 @@ def restart(left):
     return f"[default] Worker group FAILED. {left}/3 attempts left; will restart worker group"
 
 
+def attempt_of(attempts, file, line):
+    [number] = [attempt.number for attempt in attempts if line in attempt.lines.get(file.id, ())]
+    return number
+
+
 def only_run(archive):
-    with archive._snapshot() as snapshot:
+    with archive.reader() as snapshot:
         [run] = snapshot.runs()
-        return attempts(snapshot, run), snapshot.files(run)
+        return snapshot.run(run).attempts, snapshot.files(run)
 
 
 # A line that starts with ">" is the first of a later attempt.
@@ -136,15 +140,16 @@ def test_a_log_that_takes_the_place_of_another(archive_of, tmp_path, name):
 
 
 def test_samples(samples):
-    with samples._snapshot() as snapshot:
+    with samples.reader() as snapshot:
         starts = {
-            run.name: [attempt.first_line for attempt in attempts(snapshot, run)] for run in snapshot.runs()
+            run.name: [attempt.first_line for attempt in snapshot.run(run).attempts]
+            for run in snapshot.runs()
         }
     assert starts.pop("mlperf-transformer") == [1, 6, 11, 16, 26, 36, 46, 63, 88]
     assert list(starts.values()) == [[1]] * 4
 
 
 def test_no_mlperf_submission_is_split(corpus):
-    with corpus._snapshot() as snapshot:
+    with corpus.reader() as snapshot:
         runs = [run for run in snapshot.runs() if run.name.startswith("mlcommons")]
-        assert {len(attempts(snapshot, run)) for run in runs} == {1}
+        assert {len(snapshot.run(run).attempts) for run in runs} == {1}

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from logsearch import Archive
-from logsearch.api.searching import make_request
 from logsearch.indexer.build import builder
 from logsearch.indexer.build.builder import Sizes
+from logsearch.queries.search import make_request
 from logsearch.search.regex import Regex
 from logsearch.store import set_listing, word_index
 from logsearch.store.format2 import TemplateSegment
@@ -82,7 +82,7 @@ def log(rng, lines):
 
 class Logs:
     def __init__(self, archive, contents):
-        self.archive, self.snapshot = archive, archive._snapshot()
+        self.archive, self.snapshot = archive, archive.reader()
         self.files = {name: naive.records(content) for name, content in contents.items()}
         self.records = [record for records in self.files.values() for record in records]
 

@@ -7,8 +7,8 @@ from itertools import groupby
 import pytest
 
 from logsearch import LogsearchError
+from logsearch.finding import timeline
 from logsearch.indexer.build import builder
-from logsearch.runs import timeline
 from logsearch.search import scan
 
 START = datetime(2025, 3, 2, tzinfo=UTC)

@@ -69,7 +69,7 @@ def test_prose_is_not_listed_and_is_counted_all_the_same(archive_of):
     words = ["".join(draw.choices("abcdefgh", k=5)) for _ in range(500)]
     lines = [" ".join(draw.choices(words, k=12)) for _ in range(5000)]
     archive = archive_of({"a.log": "\n".join(lines)})
-    with archive._snapshot() as snapshot:
+    with archive.reader() as snapshot:
         (segment,) = map(snapshot.segment, snapshot.segment_names())
         assert (segment.word_sets.count, segment.word_sets.unlisted) == (0, {0})
     assert archive.count(words[0]) == sum(words[0] in line.split() for line in lines)

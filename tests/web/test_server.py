@@ -17,10 +17,10 @@ import pytest
 
 from bench.browsing import serving
 from logsearch import Archive
+from logsearch.queries.runs import commit_of
 from logsearch.web import server as serve
 from logsearch.web.guard import Guard
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.catalog import commit_of
 
 
 def get(server, path, method="GET", **headers):

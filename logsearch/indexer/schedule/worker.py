@@ -35,6 +35,7 @@ def _release() -> str:
     package, state = Path(__file__).parents[2], xxh3_64()
     for pattern in (
         "*.py",
+        "*.toml",
         "indexer/**/*.py",
         "kernels/**/*.py",
         "store/*.py",

@@ -1,6 +1,6 @@
 """Lines that may be a table's header or one of its rows. Each cell becomes a point, beside those read in general.
 
-A record cannot tell whether it is part of a table. `runs/cells.py` puts rows and headers together.
+A record cannot tell whether it is part of a table. `runs/metrics/cells.py` puts rows and headers together.
 """
 
 from __future__ import annotations

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from logsearch.columns import (
     ABSENT,
     COLLECTED,
+    COUNTERS,
     INNER,
     MINUTE,
     NAMES,
@@ -37,7 +38,7 @@ _TIMES = ("minute", "micros", *CLOCK_COLUMNS)
 _BITS = {name: 1 << bit for bit, name in enumerate(NAMES)} | dict.fromkeys(
     _TIMES, 1 << MINUTE | 1 << COLLECTED
 )
-_ABSENT = np.int32(ABSENT).tobytes()
+_ABSENT = np.int64(ABSENT).tobytes()
 
 
 class Fields:
@@ -105,11 +106,12 @@ class Fields:
             return self._heads >> POINTS_SHIFT
         if name in POINT_COLUMNS:
             return self._read_points(name)
+        dtype = np.int64 if name in COUNTERS else np.int32
         if not self.has(name):
-            return np.ndarray(count, np.int32, _ABSENT, strides=0)
+            return np.ndarray(count, dtype, _ABSENT, strides=0)
         if name in TEXT_COLUMNS:
             return self._read_texts(name, count, kernels.read_texts, NAMES.index(name))
-        values = lane.xp.empty(count, np.int32)
+        values = lane.xp.empty(count, dtype)
         if name in _TIMES:
             pair, first = (
                 (CLOCK_COLUMNS, MINUTE) if name in CLOCK_COLUMNS else (("minute", "micros"), COLLECTED)
@@ -121,7 +123,11 @@ class Fields:
         if name in _PLACES:
             lane.launch(kernels.read_recipes, count, self._parses, self._starts, NAMES.index(name), values)
         else:
-            self._launch(kernels.read_integers, NAMES.index(name), values)
+            self._launch(
+                kernels.read_counters if name in COUNTERS else kernels.read_integers,
+                NAMES.index(name),
+                values,
+            )
         return np.asarray(lane.download(values)[0])
 
     def _read_points(self, name: str) -> Column:

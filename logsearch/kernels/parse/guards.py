@@ -31,7 +31,18 @@ from logsearch.kernels.parse.stamp import NO_STAMP, time_at
 from logsearch.kernels.runtime.bits import at, first_one, low_bits, plus
 from logsearch.kernels.runtime.source import Bytes, Int, large, shared
 from logsearch.kernels.runtime.wide import marks_equal
-from logsearch.kernels.text.chars import BACKSLASH, COMMA, DIGIT, LETTER, MINUS, PLUS, is_a, peek, skip, whole
+from logsearch.kernels.text.chars import (
+    BACKSLASH,
+    COMMA,
+    DIGIT,
+    LETTER,
+    MINUS,
+    PLUS,
+    is_a,
+    peek,
+    skip,
+    whole_count,
+)
 
 MOST_GUARDS = 16
 """With more, every later record of the template is odd."""
@@ -42,7 +53,7 @@ Number = tuple[int, int, bool]
 _FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS, _CODED, _DIGIT = range(
     2, 10
 )  # STAMP and EPOCH are questions too
-_SAFE_DIGITS = 9  # always fit an int32
+_SAFE_DIGITS = 9  # always fit a counter
 _PLACE = (1 << 17) - 1
 
 
@@ -54,10 +65,10 @@ def _time_answer(i: int, stop: int, minute: int) -> int:
 @large
 def _answer(text: Bytes, question: int, i: int, end: int) -> int:
     if question == _FITS:
-        return 1 if whole(text, i, end)[0] >= 0 else 0
+        return 1 if whole_count(text, i, end)[0] >= 0 else 0
     if question == _ORDERED:
-        first, stop = whole(text, i, end)
-        return 1 if first <= whole(text, skip(text, stop, end, ~DIGIT), end)[0] else 0
+        first, stop = whole_count(text, i, end)
+        return 1 if first <= whole_count(text, skip(text, stop, end, ~DIGIT), end)[0] else 0
     if question == _DIGIT:
         return at(text, i)
     if question == _CODED:
@@ -102,7 +113,7 @@ def holds(guard: Int, text: Bytes, start: int) -> tuple[bool, int]:
 
 @shared
 def numeral(text: Bytes, i: int, end: int, row: Row) -> tuple[int, int]:
-    """The recipe of the digits at `i`, and their end. It is ABSENT if there are none, or too many for an int32."""
+    """The recipe of the digits at `i`, and their end. It is ABSENT if there are none, or too many for a counter."""
     stop = skip(text, i, end, DIGIT)
     if stop == i or (stop - i > _SAFE_DIGITS and not _ask(text, _FITS, i, stop, row)):
         return ABSENT, stop

@@ -7,6 +7,7 @@ import numpy as np
 from logsearch import columns
 from logsearch.kernels.runtime.bits import LOWER, MIX, first_bytes, load, look, shift_down, signed
 from logsearch.kernels.runtime.source import Bytes, large
+from logsearch.vocabulary import EVALUATION_WORDS, WORDS
 
 # A meaning is a kind in the high bits and, for levels and months, a number in the low eight.
 (
@@ -29,16 +30,11 @@ _WORDS = {
     TIME_UNIT: "ns us ms msec s sec secs second seconds milliseconds min mins minutes h hr hrs hours day days",
     UNIT: "b kb mb gb tb kib mib gib tib bytes k m g t x w kw hz mhz ghz db fps qps reqs req "
     "gflops tflops pflops gbps mbps",
-    STEP_KEY: "step iter itr iteration step_num train_step training_step train/step _step current_step "
-    "current_steps cur_step iter_num train_iter trainer/step optimizer_step optim_step update_step step_idx "
-    "train_steps cur_iter iter_idx step_id step_count",
-    STEP_KEY + GLOBAL_STEP_KEY: "global_step global_steps globalstep global-step num_updates "
-    "global_iter gstep acc_iter",
-    # A step only where the record goes on to measure something.
-    COUNTER_KEY: "steps iters iterations batch batches batch_idx batch_id minibatch mini-batch "
-    "it update updates episode round timestep timesteps",
+    STEP_KEY: " ".join(WORDS["step"]["keys"]),
+    STEP_KEY + GLOBAL_STEP_KEY: " ".join(WORDS["step"]["global_keys"]),
+    COUNTER_KEY: " ".join(WORDS["step"]["counters"]),
     NOT_STEP: "per warmup max total every each lr decay log logging save accumulation time avg",
-    EPOCH_KEY: "epoch epoch_num ep train/epoch cur_epoch current_epoch epoch_id epoch_idx",
+    EPOCH_KEY: " ".join(WORDS["epoch"]["keys"]),
     RANK_KEY: "rank global_rank",
     TIME_KEY: "time timestamp ts asctime datetime time_ms _timestamp @timestamp",
     LEVEL_KEY: "level levelname severity",
@@ -46,10 +42,11 @@ _WORDS = {
     TOOK: "in took takes",
     QUALIFIER: "train training val valid validation test eval dev avg average mean total best max min peak lm "
     "grad learning time",
-    EVALUATION: "val valid validation validate validating test testing eval evaluation evaluating",
-    RESULT: "loss acc accuracy ppl perplexity reward score wer cer bleu auc mse rmse mae psnr ssim dice iou miou",
+    EVALUATION: " ".join(EVALUATION_WORDS),
+    RESULT: " ".join(WORDS["loss"]["words"] + WORDS["loss"]["objectives"])
+    + " acc accuracy ppl perplexity score wer cer bleu auc mse rmse mae psnr ssim dice iou miou",
     LINK: "is was of",
-    TRAINING: "train training",
+    TRAINING: " ".join(WORDS["training"]["words"]),
     GLOBAL: "global",
     FILLER: "num number",
     PREPOSITION: "of on for after at over in",

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from logsearch.columns import ABSENT
+from logsearch.columns import ABSENT, COUNT_LIMIT
 from logsearch.kernels.parse.row import LONGEST_STRING
 from logsearch.kernels.runtime.bits import (
     LOWER,
@@ -218,4 +218,4 @@ def starts_number(text: Bytes, i: int, end: int) -> bool:
 def as_count(value: Int) -> int:
     """The value as a step or a rank, or ABSENT."""
     number = np.int64(value).view(np.float64)
-    return np.int64(number) if 0 <= number < 2147483648 and np.int64(number) == number else ABSENT  # type: ignore[return-value]
+    return np.int64(number) if 0 <= number < COUNT_LIMIT and np.int64(number) == number else ABSENT  # type: ignore[return-value]

@@ -5,6 +5,7 @@ Most records are one statement. A wrapped one gives way to its own, and users' e
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -67,13 +68,22 @@ class Readings:
         self[name]
         return self._strings[name]
 
-    def unwrapped_texts(self, rows: Column) -> dict[int, bytes]:
-        """The text of those of these statements whose text is not their record's, by their place among them."""
-        if self._unwrapped is None or not (own := self._sources[rows] >= len(self._records)).any():
-            return {}
-        (text, offsets), numbers = self._unwrapped.column(), self._sources[rows][own] - len(self._records)
-        texts = (text[offsets[n] : offsets[n + 1]].tobytes().rstrip() for n in numbers.tolist())
-        return dict(zip(np.flatnonzero(own).tolist(), texts, strict=True))
+    def texts(self) -> tuple[bytes, Column, Column]:
+        """The visible text, and where each statement starts and ends in it. A record's line end is part of it."""
+        text, offsets = self._records.column()
+        if self._unwrapped is None:
+            return text.tobytes(), offsets[:-1], offsets[1:]
+        more, further = self._unwrapped.column()
+        unwrapped = more.tobytes()
+        sizes = np.array(
+            [len(unwrapped[start:end].rstrip()) for start, end in pairwise(further.tolist())], np.int64
+        )
+        starts = np.append(offsets[:-1], further[:-1] + len(text))
+        ends = np.append(offsets[1:], starts[len(offsets) - 1 :] + sizes)
+        return text.tobytes() + unwrapped, starts[self._sources], ends[self._sources]
+
+    def is_unwrapped(self, row: int) -> bool:
+        return self._unwrapped is not None and bool(self._sources[row] >= len(self._records))
 
     @cached_property
     def _point_sources(self) -> Column:

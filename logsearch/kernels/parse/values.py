@@ -10,7 +10,7 @@ from logsearch.kernels.parse.row import DIGITS, LONGEST_STRING, followed
 from logsearch.kernels.parse.stamp import time_at
 from logsearch.kernels.runtime.bits import MIX, count_ones, first_bytes, item, load, shift_down
 from logsearch.kernels.runtime.source import Bytes, Int, Ints, Longs, claim, kernel, routine, shared
-from logsearch.kernels.text.chars import COMMA, DIGIT, find, skip_to, whole
+from logsearch.kernels.text.chars import COMMA, DIGIT, find, skip_to, whole_count
 from logsearch.kernels.text.layout import MOST_PROBES, READ_LIMIT, STRINGS_FULL
 from logsearch.kernels.text.records import record_end, trimmed, within_limit
 
@@ -94,15 +94,30 @@ def read_recipes(record: int, parses: Ints, starts: Ints, column: int, values: I
     values[record] = _recipe(parses, item(starts, record), column)
 
 
+@shared
+def _integer(record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Ints, column: int) -> int:
+    recipe = value = _recipe(parses, item(starts, record), column)
+    if recipe != ABSENT:
+        (place, way), end = followed(recipe, offsets[record]), read_end(text, offsets, record)
+        value = (
+            whole_count(text, place, end)[0] if way == DIGITS else as_count(read_number(text, place, end)[0])
+        )
+    return value
+
+
 @kernel
 def read_integers(
     record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Ints, column: int, values: Ints
 ) -> None:
-    recipe = value = _recipe(parses, item(starts, record), column)
-    if recipe != ABSENT:
-        (place, way), end = followed(recipe, offsets[record]), read_end(text, offsets, record)
-        value = whole(text, place, end)[0] if way == DIGITS else as_count(read_number(text, place, end)[0])
-    values[record] = value
+    value = _integer(record, text, offsets, parses, starts, column)
+    values[record] = value if value < 1 << 31 else ABSENT
+
+
+@kernel
+def read_counters(
+    record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Ints, column: int, values: Longs
+) -> None:
+    values[record] = _integer(record, text, offsets, parses, starts, column)
 
 
 @kernel

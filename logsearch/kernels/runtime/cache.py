@@ -39,7 +39,10 @@ def source_digest() -> bytes:
     names = [f"{folder}/{name}" for folder in _FOLDERS for name in sorted(os.listdir(f"{_KERNELS}/{folder}"))]
     names = [name for name in names if name.endswith(".py") and name not in _HOST_ONLY]
     return xxh3_64_digest(
-        b"".join(_read(f"{_KERNELS}/{name}") for name in [*names, "../columns.py", "../words.py"])
+        b"".join(
+            _read(f"{_KERNELS}/{name}")
+            for name in [*names, "../columns.py", "../words.py", "../vocabulary.toml"]
+        )
     )
 
 

@@ -6,6 +6,7 @@ import string
 
 import numpy as np
 
+from logsearch.columns import COUNT_LIMIT
 from logsearch.kernels.runtime.bits import at, begins, between, count_ones, equal, first_one, look
 from logsearch.kernels.runtime.source import Bytes, Int, shared
 
@@ -111,13 +112,20 @@ def find_between(text: Bytes, i: int, end: int, low: int, high: int) -> int:
 
 
 @shared
-def whole(text: Bytes, i: int, end: int) -> tuple[int, int]:
-    """The digits at `i` and where they end. The value is -1 if there are none, or too many for an int32."""
+def whole_count(text: Bytes, i: int, end: int) -> tuple[int, int]:
+    """The digits at `i` and where they end. The value is -1 if there are none, or if it is COUNT_LIMIT or more."""
     start, value = i, 0
     while i < end and 0 <= at(text, i) - ZERO <= 9:
         value = min(value * 10 + (at(text, i) - ZERO), 1 << 60 >> 1)
         i += 1
-    return (value if i > start and value < 1 << 31 else -1), i
+    return (value if i > start and value < COUNT_LIMIT else -1), i
+
+
+@shared
+def whole(text: Bytes, i: int, end: int) -> tuple[int, int]:
+    """Like `whole_count`, for a value that must fit an int32."""
+    value, stop = whole_count(text, i, end)
+    return (value if value < 1 << 31 else -1), stop
 
 
 @shared

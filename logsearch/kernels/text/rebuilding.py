@@ -22,7 +22,7 @@ from logsearch.kernels.runtime.source import Bytes, Int, Ints, Longs, routine, s
 from logsearch.kernels.runtime.wide import copy, marks_equal
 from logsearch.kernels.text.chars import CR, ESC, LF
 from logsearch.kernels.text.layout import COLUMNS, ESCAPED, FEED, MEMBERS, SIZE, START, TEMPLATE
-from logsearch.kernels.text.records import pad_visible
+from logsearch.kernels.text.records import copy_visible
 
 WINDOW = 56
 """The bits that one load of eight bytes gives from any bit on."""
@@ -173,11 +173,16 @@ def rebuild_text(
 
 @routine
 def strip_text(text: Bytes, offsets: Longs, templates: Ints, which: Ints, records: int, spare: Bytes) -> int:
-    """Removes the escapes of rebuilt text. `spare` has room for the first records."""
+    """Removes the escapes of rebuilt text, and fills up each such record with CRs.
+
+    `spare` has room for the first records.
+    """
     for record in range(records):
         template = item(which, record)
         if cell(templates, template, ESCAPED):
             size = cell(templates, template, SIZE) - 1
             copy(spare, 0, text, offsets[record], size)
-            pad_visible(text, offsets[record], spare, 0, size)
+            end = copy_visible(text, offsets[record], spare, 0, size)
+            for i in range(end, offsets[record] + size):
+                text[i] = CR
     return 0

@@ -5,11 +5,11 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from logsearch.reports.kept import PATTERNS
-from logsearch.runs.facts.keeping import facts_of
-from logsearch.runs.rows import Columns, Row, spelled
+from logsearch.reports.definitions import PATTERNS
+from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Filters
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import Run
+from logsearch.tables.rows import Columns, Row, spelled
 
 if TYPE_CHECKING:
     from logsearch.reports.patterns.counting import Counted
@@ -18,19 +18,19 @@ COLUMNS: Columns = {"pattern": str, "count": int, "runs": [str], "ranks": [int],
 
 
 def _searched(
-    snapshot: Snapshot, query: str | None, runs: list[Run], filters: Filters
+    reader: IndexReader, query: str | None, runs: list[Run], filters: Filters
 ) -> Iterator[tuple[Run, "Counted"]]:
+    from logsearch.finding.matches import matches
     from logsearch.reports.patterns.counting import counted
-    from logsearch.runs.finding import matches
     from logsearch.search.query import Query
 
-    found = matches(snapshot, Query([query] if query else []), runs, filters)
+    found = matches(reader, Query([query] if query else []), runs, filters)
     for run, blocks in groupby(found, lambda each: each.place.file.run):
-        yield run, counted(snapshot, blocks)
+        yield run, counted(map(reader.run(run).batch_of, blocks))
 
 
 def patterns(
-    snapshot: Snapshot,
+    reader: IndexReader,
     runs: list[Run],
     query: str | None = None,
     filters: Filters | None = None,
@@ -42,9 +42,9 @@ def patterns(
     """
     rows: dict[str, dict[str, Any]] = {}
     found = (
-        _searched(snapshot, query, runs, filters or Filters())
+        _searched(reader, query, runs, filters or Filters())
         if query or filters
-        else facts_of(snapshot, runs, PATTERNS)
+        else reader.facts(runs, PATTERNS)
     )
     for run, files in found:
         name = run.name

@@ -10,6 +10,7 @@ LONGEST = 240  # characters of a shape
 BAR = "%|*|"  # a progress bar, in a shape
 _READ = 1000  # characters of a record that decide its shape
 _REMEMBERED = 50_000
+_shapes: dict[bytes, str] = {}  # by template
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 # These see text in which each run of digits is one 0. Each is tried only where its first part is found, which is quick.
@@ -63,13 +64,14 @@ def shape(text: str) -> str:
     return _shape_of_outline(_outlines([text.replace("\n", " ")])[0], len(text) > _READ)
 
 
-def shapes(texts: list[bytes], known: dict[bytes, str]) -> list[str]:
+def shapes(texts: list[bytes]) -> list[str]:
     """The regexes run once per outline, not once per record."""
-    if len(known) > _REMEMBERED:
-        known.clear()
+    if len(_shapes) > _REMEMBERED:
+        _shapes.clear()
     keys = [text[: 4 * _READ + 4].translate(ZEROED) for text in texts]
-    if new := list(set(keys).difference(known)):
+    known = dict(zip(keys, map(_shapes.get, keys), strict=True))
+    if new := [key for key, shape in known.items() if shape is None]:
         decoded = [text.decode(errors="replace") for text in new]
         for key, text, outline in zip(new, decoded, _outlines(decoded), strict=True):
-            known[key] = _shape_of_outline(outline, len(text) > _READ)
-    return list(map(known.__getitem__, keys))
+            known[key] = _shapes[key] = _shape_of_outline(outline, len(text) > _READ)
+    return [known[key] or "" for key in keys]

@@ -3,29 +3,27 @@
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.arrow_rows import numbers_of
+from logsearch.runs.metrics.table import PointTable
+from logsearch.tables.arrow_columns import Column
 
 TIME = "time"
 BarClock = Callable[[str], tuple[Column, Column]]
 """Gives the steps of a run's progress bar, and the seconds on its clock at each."""
 
 
-def codes_of(column: pa.ChunkedArray) -> tuple[Column, list[str]]:
-    """For each row an index into the list of different texts."""
-    encoded = column.combine_chunks().dictionary_encode()
-    return numbers_of(pa.chunked_array([encoded.indices])), encoded.dictionary.to_pylist()
+def _known(table: PointTable, field: str) -> Column:
+    """A field as floats, with NaN for unknown."""
+    return np.where((column := table.column(field)) < 0, np.nan, column)
 
 
-def elapsed(table: pa.Table, bar_clock: BarClock | None) -> Column:
+def elapsed(run: str, table: PointTable, bar_clock: BarClock | None) -> Column:
     """Seconds since the first stamped point. Where most have no stamp, the bar's clock, unless it starts again."""
-    seconds = numbers_of(table["time"].cast(pa.int64())) / 1e6
+    seconds = _known(table, "time") / 1e6
     if bar_clock and np.isnan(seconds).mean() > 0.5:
-        steps, clock = bar_clock(table["run"][0].as_py())
+        steps, clock = bar_clock(run)
         if len(steps) > 1 and (np.diff(steps) > 0).all():
-            return np.interp(numbers_of(table["step"]), steps, clock, np.nan, np.nan)
+            return np.interp(_known(table, "step"), steps, clock, np.nan, np.nan)
     return seconds - np.fmin.reduce(seconds)  # type: ignore[no-any-return]
 
 
@@ -33,15 +31,15 @@ def time_unit(seconds: float) -> tuple[str, int]:
     return ("hours", 3600) if seconds >= 3 * 3600 else ("minutes", 60) if seconds >= 180 else ("seconds", 1)
 
 
-def beside(table: pa.Table, rows: Column, others: Column) -> Column:
+def beside(table: PointTable, rows: Column, others: Column) -> Column:
     """For each of `rows`, the value of one of `others`, which are another metric's rows; NaN where none fits.
 
     It is the one on the same line, else a neighbour with the same step, else the last above it, else any with its step.
     """
     if not len(others):
         return np.full(len(rows), np.nan)
-    files, steps = codes_of(table["file"])[0], numbers_of(table["step"])
-    lines = numbers_of(table["line"])
+    files, steps = table.column("file"), _known(table, "step")
+    lines = table.column("line")
     lines = np.cumsum(np.append(True, (np.diff(lines) != 0) | (np.diff(files) != 0)))  # numbered in the table
     after = np.searchsorted(others, rows)
     above, below = others[np.maximum(after - 1, 0)], others[np.minimum(after, len(others) - 1)]
@@ -62,4 +60,4 @@ def beside(table: pa.Table, rows: Column, others: Column) -> Column:
         (steps[anywhere] == steps[rows], anywhere),
     ]
     chosen = np.select([fits for fits, _ in choices], [found for _, found in choices], -1)
-    return np.where(chosen >= 0, numbers_of(table["value"])[chosen], np.nan)
+    return np.where(chosen >= 0, table.values[chosen], np.nan)

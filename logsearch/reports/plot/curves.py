@@ -2,18 +2,18 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from logsearch.errors import LogsearchError
-from logsearch.reports.plot.axes import TIME, BarClock, beside, codes_of, elapsed, time_unit
-from logsearch.runs.arrow_columns import to_arrow
-from logsearch.runs.arrow_rows import numbers_of
+from logsearch.reports.plot.axes import TIME, BarClock, beside, elapsed, time_unit
+from logsearch.runs.metrics.table import PointTable
 from logsearch.shortening import shortened
+from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import groups_of
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -47,14 +47,19 @@ class Panel(NamedTuple):
 
 class _Series(NamedTuple):
     run: str
-    step: Floats  # NaN where unknown
+    step: Column  # ABSENT where unknown
     value: Floats
-    rank: Floats  # likewise
+    rank: Column  # likewise
     rows: Rows
 
 
 def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _where(mask: Column, *columns: Column) -> Sequence[Column]:
+    """The items of some columns at which a mask is true. That is mostly all, and a curve may have millions."""
+    return columns if mask.all() else [column[mask] for column in columns]
 
 
 def _rank_list(ranks: list[int]) -> str:
@@ -82,28 +87,25 @@ def _medians(x: Floats, y: Floats, rows: Rows) -> tuple[Floats, Floats, Rows]:
 
 def _has_steps(series: _Series) -> bool:
     """Whether steps can be the axis. A counter that starts again in each epoch cannot."""
-    rank = np.nan_to_num(series.rank, nan=-1)
-    known = ~np.isnan(series.step)
-    if known.mean() < 0.5:
+    known = series.step >= 0
+    if 2 * np.count_nonzero(known) < len(known):
         return False
-    own = known & (rank == rank[known][0])
-    step = series.step[own]
+    step, value = _where(known & (series.rank == series.rank[known.argmax()]), series.step, series.value)
     if not (span := np.ptp(step)):
-        return len(np.unique(series.value[own])) == 1
-    return bool((np.diff(step) < -0.75 * span).sum() < 2)
+        return len(np.unique(value)) == 1
+    back = (step[1:] < step[:-1]).nonzero()[0]
+    return bool((step[back] - step[back + 1] > 0.75 * span).sum() < 2)
 
 
 def _by_rank(series: _Series, by_step: bool) -> Iterator[_Line]:
     """One line for each group of ranks that agree."""
-    keep = ~np.isnan(series.step) if by_step else slice(None)
-    step, value, rank = series.step[keep], series.value[keep], np.nan_to_num(series.rank[keep], nan=-1)
-    order = np.argsort(rank, kind="stable")
-    ranks, starts = np.unique(rank[order], return_index=True)
+    step, value, rank, rows = _where(series.step >= 0, *series[1:]) if by_step else series[1:]
+    of_ranks = groups_of(rank)
+    ranks, origins = [rank[own][0] for own in of_ranks], [rows[own] for own in of_ranks]
     lines = [
-        (step[rows] if by_step else np.arange(1.0, len(rows) + 1), value[rows])
-        for rows in np.split(order, starts[1:])
+        (step[own].astype(np.float64) if by_step else np.arange(1.0, len(rank[own]) + 1), value[own])
+        for own in of_ranks
     ]
-    origins = np.split(series.rows[keep][order], starts[1:])
     groups: list[list[int]] = []
     for place, line in enumerate(lines):
         if group := next((group for group in groups if _agree(lines[group[0]], line)), None):
@@ -143,37 +145,40 @@ def _smoothed(y: Floats, smooth: float) -> Floats:
 def _curve(run: str, line: _Line, x: Floats, x_label: str, smooth: float, log: bool) -> Curve:
     label, steps, y, rows = line
     fresh = np.ones(len(x), bool)
-    fresh[1:] = (x[1:] != x[:-1]) | ((y[1:] != y[:-1]) & ~(np.isnan(y[1:]) & np.isnan(y[:-1])))
-    x, steps, y, rows = x[fresh], steps[fresh], y[fresh], rows[fresh]
+    again = (x[1:] == x[:-1]).nonzero()[0]
+    fresh[again + 1] = (y[again + 1] != y[again]) & ~(np.isnan(y[again + 1]) & np.isnan(y[again]))
+    x, steps, y, rows = _where(fresh, x, steps, y, rows)
     remarks = []
-    if (lost := ~(np.abs(y) < _LARGEST)).any():
+    if (lost := ~((y < _LARGEST) & (y > -_LARGEST))).any():
         remarks.append(
             f"{lost.sum()} NaN or infinite, first at {x_label} {x[lost][0]:.{15 if x_label == 'step' else 6}g}"
         )
     if log and (low := (y <= 0) & ~lost).any():
         remarks.append(f"{low.sum()} not above 0")
         lost |= low
-    y = np.where(lost, np.nan, y)
+    y = np.where(lost, np.nan, y) if lost.any() else y
     # Where the steps go back, the job was restarted: the line breaks, and smoothing starts afresh.
     restarts = np.flatnonzero((x[1:] < x[:-1]) | (steps[1:] < steps[:-1])) + 1
     smoothed = np.concatenate([_smoothed(part, smooth) for part in np.split(y, restarts)]) if smooth else y
-    smoothed, y = (np.insert(column, restarts, np.nan) for column in (smoothed, y))
-    x, rows = np.insert(x, restarts, x[restarts]), np.insert(rows, restarts, rows[restarts])
+    if len(restarts):
+        smoothed, y = (np.insert(column, restarts, np.nan) for column in (smoothed, y))
+        x, rows = np.insert(x, restarts, x[restarts]), np.insert(rows, restarts, rows[restarts])
     return Curve(printable(label), x, smoothed, y, "; ".join(remarks), run, rows)
 
 
-def series_in(table: pa.Table) -> Iterator[tuple[str, _Series]]:
+def fields_for(x: str | None) -> tuple[str, ...]:
+    """Those that a plot along this axis needs of the points."""
+    return ("step", "rank", *{None: (), TIME: ("time",)}.get(x, ("file", "line")))
+
+
+def series_in(run: str, table: PointTable) -> Iterator[tuple[str, _Series]]:
     """Each metric's name and points, in one run's table."""
-    if table.num_rows:
-        which, names = codes_of(table["name"])
-        run, columns = (
-            table["run"][0].as_py(),
-            [numbers_of(table[name]) for name in ("step", "value", "rank")],
+    for name, own in table.by_name():
+        rows = np.arange(table.size) if isinstance(own, slice) else own
+        yield (
+            name,
+            _Series(run, table.column("step", own), table.values[own], table.column("rank", own), rows),
         )
-        order = np.argsort(which, kind="stable")
-        for name, rows in zip(names, np.split(order, np.flatnonzero(np.diff(which[order])) + 1), strict=True):
-            step, value, rank = (column[rows] for column in columns)
-            yield name, _Series(run, step, value, rank, rows)
 
 
 def lines_of(series: _Series) -> Iterator[_Line]:
@@ -190,11 +195,11 @@ def _lines_along(series: _Series, x: Floats) -> Iterator[tuple[str, _Line, Float
 
 
 def _placed(
-    table: pa.Table, x: str | None, bar_clock: BarClock | None
+    run: str, table: PointTable, x: str | None, bar_clock: BarClock | None
 ) -> Iterator[tuple[str, _Series, Floats | None]]:
-    found = dict(series_in(table))
+    found = dict(series_in(run, table))
     others = found.pop(x).rows if x != TIME and x in found else np.zeros(0, np.int64)
-    times = elapsed(table, bar_clock) if x == TIME and found else None
+    times = elapsed(run, table, bar_clock) if x == TIME and found else None
     for name, series in found.items():
         yield (
             name,
@@ -219,13 +224,13 @@ def _lines(
 
 
 def panels(
-    tables: Iterable[pa.Table],
+    tables: Iterable[tuple[str, PointTable]],
     smooth: float,
     log: bool,
     x: str | None = None,
     bar_clock: BarClock | None = None,
 ) -> list[Panel]:
-    """A panel for each metric in the tables, each of which has the points of one run.
+    """A panel for each metric in the tables, each of which comes with the name of its run.
 
     The axis is the step, or `x`: TIME, or the name of a metric in the tables, which then gets no panel.
     """
@@ -233,10 +238,10 @@ def panels(
         raise LogsearchError(f"smoothing takes a weight below 1 or a number of points, not {smooth:g}")
     by_name: dict[str, list[tuple[_Series, Floats | None]]] = defaultdict(list)
     units: dict[str, set[str | None]] = defaultdict(set)
-    for table in tables:
-        for name, series, places in _placed(table, x, bar_clock):
+    for run, table in tables:
+        for name, series, places in _placed(run, table, x, bar_clock):
             by_name[name].append((series, places))
-            units[name].update(table["unit"].take(to_arrow(series.rows)).unique().to_pylist())
+            units[name].update(unit for own, unit in table.series if own == name)
             if len(by_name) > MOST_PANELS:
                 raise LogsearchError(f"more than {MOST_PANELS} metrics match; `logsearch metrics` lists them")
     result = []

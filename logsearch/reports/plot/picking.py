@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.reports.plot.curves import Curve, Panel
+from logsearch.vocabulary import LOSS
 
 MOST_RUNS = 24
 BEST = 5
 _MORE_IS_BETTER = re.compile(
-    r"(?i)^(?!.*(?:loss|err|time)).*(?:acc|reward|score|bleu|rouge|f1|auc|recall|precision|iou|psnr|ssim|top.?[15]"
+    rf"(?i)^(?!.*(?:{LOSS}|err|time)).*(?:acc|reward|score|bleu|rouge|f1|auc|recall|precision|iou|psnr|ssim|top.?[15]"
     r"|\bm?ap\b|flop|mfu|throughput|per_sec|/s\b|\b[twq]ps\b|speed|bar_rate|bw\b|bandwidth)"
 )
 _IN_FRAME = 90  # percent of the other curves, so that one that diverged does not flatten all

@@ -2,29 +2,29 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from logsearch.reports.spikes.rule import jumps
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.found import Points
-from logsearch.runs.points import points_of
-from logsearch.runs.rows import Columns, Row, spelled
-from logsearch.runs.run_data import RunData
-from logsearch.runs.stretch import Extent, Part, Stretch
+from logsearch.runs.metrics.table import PointTable
 from logsearch.search.filters import Filters
-from logsearch.store.catalog import File, Run, Snapshot
+from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import groups_of
+from logsearch.tables.rows import Columns, Row
+from logsearch.vocabulary import LOSS, LOSS_GLOBS
 
+FIELDS = ("step", "rank", "file", "line")
+"""Those that it needs of the points."""
 COLUMNS: Columns = {"run": str, "name": str, "step": int, "value": float, "usual": float, "kind": str}
 COLUMNS |= {"episode": int, "rank": int, "file": str, "line": int}
 
 _LOSS_OR_NORM = re.compile(
-    r"(?i)^(?!.*(?:scal|time|weight|coef|best|min)).*(?:loss|grad\w*?[_/]?norm|gnorm)|^norm$"
+    rf"(?i)^(?!.*(?:scal|time|weight|coef|best|min)).*(?:{LOSS}|grad\w*?[_/]?norm|gnorm)|^norm$"
 )
-_WATCHED = ["*[Ll][Oo][Ss][Ss]*", "*[Nn][Oo][Rr][Mm]*"]  # globs that take in all of those
+WATCHED = [*LOSS_GLOBS, "*[Nn][Oo][Rr][Mm]*"]
+"""Globs that take in all of those."""
 _GAP = 3  # points; flagged ones that are no further apart are one episode
 
 
@@ -40,7 +40,7 @@ class _Part(NamedTuple):
     """One series' share of an episode."""
 
     rank: int
-    file: File
+    path: str
     points: _Series
     usual: Column
 
@@ -70,51 +70,46 @@ def _point(part: _Part, at: int) -> Row:
     usual = (
         None if np.isnan(part.usual[at]) else float(f"{part.usual[at]:.12g}")
     )  # it went through a logarithm
-    place = {"rank": _known(part.rank), "file": spelled(part.file.path), "line": int(lines[at])}
+    place = {"rank": _known(part.rank), "file": part.path, "line": int(lines[at])}
     return {"step": _known(steps[at]), "value": float(values[at]), "usual": usual, **place}
 
 
 class Spikes:
     """Without `names`, it looks at losses and gradient norms. Steps outside the filter still tell what is usual."""
 
-    def __init__(self, data: RunData, names: list[str], filters: Filters) -> None:
-        self._data, self._names, self._filters = data, names, filters
-        self._taken: list[tuple[Extent, list[tuple[str, int, Column, Column, Column]]]] = []
+    def __init__(self, run: str, names: Sequence[str], filters: Filters) -> None:
+        self.run, self._names, self._filters = run, names, filters
+        self.series: dict[tuple[str, int, str, int], list[_Series]] = defaultdict(list)
+        """By name, rank, and the path and place of the file."""
 
-    def take(self, stretch: Stretch, found: Points) -> None:
-        """Takes each stretch of the run in turn, with the points that were named, or any that include the losses."""
-        pieces = []
-        for name in dict.fromkeys(each.name for each in found.series):
-            if (self._names or _LOSS_OR_NORM.search(name)) and len(chosen := found.named(name)):
-                ranks = self._data.field(Part(stretch, found.records[chosen]), "rank")
-                order = np.argsort(ranks, kind="stable")
-                for own in np.split(order, np.flatnonzero(np.diff(ranks[order])) + 1):
-                    if self._filters.admits("rank", rank := int(ranks[own[0]])):
-                        rows = found.records[chosen[own]].astype(np.int32)
-                        pieces.append((name, rank, found.values[chosen[own]], rows, stretch.lines[rows]))
-        self._taken += [(stretch.extent, pieces)] if pieces else []
+    def take(self, table: PointTable, first_file: int = 0) -> None:
+        """Takes the run's points in order: those that were named, or any that include the losses.
 
-    @cached_property
-    def series(self) -> dict[tuple[str, int, File], list[_Series]]:
-        """Steps are added only now, when the files have been surveyed on the way."""
-        series = defaultdict(list)
-        for extent, pieces in self._taken:
-            steps = self._data.surveyed_steps(extent)
-            for name, rank, values, rows, lines in pieces:
-                series[name, rank, extent.file].append(_Series(values, steps[rows], lines))
-        self._taken.clear()
-        return series
+        `first_file` is the place in the run of the table's first path.
+        """
+        for name, chosen in table.by_name():
+            if self._names or _LOSS_OR_NORM.search(name):
+                ranks, files = table.column("rank", chosen), table.column("file", chosen)
+                columns = table.values[chosen], table.column("step", chosen), table.column("line", chosen)
+                for own in groups_of(files, ranks):
+                    rank, file = ranks[own][:1].item(), files[own][:1].item()
+                    if self._filters.admits("rank", rank):
+                        key = name, rank, table.paths[file], first_file + file
+                        self.series[key].append(_Series(*(column[own] for column in columns)))
 
     def _episodes(self) -> list[tuple[str, str, list[_Part]]]:
         """The name, kind and parts of each, by step. Ranks share one if it starts at the same step."""
         found: dict[tuple[int, int, str, str], list[_Part]] = defaultdict(list)
-        for (name, rank, file), pieces in self.series.items():
-            values, steps, lines = map(np.concatenate, zip(*pieces, strict=True))
+        for (name, rank, path, _), pieces in self.series.items():
+            values, steps, lines = (
+                pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+            )
             same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
             fresh = np.append(
                 True, ~same | (steps[1:] != steps[:-1]) | (steps[1:] < 0) & (lines[1:] != lines[:-1])
             )
-            values, steps, lines = values[fresh], steps[fresh], lines[fresh]  # a bar is drawn again and again
+            if not fresh.all():  # a bar is drawn again and again
+                values, steps, lines = values[fresh], steps[fresh], lines[fresh]
             rounds = np.cumsum(np.append(False, (steps[1:] >= 0) & (steps[1:] < steps[:-1])))
             for kind, places, usual in _flagged(values, rounds, not _LOSS_OR_NORM.search(name)):
                 key = (
@@ -128,13 +123,13 @@ class Spikes:
                     places, usual = places[inside], usual[inside]
                 if len(places):
                     found[key].append(
-                        _Part(rank, file, _Series(values[places], steps[places], lines[places]), usual)
+                        _Part(rank, path, _Series(values[places], steps[places], lines[places]), usual)
                     )
         return [(*key[2:], sorted(found[key], key=lambda part: part.rank)) for key in sorted(found)]
 
     def points(self) -> Iterator[Row]:
         for number, (name, kind, parts) in enumerate(self._episodes(), 1):
-            shared = {"run": self._data.run.name, "name": name, "kind": kind, "episode": number}
+            shared = {"run": self.run, "name": name, "kind": kind, "episode": number}
             yield from (shared | _point(part, at) for part in parts for at in range(len(part.usual)))
 
     def episodes(self) -> Iterator[Row]:
@@ -149,10 +144,3 @@ class Spikes:
                 "points": len(steps),
                 "ranks": sorted({part.rank for part in parts if part.rank >= 0}),
             }
-
-
-def spikes_of(snapshot: Snapshot, run: Run, names: list[str], filters: Filters) -> Spikes:
-    spikes = Spikes(data := RunData.of(snapshot, run), names, filters)
-    for stretch in data.stretches():
-        spikes.take(stretch, points_of(data, stretch, names or _WATCHED))
-    return spikes

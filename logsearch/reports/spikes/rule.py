@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from logsearch.runs.arrow_columns import Column
+from logsearch.tables.arrow_columns import Column
 
 FEWEST = 12  # points, below which a series has no usual course
 SPREADS = 8

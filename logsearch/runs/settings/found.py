@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from logsearch.vocabulary import OBJECTIVE
+
 Found = tuple[int, str, Any, bool]
 """A setting's line, key and value, and whether it is certain.
 
@@ -18,7 +20,7 @@ ABOUT_SETTINGS = re.compile(
 WELL_KNOWN = r"(?:batch_size|seed|weight_decay|world_size|warmup_steps|(?:num|max)_steps|epochs)"
 """How the names end that mark a list as one of settings, even with no title."""
 _RESULT = re.compile(
-    r"(?:^|[_./ ])(?:loss|losses|ppl|perplexity|acc\d?|accuracy|reward|runtime|throughput|f1|bleu|elapsed"
+    rf"(?:^|[_./ ])(?:{OBJECTIVE}|losses|ppl|perplexity|acc\d?|accuracy|runtime|throughput|f1|bleu|elapsed"
     r"|per_second|(?<!max_)(?<!clip_)grad_norm)$",
     re.IGNORECASE,
 )

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from logsearch.runs.facts.keeping import facts_of
-from logsearch.runs.facts.kinds import SETTINGS
+from logsearch.runs.cache.facts import SETTINGS
+from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings.found import is_number
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import Run
 
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", list: "array"}
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -41,19 +41,19 @@ def identity(value: Any) -> object:
     return (value,) if isinstance(value, bool) else (_as_json(value),)
 
 
-def _mentioning(snapshot: Snapshot, keys: Sequence[str], runs: list[Run]) -> list[Run]:
+def _mentioning(reader: IndexReader, keys: Sequence[str], runs: list[Run]) -> list[Run]:
     from logsearch.runs.settings.mentioning import runs_that_mention
 
-    return runs_that_mention(snapshot, runs, keys)
+    return runs_that_mention(reader, runs, keys)
 
 
 def settings_by_run(
-    snapshot: Snapshot, runs: list[Run], keys: Sequence[str] = ()
+    reader: IndexReader, runs: list[Run], keys: Sequence[str] = ()
 ) -> Iterator[tuple[Run, list[Setting]]]:
     """The runs that have any of the keys, with a setting for each attempt, key and distinct value, as printed."""
     wanted = cache(lambda key: any(key_matches(key, pattern) for pattern in keys))
-    for run, parts in facts_of(
-        snapshot, runs, SETTINGS, worth=partial(_mentioning, snapshot, keys) if keys else None
+    for run, parts in reader.facts(
+        runs, SETTINGS, worth=partial(_mentioning, reader, keys) if keys else None
     ):
         if settings := [
             tuple.__new__(Setting, (attempt, key, value, path, line))

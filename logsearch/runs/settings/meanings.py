@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from logsearch.formats.files import FormatFile, built_in
 from logsearch.formats.messages import Messages, Role, messages
-from logsearch.runs.arrow_columns import Column
-from logsearch.runs.settings import dumps, leaders, mlperf, pairs, sentences, shell
+from logsearch.runs.settings import dumps, leaders, pairs, sentences, shell
 from logsearch.runs.settings.found import Found
+from logsearch.runs.tools.mlperf import MARK, hyperparameters
+from logsearch.tables.arrow_columns import Column
 
 _ROOM = 24 << 20  # bytes that a memory may take
 _ENTRY, _BY_BYTE = 600, 4  # about what an entry takes of that, and each byte of its text
@@ -50,7 +51,9 @@ def _unframed(body: str) -> str:
 
 def heard(text: bytes, inner: int, body: int, end: int) -> bytes:
     """The part of a statement that has a meaning: its body, but with their own prefix for MLPerf and NCCL."""
-    apart = inner < body and (text.find(b" NCCL ", inner, end) >= 0 or text.find(b":::MLL", inner, end) >= 0)
+    apart = inner < body and (
+        text.find(b" NCCL ", inner, end) >= 0 or text.find(MARK.encode(), inner, end) >= 0
+    )
     return text[inner if apart else body : end]
 
 
@@ -59,7 +62,7 @@ class Meaning:
 
     def __init__(self, said: bytes, sentences: Messages, commands: Messages) -> None:
         self._sentences, self._commands, text = sentences, commands, said.decode("utf-8", "replace")
-        self.apart = ":::MLL" in text or " NCCL " in text
+        self.apart = MARK in text or " NCCL " in text
         """Whether a library wrote it, which may be in the midst of anything."""
         self.body = body = text if self.apart else _unframed(text.rstrip())
         self.leader, self.pair = leaders.split(body), pairs.pair(body)
@@ -73,8 +76,10 @@ class Meaning:
     def stated(self) -> list[Found]:
         """The settings that it gives with no regard to its neighbours."""
         body = self.body
-        if ":::MLL" in body:
-            return list(mlperf.read(body))
+        if MARK in body:
+            return [
+                (0, key, value, key == "seed") for key, value in hyperparameters(body)
+            ]  # ranks may have their own seeds
         if not self.apart and (variable := shell.variable(body)):
             return [variable]
         return list(sentences.stated(self._sentences, 0, body, body))[: None if self.apart else 1]
@@ -91,7 +96,7 @@ class Meaning:
         """False only if no message that differs from it in digits alone gives or begins anything below the top."""
         body = self.body
         if self.apart:
-            return bool(self.stated) if ":::MLL" in body else self._sentences.may_match(body)
+            return bool(self.stated) if MARK in body else self._sentences.may_match(body)
         return bool(
             self.leader
             or self.title
@@ -105,7 +110,7 @@ class Meaning:
 
 
 class Meanings:
-    """Those of one snapshot: `of[heard(...)]`, and the `leaves` of each dump."""
+    """Those of one set of formats: `of[heard(...)]`, and the `leaves` of each dump."""
 
     def __init__(self, files: tuple[FormatFile, ...]) -> None:
         known = messages(built_in(), Role.SETTING), messages(files, Role.COMMAND)
@@ -119,3 +124,6 @@ class Meanings:
         """For each of these statements, whether any of its template may. `places` are as `places_in` gives them."""
         inner, _, body, end = places[:4].tolist()
         return [self._begins[text.translate(_ONES)] for text in map(heard, texts, inner, body, end)]
+
+
+meanings_for = lru_cache(1)(Meanings)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from logsearch.formats.files import FormatFile
 from logsearch.formats.messages import Messages, Role, messages
-from logsearch.runs.formats import formats_of
+from logsearch.runs.reader import IndexReader
 from logsearch.search.query import Query
 from logsearch.search.scan import Scan
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import Run
 
 
 def _terms(pattern: str) -> str:
@@ -20,18 +21,18 @@ def _terms(pattern: str) -> str:
     return words and "*" * before + words + "*" * after
 
 
-def own_sentences(snapshot: Snapshot) -> Messages:
+def own_sentences(files: tuple[FormatFile, ...]) -> Messages:
     """The user's messages of settings. The kernels flag only the built-in ones, so these are searched for."""
-    return messages(tuple(file for file in formats_of(snapshot) if not file.built_in), Role.SETTING)
+    return messages(tuple(file for file in files if not file.built_in), Role.SETTING)
 
 
-def runs_that_mention(snapshot: Snapshot, runs: list[Run], keys: Sequence[str]) -> list[Run]:
+def runs_that_mention(reader: IndexReader, runs: list[Run], keys: Sequence[str]) -> list[Run]:
     """Leaves out the runs that can have none of these keys."""
     queries = list(map(_terms, keys))
     if not queries or not all(queries):
         return runs
-    queries += [query for known in own_sentences(snapshot).all if known.key for query in known.find]
+    queries += [query for known in own_sentences(reader.formats).all if known.key for query in known.find]
     mentioning: dict[Run, None] = {}
-    for found in Scan(snapshot, Query(queries).as_spoken(), None).found(runs, mentioning, False):
+    for found in Scan(reader, Query(queries).as_spoken(), None).found(runs, mentioning, False):
         mentioning[found.place.file.run] = None
     return list(mentioning)

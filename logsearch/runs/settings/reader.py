@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from logsearch.runs.arrow_columns import Column
 from logsearch.runs.settings import dumps, pairs
 from logsearch.runs.settings.dumps import Dump, Text
 from logsearch.runs.settings.found import Found, guessed
 from logsearch.runs.settings.literals import literal
 from logsearch.runs.settings.meanings import Meaning, Meanings, heard
-from logsearch.runs.statements import speaker_of
+from logsearch.runs.statement_columns import speaker_of
+from logsearch.tables.arrow_columns import Column
 
 FAR, NEAR, BEGINS = range(3)
 """When a statement is read: if anything is open and still fresh, if its own writer has something open, or always."""

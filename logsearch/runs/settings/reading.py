@@ -5,19 +5,16 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from logsearch.runs.attempts import attempt_of, attempts
-from logsearch.runs.formats import formats_of
-from logsearch.runs.mentions import find
-from logsearch.runs.rows import spelled
-from logsearch.runs.run_data import RunData
+from logsearch.runs.run import RunData
 from logsearch.runs.settings.choosing import feed
 from logsearch.runs.settings.found import Found
 from logsearch.runs.settings.kept import identity
-from logsearch.runs.settings.meanings import Meanings
+from logsearch.runs.settings.meanings import meanings_for
 from logsearch.runs.settings.mentioning import own_sentences
 from logsearch.runs.settings.reader import SettingsReader
 from logsearch.runs.settings.sentences import stated
-from logsearch.store.catalog import File, Run, Snapshot
+from logsearch.store.catalog import File
+from logsearch.tables.rows import spelled
 
 MOST_VALUES = 8
 """That a key may take in one attempt and still pass for a setting, where the format does not say."""
@@ -56,27 +53,29 @@ class _Distinct:
         return sorted(kept, key=itemgetter(0, 1))
 
 
-def _stated_anywhere(snapshot: Snapshot, run: Run) -> dict[File, list[Found]]:
+def _stated_anywhere(data: RunData) -> dict[File, list[Found]]:
     found: dict[File, list[Found]] = defaultdict(list)
-    sentences = own_sentences(snapshot)
-    for said in find(snapshot, sentences.queries, run) if sentences.all else ():
-        found[said.place.file] += stated(sentences, said.line, said.own, said.body.rstrip())
+    sentences = own_sentences(data.reader.formats)
+    for batch in data.mentions(sentences.queries) if sentences.all else ():
+        for said in batch:
+            found[said.file] += stated(sentences, said.line, said.own, said.body.rstrip())
     return found
 
 
-def settings_of(snapshot: Snapshot, run: Run) -> list[tuple[Any, ...]]:
+def settings_of(data: RunData) -> list[tuple[Any, ...]]:
     """For each attempt and file: its number and path, and lists of the keys, values and lines."""
-    data, own, launches = RunData.of(snapshot, run), _stated_anywhere(snapshot, run), attempts(snapshot, run)
-    if (meanings := snapshot.cache.get("meanings of settings")) is None:
-        meanings = snapshot.cache["meanings of settings"] = Meanings(formats_of(snapshot))
+    own, launches, meanings = _stated_anywhere(data), data.attempts, meanings_for(data.reader.formats)
     distinct = {attempt.number: _Distinct() for attempt in launches}
     for place, file in enumerate(data.files):
         for attempt in launches:
             if lines := attempt.lines.get(file.id):
                 distinct[attempt.number].file = place
-                feed(data, file, lines, SettingsReader(lines.start, distinct[attempt.number].add, meanings))
+                feed(
+                    data.lines(file, lines),
+                    SettingsReader(lines.start, distinct[attempt.number].add, meanings),
+                )
         for found in own[file]:
-            distinct[attempt_of(launches, file, found[0])].add([found])
+            distinct[data.attempt_at(file, found[0])].add([found])
     parts = []
     for number, known in distinct.items():
         for place, kept in groupby(known.kept(), itemgetter(0)):

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from logsearch.runs.arrow_rows import table_of
+from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings.kept import as_number, as_text, settings_by_run
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import Run
+from logsearch.tables.arrow_rows import table_of
 
 SCHEMA = pa.schema(
     {
@@ -22,9 +23,9 @@ SCHEMA = pa.schema(
 )
 
 
-def config_tables(snapshot: Snapshot, runs: list[Run], keys: Sequence[str] = ()) -> Iterator[pa.Table]:
+def config_tables(reader: IndexReader, runs: list[Run], keys: Sequence[str] = ()) -> Iterator[pa.Table]:
     """A table for each run that has any of the keys."""
-    for run, settings in settings_by_run(snapshot, runs, keys):
+    for run, settings in settings_by_run(reader, runs, keys):
         rows = [
             (run.name, attempt, key, *as_text(value), as_number(value), file, line)
             for attempt, key, value, file, line in settings

@@ -4,15 +4,14 @@ import glob
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from logsearch.api import Archive
+from logsearch.queries.metrics import points
+from logsearch.queries.runs import commit_of
 from logsearch.reports.plot.curves import Curve, Floats, Rows, panels
-from logsearch.runs.arrow_columns import to_arrow
+from logsearch.runs.metrics.table import PointTable
 from logsearch.store.recent import Recent
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.catalog import commit_of
 from logsearch.web.questions.plain import Ready
 from logsearch.web.questions.run import named_runs
 
@@ -24,35 +23,36 @@ class _Drawn(NamedTuple):
     title: str
     axis: str
     curves: list[Curve]
-    points: dict[str, pa.Table]  # of each run
+    points: dict[str, PointTable]  # of each run
 
 
-_read_lately: Recent[pa.Table] = Recent(_KEPT)  # so that smoothing reads nothing again
+_read_lately: Recent[PointTable] = Recent(_KEPT)  # so that smoothing reads nothing again
 _drawn_lately: Recent[_Drawn] = Recent(_KEPT)  # and zooming smooths nothing again
 
 
-def _points(archive: Archive, name: str, run: str, attempt: int) -> pa.Table:
+def _points(archive: Archive, name: str, run: str, attempt: int) -> PointTable | None:
     """Of all attempts, if that is 0."""
     key = archive.path, commit_of(archive), name, run
     if (table := _read_lately.get(key)) is None:
-        table = archive.metrics(glob.escape(name), run=run)
-        _read_lately.put(key, table, table.nbytes + _POINT_BYTES)
-    return table.filter(pc.field("attempt") == attempt) if attempt else table
+        for _, table in points(
+            archive, glob.escape(name), run, fields=("step", "rank", "file", "line", "attempt")
+        ):
+            _read_lately.put(key, table, _POINT_BYTES * (table.size // 3 + 1))
+    return table.only(table.column("attempt") == attempt) if table and attempt else table
 
 
 def _drawn(archive: Archive, name: str, runs: list[str], attempt: int, smooth: float) -> _Drawn:
     key = archive.path, commit_of(archive), name, tuple(runs), attempt, smooth
     if known := _drawn_lately.get(key):
         return known
-    points = {run: table for run in runs if (table := _points(archive, name, run, attempt)).num_rows}
-    found = panels(points.values(), smooth, False)
-    places = {run: table.select(["file", "line", "attempt"]) for run, table in points.items()}
+    places = {run: table for run in runs if (table := _points(archive, name, run, attempt)) and table.size}
+    found = panels(places.items(), smooth, False)
     drawn = (
         _Drawn(found[0].title, found[0].x_label, found[0].curves, places)
         if found
         else _Drawn(name, "step", [], {})
     )
-    return _drawn_lately.put(key, drawn, _POINT_BYTES * (1 + sum(map(len, points.values()))))
+    return _drawn_lately.put(key, drawn, _POINT_BYTES * (1 + sum(table.size for table in places.values())))
 
 
 def thinned(x: Floats, y: Floats, low: float, high: float, buckets: int) -> Rows:
@@ -81,9 +81,9 @@ def _numbers(values: Floats) -> Ready:
     return Ready(value if value == value else None for value in values.tolist())
 
 
-def _line(curve: Curve, places: pa.Table, picks: Rows, smoothed: bool) -> dict[str, Any]:
-    found = places.take(to_arrow(curve.rows[picks]))
-    files = found["file"].combine_chunks().dictionary_encode()
+def _line(curve: Curve, places: PointTable, picks: Rows, smoothed: bool) -> dict[str, Any]:
+    rows = curve.rows[picks]
+    files, which_file = np.unique(places.column("file", rows), return_inverse=True)
     return {
         "run": curve.run,
         "label": curve.label,
@@ -92,10 +92,10 @@ def _line(curve: Curve, places: pa.Table, picks: Rows, smoothed: bool) -> dict[s
         "x": _numbers(curve.x[picks]),
         "y": _numbers(curve.raw[picks]),
         "smoothed": _numbers(curve.y[picks]) if smoothed else None,
-        "files": Ready(files.dictionary.to_pylist()),
-        "which_file": Ready(files.indices.to_pylist()),
-        "lines": Ready(found["line"].to_pylist()),
-        "attempts": Ready(found["attempt"].to_pylist()),
+        "files": Ready(places.paths[file] for file in files.tolist()),
+        "which_file": Ready(which_file.tolist()),
+        "lines": Ready(places.column("line", rows).tolist()),
+        "attempts": Ready(places.column("attempt", rows).tolist()),
     }
 
 

@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from typing import Any
 
 from logsearch.api import Archive
-from logsearch.runs.arrow_rows import rows_of
+from logsearch.queries.runs import versions_of
+from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.catalog import versions_of
 
 _MOST_AROUND = 500  # records on each side
 _MOST_OWN = 2000  # the last of the line itself, of which carriage returns can make any number

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from logsearch.credentials import masked_value
-from logsearch.runs.arrow_rows import rows_of
+from logsearch.tables.arrow_rows import rows_of
 
 LONGEST_TEXT = 4000  # characters
 MOST_ITEMS = 20_000  # of a list

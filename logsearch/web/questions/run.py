@@ -4,9 +4,9 @@ from typing import Any
 
 from logsearch.api import Archive
 from logsearch.errors import LogsearchError
-from logsearch.runs.arrow_rows import rows_of
+from logsearch.queries.runs import files_of, run_names
+from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.catalog import files_of, run_names
 from logsearch.web.questions.plain import MOST_ITEMS, first_rows, masked_setting, shortened
 
 MOST_COMPARED = 12

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
-from logsearch.reports.why import summary
-from logsearch.runs.arrow_rows import rows_of
+from logsearch.queries.runs import commit_of, endings, run_names, sorted_names
+from logsearch.reports import failures as summary
 from logsearch.store.recent import Recent
+from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.catalog import commit_of, run_names
 from logsearch.web.questions.plain import first_rows, masked_setting
 
 PAGE = 100  # rows
@@ -38,7 +38,9 @@ def _chosen(archive: Archive, asked: Asked) -> list[str]:
     """The names of the runs that pass the filters, in the order asked for."""
     key = archive.path, commit_of(archive), tuple(pair for pair in asked.pairs if pair[0] in _CHOOSING)
     if asked.follows_the_clock or (names := _chosen_lately.get(key)) is None:
-        names = archive._run_names(**_filters(asked), sort=asked.text("sort"), reverse=asked.flag("reverse"))
+        names = sorted_names(
+            archive, **_filters(asked), sort=asked.text("sort"), reverse=asked.flag("reverse")
+        )
         _chosen_lately.put(key, names, len(names) + 1)
     return names
 
@@ -108,7 +110,7 @@ def failures(archive: Archive, asked: Asked) -> dict[str, Any]:
     if not _unmatched(archive, asked):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "no run has")  # which the table says
-            failed = summary.failures(archive._endings(**_filters(asked), until=asked.text("until")))
+            failed = summary.failures(endings(archive, **_filters(asked), until=asked.text("until")))
     messages, hosts = (summary.failures_by(failed, by) for by in ("message", "host"))
     attempt_at = {(row["file"], row["line"]): row for row in failed}
     for row in messages:

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import Any
 
 from logsearch.api import Archive
-from logsearch.api.searching import make_request
 from logsearch.errors import LogsearchError
-from logsearch.runs.arrow_rows import rows_of
+from logsearch.queries.search import make_request
 from logsearch.search.query import Query
+from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.plain import LONGEST_TEXT, Ready, masked
 

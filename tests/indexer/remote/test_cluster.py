@@ -11,7 +11,7 @@ import pytest
 
 import logsearch
 from logsearch import Archive, LogsearchError
-from logsearch.runs.facts.kinds import Fact
+from logsearch.runs.cache.facts import Fact
 
 ROOT = Path(logsearch.__file__).parent.parent
 
@@ -216,6 +216,6 @@ def test_a_pipe_is_refused(site, deaf):
 
 def test_workers_work_out_the_facts(logs, cluster, index_of, monkeypatch):
     expected = index_of(logs.logs).why()
-    monkeypatch.setattr(Fact, "work_out", lambda *_: pytest.fail("a fact was worked out here"))
+    monkeypatch.setattr(Fact, "derive", lambda *_: pytest.fail("a fact was worked out here"))
     logs.index(scheduler=cluster.client, facts=True)
     assert logs.archive.why() == expected

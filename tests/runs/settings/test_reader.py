@@ -8,7 +8,7 @@ from logsearch.formats.files import built_in
 from logsearch.kernels.loose import read_text
 from logsearch.runs.settings.meanings import Meanings
 from logsearch.runs.settings.reader import BEGINS, NEAR, SettingsReader
-from logsearch.runs.statements import places_in
+from logsearch.runs.statement_columns import places_in
 
 PREFIXES = [
     "",
@@ -106,7 +106,7 @@ NOT_SETTINGS = [
 
 def found_in(lines):
     found, texts, meanings = [], [line.encode() for line in lines], Meanings(built_in())
-    places = places_in(read_text(b"\n".join(texts) + b"\n", compile_formats(built_in())), slice(None))
+    places = places_in(read_text(b"\n".join(texts) + b"\n", compile_formats(built_in())))
     reader, numbers = SettingsReader(1, found.extend, meanings), range(1, len(texts) + 1)
     begin = zip(numbers, meanings.may_begin(texts, places), strict=True)
     reader.feed(numbers, [BEGINS if may or n < reader.top else NEAR for n, may in begin], texts, places)

@@ -1,0 +1,61 @@
+"""Searches that go on to a run's facts: filters on fields, and hits that have them."""
+
+import sys
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+from logsearch.runs.reader import IndexReader
+from logsearch.search.filters import Filters
+from logsearch.search.hits import FIELDS, Hit
+from logsearch.search.query import Query
+from logsearch.search.scan import Scan
+from logsearch.search.text import Found
+from logsearch.store.catalog import Run
+
+
+def matches(
+    reader: IndexReader,
+    query: Query,
+    runs: Sequence[Run] | None = None,
+    filters: Filters | None = None,
+    done: Container[Run] = (),
+    most: int = sys.maxsize,
+    limited: bool = False,
+) -> Iterator[Found]:
+    """The matching records of each block that has some. The caller may add runs to `done` as it goes.
+
+    It gives up after `most` stretches. If `limited`, the caller wants only the first hits.
+    """
+    blocks = Scan(reader, query, filters, most=most).found(runs, done, limited)
+    return filtered(reader, blocks, filters) if filters and filters.need_fields else blocks
+
+
+def filtered(reader: IndexReader, blocks: Iterator[Found], filters: Filters) -> Iterator[Found]:
+    """Loads NumPy only once there is a record to look at."""
+    for first in blocks:
+        from logsearch.finding.selection import selected
+
+        yield from selected(reader, chain([first], blocks), filters)
+
+
+def field_values(reader: IndexReader, found: Found, names: Sequence[str]) -> list[list[Any]]:
+    """These fields of some hits, in the types that users see."""
+    data = reader.run(found.place.file.run)
+    rows = (stretch := data.stretch_at(found.place)).rows_of(found.place.block, found.slots)
+    return [data.fields.values(stretch, rows, name) for name in names]
+
+
+def as_hits(reader: IndexReader, blocks: Iterable[Found], fields: bool) -> Iterator[Hit]:
+    for found in blocks:
+        file = found.place.file
+        texts = [text.decode(errors="replace") for text in found.texts]
+        values = field_values(reader, found, FIELDS) if fields else ()
+        hits = map(Hit, repeat(file.run.name), repeat(file.path), found.lines, texts, *values)
+        if found.context:
+            yield from (
+                hit._replace(context=slot in found.context)
+                for hit, slot in zip(hits, found.slots, strict=True)
+            )
+        else:
+            yield from hits

@@ -1,0 +1,116 @@
+"""The questions that diagnose runs, as plain rows."""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING, Unpack
+
+from logsearch.errors import LogsearchError
+from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
+from logsearch.search.filters import FilterOptions, Filters, Numbers
+from logsearch.search.names import select_versions, split_place
+from logsearch.tables.rows import Columns, Row
+
+if TYPE_CHECKING:
+    from logsearch.reports.definitions import Report
+
+Path = str | os.PathLike[str]
+Time = str | date | None
+
+CONTEXT = 10
+"""The records that `view` gives on each side by default."""
+
+
+def report_rows(index: IndexLocation, report: "Report", run: Names) -> Iterator[Row]:
+    """Those of one of `reports/definitions.py`."""
+    with index.reader() as reader:
+        yield from report.rows(reader, chosen_runs(reader, run))
+
+
+def why(
+    index: IndexLocation,
+    run: Names,
+    failed: bool,
+    by: str | None,
+    since: Time,
+    until: Time,
+    signatures: Path | Sequence[Path],
+) -> tuple[list[Row], Columns]:
+    from logsearch.reports.definitions import WHY, verdicts
+    from logsearch.reports.failures import COLUMNS, endings, failures, failures_by
+
+    given = [signatures] if isinstance(signatures, str | os.PathLike) else signatures
+    paths, times = [os.fspath(path) for path in given], Filters(since=since, until=until)
+    with index.reader() as reader:
+        runs = chosen_runs(reader, run)
+        if by:
+            return failures_by(endings(reader, runs, times, paths), by), COLUMNS[by]
+        rows = verdicts(reader, runs, paths, times)
+        return failures(rows) if failed else list(rows), WHY.columns
+
+
+def patterns(
+    index: IndexLocation,
+    query: str | None,
+    run: Names,
+    max_ranks: int | None,
+    limit: int | None,
+    **filters: Unpack[FilterOptions],
+) -> list[Row]:
+    from logsearch.reports.patterns import report
+
+    if limit is not None and limit < 0:
+        raise LogsearchError(f"the limit cannot be negative: {limit}")
+    with index.reader() as reader:
+        return report.patterns(reader, chosen_runs(reader, run), query, Filters(**filters), max_ranks)[:limit]
+
+
+def settings(index: IndexLocation, keys: Names, run: Names) -> Iterator[Row]:
+    """The rows of `config`, with each value in its own type."""
+    from logsearch.runs.settings.kept import settings_by_run
+
+    with index.reader() as reader:
+        for (_, name), found in settings_by_run(reader, chosen_runs(reader, run), as_list(keys)):
+            for attempt, key, value, file, line in found:
+                yield {
+                    "run": name,
+                    "attempt": attempt,
+                    "key": key,
+                    "value": value,
+                    "file": file,
+                    "line": line,
+                }
+
+
+def view(
+    index: IndexLocation,
+    place: str,
+    before: int,
+    after: int,
+    rank: Numbers,
+    run: Names,
+    version: int | None,
+    fields: bool,
+) -> list[Row]:
+    from logsearch.reports import view
+
+    if min(before, after) < 0:
+        raise LogsearchError(f"the context cannot be negative: {min(before, after)}")
+    name, line = split_place(place)
+    with index.reader() as reader:
+        versions = select_versions(reader, name, as_list(run), version)
+        if not (having := [file for file in versions if 1 <= line <= file.lines]):
+            raise LogsearchError(f"{versions[-1].path} has no line {line}; it has {versions[-1].lines:,}")
+        return view.view(reader, having[-1], line, before, after, Filters(rank=rank), fields)
+
+
+def tail(index: IndexLocation, run: Names, n: int | None, per_rank: bool, fields: bool) -> Iterator[Row]:
+    from logsearch.reports.tail import of_files, of_ranks
+
+    if n is not None and n < 0:
+        raise LogsearchError(f"the number of records cannot be negative: {n}")
+    read, usual = (partial(of_ranks), 1) if per_rank else (partial(of_files, fields=fields), 10)
+    with index.reader() as reader:
+        for each in chosen_runs(reader, run):
+            yield from read(reader, each, usual if n is None else n)

@@ -1,0 +1,114 @@
+"""The questions about which runs and files there are, and how their attempts ended."""
+
+import re
+
+from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
+from logsearch.runs.reader import IndexReader
+from logsearch.search.filters import Filters
+from logsearch.search.names import select_versions
+from logsearch.store.catalog import File, Run, read_pointer
+from logsearch.tables.rows import Row
+
+# What a byte of a file's name that is not UTF-8 becomes in a table, in a URL, and in Python.
+_NOT_UTF8 = re.compile(r"\\x[0-9a-f]{2}|\\udc[0-9a-f]{2}|[\ufffd\udc80-\udcff]")
+
+
+def _passing(reader: IndexReader, run: Names, where: Names) -> list[Run]:
+    from logsearch.reports.runs.table import passing
+
+    runs = chosen_runs(reader, run)
+    return passing(reader, runs, as_list(where)) if where and runs else runs
+
+
+def _ended(
+    reader: IndexReader, runs: list[Run], since: str | None, until: str | None, ending: dict[str, str | None]
+) -> list[Row]:
+    from logsearch.reports import failures
+
+    return failures.filter_attempts(
+        failures.endings(reader, runs, Filters(since=since, until=until)), **ending
+    )
+
+
+def run_rows(
+    index: IndexLocation,
+    run: Names = None,
+    where: Names = None,
+    columns: Names = None,
+    varying: bool = False,
+    sort: str | None = None,
+    reverse: bool = False,
+) -> tuple[list[Row], list[str]]:
+    """The rows of `runs`, and the names of the columns that were asked for."""
+    from logsearch.reports.runs import totals
+
+    with index.reader() as reader:
+        tracking = columns or varying or sort or reverse
+        chosen = chosen_runs(reader, run) if run or where or tracking else None
+        if where and chosen:
+            from logsearch.reports.runs.where import runs_where
+
+            chosen = runs_where(reader, chosen, as_list(where))
+        if not tracking:
+            return totals.run_rows(reader, chosen), []
+        from logsearch.reports.runs.table import column_names, tracked
+
+        return tracked(reader, chosen or [], column_names(as_list(columns)), varying, sort, reverse)
+
+
+def sorted_names(
+    index: IndexLocation,
+    run: Names,
+    where: Names = None,
+    sort: str | None = None,
+    reverse: bool = False,
+    since: str | None = None,
+    **ending: str | None,
+) -> list[str]:
+    """The first column of `runs`. With `since` or `ending`, only of the runs that `endings` has."""
+    from logsearch.reports.runs.table import ordered
+
+    with index.reader() as reader:
+        by_ending = since or any(ending.values())
+        chosen = _passing(reader, run, where) if run or where or by_ending else None
+        if by_ending and chosen:
+            names = {row["run"] for row in _ended(reader, chosen, since, None, ending)}
+            chosen = [each for each in chosen if each.name in names]
+        return ordered(reader, chosen, sort or "run", reverse)
+
+
+def endings(
+    index: IndexLocation,
+    run: Names,
+    where: Names = None,
+    since: str | None = None,
+    until: str | None = None,
+    **ending: str | None,
+) -> list[Row]:
+    """A short row for each attempt. `ending` has the keywords of `filter_attempts`."""
+    with index.reader() as reader:
+        return _ended(reader, _passing(reader, run, where), since, until, ending)
+
+
+def run_names(index: IndexLocation, patterns: Names) -> list[str]:
+    with index.reader() as reader:
+        return [run.name for run in chosen_runs(reader, patterns)]
+
+
+def files_of(index: IndexLocation, run: str) -> list[File]:
+    with index.reader() as reader:
+        return [file for each in chosen_runs(reader, run) for file in reader.files(each)]
+
+
+def versions_of(index: IndexLocation, file: str, runs: list[str]) -> list[File]:
+    """Those of the file with this path, however a table or a URL has spelled it."""
+    with index.reader() as reader:
+        if _NOT_UTF8.search(file):
+            paths = (each.path for run in chosen_runs(reader, runs) for each in reader.files(run))
+            file = next((path for path in paths if _NOT_UTF8.sub("", path) == _NOT_UTF8.sub("", file)), file)
+        return select_versions(reader, file, runs, None)
+
+
+def commit_of(index: IndexLocation) -> str:
+    """A text that changes with each commit."""
+    return read_pointer(index.path)[0]

@@ -1,0 +1,17 @@
+"""The questions in SQL."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from logsearch.queries.location import IndexLocation, Names, chosen_runs
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def sql_pieces(index: IndexLocation, query: str, run: Names) -> Iterator["pa.Table"]:
+    """The result a part at a time. The first has the columns, and may be empty."""
+    from logsearch.reports import sql
+
+    with index.reader() as reader:
+        yield from sql.query(reader, chosen_runs(reader, run), query)

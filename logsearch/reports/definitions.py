@@ -1,0 +1,118 @@
+"""The reports that are facts of one run each: their columns, and their rows as they were kept.
+
+A question that has been asked before ends here, so this loads neither the rules nor NumPy.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from logsearch.formats.files import read_file
+from logsearch.runs.cache.facts import ALL_STEPS, ATTEMPTS, PROCESSES, RANK_COUNTS, SERIES, SETTINGS, Fact
+from logsearch.runs.reader import IndexReader
+from logsearch.search.filters import Filters
+from logsearch.store.catalog import Run
+from logsearch.tables.rows import Columns, Row, time_at
+
+_PLACE: Columns = {"file": str, "line": int}
+
+
+class Report(NamedTuple):
+    """Its fact is a list of rows without their `run`, with times in microseconds."""
+
+    fact: Fact
+    columns: Columns
+
+    def rows(self, reader: IndexReader, runs: Sequence[Run]) -> Iterator[Row]:
+        times = [name for name, kind in self.columns.items() if kind is datetime]
+        empty = dict.fromkeys(self.columns)
+        for run, kept in reader.facts(runs, self.fact):
+            for known in kept:
+                row = {**empty, **known, "run": run.name}
+                for name in times:
+                    row[name] = time_at(row[name])
+                yield row
+
+
+_VERDICT: Columns = {"outcome": str, "cause": str, **_PLACE, "text": str, "rank": int, "host": str}
+_SUSPECTS: Columns = {"suspects": [int], "suspect_hosts": [str]}
+OF_LAST_ATTEMPT = (*_VERDICT, *_SUSPECTS, "message")
+
+WHY = Report(
+    Fact("why.report:verdicts_of"),
+    {"run": str, "attempt": int, "first_line": int, **_VERDICT, "ranks": [int], **_SUSPECTS}
+    | {"traceback": [str], "message": str, "blamed_hosts": [str], "time": datetime, "rule": str},
+)
+RANKS = Report(
+    Fact("reports.ranks:ranks_of"),
+    {"run": str, "attempt": int, "rank": int, "host": str, "last_step": int, "last_collective": int}
+    | {"last_time": datetime, "suspect": bool, **_PLACE, "text": str},
+)
+NCCL = Report(
+    Fact("reports.nccl:communicators_of"),
+    {"run": str, "attempt": int, "comm": str, "parent": str, "version": str, "nranks": int}
+    | dict.fromkeys(("complete", "missing", "absent", "unlogged", "global_ranks"), [int])
+    | {
+        "hosts": [str],
+        "channels": int,
+        "transports": (str, int),
+        "sockets": bool,
+        "rings": [[int]],
+        **_PLACE,
+    },
+)
+STAGES = Report(
+    Fact("reports.stages:stages_of"),
+    {"run": str, "attempt": int, "name": str, "seconds": float, "status": str, **_PLACE, "end_line": int},
+)
+SHOW = Report(
+    Fact("reports.show:summary_of"),
+    {"run": str, "attempts": int, **_VERDICT, **_SUSPECTS, "files": int, "lines": int, "bytes": int}
+    | {"start": datetime, "seconds": float, "hosts": [str], "ranks": [int], "last_step": int}
+    | {
+        "metrics": [
+            {
+                "name": str,
+                "count": int,
+                **dict.fromkeys(("first", "last", "min", "max"), float),
+                "curve": [float],
+            }
+        ],
+        "stalls": [{"step": int, "seconds": float, "usual": float, **_PLACE}],
+        "warnings": [{"pattern": str, "count": int, **_PLACE}],
+        "message": str,
+        "spike_count": int,
+        "spikes": [{"name": str, "step": int, "value": float, "usual": float, "points": int, **_PLACE}],
+    },
+)
+PATTERNS = Fact("reports.patterns.counting:every_shape")
+DURATION = Fact("reports.pace:duration_of")
+
+EVERY_FACT = (
+    PROCESSES,
+    RANK_COUNTS,
+    ALL_STEPS,
+    ATTEMPTS,
+    SETTINGS,
+    SERIES,
+    PATTERNS,
+    DURATION,
+    *(each.fact for each in (WHY, RANKS, NCCL, STAGES, SHOW)),
+)
+
+
+def end_times(reader: IndexReader, runs: Sequence[Run]) -> Callable[[Row], int]:
+    """Gives the microsecond at which a row of WHY ended: its last stamp, or else when its run's files last changed."""
+    changed = {row[0]: row[-1] for row in reader.run_totals(runs)}
+    return lambda row: round(row["time"].timestamp() * 1e6) if row["time"] else changed[row["run"]]
+
+
+def verdicts(
+    reader: IndexReader, runs: Sequence[Run], signatures: Sequence[str], times: Filters
+) -> Iterator[Row]:
+    """The rows of WHY, by these further files of messages, for the attempts that ended within `times`."""
+    report = WHY._replace(fact=WHY.fact.given(*map(read_file, signatures)))
+    if not times:
+        return report.rows(reader, runs)
+    ended, [(since, until)] = end_times(reader, runs), times.ranges["time"]
+    return (row for row in report.rows(reader, runs) if since <= ended(row) <= until)

@@ -1,0 +1,113 @@
+"""Counts the failures of many attempts by cause, by host or by message, so that what they share stands out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+
+from logsearch.errors import LogsearchError
+from logsearch.reports.definitions import end_times, verdicts
+from logsearch.reports.patterns.shapes import shape
+from logsearch.runs.cache.cache import Values
+from logsearch.runs.reader import IndexReader
+from logsearch.search.filters import Filters
+from logsearch.store.catalog import Run
+from logsearch.tables.rows import Columns, Row
+
+_PLACE = {"file": str, "line": int}
+COLUMNS: dict[str, Columns] = {
+    "cause": {"cause": str, "failures": int, "hosts": [str], "runs": [str], **_PLACE},
+    "host": {"host": str, "failures": int, "causes": [str], "runs": [str], **_PLACE},
+    "message": {"cause": str, "pattern": str, "count": int, "runs": int, **_PLACE},
+}
+
+
+def _gather(reader: IndexReader, signatures: Sequence[str], runs: list[Run]) -> Values:
+    ended, found = end_times(reader, runs), defaultdict(list)
+    for row in verdicts(reader, runs, signatures, Filters()):
+        ending = {"run": row["run"], "outcome": row["outcome"], "time": ended(row)}
+        if row["outcome"] == "failed":
+            ending |= {name: row[name] for name in ("attempt", "cause", "blamed_hosts", *_PLACE)}
+            ending["pattern"] = shape(row["message"])
+        found[row["run"]].append(ending)
+    return found
+
+
+def endings(
+    reader: IndexReader, runs: list[Run], times: Filters | None = None, signatures: Sequence[str] = ()
+) -> list[Row]:
+    """The rows of `verdicts`, cut down to what choosing and counting them takes, and so quick for many runs."""
+    gather = partial(_gather, reader, signatures)
+    found = gather(runs) if signatures else reader.cache.gathered(runs, gather, "endings")
+    rows = [row for run in runs for row in found.get(run.name) or ()]
+    for since, until in times.ranges["time"] if times else ():
+        rows = [row for row in rows if since <= row["time"] <= until]
+    return rows
+
+
+def failures(attempts: Iterable[Row]) -> list[Row]:
+    return [row for row in attempts if row["outcome"] == "failed"]
+
+
+def filter_attempts(
+    attempts: list[Row],
+    outcome: str | None = None,
+    cause: str | None = None,
+    host: str | None = None,
+    message: str | None = None,
+) -> list[Row]:
+    """Some of `endings`. `outcome` is that of a run's last attempt, and `message` a pattern as people see it."""
+    if outcome:
+        last = {row["run"]: row["outcome"] for row in attempts}
+        attempts = [row for row in attempts if last[row["run"]] == outcome]
+    if cause or host or message:
+        from logsearch.credentials import masked_value
+
+        shown = cache(partial(masked_value, ""))
+        attempts = [
+            row
+            for row in failures(attempts)
+            if (not cause or row["cause"] == cause)
+            and (not host or host in row["blamed_hosts"])
+            and (not message or shown(row["pattern"]) == message)
+        ]
+    return attempts
+
+
+def _by_message(failed: list[Row]) -> list[Row]:
+    groups = defaultdict(list)
+    for row in failed:
+        groups[row["cause"], row["pattern"]].append(row)
+    return [
+        {"cause": cause, "pattern": pattern, "count": len(same), "runs": len({row["run"] for row in same})}
+        | {name: same[0][name] for name in _PLACE}
+        for (cause, pattern), same in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0]))
+    ]
+
+
+def failures_by(attempts: Iterable[Row], key: str) -> list[Row]:
+    """The failed ones of `endings` counted by one of COLUMNS, the most first, with the place of one of them."""
+    if key not in COLUMNS:
+        raise LogsearchError(f"failures are counted by cause, by host or by message, not by {key!r}")
+    if key == "message":
+        return _by_message(failures(attempts))
+    groups = defaultdict(list)
+    for row in failures(attempts):
+        for value in row["blamed_hosts"] if key == "host" else [row["cause"]]:
+            groups[value].append(row)
+    other = "causes" if key == "host" else "hosts"
+    rows = []
+    for value, failed in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
+        others = Counter(
+            name for row in failed for name in ([row["cause"]] if key == "host" else row["blamed_hosts"])
+        )
+        rows.append(
+            {
+                key: value,
+                "failures": len(failed),
+                other: [name for name, _ in others.most_common()],
+                "runs": sorted({row["run"] for row in failed}),
+                "file": failed[0]["file"],
+                "line": failed[0]["line"],
+            }
+        )
+    return rows

@@ -1,0 +1,104 @@
+"""Shares tasks between the caller and worker processes. The rules are Python, so threads would not do.
+
+Workers are started only for work that will repay their start. What one fails to do is left to the caller, who then
+meets the error itself.
+"""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from logsearch.cores import usable_cores
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from logsearch.pool import Worker
+
+WORTH_A_PROCESS = 0.5  # seconds of work, which is about what it takes one to load the rules
+_SURELY_WORTH_ONE = 256 << 20  # bytes of text, whatever is derived from them
+_MOST_PROCESSES = 64  # by default. More would only wait for the caller, who takes their results.
+
+
+class Task(NamedTuple):
+    order: Any  # what the work is called with
+    size: int  # bytes of text
+
+
+Work = Callable[[Any], Any]
+"""It is pickled, and called in another process. Given None, it only loads what it needs."""
+
+Results = Generator[tuple[Task, Any], None, None]
+"""Each task once, in any order, with its result. Where that is None, the caller is to do the task."""
+
+
+class Workers:
+    """The caller counts as one of the `jobs`. The processes last until `stop`."""
+
+    def __init__(self, jobs: int | None = None) -> None:
+        self._jobs = jobs
+        self._started: list[Worker | None] = []
+
+    @property
+    def jobs(self) -> int:
+        return self._jobs or min(usable_cores(), _MOST_PROCESSES)
+
+    def _worker(self, number: int) -> "Worker | None":
+        """None if no process can be started."""
+        if number == len(self._started):
+            from logsearch.pool import CannotStart, Worker
+
+            try:
+                self._started.append(Worker())
+            except CannotStart:
+                self._started.append(None)
+        return self._started[number]
+
+    def share(self, work: Work, tasks: Sequence[Task]) -> Results:
+        """The caller takes tasks from the front, and the workers from the back."""
+        waiting, done, employed = deque(tasks), SimpleQueue[tuple[Task, Any]](), 0
+
+        def ask(worker: "Worker", task: Task | None) -> None:
+            worker.submit(work, task and task.order).add_done_callback(
+                lambda reply: answered(worker, task, reply)
+            )
+
+        def answered(worker: "Worker", task: Task | None, reply: "Future[Any]") -> None:
+            if task:
+                done.put((task, None if reply.exception() else reply.result()))
+            if not reply.exception():
+                with contextlib.suppress(IndexError):
+                    ask(worker, waiting.pop())
+
+        def employ(wanted: float) -> None:
+            nonlocal employed
+            while employed < min(self.jobs - 1, len(waiting) - 1, int(wanted)):
+                if worker := self._worker(employed):
+                    ask(worker, None)  # so that no task waits while it starts
+                employed += 1
+
+        left, own = sum(task.size for task in tasks), 0
+        began: float | None = None  # after the first task, which pays for the imports
+        try:
+            employ(max(len(self._started), left / _SURELY_WORTH_ONE))
+            for _ in tasks:
+                try:
+                    task, result = (waiting.popleft(), None) if done.empty() else done.get()
+                except IndexError:
+                    task, result = done.get()
+                yield task, result
+                left -= task.size
+                if began is None:
+                    began = time.process_time()
+                elif own := own + task.size * (result is None):
+                    employ((time.process_time() - began) * left / own / WORTH_A_PROCESS - 1)
+        finally:
+            waiting.clear()
+
+    def stop(self) -> None:
+        while self._started:
+            if worker := self._started.pop():
+                worker.stop()

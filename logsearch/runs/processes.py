@@ -1,0 +1,154 @@
+"""Derives the table of a run's processes: which rank each one is, and on which host."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logsearch.columns import ABSENT, BLANK, SPLIT
+from logsearch.runs.cache.facts import PROCESSES, Fact
+from logsearch.runs.ranks import Processes
+from logsearch.runs.run import RunData
+from logsearch.runs.spans import Span, over_spans
+from logsearch.runs.stretch import Stretch
+from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import distinct_rows
+
+_SIGHTINGS = Fact("runs.processes:sightings_in")
+_RANK_COUNTS = Fact("runs.processes:ranks_in")
+
+
+class _Process(NamedTuple):
+    host: int
+    pid: int
+
+
+class _Membership(NamedTuple):
+    rank: int
+    size: int
+    device: int
+
+
+class Sightings(NamedTuple):
+    """The different things that some records say of processes, in order. A host is its name, or None."""
+
+    members: list[Any]  # of NCCL's communicators: host, pid, rank, size, device
+    prefixes: list[Any]  # host, file's place, pid, srun's task, a launcher's number, rank
+
+
+def _said(data: RunData, stretch: Stretch, chosen: Column, *columns: Column) -> list[tuple[Any, ...]]:
+    if not len(rows := chosen.nonzero()[0]):
+        return []
+    distinct = distinct_rows(stretch.field("own_host")[rows], *(column[rows] for column in columns))
+    return [(data.fields.spell("host", host), *rest) for host, *rest in distinct]
+
+
+def sightings_in(data: RunData, span: Span) -> Sightings:
+    found = Sightings([], [])
+    for stretch, rows in span.rows():
+        own = np.zeros(len(stretch), bool)
+        own[rows] = True
+        if stretch.has("group_size"):
+            chosen = own & (stretch["group_size"] > 0) & (stretch["flags"] & SPLIT == 0)
+            if chosen.any():
+                columns = map(stretch.__getitem__, ("pid", "group_rank", "group_size", "device"))
+                found.members.extend(_said(data, stretch, chosen, *columns))
+        if stretch.has("rank") or (stretch.has("tee") and stretch.has("host")):
+            chosen = own & ((stretch["rank"] >= 0) | ((stretch["tee"] >= 0) & (stretch["host"] >= 0)))
+            if chosen.any():
+                files = stretch.per_row([data.file_places[part.file.id] for part in stretch.parts])
+                columns = map(stretch.__getitem__, ("pid", "task", "tee", "rank"))
+                found.prefixes.extend(_said(data, stretch, chosen, files, *columns))
+    return Sightings(*(list(dict.fromkeys(each)) for each in found))
+
+
+def _unanimous(rows: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
+    """The different rows, less those whose last value another row with the same start contradicts."""
+    values = defaultdict(set)
+    for *key, value in rows:
+        values[tuple(key)].add(value)
+    return [(*key, *found) for key, found in values.items() if len(found) == 1]
+
+
+def _world_ranks(largest: dict[_Process, _Membership]) -> dict[_Process, int]:
+    """A process's largest communicator is the world unless another of the same launch is larger, or has
+    the same rank. The n-th process to use a device belongs to the n-th launch."""
+    users: Counter[tuple[int, int]] = Counter()
+    launches = defaultdict(list)
+    for process, member in largest.items():
+        users[process.host, member.device] += 1
+        launches[users[process.host, member.device]].append(process)
+    ranks = {}
+    for processes in launches.values():
+        size = max(largest[process].size for process in processes)
+        world = [process for process in processes if largest[process].size == size]
+        on_hosts = Counter((process.host, largest[process].rank) for process in world)
+        if max(on_hosts.values()) == 1:
+            ranks.update({process: largest[process].rank for process in world})
+    return ranks
+
+
+def processes_from(sightings: Iterable[Sightings]) -> Processes:
+    """Takes those of a whole run, in order. A record that is sighted twice changes nothing."""
+    numbers: dict[str | None, int] = {None: ABSENT}
+    largest: dict[_Process, _Membership] = {}
+    prefixes: dict[tuple[int, ...], None] = {}
+    for members, prefixed in sightings:
+        for host, pid, *member in members:
+            process = _Process(numbers.setdefault(host, len(numbers) - 1), pid)
+            if process not in largest or member[1] > largest[process].size:
+                largest[process] = _Membership(*member)
+        prefixes |= {(numbers.setdefault(host, len(numbers) - 1), *rest): None for host, *rest in prefixed}
+    ranks, launched = _world_ranks(largest), []
+    for host, file, pid, task, tee, rank in prefixes:
+        if rank >= 0 and host >= 0 and pid >= 0:
+            ranks[_Process(host, pid)] = rank
+        rank = rank if rank >= 0 else ranks.get(_Process(host, pid), ABSENT)
+        if tee >= 0 and rank >= 0:
+            launched.append((file, task, tee, rank))
+    named = [(0, rank, host) for host, *_, rank in prefixes if host >= 0 and rank >= 0]
+    # A record with a pid and no host, such as libfabric's, is placed if only one process has that pid.
+    by_pid = {
+        _Process(ABSENT, pid): rank for pid, rank in _unanimous((each.pid, ranks[each]) for each in ranks)
+    }
+    return Processes(
+        [name for name in numbers if name is not None],
+        max((member.size for member in largest.values()), default=0),
+        [(*process, rank) for process, rank in (ranks | by_pid).items()],
+        _unanimous([*named, *((0, rank, host) for (host, _), rank in ranks.items())]),
+        sorted({file for file, _, tee, rank in launched if tee != rank}),
+        _unanimous(launched),
+    )
+
+
+def processes_of(data: RunData) -> Processes:
+    return processes_from(found for _, found in over_spans(data, _SIGHTINGS, Sightings))
+
+
+def ranks_in(data: RunData, span: Span) -> list[tuple[tuple[int, ...], int]]:
+    """As `records_by_rank`, for one span."""
+    counts: Counter[tuple[int, ...]] = Counter()
+    for stretch, rows in span.rows():
+        ranks, said = stretch.field("rank")[rows], stretch["flags"][rows] & BLANK == 0
+        before = stretch.opened.tables.rows_before
+        if before[-1] >= len(before):  # some record has several statements, and each of their ranks counts
+            records = before.searchsorted(np.arange(len(ranks)) + stretch.rows.start + rows.start, "right")
+            for _, own in groupby(distinct_rows(records[said], ranks[said]), itemgetter(0)):
+                counts[tuple(sorted(rank for _, rank in own))] += 1
+        elif (ranks := ranks[said]).max(initial=ABSENT) < 0:
+            counts[ABSENT,] += len(ranks)
+        else:
+            different, sizes = np.unique(ranks, return_counts=True)
+            counts.update(dict(zip(zip(different.tolist()), sizes.tolist(), strict=True)))
+    return list(counts.items())
+
+
+def records_by_rank(data: RunData) -> list[tuple[tuple[int, ...], int]]:
+    """The counts of the run's records that are not blank, by the ranks of their statements: nearly always one."""
+    counts: Counter[tuple[int, ...]] = Counter()
+    for _, found in over_spans(data, _RANK_COUNTS, list[tuple[tuple[int, ...], int]], [PROCESSES]):
+        counts.update(dict(found))
+    return list(counts.items())

@@ -1,0 +1,1 @@
+"""What is known of torchrun, NCCL and MLPerf, beyond the messages of their format files."""

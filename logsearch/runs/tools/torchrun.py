@@ -1,0 +1,73 @@
+"""What torchrun prints: its notice that a worker failed, and the summary that lists the workers that died."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from logsearch.columns import ABSENT
+from logsearch.formats.messages import Message
+from logsearch.runs.lines import FileLines
+from logsearch.runs.run import RunData
+from logsearch.runs.statements import Statement
+from logsearch.runs.stretch import FileStretch, Lines
+from logsearch.tables.arrow_columns import Column
+
+_SUMMARY = 400  # lines from the notice of a failure to the end of its summary
+_NOTICE = re.compile(r"failed \(exitcode: -?\d+\).*\(pid: (\d+)\)")
+_ENTRY = re.compile(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
+_DEAD_WORKER = re.compile(r"\s+rank *: \d+ \(local_rank: \d+\)\s*")
+_ITS_HOST = re.compile(r"\s+host *: ([\w.-]+)\s*")
+
+
+class Worker(NamedTuple):
+    pid: str
+    rank: int
+    host: str | None
+
+
+def runs_alone(command: str, seen: Iterable[Message]) -> bool:
+    """Whether a command starts a job of one node, given the messages that its launch has printed."""
+    return "--standalone" in command and any(each.format == "torchrun" for each in seen)
+
+
+def failed_pid(said: Statement) -> str | None:
+    """The worker that a notice of failure is about, if the statement is one."""
+    return found[1] if (found := _NOTICE.search(said.text)) else None
+
+
+def listed_after(lines: FileLines, line: int) -> Iterator[Worker]:
+    """The workers in the summary that follows a notice of failure on this line."""
+    entry: dict[str, str] = {}
+    for said in lines.read(line, line + _SUMMARY):
+        entry.update(_ENTRY.findall(said.own[:300]))
+        if (pid := entry.pop("exitcode", None)) and entry.get("rank", "").isdecimal():
+            yield Worker(pid, int(entry["rank"][:9]), entry.get("host"))
+
+
+class DeadWorkers:
+    """The lines of a summary that name a rank. The launcher wrote them, and not that rank."""
+
+    def __init__(self, data: RunData, lines: Lines | None = None) -> None:
+        self._data = data
+        self._entries: dict[int, list[Statement]] = defaultdict(list)  # by file id
+        for batch in data.mentions(["rank : (local_rank:"], lines):
+            for said in batch:
+                if _DEAD_WORKER.fullmatch(said.message):
+                    self._entries[said.file.id].append(said)
+
+    def ranks_in(self, stretch: FileStretch) -> Column:
+        """The stretch's ranks, but for these lines."""
+        if lines := [said.line for said in self._entries.get(stretch.file.id, ())]:
+            return np.where(np.isin(stretch.field("line"), lines), ABSENT, stretch.field("rank"))
+        return stretch.field("rank")
+
+    def hosts(self) -> Iterator[tuple[int | None, str]]:
+        """Each rank with the host on the line above, unless another launcher's line came between."""
+        for entries in self._entries.values():
+            for said in entries:
+                for above in self._data.lines(said.file).read(said.line - 1, said.line - 1):
+                    if above.speaker == said.speaker and (host := _ITS_HOST.fullmatch(above.message)):
+                        yield said.rank, host[1]
