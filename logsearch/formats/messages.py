@@ -1,12 +1,15 @@
 """`[[message]]` entries: the records that a format knows, and what each shows. `docs/reports.md` has the roles."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
 from functools import cached_property, lru_cache
 
+import re2
+
 from logsearch.formats.files import Entry, FormatFile, entries
-from logsearch.formats.remembering import is_blind, remember, template_of
+from logsearch.formats.remembering import for_any_digits, is_blind, remember, template_of
 
 
 class Role(StrEnum):
@@ -117,7 +120,7 @@ class Message:
 
     def __init__(self, entry: Entry, place: int) -> None:
         entry.check({}, _KEYS)
-        self.entry, self.format, self.find = entry, entry.file.name, entry.texts("find")
+        self.entry, self.format, self.find, self.place = entry, entry.file.name, entry.texts("find"), place
         names = entry.texts("role") or [Role.CAUSE]
         if unknown := [name for name in names if name not in Role._value2member_map_]:
             raise entry.mistake(f"role {unknown[0]!r} is none of {', '.join(Role)}", "role")
@@ -152,6 +155,14 @@ class Message:
         found = self.match.search(message)
         return None if found and self.unless and self.unless.search(message) else found
 
+    @cached_property
+    def _for_any_digits(self) -> re.Pattern[str]:
+        return for_any_digits(self.match)
+
+    def may_be_in(self, message: str) -> bool:
+        """False only if it is found in no message that differs from this one in its digits alone."""
+        return bool(self.found_in(message) if self.blind else self._for_any_digits.search(message))
+
     def role_among(self, roles: Sequence[Role]) -> Role:
         return next(role for role in self.roles if role in roles)
 
@@ -178,17 +189,43 @@ class Message:
 Matched = tuple[Message, re.Match[str]]
 
 
+class _QueryIndex:
+    """Finds the queries all of whose parts are in a text, but for their digits, in one scan of it."""
+
+    def __init__(self, queries: list[tuple[Message, _Query]]) -> None:
+        options = re2.Options()
+        options.literal, options.encoding, options.max_mem = True, re2.Options.Encoding.LATIN1, 64 << 20
+        self._parts, numbers = re2.Set.SearchSet(options), dict[bytes, int]()
+        self._by_longest: dict[int, list[tuple[set[int], Message, _Query]]] = defaultdict(list)
+        for known, query in queries:
+            own = [numbers.setdefault(template_of(part), len(numbers)) for part in query.parts]
+            self._by_longest[own[0]].append((set(own), known, query))
+        for part in numbers:
+            self._parts.Add(part)
+        self._parts.Compile()
+
+    def within(self, lowered: str) -> list[tuple[Message, _Query]]:
+        found = set(self._parts.Match(template_of(lowered)) or ())
+        return [
+            (known, query)
+            for longest in self._by_longest.keys() & found
+            for parts, known, query in self._by_longest[longest]
+            if parts <= found
+        ]
+
+
 class Messages:
     """Tells which of some messages a record is. `text` is the record, and `message` what follows its prefixes."""
 
     def __init__(self, messages: Sequence[Message]) -> None:
         self.all = messages
         self.queries = sorted({query for message in messages for query in message.find})
-        self._by_part: dict[bytes, list[tuple[Message, _Query]]] = {}
-        for message in messages:
-            for query in map(_Query, message.find or [""]):
-                self._by_part.setdefault(template_of(query.parts[0]), []).append((message, query))
+        self._queries = [(message, _Query(query)) for message in messages for query in message.find or [""]]
         self._possible: dict[bytes, dict[Message, list[_Query]]] = {}
+
+    @cached_property
+    def _index(self) -> _QueryIndex:
+        return _QueryIndex(self._queries)
 
     def _possible_for(self, text: str, message: str) -> dict[Message, list[_Query]]:
         """Those that some record of its template may be. Each has the queries that digits decide, if it needs any."""
@@ -196,15 +233,13 @@ class Messages:
         if (possible := self._possible.get(template)) is not None:
             return possible
         lowered, possible = text.lower(), {}
-        for part in filter(template_of(lowered).__contains__, self._by_part):
-            for known, query in self._by_part[part]:
-                if not query.blind and possible.get(known) != []:
-                    possible.setdefault(known, []).append(query)
-                elif query.finds(lowered):
-                    possible[known] = []
-        possible = {
-            known: own for known, own in possible.items() if not known.blind or known.found_in(message)
-        }
+        for known, query in self._index.within(lowered):
+            if not query.blind and possible.get(known) != []:
+                possible.setdefault(known, []).append(query)
+            elif query.finds(lowered):
+                possible[known] = []
+        if possible:
+            possible = {known: own for known, own in possible.items() if known.may_be_in(message)}
         return remember(self._possible, template, possible)
 
     def matching(self, text: str, message: str | None = None) -> list[Matched]:
@@ -215,7 +250,7 @@ class Messages:
                 if found := known.found_in(message):
                     matched.append((known, found))
         if len(matched) > 1:
-            matched.sort(key=lambda each: (each[0].precedence, each[1].start()))
+            matched.sort(key=lambda each: (each[0].precedence, each[1].start(), each[0].place))
         return matched
 
     def may_match(self, text: str) -> bool:
@@ -232,7 +267,7 @@ class Messages:
     @cached_property
     def blind(self) -> bool:
         """Whether none of them can tell one digit from another."""
-        return all(known.blind and query.blind for own in self._by_part.values() for known, query in own)
+        return all(known.blind and query.blind for known, query in self._queries)
 
     def groups(self, name: str, text: str) -> Iterator[str]:
         """What each match gives for a group."""

@@ -5,13 +5,15 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logsearch.runs.statements import Statement, StatementBatch
+from logsearch.runs.statements import ByTemplate, Statement, StatementBatch
 from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.store.catalog import File
+
+Test = ByTemplate[Any] | None
 
 
 class _Index(NamedTuple):
@@ -65,6 +67,12 @@ def _turns(stretch: Stretch) -> dict[bytes, Sequence[int]]:
     return dict(turns)
 
 
+def _statements(
+    part: FileStretch, rows: Sequence[int], lines: Sequence[int], where: Test
+) -> Iterator[Statement]:
+    return where.holding(part, rows, lines) if where else map(Statement, repeat(part), rows, lines)
+
+
 class FileLines:
     """Some consecutive lines of one file, such as those of one attempt. Its methods read none outside them.
 
@@ -98,17 +106,17 @@ class FileLines:
         span = index.span(part, max(first, self.start), min(last, self.stop - 1))
         return index.rows[span], index.lines[span]
 
-    def read(self, first: int = 0, last: int = sys.maxsize) -> Iterator[Statement]:
+    def read(self, first: int = 0, last: int = sys.maxsize, where: Test = None) -> Iterator[Statement]:
+        """With `where`, only those that this rule holds of. The others then cost next to nothing."""
         return chain.from_iterable(
-            map(Statement, repeat(part), *self._within(part, first, last))
-            for part in self.stretches(first, last)
+            _statements(part, *self._within(part, first, last), where) for part in self.stretches(first, last)
         )
 
-    def backwards(self, first: int = 0, last: int = sys.maxsize) -> Iterator[Statement]:
-        """The last first."""
+    def backwards(self, first: int = 0, last: int = sys.maxsize, where: Test = None) -> Iterator[Statement]:
+        """Likewise, the last first."""
         for part in reversed(self.stretches(first, last)):
             rows, lines = self._within(part, first, last)
-            yield from map(Statement, repeat(part), rows[::-1], lines[::-1])
+            yield from _statements(part, rows[::-1], lines[::-1], where)
 
     def shown(self, first: int, last: int) -> list[Statement]:
         """Only the last statement of each line, which is what stays on a terminal."""

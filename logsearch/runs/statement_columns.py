@@ -55,7 +55,9 @@ class StatementColumns:
         self._table_rows = (
             None if readings.rows_before[-1] == table_size else readings.by_row(np.arange(table_size))
         )
-        self._templates, self._answers = self.views["template"], dict[int, Answers]()
+        self.templates, self._answers = self.views["template"], dict[int, Answers]()
+        self.possible: dict[object, dict[int, bool]] = {}
+        """For each rule, False for the templates of which it is known to hold of no statement."""
 
     def table_rows(self, rows: Any) -> Any:
         """The row of the tables for one row or for a column of them. They differ only in format 1."""
@@ -129,8 +131,8 @@ class StatementColumns:
 
     def answers(self, row: int) -> Answers:
         """Those for a statement's template."""
-        if (answers := self._answers.get(self._templates[row])) is None:
+        if (answers := self._answers.get(self.templates[row])) is None:
             if (answers := _answers.get(template := self.own(row).translate(ZEROED))) is None:
                 answers = remember(_answers, template, {})
-            self._answers[self._templates[row]] = answers
+            self._answers[self.templates[row]] = answers
         return answers

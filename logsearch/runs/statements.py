@@ -4,9 +4,10 @@ Most records are one statement. A record that a wrapper has packed, such as a li
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import compress, count, repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -125,6 +126,18 @@ class ByTemplate(Generic[Value]):
 
     def varies(self, said: Statement) -> bool:
         return self._of_template(said) is _VARIES
+
+    def holding(self, part: FileStretch, rows: Sequence[int], lines: Sequence[int]) -> Iterator[Statement]:
+        """The statements of these rows whose answer is true. None is made of a template that is known to fail."""
+        columns = part.whole.statements
+        templates, possible = columns.templates, columns.possible.setdefault(self, {})
+        hopeful = map(possible.get, map(templates.__getitem__, rows), repeat(True))
+        for at in compress(count(), hopeful):
+            value = self._of_template(said := Statement(part, rows[at], lines[at]))
+            if not value:
+                possible[templates[said.row]] = False
+            elif value is not _VARIES or self._rule(said):
+                yield said
 
 
 class StatementBatch:

@@ -25,7 +25,6 @@ from logsearch.runs.attempts.markers import (
     shape_of,
 )
 from logsearch.runs.attempts.reruns import Reruns
-from logsearch.runs.events.classify import HEAD
 from logsearch.runs.lines import FileLines
 from logsearch.runs.tools import torchrun
 
@@ -65,7 +64,7 @@ class _Finder:
         self._reruns = Reruns(lines, known)
 
     def _shows(self, sign: int, first: int, last: int) -> bool:
-        return any(self._signs(said) & sign for said in self._lines.read(first, last))
+        return any(self._signs(said) & sign for said in self._lines.read(first, last, self._signs))
 
     def _open(self, line: int, time: float | None) -> None:
         self.launches.append(Launch(line, time))
@@ -77,14 +76,16 @@ class _Finder:
         start, end = seen.read_to + 1, marker.line - 1
         seen.read_to = marker.line
         for first, last in ((max(start, end - WINDOW + 1), end), (start, min(start + WINDOW, end - WINDOW))):
-            for said in self._lines.backwards(first, last):
+            for said in self._lines.backwards(first, last, self._signs):
                 seen.signs |= (signs := self._signs(said))
                 if (
                     signs & _UNDER_WAY
                 ):  # Slurm's clock, which tells of an end, may be in another zone than the program's
                     seen.latest = said.clock if signs & TRAINING else None
                     if not signs & ENDED and marker.role is Role.HINT:  # for which the rest still matter
-                        seen.signs |= reduce(or_, map(self._signs, self._lines.read(first, said.line)))
+                        seen.signs |= reduce(
+                            or_, map(self._signs, self._lines.read(first, said.line, self._signs))
+                        )
                     break
             if seen.signs & _UNDER_WAY:
                 break
@@ -178,9 +179,9 @@ class _Finder:
         """Training that goes on is a restart, unless torchrun then gives up: that was output flushed late."""
         start, trained = None, False
         for said in self._lines.read(marker.line + 1, marker.line + WINDOW):
-            if self._known.deaths.matching(said.own[:HEAD]):
+            if self._known.tells_of_a_death(said):
                 break
-            if self._known.decisions.matching(said.own[:HEAD]):
+            if self._known.tells_of_a_decision(said):
                 return
             if not trained:
                 found = self._signs(said)

@@ -58,9 +58,9 @@ class Signs:
     def __init__(self, classifier: Classifier) -> None:
         self._progress, files = classifier.progress, classifier.files
         self._known = messages(files, Role.ENDED, Role.HYPERPARAMETER)
-        self.deaths = messages(files, Role.WORKER_DIED)
+        self.tells_of_a_death = classifier.test(Role.WORKER_DIED, head=HEAD)
         self.fallout = messages(files, Role.LINK, Role.TIMEOUT, Role.ECHO, Role.EXIT)
-        self.decisions = messages(files, Role.GAVE_UP, Role.RESTART)
+        self.tells_of_a_decision = classifier.test(Role.GAVE_UP, Role.RESTART, head=HEAD)
         """What a launcher says that it will do about a death."""
         varying = messages(files, Role.ENDED, Role.HYPERPARAMETER, Role.PROGRESS)
         self.of = ByTemplate(self._signs, lambda said: not varying.blind and varying.varies(said.own[:HEAD]))
@@ -78,7 +78,7 @@ class Signs:
 
     def last_with(self, sign: int, lines: FileLines, first: int, last: int) -> Statement | None:
         """The last statement of some lines that shows any of these signs."""
-        return next((said for said in lines.backwards(first, last) if self.of(said) & sign), None)
+        return next((said for said in lines.backwards(first, last, self.of) if self.of(said) & sign), None)
 
 
 signs_for = lru_cache(4)(Signs)

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from queue import SimpleQueue
+from threading import Timer
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logsearch.cores import usable_cores
@@ -75,7 +76,7 @@ class Workers:
 
         def employ(wanted: float) -> None:
             nonlocal employed
-            while employed < min(self.jobs - 1, len(waiting) - 1, int(wanted)):
+            while employed < min(self.jobs - 1, len(waiting), int(wanted)):
                 if worker := self._worker(employed):
                     ask(worker, None)  # so that no task waits while it starts
                 employed += 1
@@ -89,7 +90,14 @@ class Workers:
                     task, result = (waiting.popleft(), None) if done.empty() else done.get()
                 except IndexError:
                     task, result = done.get()
-                yield task, result
+                # A task that takes very long shows that the others are worth sharing, before it is done.
+                (alarm := Timer(3 * WORTH_A_PROCESS, employ, [self.jobs])).daemon = True
+                alarm.start()
+                try:
+                    yield task, result
+                finally:
+                    alarm.cancel()
+                    alarm.join()
                 left -= task.size
                 if began is None:
                     began = time.process_time()

@@ -104,11 +104,12 @@ class Classifier:
         self.meaning = ByTemplate(self._meaning, self._digits_matter)
         self.last_roles = ByTemplate(self._last_roles, self._last_roles_vary)
         """What a statement shows as one of a launch's last words."""
-        self.is_epilogue = self._test(Role.EPILOGUE, _WORDS)
-        self._tests = cache(self._test)
+        self.is_epilogue = self.test(Role.EPILOGUE, head=_WORDS)
+        self._tests = cache(self.test)
 
-    def _test(self, role: Role, head: int | None = None) -> ByTemplate[bool]:
-        known = messages(self.files, role)
+    def test(self, *roles: Role, head: int | None = None) -> ByTemplate[bool]:
+        """Makes a test of whether a statement, or its first `head` characters, has any of these roles."""
+        known = messages(self.files, *roles)
 
         def texts(said: Statement) -> tuple[str, ...]:
             return (said.own[:head],) if head else (ends_of(said.own), ends_of(said.message))

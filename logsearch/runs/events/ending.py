@@ -64,7 +64,7 @@ class Ending:
     def _stop(self) -> int:
         """Where the program's own output ends, and a scheduler's report or Python's clean-up begins."""
         stop = self.lines.stop
-        for said in filter(self._classifier.is_epilogue, reversed(self._near)):
+        for said in self.lines.backwards(stop - _NEAR, where=self._classifier.is_epilogue):
             if said.line > self.lines.start + _LAST:
                 later = (self.roles(each) for each in self._near if said.line < each.line < stop)
                 if any(Role.CLOSING in roles for roles in later) or self._step_between(said.line, stop):

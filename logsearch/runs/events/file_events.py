@@ -41,7 +41,7 @@ class FileEvents:
         """Whether only an earlier phase had finished."""
         if finish.role is not Role.FINISH or finish.line + ENOUGH >= self.lines.stop:
             return False
-        losses = filter(_names_loss, self.lines.read(finish.line + 1, finish.line + QUIET))
+        losses = self.lines.read(finish.line + 1, finish.line + QUIET, _names_loss)
         return (
             sum(
                 step.has_loss and not step.aside

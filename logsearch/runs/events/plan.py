@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 from logsearch.formats.messages import Messages
@@ -14,7 +13,7 @@ from logsearch.runs.statements import ByTemplate, Statement
 from logsearch.vocabulary import EPOCH
 
 _HEAD = 300  # characters of a statement that are looked at
-_FIRST = 1000  # statements of an attempt, in which its settings stand
+_FIRST = 1000  # lines of an attempt, in which its settings stand
 _LONG = 8000  # characters of a record in which a setting is looked for
 _EPOCH = re.compile(
     r"(?ix) (?<![a-z_])(?<!best\ )(?<!start\ )(?<!at\ )(?<!from\ )(?<!per\ )"
@@ -72,7 +71,7 @@ class Plan:
         return max([0, *(step.line for step in self._steps), *(epoch.line for epoch in self._epochs)])
 
     def _head(self, rule: ByTemplate[bool]) -> Iterator[Statement]:
-        return filter(rule, islice(self._lines.read(), _FIRST))
+        return self._lines.read(last=self._lines.start + _FIRST - 1, where=rule)
 
     def _setting(self, name: str) -> int | None:
         """Nothing if the settings disagree, as a default and its override do."""

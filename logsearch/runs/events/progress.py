@@ -200,7 +200,7 @@ class ProgressReader:
 
     def reports_backwards(self, lines: FileLines) -> Iterator[tuple[Statement, Step | None, bytes]]:
         """The last reports of work or of an epoch, the last first: each with its step, and with its epoch's number."""
-        for said in lines.backwards(lines.stop - _MOST_LINES):
+        for said in lines.backwards(lines.stop - _MOST_LINES, where=self._form):
             if form := self._form(said):
                 own = said.stretch.whole.statements.own(said.row)
                 yield (
@@ -210,7 +210,7 @@ class ProgressReader:
                 )
 
     def steps_in(self, lines: FileLines, first: int, last: int) -> list[Step]:
-        return self.steps(lines, lines.read(first, last))
+        return self.steps(lines, lines.read(first, last, self._form))
 
     def last_steps(self, lines: FileLines, back_to: int, losses: bool = False) -> list[Step]:
         """The steps at the end of some lines: more than ENOUGH, or all from a little before `back_to`.
