@@ -132,8 +132,8 @@ class OpenStretches:
         return self._scan(None, lambda: Query([]), lambda: Filters(level="warning"), "slots")
 
     def scan_for_metric(self, name: str) -> Scan:
-        """Counts the records that may have a point with this name or glob."""
-        return self._scan(name, lambda: Query([]), lambda: Filters.naming_metric(name), "counts")
+        """Counts some records of every file that has a point with this name or glob."""
+        return self._scan(name, lambda: Query([]), lambda: Filters.for_metric(name), "counts")
 
 
 class FieldSource(Protocol):

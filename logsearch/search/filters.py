@@ -156,12 +156,16 @@ class Filters:
         self.lacked: Sequence[str] = ()  # fields that records must not have
         where = given.get("where", ())
         self.tests = [parse_test(text) for text in ([where] if isinstance(where, str) else where)]
+        self.spelling = ""  # as `for_metric` sets it
 
     @classmethod
-    def naming_metric(cls, name: str) -> "Filters":
-        """For a scan, which then finds the records that may have a point with this name or glob."""
+    def for_metric(cls, name: str) -> "Filters":
+        """For a scan, which then finds some record of each file that has a metric of this name or glob.
+
+        That may be only the one that spells the name, as the header of a table does for its rows.
+        """
         filters = cls()
-        filters.tests.append(Test(name, operator.gt, 0))
+        filters.spelling = name
         return filters
 
     def admits(self, field: str, value: Any) -> bool:

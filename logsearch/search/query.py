@@ -56,7 +56,7 @@ class Query:
         self._wanted = [_matcher(query, mode, match_case) for query in any_of] or [Terms("", True, False)]
         self._unwanted = [_matcher(query, mode, match_case) for query in none_of]
         self._required: Condition = []
-        self.points: Sequence[tuple[bytes, bool]] = ()
+        self.points: Sequence[tuple[bytes, int]] = ()
         needs = [matcher.need for matcher in self._wanted]
         self.alternatives = list(map(plan.without_walks, needs)) if needs[_FEW:] else []
         """What each of `any_of` needs, if they are many."""
@@ -88,9 +88,9 @@ class Query:
         spoken.spoken, spoken.need = True, plan.any_of([self.need, IS_WRAPPED])
         return spoken
 
-    def requiring(self, condition: Condition, need: Need, points: Sequence[tuple[bytes, bool]]) -> "Query":
+    def requiring(self, condition: Condition, need: Need, points: Sequence[tuple[bytes, int]]) -> "Query":
         """Only for records that also meet this condition, which names no digit, and that have each of these
-        points: letters of its key, and whether it is NaN."""
+        points: words of its key, and the way to screen for it."""
         assert not names_digits(condition)
         narrowed = self._changed()
         narrowed._required, narrowed.need = condition, plan.all_of([self.need, need])

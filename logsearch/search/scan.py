@@ -49,7 +49,7 @@ class Scan:
         wanted: Wanted = "texts",
         most: int = sys.maxsize,
     ) -> None:
-        self._snapshot, self._filters = snapshot, filters or Filters()
+        self._snapshot, self._filters = snapshot, Filters() if filters is None else filters
         self._query, self._level = narrowed(snapshot, query, self._filters), self._filters.level
         self._wanted, self._whole, need = wanted, query, self._query.need
         if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change

@@ -46,9 +46,9 @@ def _judged(stretch: Stretch, query: Query, memory: Memory) -> Unpacked | None:
     templates = unpacked.firsts, unpacked.templates, unpacked.count
     verdict, spare = YES if query.blind else BY_RECORD, memory("spare", len(unpacked.firsts))
     possible = unpacked.code.judge_templates(*templates, *query.programs[0], verdict, spare)
-    for letters, nan in query.points:
+    for words, way in query.points:
         if possible and stretch.parses:
-            possible = unpacked.screen_points(stretch.parses(), letters, nan)
+            possible = unpacked.screen_points(stretch.parses(), words, way)
     return unpacked if possible else None
 
 

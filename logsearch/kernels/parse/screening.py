@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from logsearch.columns import Mark
 from logsearch.kernels.parse.row import followed
 from logsearch.kernels.parse.values import POINT, POINTS_SHIFT
 from logsearch.kernels.runtime.bits import at, count_ones, item
 from logsearch.kernels.runtime.source import Bytes, Ints, routine, shared
-from logsearch.kernels.text.chars import MINUS, PLUS, peek
-from logsearch.kernels.text.layout import NO, SIZE, START, TEMPLATE, VERDICT
+from logsearch.kernels.text.chars import LETTER, MINUS, PLUS, SPACE, is_a, peek, skip_to
+from logsearch.kernels.text.layout import NAN_VALUE, NO, SIZE, SPELLED_KEY, START, TEMPLATE, VERDICT
 from logsearch.kernels.text.rebuilding import cell
 from logsearch.kernels.text.records import copy_visible
 
 _SPARED = 4  # in a verdict, for a while
+_WORDS, _JOINED, _UNDERSCORE = Mark.WORDS, Mark.JOINED, ord("_")
 
 
 @shared
@@ -21,24 +23,45 @@ def _is_nan(text: Bytes, i: int, end: int) -> bool:
 
 
 @shared
-def _may_spell(text: Bytes, end: int, key: int, letters: Bytes, count: int) -> bool:
-    """A key that is one of the grammar's strings may."""
+def _spells_at(text: Bytes, i: int, end: int, words: Bytes, length: int) -> bool:
+    """In either case. A space between two words stands for any bytes that are no letters."""
+    for place in range(length):
+        if at(words, place) == SPACE:
+            i = skip_to(text, i, end, LETTER)
+        elif i < end and at(text, i) | 0x20 == at(words, place) | 0x20:
+            i += 1
+        else:
+            return False
+    return True
+
+
+@shared
+def _may_spell(text: Bytes, end: int, key: int, unit: int, words: Bytes, length: int, way: int) -> bool:
+    """A key that is one of the grammar's strings may, unless it must be spelled: then the words must not go on with
+    another. A table's cell need only have the first word."""
     start, size = followed(key, 0)
-    for i in range(start, min(start + size, end) - count + 1):
-        same = 0
-        while same < count and at(text, i + same) | 0x20 == at(letters, same) | 0x20:
-            same += 1
-        if same == count:
+    if size == 0:
+        return way != SPELLED_KEY
+    is_cell = unit == _WORDS or unit == _JOINED
+    if is_cell:
+        for place in range(length - 1, -1, -1):
+            length = place if at(words, place) == SPACE else length
+    end, anywhere = min(start + size, end), is_cell or way != SPELLED_KEY
+    for i in range(start, end):
+        may_start = (
+            anywhere or i == start or not (is_a(at(text, i - 1), LETTER) or at(text, i - 1) == _UNDERSCORE)
+        )
+        if may_start and _spells_at(text, i, end, words, length):
             return True
-    return size == 0
+    return False
 
 
 @routine
 def screen_points(
     firsts: Bytes, templates: Ints, count: int, which: Ints, records: int,
-    parses: Ints, size: int, letters: Bytes, length: int, nan: int, visible: Bytes,
+    parses: Ints, size: int, words: Bytes, length: int, way: int, visible: Bytes,
 ) -> int:  # fmt: skip
-    """Keeps the templates that have a point whose key may have these letters, with `nan` only one of NaN, and those
+    """Keeps the templates that have a point whose key may have these words, in one of `layout`'s ways, and those
     with a record that parses unlike them. Returns their count, or -1 if the parses do not fit."""
     start, kept = 1 + item(parses, 0), 0
     for odd in range(1, min(start, size)):
@@ -55,8 +78,9 @@ def screen_points(
             first = cell(templates, template, START)
             end = copy_visible(visible, 0, firsts, first, first + cell(templates, template, SIZE))
             for point in range(points, start, POINT):
-                if not nan or _is_nan(visible, followed(item(parses, point + 2), 0)[0], end):
-                    found = found or _may_spell(visible, end, item(parses, point), letters, length)
+                if way != NAN_VALUE or _is_nan(visible, followed(item(parses, point + 2), 0)[0], end):
+                    key, unit = item(parses, point), item(parses, point + 1)
+                    found = found or _may_spell(visible, end, key, unit, words, length, way)
         verdict = verdict & ~_SPARED if found or verdict & _SPARED else NO
         templates[TEMPLATE * template + VERDICT] = verdict
         kept += 0 if verdict == NO else 1

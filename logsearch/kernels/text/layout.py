@@ -61,3 +61,7 @@ ACCEPT, REJECT = -1, -2
 def number_width(records: int, templates: int) -> int:
     """The bytes of a record's number, which is 0 for a first record and else counts its template from 1."""
     return 0 if templates == records else (templates.bit_length() + 7) // 8
+
+
+# Ways to screen points: any that may have a key, only those whose value is NaN, or only those that spell the key out.
+ANY_POINT, NAN_VALUE, SPELLED_KEY = range(3)

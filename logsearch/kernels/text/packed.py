@@ -122,12 +122,12 @@ class Unpacked(_Numbered):
         )
         return before
 
-    def screen_points(self, parses: bytes, letters: bytes, nan: bool) -> int:
+    def screen_points(self, parses: bytes, words: bytes, way: int) -> int:
         """Lowers the templates' verdicts as `screening.py` says. Returns how many may still match."""
         if any(parses[:4]):
             self.read_numbers()
         templates = self.firsts, self.templates, self.count, self.memory("which", 0), self.records
-        wanted = letters, len(letters), int(nan), self.memory("spare", len(self.firsts))
+        wanted = words, len(words), way, self.memory("spare", len(self.firsts))
         return self._checked(self.code.screen_points(*templates, parses, len(parses) // 4, *wanted))
 
     def read_digits(self, least: int = 0) -> None:
