@@ -14,6 +14,8 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 def tune_interpreter() -> None:
     sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms
     gc.set_threshold(100_000)
+    _set(_MMAP_THRESHOLD, 32 << 20)  # fresh pages are slow, so glibc keeps what is freed
+    _set(_TRIM_THRESHOLD, 128 << 20)
 
 
 def _set(option: int, value: int) -> None:
@@ -22,16 +24,12 @@ def _set(option: int, value: int) -> None:
 
 
 def reuse_memory(threads: int) -> None:
-    """For indexing. tantivy takes new threads and tables for each segment, and fresh pages are slow.
-
-    So glibc keeps what is freed, and in few arenas, where the next thread finds it.
-    """
+    """For indexing. tantivy takes new threads for each segment, which in few arenas find what the last ones freed."""
     _set(_ARENA_MAX, min(threads, 16) + 1)
-    _set(_MMAP_THRESHOLD, 32 << 20)
-    _set(_TRIM_THRESHOLD, 128 << 20)
 
 
 def return_freed_buffers() -> None:
     """For a command that mostly waits. It gives up a little speed."""
     _set(_ARENA_MAX, 3)
     _set(_MMAP_THRESHOLD, 4 << 20)
+    _set(_TRIM_THRESHOLD, 128 << 10)

@@ -136,11 +136,11 @@ class Outlines:
                     shared[key] = Ticks.of(file, steps[rows], times[rows] / 1e6, lines[rows])
                 outline.ticks.append(shared[key])
 
-    def finish(self, tables: Iterable[tuple[File, PointTable]]) -> tuple[list[Row], Ticks]:
+    def finish(self, tables: Iterable[tuple[File, PointTable]]) -> tuple[list[Row], list[Ticks]]:
         """Takes the same points again. Also returns the stamped steps of the metric that has the most."""
         outlines = list(map(self._outline, self._main_names()))
         for file, table in tables:
             self._read(file, table, outlines)
-        ticks = (Ticks.joined(outline.ticks) for outline in outlines)
-        longest = max(ticks, key=lambda each: len(each.steps), default=Ticks.joined([]))
+        ticks = (outline.ticks for outline in outlines)
+        longest = max(ticks, key=lambda own: sum(len(each.steps) for each in own), default=[])
         return [outline.row() for outline in outlines], longest

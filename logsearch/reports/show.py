@@ -9,7 +9,7 @@ import numpy as np
 from logsearch.columns import BLANK, YEARLESS
 from logsearch.reports.definitions import OF_LAST_ATTEMPT, SHOW, WHY
 from logsearch.reports.outlines import Outlines
-from logsearch.reports.pace import bar_ticks, duration, stalls, stamps
+from logsearch.reports.pace import Ticks, bar_ticks, duration, stalls, stamps
 from logsearch.reports.patterns.counting import counted
 from logsearch.reports.spikes.report import Spikes
 from logsearch.runs.cache.facts import PROCESSES, Fact
@@ -73,6 +73,9 @@ def summary_of(data: RunData) -> list[Row]:
     episodes = sorted(spikes.episodes(), key=_gravity, reverse=True)
     del spikes
     (metrics, stamped), bar = outlines.finish(points), bar_ticks(data)
+    del points
+    stamped_steps = Ticks.joined(stamped)
+    del stamped
     spans, times = over_spans(data, _PRESENCE, Presence, [PROCESSES]), []
     for span, own in spans:
         times += (
@@ -93,7 +96,7 @@ def summary_of(data: RunData) -> list[Row]:
         "ranks": sorted({rank for _, own in spans for rank in own.ranks}),
         "last_step": outlines.last_step if outlines.last_step >= 0 else None,
         "metrics": metrics,
-        "stalls": list(stalls(data, max(stamped, bar, key=lambda ticks: len(ticks.steps)))),
+        "stalls": list(stalls(data, max(stamped_steps, bar, key=lambda ticks: len(ticks.steps)))),
         "spike_count": len(episodes),
         "spikes": [{name: each[name] for name in SHOW.columns["spikes"][0]} for each in episodes[:_SPIKES]],
         "warnings": _commonest_warnings(data),

@@ -9,6 +9,7 @@ from logsearch.reports.plot.picking import picked
 _COLOURS = (36, 33, 35, 32, 31, 34, 96, 93, 95, 92, 91, 94)
 _FAINT, _FAINT_MARK = 90, "."
 _MARKS = "*o+x#@%=abcdefghijklmnpq"  # tell curves apart where there is no colour
+_AT_ONCE = 1 << 15  # points, which stay in the processor's cache
 _DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 
 
@@ -16,6 +17,25 @@ def _span(values: Floats, log: bool = False) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     margin = 0.0 if high > low else 1.0 if log else abs(low) / 10 or 1.0
     return low - margin, high + margin
+
+
+def _thinned(x: Floats, y: Floats, left: float, right: float, columns: int) -> tuple[Floats, Floats]:
+    """Of each series of points within one column of dots: the first, the extremes and the last, which draw the same."""
+    if len(x) <= 4 * columns:
+        return x, y
+    edges = [np.zeros(1, np.int64)]
+    for start in range(0, len(x), _AT_ONCE):
+        own = slice(start, start + _AT_ONCE + 1)
+        column, lost = np.rint((x[own] - left) / (right - left) * (columns - 1)), np.isnan(y[own])
+        edges.append(start + 1 + np.flatnonzero((column[1:] != column[:-1]) | (lost[1:] != lost[:-1])))
+    starts = np.concatenate(edges)
+    heights = (
+        y[starts],
+        np.minimum.reduceat(y, starts),
+        np.maximum.reduceat(y, starts),
+        y[np.append(starts[1:], 0) - 1],
+    )
+    return x[starts].repeat(4), np.column_stack(heights).ravel()
 
 
 def _pixels(x: Floats, y: Floats, shape: tuple[int, int]) -> NDArray[np.bool_]:
@@ -26,8 +46,9 @@ def _pixels(x: Floats, y: Floats, shape: tuple[int, int]) -> NDArray[np.bool_]:
     column = np.rint(np.where(drawn, x, 0) * (shape[1] - 1)).astype(np.int64)
     grid[row[drawn], column[drawn]] = True
     place = row * shape[1] + column
-    # However many the points, few strokes between dots are distinct.
-    strokes = np.unique((place[:-1] * grid.size + place[1:])[drawn[:-1] & drawn[1:]])
+    strokes = (place[:-1] * grid.size + place[1:])[drawn[:-1] & drawn[1:]]
+    if len(strokes) > grid.size:  # few strokes between dots are distinct
+        strokes = np.unique(strokes)
     (rows, columns), (to_rows, to_columns) = (
         np.divmod(end, shape[1]) for end in np.divmod(strokes, grid.size)
     )
@@ -82,7 +103,7 @@ def _legend(curves: list[Curve], width: int, colour: bool, marks: bool) -> list[
     lines = []
     for number, (curve, label) in enumerate(zip(curves, short_labels(curves, width - 22), strict=True)):
         key = _MARKS[number % len(_MARKS)] * 2 if marks else "⠒⠒"
-        values = curve.raw[~np.isnan(curve.raw)]
+        values = curve.raw[~np.isnan(curve.raw)] if np.isnan(curve.raw[-1]) else curve.raw
         lines.append(
             f"{_paint(key, number, colour)} {label}" + (f"  last {values[-1]:.6g}" if len(values) else "")
         )
@@ -101,21 +122,24 @@ def _panel(panel: Panel, width: int, height: int, log: bool, colour: bool) -> li
         [f"{_paint(_FAINT_MARK * 2 if marks else '⠒⠒', -1, colour)} {remark[: width - 3]}"] if others else []
     )
     title = f"{panel.title} by {panel.x_label}{', log scale' * log}"[:width]
-    heights = [np.log10(curve.y) if log else curve.y for curve in curves]
-    every = np.concatenate(heights)
+    every = np.array([best.reduce(curve.y) for curve in curves for best in (np.fmin, np.fmax)])
+    every = np.log10(every) if log else every
     if np.isnan(every).all():
         return [title, *legend]
     bottom, top = _span(every[~np.isnan(every)], log)
-    left, right = _span(np.concatenate([curve.x for curve in curves]))
-    labelled = np.unique(np.linspace(0, height - 1, min(5, height)).round().astype(int))
+    left, right = _span(np.array([end for curve in curves for end in (curve.x.min(), curve.x.max())]))
+    labelled = np.linspace(0, height - 1, min(5, height)).round().astype(int)
     levels = top - (top - bottom) * labelled / (height - 1)
     ticks = dict(zip(labelled.tolist(), _ticks(10**levels if log else levels), strict=True))
     margin = max(map(len, ticks.values()))
     columns = width - margin - 2
     dots, owners = np.zeros((height, columns), int), np.zeros((height, columns), int)
-    for number, curve, y in zip(numbers, curves, heights, strict=True):
+    for number, curve in zip(numbers, curves, strict=True):
         shape = (height, columns) if marks else (4 * height, 2 * columns)
-        grid = _pixels((curve.x - left) / (right - left), (y - bottom) / (top - bottom), shape)
+        x, y = _thinned(curve.x, curve.y, left, right, shape[1])
+        grid = _pixels(
+            (x - left) / (right - left), ((np.log10(y) if log else y) - bottom) / (top - bottom), shape
+        )
         cells = grid if marks else np.einsum("rycx,yx->rc", grid.reshape(height, 4, columns, 2), _DOTS)
         dots[(cells > 0) & (owners < 0) & (number >= 0)] = 0  # a cell has one colour
         dots |= cells

@@ -45,20 +45,27 @@ class _Part(NamedTuple):
     usual: Column
 
 
-def _flagged(values: Column, rounds: Column, falls: bool) -> Iterator[tuple[str, Column, Column]]:
+def _flagged(values: Column, restarts: Column, falls: bool) -> Iterator[tuple[str, Column, Column]]:
     """For each episode of one series: its kind, its places, and the usual value at each.
 
-    `rounds` counts how often the steps have gone back. A jump at such a restart is none.
+    `restarts` are the places at which the steps go back. A jump there is none.
     """
     places, usual = jumps(values, falls)
     lost, rising = np.flatnonzero(~np.isfinite(values)), values[places] > usual
     kinds = {"spike": (places[rising], usual[rising]), "drop": (places[~rising], usual[~rising])}
     for kind, (own, expected) in (kinds | {"not_finite": (lost, np.full(len(lost), np.nan))}).items():
         if len(own):
-            cuts = np.flatnonzero((np.diff(own) > _GAP) | (np.diff(rounds[own]) > 0)) + 1
+            cuts = (
+                np.flatnonzero((np.diff(own) > _GAP) | (np.diff(restarts.searchsorted(own, "right")) > 0)) + 1
+            )
             for part, before in zip(np.split(own, cuts), np.split(expected, cuts), strict=True):
-                if own is lost or rounds[part[0]] == rounds[part[0] - _GAP]:
+                if own is lost or not np.diff(restarts.searchsorted([part[0] - _GAP, part[0]], "right"))[0]:
                     yield kind, part, before
+
+
+def _narrow(numbers: Column) -> Column:
+    """In 32 bits if they fit, since a series may have millions."""
+    return numbers.astype(np.int32, copy=False) if numbers.max() < 1 << 31 else numbers
 
 
 def _known(number: int) -> int | None:
@@ -90,7 +97,10 @@ class Spikes:
         for name, chosen in table.by_name():
             if self._names or _LOSS_OR_NORM.search(name):
                 ranks, files = table.column("rank", chosen), table.column("file", chosen)
-                columns = table.values[chosen], table.column("step", chosen), table.column("line", chosen)
+                columns = (
+                    table.values[chosen],
+                    *(_narrow(table.column(each, chosen)) for each in ("step", "line")),
+                )
                 for own in groups_of(files, ranks):
                     rank, file = ranks[own][:1].item(), files[own][:1].item()
                     if self._filters.admits("rank", rank):
@@ -110,10 +120,10 @@ class Spikes:
             )
             if not fresh.all():  # a bar is drawn again and again
                 values, steps, lines = values[fresh], steps[fresh], lines[fresh]
-            rounds = np.cumsum(np.append(False, (steps[1:] >= 0) & (steps[1:] < steps[:-1])))
-            for kind, places, usual in _flagged(values, rounds, not _LOSS_OR_NORM.search(name)):
+            restarts = np.flatnonzero((steps[1:] >= 0) & (steps[1:] < steps[:-1])) + 1
+            for kind, places, usual in _flagged(values, restarts, not _LOSS_OR_NORM.search(name)):
                 key = (
-                    int(rounds[places[0]]),
+                    int(restarts.searchsorted(places[0], "right")),
                     int(places[0] if steps[places[0]] < 0 else steps[places[0]]),
                     name,
                     kind,
