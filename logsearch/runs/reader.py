@@ -1,6 +1,7 @@
 """Opens an index for questions about its runs."""
 
 import contextlib
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -152,6 +153,7 @@ class IndexReader(Snapshot):
 
     def _shared(self, sizes: dict[Run, int], facts: Sequence["Fact"]) -> "Results":
         """A run that is more than a process's share is left to the caller, who has the workers take its spans."""
+        self._workers.prepare(partial(_serve, self.root), sum(sizes.values()))
         share = max(sum(sizes.values()) // self._workers.jobs // 2, 8 * BATCH)
         small = {run: size for run, size in sizes.items() if size < share}
         yield from self._workers.share(partial(_serve, self.root), _tasks(small, facts, BATCH))
@@ -261,6 +263,7 @@ _served: dict[str, IndexReader] = {}
 
 def _serve(root: str, order: _Order | None) -> "tuple[bytes, dict[str, Entries]] | None":
     if root not in _served:
+        importlib.import_module("logsearch.runs.spans")  # with NumPy, which every order needs
         _served[root] = IndexReader(root, jobs=1, writing=False)
     return order and _fulfil(_served[root], order)
 

@@ -65,6 +65,8 @@ class Suspects:
         # A rank that only lost its connection, as the others gave up, came late.
         heard = waits.waiting | waits.unclear
         silent = self._silent(heard | waits.cut_off) or self._silent(heard)
+        if len(silent) == len(self._roster.world - heard) == 1 and not waits.behind():
+            return silent  # no other rank's steps can change that
         behind = waits.behind() or laggards(self._progress.steps_by_rank(self._case.lines.values())) - heard
         return (behind - waits.waiting or silent) if silent else behind or waits.gaps()
 

@@ -56,7 +56,10 @@ def unpack(packed: bytes) -> Any:
         size, *layout = described[_BINARY]
         content, position = memoryview(data)[position : position + size], position + size + -size % 8
         if len(layout) < 2:
-            return np.frombuffer(content, layout[0]) if layout else bytes(content)
+            own = (
+                content if layout and 2 * size > len(data) else bytes(content)
+            )  # a view keeps all the data alive
+            return np.frombuffer(own, layout[0]) if layout else own
         array = np.frombuffer(content, layout[0]).astype(layout[1])
         array[0] = layout[2]
         return array.cumsum(out=array)

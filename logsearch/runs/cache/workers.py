@@ -58,6 +58,12 @@ class Workers:
                 self._started.append(None)
         return self._started[number]
 
+    def prepare(self, work: Work, size: int) -> None:
+        """Starts the workers that so many bytes of text will surely need, while the caller gets ready."""
+        for number in range(len(self._started), min(self.jobs - 1, size // _SURELY_WORTH_ONE)):
+            if worker := self._worker(number):
+                worker.submit(work, None)
+
     def share(self, work: Work, tasks: Sequence[Task]) -> Results:
         """The caller takes tasks from the front, and the workers from the back."""
         waiting, done, employed = deque(tasks), SimpleQueue[tuple[Task, Any]](), 0
