@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.families import GPUS_PER_NODE, Job, collectives, launch, megatron
+from bench.families import GPUS_PER_NODE, Job, launch, megatron
 
 SILENT_RANK = 5
 _ERRORS_PER_STEP = 20
@@ -34,14 +34,6 @@ def _write(folder: Path, job: Job, lines: Iterator[str]) -> None:
 def write_steps(folder: Path, steps: int, seed: int) -> None:
     job = Job(f"{seed}/steps")
     _write(folder, job, itertools.islice(megatron(job), steps + steps // 500))
-
-
-def write_collectives(folder: Path, size: int, seed: int) -> None:
-    """About `size` bytes, in which every rank logs every collective."""
-    job = Job(f"{seed}/collectives")
-    lines, measured = itertools.tee(collectives(job))
-    totals = itertools.takewhile(size.__gt__, itertools.accumulate(map(len, measured)))
-    _write(folder, job, (line for line, _ in zip(lines, totals, strict=False)))
 
 
 def write_errors(folder: Path, count: int, seed: int) -> None:

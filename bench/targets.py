@@ -1,7 +1,6 @@
 """The project's speed targets, and how each is worked out from the rows."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
 
 from bench.data import GROWTH, ZSTD_LEVELS
@@ -153,32 +152,30 @@ def _standing(figures: _Figures) -> Iterator[Target]:
 
 
 def _of_facts(figures: _Figures) -> Iterator[Target]:
-    """All by CPU time."""
-
-    def speed(case: str, goal: float) -> Target:
-        measured = figures.speed_over(BASELINE, "facts", case, "cpu_seconds")
-        return Target(f"{case}: speed over the baseline's", measured, "×", True, goal)
-
-    def cpu(case: str, tool: str = OURS) -> float | None:
-        return figures.of("cpu_seconds", "facts", case, tool)
-
-    if figures.results.has(BASELINE):
-        for report in facts.REPORTS:
-            yield speed(facts.case(facts.COPY, report, facts.FIRST), 5)
-            again = facts.case(facts.COPY, report, facts.AGAIN)
-            over_runs = _ratio(cpu(again, BASELINE), cpu(facts.RUNS, BASELINE))  # twice its `runs` is enough
-            yield speed(again, min(20, over_runs / 2) if over_runs else 20)
-        yield speed(facts.case(facts.ALL, "why", facts.AGAIN), 100)
-        yield from (speed(facts.case(facts.ALL, search, facts.AGAIN), 5) for search in facts.SEARCHES)
-    for run, report in product((facts.STEPS, facts.LARGE), facts.OF_A_RUN):
-        case = facts.case(run, report, facts.FIRST)
-        yield from [speed(case, 10)] * figures.results.has(BASELINE)
+    goals: dict[tuple[str, str], tuple[float, ...]] = {
+        **{(facts.COPY, report): (1, 1) for report in facts.REPORTS},
+        (facts.ALL, facts.WHERE): (3, 20),
+        (facts.ALL, facts.METRIC): (3, 10),
+        (facts.ALL, facts.RANK): (2, 5),
+        (facts.ALL, facts.HITS): (1, 1),
+        (facts.ALL, "why"): (2.5, 1),
+        (facts.STEPS, "plot"): (2.5, 10),
+        (facts.STEPS, "show"): (2.5, 1),  # which the baseline keeps too
+        (f"{facts.MORE} with a file each", "why"): (5,),
+        (facts.ERRORS, "why"): (5,),
+    }
+    for (subject, command), own in goals.items() if figures.results.has(BASELINE) else ():
+        for when, goal in zip((facts.FIRST, facts.AGAIN), own, strict=False):
+            speed = figures.speed_over(BASELINE, "facts", case := facts.case(subject, command, when))
+            yield Target(f"{case}: speed over the baseline's", speed, "×", True, goal)
+    for case in (facts.case(facts.STEPS, command) for command in facts.OF_A_RUN):
         yield Target(
             f"{case}: peak memory", _ratio(figures.of("memory", "facts", case), 1e6), " MB", False, 600
         )
-    for layout, command in product(facts.LAYOUTS, facts.OF_A_HANG):
-        more, fewer = (facts.case(f"{name} {layout}", command) for name in (facts.MORE, facts.FEWER))
-        yield Target(f"{more}: growth of time", _ratio(cpu(more), cpu(fewer)), "×", False, 12)
+    for layout in facts.LAYOUTS:
+        more, fewer = (facts.case(f"{name} {layout}", "why") for name in (facts.MORE, facts.FEWER))
+        growth = _ratio(*(figures.of("cpu_seconds", "facts", case) for case in (more, fewer)))
+        yield Target(f"{more}: growth of CPU time", growth, "×", False, 12)
 
 
 def _web(figures: _Figures) -> Iterator[Target]:

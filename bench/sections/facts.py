@@ -1,7 +1,6 @@
-"""Reports, the first time and again from the facts that were kept. Hits are the lines that they print.
+"""Questions about runs, the first time and again from the facts that were kept. Hits are the lines that they print.
 
-One copy is the logs unscaled. A long run is one made-up job, and in a hang all ranks but one print a traceback at once.
-The baseline keeps nothing, so its one timing stands beside both of ours.
+One copy is the logs unscaled. The rest are made-up jobs. In a hang all ranks but one print a traceback at once.
 """
 
 import json
@@ -15,31 +14,47 @@ from pathlib import Path
 from bench import big_jobs
 from bench.data import Data
 from bench.questions import NCCL
-from bench.results import BASELINE, OURS, BenchError, Row
-from bench.suite import QUERY_PATIENCE, Suite, logsearch
+from bench.results import OURS, BenchError, Row
+from bench.suite import Suite, logsearch
 
 FIRST, AGAIN = ", the first time", ", again"
-COPY, ALL, STEPS, LARGE = "One copy", "All logs", "A run of many steps", "A run of the full size"
-RUNS = f"{COPY}: `runs`"
-REPORTS = ["why", "config", "patterns", "nccl", "runs --where learning_rate>0"]
-SEARCHES = {"search --json": ["--json"], "search --rank": ["--rank", "3"]}
-OF_A_RUN = ["why", "nccl", "show", "plot"]
+COPY, ALL, STEPS, ERRORS = "One copy", "All logs", "One run of the full size", "A million distinct errors"
+REPORTS = ["why", "config", "patterns", "nccl", "ranks", "runs --where learning_rate>0"]
+WHERE, METRIC, RANK, HITS = (
+    "--where 'grad_norm>100' -c",
+    "metrics lm_loss --csv",
+    "--rank 3 -c",
+    f"{NCCL} --json",
+)
+OF_ALL = {
+    WHERE: ["search", "--where", "grad_norm>100", "-c"],
+    METRIC: METRIC.split(),
+    RANK: ["search", *RANK.split()],
+    HITS: ["search", NCCL, "--json"],
+    "why": ["why", "--json"],
+}
+OF_A_RUN = {"plot": ["plot", "*loss"], "show": ["show", "*"]}
 LAYOUTS = {"in one file": False, "with a file each": True}
-OF_A_HANG = {"why": ["why", "--json"], "search --json": ["search", NCCL, "--json"]}
 FEWER, MORE = "A hang", "A hang of ten times the ranks"
 RANKS = 1024
 
 _FEWEST_RANKS = 16
+_BYTES_PER_STEP = 367
+_PATIENCE = 15.0
 
 
-def case(subject: str, command: str, when: str = "") -> str:
+def case(subject: str, command: str, when: str = FIRST) -> str:
     return f"{subject}: `{command}`{when}"
 
 
-def _long_runs(data: Data) -> dict[str, Path]:
-    steps = partial(big_jobs.write_steps, steps=data.scaled(10**6), seed=data.seed)
-    large = partial(big_jobs.write_collectives, size=data.size, seed=data.seed)
-    return {STEPS: data.kept("many-steps", steps), LARGE: data.kept("large-run", large)}
+def _steps(data: Data) -> Path:
+    return data.kept(
+        "long-run", partial(big_jobs.write_steps, steps=data.size // _BYTES_PER_STEP, seed=data.seed)
+    )
+
+
+def _errors(data: Data) -> Path:
+    return data.kept("errors", partial(big_jobs.write_errors, count=data.scaled(10**6), seed=data.seed))
 
 
 def _hangs(data: Data) -> Iterator[tuple[str, int, Path]]:
@@ -50,33 +65,31 @@ def _hangs(data: Data) -> Iterator[tuple[str, int, Path]]:
 
 
 def prepare(suite: Suite) -> None:
-    _ = suite.data.original(), _long_runs(suite.data), list(_hangs(suite.data))
+    _ = suite.data.original(), _steps(suite.data), _errors(suite.data), list(_hangs(suite.data))
 
 
-def _timed(suite: Suite, logs: Path, arguments: Sequence[str], tool: str = OURS, fresh: bool = False) -> Row:
-    index = suite.index_of(logs, tool)
+def _timed(suite: Suite, logs: Path, name: str, arguments: Sequence[str], fresh: bool) -> list[Row]:
+    """Each checkout in turns. Ours goes last, so what it printed is then in `suite.output`."""
 
-    def once() -> Row:
+    def once(tool: str) -> Row:
+        index = suite.index_of(logs, tool)
         if fresh:
             shutil.rmtree(index / "facts", ignore_errors=True)
-        return suite.run(tool, [logsearch(index, *arguments)], suite.output, searching=True)
+        row = suite.run(tool, [logsearch(index, *arguments)], suite.output, searching=True)
+        return replace(row, case=name, tool=tool, hits=suite.output.read_bytes().count(b"\n"))
 
-    [row] = suite.timer.in_turns([once], patience=QUERY_PATIENCE, fewest=1)
-    return replace(row, hits=suite.output.read_bytes().count(b"\n"))
+    tools = sorted((tool for tool, _ in suite.checkouts), key=OURS.__eq__)
+    return suite.timer.in_turns([partial(once, tool) for tool in tools], patience=_PATIENCE, fewest=1)[::-1]
 
 
 def _both_times(
-    suite: Suite, logs: Path, name: str, arguments: Sequence[str], again: bool = True
+    suite: Suite, logs: Path, subject: str, command: str, arguments: Sequence[str]
 ) -> Iterator[Row]:
-    yield replace(_timed(suite, logs, arguments, fresh=True), case=name + FIRST)
-    if again:
-        first = suite.output.read_bytes()
-        yield replace(_timed(suite, logs, arguments), case=name + AGAIN)
-        if suite.output.read_bytes() != first:
-            raise BenchError(f"{name} printed something else from kept facts")
-    if len(suite.checkouts) > 1:
-        theirs = _timed(suite, logs, arguments, BASELINE)
-        yield from (replace(theirs, case=name + when) for when in (FIRST, AGAIN)[: 1 + again])
+    yield from _timed(suite, logs, case(subject, command), arguments, fresh=True)
+    first = suite.output.read_bytes()
+    yield from _timed(suite, logs, case(subject, command, AGAIN), arguments, fresh=False)
+    if suite.output.read_bytes() != first:
+        raise BenchError(f"{case(subject, command, '')} printed something else from kept facts")
 
 
 def _check_hang(name: str, ranks: int, output: Path) -> None:
@@ -87,20 +100,15 @@ def _check_hang(name: str, ranks: int, output: Path) -> None:
 
 
 def run(suite: Suite) -> Iterator[Row]:
-    copy, logs = suite.data.original(), suite.data.logs()
-    yield from (
-        replace(_timed(suite, copy, ["runs", "--json"], tool), case=RUNS) for tool, _ in suite.checkouts
-    )
+    data, why = suite.data, OF_ALL["why"]
     for report in REPORTS:
-        yield from _both_times(suite, copy, case(COPY, report), [*report.split(), "--json"])
-    yield from _both_times(suite, logs, case(ALL, "why"), ["why", "--json"])
-    for name, flags in SEARCHES.items():
-        yield from _both_times(suite, logs, case(ALL, name), ["search", NCCL, *flags])
-    for (name, folder), report in product(_long_runs(suite.data).items(), OF_A_RUN):
-        arguments = {"show": ["show", "*"], "plot": ["plot", "*loss"]}.get(report, [report])
-        yield from _both_times(suite, folder, case(name, report), arguments, again=False)
-    for (name, ranks, folder), (command, arguments) in product(_hangs(suite.data), OF_A_HANG.items()):
-        row = _timed(suite, folder, arguments, fresh=True)
-        if command == "why":
-            _check_hang(name, ranks, suite.output)
-        yield replace(row, case=case(name, command), note=f"{ranks:,} ranks")
+        yield from _both_times(suite, data.original(), COPY, report, [*report.split(), "--json"])
+    for command, arguments in OF_ALL.items():
+        yield from _both_times(suite, data.logs(), ALL, command, arguments)
+    for command, arguments in OF_A_RUN.items():
+        yield from _both_times(suite, _steps(data), STEPS, command, arguments)
+    for name, ranks, folder in _hangs(data):
+        rows = _timed(suite, folder, case(name, "why"), why, fresh=True)
+        _check_hang(name, ranks, suite.output)
+        yield from (replace(row, note=f"{ranks:,} ranks") for row in rows)
+    yield from _timed(suite, _errors(data), case(ERRORS, "why"), why, fresh=True)
