@@ -197,6 +197,9 @@ class RunData:
             self._derived[derive] = derive(self)
         return self._derived[derive]  # type: ignore[no-any-return]
 
+    def has_derived(self, derive: Callable[["RunData"], object]) -> bool:
+        return derive in self._derived
+
     def packed(self, fact: Fact) -> bytes:
         if fact not in self._facts:
             if (packed := self.reader.cache.find(fact.label, [self.run]).get(self.run)) is None:

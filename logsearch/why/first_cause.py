@@ -74,17 +74,6 @@ def scheduler_sent_the_signal(later: Event, first: Event, case: Case) -> object:
 
 
 @EXPLANATIONS.add
-def error_of_a_rank_that_did_not_wait(later: Event, first: Event, case: Case) -> bool:
-    """Output is buffered, so a rank that took no part in a timeout may have died before it."""
-    return (
-        first.role is Role.TIMEOUT
-        and later.role is Role.CAUSE
-        and (rank := later.said.rank) is not None
-        and rank not in case.waits.waiting
-    )
-
-
-@EXPLANATIONS.add
 def cause_of_a_lost_connection(later: Event, first: Event, case: Case) -> bool:
     """An error explains a lost connection or an echo above it, and a fatal loss of a connection explains an echo."""
     firmer = first.role is Role.ECHO and later.role is Role.LINK and later.fatal and not first.fatal

@@ -156,14 +156,6 @@ def finished_after_a_stop(error: Event, standing: Standing) -> object:
     return stops and _finish_after(error, standing.file) and standing.file.steps_after(error) > LATE
 
 
-@BY_PROGRESS.add
-def interrupt_was_handled(error: Event, standing: Standing) -> bool:
-    """Its process did much ordinary work after a Ctrl-C."""
-    return error.signature.cause == "interrupt" and standing.file.worked_past(
-        error, standing.file.lines.stop, BUSIER
-    )
-
-
 def _repeats(error: Event, death: Event) -> bool:
     """Whether it is the exception that the job died of. What lies between the two may then be other ranks' frames."""
     return error.is_exception and error.kind == death.kind and error.gist == death.gist

@@ -480,3 +480,9 @@ def test_a_loss_that_turns_to_nan_in_a_table(archive_of):
 def test_the_manual_has_the_rules_of_the_code():
     manual = (Path(__file__).parents[2] / "docs/verdicts.md").read_text()
     assert all(table in manual for table in rule_tables()), "\n\n".join(rule_tables())
+
+
+def test_results_in_one_file_do_not_finish_a_job_whose_other_file_breaks_off(archive_of):
+    results = "loading the test set\nTest accuracy: 0.93\n"
+    archive = archive_of({"a/rank0.log": results, "a/rank1.log": TRAINING, "b.log": results})
+    assert archive.why()["rule"].to_pylist() == ["another-file-breaks-off", "final-results"]

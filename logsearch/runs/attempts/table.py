@@ -107,7 +107,8 @@ def _attempts(data: RunData, known: Signs, markers: dict[int, list[Marker]]) -> 
 def attempts_of(data: RunData) -> list[tuple[int, list[tuple[int, int, int]]]]:
     """For each attempt, the file where it starts, and each file's first line and end. Files are places in the run."""
     data, markers = data.by_record, defaultdict(list)
-    table, places = data.derived(EventTable), data.file_places
+    table = data.derived(EventTable) if data.has_derived(EventTable) else EventTable(data, markers_only=True)
+    places = data.file_places
     for place, marker in markers_in(table):
         markers[data.files[place].id].append(marker)
     return [

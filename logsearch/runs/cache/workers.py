@@ -108,7 +108,10 @@ class Workers:
                 if began is None:
                     began = time.process_time()
                 elif own := own + task.size * (result is None):
-                    employ((time.process_time() - began) * left / own / WORTH_A_PROCESS - 1)
+                    if (
+                        spent := time.process_time() - began
+                    ) > WORTH_A_PROCESS / 2:  # less is mostly warming up
+                        employ(spent * left / own / WORTH_A_PROCESS - 1)
         finally:
             waiting.clear()
 

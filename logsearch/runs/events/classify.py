@@ -102,6 +102,11 @@ class Classifier:
         self.queries = (*self._outcomes.queries, *self._markers.queries, *QUERIES, "nan", "inf")
         """Every statement that has a `meaning` matches one of these."""
         self.meaning = ByTemplate(self._meaning, self._digits_matter)
+        self.marker_queries, self.marking = (
+            tuple(self._markers.queries),
+            ByTemplate(self._marking, self._marker_varies),
+        )
+        """Like `queries` and `meaning`, for the markers alone."""
         self.last_roles = ByTemplate(self._last_roles, self._last_roles_vary)
         """What a statement shows as one of a launch's last words."""
         self.is_epilogue = self.test(Role.EPILOGUE, head=_WORDS)
@@ -175,6 +180,9 @@ class Classifier:
             signature = NAN_CELL
         exception = exception_class(ends_of(said.text)) if signature is EXCEPTION else ""
         return Meaning(signature, exception, marker) if signature or marker else None
+
+    def _marking(self, said: Statement) -> Meaning | None:
+        return Meaning(None, "", marker) if (marker := self._marker(said)) else None
 
     def _marker_varies(self, said: Statement) -> bool:
         if not self._markers.may_match(text := said.own[:HEAD]):

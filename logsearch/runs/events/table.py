@@ -69,9 +69,10 @@ def _joined(parts: Sequence[Sequence[Column]]) -> Sequence[Column]:
     return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def events_in(data: RunData, span: Span, *further: FormatFile) -> SpanEvents:
+def events_in(data: RunData, span: Span, markers_only: bool, *further: FormatFile) -> SpanEvents:
     classifier = classifier_for((*further, *data.reader.formats))
-    scan, before = data.reader.stretches.scan_for(classifier.queries), 0
+    scan = data.reader.stretches.scan_for(classifier.marker_queries if markers_only else classifier.queries)
+    meaning, before = classifier.marking if markers_only else classifier.meaning, 0
     outcome_kinds, marker_kinds = dict[Kind, int](), dict[MarkerKind, int]()
     outcomes, markers = [], []
     for stretch, own in span.stretches():
@@ -79,7 +80,7 @@ def events_in(data: RunData, span: Span, *further: FormatFile) -> SpanEvents:
             batch = StatementBatch(stretch, stretch.statements.rows_of_records(records))
             if len(own) < len(stretch.parts):
                 batch = batch.only(slice(batch.part_starts[own.start], batch.part_starts[own.stop]))
-            meanings, which = batch.answers(classifier.meaning, classifier.telling_digits)
+            meanings, which = batch.answers(meaning, classifier.telling_digits)
             kinds = [
                 outcome_kinds.setdefault((each.signature, each.exception), len(outcome_kinds))
                 if each and each.signature
@@ -129,11 +130,11 @@ class EventTable:
     Its `kind` columns are indices into `outcome_kinds` and `marker_kinds`.
     """
 
-    def __init__(self, data: RunData, further: Sequence[FormatFile] = ()) -> None:
+    def __init__(self, data: RunData, further: Sequence[FormatFile] = (), markers_only: bool = False) -> None:
         self.data, self.classifier = data, classifier_for((*further, *data.reader.formats))
         outcome_kinds, marker_kinds = dict[Kind, int](), dict[MarkerKind, int]()
         outcomes, markers, before = [], [], 0
-        for span, found in over_spans(data, _EVENTS.given(*further), SpanEvents):
+        for span, found in over_spans(data, _EVENTS.given(markers_only, *further), SpanEvents):
             if found.outcomes:
                 numbers = []
                 for signature, name in found.outcome_kinds:

@@ -6,6 +6,9 @@ from functools import partial
 
 from logsearch.runs.cache.facts import SERIES
 from logsearch.runs.reader import IndexReader
+from logsearch.search.filters import Filters
+from logsearch.search.query import Query
+from logsearch.search.scan import Scan
 from logsearch.store.catalog import Run
 
 
@@ -13,7 +16,7 @@ def _mentioning(reader: IndexReader, names: Sequence[str], runs: list[Run]) -> l
     """Leaves out the runs whose text shows that they have no such metric."""
     found: set[str] = set()
     for name in names:
-        for run, _, _ in reader.stretches.scan_for_metric(name).counts(runs, found):
+        for run, _, _ in Scan(reader, Query([]), Filters.for_metric(name), "counts").counts(runs, found):
             found.add(run)
     return [run for run in runs if run.name in found]
 

@@ -167,23 +167,20 @@ class Members:
         self._processes: dict[tuple[str, int, int], _Process] = defaultdict(_Process)
         self._all: list[Member] = []
 
-    def add(self, hit: Statement) -> None:
-        before, marked, rest = hit.own.partition(_INFO)
+    def add(self, hit: Statement, own: str, host: str | None, pid: int, device: int) -> None:
+        """Takes a statement, with its own text and the fields that it states."""
+        before, marked, rest = own.partition(_INFO)
         if "CCL version" in before and (version := _VERSION.search(before)):
             self.versions.setdefault(None, version[1])
-        if not marked or len(hit.text) >= 1 << 20:
+        if not marked or len(own) >= 1 << 20:
             return
-        pid, device, thread = (
-            hit.says("pid"),
-            hit.says("device"),
-            before.rpartition(" [")[0].rpartition(":")[2],
-        )
+        thread = before.rpartition(" [")[0].rpartition(":")[2]
         if _INFO in rest or " NCCL " in before or device < 0:
             # Several lines are glued together, and the stored parse tells only who wrote the first.
-            parts = _GLUED.split(hit.own)
+            parts = _GLUED.split(own)
             for host, *numbers, message in (parts[at : at + 5] for at in range(1, len(parts), 5)):
                 self._read(hit, host, int(numbers[0]), int(numbers[1]), int(numbers[2]), message)
-        elif thread.isdecimal() and len(thread) < 10 and pid >= 0 and (host := hit.field("own_host")):
+        elif thread.isdecimal() and len(thread) < 10 and pid >= 0 and host:
             self._read(hit, host, pid, int(thread), device, rest)
 
     def _read(self, hit: Statement, host: str, pid: int, thread: int, device: int, message: str) -> None:
@@ -259,6 +256,11 @@ class Members:
 def members_in(data: RunData, lines: Lines, queries: Sequence[str] = QUERIES) -> Members:
     members = Members()
     for batch in data.mentions(queries, lines):
-        for said in batch:
-            members.add(said)
+        texts = (text.decode("utf-8", "replace") for text in batch.own_texts())
+        hosts = (
+            data.fields.strings[number] if number >= 0 else None
+            for number in batch.field("own_host").tolist()
+        )
+        for each in zip(batch, texts, hosts, batch["pid"].tolist(), batch["device"].tolist(), strict=True):
+            members.add(*each)
     return members
