@@ -10,8 +10,8 @@ NAMES = (
     "line",  # LFs before the record in its block
     "flags",
     "level",  # an index into LEVELS
-    "minute",  # since 1970 in UTC, or for a stamp with no year YEARLESS minus the minute of a leap year
-    "micros",  # within that minute
+    "minute",  # since 1970, or for a stamp with no year YEARLESS minus the minute of a leap year
+    "micros",  # within that minute, plus ZONELESS
     "host",
     "pid",
     "task",  # srun's label
@@ -62,6 +62,8 @@ LEVELS = ("trace", "debug", "info", "warning", "error", "critical")
 TRACE, DEBUG, INFO, WARNING, ERROR, CRITICAL = range(len(LEVELS))
 
 YEARLESS = -2
+ZONELESS = 1 << 26
+"""The bit of `micros` for a stamp that states no zone. Its `minute` is then as it was printed, and else in UTC."""
 
 # The bits of `flags`.
 BLANK = 1

@@ -1,12 +1,14 @@
 """Finds credentials in log text, by the name before them or by their shape, and masks them.
 
-A mask has the length of what it hides, and no rule looks past a record. So any whole records are masked alike, alone or
-in their file, and every other byte keeps its place.
+A mask has the length of what it hides, so every other byte keeps its place. Only the rule for a private key's short
+last line looks past a record. So any other whole records are masked alike, alone or in their file.
 """
 
+import json
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import islice
 from typing import Any
 
 _KEY = (
@@ -34,6 +36,9 @@ _AFTER = (
     r"(?i:bearer)[ \t]+([\w.+/=~-]{16,})",
     r"wandb[ .]login[ (]+(?:--\w+ +|key=)?[\"']?((?:local-)?[0-9a-f]{40})",
     r"PRIVATE KEY-----([^\r\n\0-]{16,})",
+    # The lines of a private key: the last one by what follows it, and any other by its shape.
+    r"(?m:^|[ \t:])([A-Za-z0-9+/]{2,70}={0,2})\r?\n[^\n]{0,200}-----END [A-Z ]*PRIVATE KEY",
+    r"(?m:^|[ \t:])(?P<line>[A-Za-z0-9+/]{62}[A-Za-z0-9+/=]{2}(?:[A-Za-z0-9+/=]{6})?)(?m:\r|$)",
 )
 _RULES = "|".join(
     [rf"(?i:({_NAMED}|{_FLAG}){_GAP})", rf"(?:\b|\\n|\[[0-9;]*m)({'|'.join(_SHAPES)})", *_AFTER]
@@ -59,6 +64,9 @@ _VALUE = re.compile(
     rb"""(?:\\*"(?:%b)?([^"\r\n\0]*)|\\*'(?:%b)?([^'\r\n\0]*)|(?:%b)?([^\s\0\x1b"',\\]*))"""
     % ((_SCHEME.pattern,) * 3)
 )
+_CASES = bytes(range(65, 91)), bytes(range(97, 123))
+_PLACES = frozenset(("run", "runs", "file", "a_file", "b_file"))  # by which the user finds the text again
+_AT_ONCE = 256  # rows
 _JUDGED = 256  # bytes of a value that tell whether it is a secret
 _NAME_BEFORE = 24  # bytes that tell what kind of key it is
 
@@ -94,6 +102,14 @@ def _value(text: bytes, start: int, stop: int) -> tuple[int, int]:
     return (start := found.start(found.lastindex)), start + len(value)
 
 
+def _is_random(line: bytes) -> bool:
+    """Whether a line in base64's letters is no checksum in hex, path or word."""
+    return (
+        min(len(line) - len(line.translate(None, letters)) for letters in _CASES) >= 8
+        and line.count(b"/") < 8
+    )
+
+
 def _spans(text: bytes) -> Iterator[tuple[int, int]]:
     position = 0
     while found := _rules().search(text, position):
@@ -103,6 +119,10 @@ def _spans(text: bytes) -> Iterator[tuple[int, int]]:
             if not _is_secret(key, text[slice(*_value(text, position, position + _JUDGED))]):
                 continue
             span = _value(text, position, len(text))
+        elif found.lastindex == _rules().groups and not _is_random(text[slice(*span)]):
+            continue
+        elif found.lastindex >= _rules().groups - 1:
+            position = span[1]
         position = max(position, span[1])
         yield span
 
@@ -122,3 +142,54 @@ def masked_value(key: str, value: str) -> str:
     if _ENDS_IN_KEY.search(name) and _is_secret(name, _SCHEME.sub(b"", text)):
         return "*" * 8
     return value if (hidden := masked(text)) is text else hidden.decode()
+
+
+@lru_cache(1 << 14, typed=True)
+def _masked_setting(key: str, value: Any) -> Any:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return value if (hidden := masked_value(key, text)) == text else hidden
+
+
+def masked_setting(key: str, value: Any) -> Any:
+    """A setting's value in its own type, or as text if it holds a credential."""
+    if isinstance(value, list | dict):
+        text = json.dumps(value, ensure_ascii=False)
+        return value if (hidden := masked_value(key, text)) == text else hidden
+    return value if value is None or isinstance(value, bool) else _masked_setting(key, value)
+
+
+def _texts(value: Any, found: list[tuple[Any, Any]]) -> None:
+    """Adds the container and the key of each string within a row."""
+    for key, item in value.items() if type(value) is dict else enumerate(value):
+        if type(item) is str:
+            if len(item) > 5 and key not in _PLACES:
+                found.append((value, key))
+        elif (
+            item
+            and (type(item) is dict or type(item) is list and type(item[0]) in (str, dict))
+            and key not in _PLACES
+        ):
+            _texts(item, found)
+
+
+def _mask_rows(rows: list[dict[str, Any]]) -> None:
+    """The texts of each column are read as the lines of one, so that a key is known across rows."""
+    places: list[tuple[Any, Any]] = []
+    for row in rows:
+        _texts(row, places)
+    places.sort(key=lambda place: place[1] if type(place[1]) is str else "")
+    texts = [holder[key].encode("utf-8", "surrogatepass") for holder, key in places]
+    if (hidden := masked(whole := b"\n".join(texts))) is not whole:
+        start = 0
+        for (holder, key), text in zip(places, texts, strict=True):
+            holder[key] = hidden[start : start + len(text)].decode("utf-8", "surrogatepass")
+            start += len(text) + 1
+
+
+def shown(rows: Iterable[dict[str, Any]], reveal: bool) -> Iterator[dict[str, Any]]:
+    """The rows of any report, with the credentials in all their texts masked in place, unless `reveal` is true."""
+    rows = iter(rows)
+    while batch := list(islice(rows, _AT_ONCE)):
+        if not reveal:
+            _mask_rows(batch)
+        yield from batch

@@ -13,6 +13,7 @@ class Comparing(IndexLocation):
         config: bool = False,
         metrics: bool = False,
         messages: bool = False,
+        reveal: bool = False,
         cudf: bool = False,
     ) -> Table:
         """A table that compares two runs, in the parts asked for or in all three.
@@ -26,4 +27,4 @@ class Comparing(IndexLocation):
         parts = [part for part, chosen in zip(PARTS, (config, metrics, messages), strict=True) if chosen]
         with self.reader() as reader:
             runs = one_run(reader, a), one_run(reader, b)
-            return as_frame(diff(reader, *runs, parts or list(PARTS)), cudf)
+            return as_frame(diff(reader, *runs, parts or list(PARTS), reveal), cudf)

@@ -1,4 +1,7 @@
-"""The `Archive` methods that diagnose runs. Each returns a `pyarrow.Table`, or with `cudf` a cuDF DataFrame."""
+"""The `Archive` methods that diagnose runs. Each returns a `pyarrow.Table`, or with `cudf` a cuDF DataFrame.
+
+Credentials are masked in it, unless `reveal` is true.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
@@ -16,8 +19,8 @@ if TYPE_CHECKING:
 
 
 class Reporting(IndexLocation):
-    def _table(self, report: "Report", run: Names, cudf: bool) -> "pa.Table":
-        return frame_of(reports.report_rows(self, report, run), report.columns, cudf)
+    def _table(self, report: "Report", run: Names, reveal: bool, cudf: bool) -> "pa.Table":
+        return frame_of(reports.report_rows(self, report, run, reveal), report.columns, cudf)
 
     def why(
         self,
@@ -28,6 +31,7 @@ class Reporting(IndexLocation):
         since: Time = None,
         until: Time = None,
         signatures: Path | Sequence[Path] = (),
+        reveal: bool = False,
         cudf: bool = False,
     ) -> "pa.Table":
         """A row per attempt, with its outcome and its first cause.
@@ -36,28 +40,28 @@ class Reporting(IndexLocation):
         `since` and `until` keep the attempts that ended then.
         `signatures` are TOML files of further messages, which go before the built-in ones.
         """
-        return frame_of(*reports.why(self, run, failed, by, since, until, signatures), cudf)
+        return frame_of(*reports.why(self, run, failed, by, since, until, signatures, reveal), cudf)
 
-    def ranks(self, *, run: Names = None, cudf: bool = False) -> "pa.Table":
+    def ranks(self, *, run: Names = None, reveal: bool = False, cudf: bool = False) -> "pa.Table":
         """A row per rank of each attempt: its last step, collective, stamp and record, and whether it is a suspect."""
         from logsearch.reports.definitions import RANKS
 
-        return self._table(RANKS, run, cudf)
+        return self._table(RANKS, run, reveal, cudf)
 
-    def nccl(self, *, run: Names = None, cudf: bool = False) -> "pa.Table":
+    def nccl(self, *, run: Names = None, reveal: bool = False, cudf: bool = False) -> "pa.Table":
         """A row per NCCL communicator: the ranks that completed init, its transports and its rings."""
         from logsearch.reports.definitions import NCCL
 
-        return self._table(NCCL, run, cudf)
+        return self._table(NCCL, run, reveal, cudf)
 
-    def stages(self, *, run: Names = None, cudf: bool = False) -> "pa.Table":
+    def stages(self, *, run: Names = None, reveal: bool = False, cudf: bool = False) -> "pa.Table":
         """A table of pipeline stages and MLPerf intervals.
 
         Columns: run, attempt, name, seconds, status (completed, failed or unfinished), file, line, end_line.
         """
         from logsearch.reports.definitions import STAGES
 
-        return self._table(STAGES, run, cudf)
+        return self._table(STAGES, run, reveal, cudf)
 
     def patterns(
         self,
@@ -66,6 +70,7 @@ class Reporting(IndexLocation):
         run: Names = None,
         max_ranks: int | None = None,
         limit: int | None = None,
+        reveal: bool = False,
         cudf: bool = False,
         **filters: "Unpack[FilterOptions]",
     ) -> "pa.Table":
@@ -75,10 +80,12 @@ class Reporting(IndexLocation):
         """
         from logsearch.reports.patterns.report import COLUMNS
 
-        return frame_of(reports.patterns(self, query, run, max_ranks, limit, **filters), COLUMNS, cudf)
+        return frame_of(
+            reports.patterns(self, query, run, max_ranks, limit, reveal, **filters), COLUMNS, cudf
+        )
 
-    def show(self, run: Names = None, *, cudf: bool = False) -> "pa.Table":
+    def show(self, run: Names = None, *, reveal: bool = False, cudf: bool = False) -> "pa.Table":
         """A row that sums up each run that `run` names: outcome, extent, metrics, spikes, stalls and warnings."""
         from logsearch.reports.definitions import SHOW
 
-        return self._table(SHOW, run, cudf)
+        return self._table(SHOW, run, reveal, cudf)

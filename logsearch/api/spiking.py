@@ -1,6 +1,7 @@
 """The `Archive` method that finds spikes in metrics."""
 
 from logsearch.api.frames import Table, frame_of
+from logsearch.credentials import shown
 from logsearch.queries import metrics
 from logsearch.queries.location import IndexLocation, Names
 from logsearch.search.filters import Numbers
@@ -14,6 +15,7 @@ class Spiking(IndexLocation):
         run: Names = None,
         rank: Numbers = None,
         step: Numbers = None,
+        reveal: bool = False,
         cudf: bool = False,
     ) -> Table:
         """A table of the points that jump away from their series, or are not finite.
@@ -24,4 +26,4 @@ class Spiking(IndexLocation):
         from logsearch.reports.spikes.report import COLUMNS
 
         rows = (row for spikes in metrics.spikes(self, names, run, rank, step) for row in spikes.points())
-        return frame_of(rows, COLUMNS, cudf)
+        return frame_of(shown(rows, reveal), COLUMNS, cudf)

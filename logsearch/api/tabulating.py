@@ -44,6 +44,7 @@ class Tables(IndexLocation):
         varying: bool = False,
         sort: str | None = None,
         reverse: bool = False,
+        reveal: bool = False,
         cudf: bool = False,
     ) -> Table:
         """A table of runs: run, files, lines, bytes, modified.
@@ -54,7 +55,7 @@ class Tables(IndexLocation):
         """
         from logsearch.reports.runs.table import typed
 
-        return frame_of(*typed(*run_rows(self, run, where, columns, varying, sort, reverse)), cudf)
+        return frame_of(*typed(*run_rows(self, run, where, columns, varying, sort, reverse, reveal)), cudf)
 
     def records(self, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]) -> Table:
         """What `search` finds, as a table with a column for each field of `Hit` but `context`."""
@@ -84,7 +85,9 @@ class Tables(IndexLocation):
         tables = (table.as_arrow(name) for name, table in metrics.points(self, names, run, rank, step))
         return _joined([_empty(schema_of(COLUMNS)), *tables], cudf)
 
-    def config(self, keys: Names = None, *, run: Names = None, cudf: bool = False) -> Table:
+    def config(
+        self, keys: Names = None, *, run: Names = None, reveal: bool = False, cudf: bool = False
+    ) -> Table:
         """A table of settings: run, attempt, key, value, type, number, file, line. Keys take globs.
 
         `type` is the value's JSON type. `value` is text: a string as it is, anything else but null as JSON.
@@ -94,7 +97,8 @@ class Tables(IndexLocation):
 
         with self.reader() as reader:
             return _joined(
-                [_empty(SCHEMA), *config_tables(reader, chosen_runs(reader, run), as_list(keys))], cudf
+                [_empty(SCHEMA), *config_tables(reader, chosen_runs(reader, run), as_list(keys), reveal)],
+                cudf,
             )
 
     def sql(self, query: str, *, run: Names = None, cudf: bool = False) -> Table:
@@ -123,6 +127,7 @@ class Tables(IndexLocation):
                 raise LogsearchError("--tensorboard exports only the metrics; leave out --table")
             return frame_of(
                 events.export(
+                    self.path,
                     metrics.points(self, None, run, fields=("step", "rank", "time")),
                     os.fspath(folder),
                 ),

@@ -41,7 +41,15 @@ class Viewing(IndexLocation):
         return _table(rows, {"context": bool, "redraws": int}, cudf)
 
     def tail(
-        self, *, run: Names = None, n: int | None = None, per_rank: bool = False, cudf: bool = False
+        self,
+        *,
+        run: Names = None,
+        n: int | None = None,
+        per_rank: bool = False,
+        reveal: bool = False,
+        cudf: bool = False,
     ) -> Table:
         """The last `n` records of each file, 10 by default; or of each rank, 1 by default, with their `pattern`."""
-        return _table(reports.tail(self, run, n, per_rank, True), {"pattern": str} if per_rank else {}, cudf)
+        return _table(
+            reports.tail(self, run, n, per_rank, True, reveal), {"pattern": str} if per_rank else {}, cudf
+        )

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from logsearch.errors import LogsearchError
@@ -16,9 +16,13 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from logsearch.formats.checking import Paths
+    from logsearch.indexer.indexing import Look
+    from logsearch.indexer.options import Options
     from logsearch.indexer.repairing import Repair
     from logsearch.indexer.summary import Summary
+    from logsearch.search.filters import Duration
     from logsearch.store.verifying import Damage
+    from logsearch.store.writer import Writer
 
 
 def _unheard(message: str) -> None:
@@ -32,6 +36,41 @@ def _own_files(extractors: str | os.PathLike[str] | None, formats: "Paths") -> d
 
     own = {} if (text := checked_text(extractors)) is None else {KEPT: text}
     return own | {f"{files.KEPT}/{file.name}.toml": file.data for file in checking.checked(formats)}
+
+
+def index_paths(
+    index: IndexLocation,
+    paths: Sequence[str | os.PathLike[str]],
+    given: "Options",
+    look: "Look",
+    announce: Callable[[str], None],
+    own_files: Mapping[str, bytes] = {},
+    redact: bool = False,
+    engine: str = "cpu",
+    jobs: int | None = None,
+    scheduler: "str | Client | None" = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> "Summary":
+    """What `Archive.index` and `Archive.follow` share."""
+    from logsearch.indexer import calling
+    from logsearch.indexer.indexing import start_redacting
+    from logsearch.indexer.schedule.choosing import new_runner
+    from logsearch.indexer.sources.listing import is_pipe, require_any
+    from logsearch.indexer.sources.urls import checked
+    from logsearch.store.kept_files import keep
+
+    def prepare(writer: "Writer") -> None:
+        keep(writer, own_files)
+        if redact:
+            start_redacting(writer)
+
+    names, given = [checked(os.fsdecode(path)) for path in paths], given.checked()
+    if names:
+        require_any(names)
+    if scheduler is not None and any(map(is_pipe, names)):
+        raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
+    with contextlib.closing(new_runner(index.path, scheduler, engine, jobs, announce, progress)) as runner:
+        return calling.index(index.path, runner, names, given, look, announce, prepare)
 
 
 class Writing(IndexLocation):
@@ -71,6 +110,11 @@ class Writing(IndexLocation):
         run: str | None = None,
         run_pattern: str | None = None,
         exclude: Names = None,
+        include: Names = None,
+        encoding: str | None = None,
+        timezone: str | None = None,
+        share: bool | None = None,
+        force: bool = False,
         checksum: bool = False,
         appended: bool = False,
         redact: bool = False,
@@ -79,34 +123,24 @@ class Writing(IndexLocation):
     ) -> "Summary":
         """Adds what is new in these files, folders and URLs, or "-" for stdin, and creates the index if need be.
 
-        An input that cannot be read whole raises nothing: it is in the summary's `problems`.
+        With no path, it looks again at all that the index was given. `run`, `run_pattern`, `exclude`, `include`,
+        `encoding`, `timezone` and `share` are remembered for each path, until they are given again.
+        An input that cannot be read whole raises nothing: it is in the summary's `problems`. So is one that fewer
+        people can read than the index, unless `share` is true. `force` stores what `rm` has removed too.
         `checksum` compares all of every source with what is stored, and `appended` only the start and the last block
-        of one that has grown. `redact` masks credentials before they are stored, in this call and all later ones.
+        of one that has grown, until it stops. `redact` masks credentials before they are stored, from now on.
         """
         from logsearch.indexer.changes.comparing import Care
-        from logsearch.indexer.indexing import Indexing, start_redacting
-        from logsearch.indexer.placing import Choice
-        from logsearch.indexer.schedule.choosing import new_runner
-        from logsearch.indexer.sources.listing import is_pipe, require_any
-        from logsearch.indexer.sources.source import Excludes
-        from logsearch.indexer.sources.urls import checked
-        from logsearch.store.kept_files import keep
-        from logsearch.store.writer import open_writer
+        from logsearch.indexer.indexing import Look
+        from logsearch.indexer.options import Options
 
-        names, choice = [checked(os.fsdecode(path)) for path in paths], Choice(run, run_pattern)
-        require_any(names)
-        if scheduler is not None and any(map(is_pipe, names)):
-            raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
+        globs = (None if each is None else tuple(as_list(each)) for each in (exclude, include))
+        given = Options(run, run_pattern, next(globs), next(globs), encoding, timezone, share)
+        look = Look(Care.ALL if checksum else Care.END if appended else Care.SAMPLES, force, again=appended)
         own = _own_files(extractors, formats)
-        care = Care.ALL if checksum else Care.END if appended else Care.SAMPLES
-        with (
-            contextlib.closing(new_runner(self.path, scheduler, engine, jobs, announce, progress)) as runner,
-            open_writer(self.path, announce, create=True) as writer,
-        ):
-            keep(writer, own)
-            if redact:
-                start_redacting(writer)
-            summary = Indexing(writer, runner, choice, Excludes(as_list(exclude)), care, announce).run(names)
+        summary = index_paths(
+            self, paths, given, look, announce, own, redact, engine, jobs, scheduler, progress
+        )
         if facts:
             self._work_out_facts(None, jobs, scheduler, progress)
         return summary
@@ -171,26 +205,33 @@ class Writing(IndexLocation):
             return repair(self.path, runner, announce)
 
     def rm(
-        self, run: Names, *, dry_run: bool = False, announce: Callable[[str], None] = _unheard
+        self,
+        run: Names = None,
+        *,
+        older_than: "Duration | None" = None,
+        dry_run: bool = False,
+        announce: Callable[[str], None] = _unheard,
     ) -> list[str]:
-        """Deletes these runs' text from the index for good, and returns their names. Sources stay."""
+        """Deletes runs' text from the index for good, and returns their names. Sources stay.
+
+        `run` has full names and globs. `older_than`, such as "90d", keeps to the runs whose newest file is older.
+        """
         from logsearch.following.told import forget
         from logsearch.indexer.removing import remove
         from logsearch.indexer.schedule.runner import LocalRunner
+        from logsearch.queries.runs import runs_to_remove
         from logsearch.runs.cache.cache import sweep
-        from logsearch.search.names import select_runs
         from logsearch.store.writer import open_writer
 
-        if not (patterns := as_list(run)) or not all(patterns):
-            raise LogsearchError("name the runs to remove, or all of them with '*'")
-        if dry_run:
-            with self.reader() as snapshot:
-                return [found.name for found in select_runs(snapshot, patterns)]
+        with self.reader() as reader:
+            runs = runs_to_remove(reader, as_list(run), older_than)
+        if dry_run or not runs:
+            return [found.name for found in runs]
         with (
             contextlib.closing(LocalRunner(self.path, "auto", None, announce, None)) as runner,
             open_writer(self.path, announce) as writer,
         ):
-            runs = select_runs(writer.snapshot, patterns)
+            runs = runs_to_remove(writer.snapshot, as_list(run), older_than)
             # First too, so that a kill after the commit leaves none of their text.
             sweep(writer.snapshot, runs)
             remove(writer, runner, runs)

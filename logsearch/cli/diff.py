@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.listing import readable, reveal_option, typed, write_heading
-from logsearch.cli.options import complete_run, format_options, index_option
+from logsearch.cli.listing import readable, typed, write_heading
+from logsearch.cli.options import complete_run, format_options, index_option, reveal_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write
 from logsearch.cli.prose import line_in
 from logsearch.queries.runs import run_rows
@@ -36,7 +36,7 @@ def _change(a: float | None, b: float | None) -> str:
     return f"{ratio:+.1%}" if abs(ratio) < 10 else f"×{b / a:.3g}"
 
 
-def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | None, reveal: bool) -> None:
+def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | None) -> None:
     shown: list[Row]
     if part == "messages":
         shown = [
@@ -44,7 +44,7 @@ def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | No
                 "in": side,
                 "count": row[side],
                 "line": line_in(runs[side], row[f"{side}_file"], row[f"{side}_line"]),
-                "pattern": readable("", row["key"], reveal),
+                "pattern": readable(row["key"]),
             }
             for side in "ab"
             for row in [row for row in rows if row["only_in"] == side][:most]
@@ -58,7 +58,7 @@ def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | No
         shown = [
             {
                 "key": row["key"],
-                **{side: row[f"{side}_type"] and readable(row["key"], row[side], reveal) for side in "ab"},
+                **{side: row[f"{side}_type"] and readable(row[side]) for side in "ab"},
             }
             for row in rows[:most]
         ]
@@ -86,7 +86,7 @@ def diff(archive: Archive, a: str, b: str, reveal: bool, output_format: str | No
       logsearch diff sft-baseline sft-high-lr
       logsearch diff sft-baseline sft-high-lr --config --json
     """
-    rows = [_row(row) for row in archive.diff(a, b, **parts).to_pylist()]
+    rows = [_row(row) for row in archive.diff(a, b, reveal=reveal, **parts).to_pylist()]
     if not rows:
         unread = parts["config"] and not any(len(archive.config(run=name)) for name in (a, b))
         note("no settings found in either run" if unread else "no differences found")
@@ -100,6 +100,4 @@ def diff(archive: Archive, a: str, b: str, reveal: bool, output_format: str | No
         told = {place for row in rows if row["part"] == "config" for place in _places(row)}
         rows = [row for row in rows if row["part"] != "messages" or told.isdisjoint(_places(row))]
     for part in chosen or _TITLES:
-        _print_part(
-            part, [row for row in rows if row["part"] == part], runs, None if chosen else _OVERVIEW, reveal
-        )
+        _print_part(part, [row for row in rows if row["part"] == part], runs, None if chosen else _OVERVIEW)

@@ -12,7 +12,15 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.flags import SEARCH
 from logsearch.cli.hits import labelled
-from logsearch.cli.options import filter_options, format_options, index_option, options_of, run_option
+from logsearch.cli.options import (
+    filter_options,
+    format_options,
+    index_option,
+    options_of,
+    reveal_option,
+    run_option,
+    share_option,
+)
 from logsearch.cli.output import Row, note, print_rows, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, ranks_text, say
 from logsearch.cli.show import duration_text
@@ -111,6 +119,8 @@ def _print(events: Iterable[Row], query: Query, output_format: str | None) -> No
     metavar="GLOB",
     help="Leave out these files and folders. Repeatable.",
 )
+@share_option
+@reveal_option
 @run_option
 @filter_options
 @format_options

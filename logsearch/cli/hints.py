@@ -27,7 +27,6 @@ _STRETCHES, _SEGMENTS = 32, 64  # how much a hint may read
 _TRIES = 6  # of one kind of hint
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _REGEX_MARK = re.compile(r"\.[*+]|\\[dswb]|\[[^]]*-[^]]*\][*+]|^\^|\w\$$")
-_FLAGS = {"time": "--since and --until"}
 
 
 def _retyped(typed: str, other: str, *flags: str) -> str:
@@ -129,10 +128,13 @@ def _lacking_fields(reader: IndexReader, request: Request) -> Iterator[str]:
     """Counts the records that no filter drops for a value that they have: first those that lack just one field."""
     runs, filters, found = request.selected(reader), request.filters, False
     for size in 1, 2, 3:
-        for fields in islice(combinations(filters.fields, size), 0 if found else _TRIES):
+        for fields in islice(
+            combinations([each for each in filters.fields if each != "near_time"], size),
+            0 if found else _TRIES,
+        ):
             scan = Scan(reader, request.query, lacking := filters.lacking(fields), most=_STRETCHES)
             if count := sum(map(len, filtered(reader, scan.found(runs, (), False), lacking))):
-                found, flags = True, " and ".join(_FLAGS.get(field, f"--{field}") for field in fields)
+                found, flags = True, " and ".join(f"--{field}" for field in fields)
                 records = f"{'At least ' * scan.gave_up}{count:,} matching record{'s were' if count > 1 else ' was'}"
                 yield f"{records} dropped by {flags} for having no {' or '.join(fields)}"
 

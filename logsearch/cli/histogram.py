@@ -16,9 +16,9 @@ def _label(name: str, value: Any) -> str:
         return (
             "no time"
             if value is None
-            else f"{value:%Y-%m-%d}"
+            else f"{value.astimezone():%Y-%m-%d}"
             if name == "day"
-            else f"{value:%Y-%m-%d %H:%M}"
+            else f"{value.astimezone():%Y-%m-%d %H:%M}"
         )
     text = "-" if value is None else harmless(str(value))
     return text if len(text) <= _WIDEST_LABEL else "…" + text[1 - _WIDEST_LABEL :]
@@ -29,7 +29,7 @@ def _skips(above: Row, row: Row, fields: Sequence[str]) -> bool:
     *others, last = fields
     if last not in PERIODS or row[last] is None or any(above[name] != row[name] for name in others):
         return False
-    return bool((row[last] - above[last]).total_seconds() > PERIODS[last])
+    return bool((row[last] - above[last]).total_seconds() > 1.5 * PERIODS[last])  # a day may have 25 hours
 
 
 def print_histogram(rows: Sequence[Row], fields: Sequence[str]) -> None:

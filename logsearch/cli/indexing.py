@@ -4,13 +4,13 @@ import os
 import signal
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import index_option, run_option
+from logsearch.cli.options import index_option, run_option, share_option
 from logsearch.cli.output import note, size_text
 from logsearch.cli.progress import Bar
 from logsearch.cores import usable_cores
@@ -19,12 +19,15 @@ from logsearch.indexer.summary import Problem, Summary
 from logsearch.kernels.runtime.choosing import unserialise_streams
 from logsearch.tuning import reuse_memory
 
+_NAMED = 10
 _SKIPPED = {
     "binary": ("binary file", "binary files"),
     "empty": ("empty file", "empty files"),
     "special": ("special file or broken link", "special files or broken links"),
     "linked folder": ("link to a folder (name it to index it)", "links to folders (name them to index them)"),
     "excluded": ("excluded", "excluded"),
+    "removed": ("removed log (--force stores it again)", "removed logs (--force stores them again)"),
+    "archived": ("object in an archive storage class", "objects in archive storage classes"),
 }
 
 _engine_option = click.option(
@@ -81,12 +84,22 @@ def _tell_problems(problems: Iterable[Problem]) -> None:
         note(f"logsearch: {problem.path}: {problem.reason}")
 
 
+def _tell_undecoded(paths: Sequence[str]) -> None:
+    for path in paths[:_NAMED]:
+        note(
+            f"logsearch: {path}: not text in UTF-8, so a search may miss its words; name its encoding with --encoding"
+        )
+    if paths[_NAMED:]:
+        note(f"logsearch: likewise {counted(len(paths) - _NAMED, 'more file')}")
+
+
 def _amount(summary: Summary) -> str:
     return f"{size_text(summary.bytes)}, {counted(summary.lines, 'line')} in {counted(summary.files, 'file')}"
 
 
 def _tell(verb: str, summary: Summary) -> None:
     _tell_problems(summary.problems)
+    _tell_undecoded(summary.undecoded)
     if summary.files:
         rate = size_text(summary.bytes / max(summary.seconds, 1e-6))
         note(f"{verb} {_amount(summary)}, in {summary.seconds:.1f} s ({rate}/s, {summary.engine} engine)")
@@ -116,9 +129,9 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
             note(message)
         heard.add(message)
 
-    failure = None
+    failure, pause = None, 0.0
     while True:
-        time.sleep(interval)
+        time.sleep(max(interval, pause))
         try:
             summary, failure = archive.index(*paths, announce=announce, **options), None
         except DamagedIndexError:
@@ -128,13 +141,15 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
                 note(f"logsearch: {failure}; still watching")
             continue
         _tell_problems(problem for problem in summary.problems if problem not in last.problems)
+        _tell_undecoded(summary.undecoded)
+        pause = summary.pause
         if summary.files:
             note(f"{time.strftime('%T')} added {_amount(summary)}")
         last = summary
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False))
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False))
 @click.option("--run", metavar="NAME", help="Put all these logs into this one run.")
 @click.option(
     "--run-pattern",
@@ -144,6 +159,17 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
 @click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Leave out these files and folders. Repeatable."
 )
+@click.option("--include", multiple=True, metavar="GLOB", help="Only these files. Repeatable.")
+@click.option(
+    "--encoding", metavar="NAME", help="The text encoding of these logs, such as gbk. Default: UTF-8."
+)
+@click.option(
+    "--timezone",
+    metavar="ZONE",
+    help="That of stamps which state none, such as Europe/Berlin. Default: this machine's.",
+)
+@share_option
+@click.option("--force", is_flag=True, help="Also store the logs of runs that `rm` has removed.")
 @click.option(
     "--checksum", is_flag=True, help="Compare all of every source with what is stored, to find any edit."
 )
@@ -169,12 +195,14 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
     """Add what is new in files, folders and archives, or - for stdin.
 
     Reads gzip, zstd, bzip2, xz, tar and zip, and skips checkpoints and other binary files. Run it again at
-    any time: a log that has grown, or was rotated, moved or compressed, keeps each line once.
+    any time: a log that has grown, or was rotated, moved or compressed, keeps each line once. With no path, it
+    looks again at every path that the index was given, each with its options.
 
     \b
     Examples:
       logsearch index /scratch/jobs --exclude '*.json'
       logsearch index sweeps.tar.gz --run-pattern '(sweep-\\d+)/'
+      logsearch index
       dmesg | logsearch index - --run node17-kernel
     """
     if interval != interval:
@@ -183,12 +211,19 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
         raise click.UsageError("--watch cannot follow stdin")
     if "-" in paths and stat.S_ISFIFO(os.fstat(0).st_mode):
         _drain_on_interrupt()
+    options |= {name: options[name] or None for name in ("exclude", "include")}
     _tune_process()
     with Bar("Indexing") as progress:
         summary = archive.index(*paths, announce=note, progress=progress, **options)
     _tell("Indexed", summary)
     if watch:
-        _watch(archive, paths, interval, summary, **options | {"checksum": False})
+        _watch(
+            archive,
+            paths,
+            interval,
+            summary,
+            **options | {"checksum": False, "force": False, "appended": True},
+        )
     if summary.problems:
         raise click.exceptions.Exit(2)
 

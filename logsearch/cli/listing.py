@@ -9,17 +9,15 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import format_options, index_option, list_option, run_option
+from logsearch.cli.options import format_options, index_option, list_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
 from logsearch.cli.suggesting import no_such_metric, no_such_setting
-from logsearch.credentials import masked_value
 from logsearch.queries import reports
 from logsearch.queries.metrics import SUMMARY_COLUMNS, points, summaries
 from logsearch.queries.runs import run_rows
 from logsearch.reports.runs.totals import COLUMNS as RUN_COLUMNS
 
 rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
-reveal_option = click.option("--reveal", is_flag=True, help="Show credentials, which tables mask otherwise.")
 step_option = list_option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
 
 
@@ -32,11 +30,10 @@ def typed(text: str | None, kind: str | None) -> Any:
     return text if text is None or kind == "string" else json.loads(text)
 
 
-def readable(key: str, value: Any, reveal: bool) -> str:
+def readable(value: Any) -> str:
     """A setting as people read it: in full, and with quotes only where a string would pass for less."""
     plain = isinstance(value, str) and value and value == value.strip()
-    text = value if plain else json.dumps(value, ensure_ascii=False)
-    return text if reveal else masked_value(key, text)
+    return value if plain else json.dumps(value, ensure_ascii=False)
 
 
 def print_by_run(rows: Iterable[Row], columns: list[str]) -> int:
@@ -76,7 +73,7 @@ def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, 
 @click.option("--reverse", is_flag=True, help="Reverse the order.")
 @reveal_option
 @format_options
-def runs(archive: Archive, reveal: bool, output_format: str | None, **options: Any) -> None:
+def runs(archive: Archive, output_format: str | None, **options: Any) -> None:
     """List the runs, or compare their settings and results.
 
     \b
@@ -92,14 +89,10 @@ def runs(archive: Archive, reveal: bool, output_format: str | None, **options: A
         return exit_unless(print_rows(rows, list(dict.fromkeys([*RUN_COLUMNS, *chosen])), output_format))
     for row in rows:
         for name in chosen:
-            if (value := row[name]) is not None and name not in RUN_COLUMNS:
-                text = readable(name.removeprefix("config(").removesuffix(")"), value, reveal)
-                if not isinstance(value, int | float) or text != json.dumps(
-                    value
-                ):  # a number may be masked too
-                    row[name] = text
+            if name not in RUN_COLUMNS and not isinstance(row[name], int | float | None):
+                row[name] = readable(row[name])
         row.setdefault("size", size_text(row["bytes"]).rjust(8))
-        row["modified"] = f"{row['modified']:%Y-%m-%d %H:%M}"
+        row["modified"] = f"{row['modified'].astimezone():%Y-%m-%d %H:%M}"
     shown = dict.fromkeys(["run", *(chosen or ["files", "lines", "size", "modified"])])
     exit_unless(print_rows(rows, list(shown), None))
 
@@ -158,11 +151,11 @@ def config(
       logsearch config --run llama
       logsearch config learning_rate '*batch_size'
     """
-    rows: Iterable[Row] = reports.settings(archive, keys, run)
+    rows: Iterable[Row] = reports.settings(archive, keys, run, reveal)
     if output_format:
         count = print_rows(rows, ["run", "attempt", "key", "value", "file", "line"], output_format)
     else:
-        rows = ({**row, "value": readable(row["key"], row["value"], reveal)} for row in rows)
+        rows = ({**row, "value": readable(row["value"])} for row in rows)
         columns = ["run", "attempt", "key", "value", "line"]
         count = print_rows(rows, columns, None) if keys else print_by_run(rows, columns)
     if not count:

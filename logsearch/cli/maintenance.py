@@ -8,6 +8,8 @@ from logsearch.api import Archive
 from logsearch.cli.indexing import counted
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import harmless, note, print_rows, write
+from logsearch.errors import LogsearchError
+from logsearch.queries.runs import runs_to_remove
 from logsearch.store.verifying import Damage
 
 _SHOWN_RUNS = 20
@@ -65,31 +67,40 @@ def repair(archive: Archive, output_format: str | None) -> None:
 @click.option(
     "--run",
     multiple=True,
-    required=True,
     metavar="RUN",
     shell_complete=complete_run,
     help="The runs to remove: a name, a glob or part of a name. Repeatable.",
 )
+@click.option(
+    "--older-than", metavar="AGE", help="Only the runs whose newest file is older than this, such as 90d."
+)
 @click.option("--dry-run", is_flag=True, help="Only print the runs that would be removed.")
 @click.option(
-    "--yes", "-y", is_flag=True, help="Don't ask first. It asks on a terminal, unless RUN is a full name."
+    "--yes",
+    "-y",
+    is_flag=True,
+    help="Don't ask first. Without a terminal it is needed, unless each RUN is a full name.",
 )
 @index_option
-def rm(archive: Archive, run: tuple[str, ...], dry_run: bool, yes: bool) -> None:
+def rm(archive: Archive, run: tuple[str, ...], older_than: str | None, dry_run: bool, yes: bool) -> None:
     """Remove runs from the index for good, and free their space.
 
-    Sources are not touched. If they are still there, the next `index` of their folder adds them again.
+    Sources are not touched. They are not indexed again unless they change, are named to `index`, or it has --force.
 
     \b
-    Example:
+    Examples:
       logsearch rm --run 'debug-*' --dry-run
+      logsearch rm --older-than 90d -y
     """
-    names = archive.rm(run, dry_run=True)
-    if not dry_run:
-        if not yes and sys.stdin.isatty() and sys.stderr.isatty() and set(names) != set(run):
-            note(", ".join(names[:_SHOWN_RUNS]) + ", ..." * (len(names) > _SHOWN_RUNS))
+    with archive.reader() as reader:
+        names = [each.name for each in runs_to_remove(reader, list(run), older_than, partly=True)]
+    if names and not dry_run:
+        if not yes and not (run and set(names) <= set(run)):
+            listing = ", ".join(names[:_SHOWN_RUNS]) + ", ..." * (len(names) > _SHOWN_RUNS)
+            if not (sys.stdin.isatty() and sys.stderr.isatty()):
+                raise LogsearchError(f"nothing was removed; give full names, or -y to remove {listing}")
+            note(listing)
             click.confirm(f"Remove {counted(len(names), 'run')} for good?", abort=True, err=True)
-            run = tuple(names)
-        names = archive.rm(run, announce=note)
+        names = archive.rm(names, older_than=older_than, announce=note)
     write("".join(f"{harmless(name)}\n" for name in names))
     note(f"{'Would remove' if dry_run else 'Removed'} {counted(len(names), 'run')}")

@@ -6,7 +6,7 @@ from itertools import groupby
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import heading, listed, place, plural, ranks_text, say, spans
 from logsearch.queries.reports import report_rows
@@ -79,16 +79,19 @@ def _likeness(row: Row) -> object:
 @click.command()
 @run_option
 @click.option("--all", "everything", is_flag=True, help="Print every ring, and communicators that are alike.")
+@reveal_option
 @format_options
 @index_option
-def nccl(archive: Archive, run: tuple[str, ...], everything: bool, output_format: str | None) -> None:
+def nccl(
+    archive: Archive, run: tuple[str, ...], everything: bool, reveal: bool, output_format: str | None
+) -> None:
     """Show each NCCL communicator: its ranks, hosts, transports and rings.
 
     \b
     Example:
       logsearch nccl --run pretrain-4242
     """
-    rows = list(report_rows(archive, NCCL, run))
+    rows = list(report_rows(archive, NCCL, run, reveal))
     if output_format:
         print_rows(rows, list(NCCL.columns), output_format)
     else:

@@ -59,3 +59,9 @@ format_options = options_of(*flags.FORMATS)
 
 filter_options = options_of(*flags.FILTERS)
 """Passes the keywords of `search.filters.FilterOptions`."""
+
+share_option = click.option(
+    "--share/--no-share", default=None, help="Also store logs that fewer people can read than the index."
+)
+
+reveal_option = click.option("--reveal", is_flag=True, help="Show credentials, which are masked otherwise.")

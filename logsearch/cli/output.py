@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import date, time
+from datetime import date, datetime, time
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -117,7 +117,7 @@ def _table_cell(value: Any) -> str:
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
     if type(value) is int:
         return str(value)
-    plain = _plain(value)
+    plain = _plain(value.astimezone() if isinstance(value, datetime) and value.tzinfo else value)
     if plain is None:
         return "-"
     return harmless(plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)).expandtabs(1)

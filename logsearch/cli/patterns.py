@@ -6,7 +6,7 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli.hints import hints
-from logsearch.cli.options import filter_options, format_options, index_option, run_option
+from logsearch.cli.options import filter_options, format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import exit_unless, note, print_rows
 from logsearch.cli.prose import place, plural, ranks_text, say
 from logsearch.queries import reports
@@ -21,6 +21,7 @@ from logsearch.reports.patterns.report import COLUMNS
 @click.option(
     "-m", "--max-count", "limit", type=click.IntRange(0), metavar="N", help="Only the N most frequent."
 )
+@reveal_option
 @format_options
 @index_option
 def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None, **options: Any) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import complete_run, format_options, index_option, run_option
+from logsearch.cli.options import complete_run, format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, harmless, print_rows, size_text, styled, write
 from logsearch.cli.prose import (
     OUTCOME_COLOURS,
@@ -65,7 +65,7 @@ def _print_facts(row: Row) -> None:
     if row["suspects"]:
         say(suspects_text(row), _label("suspects"))
     time = [duration_text(row["seconds"])] if row["seconds"] else []
-    time += [f"from {row['start']:%Y-%m-%d %H:%M}"] if row["start"] else []
+    time += [f"from {row['start'].astimezone():%Y-%m-%d %H:%M}"] if row["start"] else []
     time += [f"to step {row['last_step']}"] if row["last_step"] is not None else []
     time += [plural(row["attempts"], "attempt")] if row["attempts"] > 1 else []
     who = [ranks_text(row["ranks"])] if row["ranks"] else []
@@ -160,10 +160,16 @@ def _print_lines(rows: Sequence[Row]) -> None:
 @click.argument("runs", nargs=-1, metavar="[RUN]...", shell_complete=complete_run)
 @run_option
 @click.option("--full", is_flag=True, help="A screen for each run, though there are several.")
+@reveal_option
 @format_options
 @index_option
 def show(
-    archive: Archive, runs: tuple[str, ...], run: tuple[str, ...], full: bool, output_format: str | None
+    archive: Archive,
+    runs: tuple[str, ...],
+    run: tuple[str, ...],
+    full: bool,
+    reveal: bool,
+    output_format: str | None,
 ) -> None:
     """Sum a run up on one screen: outcome, duration, metrics, spikes, stalls and warnings.
 
@@ -174,7 +180,7 @@ def show(
       logsearch show sft-high-lr
       logsearch show 'sft-*'
     """
-    rows = list(reports.report_rows(archive, SHOW, runs + run))
+    rows = list(reports.report_rows(archive, SHOW, runs + run, reveal))
     if output_format:
         print_rows(rows, list(SHOW.columns), output_format)
     elif len(rows) > 1 and not full:

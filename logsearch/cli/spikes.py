@@ -6,9 +6,10 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli.listing import explain_no_points, rank_option, step_option, write_heading
-from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows
 from logsearch.cli.prose import place, spans
+from logsearch.credentials import shown
 from logsearch.queries import metrics
 
 _COLUMNS = ["name", "steps", "value", "usual", "ranks", "file"]
@@ -34,6 +35,7 @@ def _cells(episode: Row) -> Row:
 @run_option
 @rank_option
 @step_option
+@reveal_option
 @format_options
 def spikes(
     archive: Archive,
@@ -41,6 +43,7 @@ def spikes(
     run: tuple[str, ...],
     rank: str | None,
     step: str | None,
+    reveal: bool,
     output_format: str | None,
 ) -> None:
     """Find loss spikes, exploding gradients and NaNs, or the jumps of the metrics named.
@@ -58,11 +61,13 @@ def spikes(
     first = next(found, None)
     found = chain([first] if first else [], found)
     if output_format:
-        count = print_rows((row for own in found for row in own.points()), list(COLUMNS), output_format)
+        count = print_rows(
+            shown((row for own in found for row in own.points()), reveal), list(COLUMNS), output_format
+        )
     for own in () if output_format else found:
         if episodes := list(own.episodes()):
             write_heading(own.run, first=not count)
-            count += print_rows(map(_cells, episodes), _COLUMNS, None)
+            count += print_rows(map(_cells, shown(episodes, reveal)), _COLUMNS, None)
     if not first and names:
         explain_no_points(archive, names, run)
     elif not first:

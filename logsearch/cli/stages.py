@@ -8,7 +8,7 @@ import click
 
 from logsearch.api import Archive
 from logsearch.cli.listing import write_heading
-from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import line_in
 from logsearch.queries.reports import report_rows
@@ -51,8 +51,9 @@ def _folded(run: Row, rows: list[Row]) -> Iterator[Row]:
 @click.command()
 @index_option
 @run_option
+@reveal_option
 @format_options
-def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) -> None:
+def stages(archive: Archive, run: tuple[str, ...], reveal: bool, output_format: str | None) -> None:
     """List pipeline stages and MLPerf intervals, with their durations.
 
     The table adds up stages that repeat; --json and --csv give each one.
@@ -61,7 +62,7 @@ def stages(archive: Archive, run: tuple[str, ...], output_format: str | None) ->
     Example:
       logsearch stages --run deploy
     """
-    found = list(report_rows(archive, STAGES, run))
+    found = list(report_rows(archive, STAGES, run, reveal))
     if not found:
         note("no stages found")
     if output_format:

@@ -30,4 +30,4 @@ def no_such_metric(archive: Archive, names: Sequence[str], run: Sequence[str]) -
 
 
 def no_such_setting(archive: Archive, keys: Sequence[str], run: Sequence[str]) -> Iterator[str]:
-    return _no_such("setting", keys, _names_in(reports.settings(archive, None, run), "key"))
+    return _no_such("setting", keys, _names_in(reports.settings(archive, None, run, reveal=True), "key"))

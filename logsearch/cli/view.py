@@ -10,7 +10,7 @@ import click
 from logsearch.api import Archive
 from logsearch.cli import flags
 from logsearch.cli.listing import rank_option, write_heading
-from logsearch.cli.options import format_options, index_option, options_of, run_option
+from logsearch.cli.options import format_options, index_option, options_of, reveal_option, run_option
 from logsearch.cli.output import exit_unless, harmless, note, print_rows, styled, write
 from logsearch.cli.prose import place, plural, ranks_text, say
 from logsearch.queries import reports
@@ -88,10 +88,16 @@ def _print_last_words(rows: list[Row]) -> None:
 @run_option
 @click.option("-n", "n", type=click.IntRange(0), metavar="N", help="Default: 10 of a file, or 1 of a rank.")
 @click.option("--per-rank", is_flag=True, help="Of each rank. Ranks that end alike are shown once.")
+@reveal_option
 @format_options
 @index_option
 def tail(
-    archive: Archive, run: tuple[str, ...], n: int | None, per_rank: bool, output_format: str | None
+    archive: Archive,
+    run: tuple[str, ...],
+    n: int | None,
+    per_rank: bool,
+    reveal: bool,
+    output_format: str | None,
 ) -> None:
     """Show the last records of each file, or what each rank said last.
 
@@ -100,7 +106,7 @@ def tail(
       logsearch tail --run llama -n 5
       logsearch tail --run llama --per-rank
     """
-    found, count = reports.tail(archive, run, n, per_rank, bool(output_format)), 0
+    found, count = reports.tail(archive, run, n, per_rank, bool(output_format), reveal), 0
     if output_format:
         count = print_rows(found, [*Hit._fields[:-1], *["pattern"] * per_rank], output_format)
     for _, own in groupby(found, lambda row: row["run"]):

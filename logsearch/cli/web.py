@@ -91,13 +91,14 @@ def report(
       logsearch report --since 7d -o week.html
       logsearch report --run 'sft-*' --columns learning_rate,eval_loss -o sweep.html
     """
+    from logsearch.store.privacy import create_like
     from logsearch.web.report import report
 
     made = report(archive, list(run), since, until, failed, columns.split(",") if columns else [])
     if made is None:
         note("no run is chosen, so nothing was written")
     else:
-        with open(output, "wb") as file:
+        with create_like(archive.path, output) as file:
             size = file.write(made.html.encode("utf-8", "replace"))
         brief = f", {made.detailed:,} of them in detail" if made.detailed < made.runs else ""
         note(f"wrote {output}: {plural(made.runs, 'run')}{brief}, {size_text(size)}")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import format_options, index_option, run_option
+from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, plural, ranks_text, say
 from logsearch.queries import reports
@@ -88,6 +88,7 @@ def _print_messages(rows: Sequence[Row]) -> None:
 @click.option("--until", metavar="TIME", help="Only attempts that ended up to this time.")
 @click.option("--traceback", is_flag=True, help="Print tracebacks, as is done for a single run.")
 @click.option("--signatures", multiple=True, metavar="FILE", help="A TOML file of your own failure messages.")
+@reveal_option
 @format_options
 @index_option
 def why(
@@ -99,6 +100,7 @@ def why(
     until: str | None,
     traceback: bool,
     signatures: tuple[str, ...],
+    reveal: bool,
     output_format: str | None,
 ) -> None:
     """Say how each attempt ended, and what failed first.
@@ -109,7 +111,7 @@ def why(
       logsearch why --by host
       logsearch why --since 7d --by message
     """
-    rows, columns = reports.why(archive, run, failed, by, since, until, signatures)
+    rows, columns = reports.why(archive, run, failed, by, since, until, signatures, reveal)
     if output_format:
         print_rows(rows, list(columns), output_format)
     elif by == "message":

@@ -27,7 +27,12 @@ def matches(
 
     It gives up after `most` stretches. If `limited`, the caller wants only the first hits.
     """
-    blocks = Scan(reader, query, filters, most=most).found(runs, done, limited)
+    scan, pieces = Scan(reader, query, filters, most=most), None
+    if filters and (periods := filters.ranges.get("near_time")):
+        from logsearch.finding.periods import within
+
+        pieces = within(reader, scan.candidate_pieces(runs), periods[0])
+    blocks = scan.found(runs, done, limited, pieces)
     return filtered(reader, blocks, filters) if filters and filters.need_fields else blocks
 
 

@@ -17,7 +17,7 @@ from logsearch.store.catalog import Run
 from logsearch.tables.arrow_columns import Column, text_column
 
 _TYPES = dict.fromkeys(("run", "file", "text", "level", "host", "transport"), pa.string())
-_TYPES["time"] = pa.timestamp("us", "UTC")
+_TYPES["time"] = _TYPES["near_time"] = pa.timestamp("us", "UTC")
 SCHEMA = pa.schema({name: _TYPES.get(name, pa.int64()) for name in ("run", "file", "line", "text", *FIELDS)})
 EVERY_COLUMN = frozenset(SCHEMA.names)
 

@@ -20,7 +20,7 @@ from logsearch.search.text import Found
 from logsearch.store.catalog import Run
 
 PERIODS = {"minute": 60, "hour": 3600, "day": 86400}
-"""In seconds. A time is counted under the start of its period, in UTC."""
+"""In seconds. A time is counted under the start of its period, in this machine's zone."""
 COUNTABLE = (*(name for name in Hit._fields if name not in ("line", "text", "context")), *PERIODS)
 MAY_BE_MISSING = ("rank", "host")
 _OF_A_FILE = {"run": attrgetter("run.name"), "file": attrgetter("path")}  # in the order of a `Count`
@@ -36,20 +36,22 @@ def count_fields(names: str | Sequence[str]) -> list[str]:
 
 
 def _values(reader: IndexReader, found: Found, name: str) -> list[Any]:
-    """Periods are numbered from 1970."""
     if name in _OF_A_FILE:
         return [_OF_A_FILE[name](found.place.file)] * len(found)
     if name not in PERIODS:
         return field_values(reader, found, [name])[0]
     stretch = reader.run(found.place.file.run).stretch_at(found.place)
-    times = stretch.field("time")[stretch.rows_of(found.place.block, found.slots)]
-    return [None if number < 0 else number for number in (times // (PERIODS[name] * 1_000_000)).tolist()]
+    minutes = stretch.field("near_time")[stretch.rows_of(found.place.block, found.slots)] // 60_000_000
+    starts = {minute: _start_of(name, minute) for minute in set(minutes.tolist())}
+    return list(map(starts.__getitem__, minutes.tolist()))
 
 
-def _cell(name: str, value: Any) -> tuple[str, Any]:
-    if name in PERIODS and value is not None:
-        return name, datetime.fromtimestamp(value * PERIODS[name], UTC)
-    return name, value
+def _start_of(period: str, minute: int) -> datetime:
+    shown = datetime.fromtimestamp(60 * minute)
+    start = shown.replace(
+        hour=0 if period == "day" else shown.hour, minute=shown.minute * (period == "minute")
+    )
+    return start.replace(fold=0 if period == "day" else start.fold).astimezone(UTC)
 
 
 class Request(NamedTuple):
@@ -153,7 +155,7 @@ class Request(NamedTuple):
         for found in self.blocks(reader):
             counts.update(zip(*(_values(reader, found, name) for name in fields), strict=True))
         ordered = sorted(counts, key=lambda values: [(value is None, value) for value in values])
-        return [{**dict(map(_cell, fields, values)), "count": counts[values]} for values in ordered]
+        return [{**dict(zip(fields, values, strict=True)), "count": counts[values]} for values in ordered]
 
     def missing(self, reader: IndexReader, field: str) -> Iterator[dict[str, Any]]:
         """The ranks or hosts that a run has, and that printed no match."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from logsearch.finding.moments import UNDATED, bounds, moments
+from logsearch.finding.periods import UNDATED, bounds
 from logsearch.finding.selection import selected
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Filters
@@ -84,7 +84,8 @@ def in_time_order(
             blocks = scan.found([head.file.run], (), True, iter([(head.file, head.piece)]))
             for found in list(selected(reader, blocks, filters) if filters.need_fields else blocks):
                 place, own = found.place, head.order + found.place.block - head.piece.first_block
-                times = sign * moments(reader.run(place.file.run), place, found.slots)
+                stretch = reader.run(place.file.run).stretch_at(place)
+                times = sign * stretch.field("moment")[stretch.rows_of(place.block, found.slots)]
                 turn = int(times.min()), sign * own
                 if waiting < _WAITING or head.piece.blocks == 1 and turn == (key, order):
                     found = found.compact()

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from logsearch.credentials import shown
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.finding.matches import as_hits, filtered
 from logsearch.finding.request import Request
 from logsearch.following.alerts import alert_of, stall_of
-from logsearch.following.command import pass_on
+from logsearch.following.command import Command
 from logsearch.following.growth import Growth, growth_of, new_matches
 from logsearch.following.known_ranks import KnownRanks
 from logsearch.following.pulse import Pulse
@@ -29,6 +30,7 @@ from logsearch.store.stored_files import StoredFile, StoredFiles
 from logsearch.tables.rows import Row, spelled
 
 RECENT = 3600  # seconds; a run that has not changed for longer is history to a first follower
+_CHEAP = 2.0  # seconds of pause that a look may ask for without getting it
 
 
 class Wishes(NamedTuple):
@@ -37,6 +39,7 @@ class Wishes(NamedTuple):
     stall: float | None
     on_fail: str | None
     announce: Callable[[str], None]
+    reveal: bool
 
 
 class _Followed:
@@ -70,7 +73,9 @@ class Follower:
         self._old_lines: dict[int, int] = {}  # and its lines at the start
         self._runs: dict[str, _Followed] = {}
         self._troubles: set[str] = set()
-        changed = self._catch_up(first=True)
+        self._recheck_at = self._rest_until = 0.0
+        self._command = None if wishes.on_fail is None else Command(wishes.on_fail, wishes.announce)
+        changed = self._catch_up(first=True) or []
         self._told = Told(root, sources.given, wishes.on_fail is not None)
         self._classifier = classifier_for(format_files(root))
         self._outcomes = Query(self._classifier.queries).as_spoken()
@@ -80,7 +85,7 @@ class Follower:
             for run, files in self._by_run(reader, changed):
                 self._sizes.update((file.id, file.size) for file in files)
                 self._old_lines.update((file.id, file.lines) for file in reader.files(run))
-                if (latest := max(file.mtime for file in files)) >= since:
+                if (latest := max(file.mtime for file in files)) >= since or self._told.is_unsent(run.name):
                     self._start(reader, run, min(latest, now))
         sources.settle()
 
@@ -89,11 +94,21 @@ class Follower:
             self._wishes.announce(f"logsearch: {trouble}; still following")
         self._troubles = troubles
 
-    def _catch_up(self, first: bool = False) -> list[str]:
-        """Returns the sources that have changed. While none has, the index is left alone."""
-        paths = self._sources.paths()
-        if (changed := self._sources.changed(paths)) or first:
-            self._complain({f"{path}: {reason}" for path, reason in self._index(paths, not first).problems})
+    def _catch_up(self, first: bool = False) -> list[str] | None:
+        """Returns the sources that have changed. While none has, the index is left alone.
+
+        None if they have to wait, since each commit writes the whole catalog, and the last ones were costly.
+        """
+        paths, now = self._sources.paths(), self._clock()
+        changed, recheck = self._sources.changed(paths), 0 < self._recheck_at <= time.time()
+        if changed and now < self._rest_until:
+            return None
+        if changed or first or recheck:
+            summary = self._index(paths, not first)
+            self._complain({f"{path}: {reason}" for path, reason in summary.problems})
+            self._recheck_at = summary.recheck_at or 0.0
+            if not first and summary.pause > _CHEAP:
+                self._rest_until = now + summary.pause
         return changed
 
     def _by_run(self, reader: IndexReader, sources: list[str]) -> list[tuple[Run, list[StoredFile]]]:
@@ -159,14 +174,15 @@ class Follower:
             ]:
                 followed = self._runs.get(run.name) or self._start(reader, run, now)
                 if self._wishes.hits:
-                    yield from self._hits(reader, wanted, followed, growths)
+                    yield from shown(self._hits(reader, wanted, followed, growths), self._wishes.reveal)
                 self._hear(reader, outcomes, followed, growths, now)
             self._sizes.update((file.id, file.size) for file in stored)
 
     def _raise(self, alert: Row | None, kind: object, place: object) -> Iterator[Row]:
         if alert and self._told.is_new(alert["run"], kind, place):
-            if self._wishes.on_fail is not None and alert["event"] != "finished":
-                pass_on(self._wishes.on_fail, alert, self._wishes.announce)
+            [alert] = shown([alert], self._wishes.reveal)
+            if self._command and alert["event"] != "finished":
+                self._command.send(alert, self._told.mark_unsent(alert["run"], kind), self._clock())
             self._told.add(alert["run"], kind, place)
             yield alert
 
@@ -183,7 +199,12 @@ class Follower:
         began, watch, pulse = self._clock(), followed.watch, followed.pulse
         *earlier, last = WHY.rows(reader, [run])
         files = reader.files(run)
-        ended = [row for row in earlier if row["outcome"] == "failed" and self._is_new(reader, run, row)]
+        ended = [
+            row
+            for row in earlier
+            if row["outcome"] == "failed"
+            and (self._told.is_unsent(run.name, ("failed", row["attempt"])) or self._is_new(reader, run, row))
+        ]
         stall = None
         if last["outcome"] == "failed" or (last["outcome"] == "ok" and watch.may_have_finished(now)):
             ended.append(last)
@@ -196,11 +217,15 @@ class Follower:
             )
         where = sorted(pulse.lines.items()) or sum(file.size for file in files)
         yield from self._raise(stall, ("stall", where), None)
+        self._told.drop_unsent(run.name)
 
     def look(self) -> Iterator[Row]:
         """The new hits, and then the alerts."""
+        if self._command:
+            self._command.tend(self._clock())
         try:
-            changed = self._catch_up()
+            if (changed := self._catch_up()) is None:
+                return
         except DamagedIndexError:
             raise
         except (LogsearchError, OSError) as error:  # such as a log that is being rotated

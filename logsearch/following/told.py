@@ -13,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 FOLDER = "alerts"
 _OUTLIVED = "+"
+_UNSENT = "unsent"  # ends the name of an empty file, which is there until the command has succeeded
 
 
 def _digest(*parts: object) -> str:
@@ -39,11 +40,14 @@ class Told:
             self._folder, f"{_digest(*sorted(map(os.path.abspath, paths)))}.{self._suffix}"
         )
         self._places: dict[str, dict[str, str]] = defaultdict(dict)  # by run and kind
+        self._unsent: dict[str, set[str]] = defaultdict(set)  # what an earlier follower left so
         os.makedirs(self._folder, exist_ok=True)
         stored = [name for name in _names(self._folder) if name.count("-") == 2]
         for name in sorted(stored, key=lambda name: name.endswith(self._suffix)):
             run, kind, suffix = name.split("-")
-            if suffix in ("acted", self._suffix):
+            if suffix == _UNSENT and acting:
+                self._unsent[run].add(kind)
+            elif suffix in ("acted", self._suffix):
                 with (
                     contextlib.suppress(FileNotFoundError),
                     open(os.path.join(self._folder, name), "rb") as file,
@@ -63,8 +67,27 @@ class Told:
         with open(os.path.join(self._folder, f"{run}-{kind}-{self._suffix}"), "w") as file:
             file.write(place)
 
+    def is_unsent(self, run: str, kind: object = None) -> bool:
+        """Whether an earlier follower's command never succeeded for this alert, or for any of the run."""
+        kinds = self._unsent.get(_digest(run), ()) if self._unsent else ()
+        return bool(kinds) if kind is None else _digest(kind) in kinds
+
+    def mark_unsent(self, run: str, kind: object) -> str:
+        """Returns the path of the mark."""
+        self._unsent[_digest(run)].discard(_digest(kind))
+        with open(path := os.path.join(self._folder, f"{_digest(run)}-{_digest(kind)}-{_UNSENT}"), "w"):
+            return path
+
+    def drop_unsent(self, run: str) -> None:
+        """Those that a new verdict has not raised again."""
+        for kind in self._unsent.pop(name := _digest(run), ()):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(os.path.join(self._folder, f"{name}-{kind}-{_UNSENT}"))
+
     def is_new(self, run: str, kind: object, place: object) -> bool:
         """Later lines may give a failure another cause. It is a second one only if the run outlived the first."""
+        if self.is_unsent(run, kind):
+            return True
         known = self._places.get(_digest(run), {}).get(_digest(kind))
         return known is None or (known.endswith(_OUTLIVED) and known != _digest(place) + _OUTLIVED)
 

@@ -28,6 +28,7 @@ _SCANNERS = {
     "seconds": (g.TIME, 1, _DIGITS),
     "level": (g.LEVEL_NAME, 0, _LETTERS),
     "letter": (g.LEVEL_LETTER, 0, _LETTERS),
+    "priority": (g.PRIORITY, 0, _DIGITS),
     "value": (g.NUMBER, 0, _DIGITS | frozenset(b"+-.nNiI")),
     "text": (g.UNTIL, 0, _ANY),
     "end": (g.END, 0, frozenset({0})),

@@ -9,15 +9,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from logsearch.indexer.changes.survey import Survey
+from logsearch.indexer.changes.survey import Match, Survey
 from logsearch.indexer.placing import Runs
 from logsearch.indexer.schedule.tasks import Job, JobsEnd, Reading, Resume
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import OVERWRITTEN
 from logsearch.indexer.sources.unpacking import Findings, Log
+from logsearch.indexer.sources.urls import ARCHIVED
 from logsearch.indexer.summary import Problem
-from logsearch.store.bookkeeping import NO_FILE
+from logsearch.store.bookkeeping import COPIED, NO_FILE, REMOVED
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.writer import Writer
 
@@ -32,6 +33,9 @@ class Tally:
         self.files = self.bytes = self.lines = self.unchanged = 0
         self.skipped: Counter[str] = Counter()
         self.problems: list[Problem] = []
+        self.undecoded: list[str] = []
+        self.rechecks: list[float] = []  # when files that have stopped growing are due to be compared whole
+        self.touched: set[int] = set()  # stored files that may now be copies of others
 
 
 class _Growth:
@@ -50,11 +54,15 @@ class _Growth:
 class _Open:
     """A source whose jobs have not all ended."""
 
-    __slots__ = ("borrowed", "findings", "growths", "jobs", "left", "resumes", "source")
+    __slots__ = ("borrowed", "findings", "growths", "jobs", "left", "removed", "resumes", "source")
 
     def __init__(self, survey: Survey) -> None:
         self.source, self.findings = survey.source, survey.findings
-        self.borrowed = int(any(match.covered for match in survey.matches)) if survey.matches else 0
+        covered = (REMOVED if match.removed else COPIED for match in survey.matches or () if match.covered)
+        self.borrowed, self.removed = (
+            max(covered, default=0),
+            sum(match.removed for match in survey.matches or ()),
+        )
         self.jobs = self.left = 0
         self.resumes: Mapping[int, Resume | None] = {}
         self.growths: dict[int, _Growth] = {}
@@ -71,6 +79,7 @@ class Committer:
         self._files: list[_Row] = []
         self._pieces: list[_Row] = []
         self._sources: list[_Row] = []
+        self._zones: list[tuple[int, str]] = []
         self.moved: list[Source] = []
 
     def _flush(self) -> None:
@@ -78,7 +87,8 @@ class Committer:
         self._writer.add_files(self._files)
         self._writer.add_pieces(self._pieces)
         self._writer.put_sources(self._sources)
-        self._files, self._pieces, self._sources = [], [], []
+        self._writer.add_zones(self._zones)
+        self._files, self._pieces, self._sources, self._zones = [], [], [], []
 
     def _describe(self, source: Source, log: Log, run: int | None = None) -> _Row:
         """The values of `bookkeeping.LOG_COLUMNS`."""
@@ -104,6 +114,8 @@ class Committer:
                 if gone := [file.id for file in survey.former if file.id not in staying]:
                     writer.retire_files(gone)
                     writer.forget_source(survey.source.path)
+                    writer.forget_copies_of(survey.source.path)
+        self._note_comparisons([match for survey in surveys for match in survey.matches or ()], surveys)
         left, kept = [], {}
         for source, log, file in claims:
             if file.path == log.path:
@@ -124,6 +136,19 @@ class Committer:
         self._runs.drop_if_empty(kept.values())
         self._open = {survey.source.path: _Open(survey) for survey in surveys}
 
+    def _note_comparisons(self, matches: Sequence[Match], surveys: Sequence[Survey]) -> None:
+        writer, claims = self._writer, [(match, match.file) for match in matches if match.file]
+        writer.set_rewound((file.id for match in matches for file in match.rewound), True)
+        writer.set_rewound((file.id for _, file in claims), False)
+        writer.note_compared(file.id for match, file in claims if not match.sampled)
+        sizes = {survey.source.path: survey.source.size or 0 for survey in surveys}
+        for match, file in claims:
+            if match.sampled:
+                writer.note_sampled(file.id, sizes[match.log.path])
+            # A copy grows under a rotated name, and a move ends by setting its time back.
+            if unrotated(match.log.path)[0] != match.log.path or match.log.mtime < file.mtime:
+                self._tally.touched.add(file.id)
+
     def expect(self, jobs: Iterable[Job]) -> None:
         """Sources that have none of these jobs are complete."""
         for job in jobs:
@@ -131,8 +156,9 @@ class Committer:
             state.jobs = state.left = state.jobs + 1
             state.resumes = job.resumes
             state.findings.skipped.clear()  # the job counts them
+            state.findings.undecoded = []
         for state in [state for state in self._open.values() if not state.jobs]:
-            self._tally.unchanged += not state.findings.skipped and not state.findings.problems
+            self._tally.unchanged += not (state.findings.skipped or state.findings.problems or state.removed)
             self._close(state)
         self._flush()
 
@@ -172,6 +198,8 @@ class Committer:
     def _add_file(self, source: Source, log: Log, size: int, lines: int) -> int:
         self._last_file += 1
         self._files.append((*self._describe(source, log), self._last_file, size, lines))
+        if source.zone:
+            self._zones.append((self._last_file, source.zone))
         return self._last_file
 
     def _add_segment(self, segment: SegmentInfo) -> None:
@@ -244,12 +272,21 @@ class Committer:
                 self._writer.add_remnant(NO_FILE, segment.name)
         if findings.moved or (stranded and not findings.problems):
             return self.moved.append(source)
+        if findings.problems and all(problem.reason == ARCHIVED for problem in findings.problems):
+            # It is tried at every look, which a stamp of 0 brings about, but named only at the first.
+            path = os.fsencode(source.path)
+            if any(row[1] == 0 for row in self._writer.stamps([path], 0)):
+                return self._tally.skipped.update(["archived"])
+            self._sources.append((path, 0, 0, None, None))
         if findings.problems:
             problems = list(dict.fromkeys(findings.problems))
             self._tally.problems += problems
             told = os.fsencode("\0".join(text for problem in problems for text in problem))
         if findings.skipped:
             self._tally.skipped.update(findings.skipped)
+        if state.removed:
+            self._tally.skipped["removed"] += state.removed
+        self._tally.undecoded += () if state.resumes else findings.undecoded
         if source.size is not None and not findings.passing:
             excludes = self._excludes.mark if "excluded" in findings.skipped else None
             self._sources.append((os.fsencode(source.path), source.stamp, state.borrowed, excludes, told))

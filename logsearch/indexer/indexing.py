@@ -5,28 +5,46 @@ import itertools
 import os
 import time
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 from logsearch.indexer import rewriting
 from logsearch.indexer.changes.comparing import Care
-from logsearch.indexer.changes.survey import survey_sources
+from logsearch.indexer.changes.survey import Survey, survey_sources
 from logsearch.indexer.committer import Committer, Tally
+from logsearch.indexer.options import Options, Remembered, full_path
 from logsearch.indexer.placing import Choice, Runs
-from logsearch.indexer.privacy import guard_private_logs
+from logsearch.indexer.privacy import TOO_PRIVATE, exposed_logs
 from logsearch.indexer.schedule.planner import job_for, plan_tasks
 from logsearch.indexer.schedule.protocol import Announce, Runner, rate_clock
-from logsearch.indexer.schedule.tasks import IndexTask
-from logsearch.indexer.sources.listing import Listing, is_pipe, private_pipes
+from logsearch.indexer.schedule.tasks import Job, Task
+from logsearch.indexer.sources.listing import Listing
 from logsearch.indexer.sources.naming import uncompressed
 from logsearch.indexer.sources.objects import Objects
-from logsearch.indexer.sources.source import Excludes, Source
+from logsearch.indexer.sources.source import Excludes, Source, mark
+from logsearch.indexer.sources.urls import is_url
 from logsearch.indexer.summary import Problem, Summary
-from logsearch.store.catalog import REDACT
+from logsearch.store.bookkeeping import REMOVED
+from logsearch.store.catalog import REDACT, ZONE
 from logsearch.store.writer import Writer
+from logsearch.zones import own_zone
 
 _PASSES = 3  # for sources that are rotated while we read
-_PIPE_SIZE = 64 << 20  # a guess, for choosing the engine
+_STILL = (
+    4  # seconds for which a followed file must not grow before it is compared whole; twice that the next time
+)
+_CATALOG_RATE = 250_000  # bytes a second that the commits of repeated looks may write, beside their text
+
+
+class Look(NamedTuple):
+    """The options of one call that the index does not remember."""
+
+    care: Care = Care.SAMPLES
+    force: bool = False  # whether what `rm` has removed is stored again
+    again: bool = False  # whether it repeats a look of a moment ago
+    unlisted: Sequence[str] = ()  # globs to leave out this time
 
 
 def _identity(source: Source) -> tuple[str, str, int]:
@@ -46,38 +64,72 @@ def start_redacting(writer: Writer) -> None:
 
 
 class Indexing:
+    """With no `paths`, it takes all that the index remembers. What it does is added to the `tally`."""
+
     def __init__(
         self,
         writer: Writer,
         runner: Runner,
-        choice: Choice,
-        excludes: Excludes,
-        care: Care,
+        paths: Sequence[str] | None,
+        given: Options,
+        look: Look,
         announce: Announce,
+        tally: Tally,
     ) -> None:
-        self._writer, self._runner, self._excludes = writer, runner, excludes
-        self._care, self._announce = care, announce
-        self._masked = REDACT in writer.snapshot.settings()
-        self._runs = Runs(writer, choice)
-        self._tally = Tally()
+        self._writer, self._runner, self._announce, self._tally = writer, runner, announce, tally
+        self._paths, self._given, self._look = paths, given, look
+        self._remembered, choice = Remembered(writer, paths, given), cache(Choice)
+        self._runs = Runs(writer, lambda source: choice(*self._options(source)[:2]))
+        settings, self._own_zone = writer.snapshot.settings(), own_zone()
+        self._masked = REDACT in settings
+        self._usual_zone = settings[ZONE].decode() if ZONE in settings else self._own_zone
+        self._first_new, self._first_commit = writer.last_file() + 1, writer.snapshot.commit_number()
+        self._first_bytes, self._sampled = tally.bytes, writer.sampled()
+        self._recoded: list[Source] = []
         self._lines: Any = None
 
-    def _pipes(self, paths: Sequence[str]) -> Iterator[Source]:
-        """A pipe cannot be told from an earlier one, so each is a new file."""
-        names = itertools.chain(["<stdin>"], (f"<stdin-{number}>" for number in itertools.count(2)))
-        unused = (name for name in names if not any(self._writer.files.starting_with(name)))
-        for path in dict.fromkeys(filter(is_pipe, paths)):
-            yield Source(next(unused), path, 1, None, time.time(), 0, 0)
+    def _options(self, source: Source) -> Options:
+        return self._given if source.size is None else self._remembered.of_log(source.named)
 
-    def _changed(self, sources: Sequence[Source]) -> list[Source]:
+    def prepared(self, source: Source, named: bool = False) -> Source:
+        """With all that the options say of how it is read. It is `named` if it was a path of this call."""
+        options, revives = self._options(source), self._look.force or (named and not self._look.again)
+        zone = zone if (zone := options.timezone or self._own_zone) != self._usual_zone else None
+        if not (self._masked or options.encoding or zone or revives):
+            return source
+        stamp = (
+            source.stamp ^ mark(options.encoding.encode())
+            if options.encoding and source.stamp
+            else source.stamp
+        )
+        return source._replace(
+            stamp=stamp, masked=self._masked, encoding=options.encoding or None, zone=zone, revives=revives
+        )
+
+    def _is_due(self, source: Source) -> bool:
+        """Whether a file that has stopped growing is now to be compared whole.
+
+        Under repeated looks each comparison waits longer than the last, so their cost stays in step with the text.
+        """
+        if (checks := self._sampled.get(source.path)) is None:
+            return False
+        due = source.mtime + _STILL * 2 ** min(checks, 20)
+        if self._look.again and source.mtime - 1 < time.time() < due:
+            self._tally.rechecks.append(due)
+            return False
+        return True
+
+    def _changed(self, sources: Sequence[Source], excludes: Excludes) -> list[Source]:
         """Those that are not as they were when last read. One that failed then is reported again."""
-        if self._care is Care.ALL:
+        if self._look.care is Care.ALL:
             return list(sources)
         paths = [os.fsencode(source.path) for source in sources]
-        known = {row[0]: row for row in self._writer.stamps(paths, self._excludes.mark)}
+        known = {row[0]: row for row in self._writer.stamps(paths, excludes.mark)}
         changed = []
         for source, row in zip(sources, map(known.get, paths), strict=True):
             if not row or not source.stamp or row[1] != source.stamp:
+                changed.append(source)
+            elif (source.revives and row[3] == REMOVED) or (self._sampled and self._is_due(source)):
                 changed.append(source)
             elif row[2]:
                 texts = os.fsdecode(row[2]).split("\0")
@@ -88,6 +140,8 @@ class Indexing:
 
     def _commit(self, due_only: bool = False) -> None:
         if not due_only or self._writer.commit_is_due():
+            if self._usual_zone and self._writer.last_file() >= self._first_new:
+                self._writer.keep_setting(ZONE, self._usual_zone.encode())
             self._runs.settle_ranks()
             self._writer.commit()
 
@@ -98,79 +152,147 @@ class Indexing:
         self._lines = self._lines or Lines(rules_of(self._writer.root).grammar)
         return bool(self._lines.ends_in_part(line))
 
-    def _add(self, sources: Sequence[Source], objects: Objects) -> list[Source]:
-        """Returns those that vanished or were replaced after they were listed."""
-        if not sources:
-            return []
-        snapshot = self._writer.snapshot
-        surveys = survey_sources(snapshot, sources, self._excludes, objects, self._care)
-        jobs = [job for survey in surveys if (job := job_for(snapshot, survey))]
-        tasks: list[IndexTask] = []
-        if jobs:
-            from logsearch.indexer.build.builder import SIZES
-
-            self._runner.prepare(sum(_PIPE_SIZE if job.source.size is None else job.weight for job in jobs))
-            tasks += plan_tasks(jobs, self._excludes, SIZES.segment, self._runner.lanes(), self._ends_in_part)
-        committer = Committer(self._writer, self._runs, self._excludes, self._tally)
+    def store(
+        self, surveys: Sequence[Survey], jobs: Sequence[Job], tasks: Sequence[Task], excludes: Excludes
+    ) -> list[Source]:
+        """Runs the tasks, which have these jobs, and commits. Returns the sources that vanished or were replaced."""
+        committer = Committer(self._writer, self._runs, excludes, self._tally)
         with contextlib.closing(self._runner.run(tasks)) as results:
             first = next(results, None)  # the tasks start, and run during what follows
             committer.record(surveys)
-            self._runs.reserve(job.source for job in jobs if not job.resumes)
-            committer.expect(job for task in tasks for job in task.jobs)
+            self._runs.reserve({job.source.path: job.source for job in jobs if not job.resumes}.values())
+            committer.expect(jobs)
             for built in itertools.chain([first], results):
                 if built:
                     committer.accept(built)
-                if self._tally.bytes:
+                if self._tally.bytes > self._first_bytes:
                     self._commit(due_only=True)
         self._commit()
         return committer.moved
 
-    def _pass(self, sources: Sequence[Source], listing: Listing) -> list[Source]:
-        pending, objects = self._changed(sources), listing.objects
-        if private := listing.private:
-            private = {source.path: private[source.path] for source in pending if source.path in private}
-            guard_private_logs(self._writer, private, self._announce)
-        if self._masked:
-            pending = [source._replace(masked=True) for source in pending]
+    def _add(self, sources: Sequence[Source], objects: Objects, excludes: Excludes) -> list[Source]:
+        if not sources:
+            return []
+        snapshot = self._writer.snapshot
+        surveys = survey_sources(snapshot, sources, excludes, objects, self._look.care)
+        jobs, tasks = [job for survey in surveys if (job := job_for(snapshot, survey))], []
+        self._recoded += (
+            survey.source
+            for survey in surveys
+            if self._given.encoding is not None
+            and any(file.encoding != survey.source.encoding for file in survey.former)
+        )
+        if any(match.sampled for survey in surveys for match in survey.matches or ()):
+            self._tally.rechecks.append(time.time() + _STILL)
+        if jobs:
+            from logsearch.indexer.build.builder import SIZES
+
+            self._runner.prepare(sum(job.weight for job in jobs))
+            tasks = list(plan_tasks(jobs, excludes, SIZES.segment, self._runner.lanes(), self._ends_in_part))
+        return self.store(surveys, [job for task in tasks for job in task.jobs], tasks, excludes)
+
+    def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:
+        named = listing.named if self._paths else ()
+        pending = self._changed([self.prepared(source, source.path in named) for source in sources], excludes)
+        guarded = [source.path for source in pending if not self._options(source).share]
+        if refused := exposed_logs(self._writer, guarded, listing.private, self._announce):
+            self._tally.problems += (Problem(path, TOO_PRIVATE) for path in refused)
+            pending = [source for source in pending if source.path not in refused]
         # A compressed copy waits for the plain file beside it, so that it can be compared with that.
         paths = {source.path for source in pending}
         copies = {path for path in paths if (plain := uncompressed(path)) != path and plain in paths}
-        moved = self._add([source for source in pending if source.path not in copies], objects)
-        return moved + self._add([source for source in pending if source.path in copies], objects)
+        moved = self._add(
+            [source for source in pending if source.path not in copies], listing.objects, excludes
+        )
+        return moved + self._add(
+            [source for source in pending if source.path in copies], listing.objects, excludes
+        )
 
-    def run(self, paths: Sequence[str]) -> Summary:
-        began, tally = rate_clock(self._runner), self._tally
-        pipes, paths = list(self._pipes(paths)), [path for path in paths if not is_pipe(path)]
-        listing = Listing(paths, self._excludes)
+    def _set_zones(self, paths: Iterable[str]) -> None:
+        """Corrects those of the logs that are stored already."""
+        zone, snapshot = self._given.timezone or self._own_zone, self._writer.snapshot
+        files = {file for path in paths for file in self._writer.files_under(path)}
+        self._writer.add_zones(
+            [(file, zone) for file in sorted(files) if zone and snapshot.zone_of(file) != zone]
+        )
+
+    def _look_at(self, paths: Sequence[str], excludes: Excludes) -> None:
+        listing, tally = Listing(paths, excludes), self._tally
         tally.problems += listing.problems
         tally.skipped += listing.skipped
-        listing.private |= private_pipes(pipes)
-        moved = self._pass([*listing.sources, *pipes], listing)
+        if self._given.timezone is not None:
+            linked = (source.path for source in listing.sources if source.path != source.named)
+            self._set_zones([*map(full_path, paths), *linked])
+        moved = self._pass(listing.sources, listing, excludes)
         for _ in range(_PASSES - 1):
             if moved:
                 done = set(map(_identity, listing.sources)).difference(map(_identity, moved))
-                listing = Listing(paths, self._excludes)
-                moved = self._pass([s for s in listing.sources if _identity(s) not in done], listing)
+                listing = Listing(paths, excludes)
+                moved = self._pass(
+                    [s for s in listing.sources if _identity(s) not in done], listing, excludes
+                )
         tally.problems += [Problem(source.path, "it kept changing while it was read") for source in moved]
-        self._runs.regroup(listing.sources)
-        self._commit()
-        if self._writer.replaced():
-            from logsearch.indexer.edits import share_unchanged_lines
+        if self._given.run or self._given.run_pattern:
+            self._runs.regroup(listing.sources)
 
-            share_unchanged_lines(self._writer, self._runner)
+    def _present_paths(self) -> list[str]:
+        """Those that are remembered, less what has gone."""
+        paths = sorted(self._remembered.paths)
+        if gone := [path for path in paths if not is_url(path) and not os.path.lexists(path)]:
+            self._announce(f"{gone[0]}{f' and {len(gone) - 1:,} more' * (len(gone) > 1)}: no longer there")
+        return sorted(set(paths).difference(gone))
+
+    def _remove_doubles(self) -> None:
+        writer, first = self._writer, self._first_new
+        replaced, copies = writer.replaced(), writer.copies()
+        touched = self._tally.touched.union(replaced, range(first, writer.last_file() + 1))
+        if first == 1 or not (touched or copies):
+            return
+        from logsearch.indexer.doubles import Doubles
+        from logsearch.indexer.edits import share_unchanged_lines
+
+        doubles, files = Doubles(writer), writer.files.with_ids(touched)
+        doubles.other_encodings(self._recoded, first)
+        doubles.rotations(files, first)
+        doubles.moves(files, first)
+        doubles.finished_moves()
+        doubles.finish()
+        self._commit()
+        new = (file for file in files if file.id >= first and file.id not in doubles.dropped)
+        share_unchanged_lines(writer, self._runner, replaced, new)
+        self._commit()
+
+    def run(self) -> None:
+        groups: dict[tuple[tuple[str, ...] | None, ...], list[str]] = defaultdict(list)
+        for path in self._present_paths() if self._paths is None else self._paths:
+            options = self._remembered.paths[path if self._paths is None else full_path(path)]
+            groups[options.exclude, options.include].append(path)
+        if not self._look.again:
+            self._remembered.keep(self._writer)
+        for (exclude, include), paths in groups.items():
+            self._look_at(paths, Options(exclude=exclude, include=include).excludes(self._look.unlisted))
+        self._commit()
+        self._remove_doubles()
+
+    def finish(self, began: float) -> Summary:
+        """Merges small segments, and sums up the tally."""
+        writer, tally = self._writer, self._tally
+        if added := tally.bytes - self._first_bytes:
+            tally.problems += rewriting.compact(writer, self._runner)
             self._commit()
-        if tally.bytes:
-            tally.problems += rewriting.compact(self._writer, self._runner)
-            self._commit()
+        commits = writer.snapshot.commit_number() - self._first_commit
         return Summary(
             files=tally.files,
             bytes=tally.bytes,
             lines=tally.lines,
             seconds=rate_clock(self._runner) - began,
             engine=self._runner.engine,
-            index_bytes=self._writer.size_on_disk(),
+            index_bytes=writer.size_on_disk(),
             unchanged=tally.unchanged,
             skipped=dict(tally.skipped),
             problems=sorted(set(tally.problems)),
-            stale_bytes=rewriting.stale_bytes(self._writer.snapshot),
+            stale_bytes=rewriting.stale_bytes(writer.snapshot),
+            undecoded=sorted(set(tally.undecoded)),
+            pause=max(commits * os.path.getsize(writer.snapshot.catalog_path) - added, 0) / _CATALOG_RATE,
+            recheck_at=min(tally.rechecks, default=None),
         )

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.sources.naming import Naming, read_path, run_names
@@ -40,12 +40,12 @@ class Choice:
     """The user's `--run` or `--run-pattern`."""
 
     def __init__(self, run: str | None, pattern: str | None) -> None:
-        if run is not None and pattern is not None:
+        if run is not None and pattern:
             raise LogsearchError("give --run or --run-pattern, not both")
         if run is not None and not run.strip():
             raise LogsearchError("the name of a run cannot be empty")
         try:
-            self._pattern = None if pattern is None else re.compile(pattern)
+            self._pattern = re.compile(pattern) if pattern else None
         except re.error as error:
             raise LogsearchError(f"--run-pattern is not a regular expression: {error}") from None
         self._run = run and _as_text(run)
@@ -82,8 +82,8 @@ class _Table:
 class Runs:
     """A run that `place` makes is in the catalog after the next `flush`."""
 
-    def __init__(self, writer: Writer, choice: Choice) -> None:
-        self._writer, self.choice = writer, choice if choice else None
+    def __init__(self, writer: Writer, choice_for: Callable[[Source], Choice]) -> None:
+        self._writer, self._choice_for = writer, choice_for
         self._reserved: dict[int, str] = {}  # family: name
         self._taken: set[str] = set()
         self._placings: dict[str, _Placing] = {}
@@ -114,11 +114,9 @@ class Runs:
 
     def reserve(self, sources: Iterable[Source]) -> None:
         """Shares out names beforehand, logs first, so that none depends on which task ends first."""
-        if self.choice:
-            return
         logs, others = [], []
         for source in sources:
-            if source.size is None:
+            if source.size is None or self._choice_for(source):
                 continue
             if has_log_name(source.named):
                 logs.append(source)
@@ -133,7 +131,7 @@ class Runs:
                 self._reserve_name(naming, family, source.depth)
 
     def chosen(self, source: Source, path: str) -> int | None:
-        if self.choice and (name := self.choice.name(_named(source, path), source.depth)):
+        if (choice := self._choice_for(source)) and (name := choice.name(_named(source, path), source.depth)):
             return self._table().by_name.get(name) or self._table().add(name, None)
         return None
 
@@ -144,7 +142,7 @@ class Runs:
             naming = read_path(named)
             placing = _placing(naming, _family(naming))
         family, rank, attempt, unsettled = placing
-        run = (self.choice and self.chosen(source, path)) or run or table.by_family.get(family)
+        run = self.chosen(source, path) or run or table.by_family.get(family)
         if not run:
             name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
             run = table.add(name, family)
@@ -158,7 +156,7 @@ class Runs:
     def regroup(self, sources: Iterable[Source]) -> None:
         """Applies the user's choice to what these sources have in the index already."""
         left = []
-        for source in sources if self.choice else ():
+        for source in sources:
             for file in self._writer.files.of_source(source.path):
                 if self.chosen(source, file.path) not in (None, file.run):
                     self._writer.place_file(file.id, *self.place(source, file.path))

@@ -1,35 +1,36 @@
-"""Keeps a log that few may read from going, unnoticed, into an index that many may."""
+"""Keeps a log that few may read out of an index that more may."""
 
 import os
-import stat
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
-from logsearch.store.privacy import close_off_all, closed_bits
+from logsearch.store.privacy import Folders, Limits, bits_to_close, close_off_all
 from logsearch.store.writer import Writer
 
+TOO_PRIVATE = (
+    "more people can read the index than this log, so it is left out; --share stores it all the same"
+)
 
-def guard_private_logs(
-    writer: Writer, logs: Mapping[str, int | None], announce: Callable[[str], None]
-) -> None:
-    """`logs` are about to be added, and others may not read them. Each has the group that may, if any."""
-    if not logs:
-        return
-    group = os.stat(writer.root).st_gid
-    needed = {path: stat.S_IRWXO | stat.S_IRWXG * (readers != group) for path, readers in logs.items()}
 
-    def exposed() -> list[str]:
-        closed = closed_bits(writer.root)
-        return [path for path, bits in needed.items() if bits & ~closed]
+def exposed_logs(
+    writer: Writer, paths: Sequence[str], own: Mapping[str, Limits], announce: Callable[[str], None]
+) -> set[str]:
+    """Those of these real paths that are too private for the index. An empty index is made private enough instead.
 
-    if (paths := exposed()) and not writer.last_file():
-        close_off_all(writer.root, max(needed.values()))
-        if not exposed():
-            return announce(f"{paths[0]} is private, so the new index is too")
-    if paths:
-        more = f" and {len(paths) - 1:,} more are" if paths[1:] else " is"
-        warnings.warn(
-            f"{paths[0]}{more} private, but other users can read the index. "
-            f"`chmod -R go= {writer.root}` makes it private",
-            stacklevel=1,
-        )
+    `own` has the limits of the files that have any beside those of their folders.
+    """
+    root, folders = os.path.realpath(writer.root), Folders()
+    needed = {
+        path: folders[os.path.dirname(path)] | own.get(path, frozenset()) for path in paths if path[0] == "/"
+    }
+
+    def exposed() -> dict[str, int]:
+        has, group = Folders()[root], os.stat(root).st_gid
+        bits = {limits: bits_to_close(limits, has, group) for limits in set(needed.values())}
+        return {path: bits[limits] for path, limits in needed.items() if bits[limits]}
+
+    if (found := exposed()) and not writer.last_file():
+        close_off_all(root, max(found.values()))
+        if not (left := exposed()):
+            announce(f"{next(iter(found))} is private, so the new index is too")
+        return set(left)
+    return set(found)

@@ -1,11 +1,14 @@
 """Takes runs out of an index for good, on a full disk too."""
 
+import os
 import shutil
 import warnings
 from collections.abc import Collection, Sequence
 
+from logsearch.indexer.changes.candidates import removal_mark
 from logsearch.indexer.rewriting import purge
 from logsearch.indexer.schedule.protocol import Runner
+from logsearch.indexer.sources.source import mark
 from logsearch.store.bookkeeping import NO_FILE
 from logsearch.store.catalog import Run
 from logsearch.store.hollowing import hollow
@@ -15,6 +18,8 @@ from logsearch.store.writer import Writer
 
 def _drop(writer: Writer, runs: Sequence[Run], names: Collection[str]) -> list[str]:
     """Returns those of these segments that other runs have text in."""
+    files = (file for run in runs for file in writer.files.of_run(run.id) if file.head is not None)
+    writer.note_removed([(removal_mark(f.path, f.head, f.mtime), mark(os.fsencode(f.source))) for f in files])
     writer.drop_runs(runs)
     shared = set(filter(writer.has_pieces, names))
     for name in set(names) - shared:

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from logsearch.errors import LogsearchError
+from logsearch.indexer.doubles import remove_all_doubles
 from logsearch.indexer.rewriting import purge, rewrite
 from logsearch.indexer.schedule.protocol import Runner
 from logsearch.indexer.schedule.tasks import RewriteTask
@@ -55,8 +56,10 @@ def _from_sources(writer: Writer, segment: Segment, lost: Sequence[Piece]) -> di
     """The text of each lost block that its source still has. An archive is read once for all its members."""
     found: dict[int, bytes] = {}
     wanted: dict[str, dict[str, dict[int, list[Piece]]]] = {}
+    encodings: dict[str, str | None] = {}
     for piece in sorted(lost):
         file = writer.files.get(piece.file)
+        encodings[file.source] = file.encoding
         if file.source.startswith("/") or is_url(file.source):
             wanted.setdefault(file.source, {}).setdefault(file.path, {}).setdefault(file.id, []).append(piece)
     for path, members in wanted.items():
@@ -65,7 +68,11 @@ def _from_sources(writer: Writer, segment: Segment, lost: Sequence[Piece]) -> di
                 with contextlib.suppress(OSError, LogsearchError):
                     source = look_at(path)
                     for log, stream in (
-                        Unpacker(source._replace(masked=masked), Excludes([])).logs() if source else ()
+                        Unpacker(
+                            source._replace(masked=masked, encoding=encodings[path]), Excludes([])
+                        ).logs()
+                        if source
+                        else ()
                     ):
                         for pieces in list(members.get(log.path, {}).values())[turn : turn + 1]:
                             file, stamp = writer.files.get(pieces[0].file), source.stamp if source else 0
@@ -141,4 +148,6 @@ def repair(root: str, runner: Runner, announce: Callable[[str], None]) -> list[R
                 writer.commit()
             purge(writer, runner, sorted(writer.unpurged()))
             writer.commit()
+            for file in remove_all_doubles(writer, runner):
+                announce(f"{file.path} was stored twice, and is now stored once")
     return rows

@@ -1,5 +1,6 @@
 """What `index` and `reindex` return."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -20,6 +21,9 @@ class Summary(NamedTuple):
     engine: str | None  # None when there was nothing to run it on
     index_bytes: int  # the size of the whole index on the disk
     unchanged: int  # sources that the index had already
-    skipped: dict[str, int]  # by reason: "binary", "empty", "excluded", "special", "linked folder"
+    skipped: dict[str, int]  # by reason: "binary", "empty", "excluded", "special", "linked folder", "removed"
     problems: list[Problem]
     stale_bytes: int  # of text from which a reindex would derive more
+    undecoded: Sequence[str] = ()  # logs that are not UTF-8, and so need `encoding`
+    pause: float = 0  # seconds to leave before the next look, so that commits write little in the long run
+    recheck_at: float | None = None  # when a file that has stopped growing is due to be compared whole

@@ -1,4 +1,4 @@
-"""The questions that diagnose runs, as plain rows."""
+"""The questions that diagnose runs, as plain rows. Credentials are masked in them, unless `reveal` is true."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
+from logsearch.credentials import masked_setting, shown
 from logsearch.errors import LogsearchError
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
 from logsearch.search.filters import FilterOptions, Filters, Numbers
@@ -22,10 +23,10 @@ CONTEXT = 10
 """The records that `view` gives on each side by default."""
 
 
-def report_rows(index: IndexLocation, report: "Report", run: Names) -> Iterator[Row]:
+def report_rows(index: IndexLocation, report: "Report", run: Names, reveal: bool) -> Iterator[Row]:
     """Those of one of `reports/definitions.py`."""
     with index.reader() as reader:
-        yield from report.rows(reader, chosen_runs(reader, run))
+        yield from shown(report.rows(reader, chosen_runs(reader, run)), reveal)
 
 
 def why(
@@ -36,6 +37,7 @@ def why(
     since: Time,
     until: Time,
     signatures: Path | Sequence[Path],
+    reveal: bool,
 ) -> tuple[list[Row], Columns]:
     from logsearch.reports.definitions import WHY, verdicts
     from logsearch.reports.failures import COLUMNS, endings, failures, failures_by
@@ -45,9 +47,9 @@ def why(
     with index.reader() as reader:
         runs = chosen_runs(reader, run)
         if by:
-            return failures_by(endings(reader, runs, times, paths), by), COLUMNS[by]
+            return list(shown(failures_by(endings(reader, runs, times, paths), by), reveal)), COLUMNS[by]
         rows = verdicts(reader, runs, paths, times)
-        return failures(rows) if failed else list(rows), WHY.columns
+        return list(shown(failures(rows) if failed else rows, reveal)), WHY.columns
 
 
 def patterns(
@@ -56,6 +58,7 @@ def patterns(
     run: Names,
     max_ranks: int | None,
     limit: int | None,
+    reveal: bool,
     **filters: Unpack[FilterOptions],
 ) -> list[Row]:
     from logsearch.reports.patterns import report
@@ -63,10 +66,11 @@ def patterns(
     if limit is not None and limit < 0:
         raise LogsearchError(f"the limit cannot be negative: {limit}")
     with index.reader() as reader:
-        return report.patterns(reader, chosen_runs(reader, run), query, Filters(**filters), max_ranks)[:limit]
+        rows = report.patterns(reader, chosen_runs(reader, run), query, Filters(**filters), max_ranks)
+    return list(shown(rows[:limit], reveal))
 
 
-def settings(index: IndexLocation, keys: Names, run: Names) -> Iterator[Row]:
+def settings(index: IndexLocation, keys: Names, run: Names, reveal: bool) -> Iterator[Row]:
     """The rows of `config`, with each value in its own type."""
     from logsearch.runs.settings.kept import settings_by_run
 
@@ -77,7 +81,7 @@ def settings(index: IndexLocation, keys: Names, run: Names) -> Iterator[Row]:
                     "run": name,
                     "attempt": attempt,
                     "key": key,
-                    "value": value,
+                    "value": value if reveal else masked_setting(key, value),
                     "file": file,
                     "line": line,
                 }
@@ -105,7 +109,9 @@ def view(
         return view.view(reader, having[-1], line, before, after, Filters(rank=rank), fields)
 
 
-def tail(index: IndexLocation, run: Names, n: int | None, per_rank: bool, fields: bool) -> Iterator[Row]:
+def tail(
+    index: IndexLocation, run: Names, n: int | None, per_rank: bool, fields: bool, reveal: bool
+) -> Iterator[Row]:
     from logsearch.reports.tail import of_files, of_ranks
 
     if n is not None and n < 0:
@@ -113,4 +119,4 @@ def tail(index: IndexLocation, run: Names, n: int | None, per_rank: bool, fields
     read, usual = (partial(of_ranks), 1) if per_rank else (partial(of_files, fields=fields), 10)
     with index.reader() as reader:
         for each in chosen_runs(reader, run):
-            yield from read(reader, each, usual if n is None else n)
+            yield from shown(read(reader, each, usual if n is None else n), reveal)

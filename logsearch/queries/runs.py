@@ -1,12 +1,15 @@
 """The questions about which runs and files there are, and how their attempts ended."""
 
 import re
+import time
 
+from logsearch.credentials import masked_setting
+from logsearch.errors import LogsearchError
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
 from logsearch.runs.reader import IndexReader
-from logsearch.search.filters import Filters
-from logsearch.search.names import select_versions
-from logsearch.store.catalog import File, Run, read_pointer
+from logsearch.search.filters import Duration, Filters, seconds_of
+from logsearch.search.names import select_runs, select_versions
+from logsearch.store.catalog import File, Run, Snapshot, read_pointer
 from logsearch.tables.rows import Row
 
 # What a byte of a file's name that is not UTF-8 becomes in a table, in a URL, and in Python.
@@ -38,6 +41,7 @@ def run_rows(
     varying: bool = False,
     sort: str | None = None,
     reverse: bool = False,
+    reveal: bool = False,
 ) -> tuple[list[Row], list[str]]:
     """The rows of `runs`, and the names of the columns that were asked for."""
     from logsearch.reports.runs import totals
@@ -53,7 +57,11 @@ def run_rows(
             return totals.run_rows(reader, chosen), []
         from logsearch.reports.runs.table import column_names, tracked
 
-        return tracked(reader, chosen or [], column_names(as_list(columns)), varying, sort, reverse)
+        rows, names = tracked(reader, chosen or [], column_names(as_list(columns)), varying, sort, reverse)
+    for name in () if reveal else set(names).difference(totals.COLUMNS):
+        for row in rows:
+            row[name] = masked_setting(name.removeprefix("config(").removesuffix(")"), row[name])
+    return rows, names
 
 
 def sorted_names(
@@ -93,6 +101,20 @@ def endings(
 def run_names(index: IndexLocation, patterns: Names) -> list[str]:
     with index.reader() as reader:
         return [run.name for run in chosen_runs(reader, patterns)]
+
+
+def runs_to_remove(
+    snapshot: Snapshot, patterns: list[str], older_than: Duration | None, partly: bool = False
+) -> list[Run]:
+    """Those that `rm` takes. A part of a name counts only if `partly`."""
+    if not all(patterns) or not patterns and older_than is None:
+        raise LogsearchError("name the runs to remove, or all of them with '*'")
+    runs = select_runs(snapshot, patterns, partly)
+    if older_than is None:
+        return runs
+    before = 1e6 * (time.time() - seconds_of("older-than", older_than))
+    old = {name for name, *_, modified in snapshot.run_totals(runs) if modified < before}
+    return [run for run in runs if run.name in old]
 
 
 def files_of(index: IndexLocation, run: str) -> list[File]:

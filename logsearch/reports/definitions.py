@@ -114,5 +114,5 @@ def verdicts(
     report = WHY._replace(fact=WHY.fact.given(*map(read_file, signatures)))
     if not times:
         return report.rows(reader, runs)
-    ended, [(since, until)] = end_times(reader, runs), times.ranges["time"]
+    ended, [(since, until)] = end_times(reader, runs), times.ranges["near_time"]
     return (row for row in report.rows(reader, runs) if since <= ended(row) <= until)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from logsearch.credentials import masked_setting, masked_value
 from logsearch.errors import LogsearchError
 from logsearch.reports.patterns.report import patterns
 from logsearch.runs.cache.facts import SERIES
@@ -86,13 +87,16 @@ def _messages(reader: IndexReader, *runs: Run) -> _Pairs:
 PARTS = {"config": _config, "metrics": _metrics, "messages": _messages}
 
 
-def diff(reader: IndexReader, a: Run, b: Run, parts: Sequence[str]) -> pa.Table:
-    def cells(side: _Side | None) -> tuple[Any, ...]:
-        return (*as_text(side.value), side.file, side.line) if side else (None,) * 4
+def diff(reader: IndexReader, a: Run, b: Run, parts: Sequence[str], reveal: bool) -> pa.Table:
+    def cells(key: str, side: _Side | None) -> tuple[Any, ...]:
+        if not side:
+            return (None,) * 4
+        return *as_text(side.value if reveal else masked_setting(key, side.value)), side.file, side.line
 
     rows = [
-        (part, key, *cells(left), *cells(right))
+        (part, key if reveal else masked_value("", key), *cells(named, left), *cells(named, right))
         for part in parts
         for key, left, right in PARTS[part](reader, a, b)
+        for named in [key if part == "config" else ""]
     ]
     return table_of(rows, SCHEMA)

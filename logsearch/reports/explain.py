@@ -22,7 +22,7 @@ from logsearch.runs.metrics.loose import own_tables
 from logsearch.runs.settings.sentences import stated
 from logsearch.runs.statement_columns import StatementColumns
 from logsearch.runs.statements import ends_of
-from logsearch.search.hits import FIELDS
+from logsearch.search.hits import STATED
 from logsearch.tables.arrow_rows import rows_of
 from logsearch.words import ESCAPE
 
@@ -35,7 +35,7 @@ COLUMNS = (
     "file",
     "line",
     "text",
-    *FIELDS,
+    *STATED,
     "speaker",
     "message",
     "formats",
@@ -65,11 +65,11 @@ def _meaning(files: tuple[FormatFile, ...], text: str, message: str) -> dict[str
     }
 
 
-def explain(files: tuple[FormatFile, ...], text: bytes) -> Iterator[Row]:
-    """A row of COLUMNS for each statement. The lines are read as one file."""
+def explain(files: tuple[FormatFile, ...], text: bytes, zone: str | None = None) -> Iterator[Row]:
+    """A row of COLUMNS for each statement. The lines are read as one file, in this zone or else this machine's."""
     grammar, records = compile_formats(files), re.findall(rb"[^\r\n]*(?:[\r\n]|\Z)", text)
     readings, lines = read_text(re.sub(ESCAPE, b"", text), grammar), Lines(grammar)
-    fields, points = own_tables(readings, int(time.time() // 60) + 1440)
+    fields, points = own_tables(readings, int(time.time() // 60) + 1440, zone)
     metrics: dict[int, list[Row]] = {}
     for point in rows_of(points.select(["row", "name", "value", "unit"])):
         metrics.setdefault(point.pop("row"), []).append(point)
@@ -120,7 +120,7 @@ def _given(rows: Sequence[Row], key: str) -> Any:
 
 
 def _faults(files: tuple[FormatFile, ...], sample: Entry) -> Iterator[str]:
-    rows = list(explain(files, sample.values["line"].encode()))
+    rows = list(explain(files, sample.values["line"].encode(), "UTC"))
     for key, wanted in sample.values.items():
         if isinstance(wanted, datetime):
             wanted = wanted.replace(tzinfo=wanted.tzinfo or UTC)

@@ -39,7 +39,7 @@ def endings(
     gather = partial(_gather, reader, signatures)
     found = gather(runs) if signatures else reader.cache.gathered(runs, gather, "endings")
     rows = [row for run in runs for row in found.get(run.name) or ()]
-    for since, until in times.ranges["time"] if times else ():
+    for since, until in times.ranges["near_time"] if times else ():
         rows = [row for row in rows if since <= row["time"] <= until]
     return rows
 

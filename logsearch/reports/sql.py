@@ -21,6 +21,7 @@ from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings import table as settings
 from logsearch.store.catalog import Run
 from logsearch.store.losses import joined, refuse
+from logsearch.store.privacy import create_like
 from logsearch.tables.arrow_rows import table_of
 from logsearch.tables.rows import as_table, schema_of
 
@@ -134,11 +135,11 @@ def query(reader: IndexReader, runs: list[Run], sql: str) -> Iterator[pa.Table]:
             db.close()
 
 
-def _write(path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:
+def _write(index: str, path: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:
     import pyarrow.parquet as pq
 
     rows, size, waiting = 0, 0, [pa.Table.from_batches([], schema)]
-    with open(path, "wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+    with create_like(index, path) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for table in tables:
             waiting.append(table)
             rows, size = rows + table.num_rows, size + table.nbytes
@@ -158,7 +159,7 @@ def export(reader: IndexReader, runs: list[Run], folder: str, names: Sequence[st
     for name in dict.fromkeys(names or SCHEMAS):
         path, draft = os.path.join(folder, f"{name}.parquet"), os.path.join(folder, f".{name}.{os.getpid()}")
         try:
-            rows = _write(draft, SCHEMAS[name], _tables(reader, runs, name, EVERY_COLUMN))
+            rows = _write(reader.root, draft, SCHEMAS[name], _tables(reader, runs, name, EVERY_COLUMN))
             if reader.losses and os.path.exists(path):
                 refuse(joined(reader.losses))
             os.replace(draft, path)

@@ -10,6 +10,7 @@ import numpy as np
 from logsearch.errors import LogsearchError
 from logsearch.reports.plot.curves import lines_of, series_in
 from logsearch.runs.metrics.table import PointTable
+from logsearch.store.privacy import create_like
 from logsearch.tables.rows import Columns, Row
 
 COLUMNS: Columns = {"run": str, "points": int, "bytes": int, "file": str}
@@ -65,7 +66,7 @@ def _events(run: str, table: PointTable, event_type: Any) -> Iterator[Any]:
     yield event
 
 
-def export(tables: Iterable[tuple[str, PointTable]], folder: str) -> Iterator[Row]:
+def export(index: str, tables: Iterable[tuple[str, PointTable]], folder: str) -> Iterator[Row]:
     """Each table comes with the name of its run. A file that is there is replaced only by a complete one."""
     (event_type, writer_type), taken = _library(), set[str]()
     for run, table in tables:
@@ -73,7 +74,7 @@ def export(tables: Iterable[tuple[str, PointTable]], folder: str) -> Iterator[Ro
         os.makedirs(own := os.path.join(folder, _folder_for(run, taken)), exist_ok=True)
         path, draft = os.path.join(own, FILE), os.path.join(own, f".draft.{os.getpid()}")
         try:
-            with open(draft, "wb") as file:
+            with create_like(index, draft) as file:
                 writer = writer_type(file)
                 for event in _events(run, table, event_type):
                     writer.write(event.SerializeToString())

@@ -9,6 +9,7 @@ from logsearch.columns import ABSENT, INDENTED, LEVELS, YEARLESS
 from logsearch.runs import times
 from logsearch.runs.cache.facts import PROCESSES, STEPS, Fact
 from logsearch.runs.cache.packing import unpack
+from logsearch.runs.moments import Moments
 from logsearch.runs.ranks import Processes, Ranks
 from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.store.catalog import File
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _TEXT_FIELDS = ("level", "host", "own_host", "transport")
+TIMES = ("time", "near_time")
 _KEPT_STEPS = 32 << 20  # bytes
 
 
@@ -32,6 +34,8 @@ class _Run(Protocol):
     def parts(self) -> list[FileStretch]: ...
 
     def stretches_of(self, file: File) -> list[FileStretch]: ...
+
+    def zone_of(self, file: File) -> str | None: ...
 
     def fact(self, fact: Fact) -> Any: ...
 
@@ -51,6 +55,7 @@ class RunFields:
         self._first_dates: dict[int | None, int | None] = {}
         self._has_bars: dict[int, bool] = {}
         self._packed_steps: Recent[list[bytes]] = Recent(_KEPT_STEPS)
+        self._moments = Moments(run)
         self._last_steps: tuple[FileStretch, Column] | None = None
 
     def _number(self, text: str) -> int:
@@ -90,13 +95,16 @@ class RunFields:
             latest = times.latest_minute(
                 file, self._first_date(None) if date is None and self._run.files[1:] else date
             )
-        return times.microseconds(minutes, micros, latest)
+        return times.microseconds(minutes, micros, latest, self._run.zone_of(file))
 
     def _times(self, stretch: Stretch) -> Column:
         if not stretch.has("minute"):
             return np.full(len(stretch), ABSENT)
         minutes, micros = stretch["minute"], stretch["micros"]
-        if len(stretch.parts) == 1 or not (minutes <= YEARLESS).any():
+        if len(stretch.parts) == 1 or (
+            len({self._run.zone_of(part.file) for part in stretch.parts}) == 1
+            and not (minutes <= YEARLESS).any()
+        ):
             return self.microseconds(stretch.parts[0].file, minutes, micros)
         rows = [part.rows for part in stretch.parts]
         own = zip(stretch.parts, rows, strict=True)
@@ -109,6 +117,10 @@ class RunFields:
         match name:
             case "time":
                 return self._times(stretch)
+            case "moment":
+                return self._moments.of(stretch)
+            case "near_time":
+                return self._moments.near(stretch)
             case "rank":
                 return self.ranks.ranks(stretch)
             case "local_rank":
@@ -145,14 +157,14 @@ class RunFields:
             return None
         if name in _TEXT_FIELDS:
             return (LEVELS if name == "level" else self.strings)[number]
-        return time_at(number) if name == "time" else number
+        return time_at(number) if name in TIMES else number
 
     def values(self, stretch: FileStretch, rows: Column, name: str) -> list[Any]:
         """A field of some rows, in the type that users see."""
         if name == "step" and not self._may_have_steps(stretch, rows):
             return [None] * len(rows)
         numbers = stretch.field(name)[rows].tolist()
-        if name == "time" or name in _TEXT_FIELDS:
+        if name in TIMES or name in _TEXT_FIELDS:
             return [self.spell(name, number) for number in numbers]
         return [None if number < 0 else number for number in numbers]
 
@@ -176,4 +188,4 @@ class RunFields:
         if name in _TEXT_FIELDS:
             return text_column(LEVELS if name == "level" else self.strings, values)
         array = to_arrow(values, values != ABSENT)
-        return array.view(pa.timestamp("us", "UTC")) if name == "time" else array
+        return array.view(pa.timestamp("us", "UTC")) if name in TIMES else array

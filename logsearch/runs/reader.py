@@ -97,7 +97,7 @@ class IndexReader(Snapshot):
         from logsearch.runs.cache.cache import FactCache
         from logsearch.runs.cache.keys import rules_key
 
-        cache = FactCache(self, rules_key(self.formats), self._writing)
+        cache = FactCache(self, rules_key(self.formats, None in self.zones), self._writing)
         self._at_close.callback(cache.flush)
         return cache
 

@@ -54,6 +54,8 @@ class Reader(Protocol):
 
     def logs_of(self, run: Run) -> dict[int, bytes]: ...
 
+    def zone_of(self, file: int) -> str | None: ...
+
     def derive_spans(
         self, data: "RunData", fact: Fact, sizes: dict[int, int], needs: Sequence[Fact]
     ) -> Iterator[int]: ...
@@ -140,6 +142,9 @@ class RunData:
         """For each file's id, its place in `files`. Facts name a file by that, since ids may change."""
         return {file.id: place for place, file in enumerate(self.files)}
 
+    def zone_of(self, file: File) -> str | None:
+        return self.reader.zone_of(file.id)
+
     def stretches_of(self, file: File) -> list[FileStretch]:
         if file.id not in self._parts:  # an edited version, which only a search asks for
             self._parts[file.id] = []
@@ -221,7 +226,15 @@ class RunData:
         for part in parts:
             (file, number, _, blocks, *position), segment = part.extent, part.whole.segment
             is_last = part is self.stretches_of(file)[-1]
-            shape = self.file_places.get(file.id), file.rank, number, is_last, len(blocks), position
+            shape = (
+                self.file_places.get(file.id),
+                file.rank,
+                number,
+                is_last,
+                len(blocks),
+                position,
+                self.zone_of(file),
+            )
             state.update(ascii((shape, segment.info.extractors)).encode())
             state.update(segment.blocks.digest[blocks.start : blocks.stop])
         return state.digest()

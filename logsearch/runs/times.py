@@ -1,4 +1,4 @@
-"""Times as microseconds since 1970 in UTC. A stamp with no zone is taken as UTC.
+"""Times as microseconds since 1970 in UTC. A stamp with no zone is in that of its file.
 
 A stamp with no year gets the one that puts it nearest the first full date in its file, or else in its run.
 In a run with no full date, it gets the latest year that does not put it after its file's modification time.
@@ -6,16 +6,19 @@ In a run with no full date, it gets the latest year that does not put it after i
 
 import time
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 import numpy as np
 
-from logsearch.columns import ABSENT, YEARLESS
+from logsearch.columns import ABSENT, YEARLESS, ZONELESS
 from logsearch.runs.stretch import FileStretch
 from logsearch.store.catalog import File
 from logsearch.tables.arrow_columns import Column
+from logsearch.zones import zone_named
 
 _DAY = 1440
+_GONE_BACK = 5  # minutes; ranks that share a file may be out of order by less
 _MARCH = 60 * _DAY  # in a leap year
 
 
@@ -40,19 +43,45 @@ def _in_year(year: int, minutes: Column) -> Column:
     return placed
 
 
-def microseconds(minute: Column, micros: Column, latest: int) -> Column:
+def offsets_at(minute: int, zone: str | None) -> tuple[int, int]:
+    """The minutes by which a zone's clocks are ahead of UTC when they show this one: the first time, and the second."""
+    shown = datetime(1970, 1, 1) + timedelta(minutes=minute)
+    both = (shown.replace(fold=fold, tzinfo=zone_named(zone) if zone else None) for fold in (0, 1))
+    first, second = (minute - int(each.timestamp() // 60) for each in both)
+    return first, second
+
+
+def _in_utc(minutes: Column, zone: str | None) -> Column:
+    """Takes a clock's readings in order. An hour that it shows twice is the second once it has gone back."""
+    quarters, which = np.unique(
+        minutes[opens := np.append(True, np.diff(minutes // 15) != 0)] // 15, return_inverse=True
+    )
+    offsets = np.array([offsets_at(15 * quarter, zone) for quarter in quarters.tolist()])
+    if (offsets == offsets[0, 0]).all():
+        return minutes - offsets[0, 0]  # type: ignore[no-any-return]
+    first, second = offsets[which[opens.cumsum() - 1]].T
+    shown = np.where(first > second, minutes, 0)
+    again = (first > second) & (shown > 0) & (np.maximum.accumulate(shown) - shown > _GONE_BACK)
+    again = np.maximum.accumulate(np.where(again, minutes, -_DAY)) + _DAY > minutes
+    return minutes - np.where(again & (first > second), second, first)  # type: ignore[no-any-return]
+
+
+def microseconds(minute: Column, micros: Column, latest: int, zone: str | None) -> Column:
+    """`zone` is that of the stamps which state none, with None for this machine's."""
     minutes = minute.astype(np.int64)
     yearless = np.flatnonzero(minutes <= YEARLESS)
     if len(yearless):
         year = 1970 + int(np.datetime64(latest, "m").astype("datetime64[Y]").astype(np.int64))
         this, last = (_in_year(each, YEARLESS - minutes[yearless]) for each in (year, year - 1))
         minutes[yearless] = np.where(this <= latest, this, last)
-    return np.where(minutes >= 0, minutes * 60_000_000 + micros, ABSENT)
+    if zone != "UTC" and len(local := np.flatnonzero((micros >= ZONELESS) & (minutes >= 0))):
+        minutes[local] = _in_utc(minutes[local], zone)
+    return np.where(minutes >= 0, minutes * 60_000_000 + micros % ZONELESS, ABSENT)
 
 
 def seconds_of_year(minute: int, micros: int) -> float | None:
     """Whole seconds, in a leap year, so that stamps with a year and without can be compared."""
-    return None if minute == ABSENT else float(60 * _minute_of_year(minute) + micros // 1_000_000)
+    return None if minute == ABSENT else float(60 * _minute_of_year(minute) + micros % ZONELESS // 1_000_000)
 
 
 @lru_cache(1024)

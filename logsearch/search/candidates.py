@@ -35,7 +35,7 @@ class _Found(NamedTuple):
 
 
 class Candidates:
-    """Those that have the words, a stamp in these minutes and this level, counted from 1.
+    """Those that have the words and this level, counted from 1.
 
     Word sets tell exactly which stretches have a record that satisfies a `decisive` need. With `counted`, those are no
     candidates, and `totals` gives their counts.
@@ -45,12 +45,11 @@ class Candidates:
         self,
         snapshot: Snapshot,
         need: Need,
-        minutes: range | None = None,
         level: int = 0,
         decisive: Need | None = None,
         counted: bool = False,
     ) -> None:
-        self._snapshot, self._need, self._minutes, self._level = snapshot, need, minutes, level
+        self._snapshot, self._need, self._level = snapshot, need, level
         self._decisive, self._counted = decisive if counted or decisive != ANYTHING else None, counted
         self._found: Recent[_Found] = Recent(_KEPT)
         self._checked = 0
@@ -67,12 +66,10 @@ class Candidates:
         return _Found(sorted(stretches_with(segment, totals).union(unlisted)))
 
     def _find(self, name: str) -> _Found:
-        snapshot, minutes = self._snapshot, self._minutes
+        snapshot = self._snapshot
         if not may_satisfy(snapshot.root, name, for_segment(self._need, name not in snapshot.without_sets)):
             return _Found()
         segment = snapshot.segment(name)
-        if minutes is not None and not segment.info.may_have(minutes):
-            return _Found()
         try:
             found, totals = self._look_up(segment)
         except DamagedIndexError as error:
@@ -80,7 +77,7 @@ class Candidates:
             found, totals = range(len(segment.first_blocks) - 1), ()
         if found and segment.is_outline:
             return _Found(range(len(segment.first_blocks) - 1))
-        return _Found(found and segment.passing(found, minutes, self._level), totals)
+        return _Found(found and segment.passing(found, self._level), totals)
 
     def _of(self, name: str) -> _Found:
         if (found := self._found.get(name)) is None:

@@ -17,6 +17,8 @@ from logsearch.search.host_lists import in_host_list, split_names
 Numbers = int | str | Iterable[int] | None
 """One number, several, or a list of numbers and ranges such as "0,4-7"."""
 
+Duration = str | float | timedelta
+
 
 class FilterOptions(TypedDict, total=False):
     rank: Numbers
@@ -68,6 +70,20 @@ _SPANS = (86400, 3600, 60, 1)  # by the parts of a clock time that are given
 _LEVEL_NAMES = {**{name: n for n, name in enumerate(LEVELS)}, "warn": 3, "fatal": 5}
 
 
+def seconds_of(option: str, duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
+    found = (
+        re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([smhdw]?)", duration.strip())
+        if isinstance(duration, str)
+        else None
+    )
+    seconds = float(found[1]) * SECONDS[found[2] or "s"] if found else duration
+    if isinstance(seconds, str) or not 0 < seconds <= 10**10:
+        raise LogsearchError(f"--{option} takes a duration such as 90s, 10m, 2h or 30d, not {duration!r}")
+    return seconds
+
+
 def parse_test(text: str) -> Test:
     parts = [part.strip() for part in re.split(f"({'|'.join(_COMPARISONS)})", text, maxsplit=1)]
     try:
@@ -106,7 +122,7 @@ def _path_pattern(glob: str) -> str:
 
 
 def _microseconds(option: str, time: str | date) -> int:
-    """A time without a zone is compared with the stamps as they are printed.
+    """A time without a zone is in this machine's.
 
     `until` takes in all of the day, hour, minute or second that it names.
     """
@@ -119,10 +135,10 @@ def _microseconds(option: str, time: str | date) -> int:
             time = datetime.fromisoformat(text)
             if option == "until" and (clock := _CLOCK.fullmatch(text)):
                 time += timedelta(seconds=_SPANS[clock.lastindex or 0], microseconds=-1)
-    except (ValueError, OverflowError):
+        since_epoch = (time if time.tzinfo else time.astimezone()) - datetime(1970, 1, 1, tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
         example = "2025-06-01, 2025-06-01T10:00+02:00 or 3h"
         raise LogsearchError(f"--{option} takes a time such as {example}, not {time!r}") from None
-    since_epoch = time.replace(tzinfo=time.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
     return since_epoch // timedelta(microseconds=1)
 
 
@@ -136,7 +152,6 @@ class Filters:
         numeric: list[str] = [name for name in ("device", "channel", "peer", "rank", "step") if name in given]
         self.ranges = {name: _ranges(name, given[name]) for name in numeric}
         self.level = 0  # the least, counted from 1
-        self.minutes: range | None = None  # in which a record's stamp must start
         self.globs = {name: _globs(given[name]) for name in ("transport", "host") if name in given}
         if "level" in given:
             if given["level"].lower() not in _LEVEL_NAMES:
@@ -145,10 +160,7 @@ class Filters:
         if "since" in given or "until" in given:
             since = _microseconds("since", given["since"]) if "since" in given else 0
             until = _microseconds("until", given["until"]) if "until" in given else 1 << 62
-            self.ranges["time"] = [(since, until)]
-            self.minutes = range(
-                since // 60_000_000 - 1, until // 60_000_000 + 1
-            )  # a minute may have 61 seconds
+            self.ranges["near_time"] = [(since, until)]
         files = given.get("file", ())
         self.files = [
             re.compile(_path_pattern(each)) for each in ([files] if isinstance(files, str) else files)
@@ -190,7 +202,7 @@ class Filters:
         other.ranges = {name: ranges for name, ranges in self.ranges.items() if name not in fields}
         other.globs = {name: globs for name, globs in self.globs.items() if name not in fields}
         other.level = 0 if "level" in fields else self.level
-        other.minutes, other.lacked = None if "time" in fields else self.minutes, fields
+        other.lacked = fields
         return other
 
     @property

@@ -30,9 +30,14 @@ class Hit(NamedTuple):
     """The rank within the communicator or process group that the record speaks of."""
     task: int | None = None
     """The `srun --label` task."""
+    near_time: datetime | None = None
+    """Its `time`, else the nearest stamp in its file, else its run's last, else when its file was modified."""
     context: bool = False
     """True for a record that is shown only because it is near a match."""
 
 
 FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("context")]
 """Those that are worked out for a record, beside its place and its text."""
+
+STATED = tuple(name for name in FIELDS if name != "near_time")
+"""Those that a record may have even where it is in no file."""

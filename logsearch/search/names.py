@@ -22,16 +22,16 @@ def closest(wanted: Sequence[str], names: Iterable[str]) -> str:
     return f"; the closest: {', '.join(close)}" if close else ""
 
 
-def runs_matching(snapshot: Snapshot, pattern: str) -> list[Run]:
+def runs_matching(snapshot: Snapshot, pattern: str, partly: bool = True) -> list[Run]:
     name = pattern.encode("utf-8", "replace").decode()
     rows = snapshot.runs_named(name)
     if not rows and re.search(r"[*?\[]", name):
         rows = [run for run in snapshot.runs() if fnmatch.fnmatchcase(run.name, name)]
-    return rows or snapshot.runs_named(name, partly=True)
+    return snapshot.runs_named(name, partly=True) if partly and not rows else rows
 
 
-def _named(snapshot: Snapshot, pattern: str) -> list[Run]:
-    if not (rows := runs_matching(snapshot, pattern)):
+def _named(snapshot: Snapshot, pattern: str, partly: bool) -> list[Run]:
+    if not (rows := runs_matching(snapshot, pattern, partly)):
         import difflib
 
         name = pattern.encode("utf-8", "replace").decode()
@@ -43,12 +43,15 @@ def _named(snapshot: Snapshot, pattern: str) -> list[Run]:
     return rows
 
 
-def select_runs(snapshot: Snapshot, patterns: list[str]) -> list[Run]:
-    """The run with each name, else those that match it as a glob, else those that contain it. All for none."""
+def select_runs(snapshot: Snapshot, patterns: list[str], partly: bool = True) -> list[Run]:
+    """The run with each name, else those that match it as a glob, else if `partly` those that contain it.
+
+    All for none.
+    """
     if not patterns:
         return snapshot.runs()
     return sorted(
-        {run for pattern in patterns for run in _named(snapshot, pattern)}, key=lambda run: run.name
+        {run for pattern in patterns for run in _named(snapshot, pattern, partly)}, key=lambda run: run.name
     )
 
 

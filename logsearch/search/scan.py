@@ -54,8 +54,8 @@ class Scan:
         self._wanted, self._whole, need = wanted, query, self._query.need
         if self._query is not query:  # narrowing goes by how values are spelled, which a wrapper may change
             need = plan.any_of([need, plan.all_of([query.need, IS_WRAPPED])])
-        minutes, decisive = self._filters.minutes, self._query.decisive
-        self._candidates = Candidates(snapshot, need, minutes, self._level, decisive, wanted == "counts")
+        decisive = self._query.decisive
+        self._candidates = Candidates(snapshot, need, self._level, decisive, wanted == "counts")
         self._alternatives = (
             Alternatives(query.alternatives, self._candidates) if query.alternatives else None
         )
@@ -129,7 +129,7 @@ class Scan:
         while ahead:
             yield taken()
 
-    def _candidate_pieces(self, runs: Sequence[Run] | None) -> Iterator[tuple[File, Piece]]:
+    def candidate_pieces(self, runs: Sequence[Run] | None) -> Iterator[tuple[File, Piece]]:
         if runs is not None:
             pieces = pieces_of(self._snapshot, runs)
         else:
@@ -140,7 +140,7 @@ class Scan:
 
     def visits(self, runs: Sequence[Run] | None) -> Iterator[Visit]:
         """Where there may be hits. It reads no text."""
-        return self._candidates.visits(self._candidate_pieces(runs))
+        return self._candidates.visits(self.candidate_pieces(runs))
 
     def _until_enough(self, visits: Iterator[Visit]) -> Iterator[Visit]:
         seen = set()
@@ -155,7 +155,7 @@ class Scan:
         """Where hits are few, they are found first and only their files are looked up, whatever the size of the
         catalog. Where they are many, that shows soon, and the rest are left until their turn."""
         if runs is not None or self._most < sys.maxsize or self._filters.files:
-            return self._candidate_pieces(runs)
+            return self.candidate_pieces(runs)
         blocks: dict[str, list[int]] = {}
         size = text = 0
         for segment, number, hits in self.stored_order(pool):

@@ -4,9 +4,10 @@ import json
 import os
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from operator import not_
+from typing import Any
 
 from logsearch.store.catalog import Piece, Run, Share, added_rows, segment_info
 from logsearch.store.segment import LOST, SegmentInfo
@@ -20,8 +21,12 @@ LOG_COLUMNS = "run, rank, attempt, path, archive, unrotated, age, mtime, inode, 
 NO_FILE = 0
 """In `remnants`, marks a segment that holds text of no stored file, and is to be rewritten without it."""
 
+COPIED, REMOVED = 1, 2
+"""Values of a source's `borrowed`: some log of it is not stored, since another file has its text or `rm` took it."""
+
 _EARLIER = """id IN (WITH RECURSIVE chain(id) AS (SELECT file FROM shares WHERE later = :file
     UNION SELECT file FROM shares JOIN chain ON later = chain.id) SELECT id FROM chain)"""
+_OF_A_FILE = ("pieces", "remnants", "shares", "replaced", "zones", "sampled", "rewound", "copies")  # tables
 _MOST_VALUES = 999  # that every SQLite takes in one statement
 
 
@@ -58,6 +63,11 @@ class Bookkeeping(ABC):
         if value is not None:
             self.edit().execute("INSERT INTO settings VALUES (?, ?)", [name, value])
 
+    def keep_setting(self, name: str, value: bytes) -> None:
+        """Sets it unless it has a value."""
+        if not added_rows(self.db, "SELECT 1 FROM settings WHERE name = ?", name):
+            self.set_setting(name, value)
+
     # Runs
 
     def run_rows(self) -> list[tuple[int, str, int | None]]:
@@ -77,20 +87,50 @@ class Bookkeeping(ABC):
         query = "DELETE FROM runs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM files WHERE run = runs.id)"
         return self.edit().execute(query, [run]).rowcount > 0
 
+    def _drop_rows(self, files: str, arguments: Sequence[object]) -> None:
+        """All that is about the files which `files` selects from."""
+        for table in _OF_A_FILE:
+            self.edit().execute(f"DELETE FROM {table} WHERE file IN (SELECT id {files})", arguments)
+        self.edit().execute(f"DELETE FROM copies WHERE original IN (SELECT id {files})", arguments)
+        self.edit().execute(f"DELETE {files}", arguments)
+
     def drop_runs(self, runs: Sequence[Run]) -> None:
         """With their files, pieces and sources. Their text stays in its segments."""
-        files = "FROM files WHERE run IN (SELECT value FROM json_each(?))"
-        self.edit().execute("DELETE FROM sources WHERE borrowed")  # a copy may now be the only one
-        for statement in (
-            f"DELETE FROM sources WHERE path IN (SELECT substr(path, 1, ifnull(archive, length(path))) {files})",
-            f"DELETE FROM pieces WHERE file IN (SELECT id {files})",
-            f"DELETE FROM remnants WHERE file IN (SELECT id {files})",
-            f"DELETE FROM shares WHERE file IN (SELECT id {files})",
-            f"DELETE FROM replaced WHERE file IN (SELECT id {files})",
-            f"DELETE {files}",
-            "DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))",
-        ):
-            self.edit().execute(statement, _ids(runs))
+        files, db = "FROM files WHERE run IN (SELECT value FROM json_each(?))", self.edit()
+        db.execute("DELETE FROM sources WHERE borrowed")  # a copy may now be the only one
+        sources = f"SELECT substr(path, 1, ifnull(archive, length(path))) {files}"
+        db.execute(f"DELETE FROM sources WHERE path IN ({sources})", _ids(runs))
+        self._drop_rows(files, _ids(runs))
+        db.execute("DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))", _ids(runs))
+
+    def note_removed(self, rows: Sequence[tuple[int, int]]) -> None:
+        """Each has a checksum of a log, and one of its source's path."""
+        self._insert("REPLACE INTO removed", rows)
+
+    # Paths
+
+    def paths(self) -> dict[str, dict[str, Any]]:
+        """Those that `index` was given, with their options."""
+        return {
+            os.fsdecode(path): json.loads(options)
+            for path, options in added_rows(self.db, "SELECT * FROM paths")
+        }
+
+    def put_paths(self, paths: Mapping[str, Mapping[str, Any]]) -> None:
+        self._insert(
+            "REPLACE INTO paths", [(os.fsencode(path), json.dumps(own)) for path, own in paths.items()]
+        )
+
+    def add_zones(self, rows: Sequence[tuple[int, str]]) -> None:
+        self._insert("REPLACE INTO zones", rows)
+
+    def files_under(self, path: str) -> list[int]:
+        """Every version of the file, or of those in the folder or the archive."""
+        query = "SELECT id FROM files WHERE path = ?1 OR path > ?2 AND path < ?3 OR path > ?4 AND path < ?5"
+        top = os.fsencode(path.rstrip("/"))
+        return [
+            id for (id,) in self.db.execute(query, [top + end for end in (b"", b"/", b"0", b"!/", b"!0")])
+        ]
 
     # Files
 
@@ -128,12 +168,58 @@ class Bookkeeping(ABC):
         self.edit().executemany("UPDATE files SET current = 0 WHERE id = ?", rows)
         self.edit().executemany("INSERT OR IGNORE INTO replaced VALUES (?)", rows)
 
-    def replaced(self) -> list[tuple[int, int | None]]:
-        """Each one whose source has been read to its end, oldest first, and the next file at its path if any."""
-        query = """SELECT f.id, (SELECT min(id) FROM files WHERE path = f.path AND id > f.id AND size AND NOT f.current)
-            FROM replaced CROSS JOIN files f ON f.id = file WHERE f.current OR EXISTS
+    def merge_file(self, file: int, into: int) -> set[str]:
+        """Drops a file all of whose text is the start of another. Returns the segments that had its pieces."""
+        db, run = self.edit(), self.run_of(file)[0]
+        held = {name for (name,) in db.execute("SELECT segment FROM pieces WHERE file = ?", [file])}
+        for table in "pieces", "remnants":
+            db.execute(
+                f"INSERT OR IGNORE INTO remnants SELECT ?, segment FROM {table} WHERE file = ?", [into, file]
+            )
+        db.execute("UPDATE shares SET later = ? WHERE later = ?", [into, file])
+        self._drop_rows("FROM files WHERE id = ?", [file])
+        self._bring_earlier(into)
+        self.drop_run_if_empty(run)
+        return held
+
+    def note_sampled(self, file: int, size: int) -> None:
+        """It has grown to this size, and only some old text was compared. Its checks count from each doubling."""
+        self.edit().execute(
+            """INSERT INTO sampled VALUES (?1, 1, 0, ?2) ON CONFLICT (file) DO UPDATE
+            SET due = 1, checks = checks * (?2 < 2 * size), size = iif(?2 < 2 * size, size, ?2)""",
+            [file, size],
+        )
+
+    def note_compared(self, files: Iterable[int]) -> None:
+        self.edit().executemany(
+            "UPDATE sampled SET due = 0, checks = checks + 1 WHERE file = ? AND due", zip(files)
+        )
+
+    def sampled(self) -> dict[str, int]:
+        """The paths of the files whose old text has yet to be compared whole, with how often it has been."""
+        query = "SELECT path, checks FROM sampled CROSS JOIN files ON id = file WHERE due AND current"
+        return {os.fsdecode(path): checks for path, checks in added_rows(self.db, query)}
+
+    def set_rewound(self, files: Iterable[int], rewound: bool) -> None:
+        """Whether their paths were last seen to hold only their beginnings."""
+        statement = "REPLACE INTO rewound VALUES (?)" if rewound else "DELETE FROM rewound WHERE file = ?"
+        self.edit().executemany(statement, zip(files))
+
+    def copies(self) -> list[tuple[int, int]]:
+        """Each file that may be on its way from another place, and the file there."""
+        return added_rows(self.db, "SELECT file, original FROM copies")
+
+    def add_copies(self, rows: Sequence[tuple[int, int]]) -> None:
+        self._insert("REPLACE INTO copies", rows)
+
+    def drop_copy(self, file: int) -> None:
+        self.edit().execute("DELETE FROM copies WHERE file = ?", [file])
+
+    def replaced(self) -> list[int]:
+        """Those whose source has been read to its end, the oldest first."""
+        query = """SELECT id FROM replaced CROSS JOIN files f ON f.id = file WHERE f.current OR EXISTS
             (SELECT 1 FROM sources WHERE path = substr(f.path, 1, ifnull(f.archive, length(f.path)))) ORDER BY 1"""
-        return added_rows(self.db, query)
+        return [file for (file,) in added_rows(self.db, query)]
 
     def clear_replaced(self, file: int) -> None:
         self.edit().execute("DELETE FROM replaced WHERE file = ?", [file])
@@ -143,7 +229,7 @@ class Bookkeeping(ABC):
         db = self.edit()
         db.execute("INSERT OR IGNORE INTO remnants SELECT file, segment FROM pieces WHERE file = ?", [file])
         db.execute("DELETE FROM pieces WHERE file = ?", [file])
-        db.execute("UPDATE files SET inode = NULL, head = NULL WHERE id = ?", [file])
+        db.execute("UPDATE files SET current = 0, inode = NULL, head = NULL WHERE id = ?", [file])
         self.add_pieces(own)
         self._insert("INSERT INTO shares", [(file, *share) for share in shares])
         run = self.run_of(file)[0]
@@ -163,13 +249,13 @@ class Bookkeeping(ABC):
 
     # Sources
 
-    def stamps(self, paths: Sequence[bytes], excludes: int) -> Iterator[tuple[bytes, int, bytes | None]]:
-        """The path, stamp and problems of those sources that were read, unless other excludes applied."""
+    def stamps(self, paths: Sequence[bytes], excludes: int) -> Iterator[tuple[bytes, int, bytes | None, int]]:
+        """The path, stamp, problems and `borrowed` of those sources that were read, unless other excludes applied."""
         for at in range(0, len(paths), _MOST_VALUES - 1):
             some = paths[at : at + _MOST_VALUES - 1]
             where = f"path IN ({','.join('?' * len(some))}) AND coalesce(excludes = ?, 1)"
             yield from self.db.execute(
-                f"SELECT path, stamp, problem FROM sources WHERE {where}", [*some, excludes]
+                f"SELECT path, stamp, problem, borrowed FROM sources WHERE {where}", [*some, excludes]
             )
 
     def put_sources(self, rows: Sequence[Row]) -> None:
@@ -178,6 +264,16 @@ class Bookkeeping(ABC):
 
     def forget_source(self, path: str) -> None:
         self.edit().execute("DELETE FROM sources WHERE path = ?", [os.fsencode(path)])
+
+    def lend_source(self, path: str) -> None:
+        """All its text is in a stored file that it is not."""
+        self.edit().execute("UPDATE sources SET borrowed = ? WHERE path = ?", [COPIED, os.fsencode(path)])
+
+    def forget_copies_of(self, path: str) -> None:
+        """Those sources beside a log that were taken for copies of it are to be looked at again."""
+        start = os.fsencode(path)
+        query = "DELETE FROM sources WHERE path > ? AND path < ? AND borrowed = ?"
+        self.edit().execute(query, [start, start + b"\xff", COPIED])
 
     # Pieces
 

@@ -29,6 +29,7 @@ LOCK = "writer.lock"
 LEDGER = re.compile("ledger-[0-9a-f]{16}")
 OPEN_SEGMENTS = 64
 REDACT = "redact"  # a setting, there if credentials are masked before they are stored
+ZONE = "zone"  # a setting: the time zone of the files that have no row in `zones`
 _MEND = "`logsearch repair` rebuilds it"
 
 SCHEMA = """
@@ -70,8 +71,16 @@ CREATE TABLE IF NOT EXISTS shares (
     PRIMARY KEY (file, start)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS shares_by_later ON shares (later);
+CREATE TABLE IF NOT EXISTS paths (path BLOB PRIMARY KEY, options TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS zones (file INTEGER PRIMARY KEY, zone TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS removed (log INTEGER PRIMARY KEY, source INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS sampled (
+    file INTEGER PRIMARY KEY, due INTEGER NOT NULL, checks INTEGER NOT NULL, size INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS rewound (file INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS copies (file INTEGER PRIMARY KEY, original INTEGER NOT NULL);
 """
-"""The tables that format 1 lacks."""
+"""The tables that an older format may lack."""
 
 FILE_ORDER = "coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
 """The order of a run's files `f`: by path, but with the rotated parts of a log before it, oldest first."""
@@ -159,8 +168,12 @@ def segment_info(db: sqlite3.Connection, name: str) -> SegmentInfo:
 
 def added_rows(db: sqlite3.Connection, query: str, *arguments: object) -> list[Any]:
     """For a query on the tables of ADDED_SCHEMA."""
-    has_them = db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'shares'").fetchone()
-    return db.execute(query, arguments).fetchall() if has_them else []
+    try:
+        return db.execute(query, arguments).fetchall()
+    except sqlite3.OperationalError as error:
+        if "no such table" in str(error):
+            return []
+        raise
 
 
 def open_segment(
@@ -302,6 +315,18 @@ class Snapshot:
     def settings(self) -> dict[str, bytes]:
         return dict(added_rows(self.db, "SELECT name, value FROM settings"))
 
+    @cached_property
+    def zones(self) -> dict[int | None, str]:
+        """The time zone of each file that has its own, by its id. Under None is that of all others, if it is known."""
+        usual = self.settings().get(ZONE)
+        return dict(added_rows(self.db, "SELECT file, zone FROM zones")) | (
+            {None: usual.decode()} if usual else {}
+        )
+
+    def zone_of(self, file: int) -> str | None:
+        """That of a file's stamps which state none. None stands for this machine's."""
+        return self.zones.get(file) or self.zones.get(None)
+
     def shared_end(self, file: int) -> int:
         """Where the last of the lines that an earlier version had too ends."""
         rows = added_rows(self.db, "SELECT later_start + size FROM shares WHERE later = ?", file)
@@ -371,12 +396,12 @@ class Snapshot:
         return list(map(Piece._make, self.db.execute(query, [file if isinstance(file, int) else file.id])))
 
     def contents(self, runs: Sequence[Run]) -> Iterator[tuple[Any, ...]]:
-        """For each piece of these runs, in order: its run's id, segment, first block and blocks, and all that is known
-        of its file. A file with no piece has one row, with None for those."""
+        """For each piece of these runs, in order: its run's id, segment, first block and blocks, all that is known
+        of its file, and the file's id. A file with no piece has one row, with None for that."""
         return self.db.execute(
             "SELECT f.run, p.segment, p.first_block, p.blocks, f.path, f.unrotated, f.size, f.lines, f.mtime, f.rank, "
-            "f.attempt FROM json_each(?) j CROSS JOIN files f ON f.run = j.value LEFT JOIN pieces p ON p.file = f.id "
-            f"WHERE {_UNEDITED} ORDER BY f.run, {FILE_ORDER}, p.start",
+            "f.attempt, f.id FROM json_each(?) j CROSS JOIN files f ON f.run = j.value "
+            f"LEFT JOIN pieces p ON p.file = f.id WHERE {_UNEDITED} ORDER BY f.run, {FILE_ORDER}, p.start",
             [json.dumps([run.id for run in runs])],
         )
 

@@ -114,7 +114,7 @@ class BlockSegment(Segment):
             found += [block for block in group if bits >> 64 * blocks.index(block) // len(blocks) & 1]
         return found
 
-    def passing(self, among: Sequence[int], minutes: range | None, level: int) -> Sequence[int]:
+    def passing(self, among: Sequence[int], level: int) -> Sequence[int]:
         if not level:
             return among
         found = []
@@ -155,6 +155,17 @@ class _ParquetTables:
             texts.append(text if text.endswith((b"\n", b"\r")) else text + b"\n")
         return read_text(re.sub(ESCAPE, b"", b"".join(texts)), grammar())
 
+    def _zoneless(self) -> "Column":
+        """The tables do not say which stamps stated a zone, so that too is read from the text."""
+        import numpy as np
+
+        from logsearch.formats.compiling import compile_formats
+        from logsearch.formats.files import built_in
+
+        said = self.statements(lambda: compile_formats(built_in()))
+        micros = said["micros"][said.rows_before[:-1]]
+        return np.where((micros >= 0) & (micros < columns.ZONELESS), 0, columns.ZONELESS).astype(np.int32)
+
     @cached_property
     def _strings(self) -> list[str]:
         return list(json.loads(self._open(_RECORDS).metadata.metadata[b"strings"]))
@@ -175,4 +186,6 @@ class _ParquetTables:
             read = file.read([name], use_threads=False).column(0).combine_chunks()
             dtype = np.float64 if name == "value" else np.int32
             self._columns[name] = np.frombuffer(read.buffers()[1] or b"", dtype, len(read))
+            if name == "micros":
+                self._columns[name] = self._columns[name] | self._zoneless()
         return self._columns[name]

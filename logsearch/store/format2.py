@@ -148,16 +148,8 @@ class TemplateSegment(Segment):
 
         return list(filter(has, among))
 
-    def passing(self, among: Sequence[int], minutes: range | None, level: int) -> Sequence[int]:
-        rows = self._rows
-        among = [n for n in among if rows[n * _ROW + _WORST] >= level] if level else among
-        if minutes is None:
-            return among
-        return [
-            n
-            for n in among
-            if rows[n * _ROW + _EARLIEST] < minutes.stop and rows[n * _ROW + _LATEST] >= minutes.start
-        ]
+    def passing(self, among: Sequence[int], level: int) -> Sequence[int]:
+        return [n for n in among if self._rows[n * _ROW + _WORST] >= level] if level else among
 
     def minutes(self, block: int) -> range:
         row = (bisect_right(self.first_blocks, block) - 1) * _ROW

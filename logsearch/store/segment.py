@@ -52,11 +52,6 @@ class SegmentInfo(NamedTuple):
         """False in formats 1 and 2, whose word index has every word of a stretch in its document."""
         return "sets" in self.manifest
 
-    def may_have(self, minutes: range) -> bool:
-        if self.earliest is None or self.latest is None:
-            return True
-        return self.earliest < minutes.stop and self.latest >= minutes.start
-
 
 class BlockTable(NamedTuple):
     """Running totals before each block, with one more entry for the end, and each block's checksum."""
@@ -252,8 +247,8 @@ class Segment(ABC):
     def with_number(self, digits: str, among: Sequence[int]) -> list[int]:
         """Those of these stretches whose filter has the number."""
 
-    def passing(self, among: Sequence[int], minutes: range | None, level: int) -> Sequence[int]:
-        """Those of these stretches that may have a stamp in these minutes, and this level, counted from 1."""
+    def passing(self, among: Sequence[int], level: int) -> Sequence[int]:
+        """Those of these stretches that may have this level, counted from 1."""
         return among
 
     def minutes(self, block: int) -> range:

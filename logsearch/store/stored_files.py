@@ -1,8 +1,9 @@
 """Looks stored files up by what may recognise them again: a source, a path, an inode or a start."""
 
+import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 
@@ -17,6 +18,7 @@ class StoredFile(NamedTuple):
     head: int
     source: str  # its own path, or its archive's
     run: int
+    encoding: str | None  # of its source, if that was turned into UTF-8
 
 
 class StoredFiles:
@@ -24,10 +26,10 @@ class StoredFiles:
         self._db = db
 
     def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
-        columns = "id, path, size, lines, mtime, current, inode, head, archive, run"
+        columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding"
         for row in self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments):
             source = os.fsdecode(row[1][: row[8]])
-            yield StoredFile._make((row[0], os.fsdecode(row[1]), *row[2:8], source, row[9]))
+            yield StoredFile._make((row[0], os.fsdecode(row[1]), *row[2:8], source, *row[9:]))
 
     def all(self) -> Iterator[StoredFile]:
         return self._select("1")
@@ -56,6 +58,15 @@ class StoredFiles:
     def with_head(self, head: int) -> Iterator[StoredFile]:
         """The newest first, and none that is empty."""
         return self._select("head = ? AND size ORDER BY id DESC", head)
+
+    def with_ids(self, ids: Iterable[int]) -> list[StoredFile]:
+        return list(self._select("id IN (SELECT value FROM json_each(?)) ORDER BY id", json.dumps(list(ids))))
+
+    def starting_like(self, ids: Iterable[int], before: int, least: int) -> Iterator[StoredFile]:
+        """Those with an id below `before`, `least` bytes, and the head of any of these. The newest first."""
+        heads = "SELECT head FROM files WHERE id IN (SELECT value FROM json_each(?))"
+        where = f"head IN ({heads}) AND id < ? AND size >= ? ORDER BY id DESC"
+        return self._select(where, json.dumps(list(ids)), before, least)
 
     def was_stored(self, source: str, stamp: int) -> bool:
         """Whether the source was read in this state, and not taken for a copy of another."""

@@ -24,5 +24,5 @@ for package in map(importlib.import_module, _PACKAGES):
 library()
 masked("")
 pa.array([0])  # which imports pandas, wherever that is installed
-rules_key(built_in())  # of the source as it is now, and not as an upgrade may leave it
+rules_key(built_in(), True)  # of the source as it is now, and not as an upgrade may leave it
 gc.freeze()

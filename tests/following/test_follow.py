@@ -13,6 +13,7 @@ import pytest
 from bench.timing import environment
 from logsearch import Archive, LogsearchError
 from logsearch.cli import follow
+from logsearch.indexer import indexing
 from logsearch.indexer.build import builder
 from tests.conftest import ROOT
 from tests.reports.logs import DONE, NAN, OOM, STARTED, TIME_LIMIT, steps, timeout, torchrun, traceback
@@ -283,3 +284,55 @@ def test_a_relaunch_over_an_old_failure_tells_only_its_own(job, rotated, restart
     assert brief(job.alerts()) == [("failed", "time_limit")]
     job.write("a.log", launch + steps(1, 9) + traceback(OOM) + torchrun(1) + launch + steps(1, 9))
     assert brief(job.alerts()) == [("failed", "cuda_oom")]
+
+
+def wait_for_commands(job):
+    for _, delivery in job.follower._command._deliveries:
+        if delivery.process:
+            delivery.process.wait(60)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_command_that_failed_is_run_again(job, tmp_path, restart):
+    command = f"test -e {tmp_path}/up && cat >> {tmp_path}/sent"
+    job.write("a.log", steps(1, 5))
+    job.follow(on_fail=command)
+    job.write("a.log", traceback("OSError: bad password=opensesame"))
+    assert brief(job.alerts()) == [("failed", "exception")]
+    wait_for_commands(job)
+    (tmp_path / "up").touch()
+    for _ in range(2):
+        if restart:
+            job.look(0)
+            job.now += 86400
+            job.follow(on_fail=command)
+        for _ in range(3):
+            job.look(400)
+            wait_for_commands(job)
+    [sent] = map(json.loads, (tmp_path / "sent").read_text().splitlines())
+    assert sent["text"] == "OSError: bad password=**********"
+
+
+@pytest.mark.parametrize("stamp", ["", "2025-01-01 10:0{}:00 starting\n"])
+def test_a_relaunch_that_crashes_alike_is_a_new_alert(job, stamp):
+    job.write("a.log", "")
+    job.follow()
+    for launch in 1, 2:
+        os.truncate(job.logs / "a.log", 0)
+        job.write("a.log", stamp.format(launch) + steps(1, 30))
+        if not stamp:  # the same text is known for a relaunch only if it is seen to start again
+            assert job.alerts(1) == []
+        job.write("a.log", traceback(OOM))
+        assert [(alert["event"], alert["attempt"]) for alert in job.alerts()] == [("failed", launch)]
+
+
+def test_commits_of_a_large_catalog_are_spaced(job, monkeypatch):
+    job.write("a.log", "old\n")
+    job.follow()
+    monkeypatch.setattr(indexing, "_CATALOG_RATE", 10_000)
+    looks = []
+    for number in range(40):
+        job.write("a.log", f"{number}\n")
+        looks.append(job.texts())
+    looks.append([event["text"] for event in job.look(100)])
+    assert sum(looks, []) == list(map(str, range(40))) and sum(map(bool, looks)) <= 6

@@ -198,7 +198,7 @@ def test_a_run_that_grew_costs_only_itself(two, worked):
 def test_other_rules_work_them_out_again(two, worked, monkeypatch):
     two.index(facts=True)
     worked.clear()
-    monkeypatch.setattr(keys, "rules_key", lambda formats: b"12345678")
+    monkeypatch.setattr(keys, "rules_key", lambda *_: b"12345678")
     two.archive.why()
     assert worked == {"a", "b"}
 

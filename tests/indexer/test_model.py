@@ -79,7 +79,7 @@ class History:
 
     def index(self, _):
         new = sum(len(log.text) - len(log.stored) for log in self.logs if log.path)
-        summary = self.site.index()
+        summary = self.site.index(force=True)
         for log in self.logs:
             log.stored = log.text if log.path else log.stored
         assert (summary.problems, summary.bytes) == ([], new)

@@ -4,6 +4,7 @@ Shared text is not enough, since many logs start with the same banner and some h
 must also be evidence, from a name, an inode or a time, that the two are one log.
 """
 
+import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
@@ -16,15 +17,15 @@ from logsearch.indexer.changes.comparing import Relation, compare
 from logsearch.indexer.sources.listing import look_at, same_file
 from logsearch.indexer.sources.naming import MEMBER, place, uncompressed, unpacked, unrotated
 from logsearch.indexer.sources.objects import Objects
-from logsearch.indexer.sources.source import Excludes
+from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.unpacking import HEAD, Log, Unpacker
 from logsearch.indexer.sources.urls import is_url
-from logsearch.store.catalog import REDACT, Snapshot
+from logsearch.store.catalog import REDACT, Snapshot, added_rows
 from logsearch.store.stored_files import StoredFile, StoredFiles
 
 _TRIED_ALIKE = 8  # of any number of stored files with the same start and the same weak evidence
 _UNIQUE_SIZE = 16 << 10
-_CLOCK = re.compile(rb"\d\d:\d\d:\d\d")
+CLOCK = re.compile(rb"\d\d:\d\d:\d\d")
 
 
 class Evidence(IntEnum):
@@ -51,6 +52,16 @@ def _keys(path: str, mtime: float) -> dict[object, Evidence]:
     return {place(path): Evidence.PLACE, mtime: Evidence.TIME, rough: Evidence.TIME, None: Evidence.TEXT}
 
 
+def as_stored(snapshot: Snapshot, source: Source, file: StoredFile) -> Source:
+    """A file's source, to be read as it was then."""
+    return source._replace(masked=REDACT in snapshot.settings(), encoding=file.encoding)
+
+
+def removal_mark(path: str, head: int, mtime: float) -> int:
+    """Tells a log that `rm` has removed, for as long as nothing but rotation or compression befalls it."""
+    return mark(os.fsencode(f"{unrotated(path)[0]} {head} {mtime}"))
+
+
 class Candidates:
     """`pending` are the sources under comparison, whose stored files are open to any log's claim."""
 
@@ -59,6 +70,22 @@ class Candidates:
         self._files = StoredFiles(snapshot.db)
         self._verdicts: dict[int, bool] = {}
         self._heads: dict[int, dict[object, deque[StoredFile]]] = {}
+
+    @cached_property
+    def rewound(self) -> set[int]:
+        return {file for (file,) in added_rows(self._snapshot.db, "SELECT file FROM rewound")}
+
+    @cached_property
+    def removed(self) -> dict[int, int]:
+        """The `removal_mark` of each log that `rm` has removed, with a checksum of its source's path."""
+        return dict(added_rows(self._snapshot.db, "SELECT log, source FROM removed"))
+
+    @cached_property
+    def _sources_of_removed(self) -> set[int]:
+        return set(self.removed.values())
+
+    def had_removed(self, source: str) -> bool:
+        return mark(os.fsencode(source)) in self._sources_of_removed
 
     def of_source(self, source: str) -> list[StoredFile]:
         return self._files.of_source(source)
@@ -83,7 +110,7 @@ class Candidates:
             return False
         if self._files.was_stored(source.path, source.stamp) or file.path != file.source:
             return True
-        unpacker = Unpacker(source._replace(masked=REDACT in self._snapshot.settings()), Excludes([]))
+        unpacker = Unpacker(as_stored(self._snapshot, source, file), Excludes([]))
         for _, stream in unpacker.logs(archives=False):
             if compare(self._snapshot, [file.id], stream).get(file.id) in (Relation.EQUAL, Relation.LONGER):
                 return True
@@ -141,7 +168,7 @@ class Candidates:
             for file in tried:
                 if isinstance(key, tuple) and MEMBER not in log.path + file.path:
                     continue  # only archives round the time
-                if key is not None or file.size >= _UNIQUE_SIZE or _CLOCK.search(head):
+                if key is not None or file.size >= _UNIQUE_SIZE or CLOCK.search(head):
                     yield Candidate(file, evidence)
 
     def for_log(self, log: Log, head: bytes) -> list[Candidate]:

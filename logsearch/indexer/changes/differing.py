@@ -6,6 +6,9 @@ from itertools import compress, count
 from operator import ne
 from typing import NamedTuple
 
+from logsearch.formats.remembering import ZEROED
+from logsearch.indexer.changes.candidates import CLOCK
+
 _FEW = 2  # lines, whose change is always an edit
 _SHARE = 10  # otherwise an edit changes at most one line in this many,
 _END_SHARE, _END = 100, 8  # and far fewer at the end, where two launches that start alike differ
@@ -85,6 +88,11 @@ def _steps(old: _Text, new: _Text) -> Iterator[tuple[int, int, int]]:
         yield len(ours) - done[0], len(theirs) - done[1], 0
 
 
+def _is_stamped_anew(old: bytes, new: bytes) -> bool:
+    """Whether the same lines were printed again at another time, as by a relaunch and by no editor."""
+    return old.translate(ZEROED) == new.translate(ZEROED) and CLOCK.findall(old) != CLOCK.findall(new)
+
+
 def find_edit(before: Iterator[bytes], after: Iterator[bytes], size: int) -> Edit | None:
     """None if `after` is no edit of `before`, which has this size."""
     old, new, edit = _Text(before), _Text(after), Edit([], [])
@@ -104,6 +112,8 @@ def find_edit(before: Iterator[bytes], after: Iterator[bytes], size: int) -> Edi
         if not last.endswith(b"\n") and (at := (b"\n" + other).find(b"\n" + last)) >= 0:
             share(size - len(last), len(last), there + at)  # it was half written
             own, lost = own[: -len(last)], lost - 1
+        if own and _is_stamped_anew(own, other):
+            return None
         if own:
             edit.own.append(Hunk(start, line, own))
             cut += lost * (not new.position)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from logsearch.indexer.changes.candidates import Candidates, Evidence
+from logsearch.indexer.changes.candidates import CLOCK, Candidates, Evidence, removal_mark
 from logsearch.indexer.changes.comparing import Care, Relation, compare, samples_agree
 from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.naming import unrotated
@@ -22,6 +22,9 @@ class Match:
         self.file: StoredFile | None = None  # the stored file that it is
         self.grown = False
         self.covered = False  # all its text is in a stored file that it is not
+        self.removed = False  # `rm` has removed it, so it counts as covered
+        self.sampled = False  # only some of the stored text was compared with it
+        self.rewound: list[StoredFile] = []  # those at its path, if it is now only their beginning
 
 
 class Survey:
@@ -38,7 +41,7 @@ class Survey:
 
 
 def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream, care: Care) -> Match:
-    found = candidates.for_log(log, stream.peek(HEAD))
+    found = candidates.for_log(log, head := stream.peek(HEAD))
     relations = {}
     if isinstance(stream, FileStream) and care is not Care.ALL:
         # A running job's log would otherwise be read whole each time that it grows.
@@ -46,10 +49,19 @@ def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream,
             grown = evidence == Evidence.PATH_AND_INODE and file.size < (stream.end or 0)
             if grown and samples_agree(snapshot, file.id, stream, care):
                 relations[file.id] = Relation.LONGER
+    sampled = bool(relations)
     relations.update(compare(snapshot, [file.id for file, _ in found if file.id not in relations], stream))
-    return Match(
-        log, [(file, evidence, relations[file.id]) for file, evidence in found if file.id in relations]
-    )
+    options = [(file, evidence, relations[file.id]) for file, evidence in found if file.id in relations]
+    match = Match(log, options)
+    # A relaunch can print the very same text only if that has no stamps. Seen from its start, it is no copy.
+    if care is Care.END and not CLOCK.search(head):
+        own = [option for option in options if option[0].path == log.path and option[0].mtime != log.mtime]
+        match.rewound = [file for file, _, relation in own if relation == Relation.SHORTER]
+        for option in own:
+            if option[2] == Relation.EQUAL and option[0].id in candidates.rewound:
+                options.remove(option)
+    match.sampled = sampled
+    return match
 
 
 def _survey(
@@ -60,7 +72,7 @@ def _survey(
         _match(snapshot, candidates, *log, care) for log in unpacker.logs(archives=bool(survey.former))
     ]
     if unpacker.is_archive and not survey.former:
-        if not candidates.any_loose:
+        if not candidates.any_loose and not candidates.had_removed(source.path):
             return survey
         matches = [_match(snapshot, candidates, *log, care) for log in unpacker.logs()]
     survey.matches, survey.findings, survey.plain = matches, unpacker.findings, unpacker.is_plain
@@ -113,12 +125,17 @@ def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, 
 def survey_sources(
     snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects, care: Care
 ) -> list[Survey]:
-    if not any(StoredFiles(snapshot.db).all()):
-        return [Survey(source) for source in sources]
     candidates = Candidates(snapshot, {source.path for source in sources}, objects)
-    surveys = [
-        Survey(source) if source.size is None else _survey(snapshot, candidates, source, excludes, care)
-        for source in read_ahead(sources)
-    ]
+    if not any(StoredFiles(snapshot.db).all()) and not candidates.removed:
+        return [Survey(source) for source in sources]
+    surveys = [_survey(snapshot, candidates, source, excludes, care) for source in read_ahead(sources)]
     _assign(surveys, candidates)
+    for survey in surveys if candidates.removed else ():
+        for match in () if survey.source.revives else survey.matches or ():
+            log = match.log
+            if (
+                not (match.file or match.covered)
+                and removal_mark(log.path, log.head, log.mtime) in candidates.removed
+            ):
+                match.removed = match.covered = True
     return surveys

@@ -83,9 +83,7 @@ def plan_tasks(
     group: list[Job] = []
     weight = 0
     for job, size in zip(jobs, sizes, strict=True):
-        if job.source.size is None:
-            yield IndexTask([job], excludes, size)
-        elif (
+        if (
             size > target
             and job.size > target
             and (cuts := _cuts(job.source, job.resumes, target, ends_in_part))

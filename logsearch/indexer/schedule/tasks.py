@@ -49,7 +49,7 @@ class Task(Protocol):
 
     @property
     def local(self) -> bool:
-        """Whether it reads a pipe, which only the process that planned it can do."""
+        """Whether it holds its text, and so is best run by the process that planned it."""
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]": ...
 
@@ -164,7 +164,7 @@ class IndexTask(NamedTuple):
 
     @property
     def local(self) -> bool:
-        return self.jobs[0].source.size is None  # a pipe has a task to itself
+        return False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """As plain tuples, which are four times as quick to pickle. The first process does so for every file."""
@@ -222,6 +222,29 @@ class IndexTask(NamedTuple):
 
 def _index_task(sources: list[Any], others: list[Any], excludes: Excludes, weight: int) -> IndexTask:
     return IndexTask(list(map(Job, map(Source._make, sources), *others)), excludes, weight)
+
+
+class TextTask(NamedTuple):
+    """Stores text that has been read from one source already, as one job."""
+
+    source: str
+    texts: Sequence[tuple[Reading, bytes]]
+
+    @property
+    def size(self) -> int:
+        return sum(len(text) for _, text in self.texts)
+
+    @property
+    def weight(self) -> int:
+        return self.size
+
+    @property
+    def local(self) -> bool:
+        return True
+
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]":
+        inputs = ((reading, Chunks(iter([text]))) for reading, text in self.texts)
+        return builder.build(itertools.chain(inputs, [(JobsEnd([self.source], {}), None)]))
 
 
 class RewriteEnd(NamedTuple):

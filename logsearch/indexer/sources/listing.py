@@ -17,6 +17,7 @@ from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import is_url
 from logsearch.indexer.summary import Problem
 from logsearch.store.catalog import LOCK, POINTER
+from logsearch.store.privacy import Limits, limits_of
 
 _PIPE = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 _GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
@@ -32,21 +33,6 @@ def _source(path: str, named: str, depth: int, status: os.stat_result) -> Source
     return Source(path, named, depth, status.st_size, status.st_mtime, _stamp(status), status.st_ino)
 
 
-def _group(status: os.stat_result) -> int | None:
-    return status.st_gid if status.st_mode & stat.S_IRGRP else None
-
-
-def private_pipes(pipes: Iterable[Source]) -> dict[str, int | None]:
-    """Like `Listing.private`, for those that are redirected files."""
-    found = {}
-    for pipe in pipes:
-        with contextlib.suppress(OSError):
-            status = os.stat(0 if pipe.named == "-" else pipe.named)
-            if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IROTH:
-                found[pipe.path] = _group(status)
-    return found
-
-
 def look_at(path: str) -> Source | None:
     """The source at a path that was indexed before, or None if it is gone."""
     if is_url(path):
@@ -58,6 +44,14 @@ def look_at(path: str) -> Source | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return _source(path, path, 0, status) if stat.S_ISREG(status.st_mode) else None
+
+
+def is_gone(path: str) -> bool:
+    """Whether a local file is known to be."""
+    try:
+        return path.startswith("/") and look_at(path) is None
+    except OSError:
+        return False
 
 
 def same_file(one: str, other: str) -> bool:
@@ -73,8 +67,6 @@ def is_pipe(path: str) -> bool:
 
 def require_any(paths: Sequence[str]) -> None:
     """A mistyped path should not leave a new, empty index behind."""
-    if not paths:
-        raise LogsearchError("name a file or folder to index")
     if any(is_pipe(path) or os.path.lexists(path) for path in paths):
         return
     from logsearch.indexer.sources.objects import require_object
@@ -99,8 +91,6 @@ def read_ahead(sources: Sequence[Source]) -> Iterable[Source]:
 
 def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None] | None:
     """The open file, and a number that follows it through renames. None if it is no longer the one listed."""
-    if source.size is None:
-        return FileIO(os.dup(0) if source.named == "-" else source.named), None
     if is_url(source.path):
         from logsearch.indexer.sources.object_file import open_object
 
@@ -114,7 +104,7 @@ def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None
     try:
         status = os.fstat(descriptor)
         changed = same_stamp and (status.st_size, status.st_mtime) != (source.size, source.mtime)
-        if status.st_ino != source.inode or status.st_size < source.size or changed:
+        if status.st_ino != source.inode or status.st_size < (source.size or 0) or changed:
             return None
         file = FileIO(descriptor)
     finally:
@@ -145,7 +135,8 @@ class Listing:
         self._links: list[tuple[str, int, bool]] = []
         self._seen: set[str | tuple[int, int]] = set()
         self.sources: list[Source] = []
-        self.private: dict[str, int | None] = {}  # those that others may not read, with the group that may
+        self.private: dict[str, Limits] = {}  # those whose own mode keeps others from reading them
+        self.named: set[str] = set()  # the files that were named themselves
         for path in paths:
             with self._noting(path):
                 self._add_argument(path)
@@ -162,6 +153,7 @@ class Listing:
 
     def _add_argument(self, path: str) -> None:
         if is_url(path):
+            self.named.add(path)
             return self.sources.extend(self.objects.list(path))
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
@@ -172,7 +164,7 @@ class Listing:
             self.problems.append(
                 Problem(path, "not a regular file; to read it, use `logsearch index - < FILE`")
             )
-        elif self._excludes.match(named, len(named) - len(name)):
+        elif self._excludes.match_file(named, len(named) - len(name)):
             self.skipped["excluded"] += 1
         else:
             self._links.append((named, named.count("/"), True))
@@ -188,6 +180,7 @@ class Listing:
             self.skipped["binary"] += 1
         else:
             self._add(path, named, depth, os.stat(path))
+            self.named.update([path] * asked)
 
     def _add(self, path: str, named: str, depth: int, status: os.stat_result) -> None:
         identity = (status.st_dev, status.st_ino) if status.st_nlink > 1 else path
@@ -197,7 +190,7 @@ class Listing:
             self._seen.add(identity)
             self.sources.append(_source(path, named, depth, status))
             if not status.st_mode & stat.S_IROTH:
-                self.private[path] = _group(status)
+                self.private[path] = limits_of(path, status, stat.S_IROTH)
 
     def _walk(self, top: str) -> None:
         start = top.rstrip("/") + "/"
@@ -214,7 +207,7 @@ class Listing:
         """Returns a folder to go into."""
         path = entry.path
         try:
-            if self._excludes.match(path, below):
+            if (self._excludes.match if entry.is_dir() else self._excludes.match_file)(path, below):
                 self.skipped["excluded"] += 1
             elif entry.is_symlink():
                 self._links.append((path, depth, False))

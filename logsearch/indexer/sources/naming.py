@@ -60,6 +60,10 @@ def uncompressed(path: str) -> str:
     return _COMPRESSED.sub("", path) if _COMPRESSED.match(path, path.rfind(".")) else path
 
 
+def has_archive_name(path: str) -> bool:
+    return bool(_ARCHIVE.search(uncompressed(path)))
+
+
 def unrotated(path: str) -> tuple[str, int]:
     """The path that a rotated or compressed log had at first, and its age in rotations."""
     if path.endswith(USUAL_SUFFIXES):

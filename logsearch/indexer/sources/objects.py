@@ -112,6 +112,8 @@ class Objects:
             reason = reason_against(source.path)
             if reason is None and source.path.endswith("/") and not source.size:
                 reason = ""  # the mark of a folder
+            if reason is None and self._excludes.match_file(source.path, len(start)):
+                reason = "excluded"
             if reason is None and source.path != url and has_binary_name(source.path):
                 reason = "binary"
             if reason is None:

@@ -6,6 +6,7 @@ from logsearch.indexer.sources.naming import USUAL_SUFFIXES, unrotated
 
 HEAD = 4096
 HOLE = bytes(HEAD)
+_STRAY = 3
 
 _BINARY_SUFFIX = re.compile(
     r"\.(?:pt|pth|ckpt|safetensors|distcp|nemo|gguf|onnx|h5|hdf5|pb|bin|npy|npz|pkl|pickle|msgpack"
@@ -56,3 +57,13 @@ def reads_as_text(sample: bytes) -> bool:
     if 0 in sample:
         sample = re.sub(rb"\x00{16,}", b"", sample)
     return bool(sample) and len(sample.translate(None, _NOT_CONTROLS)) <= len(sample) // 32 + 1
+
+
+def has_other_encoding(sample: bytes, is_log: bool) -> bool:
+    """Whether it seems to be text that a search in UTF-8 would not find. A log may have a few stray bytes."""
+    if sample.isascii() and 0 not in sample:
+        return False
+    nuls = sorted(sample[start::2].count(0) for start in range(2))
+    if 4 * nuls[1] > len(sample) and not nuls[0]:  # UTF-16 with no byte-order mark
+        return True
+    return is_log and reads_as_text(sample) and sample.decode(errors="replace").count("\ufffd") > _STRAY

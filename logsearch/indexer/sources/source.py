@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from logsearch.indexer.sources.naming import has_archive_name, unrotated
 from logsearch.indexer.sources.urls import is_url
 from logsearch.store.checksum import digest
 
@@ -21,6 +22,9 @@ class Source(NamedTuple):
     stamp: int  # changes whenever the content may have
     inode: int
     masked: bool = False  # its credentials are masked as it is read
+    encoding: str | None = None  # of its text, as the user has named it
+    zone: str | None = None  # of its stamps, if that is not the index's
+    revives: bool = False  # it is stored even if `rm` has removed it
 
 
 def mark(data: bytes) -> int:
@@ -29,14 +33,20 @@ def mark(data: bytes) -> int:
 
 
 class Excludes:
-    """Globs that match a name or the end of a path below the indexed folder, or else an absolute path."""
+    """Globs that match a name or the end of a path below the indexed folder, or else an absolute path.
 
-    def __init__(self, globs: Sequence[str]) -> None:
+    With `only`, the logs that match none of those are left out too.
+    """
+
+    def __init__(self, globs: Sequence[str], only: Sequence[str] = ()) -> None:
+        self._only = Excludes(only) if only else None
         globs = sorted(glob.removeprefix("./").rstrip("/") for glob in globs)
         absolute = [glob for glob in globs if glob.startswith("/") or is_url(glob)]
         self._relative = self._compile((glob for glob in globs if glob not in absolute), "(?s:.*/)?")
         self._absolute = self._compile(absolute, "")
-        self.mark = mark(os.fsencode("\0".join(globs)))
+        self.mark: int = mark(
+            os.fsencode("\0".join(globs) + (f"\0\0{self._only.mark}" if self._only else ""))
+        )
         self._any = bool(globs)
 
     @staticmethod
@@ -47,7 +57,20 @@ class Excludes:
         """`path[below:]` is the part below the indexed folder."""
         return self._any and bool(self._relative.match(path[below:]) or self._absolute.match(path))
 
-    def match_member(self, name: str) -> bool:
+    def _match_part(self, name: str) -> bool:
         return self._any and any(
             self._relative.match(name, 0, end.start()) for end in re.finditer("!?/|$", name)
         )
+
+    def match_file(self, path: str, below: int) -> bool:
+        """A rotated or compressed log is also wanted by its first name, and an archive for its members."""
+        if self._only and not has_archive_name(path):
+            if not any(self._only.match(each, below) for each in (path, unrotated(path)[0])):
+                return True
+        return self.match(path, below)
+
+    def match_member(self, archive: str, name: str) -> bool:
+        if self._only and not has_archive_name(name) and not self._only.match(archive, 0):
+            if not any(map(self._only._match_part, (name, unrotated(name)[0]))):
+                return True
+        return self._match_part(name)

@@ -251,16 +251,14 @@ def all_frames(stream: Stream, kind: str) -> Iterator[bytes]:
             stream.skip(len(head) - len(head.lstrip(b"\0")))
 
 
-def as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:
-    """Drops the byte-order mark. A character that is half written is left for when the file has grown."""
-    decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
-    stream.skip(len("\ufeff".encode(encoding)))
-    while data := stream.read(CHUNK):
+def as_utf8(stream: Stream, encoding: str, errors: str) -> Iterator[bytes]:
+    """A character that is half written is left for when the file has grown."""
+    decoder, view = codecs.getincrementaldecoder(encoding)(errors), memoryview(bytearray(CHUNK))
+    while count := stream.readinto(view):
         try:
-            text = decoder.decode(data)
-        except UnicodeDecodeError as error:
-            yield (
-                error.object[: error.start].decode(encoding, "surrogatepass").encode("utf-8", "surrogatepass")
-            )
+            text = decoder.decode(bytes(view[:count]))
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                yield error.object[: error.start].decode(encoding, errors).encode("utf-8", "surrogatepass")
             raise SourceError(f"its {encoding} text is corrupt; kept what came before") from None
         yield text.encode("utf-8", "surrogatepass")

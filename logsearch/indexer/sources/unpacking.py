@@ -46,21 +46,23 @@ class Log(NamedTuple):
 class Findings:
     """What reading a source turned up beside its logs."""
 
-    __slots__ = ("moved", "passing", "problems", "skipped")
+    __slots__ = ("moved", "passing", "problems", "skipped", "undecoded")
 
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self.skipped: dict[str, int] = {}  # by reason
+        self.undecoded: list[str] = []  # the paths of text that is not UTF-8
         self.passing = False  # a problem may be gone next time, though the source is the same
         self.moved = (
             False  # it vanished or was replaced after it was listed, or was overwritten as it was read
         )
 
     def __bool__(self) -> bool:
-        return bool(self.problems or self.skipped or self.passing or self.moved)
+        return bool(self.problems or self.skipped or self.passing or self.moved or self.undecoded)
 
     def add(self, other: "Findings") -> None:
         self.problems += other.problems
+        self.undecoded += other.undecoded
         for reason, count in other.skipped.items():
             self.skip(reason, count)
         self.passing, self.moved = self.passing or other.passing, self.moved or other.moved
@@ -81,6 +83,7 @@ class Unpacker:
         self, source: Source, excludes: Excludes, tick: Callable[[int], None] = lambda size: None
     ) -> None:
         self._source, self._excludes, self._tick = source, excludes, tick
+        self._file: FileStream
         self._expanded = self._records = self._count = 0
         self._inode: int | None = None
         self._last_error: Exception | None = None
@@ -103,12 +106,17 @@ class Unpacker:
         file, self._inode = opened
         with file:
             if source.size and source.size > sniffing.HEAD and isinstance(file, FileIO):  # more than one read
-                self._file: FileStream = LocalStream(file, source.size, self._tick, seams)
+                self._file = LocalStream(file, source.size, self._tick, seams)
             else:
                 self._file = FileStream(file, source.size, self._tick)
             yield from self._guarded(self._file, source.path, source.mtime, 0)
         if self._file.error and str(self._file.error) == OVERWRITTEN:
             self.findings.moved = True
+
+    def piped_logs(self, pipe: FileStream) -> Iterator[tuple[Log, Stream]]:
+        """Like `logs`, for a source that the caller has opened."""
+        self._file, self._archives = pipe, True
+        return self._guarded(pipe, self._source.path, self._source.mtime, 0)
 
     def _fail(self, path: str, error: Exception) -> None:
         """A fault in an archive shows in a member and again in the archive, but is told once."""
@@ -157,11 +165,15 @@ class Unpacker:
             else:
                 yield from self._members(stream, kind, path, mtime, depth + 1)
             return
-        encoding = kind if kind and kind.startswith("utf") else None
-        if encoding:
-            stream = Chunks(as_utf8(stream, encoding))
+        marked = kind if kind and kind.startswith("utf") else None
+        if encoding := marked or (None if kind else self._source.encoding):
+            stream.skip(len("\ufeff".encode(marked)) if marked else 0)
+            stream = Chunks(as_utf8(stream, encoding, "surrogatepass" if marked else "backslashreplace"))
             head = stream.peek(sniffing.HEAD)
-        if kind != "binary" and self._is_log(path, head, raw=stream is self._file):
+        is_log = kind != "binary" and self._is_log(path, head, raw=stream is self._file)
+        if not (kind or encoding) and sniffing.has_other_encoding(head, is_log):
+            self.findings.undecoded.append(path)
+        if is_log:
             inode = self._inode if path == self._source.path else None
             self._count, self.is_plain = self._count + 1, stream is self._file
             if self._source.masked:
@@ -206,7 +218,9 @@ class Unpacker:
                 self.findings.skip("special")
             elif not name:
                 inner.skip(1 << 62)
-            elif self._excludes.match_member(member[len(self._source.path) + len(MEMBER) :]):
+            elif self._excludes.match_member(
+                self._source.path, member[len(self._source.path) + len(MEMBER) :]
+            ):
                 self.findings.skip("excluded")
             elif sniffing.has_binary_name(member) or "/.git/" in f"/{name}":
                 self.findings.skip("binary")

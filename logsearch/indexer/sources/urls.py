@@ -22,6 +22,8 @@ _DOWN_FOR = 10.0  # seconds in which a server that outlasted all retries is not 
 _down: dict[str, float] = {}
 _one_connection = threading.RLock()
 
+ARCHIVED = "it is in an archive storage class, such as Glacier; it is indexed once it has been restored"
+
 
 def is_url(path: str) -> bool:
     return "://" in path and bool(_URL.match(path))
@@ -84,6 +86,8 @@ def _told(error: Exception) -> OSError:
         return OSError(
             errno.ENOENT, "no such bucket" if code == "NoSuchBucket" else "no such object or prefix"
         )
+    if code == "InvalidObjectState":
+        return OSError(errno.EACCES, ARCHIVED)
     if isinstance(error, PermissionError):
         return OSError(errno.EACCES, f"access denied ({code})")
     if "NoCredentialsError" in kinds:

@@ -26,6 +26,7 @@ STEP_SIZE = 5
     TIME,  # in the way A
     LEVEL_NAME,
     LEVEL_LETTER,
+    PRIORITY,  # syslog's, whose lowest three bits are a level
     NUMBER,  # a point with the key A and the unit B, if it has a FIELD
     END,
     TRY,  # remembers the place, for the alternative A
@@ -33,7 +34,7 @@ STEP_SIZE = 5
     BACK,  # returns to it, since the alternative A has failed
     JUMP,
     DONE,
-) = range(14)
+) = range(15)
 
 WORKER_RANK = 1
 """As a FIELD, which is otherwise a column or 0: `[rank3]:`, which is local if it is a launcher's."""

@@ -9,14 +9,23 @@ from logsearch.kernels.runtime.bits import LOWER, MIX, first_bytes, load, look, 
 from logsearch.kernels.runtime.source import Bytes, large
 from logsearch.vocabulary import EVALUATION_WORDS, WORDS
 
-# A meaning is a kind in the high bits and, for levels and months, a number in the low eight.
+# A meaning is a kind in the high bits and, for levels, months and zones, a number in the low eight.
 (
     LEVEL_WORD, MONTH, WEEKDAY, TIME_UNIT, UNIT, STEP_KEY, EPOCH_KEY, RANK_KEY, TIME_KEY, LEVEL_KEY, CONSTANT,
     TOOK, GLOBAL_STEP_KEY, COUNTER_KEY, NOT_STEP, QUALIFIER, EVALUATION, RESULT, LINK, WRAPPER, TRAINING,
-    GLOBAL, FILLER, PREPOSITION, AFTER,
-) = (256 << bit for bit in range(25))  # fmt: skip
+    GLOBAL, FILLER, PREPOSITION, AFTER, ZONE,
+) = (256 << bit for bit in range(26))  # fmt: skip
+
+WESTMOST = 12  # hours behind UTC, from which a ZONE's number counts half hours
+# CST and IST are not here, since each names several zones. They are read as stamps with no zone are.
+_ZONES = {
+    -10: "hst", -9: "akst", -8: "pst akdt", -7: "mst pdt", -6: "mdt", -5: "est cdt", -4: "edt", -3: "brt",
+    0: "utc gmt wet", 1: "cet bst west", 2: "cest eet sast", 3: "eest msk", 8: "hkt sgt awst", 9: "jst kst",
+    9.5: "acst", 10: "aest", 10.5: "acdt", 11: "aedt", 12: "nzst", 13: "nzdt",
+}  # fmt: skip
 
 _WORDS = {
+    **{ZONE + int(2 * (hours + WESTMOST)): names for hours, names in _ZONES.items()},
     LEVEL_WORD + columns.TRACE: "trace",
     LEVEL_WORD + columns.DEBUG: "debug",
     LEVEL_WORD + columns.INFO: "info notice",

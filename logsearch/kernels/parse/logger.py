@@ -18,6 +18,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     CLOSE_ROUND,
     CLOSE_SQUARE,
     COLON,
+    COMMA,
     DIGIT,
     EQUALS,
     GREATER,
@@ -79,7 +80,7 @@ def _time(text: Bytes, start: int, i: int, end: int, row: Row) -> int:
     if (
         not lettered
         and not is_a(first, DIGIT)
-        and not (is_a(first, UPPER) and peek(text, i + 3, end) == SPACE)
+        and not (is_a(first, UPPER) and (peek(text, i + 3, end) == SPACE or peek(text, i + 3, end) == COMMA))
     ):
         return i
     j = i + 1 if lettered else i

@@ -66,6 +66,7 @@ from logsearch.kernels.parse.row import (
     put_first,
     span,
 )
+from logsearch.kernels.parse.structured import read_structured
 from logsearch.kernels.parse.units import DURATION, RATE, continues, mixed_duration_end, unit_after
 from logsearch.kernels.runtime.bits import LOWER, at, begins, literal, look
 from logsearch.kernels.runtime.source import Bytes, large, shared
@@ -366,6 +367,8 @@ def read_pair(text: Bytes, body: int, floor: int, separator: int, number: Number
     meaning = _meaning(text, start, word_stop, fraction) if keyed else 0
     word = start, word_stop, meaning
     done = _field(text, body, floor, word, separator, number, end, row) if meaning and not kind else -1
+    if done < 0 and keyed and word_stop < key_end and not kind:
+        done = read_structured(text, body, separator, number, end, row)
     if done >= 0:
         return done
     if meaning & EPOCH_KEY and not kind:

@@ -38,6 +38,14 @@ def level_of_letter(letter: int) -> int:
 
 
 @shared
+def level_of_severity(severity: int) -> int:
+    """Syslog's, from 0 to 7."""
+    if severity <= 2:
+        return columns.CRITICAL
+    return columns.CRITICAL + 2 - severity if severity <= 5 else columns.CRITICAL + 3 - severity
+
+
+@shared
 def _spells(text: Bytes, i: int, end: int, tables: Ints, word: int, size: int) -> bool:
     same = 0
     while same < size and i + same < end and at(text, i + same) == item(tables, word + same):
@@ -95,6 +103,11 @@ def _advance(text: Bytes, i: int, end: int, tables: Ints, step: int, field: int,
         if code == g.LEVEL_NAME:
             stop = skip(text, i, end, LETTER)
             level = keyword(text, i, stop) & 255 if keyword(text, i, stop) & LEVEL_WORD else ABSENT
+        elif code == g.PRIORITY:
+            stop, priority = skip(text, i, min(i + 3, end), DIGIT), 0
+            for place in range(i, stop):
+                priority = 10 * priority + digit_at(text, place, row) - 0x30
+            level = level_of_severity(priority & 7) if stop > i else ABSENT
         if field:
             put_first(row, LEVEL, level)
         stop = i if level == ABSENT else stop

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from logsearch.columns import ABSENT, YEARLESS
-from logsearch.kernels.parse.keywords import MONTH, WEEKDAY, keyword
+from logsearch.columns import ABSENT, YEARLESS, ZONELESS
+from logsearch.kernels.parse.keywords import MONTH, WEEKDAY, WESTMOST, ZONE, keyword
 from logsearch.kernels.parse.row import EPOCH
 from logsearch.kernels.runtime.bits import at, literal
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     ALNUM,
+    CLOSE_SQUARE,
     COLON,
     COMMA,
     DIGIT,
@@ -38,7 +39,8 @@ NO_STAMP = -1
 _NO_YEAR = 0
 _UNCLEAR_YEAR = -1
 _DAYS_BEFORE = np.cumsum([0, 0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])  # in a leap year
-_UTC, _AM, _PM = literal(b" UTC"), literal(b" AM"), literal(b" PM")
+_NO_ZONE = 1 << 12
+_AM, _PM = literal(b" AM"), literal(b" PM")
 
 
 @shared
@@ -64,21 +66,24 @@ def _fraction(text: Bytes, i: int, end: int) -> tuple[int, int]:
 
 @shared
 def _offset(text: Bytes, i: int, end: int) -> tuple[int, int]:
-    """Minutes ahead of UTC, from `Z`, ` UTC`, `+02:00`, `+02` or ` +0200`."""
+    """Minutes ahead of UTC, from `Z`, ` CET`, `+02:00`, `+02` or ` +0200`, and where that ends. Else _NO_ZONE."""
     if peek(text, i, end) == 0x5A:
         return 0, i + 1
-    if has(text, i, end, _UTC):
-        i += 4
+    named, name_end = _NO_ZONE, skip(text, i + 1, min(i + 6, end), UPPER)
+    if peek(text, i, end) == SPACE and name_end > i + 3 and not is_a(peek(text, name_end, end), ALNUM):
+        meaning = keyword(text, i + 1, name_end)
+        if meaning & ZONE:
+            named, i = 30 * (meaning & 255) - 60 * WESTMOST, name_end
     j = i + 1 if peek(text, i, end) == SPACE else i
     sign, hours = peek(text, j, end), _two(text, j + 1, end)
     if (sign != PLUS and sign != MINUS) or not 0 <= hours <= 14:
-        return 0, i
+        return named, i
     stop = j + (6 if peek(text, j + 3, end) == COLON else 5)
     minutes = _two(text, stop - 2, end)
     if minutes < 0 and j == i:
         minutes, stop = 0, j + 3
     if not 0 <= minutes < 60 or is_a(peek(text, stop, end), ALNUM):
-        return 0, i
+        return named, i
     return (hours * 60 + minutes) * (1 if sign == PLUS else -1), stop
 
 
@@ -96,26 +101,15 @@ def _minute(year: int, month: int, day: int, minute: int) -> int:
 
 
 @shared
-def _named_date(text: Bytes, i: int, end: int) -> tuple[int, int, int, int]:
-    """`Sun Feb 23`, `Feb 27 2025` or `Jun  1`: year, month (0 if none is named), day and end."""
-    meaning = keyword(text, i, min(i + 3, end))
-    if meaning & WEEKDAY:
-        i = skip(text, i + (4 if peek(text, i + 3, end) == COMMA else 3), end, WHITE)
-        meaning = keyword(text, i, min(i + 3, end))
-    day, i = whole(text, skip(text, i + 3, end, WHITE), end)
-    if not meaning & MONTH or day < 0:
-        return 0, (1 if meaning & MONTH else 0), 0, -1
-    year, after = whole(text, skip(text, i + 1, end, WHITE), end)
-    if year > 999:
-        return year, meaning & 255, day, after
-    return _NO_YEAR, meaning & 255, day, i
-
-
-@shared
 def _numbered_date(text: Bytes, i: int, end: int) -> tuple[int, int, int, int]:
     """Year, month, day and end. The end is -1 if this is no date."""
     first, j = whole(text, i, end)
     size, mark = j - i, peek(text, j, end)
+    if 1 <= size <= 2 and is_a(peek(text, j + 1, end), LETTER) and peek(text, j + 4, end) == mark:
+        meaning = keyword(text, j + 1, j + 4)  # `25 Dec 2024`, `20/Apr/2025` or `07-Jan-2025`
+        year, stop = whole(text, j + 5, end)
+        dated = meaning & MONTH and stop == j + 9 and (mark == SPACE or mark == SLASH or mark == MINUS)
+        return year, meaning & 255, first, (stop if dated else -1)
     if mark == SPACE and 3 <= size <= 8:  # MDD, MMDD, YYMMDD or YYYYMMDD
         year = _NO_YEAR if size <= 4 else first // 10000 + (2000 if size == 6 else 0)
         return year, first // 100 % 100, first % 100, j
@@ -127,11 +121,31 @@ def _numbered_date(text: Bytes, i: int, end: int) -> tuple[int, int, int, int]:
     third, stop = whole(text, j + 1, end)
     if size == 4:
         return first, second, third, stop
+    if stop - j == 3 and mark == SLASH and first <= 12 and peek(text, stop + 9, end) == CLOSE_SQUARE:
+        return 2000 + third, first, second, stop  # Rich's `[10/30/25 16:50:57]`
     if stop - j != 5:
         return _UNCLEAR_YEAR, 1, 1, stop  # 13/09/24 can be read three ways
     if mark == SLASH and first <= 12:
         return third, first, second, stop
     return third, second, first, stop
+
+
+@shared
+def _named_date(text: Bytes, i: int, end: int) -> tuple[int, int, int, int]:
+    """`Sun Feb 23`, `Feb 27 2025` or `Jun  1`: year, month (0 if none is named), day and end."""
+    meaning = keyword(text, i, min(i + 3, end))
+    if meaning & WEEKDAY:
+        i = skip(text, i + (4 if peek(text, i + 3, end) == COMMA else 3), end, WHITE)
+        meaning = keyword(text, i, min(i + 3, end))
+        if is_a(peek(text, i, end), DIGIT):  # `Tue, 07 Jan 2025`
+            return _numbered_date(text, i, end)
+    day, i = whole(text, skip(text, i + 3, end, WHITE), end)
+    if not meaning & MONTH or day < 0:
+        return 0, (1 if meaning & MONTH else 0), 0, -1
+    year, after = whole(text, skip(text, i + 1, end, WHITE), end)
+    if year > 999:
+        return year, meaning & 255, day, after
+    return _NO_YEAR, meaning & 255, day, i
 
 
 @shared
@@ -163,19 +177,21 @@ def _stamp(text: Bytes, i: int, end: int) -> tuple[int, int, int]:
         late_year, after = whole(text, j, end)
         if after - j == 4 and 1971 <= late_year <= 2099:
             year, stop = late_year, after
+    if offset == _NO_ZONE:
+        offset, micros = 0, micros + ZONELESS
     return stop, _minute(year, month, day, hour * 60 + minute - offset), second * 1_000_000 + micros
 
 
 @shared
 def _epoch(text: Bytes, i: int, end: int) -> tuple[int, int, int]:
-    """Seconds or milliseconds since 1970, from 2001 to 2065."""
+    """Seconds, milliseconds or microseconds since 1970, from 2001 to 2065."""
     stop = skip(text, i, end, DIGIT)
-    if stop - i != 10 and stop - i != 13:
+    if stop - i != 10 and stop - i != 13 and stop - i != 16:
         return NO_STAMP, ABSENT, 0
     if not 1 <= at(text, i) - ZERO <= 2:
         return i, ABSENT, 0
-    micros = long_whole(text, i, stop) * (1_000_000 if stop - i == 10 else 1000)
-    if peek(text, stop, end) == DOT:
+    micros = long_whole(text, i, stop) * (1_000_000 if stop - i == 10 else 1000 if stop - i == 13 else 1)
+    if peek(text, stop, end) == DOT and stop - i < 16:
         fraction, after = _fraction(text, stop, end)
         micros, stop = micros + (fraction if stop - i == 10 else fraction // 1000), after
     return stop, micros // 60_000_000, micros % 60_000_000

@@ -16,13 +16,26 @@ from logsearch.kernels.parse.row import CELLS, Row, put
 from logsearch.kernels.runtime.bits import at, item
 from logsearch.kernels.runtime.source import Bytes, Ints, Longs, routine, shared
 from logsearch.kernels.runtime.wide import copy
-from logsearch.kernels.text.chars import BACKSLASH, CR, LF, QUOTE, SPACE, TAB, has, peek, peek_back
+from logsearch.kernels.text.chars import (
+    BACKSLASH,
+    COLON,
+    CR,
+    LF,
+    QUOTE,
+    SPACE,
+    TAB,
+    find,
+    has,
+    peek,
+    peek_back,
+)
 from logsearch.kernels.text.rebuilding import BOM
 from logsearch.kernels.text.records import copy_visible, record_end
 
 LONGEST_LABEL = 512
 """Of the prefixes that are repeated before each statement of a record."""
 
+_AT = ord("@")  # goes before seconds since 1970, as `date` takes them
 _DOCKER_PART = 16_000  # Docker cuts a line at 16 KiB, and leaves the LF off each part but the last
 
 # The cells of the output's state.
@@ -186,10 +199,12 @@ def _emit_part(
     kind = item(tables, pattern + g.KIND)
     close = _string_end(text, stop, end) if kind & g.QUOTED else end
     if owner >= 0:
-        if kind & g.QUOTED:
+        if kind & g.QUOTED and time_end == time:
             _, (_, time, time_end) = find_trailer(text, close, end, tables, pattern, row)
         _write(out, text, 0, start)
         if time_end > time:  # which then stands as `--timestamps` would put it
+            if find(text, time, time_end, COLON) == time_end:
+                _write_byte(out, _AT)
             _write(out, text, time, time_end)
             _write_byte(out, SPACE)
         _label(out, owner)

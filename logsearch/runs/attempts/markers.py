@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logsearch.columns import ABSENT
+from logsearch.columns import ABSENT, ZONELESS
 from logsearch.formats.messages import Message, Role, messages
 from logsearch.formats.remembering import template_of, without_numbers
 from logsearch.runs.events.classify import HEAD, REPEATED_MARKERS, Classifier
@@ -95,7 +95,9 @@ def markers_in(table: EventTable) -> Iterator[tuple[int, Marker]]:
         numbers[each.message, each.detail] * (each.role in REPEATED_MARKERS) for each in table.marker_kinds
     ]
     own, files = np.array(kinds).take(which), table.files.take(parts)
-    moments = np.where(minutes == ABSENT, lines - np.arange(len(lines)), micros // (TOGETHER * 1_000_000))
+    moments = np.where(
+        minutes == ABSENT, lines - np.arange(len(lines)), micros % ZONELESS // (TOGETHER * 1_000_000)
+    )
     keys = np.array([own, files, minutes, moments])
     starts = (np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)) | (own == 0)).nonzero()[0]
     stops, labels = np.append(starts[1:], len(lines)), tasks.tolist()

@@ -1,6 +1,7 @@
 """Digests of all that a run's facts depend on. Facts are used only under the same two, so they are never stale."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -32,10 +33,13 @@ def _source_digest() -> bytes:
     return state.digest()
 
 
-def rules_key(formats: tuple[FormatFile, ...]) -> bytes:
-    """Of the package's source and formats, and the user's formats."""
+def rules_key(formats: tuple[FormatFile, ...], has_zone: bool) -> bytes:
+    """Of the package's source and formats, the user's formats, and the reader's zone unless the index has its own."""
     own = [(file.name, file.data) for file in formats if not file.built_in]
-    return xxh3_64(_source_digest() + repr(own).encode()).digest()
+    return xxh3_64(
+        _source_digest()
+        + repr((own, has_zone or (os.environ.get("TZ"), time.tzname, time.timezone))).encode()
+    ).digest()
 
 
 def text_keys(snapshot: Snapshot, runs: Sequence[Run]) -> dict[int, bytes]:
@@ -46,9 +50,9 @@ def text_keys(snapshot: Snapshot, runs: Sequence[Run]) -> dict[int, bytes]:
     keys = dict.fromkeys((run.id for run in runs), xxh3_128().digest())
     for run, rows in groupby(snapshot.contents(runs), itemgetter(0)):
         state, last = xxh3_128(), None
-        for _, name, first, count, *file in rows:
+        for _, name, first, count, *file, id in rows:
             segment = name and snapshot.segment(name)
-            if last != (last := (file, segment and segment.info.extractors)):
+            if last != (last := (file, snapshot.zone_of(id), segment and segment.info.extractors)):
                 state.update(ascii(last).encode())
             if segment:
                 state.update(segment.blocks.digest[first : first + count])

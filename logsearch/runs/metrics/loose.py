@@ -8,7 +8,7 @@ from logsearch.kernels.parse.readings import Readings
 from logsearch.runs.metrics.measuring import Context, Measuring, is_measurement
 from logsearch.runs.metrics.stanzas import Stanzas
 from logsearch.runs.times import microseconds
-from logsearch.search.hits import FIELDS
+from logsearch.search.hits import STATED
 from logsearch.tables.arrow_columns import Column, text_column, to_arrow
 
 READ = (*NAMES[FLAGS:BAR], "total", "table", "points")
@@ -35,17 +35,20 @@ def _numbers(values: Column) -> pa.Array:
     return to_arrow(values.astype(np.int64), values != ABSENT)
 
 
-def own_tables(readings: Readings, latest_minute: int) -> tuple[pa.Table, pa.Table]:
-    """The fields of a hit, and the points. A stamp with no year falls no later than this minute."""
+def own_tables(readings: Readings, latest_minute: int, zone: str | None = None) -> tuple[pa.Table, pa.Table]:
+    """The fields of a hit, and the points. A stamp with no year falls no later than this minute.
+
+    One with no zone is in `zone`, by default this machine's.
+    """
     own = {name: readings[name] for name in READ}
     teed = (own["rank"] < 0) & (own["flags"] & TEE_SAYS_RANK != 0)
     own["rank"] = np.where(teed, own["tee"], np.where(own["rank"] < 0, own["said_rank"], own["rank"]))
     own["local_rank"] = np.where(teed, ABSENT, own["tee"])
     arrays = {name: text_column(readings.strings(name), own[name]) for name in ("host", "transport")}
     arrays["level"] = text_column(LEVELS, own["level"])
-    times = microseconds(own["minute"], own["micros"], latest_minute)
+    times = microseconds(own["minute"], own["micros"], latest_minute, zone)
     arrays["time"] = _numbers(times).view(pa.timestamp("us", "UTC"))
-    fields = pa.table({name: arrays[name] if name in arrays else _numbers(own[name]) for name in FIELDS})
+    fields = pa.table({name: arrays[name] if name in arrays else _numbers(own[name]) for name in STATED})
 
     read = Measuring(_Loose(readings), Context())
     stanzas = Stanzas([tally] if (tally := read.tally()) else [])

@@ -24,12 +24,6 @@ def masked(text: str) -> str:
     return masked_value("", text)
 
 
-def masked_setting(key: str, value: Any) -> Any:
-    """A setting's key can show that its value is a credential."""
-    text = str(value)
-    return value if value is None or (shown := masked_value(key, text)) == text else shown
-
-
 def shortened(text: str, longest: int = LONGEST_TEXT) -> str:
     """Masks before it cuts, since half a credential may not be known for one."""
     shown = masked(text[: longest + LONGEST_TEXT])

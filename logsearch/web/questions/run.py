@@ -7,7 +7,7 @@ from logsearch.errors import LogsearchError
 from logsearch.queries.runs import files_of, run_names
 from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.plain import MOST_ITEMS, first_rows, masked_setting, shortened
+from logsearch.web.questions.plain import MOST_ITEMS, first_rows, shortened
 
 MOST_COMPARED = 12
 _MOST_ROWS = 5000
@@ -43,10 +43,7 @@ def series(archive: Archive, asked: Asked) -> dict[str, Any]:
 
 
 def settings(archive: Archive, asked: Asked) -> dict[str, Any]:
-    found = first_rows(archive.config(run=named_runs(archive, asked)).drop_columns("number"), _MOST_ROWS)
-    for row in found["rows"]:
-        row["value"] = masked_setting(row["key"], row["value"])
-    return found
+    return first_rows(archive.config(run=named_runs(archive, asked)).drop_columns("number"), _MOST_ROWS)
 
 
 def _of_attempt(rows: list[dict[str, Any]], asked: Asked) -> list[dict[str, Any]]:

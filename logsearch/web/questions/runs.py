@@ -14,7 +14,7 @@ from logsearch.reports import failures as summary
 from logsearch.store.recent import Recent
 from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.plain import first_rows, masked_setting
+from logsearch.web.questions.plain import first_rows
 
 PAGE = 100  # rows
 MOST_COLUMNS = 24
@@ -58,11 +58,7 @@ def _unmatched(archive: Archive, asked: Asked) -> str | None:
 
 
 def _cells(row: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: masked_setting(key, value)
-        for key, value in row.items()
-        if key not in (*_TOTALS, *VERDICT) and value is not None
-    }
+    return {key: value for key, value in row.items() if key not in (*_TOTALS, *VERDICT) and value is not None}
 
 
 def table_rows(archive: Archive, names: list[str], more: list[str]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-// Numbers, times and lists as people read them. Times are in UTC, as on the command line.
+// Numbers, times and lists as people read them. Times are in UTC.
 
 export function count(number) {
   return number.toLocaleString("en-US");

@@ -28,7 +28,7 @@ function facet(name, { rows, total }) {
 
 function timeline({ minutes, rows, unknown }) {
   if (!rows.length) return null;
-  const stamp = (minute) => new Date(minute * 60000).toISOString().slice(0, 16);
+  const stamp = (minute) => new Date(minute * 60000).toISOString().slice(0, 16) + "Z";
   const [first, end] = [rows[0][0], rows.at(-1)[0] + minutes];
   const most = Math.max(...rows.map(([, number]) => number));
   const bars = rows.map(([minute, number]) => {
