@@ -24,7 +24,9 @@ from logsearch.reports.patterns.report import COLUMNS
 @reveal_option
 @format_options
 @index_option
-def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None, **options: Any) -> None:
+def patterns(
+    archive: Archive, query: tuple[str, ...], reveal: bool, output_format: str | None, **options: Any
+) -> None:
     """Group records by the shape of their message, the most frequent first.
 
     \b
@@ -32,7 +34,7 @@ def patterns(archive: Archive, query: tuple[str, ...], output_format: str | None
       logsearch patterns --level warning --run sft-high-lr
       logsearch patterns --max-ranks 1 --run pretrain-4217
     """
-    rows = reports.patterns(archive, " ".join(query) or None, **options)
+    rows = reports.patterns(archive, " ".join(query) or None, reveal=reveal, **options)
     if output_format:
         print_rows(rows, list(COLUMNS), output_format)
     elif rows:

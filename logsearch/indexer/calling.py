@@ -29,7 +29,7 @@ def index(
         if pipes:
             from logsearch.indexer import piping
             from logsearch.indexer.privacy import TOO_PRIVATE
-            from logsearch.indexer.sources.pipes import Pipe
+            from logsearch.indexer.sources.pipes import PIECE, Pipe
 
             # They are read from now on, since another writer may hold the index for long.
             opened = [Pipe(path, given.excludes(), given.encoding or None) for path in pipes]
@@ -46,6 +46,7 @@ def index(
             tally.problems += (Problem(path, TOO_PRIVATE) for path in refused)
             summary = indexing.finish(began)
         for pipe in (pipe for pipe in opened if pipe.source.named not in refused) if pipes else ():
+            runner.prepare(PIECE)
             storing, ended = piping.Piping(pipe, tally), False
             while not ended:
                 pipe.wait()

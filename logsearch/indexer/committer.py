@@ -35,6 +35,7 @@ class Tally:
         self.problems: list[Problem] = []
         self.undecoded: list[str] = []
         self.rechecks: list[float] = []  # when files that have stopped growing are due to be compared whole
+        self.grown: set[int] = set()  # stored files that have gained text
         self.touched: set[int] = set()  # stored files that may now be copies of others
 
 
@@ -141,6 +142,7 @@ class Committer:
         writer.set_rewound((file.id for match in matches for file in match.rewound), True)
         writer.set_rewound((file.id for _, file in claims), False)
         writer.note_compared(file.id for match, file in claims if not match.sampled)
+        self._tally.grown.update(file.id for match, file in claims if match.grown)
         sizes = {survey.source.path: survey.source.size or 0 for survey in surveys}
         for match, file in claims:
             if match.sampled:

@@ -35,7 +35,9 @@ def _name(file: StoredFile) -> tuple[int, str]:
 
 def _left_after(file: StoredFile, copy: StoredFile) -> bool:
     """Whether a file that has gone may have been deleted after its copy was made, by the times of its folder."""
-    folder = os.path.dirname(file.path)
+    folder, new_folder = os.path.dirname(file.path), os.path.dirname(copy.path)
+    if not os.path.isdir(folder) and os.path.basename(folder) != os.path.basename(new_folder):
+        return False  # a folder keeps its name when it is moved
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)
     with contextlib.suppress(OSError):
@@ -69,7 +71,7 @@ class Doubles:
         self.dropped[file.id] = file
 
     def _rotation(self, log: StoredFile, copy: StoredFile, is_new: bool) -> None:
-        """`copy` has a name that rotation would give the log. It `is_new` if it came after the log was stored."""
+        """`copy` has a name that rotation would give the log. It `is_new` if it came after all that the log holds."""
         if not log.current and (copy.id > log.id or copy.mtime >= log.mtime) and self._starts(log, copy):
             self._merge(log, copy)
         elif (is_new if log.current else copy.id > log.id or copy.mtime >= log.mtime) and self._starts(
@@ -79,8 +81,11 @@ class Doubles:
             if copy.current:
                 self._writer.lend_source(copy.source)
 
-    def rotations(self, files: Collection[StoredFile], first_new: int) -> None:
-        """Those that any of these files has a part in. `first_new` is the id of the first that this look has added."""
+    def rotations(self, files: Collection[StoredFile], first_new: int, grown: Collection[int] = ()) -> None:
+        """Those that any of these files has a part in. `first_new` is the id of the first that this look has added.
+
+        A log that has `grown` past its copy may be a relaunch with the same banner. Only its truncation can tell.
+        """
         ids = {file.id for file in files}
         for first in sorted(
             {unrotated(file.path)[0] for file in files if unrotated(file.path)[1] or not file.current}
@@ -89,7 +94,8 @@ class Doubles:
             for log in (file for file in family if file.path == first):
                 for copy in (file for file in family if unrotated(file.path)[1]):
                     if copy.id in ids or (log.id in ids and not log.current):
-                        self._rotation(log, copy, log.id < min(copy.id, first_new))
+                        ahead = log.id in grown and log.size > copy.size
+                        self._rotation(log, copy, log.id < min(copy.id, first_new) and not ahead)
 
     def _move(self, file: StoredFile, copy: StoredFile) -> None:
         if file.mtime <= copy.mtime and _left_after(file, copy) and self._starts(file, copy):

@@ -253,7 +253,7 @@ class Indexing:
 
         doubles, files = Doubles(writer), writer.files.with_ids(touched)
         doubles.other_encodings(self._recoded, first)
-        doubles.rotations(files, first)
+        doubles.rotations(files, first, self._tally.grown)
         doubles.moves(files, first)
         doubles.finished_moves()
         doubles.finish()

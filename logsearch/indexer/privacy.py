@@ -1,9 +1,10 @@
 """Keeps a log that few may read out of an index that more may."""
 
 import os
+import stat
 from collections.abc import Callable, Mapping, Sequence
 
-from logsearch.store.privacy import Folders, Limits, bits_to_close, close_off_all
+from logsearch.store.privacy import Folders, Limits, bits_to_close, close_off_all, closed_bits, limits_of
 from logsearch.store.writer import Writer
 
 TOO_PRIVATE = (
@@ -23,14 +24,16 @@ def exposed_logs(
         path: folders[os.path.dirname(path)] | own.get(path, frozenset()) for path in paths if path[0] == "/"
     }
 
-    def exposed() -> dict[str, int]:
-        has, group = Folders()[root], os.stat(root).st_gid
-        bits = {limits: bits_to_close(limits, has, group) for limits in set(needed.values())}
-        return {path: bits[limits] for path, limits in needed.items() if bits[limits]}
-
-    if (found := exposed()) and not writer.last_file():
-        close_off_all(root, max(found.values()))
-        if not (left := exposed()):
-            announce(f"{next(iter(found))} is private, so the new index is too")
-        return set(left)
-    return set(found)
+    group = os.stat(root).st_gid
+    if not writer.last_file():  # by its own mode, which goes with it if it is moved
+        above, has = folders[os.path.dirname(root)], limits_of(root, os.stat(root), stat.S_IXOTH)
+        wanted = {limits - above | own.get(path, frozenset()): path for path, limits in needed.items()}
+        bits, path = max(
+            ((bits_to_close(limits, has, group), path) for limits, path in wanted.items()), default=(0, "")
+        )
+        close_off_all(root, bits)
+        if bits and closed_bits(root) & bits == bits:
+            announce(f"{path} is private, so the new index is too")
+    has = Folders()[root]
+    exposed = {limits for limits in set(needed.values()) if bits_to_close(limits, has, group)}
+    return {path for path, limits in needed.items() if limits in exposed}

@@ -165,9 +165,9 @@ def test_counts_over_time(archive_of):
     clocks = ["08:00:00"] * 4 + ["08:59:59"] * 4 + ["11:30:00"] * 2
     archive = archive_of({"a.log": "".join(f"2025-03-02 {clock} tick\n" for clock in clocks) + "tick\n"})
     hours = [datetime(2025, 3, 2, hour, tzinfo=UTC) for hour in (8, 11)]
-    assert archive.count_by("hour").to_pydict() == {"hour": [*hours, None], "count": [8, 2, 1]}
+    assert archive.count_by("hour").to_pydict() == {"hour": hours, "count": [8, 3]}
     assert [archive.count_by(unit)["count"].to_pylist() for unit in ("minute", "day")] == [
-        [4, 4, 2, 1],
+        [4, 4, 3],
         [10, 1],
     ]
     _, eight, gap, eleven, timeless = on_terminal(archive, "tick", "--count-by", "hour")
@@ -191,15 +191,11 @@ def test_only_long_output_is_paged(examples):
         (["ECC", "rank5.log"], "use --file rank5.log"),
         (["ECC", "--file", "rank55.log"], "No indexed file's path matches"),
         (
-            ["Init COMPLETE", "--run", "4242", "--since", "2020-01-01"],
-            "8 matching records were dropped by --since",
-        ),
-        (
             ["Init COMPLETE", "--run", "4242", "--rank", "5", "--peer", "1"],
             "1 matching record was dropped by --peer",
         ),
-        (["Init COMPLETE", "--run", "4242", "--since", "3d", "--step", "1-"], "for having no step or time"),
-        (["patterns", "Init COMPLETE", "--run", "4242", "--since", "3d"], "8 matching records were dropped"),
+        (["Init COMPLETE", "--run", "4242", "--peer", "1", "--step", "1-"], "for having no peer or step"),
+        (["patterns", "Init COMPLETE", "--run", "4242", "--step", "1"], "8 matching records were dropped"),
         (["Watchdog", "4242"], "use --run 4242"),
         (["-e", '"CUDA error"', "-e", "zzzz"], "Quotes in a query are text"),
         (["--where", "grad_nrom>1"], "the closest: grad_norm"),

@@ -137,7 +137,7 @@ def test_a_second_failure_is_told_once_the_first_was_outlived(job):
     job.write("a.log", steps(34, 80) + traceback("KeyError: 3"))
     assert brief(job.alerts()) == [("failed", "exception")]
     job.archive.rm("a")
-    job.follow()
+    job.follow(job.logs / "a.log")
     assert brief(job.alerts()) == [("failed", "exception")]
 
 

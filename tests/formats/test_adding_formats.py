@@ -9,7 +9,7 @@ import pytest
 from logsearch import Archive, LogsearchError
 from logsearch.formats.checking import SAMPLE_KEYS, check
 from logsearch.formats.files import built_in
-from logsearch.search.hits import FIELDS
+from logsearch.search.hits import STATED
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/adding-formats.md").read_text("utf-8")
@@ -169,7 +169,7 @@ def test_the_pattern_language(archive, written, pattern, text, matches):
 
 
 def test_a_sample_can_state_any_field_and_the_page_names_each():
-    assert set(FIELDS) <= set(SAMPLE_KEYS)
+    assert set(STATED) <= set(SAMPLE_KEYS)
     assert [key for key in SAMPLE_KEYS if f"`{key}`" not in PAGE] == []
 
 

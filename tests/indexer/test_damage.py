@@ -68,7 +68,7 @@ def test_lost_text_is_named_and_can_be_removed(site, harm, lost):
     site.archive.rm("b")
     assert [damage.run for damage in site.archive.verify()] == ["a"]
     site.archive.rm("a")
-    site.index()
+    site.index(force=True)
     assert (site.archive.verify(), site.stored(), site.leftovers()) == ([], stored, set())
 
 

@@ -130,10 +130,10 @@ def test_repair_removes_what_earlier_looks_doubled(site, monkeypatch):
 
 @pytest.mark.parametrize("appended", [False, True])
 def test_an_edit_in_a_file_that_grew_is_found_once_it_stops(site, tiny, appended):
-    site.write("a.log", text := site.lines("a", 400))
+    site.write("a.log", text := site.lines("a", 4000))
     site.index()
     with open(site / "a.log", "r+b") as file:
-        file.seek(text.index(b"a step 7 "))
+        file.seek(text.index(b"a step 203 "))
         file.write(b"X")
     site.append("a.log", "more\n")
     assert site.index(appended=appended).recheck_at
@@ -141,4 +141,4 @@ def test_an_edit_in_a_file_that_grew_is_found_once_it_stops(site, tiny, appended
         assert site.index(appended=True).recheck_at and site.archive.count("X") == 0
         os.utime(site / "a.log", (1e9, 1e9))
     assert site.index(appended=appended).recheck_at is None
-    assert (site.archive.count("X"), site.archive.count("loss")) == (1, 401)
+    assert (site.archive.count("X"), site.archive.count("loss")) == (1, 4001)

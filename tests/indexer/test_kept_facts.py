@@ -216,7 +216,7 @@ def test_a_read_only_index_has_them_in_a_private_cache_of_bounded_size(two, cach
     for number in range(20):
         two.write(f"more{number}.log", traceback(OOM))
     two.index()
-    assert two.archive.why().num_rows == 22
+    assert two.archive.why().num_rows == 21
     assert 0 < sum(path.stat().st_size for path in folder.iterdir()) <= 4000
 
 

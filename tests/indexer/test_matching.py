@@ -30,7 +30,7 @@ def test_an_unchanged_source_is_not_opened(site, monkeypatch):
     site.write("sub/a.log", BANNER)
     site.write("p.tar", site.tar({"b.log": b"b\n"}))
     site.write("core", bytes(range(256)))
-    site.index()
+    site.index(".", "sub")
     before = sorted(os.listdir(site.archive.path))
     monkeypatch.setattr(unpacking, "open_source", None)
     assert (site.index().unchanged, site.index("sub").unchanged) == (3, 1)

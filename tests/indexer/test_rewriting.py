@@ -82,12 +82,12 @@ def test_rm_leaves_no_trace_and_frees_the_space(site):
     site.index()
     site.append("private.log", " line\n")
     before = site.index().index_bytes
-    assert site.archive.rm("priv", dry_run=True) == ["private"] and len(site.runs()) == 2
-    assert site.archive.rm("priv") == ["private"]
+    assert site.archive.rm("priv*", dry_run=True) == ["private"] and len(site.runs()) == 2
+    assert site.archive.rm("priv*") == ["private"]
     files = [path.read_bytes() for path in Path(site.archive.path).rglob("*") if path.is_file()]
     assert sum(map(len, files)) < before - 8_000 and not any(b"private" in data for data in files)
     assert not site.holds(b"half-written") and site.stored() == [("kept.log", b"kept\n")]
-    assert site.index().files == 1
+    assert site.index(force=True).files == 1
 
 
 @pytest.mark.parametrize("run", [None, "", ["a", "nowhere"]])

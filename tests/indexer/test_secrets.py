@@ -4,12 +4,14 @@ import gzip
 import json
 import os
 import stat
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from logsearch.credentials import masked
 from logsearch.indexer.sources import masking
+from tests.indexer.conftest import Site
 
 FAKE = "Fake0Fake0Fake0Fake0Fake0Fake0Fake"
 SECRETS = [  # «» stand around what must be masked
@@ -67,7 +69,9 @@ def test_tables_mask_unless_revealed(site, cli):
         assert "Fake" not in (shown := cli(site.archive, *command).stdout) and "s3://me:*****@host" in shown
         assert FAKE in cli(site.archive, *command, "--reveal").stdout
     assert (
-        json.loads(cli(site.archive, "config", "hf_token", "--run", "a", "--json").stdout)["value"]
+        json.loads(cli(site.archive, "config", "hf_token", "--run", "a", "--json", "--reveal").stdout)[
+            "value"
+        ]
         == f"hf_{FAKE}a"
     )
 
@@ -113,12 +117,35 @@ def test_a_new_index_is_as_private_as_its_logs(site, open_umask, tmp_path, mode,
         assert stat.S_IMODE(path.stat().st_mode) == (0o755 if path.is_dir() else 0o644) & ~bits, path
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_private_log_in_an_open_index_gives_one_warning(site, open_umask):
-    site.write("a.log", "a\n")
-    site.index()
-    site.write("b.log", "b\n")
-    (site / "b.log").chmod(0o600)
-    with pytest.warns(UserWarning, match="b.log is private, but other users can read the index"):
-        site.index()
-    assert (site.index().unchanged, os.stat(site.archive.path).st_mode & 0o777) == (2, 0o755)
+@pytest.fixture
+def public(open_umask):
+    """A site in a folder that everyone can enter, as those of pytest are not."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Site(Path(folder))
+
+
+@pytest.mark.parametrize("private", ["own/b.log", "own"])
+def test_a_private_log_stays_out_of_an_open_index_unless_shared(public, cli, private):
+    public.write("a.log", "a\n")
+    public.index()
+    public.write("own/b.log", "b\n")
+    (public / private).chmod(0o700)
+    for _ in range(2):
+        done = cli(public.archive, "index")
+        assert done.returncode == 2 and "own/b.log: more people can read the index" in done.stderr
+    with open(public / "own/b.log") as file:
+        assert cli(public.archive, "index", "-", stdin=file).returncode == 2
+    assert list(public.runs()) == ["a"]
+    assert public.index("own", share=True).files == 1 and public.index().problems == []
+
+
+def test_what_is_written_from_a_private_index_is_private(public):
+    public.write("own/a.log", "step 1 loss 2.5\n")
+    (public / "own").chmod(0o700)
+    assert public.index().problems == [] and os.stat(public.archive.path).st_mode & 0o777 == 0o700
+    public.archive.export(public / "out")
+    assert {path.stat().st_mode & 0o777 for path in (public / "out").iterdir()} == {0o600}
+    os.chmod(public.archive.path, 0o750)
+    public.archive.export(public / "out")
+    assert {path.stat().st_mode & 0o777 for path in (public / "out").iterdir()} == {0o640}

@@ -47,7 +47,7 @@ def test_exclude_reaches_folders_and_members_and_can_be_lifted(site):
     site.write("p.tar", site.tar({"c.log": b"c", "c.json": b"{}", "cache/d.log": b"d"}))
     assert site.index(exclude=["*.json", "cache/", "*logs*"]).skipped == {"excluded": 4}
     assert [path for path, _ in site.stored()] == ["a.log", "p.tar!/c.log"]
-    assert (site.index().files, len(site.stored())) == (4, 6)
+    assert (site.index(exclude=[]).files, len(site.stored())) == (4, 6)
 
 
 def test_bad_arguments_are_named(site):

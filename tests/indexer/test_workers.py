@@ -64,7 +64,7 @@ def test_answers_do_not_depend_on_the_number_of_workers(site, workers):
     expected = site.answers(), site.runs().keys()
     assert not workers
     site.archive.rm("*")
-    again = site.index(jobs=7, progress=lambda *counts: heard.append(counts))
+    again = site.index(jobs=7, force=True, progress=lambda *counts: heard.append(counts))
     assert len(workers) > 1 and heard[-1][0] == heard[-1][1]
     assert again[:3] == summary[:3] and again.engine == "cpu"
     assert (site.stored(), site.answers(), site.runs().keys()) == (stored, *expected)
@@ -85,7 +85,8 @@ def test_nor_does_one_that_was_reindexing(site, workers, monkeypatch):
     def killing(self, tasks, patience):
         report = exchange(self, tasks, patience)
         if report.results and len(workers) == 2:
-            os.kill(workers[0]._process.pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):  # the last call has killed it
+                os.kill(workers[0]._process.pid, signal.SIGKILL)
         return report
 
     stored, exchange = fill(site), processes.Processes.exchange

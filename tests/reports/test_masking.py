@@ -33,8 +33,9 @@ def archive(tmp_path_factory, index_of):
 @pytest.mark.parametrize(
     "command",
     [
-        "why", "why --json", "why --by message --csv", "show a", "show --json", "tail --run a", "tail --per-rank --json",
-        "ranks --json", "patterns", "config --json", "config --csv", "diff a b --json", "runs --columns password --json",
+        "why", "why --json", "why --by message --csv", "show a", "show --json", "tail --run a",
+        "tail --per-rank --json", "ranks --json", "patterns", "config --json", "config --csv", "diff a b --json",
+        "runs --columns password --json",
     ],
 )  # fmt: skip
 def test_commands(archive, cli, command):

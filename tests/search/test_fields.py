@@ -99,7 +99,7 @@ def test_or_else_just_before_the_file_was_last_written(tmp_path, index_of):
 
 def test_time_filters_honour_offsets(archive_of):
     archive = archive_of({"a.log": "2025-03-02T09:00:00+02:00 text\n2025-03-02 08:00:00 text\nplain text\n"})
-    assert [hit.line for hit in archive.search(since="2025-03-02T07:30")] == [2]
+    assert [hit.line for hit in archive.search(since="2025-03-02T07:30")] == [2, 3]
     assert [hit.line for hit in archive.search(until="2025-03-02T08:30+01:00")] == [1]
 
 

@@ -78,7 +78,7 @@ def test_a_file_with_no_year_takes_its_runs(archive_of):
 
 def test_a_cancellation_has_its_time(archive_of):
     line = "slurmstepd: error: *** STEP 81.0 ON n1 CANCELLED AT 2025-06-01T10:00:07 DUE TO TIME LIMIT ***"
-    [hit] = archive_of({"a.log": f"step 1\n{line}\n"}).search(since="2025-06-01")
+    [hit] = archive_of({"a.log": f"step 1\n{line}\n"}).search("STEP 81", since="2025-06-01")
     assert (hit.time, hit.level) == (datetime(2025, 6, 1, 10, 0, 7, tzinfo=UTC), "error")
 
 

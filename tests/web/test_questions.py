@@ -81,7 +81,14 @@ def test_pages_hold_every_run_once(archive_of):
         {"q": "NCCL Init COMPLETE", "run": "pretrain", "rank": "0,4-7"},
         {"q": ["--lr", "it's", "ECC"], "exclude": "kernel", "match_case": 1},
         {"q": r"step \d*999 ", "regex": 1, "sort": "time", "reverse": 1, "file": "long*"},
-        {"q": "-c", "fixed": 1, "invert": 1, "level": "error", "since": "2025-06-03T01:34"},
+        {
+            "q": "-c",
+            "fixed": 1,
+            "invert": 1,
+            "level": "error",
+            "run": "pretrain",
+            "since": "2025-06-03T01:34",
+        },
     ],
 )
 def test_the_command_shown_finds_the_same_hits(ask, cli, served_archive, values):

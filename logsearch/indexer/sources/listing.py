@@ -207,7 +207,9 @@ class Listing:
         """Returns a folder to go into."""
         path = entry.path
         try:
-            if (self._excludes.match if entry.is_dir() else self._excludes.match_file)(path, below):
+            if (self._excludes.match if entry.is_dir(follow_symlinks=False) else self._excludes.match_file)(
+                path, below
+            ):
                 self.skipped["excluded"] += 1
             elif entry.is_symlink():
                 self._links.append((path, depth, False))
