@@ -127,10 +127,10 @@ def _spans(text: bytes) -> Iterator[tuple[int, int]]:
         yield span
 
 
-def masked(text: bytes) -> bytes:
-    """With a `*` for each byte of a credential."""
+def masked(text: bytes, holding: bytes = b"") -> bytes:
+    """With a `*` for each byte of every credential, or of those `holding` some text."""
     parts, done = list[bytes](), 0
-    for start, end in _spans(text):
+    for start, end in (span for span in _spans(text) if holding in text[slice(*span)]):
         parts += text[done:start], b"*" * (end - start)
         done = end
     return b"".join([*parts, text[done:]]) if parts else text

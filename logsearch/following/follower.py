@@ -210,7 +210,7 @@ class Follower:
             ended.append(last)
         elif watch.stalled(now):
             stall = stall_of(reader, run, last, pulse, now - watch.moved)
-        watch.judged(now, self._clock() - began, last["cause"] == "divergence")
+        watch.judged(now, self._clock() - began, last["cause"])
         for row in ended:
             yield from self._raise(
                 alert_of(row), (row["outcome"], row["attempt"]), (row["line"], row["text"])

@@ -31,7 +31,7 @@ class Watch:
         self._pauses: deque[float] = deque(maxlen=9)  # and between those that found any text
         self._decided: float | None = None  # when the first message came that ends a job
         self._doubted: float | None = changed  # when the last error or planned step came
-        self._at_total = self._finished = self._diverged = False
+        self._at_total = self._finished = self._failed = self._diverged = False
         self._silence_judged = self._stall_judged = False
         self._calm, self._rest_until = 0, 0.0
 
@@ -41,6 +41,10 @@ class Watch:
         self._grew, self._silence_judged, self._at_total = now, False, pulse.at_total
         if moved:
             self._paces.append(now - self.moved)
+        if self._failed:  # the wait for a relaunch says nothing of its pace
+            self._paces.clear()
+            self._pauses.clear()
+            self._failed = not moved
         if moved or not pulse.lines:  # until its first step, any line shows that a job is alive
             self.moved, self._stall_judged = now, False
         news = roles - {Role.DIVERGED} if self._diverged else roles
@@ -77,7 +81,8 @@ class Watch:
         """The last words of a running job often look like a result."""
         return self._finished or self._at_total or self._silent(now) or self.stalled(now)
 
-    def judged(self, now: float, took: float, diverged: bool) -> None:
-        self._decided, self._doubted, self._finished, self._diverged = None, None, False, diverged
+    def judged(self, now: float, took: float, cause: str | None) -> None:
+        self._failed, self._diverged = cause is not None, cause == "divergence"
+        self._decided, self._doubted, self._finished = None, None, False
         self._silence_judged, self._stall_judged = self._silent(now), self.stalled(now)
         self._rest_until = max(self._rest_until, now - _BURST * _SHARE * took) + _SHARE * took

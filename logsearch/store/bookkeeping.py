@@ -126,7 +126,7 @@ class Bookkeeping(ABC):
 
     def files_under(self, path: str) -> list[int]:
         """Every version of the file, or of those in the folder or the archive."""
-        query = "SELECT id FROM files WHERE path = ?1 OR path > ?2 AND path < ?3 OR path > ?4 AND path < ?5"
+        query = "SELECT id FROM files WHERE path = ? OR path > ? AND path < ? OR path > ? AND path < ?"
         top = os.fsencode(path.rstrip("/"))
         return [
             id for (id,) in self.db.execute(query, [top + end for end in (b"", b"/", b"0", b"!/", b"!0")])
@@ -185,9 +185,9 @@ class Bookkeeping(ABC):
     def note_sampled(self, file: int, size: int) -> None:
         """It has grown to this size, and only some old text was compared. Its checks count from each doubling."""
         self.edit().execute(
-            """INSERT INTO sampled VALUES (?1, 1, 0, ?2) ON CONFLICT (file) DO UPDATE
-            SET due = 1, checks = checks * (?2 < 2 * size), size = iif(?2 < 2 * size, size, ?2)""",
-            [file, size],
+            """INSERT INTO sampled VALUES (:file, 1, 0, :size) ON CONFLICT (file) DO UPDATE
+            SET due = 1, checks = checks * (:size < 2 * size), size = iif(:size < 2 * size, size, :size)""",
+            {"file": file, "size": size},
         )
 
     def note_compared(self, files: Iterable[int]) -> None:

@@ -82,6 +82,8 @@ CREATE TABLE IF NOT EXISTS copies (file INTEGER PRIMARY KEY, original INTEGER NO
 """
 """The tables that an older format may lack."""
 
+ADDED_TABLES = [line.split()[5] for line in ADDED_SCHEMA.splitlines() if line.startswith("CREATE TABLE")]
+
 FILE_ORDER = "coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
 """The order of a run's files `f`: by path, but with the rotated parts of a log before it, oldest first."""
 
@@ -386,10 +388,10 @@ class Snapshot:
 
     def has_path_ending(self, tail: str) -> bool:
         query, end = (
-            "SELECT 1 FROM files WHERE path = ?1 OR substr(path, -length(?2)) = ?2",
+            "SELECT 1 FROM files WHERE path = :end OR substr(path, -length(:tail)) = :tail",
             os.fsencode(tail),
         )
-        return bool(self.db.execute(query, [end, b"/" + end]).fetchone())
+        return bool(self.db.execute(query, {"end": end, "tail": b"/" + end}).fetchone())
 
     def pieces(self, file: File | int) -> list[Piece]:
         query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"

@@ -18,6 +18,7 @@ from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.bookkeeping import Bookkeeping
 from logsearch.store.catalog import (
     ADDED_SCHEMA,
+    ADDED_TABLES,
     LOCK,
     POINTER,
     SCHEMA,
@@ -248,6 +249,9 @@ class Writer(Bookkeeping):
             return
         began = time.monotonic()
         self._draft.commit()
+        for table in ADDED_TABLES if self._in_place else ():  # an empty one takes a page, for which there is no room
+            if not self._draft.execute(f"SELECT 1 FROM {table}").fetchone():
+                self._draft.execute(f"DROP TABLE {table}")
         if vacuum:
             self._draft.execute("VACUUM")
         catalog = self._draft.serialize() if self._in_place else None

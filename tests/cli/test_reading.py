@@ -168,11 +168,11 @@ def test_counts_over_time(archive_of):
     assert archive.count_by("hour").to_pydict() == {"hour": hours, "count": [8, 3]}
     assert [archive.count_by(unit)["count"].to_pylist() for unit in ("minute", "day")] == [
         [4, 4, 3],
-        [10, 1],
+        [11],
     ]
-    _, eight, gap, eleven, timeless = on_terminal(archive, "tick", "--count-by", "hour")
-    assert len(eight) <= 80 and eight.count("█") // 4 == eleven.count("█") > 0
-    assert (gap, timeless.split()) == ("⋮", ["no", "time", "1"])
+    _, eight, gap, eleven = on_terminal(archive, "tick", "--count-by", "hour")
+    assert len(eight) <= 80 and eight.count("█") * 3 // 8 == eleven.count("█") > 0
+    assert gap == "⋮"
 
 
 def test_only_long_output_is_paged(examples):

@@ -59,7 +59,7 @@ def as_stored(snapshot: Snapshot, source: Source, file: StoredFile) -> Source:
 
 def removal_mark(path: str, head: int, mtime: float) -> int:
     """Tells a log that `rm` has removed, for as long as nothing but rotation or compression befalls it."""
-    return mark(os.fsencode(f"{unrotated(path)[0]} {head} {mtime}"))
+    return mark(os.fsencode(f"{unrotated(path)[0]} {head} {float(mtime)}"))
 
 
 class Candidates:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from logsearch.credentials import masked
 from logsearch.formats.remembering import ZEROED
 
 LONGEST = 240  # characters of a shape
@@ -39,8 +40,12 @@ _RULES = [
 
 
 def _outlines(texts: Iterable[str]) -> list[bytes]:
-    """Each text with every run of digits made one 0, which takes a few passes over the whole batch."""
+    """Each text with every run of digits made one 0, which takes a few passes over the whole batch.
+
+    A credential with digits counts as one id, since what would be left of it could no longer be recognised.
+    """
     joined = "\n".join([text[:_READ] for text in texts]).encode("utf-8", "replace").translate(ZEROED)
+    joined = masked(joined, b"0")
     for run in (b"00000000", b"0000", b"00"):
         while run in joined:
             joined = joined.replace(run, b"0")
