@@ -9,7 +9,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from itertools import islice
+from itertools import islice, pairwise
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.changes.candidates import as_stored
@@ -133,6 +133,16 @@ class Doubles:
                     if first.current and is_gone(first.path):
                         self._move(first, second)
 
+    def repeated_members(self, files: Iterable[StoredFile]) -> None:
+        """`tar -u` adds a log that has grown under its old name. The longest stands for those that it starts with."""
+        for path in sorted({file.path for file in files}):
+            own = (
+                file for file in self._writer.files.rotations_of(path) if file.path == path and file.current
+            )
+            for shorter, longer in pairwise(sorted(own, key=lambda file: (file.size, -file.id))):
+                if self._starts(shorter, longer):
+                    self._merge(shorter, longer)
+
     def other_encodings(self, sources: Iterable[Source], first_new: int) -> None:
         """What these sources have in the index from a reading in another encoding, if they have been read anew."""
         snapshot = self._writer.snapshot
@@ -171,6 +181,7 @@ def _is_fresh(path: str) -> bool:
 def remove_all_doubles(writer: Writer, runner: Runner) -> list[StoredFile]:
     """Looks at every file, and commits. Returns those that were stored twice, whole or but for an edit."""
     doubles, files = Doubles(writer), [file for file in writer.files.all() if file.head is not None]
+    doubles.repeated_members(writer.files.repeated_members(0))
     doubles.rotations(files, 0)
     doubles.moves(files, writer.last_file() + 1)
     doubles.finish()

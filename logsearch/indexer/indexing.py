@@ -246,12 +246,14 @@ class Indexing:
         writer, first = self._writer, self._first_new
         replaced, copies = writer.replaced(), writer.copies()
         touched = self._tally.touched.union(replaced, range(first, writer.last_file() + 1))
-        if first == 1 or not (touched or copies):
+        repeated = writer.files.repeated_members(first)
+        if not repeated and (first == 1 or not (touched or copies)):
             return
         from logsearch.indexer.doubles import Doubles
         from logsearch.indexer.edits import share_unchanged_lines
 
         doubles, files = Doubles(writer), writer.files.with_ids(touched)
+        doubles.repeated_members(repeated)
         doubles.other_encodings(self._recoded, first)
         doubles.rotations(files, first, self._tally.grown)
         doubles.moves(files, first)

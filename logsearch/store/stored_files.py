@@ -68,6 +68,11 @@ class StoredFiles:
         where = f"head IN ({heads}) AND id < ? AND size >= ? ORDER BY id DESC"
         return self._select(where, json.dumps(list(ids)), before, least)
 
+    def repeated_members(self, first: int) -> list[StoredFile]:
+        """Those from this id on whose archive has another member of the same name."""
+        other = "SELECT 1 FROM files AS other WHERE other.path = files.path AND other.current AND other.id != files.id"
+        return list(self._select(f"id >= ? AND archive AND current AND EXISTS ({other})", first))
+
     def was_stored(self, source: str, stamp: int) -> bool:
         """Whether the source was read in this state, and not taken for a copy of another."""
         query = "SELECT 1 FROM sources WHERE path = ? AND stamp = ? AND NOT borrowed"

@@ -249,7 +249,9 @@ class Writer(Bookkeeping):
             return
         began = time.monotonic()
         self._draft.commit()
-        for table in ADDED_TABLES if self._in_place else ():  # an empty one takes a page, for which there is no room
+        for table in (
+            ADDED_TABLES if self._in_place else ()
+        ):  # an empty one takes a page, for which there is no room
             if not self._draft.execute(f"SELECT 1 FROM {table}").fetchone():
                 self._draft.execute(f"DROP TABLE {table}")
         if vacuum:

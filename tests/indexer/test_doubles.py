@@ -4,6 +4,7 @@ import gzip
 import os
 import random
 import shutil
+import tarfile
 from collections import Counter
 
 import pytest
@@ -142,3 +143,14 @@ def test_an_edit_in_a_file_that_grew_is_found_once_it_stops(site, tiny, appended
         os.utime(site / "a.log", (1e9, 1e9))
     assert site.index(appended=appended).recheck_at is None
     assert (site.archive.count("X"), site.archive.count("loss")) == (1, 4001)
+
+
+def test_a_tar_that_was_updated_holds_each_line_once(site):
+    text = site.lines("a", 300)
+    for size in 100, 200, 300:
+        with tarfile.open(site / "t.tar", "a") as tar:
+            site.write("a.tmp", b"".join(text.splitlines(True)[:size]))
+            tar.add(site / "a.tmp", "a.log")
+        if size > 100:
+            site.index(exclude=["*.tmp"])
+            assert (site.archive.count("loss"), len(site.stored())) == (size, 1)

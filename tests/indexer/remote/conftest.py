@@ -83,18 +83,18 @@ class Bucket:
         self.url = f"s3://{self.name}"
         self._request("PUT", f"/{self.name}")
 
-    def _request(self, method, path, body=b""):
+    def _request(self, method, path, body=b"", **more):
         connection = http.client.HTTPConnection(self._server)
         headers = {"Authorization": "AWS dummy:dummy", "Content-Type": "application/octet-stream"}
-        connection.request(method, quote(path), body, headers)
+        connection.request(method, quote(path), body, headers | more)
         response = connection.getresponse()
         answer = response.read()
         connection.close()
         assert response.status < 300, answer
         return answer
 
-    def put(self, key, content):
-        self._request("PUT", f"/{self.name}/{key}", content)
+    def put(self, key, content, storage="STANDARD"):
+        self._request("PUT", f"/{self.name}/{key}", content, **{"x-amz-storage-class": storage})
 
     def delete(self, key):
         self._request("DELETE", f"/{self.name}/{key}")

@@ -237,3 +237,12 @@ def test_keys_with_an_empty_folder_name_are_read(bucket, index, stored):
     assert index("logs").problems == []
     assert stored() == [(key, key.encode()) for key in keys]
     assert index("logs").unchanged == 3
+
+
+def test_an_archived_object_is_named_once_and_read_when_it_is_back(bucket, index, stored):
+    bucket.put("logs/cold.log", b"cold\n", "GLACIER")
+    [problem] = index().problems
+    assert problem.path.endswith("cold.log") and "archive storage class" in problem.reason
+    assert ((again := index()).problems, again.skipped) == ([], {"archived": 1})
+    bucket.put("logs/cold.log", b"cold\n")
+    assert index().problems == [] and stored() == [("cold.log", b"cold\n")]
