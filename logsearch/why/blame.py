@@ -10,6 +10,7 @@ from logsearch.runs.tools import torchrun
 from logsearch.why.case import Case
 
 _BANNER = 4  # lines of a launcher's notice that may name the host
+NOTICE_LINES = 8  # from the start of such a notice to the line that names the signal
 _CRASHED = re.compile(r"\[[\w.-]{1,255}:(\d+)(?: *:\d+:\d+)?\] (?:Caught signal|Signal:)")  # its pid
 _WITNESSES = (Role.TIMEOUT, Role.STOP, Role.ECHO)
 # The program, its settings or a shared disk would have failed so on any host.
@@ -66,6 +67,11 @@ def culprit(case: Case, roster: Roster, cause: Event) -> Culprit:
     rank, host = _stated(case, cause)
     file = case.files.get(cause.file.id)
     later = [event for event in file.events if event.line >= cause.line] if file else []
+    if file and rank is None and not host and cause.role is Role.CRASH and not cause.traceback:
+        above = (event for event in reversed(file.events) if 0 < cause.line - event.line <= NOTICE_LINES)
+        notices = (culprit(case, roster, event) for event in above if event.role is Role.EXIT)
+        if named := next((each for each in notices if each.host), None):
+            return named
     own_notice = torchrun.failed_pid(cause.said)
     if rank is not None and not host and not own_notice:
         host = roster.hosts.get(rank)

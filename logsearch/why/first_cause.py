@@ -18,6 +18,7 @@ from logsearch.runs.events.divergence import lasting_nan, lasting_nan_in_table
 from logsearch.runs.events.event import Event
 from logsearch.runs.events.progress import ENOUGH, LATE
 from logsearch.runs.events.tracebacks import UNCOMPILED, Fate
+from logsearch.why.blame import NOTICE_LINES
 from logsearch.why.case import Case
 from logsearch.why.rules import Default, Rules
 from logsearch.why.survived import SOON, Survival, was_handled
@@ -85,6 +86,13 @@ def cause_of_an_exit(later: Event, first: Event, case: Case) -> object:
     """An error explains the report of an exit above it."""
     wrapped = first.traceback and later.traceback and later.role is not Role.EXIT
     return first.role is Role.EXIT and (later.role is Role.CAUSE or wrapped)
+
+
+@EXPLANATIONS.add
+def signal_of_an_exit(later: Event, first: Event, case: Case) -> bool:
+    """A launcher's notice of an exit goes on to name the signal that caused it."""
+    is_notice = first.role is Role.EXIT and not first.traceback
+    return is_notice and later.role is Role.CRASH and later.line - first.line <= NOTICE_LINES
 
 
 def _passed(event: Event, survival: Survival) -> int:

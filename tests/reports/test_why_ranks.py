@@ -219,3 +219,24 @@ def test_blames_the_right_rank(rows, name, layout):
 @pytest.mark.parametrize("name", FILES)
 def test_streams_and_nodes_apart(rows, name):
     assert [row["cause"] for row in rows[f"files {name}"]] == [FILES[name][1]]
+
+
+NOTICES = {
+    "open mpi": (
+        "prterun noticed that process rank 5 with PID 41 on node box2 exited on\nsignal 11 (Segmentation fault).\n",
+        {"cause": "segfault", "rank": 5, "host": "box2"},
+    ),
+    "hydra": (
+        "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n=   PID 41 RUNNING AT box2\n=   EXIT CODE: 139\n"
+        "YOUR APPLICATION TERMINATED WITH THE EXIT STRING: Segmentation fault (signal 11)\n",
+        {"cause": "segfault", "rank": None, "host": "box2"},
+    ),
+    "hydra's labels": (traceback(OOM, "[3] "), {"cause": "cuda_oom", "rank": 3, "host": None}),
+}
+
+
+@pytest.mark.parametrize("name", NOTICES)
+def test_a_launcher_names_the_culprit_on_another_line_than_the_signal(archive_of, name):
+    text, expected = NOTICES[name]
+    [row] = archive_of({"job.log": TRAINING + text}).why().to_pylist()
+    assert {key: row[key] for key in expected} == expected
