@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from logsearch.errors import LogsearchError
@@ -52,8 +52,11 @@ def index_paths(
     progress: Callable[[int, int], None] | None = None,
 ) -> "Summary":
     """What `Archive.index` and `Archive.follow` share."""
+    from logsearch.grouping.joining import group_files
     from logsearch.indexer import calling
     from logsearch.indexer.indexing import start_redacting
+    from logsearch.indexer.kinds import find_missing_kinds
+    from logsearch.indexer.options import full_path
     from logsearch.indexer.schedule.choosing import new_runner
     from logsearch.indexer.sources.listing import is_pipe, require_any
     from logsearch.indexer.sources.urls import checked
@@ -64,13 +67,20 @@ def index_paths(
         if redact:
             start_redacting(writer)
 
+    def group(writer: "Writer", unsettled: Collection[int]) -> None:
+        if look.regroup:
+            find_missing_kinds(writer)
+            tops = list(map(full_path, names)) or list(writer.paths())
+            unsettled = {file for top in tops for file in writer.files_under(top)}
+        group_files(writer, unsettled, look.regroup)
+
     names, given = [checked(os.fsdecode(path)) for path in paths], given.checked()
     if names:
         require_any(names)
     if scheduler is not None and any(map(is_pipe, names)):
         raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
     with contextlib.closing(new_runner(index.path, scheduler, engine, jobs, announce, progress)) as runner:
-        return calling.index(index.path, runner, names, given, look, announce, prepare)
+        return calling.index(index.path, runner, names, given, look, announce, prepare, group)
 
 
 class Writing(IndexLocation):
@@ -114,6 +124,8 @@ class Writing(IndexLocation):
         encoding: str | None = None,
         timezone: str | None = None,
         share: bool | None = None,
+        kind: str | None = None,
+        regroup: bool = False,
         force: bool = False,
         checksum: bool = False,
         appended: bool = False,
@@ -124,19 +136,22 @@ class Writing(IndexLocation):
         """Adds what is new in these files, folders and URLs, or "-" for stdin, and creates the index if need be.
 
         With no path, it looks again at all that the index was given. `run`, `run_pattern`, `exclude`, `include`,
-        `encoding`, `timezone` and `share` are remembered for each path, until they are given again.
+        `encoding`, `timezone`, `share` and `kind` are remembered for each path, until they are given again.
         An input that cannot be read whole raises nothing: it is in the summary's `problems`. So is one that fewer
         people can read than the index, unless `share` is true. `force` stores what `rm` has removed too.
         `checksum` compares all of every source with what is stored, and `appended` only the start and the last block
         of one that has grown, until it stops. `redact` masks credentials before they are stored, from now on.
+        `regroup` also joins runs that exist already, where they are parts of one job.
         """
         from logsearch.indexer.changes.comparing import Care
         from logsearch.indexer.indexing import Look
         from logsearch.indexer.options import Options
 
         globs = (None if each is None else tuple(as_list(each)) for each in (exclude, include))
-        given = Options(run, run_pattern, next(globs), next(globs), encoding, timezone, share)
-        look = Look(Care.ALL if checksum else Care.END if appended else Care.SAMPLES, force, again=appended)
+        given = Options(run, run_pattern, next(globs), next(globs), encoding, timezone, share, kind)
+        look = Look(
+            Care.ALL if checksum else Care.END if appended else Care.SAMPLES, force, appended, regroup
+        )
         own = _own_files(extractors, formats)
         summary = index_paths(
             self, paths, given, look, announce, own, redact, engine, jobs, scheduler, progress
@@ -163,6 +178,7 @@ class Writing(IndexLocation):
 
         After an interruption, the same call goes on where that one stopped.
         """
+        from logsearch.indexer.kinds import find_missing_kinds
         from logsearch.indexer.rewriting import reindex
         from logsearch.indexer.schedule.choosing import new_runner
         from logsearch.store.kept_files import keep
@@ -179,6 +195,7 @@ class Writing(IndexLocation):
 
                 runs = select_runs(writer.snapshot, patterns)
             keep(writer, own)
+            find_missing_kinds(writer)
             summary = reindex(writer, runner, runs, stale)
         if facts:
             self._work_out_facts(run, jobs, scheduler, progress)

@@ -168,6 +168,16 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
     metavar="ZONE",
     help="That of stamps which state none, such as Europe/Berlin. Default: this machine's.",
 )
+@click.option(
+    "--kind",
+    metavar="KIND",
+    help="What these files are: job, node, accounting or other. Default: by their text.",
+)
+@click.option(
+    "--regroup",
+    is_flag=True,
+    help="Also join existing runs that are parts of one job. Their names may change.",
+)
 @share_option
 @click.option("--force", is_flag=True, help="Also store the logs of runs that `rm` has removed.")
 @click.option(
@@ -222,7 +232,7 @@ def index(archive: Archive, paths: tuple[str, ...], watch: bool, interval: float
             paths,
             interval,
             summary,
-            **options | {"checksum": False, "force": False, "appended": True},
+            **options | {"checksum": False, "force": False, "regroup": False, "appended": True},
         )
     if summary.problems:
         raise click.exceptions.Exit(2)

@@ -37,9 +37,11 @@ class Role(StrEnum):
     WORKER_DIED = auto()
     REQUEUE = auto()
     DEATH = auto()
+    JOB = auto()
     COMMAND = auto()
     # What it was given.
     SETTING = auto()
+    PLACEMENT = auto()
     WORLD_SIZE = auto()
     # These are never searched for, but asked of records that are read anyway.
     ADVICE = auto()
@@ -178,7 +180,11 @@ class Message:
         for kind in OUTCOMES, MARKERS:
             if len(rivals := sorted(roles.intersection(kind))) > 1:
                 raise entry.mistake(f"a message cannot be both {rivals[0]} and {rivals[1]}", "role")
-        needs = {Role.SETTING: ["value"] if self.key else ["key", "value"], Role.WORLD_SIZE: ["size"]}
+        needs = {
+            Role.SETTING: ["value"] if self.key else ["key", "value"],
+            Role.WORLD_SIZE: ["size"],
+            Role.JOB: ["detail"],
+        }
         for role in self.roles:
             if missing := [name for name in needs.get(role, ()) if name not in groups]:
                 raise entry.mistake(

@@ -1,7 +1,7 @@
 """What one call of `index` does, and when it holds the index for that."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.committer import Tally
@@ -21,8 +21,12 @@ def index(
     look: Look,
     announce: Announce,
     prepare: Callable[[Writer], None],
+    group: Callable[[Writer, Collection[int]], None],
 ) -> Summary:
-    """Indexes these paths and pipes, or with none all the remembered paths. `prepare` gets the first writer."""
+    """Indexes these paths and pipes, or with none all the remembered paths.
+
+    `prepare` gets the first writer. `group` gets it once the paths are stored, with `Tally.unsettled`.
+    """
     began, tally = rate_clock(runner), Tally()
     paths, pipes = [name for name in names if not is_pipe(name)], list(dict.fromkeys(filter(is_pipe, names)))
     with contextlib.ExitStack() as stack:
@@ -40,6 +44,7 @@ def index(
                 raise LogsearchError("the index remembers no path yet; name a file or folder to index")
             indexing = Indexing(writer, runner, paths if names else None, given, look, announce, tally)
             indexing.run()
+            group(writer, tally.unsettled)
             refused = [
                 path for path in pipes if not given.share and piping.is_too_private(writer, path, announce)
             ]
@@ -53,5 +58,6 @@ def index(
                 with open_writer(root, announce) as writer:
                     indexing = Indexing(writer, runner, [], given, look, announce, tally)
                     ended = storing.store(writer, indexing)
+                    group(writer, ())
                     summary = indexing.finish(began)
     return summary

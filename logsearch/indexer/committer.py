@@ -19,6 +19,7 @@ from logsearch.indexer.sources.unpacking import Findings, Log
 from logsearch.indexer.sources.urls import ARCHIVED
 from logsearch.indexer.summary import Problem
 from logsearch.store.bookkeeping import COPIED, NO_FILE, REMOVED
+from logsearch.store.catalog import JOB
 from logsearch.store.segment import SegmentInfo
 from logsearch.store.writer import Writer
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Built, Span
 
 _Row = tuple[object, ...]
+
+_YOUNG = 256 << 10  # bytes, within which a log has shown its ranks
 
 
 class Tally:
@@ -36,6 +39,9 @@ class Tally:
         self.undecoded: list[str] = []
         self.rechecks: list[float] = []  # when files that have stopped growing are due to be compared whole
         self.grown: set[int] = set()  # stored files that have gained text
+        self.unsettled: set[int] = (
+            set()
+        )  # stored files whose path, or whose first text, may now show their job
         self.touched: set[int] = set()  # stored files that may now be copies of others
 
 
@@ -81,6 +87,7 @@ class Committer:
         self._pieces: list[_Row] = []
         self._sources: list[_Row] = []
         self._zones: list[tuple[int, str]] = []
+        self._kinds: list[tuple[int, str]] = []
         self.moved: list[Source] = []
 
     def _flush(self) -> None:
@@ -89,11 +96,12 @@ class Committer:
         self._writer.add_pieces(self._pieces)
         self._writer.put_sources(self._sources)
         self._writer.add_zones(self._zones)
-        self._files, self._pieces, self._sources, self._zones = [], [], [], []
+        self._writer.set_kinds(self._kinds)
+        self._files, self._pieces, self._sources, self._zones, self._kinds = [], [], [], [], []
 
     def _describe(self, source: Source, log: Log, run: int | None = None) -> _Row:
         """The values of `bookkeeping.LOG_COLUMNS`."""
-        _, path, mtime, inode, head, encoding = log
+        _, path, mtime, inode, head, encoding, _ = log
         first, age = unrotated(path)
         archive = None if path == source.path else len(os.fsencode(source.path))
         former = None if first == path else os.fsencode(first)
@@ -117,6 +125,7 @@ class Committer:
                     writer.forget_source(survey.source.path)
                     writer.forget_copies_of(survey.source.path)
         self._note_comparisons([match for survey in surveys for match in survey.matches or ()], surveys)
+        writer.set_kinds([(file.id, log.kind) for _, log, file in claims])
         left, kept = [], {}
         for source, log, file in claims:
             if file.path == log.path:
@@ -145,6 +154,10 @@ class Committer:
         self._tally.grown.update(file.id for match, file in claims if match.grown)
         sizes = {survey.source.path: survey.source.size or 0 for survey in surveys}
         for match, file in claims:
+            size = sizes.get(match.log.path, 0)
+            doubled = file.size < _YOUNG and size.bit_length() > file.size.bit_length()
+            if doubled or file.path != match.log.path:
+                self._tally.unsettled.add(file.id)
             if match.sampled:
                 writer.note_sampled(file.id, sizes[match.log.path])
             # A copy grows under a rotated name, and a move ends by setting its time back.
@@ -200,6 +213,8 @@ class Committer:
     def _add_file(self, source: Source, log: Log, size: int, lines: int) -> int:
         self._last_file += 1
         self._files.append((*self._describe(source, log), self._last_file, size, lines))
+        if log.kind != JOB:
+            self._kinds.append((self._last_file, log.kind))
         if source.zone:
             self._zones.append((self._last_file, source.zone))
         return self._last_file

@@ -14,6 +14,7 @@ from logsearch.indexer import rewriting
 from logsearch.indexer.changes.comparing import Care
 from logsearch.indexer.changes.survey import Survey, survey_sources
 from logsearch.indexer.committer import Committer, Tally
+from logsearch.indexer.kinds import set_kinds
 from logsearch.indexer.options import Options, Remembered, full_path
 from logsearch.indexer.placing import Choice, Runs
 from logsearch.indexer.privacy import TOO_PRIVATE, exposed_logs
@@ -27,7 +28,7 @@ from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import is_url
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.store.bookkeeping import REMOVED
-from logsearch.store.catalog import REDACT, ZONE
+from logsearch.store.catalog import GROUPED, REDACT, ZONE
 from logsearch.store.writer import Writer
 from logsearch.zones import own_zone
 
@@ -44,6 +45,7 @@ class Look(NamedTuple):
     care: Care = Care.SAMPLES
     force: bool = False  # whether what `rm` has removed is stored again
     again: bool = False  # whether it repeats a look of a moment ago
+    regroup: bool = False  # whether runs that exist already may be joined
     unlisted: Sequence[str] = ()  # globs to leave out this time
 
 
@@ -85,6 +87,7 @@ class Indexing:
         self._usual_zone = settings[ZONE].decode() if ZONE in settings else self._own_zone
         self._first_new, self._first_commit = writer.last_file() + 1, writer.snapshot.commit_number()
         self._first_bytes, self._sampled = tally.bytes, writer.sampled()
+        self._grouped, self._last_committed = writer.snapshot.grouped(), writer.last_file()
         self._recoded: list[Source] = []
         self._lines: Any = None
 
@@ -95,7 +98,7 @@ class Indexing:
         """With all that the options say of how it is read. It is `named` if it was a path of this call."""
         options, revives = self._options(source), self._look.force or (named and not self._look.again)
         zone = zone if (zone := options.timezone or self._own_zone) != self._usual_zone else None
-        if not (self._masked or options.encoding or zone or revives):
+        if not (self._masked or options.encoding or options.kind or zone or revives):
             return source
         stamp = (
             source.stamp ^ mark(options.encoding.encode())
@@ -103,7 +106,12 @@ class Indexing:
             else source.stamp
         )
         return source._replace(
-            stamp=stamp, masked=self._masked, encoding=options.encoding or None, zone=zone, revives=revives
+            stamp=stamp,
+            masked=self._masked,
+            encoding=options.encoding or None,
+            zone=zone,
+            revives=revives,
+            kind=options.kind or None,
         )
 
     def _is_due(self, source: Source) -> bool:
@@ -140,9 +148,11 @@ class Indexing:
 
     def _commit(self, due_only: bool = False) -> None:
         if not due_only or self._writer.commit_is_due():
-            if self._usual_zone and self._writer.last_file() >= self._first_new:
-                self._writer.keep_setting(ZONE, self._usual_zone.encode())
-            self._runs.settle_ranks()
+            if self._writer.last_file() > self._last_committed:
+                self._last_committed = self._writer.last_file()
+                self._writer.set_setting(GROUPED, b"%d %d" % self._grouped)
+                if self._usual_zone:
+                    self._writer.keep_setting(ZONE, self._usual_zone.encode())
             self._writer.commit()
 
     def _ends_in_part(self, line: bytes) -> bool:
@@ -208,10 +218,13 @@ class Indexing:
             [source for source in pending if source.path in copies], listing.objects, excludes
         )
 
-    def _set_zones(self, paths: Iterable[str]) -> None:
-        """Corrects those of the logs that are stored already."""
+    def _stored_under(self, paths: Sequence[str], listing: Listing) -> set[int]:
+        linked = (source.path for source in listing.sources if source.path != source.named)
+        return {file for path in (*map(full_path, paths), *linked) for file in self._writer.files_under(path)}
+
+    def _set_zones(self, files: Iterable[int]) -> None:
+        """Corrects those of logs that are stored already."""
         zone, snapshot = self._given.timezone or self._own_zone, self._writer.snapshot
-        files = {file for path in paths for file in self._writer.files_under(path)}
         self._writer.add_zones(
             [(file, zone) for file in sorted(files) if zone and snapshot.zone_of(file) != zone]
         )
@@ -221,8 +234,9 @@ class Indexing:
         tally.problems += listing.problems
         tally.skipped += listing.skipped
         if self._given.timezone is not None:
-            linked = (source.path for source in listing.sources if source.path != source.named)
-            self._set_zones([*map(full_path, paths), *linked])
+            self._set_zones(self._stored_under(paths, listing))
+        if self._given.kind is not None:
+            set_kinds(self._writer, self._stored_under(paths, listing), self._given.kind)
         moved = self._pass(listing.sources, listing, excludes)
         for _ in range(_PASSES - 1):
             if moved:
@@ -233,7 +247,7 @@ class Indexing:
                 )
         tally.problems += [Problem(source.path, "it kept changing while it was read") for source in moved]
         if self._given.run or self._given.run_pattern:
-            self._runs.regroup(listing.sources)
+            tally.unsettled.update(self._runs.regroup(listing.sources))
 
     def _present_paths(self) -> list[str]:
         """Those that are remembered, less what has gone."""

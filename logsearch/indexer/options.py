@@ -9,6 +9,7 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.placing import Choice
 from logsearch.indexer.sources.source import Excludes
 from logsearch.indexer.sources.urls import is_url
+from logsearch.store.catalog import KINDS
 from logsearch.store.writer import Writer
 from logsearch.zones import zone_named
 
@@ -33,6 +34,7 @@ class Options(NamedTuple):
     encoding: str | None = None
     timezone: str | None = None
     share: bool | None = None
+    kind: str | None = None
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> "Options":
@@ -44,6 +46,8 @@ class Options(NamedTuple):
     def checked(self) -> "Options":
         """Raises at a mistake, and gives the encoding its usual name."""
         Choice(self.run, self.run_pattern)
+        if self.kind and self.kind not in KINDS:
+            raise LogsearchError(f"--kind takes {', '.join(KINDS)}; not {self.kind!r}")
         if self.timezone:
             zone_named(self.timezone)
         return self._replace(encoding=self.encoding and _codec(self.encoding))

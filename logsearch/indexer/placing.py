@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from logsearch.errors import LogsearchError
@@ -12,8 +11,8 @@ from logsearch.indexer.sources.sniffing import has_log_name, has_packed_name
 from logsearch.indexer.sources.source import Source, mark
 from logsearch.store.writer import Writer
 
-_Placing = tuple[int, int | None, int | None, bool]
-"""What a path says: the family, rank and attempt, and whether the rank depends on the run's other files."""
+_Placing = tuple[int, int | None, int | None]
+"""What a path says: the family, rank and attempt."""
 
 
 def _as_text(name: str) -> str:
@@ -26,7 +25,7 @@ def _family(naming: Naming) -> int:
 
 
 def _placing(naming: Naming, family: int) -> _Placing:
-    return family, naming.rank, naming.attempt, bool(naming.node) or naming.local_rank is not None
+    return family, naming.rank, naming.attempt
 
 
 def _named(source: Source, path: str) -> str:
@@ -70,6 +69,7 @@ class _Table:
         rows = writer.run_rows()
         self.by_name: dict[str, int] = {name: run for run, name, _ in rows}
         self.by_family: dict[int | None, int] = {family: run for run, _, family in rows}
+        self.by_family.update(writer.joined_families())
         self.unwritten: list[tuple[int, str, int | None]] = []
         self._last: int = rows[-1][0] if rows else 0
 
@@ -87,7 +87,6 @@ class Runs:
         self._reserved: dict[int, str] = {}  # family: name
         self._taken: set[str] = set()
         self._placings: dict[str, _Placing] = {}
-        self._unsettled: set[int] = set()
         self._loaded: _Table | None = None
 
     def _table(self) -> _Table:
@@ -141,50 +140,29 @@ class Runs:
         if (placing := self._placings.pop(named, None)) is None:
             naming = read_path(named)
             placing = _placing(naming, _family(naming))
-        family, rank, attempt, unsettled = placing
+        family, rank, attempt = placing
         run = self.chosen(source, path) or run or table.by_family.get(family)
         if not run:
             name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
             run = table.add(name, family)
-        if unsettled:
-            self._unsettled.add(run)
         return run, rank, attempt
 
     def family(self, source: Source, path: str) -> int:
         return _family(read_path(_named(source, path)))
 
-    def regroup(self, sources: Iterable[Source]) -> None:
-        """Applies the user's choice to what these sources have in the index already."""
-        left = []
+    def regroup(self, sources: Iterable[Source]) -> list[int]:
+        """Applies the user's choice to what these sources have in the index already. Returns the files that moved."""
+        left = {}
         for source in sources:
             for file in self._writer.files.of_source(source.path):
                 if self.chosen(source, file.path) not in (None, file.run):
                     self._writer.place_file(file.id, *self.place(source, file.path))
-                    left.append(file.run)
-        self.drop_if_empty(left)
+                    left[file.id] = file.run
+        self.drop_if_empty(left.values())
+        return list(left)
 
     def drop_if_empty(self, runs: Iterable[int]) -> None:
         self.flush()
         for run in set(runs):
             if self._writer.drop_run_if_empty(run):
                 self._loaded = None
-
-    def settle_ranks(self) -> None:
-        """A local rank is the global one on a single node, and a rank that two nodes claim is not global."""
-        for run in self._unsettled:
-            namings = {file.id: read_path(file.path) for file in self._writer.files.of_run(run)}
-            nodes = defaultdict(set)
-            for naming in namings.values():
-                if naming.node:
-                    nodes[naming.attempt, naming.rank].add(naming.node)
-            several = len(set().union(*nodes.values())) > 1
-            repeated = any(rank is not None and len(names) > 1 for (_, rank), names in nodes.items())
-            for file, naming in namings.items():
-                if naming.rank is not None:
-                    rank = None if repeated and naming.node else naming.rank
-                elif naming.local_rank is not None:
-                    rank = None if several else naming.local_rank
-                else:
-                    continue
-                self._writer.set_rank(file, rank)
-        self._unsettled.clear()

@@ -12,6 +12,7 @@ import numpy as np
 from logsearch.runs.statements import ByTemplate, Statement, StatementBatch
 from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.store.catalog import File
+from logsearch.tables.arrow_columns import Column
 
 Test = ByTemplate[Any] | None
 
@@ -128,6 +129,22 @@ class FileLines:
                 shown.pop()
             shown += map(Statement, repeat(part), last_rows.values(), last_rows)
         return shown
+
+    def _stamps(self, part: FileStretch) -> Column:
+        if not part.whole.segment.minutes(part.extent.blocks.start) or not part.has("minute"):
+            return np.zeros(0, np.int64)
+        times = part.field("time")[slice(*part.field("line").searchsorted((self.start, self.stop)))]
+        return times[times >= 0]
+
+    def first_time(self, within: int = sys.maxsize // 2) -> int | None:
+        """The first stamp, in microseconds. It is looked for `within` about so many lines."""
+        parts = self.stretches(last=self.start + within)
+        return next((times.item(0) for times in map(self._stamps, parts) if len(times)), None)
+
+    def last_time(self) -> int | None:
+        return next(
+            (times.item(-1) for times in map(self._stamps, self.stretches()[::-1]) if len(times)), None
+        )
 
     def batch_in(self, part: FileStretch) -> StatementBatch:
         """All that one of its `stretches` has of its lines, as columns."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from logsearch.columns import ABSENT, BLANK, SPLIT
 from logsearch.runs.cache.facts import PROCESSES, Fact
+from logsearch.runs.placements import placements
 from logsearch.runs.ranks import Processes
 from logsearch.runs.run import RunData
 from logsearch.runs.spans import Span, over_spans
@@ -125,7 +126,16 @@ def processes_from(sightings: Iterable[Sightings]) -> Processes:
 
 
 def processes_of(data: RunData) -> Processes:
-    return processes_from(found for _, found in over_spans(data, _SIGHTINGS, Sightings))
+    known = processes_from(found for _, found in over_spans(data, _SIGHTINGS, Sightings))
+    if known.world_size and len(known.hosts) >= known.world_size:
+        return known
+    names, hosts = {name: number for number, name in enumerate(known.host_names)}, []
+    for said, rank, _, host, _ in placements(data):
+        if host and (own := said.says("said_rank") if rank is None else rank) >= 0:
+            hosts.append((0, own, names.setdefault(host, len(names))))
+    placed = {rank for _, rank, _ in known.hosts}
+    more = [row for row in _unanimous(hosts) if row[1] not in placed]
+    return known._replace(host_names=list(names), hosts=[*known.hosts, *more])
 
 
 def ranks_in(data: RunData, span: Span) -> list[tuple[tuple[int, ...], int]]:

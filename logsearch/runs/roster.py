@@ -7,10 +7,13 @@ import numpy as np
 
 from logsearch.columns import ABSENT, BLANK
 from logsearch.formats.messages import Role, messages
-from logsearch.runs.run import Attempt, RunData
+from logsearch.runs.placements import Placement, placements
+from logsearch.runs.run import RunData
+from logsearch.runs.stretch import Lines
 from logsearch.tables.distinct import distinct_rows
 
 _MOST_RANKS = 1_000_000
+_SOME = 4  # statements
 
 
 def machine(host: str) -> str:
@@ -19,31 +22,67 @@ def machine(host: str) -> str:
 
 
 class Roster:
-    def __init__(self, data: RunData, attempt: Attempt) -> None:
-        self._data, self._attempt = data, attempt
+    """Of some lines of a run, which are usually an attempt's."""
+
+    def __init__(self, data: RunData, lines: Lines) -> None:
+        self._data, self._lines = data, lines
+
+    @cached_property
+    def _printed(self) -> list[tuple[int, str | None]]:
+        """The different pairs of a rank and a host among the records. Either may be unknown."""
+        pairs: dict[tuple[int, ...], None] = {}
+        for stretch in self._data.stretches_with(self._lines):
+            ranks, hosts = stretch.field("rank"), stretch.field("host")
+            if (known := (ranks >= 0) | (hosts >= 0)).any():
+                rows = (known & stretch.within(self._lines) & (stretch["flags"] & BLANK == 0)).nonzero()[0]
+                pairs |= dict.fromkeys(distinct_rows(ranks[rows], hosts[rows]))
+        return [(rank, self._data.fields.spell("host", host)) for rank, host in pairs]
+
+    @cached_property
+    def placements(self) -> list[Placement]:
+        """Those whose rank is known."""
+        own = placements(self._data, self._lines)
+        labelled = (each._replace(rank=each.said.rank) if each.rank is None else each for each in own)
+        return [each for each in labelled if each.rank is not None]
 
     @cached_property
     def hosts(self) -> dict[int, str | None]:
         """Each rank that printed something, and its host if the logs tell."""
         hosts: dict[int, str | None] = {}
-        for stretch in self._data.stretches_with(self._attempt.lines):
-            if (ranked := (ranks := stretch.field("rank")) >= 0).any():
-                rows = (
-                    ranked & stretch.within(self._attempt.lines) & (stretch["flags"] & BLANK == 0)
-                ).nonzero()[0]
-                for rank, host in distinct_rows(ranks[rows], stretch.field("host")[rows]):
-                    hosts[rank] = hosts.get(rank) or self._data.fields.spell("host", host)
+        for rank, host in self._printed:
+            if rank >= 0:
+                hosts[rank] = hosts.get(rank) or host
+        if not (0 < self._data.fields.ranks.world_size == len(hosts) and all(hosts.values())):
+            for each in self.placements:
+                hosts[each.rank or 0] = hosts.get(each.rank or 0) or each.host
         return hosts
+
+    @cached_property
+    def machines(self) -> list[str]:
+        """The hosts that it ran on. An address counts only where no host has a name."""
+        every = {
+            machine(host) for host in (*self.hosts.values(), *(host for _, host in self._printed)) if host
+        }
+        return sorted({host for host in every if not host[0].isdigit()} or every)
+
+    @cached_property
+    def stated_size(self) -> int:
+        """The number of ranks that the logs give, or 0."""
+        size, sizes = 0, messages(self._data.reader.formats, Role.WORLD_SIZE)
+        for batch in self._data.mentions(sizes.queries, self._lines):
+            # Every rank may state it, so a few of each template stand for the rest. NCCL's sizes are a column.
+            which, largest = batch.templates[1], batch["group_size"].argmax()
+            order = np.argsort(which, kind="stable")
+            few = order[np.arange(len(order)) - which[order].searchsorted(which[order]) < _SOME]
+            for said in batch.only(np.union1d(few, largest)):
+                stated = next(sizes.groups("size", said.text), "")
+                size = max(size, int(stated[:9]) if stated.isdecimal() else 0)
+        return min(size or max((each.size for each in self.placements), default=0), _MOST_RANKS)
 
     @cached_property
     def world(self) -> set[int]:
         """All ranks, with those that the stated world size implies but that never printed a line."""
-        size, sizes = max(self.hosts, default=-1) + 1, messages(self._data.reader.formats, Role.WORLD_SIZE)
-        for batch in self._data.mentions(sizes.queries, self._attempt.lines):
-            for said in batch:
-                stated = next(sizes.groups("size", said.text), "")
-                size = max(size, int(stated[:9]) if stated.isdecimal() else 0)
-        return set(range(min(size, _MOST_RANKS)))
+        return set(range(min(max(max(self.hosts, default=-1) + 1, self.stated_size), _MOST_RANKS)))
 
 
 def known_values(data: RunData, field: str) -> list[Any]:

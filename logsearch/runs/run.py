@@ -18,7 +18,7 @@ from logsearch.runs.statements import StatementBatch
 from logsearch.runs.stretch import Extent, FileStretch, Lines, OpenStretches, Stretch, extents
 from logsearch.search.scan import Scan
 from logsearch.search.text import Found, Place
-from logsearch.store.catalog import File, Piece, Run
+from logsearch.store.catalog import JOB, File, Piece, Run
 from logsearch.store.segment import Segment
 from logsearch.tables.arrow_columns import Column
 
@@ -55,6 +55,8 @@ class Reader(Protocol):
     def logs_of(self, run: Run) -> dict[int, bytes]: ...
 
     def zone_of(self, file: int) -> str | None: ...
+
+    def kind_of(self, file: int) -> str: ...
 
     def derive_spans(
         self, data: "RunData", fact: Fact, sizes: dict[int, int], needs: Sequence[Fact]
@@ -144,6 +146,14 @@ class RunData:
 
     def zone_of(self, file: File) -> str | None:
         return self.reader.zone_of(file.id)
+
+    def files_of_kind(self, kind: str) -> list[File]:
+        return [file for file in self.files if self.reader.kind_of(file.id) == kind]
+
+    @cached_property
+    def is_job(self) -> bool:
+        own = self.files_of_kind(JOB)
+        return len(own) == len(self.files) or any(file.size for file in own)
 
     def stretches_of(self, file: File) -> list[FileStretch]:
         if file.id not in self._parts:  # an edited version, which only a search asks for

@@ -9,7 +9,7 @@ from itertools import chain, compress
 from operator import not_
 from typing import Any
 
-from logsearch.store.catalog import Piece, Run, Share, added_rows, segment_info
+from logsearch.store.catalog import JOB, Piece, Run, Share, added_rows, segment_info
 from logsearch.store.segment import LOST, SegmentInfo
 from logsearch.store.stored_files import StoredFiles
 
@@ -26,7 +26,17 @@ COPIED, REMOVED = 1, 2
 
 _EARLIER = """id IN (WITH RECURSIVE chain(id) AS (SELECT file FROM shares WHERE later = :file
     UNION SELECT file FROM shares JOIN chain ON later = chain.id) SELECT id FROM chain)"""
-_OF_A_FILE = ("pieces", "remnants", "shares", "replaced", "zones", "sampled", "rewound", "copies")  # tables
+_OF_A_FILE = (
+    "pieces",
+    "remnants",
+    "shares",
+    "replaced",
+    "zones",
+    "kinds",
+    "sampled",
+    "rewound",
+    "copies",
+)  # tables
 _MOST_VALUES = 999  # that every SQLite takes in one statement
 
 
@@ -74,6 +84,25 @@ class Bookkeeping(ABC):
         """Each one's id, name and family."""
         return self.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
 
+    def joined_families(self) -> list[tuple[int, int]]:
+        """Each family whose files were moved into another's run, with that run."""
+        return added_rows(self.db, "SELECT family, run FROM joined")
+
+    def join_runs(self, runs: Sequence[int], into: int) -> None:
+        """Moves their files into a run. Later files of their families go there too."""
+        db, values = self.edit(), {"runs": json.dumps(runs), "into": into}
+        among = "IN (SELECT value FROM json_each(:runs))"
+        db.execute(f"UPDATE files SET run = :into WHERE run {among}", values)
+        db.execute(f"UPDATE joined SET run = :into WHERE run {among}", values)
+        db.execute(f"REPLACE INTO joined SELECT family, :into FROM runs WHERE id {among}", values)
+        db.execute(f"DELETE FROM runs WHERE id {among}", values)
+
+    def rename_run(self, run: int, name: str) -> bool:
+        """Returns False if the name is taken."""
+        return (
+            self.edit().execute("UPDATE OR IGNORE runs SET name = ? WHERE id = ?", [name, run]).rowcount > 0
+        )
+
     def add_runs(self, rows: Sequence[tuple[int, str, int | None]]) -> None:
         self._insert("INSERT INTO runs (id, name, family)", rows)
 
@@ -85,7 +114,9 @@ class Bookkeeping(ABC):
 
     def drop_run_if_empty(self, run: int) -> bool:
         query = "DELETE FROM runs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM files WHERE run = runs.id)"
-        return self.edit().execute(query, [run]).rowcount > 0
+        if dropped := self.edit().execute(query, [run]).rowcount > 0:
+            self.edit().execute("DELETE FROM joined WHERE run = ?", [run])
+        return dropped
 
     def _drop_rows(self, files: str, arguments: Sequence[object]) -> None:
         """All that is about the files which `files` selects from."""
@@ -102,6 +133,7 @@ class Bookkeeping(ABC):
         db.execute(f"DELETE FROM sources WHERE path IN ({sources})", _ids(runs))
         self._drop_rows(files, _ids(runs))
         db.execute("DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))", _ids(runs))
+        db.execute("DELETE FROM joined WHERE run IN (SELECT value FROM json_each(?))", _ids(runs))
 
     def note_removed(self, rows: Sequence[tuple[int, int]]) -> None:
         """Each has a checksum of a log, and one of its source's path."""
@@ -123,6 +155,14 @@ class Bookkeeping(ABC):
 
     def add_zones(self, rows: Sequence[tuple[int, str]]) -> None:
         self._insert("REPLACE INTO zones", rows)
+
+    def set_kinds(self, rows: Sequence[tuple[int, str]]) -> None:
+        """Each has a file and its kind. A job's log needs no row."""
+        self._insert("REPLACE INTO kinds", [row for row in rows if row[1] != JOB])
+        if jobs := [file for file, kind in rows if kind == JOB]:
+            self.edit().execute(
+                "DELETE FROM kinds WHERE file IN (SELECT value FROM json_each(?))", [json.dumps(jobs)]
+            )
 
     def files_under(self, path: str) -> list[int]:
         """Every version of the file, or of those in the folder or the archive."""
@@ -241,8 +281,8 @@ class Bookkeeping(ABC):
         self.edit().execute(query, [run, rank, attempt, file])
         self._bring_earlier(file)
 
-    def set_rank(self, file: int, rank: int | None) -> None:
-        self.edit().execute("UPDATE files SET rank = ? WHERE id = ?", [rank, file])
+    def set_rank(self, file: int, rank: int | None, attempt: int | None) -> None:
+        self.edit().execute("UPDATE files SET rank = ?, attempt = ? WHERE id = ?", [rank, attempt, file])
 
     def set_size(self, file: int, size: int, lines: int) -> None:
         self.edit().execute("UPDATE files SET size = ?, lines = ? WHERE id = ?", [size, lines, file])

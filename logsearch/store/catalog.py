@@ -30,6 +30,12 @@ LEDGER = re.compile("ledger-[0-9a-f]{16}")
 OPEN_SEGMENTS = 64
 REDACT = "redact"  # a setting, there if credentials are masked before they are stored
 ZONE = "zone"  # a setting: the time zone of the files that have no row in `zones`
+GROUPED = "grouped"  # a setting: see `Snapshot.grouped`
+
+JOB, NODE, ACCOUNTING, OTHER = KINDS = ("job", "node", "accounting", "other")
+"""What a file is. A run has the first of these that any of its files has."""
+DUMP = "dump"  # of PyTorch's flight recorder: evidence within a job's run, and OTHER by itself
+
 _MEND = "`logsearch repair` rebuilds it"
 
 SCHEMA = """
@@ -77,6 +83,8 @@ CREATE TABLE IF NOT EXISTS removed (log INTEGER PRIMARY KEY, source INTEGER NOT 
 CREATE TABLE IF NOT EXISTS sampled (
     file INTEGER PRIMARY KEY, due INTEGER NOT NULL, checks INTEGER NOT NULL, size INTEGER NOT NULL
 );
+CREATE TABLE IF NOT EXISTS kinds (file INTEGER PRIMARY KEY, kind TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS joined (family INTEGER PRIMARY KEY, run INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS rewound (file INTEGER PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS copies (file INTEGER PRIMARY KEY, original INTEGER NOT NULL);
 """
@@ -317,6 +325,13 @@ class Snapshot:
     def settings(self) -> dict[str, bytes]:
         return dict(added_rows(self.db, "SELECT name, value FROM settings"))
 
+    def grouped(self) -> tuple[int, int]:
+        """The id of the last file that a version without kinds and joined runs has stored, and of the last file that
+        has been looked at for joining. Ids are used again after `rm`, so neither is above the last there is."""
+        [last] = self.db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()
+        old, done = map(int, self.settings().get(GROUPED, b"").split() or (last, last))
+        return min(old, last), min(done, last)
+
     @cached_property
     def zones(self) -> dict[int | None, str]:
         """The time zone of each file that has its own, by its id. Under None is that of all others, if it is known."""
@@ -328,6 +343,30 @@ class Snapshot:
     def zone_of(self, file: int) -> str | None:
         """That of a file's stamps which state none. None stands for this machine's."""
         return self.zones.get(file) or self.zones.get(None)
+
+    @cached_property
+    def _kinds(self) -> dict[int, str]:
+        return dict(added_rows(self.db, "SELECT file, kind FROM kinds"))
+
+    def kind_of(self, file: int) -> str:
+        return self._kinds.get(file, JOB)
+
+    @cached_property
+    def kinds_of_runs(self) -> dict[str, str]:
+        """By name, for the runs that are no jobs. An empty file does not make one a job."""
+        query = """SELECT DISTINCT r.name, k.kind FROM runs r JOIN files f ON f.run = r.id
+            LEFT JOIN kinds k ON k.file = f.id
+            WHERE r.id IN (SELECT run FROM kinds CROSS JOIN files ON id = file) AND (f.size OR k.kind NOTNULL)"""
+        first: dict[str, int] = {}
+        for name, kind in added_rows(self.db, query):
+            place = KINDS.index(OTHER if kind == DUMP else kind or JOB)
+            first[name] = min(first.get(name, place), place)
+        return {name: KINDS[place] for name, place in first.items() if place}
+
+    def files_of_kind(self, kind: str) -> list[File]:
+        query = f"""SELECT {_FILE_COLUMNS} FROM kinds k CROSS JOIN files f ON f.id = k.file
+            CROSS JOIN runs r ON r.id = f.run WHERE k.kind = ? AND {_UNEDITED} ORDER BY f.id"""
+        return list(map(_file, added_rows(self.db, query, kind)))
 
     def shared_end(self, file: int) -> int:
         """Where the last of the lines that an earlier version had too ends."""
@@ -363,6 +402,9 @@ class Snapshot:
 
     def run_names(self, runs: Sequence[Run] | None, total: str, reverse: bool) -> list[str]:
         """Of these runs or of all, in the order of one of their totals."""
+        if total == "kind":
+            names = self.run_names(runs, "run", False)
+            return sorted(names, key=lambda name: self.kinds_of_runs.get(name, JOB), reverse=reverse)
         order = f"{_TOTALS[total]} {'DESC' if reverse else 'ASC'}, r.name"
         return [name for (name,) in self._by_run("r.name", runs, order)]
 

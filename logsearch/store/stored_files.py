@@ -73,6 +73,14 @@ class StoredFiles:
         other = "SELECT 1 FROM files AS other WHERE other.path = files.path AND other.current AND other.id != files.id"
         return list(self._select(f"id >= ? AND archive AND current AND EXISTS ({other})", first))
 
+    def after(self, file: int) -> list[StoredFile]:
+        return list(self._select("id > ? AND head IS NOT NULL", file))
+
+    def changed_below(self, folder: str, since: float) -> Iterator[StoredFile]:
+        start = os.fsencode(folder)
+        where = "path > ? AND path < ? AND mtime >= ? AND head IS NOT NULL"
+        return self._select(where, start + b"/", start + b"0", since)
+
     def was_stored(self, source: str, stamp: int) -> bool:
         """Whether the source was read in this state, and not taken for a copy of another."""
         query = "SELECT 1 FROM sources WHERE path = ? AND stamp = ? AND NOT borrowed"

@@ -17,7 +17,7 @@ from logsearch.runs.events.table import EventTable, Kind
 from logsearch.runs.run import Attempt
 from logsearch.runs.statements import StatementBatch, shortened
 from logsearch.runs.tools.nccl.waits import Waits
-from logsearch.store.catalog import File
+from logsearch.store.catalog import JOB, File
 from logsearch.tables.distinct import combined, last_rows
 from logsearch.why.last_words import Proof, proof_in
 
@@ -35,9 +35,11 @@ class Case:
         """`repeats` has the outcomes of each file that has some, by the file's id."""
         self.table, self.data, self.classifier, self.attempt = table, table.data, table.classifier, attempt
         self.lines = {
-            id: self.data.lines(self.data.file_with_id[id], own) for id, own in attempt.lines.items() if own
+            id: self.data.lines(self.data.file_with_id[id], own)
+            for id, own in attempt.lines.items()
+            if own and self.data.reader.kind_of(id) == JOB
         }
-        """A reader of each file, by its id."""
+        """A reader of each of the job's logs, by its id."""
         self.files = {id: FileEvents(self.classifier, self.lines[id], own) for id, own in repeats.items()}
         """The events of each file that has any."""
         finishes = [file.finish for file in self.files.values() if file.finish]

@@ -10,6 +10,7 @@ from logsearch.runs.events.table import EventTable
 from logsearch.runs.roster import Roster, machine
 from logsearch.runs.run import RunData
 from logsearch.runs.statements import Statement
+from logsearch.store.catalog import JOB
 from logsearch.tables.rows import Row, spelled
 from logsearch.why.blame import culprit, is_blamed
 from logsearch.why.case import Case
@@ -58,7 +59,7 @@ def _row(case: Case) -> Row:
     row |= {"blamed_hosts": [], "time": _last_time(case)}
     if finish:
         return row | {"outcome": "ok", **_place(finish)}
-    roster = Roster(case.data, attempt)
+    roster = Roster(case.data, attempt.lines)
     row |= _failure(case, roster, cause) if cause else {}
     suspects = Suspects(case, roster).of(cause)
     hosts = {machine(host): host for rank in suspects if (host := roster.hosts.get(rank))}
@@ -68,8 +69,11 @@ def _row(case: Case) -> Row:
 
 def verdicts_of(data: RunData, *further: FormatFile) -> list[Row]:
     """The messages of `further` go before those of the index's formats."""
+    if not data.is_job:
+        return []
     data, repeats = data.by_record, defaultdict[int, dict[int, Repeats]](dict)
     table = EventTable(data, further) if further else data.derived(EventTable)
     for attempt, file, own in repeats_in(table):
-        repeats[attempt][data.files[file].id] = own
+        if data.reader.kind_of(id := data.files[file].id) == JOB:
+            repeats[attempt][id] = own
     return [_row(Case(table, attempt, repeats[attempt.number])) for attempt in data.attempts]

@@ -42,6 +42,11 @@ _JOB_FOLDER = re.compile(
 _TORCHRUN = re.compile(r"attempt_(\d{1,6})/(\d{1,4})", re.A)
 # torchrun adds 8 random characters to the rendezvous id on each node. Only a job id makes those one run.
 _TORCHRUN_NODE = re.compile(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})[a-z0-9_]{8}")
+# kubelet's folder of a pod, and the end of a pod's name that tells it from the others of its job
+_POD = re.compile(
+    r"([a-z0-9-]+_[a-z0-9.-]+?)(?:-[b-df-hj-np-tv-xz24-9]{5})?_[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}"
+)
+_REPLICA = re.compile(r"(?:-(?:master|worker|chief|ps|launcher|head|node))?(?:-\d{1,4}){0,2}$")
 _RANK_FOLDER_DEPTH = 3
 _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slurm")
 
@@ -52,7 +57,7 @@ class Naming(NamedTuple):
     family: str  # equal for the files of one run
     rank: int | None
     local_rank: int | None
-    node: str
+    node: str  # tells a job's nodes or pods apart
     attempt: int | None
 
 
@@ -102,16 +107,19 @@ def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
             return (*parts[: at + 1], *[""] * (len(parts) - at - 1)), {}, True
     facts: dict[str, str] = {}
     end = len(parts)
+    if end > 1 and (pod := _POD.fullmatch(parts[-2])):
+        return (*parts[:-2], _REPLICA.sub("", pod[1]), ""), {"node": pod[1], "pod": ""}, True
     if torchrun := _TORCHRUN.fullmatch("/".join(parts[-2:])):
         facts.update(attempt=torchrun[1], local=torchrun[2])
         parts[-2:], end = ["", ""], end - 2
+        facts["node"] = "/".join(parts[max(end - 2, 0) : end])
         if end and (node := _TORCHRUN_NODE.fullmatch(parts[end - 1])):
-            facts["node"], parts[end - 1] = node[0], node[1]
+            parts[end - 1] = node[1]
     for at in range(max(end - _RANK_FOLDER_DEPTH, 0), end):
         found: dict[str, str] = {}
         if parts[at] not in ("out", "err") and not _without_tokens(parts[at], found):
             parts[at] = ""
-            facts.update(found)
+            facts = found | facts if torchrun else facts | found
     return tuple(parts), facts, bool(torchrun)
 
 
@@ -151,7 +159,8 @@ def read_path(path: str) -> Naming:
     family = f"{'/'.join(filter(None, names))}\0{suffix}\0{archives}"
     rank = int(facts["rank"]) if "rank" in facts else None
     local = int(facts["local"]) if "local" in facts else None
-    attempt = int(facts["attempt"]) + 1 if "attempt" in facts else None
+    number = name.partition(".")[0] if "pod" in facts else facts.get("attempt", "")
+    attempt = int(number[:6]) + 1 if number.isdecimal() else None
     return Naming(names, suffix, family, rank, local, facts.get("node", ""), attempt)
 
 

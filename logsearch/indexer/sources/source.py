@@ -24,6 +24,7 @@ class Source(NamedTuple):
     masked: bool = False  # its credentials are masked as it is read
     encoding: str | None = None  # of its text, as the user has named it
     zone: str | None = None  # of its stamps, if that is not the index's
+    kind: str | None = None  # of its logs, if the user has named it
     revives: bool = False  # it is stored even if `rm` has removed it
 
 

@@ -13,7 +13,7 @@ from logsearch.formats.files import FormatFile
 from logsearch.store.catalog import Run, Snapshot
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-_NO_RULES = ("api", "cli", "following", "indexer", "queries", "web", "__pycache__")
+_NO_RULES = ("api", "cli", "following", "grouping", "queries", "web", "__pycache__")
 
 
 def _sources(folder: str) -> Iterator[str]:
@@ -52,7 +52,14 @@ def text_keys(snapshot: Snapshot, runs: Sequence[Run]) -> dict[int, bytes]:
         state, last = xxh3_128(), None
         for _, name, first, count, *file, id in rows:
             segment = name and snapshot.segment(name)
-            if last != (last := (file, snapshot.zone_of(id), segment and segment.info.extractors)):
+            if last != (
+                last := (
+                    file,
+                    snapshot.zone_of(id),
+                    snapshot.kind_of(id),
+                    segment and segment.info.extractors,
+                )
+            ):
                 state.update(ascii(last).encode())
             if segment:
                 state.update(segment.blocks.digest[first : first + count])

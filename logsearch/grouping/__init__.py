@@ -1,0 +1,6 @@
+"""Finds out which of the files that `index` has stored are one job, and joins their runs.
+
+A path alone puts a file into a run. `parts` gathers such runs near the new files, `by_name` and `by_text` have the
+rules that join them, and `ranks` then gives each file its global rank.
+`joining` applies it all.
+"""

@@ -1,0 +1,203 @@
+"""The rules by which the text of runs with like names shows that they are one job."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts
+from logsearch.indexer.sources.job_names import job_of, task_of, without_host
+from logsearch.runs.reader import IndexReader
+from logsearch.store.versions import text_of
+
+if TYPE_CHECKING:
+    from logsearch.grouping.evidence import Evidence
+
+# In seconds.
+_SKEW = 600  # between the starts of a job's nodes, which is as long as they wait for each other
+_TOGETHER = 60  # the same, where no ranks confirm it
+_APART = 5  # between two jobs that are told apart by their starts alone
+
+_PROBED = 2  # of numbered files, before they are taken for a sweep's
+_NEAREST = 8  # logs that are tried as the launcher's, or as the job of a dump
+_CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
+
+
+def _sibling_key(log: Log) -> tuple[str, str, bool] | None:
+    """What the files of one job's nodes or tasks have in common, and whether they are named as nodes."""
+    if "attempt_" in log.folder and (found := TORCHRUN_FOLDER.match(log.folder)):
+        above, _, last = found["above"].rpartition("/")
+        return f"{above}/{without_host(last) or last}/{found['id']}", "", True
+    if name := without_host(log.name):
+        return log.folder, name, True
+    above, _, last = log.folder.rpartition("/")
+    if host := without_host(last):
+        return f"{above}/{host}", log.name, True
+    if "master" in log.name or "worker" in log.name:
+        return log.folder, re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", log.name), True
+    return (task := task_of(log.name)) and (log.folder, task[0], False)
+
+
+def _fit(members: Sequence["Evidence"], of_nodes: bool) -> bool:
+    """Whether these, which started at about the same time, are the parts of one job."""
+    ranks = [rank for each in members for rank in each.ranks]
+    if len(ranks) > len(set(ranks)) or len({each.size for each in members} - {0}) > 1:
+        return False
+    others = sum(each.works for each in members if not each.ranks)
+    if any(each.ranks and 0 not in each.ranks for each in members):
+        return others <= (0 not in ranks)
+    starts = [each.start for each in members if each.start is not None]
+    if not of_nodes or not starts or max(starts) - min(starts) > _TOGETHER:
+        return False
+    return sum(each.works or bool(each.ranks) for each in members) == 1  # only the first node prints
+
+
+def _jobs_among(members: list["Evidence"], of_nodes: bool) -> Iterator[list["Evidence"]]:
+    """Cuts them where there is a clear pause between their starts, until they fit."""
+    stamped = all(each.start is not None for each in members if each.ranks or each.works)
+    known = [each.start for each in members if each.start is not None]
+    times = {each: (each.start or min(known)) if stamped and known else each.modified for each in members}
+    pending = [sorted(members, key=times.__getitem__)]
+    while pending:
+        if len(group := pending.pop()) < 2:
+            continue
+        pauses = [times[later] - times[each] for each, later in pairwise(group)]
+        longest = max(pauses)
+        if (longest <= _SKEW or not stamped) and _fit(group, of_nodes):
+            yield group
+        elif longest > _APART:
+            cuts = [
+                0,
+                *(at + 1 for at, pause in enumerate(pauses) if pause > min(longest / 3, _SKEW)),
+                len(group),
+            ]
+            pending += (group[start:stop] for start, stop in pairwise(cuts))
+
+
+class TextRules:
+    def __init__(self, parts: Parts, reader: IndexReader) -> None:
+        self._parts, self._reader = parts, reader
+
+    @cached_property
+    def _logs_of(self) -> dict[int, list[Log]]:
+        logs = defaultdict(list)
+        for log in self._parts.logs:
+            logs[log.run].append(log)
+        return logs
+
+    @cached_property
+    def _logs_in(self) -> dict[str, list[Log]]:
+        logs = defaultdict(list)
+        for log in self._parts.logs:
+            logs[log.folder].append(log)
+        return logs
+
+    def _evidence(self, run: int) -> "Evidence":
+        """Of a run's whole group."""
+        from logsearch.grouping.evidence import Evidence
+
+        logs = (log for each in self._parts.members(run) for log in self._logs_of[each])
+        return Evidence(self._reader, (log.file for log in logs))
+
+    def _is_sweep(self, logs: list[Log]) -> bool:
+        """Of one job's tasks only one is rank 0, and all have ranks. This spares reading every file of a sweep."""
+        if min(task[1] for log in logs if (task := task_of(log.name))) > 1:
+            return True
+        smallest = sorted(logs, key=lambda log: (not log.file.size, log.file.size))[:_PROBED]
+        return not any(min(self._evidence(log.run).ranks, default=0) for log in smallest)
+
+    def join_nodes_and_tasks(self) -> None:
+        """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
+        for (_, _, of_nodes), logs in self._parts.alike(_sibling_key):
+            torchrun = TORCHRUN_FOLDER.match(logs[0].folder)
+            if torchrun and job_of(f"job-{torchrun['id']}"):
+                self._parts.join(log.run for log in logs)
+            elif of_nodes or not self._is_sweep(logs):
+                runs = {
+                    self._evidence(run): run for run in sorted({self._parts.leader(log.run) for log in logs})
+                }
+                for job in _jobs_among(list(runs), of_nodes):
+                    self._parts.join(map(runs.__getitem__, job))
+
+    def _near(self, log: Log, folder: str, levels: int) -> list[Log]:
+        """The logs of other groups in the nearest folder that has any, from this one up."""
+        own = self._parts.leader(log.run)
+        for level in range(levels + 1):
+            logs = self._logs_in.get(folder.rsplit("/", level)[0], ())
+            if others := [each for each in logs if self._parts.leader(each.run) != own]:
+                return others
+        return []
+
+    def _nearest_in_time(self, log: Log, others: list[Log]) -> dict[int, "Evidence"]:
+        others = sorted(others, key=lambda each: abs(each.file.mtime - log.file.mtime))
+        return {
+            run: self._evidence(run)
+            for run in list(dict.fromkeys(self._parts.leader(each.run) for each in others))[:_NEAREST]
+        }
+
+    def _launchers(self, log: Log, folder: re.Match[str], others: list[Log], alone: bool) -> list[int]:
+        if named := [each.run for each in others if (job := job_of(each.name)) and job.id == folder["id"]]:
+            return named
+        workers, fitting = self._evidence(log.run), {}
+        for run, each in self._nearest_in_time(log, others).items():
+            lead = None if workers.start is None or each.start is None else workers.start - each.start
+            if each.mentions(folder["node"]):
+                fitting[run] = True
+            elif (
+                lead is None
+                and alone
+                and not each.works
+                or lead is not None
+                and -_APART <= lead <= _SKEW
+                and each.launches
+            ):
+                fitting[run] = False
+        hosts = {_sibling_key(each) for each in others if self._parts.leader(each.run) in fitting}
+        if len(fitting) == 1 or (alone and len(hosts) == 1 and (key := hosts.pop()) and key[2]):
+            return list(fitting)
+        return [run for run, sure in fitting.items() if sure]
+
+    def join_launchers(self) -> None:
+        """The log above torchrun's folders is theirs if it has their id or names them, or alone starts with them."""
+        found = (
+            (log, TORCHRUN_FOLDER.match(log.folder)) for log in self._parts.logs if "attempt_" in log.folder
+        )
+        jobs = {self._parts.leader(log.run): (log, folder) for log, folder in found if folder}
+        near = {run: self._near(log, folder["above"], 2) for run, (log, folder) in jobs.items()}
+        rivals = Counter(others[0].folder for others in near.values() if others)
+        chosen = {
+            run: self._launchers(*jobs[run], others, rivals[others[0].folder] == 1)
+            for run, others in near.items()
+            if others and self._parts.is_open([run, *(each.run for each in others)])
+        }
+        for run, launchers in chosen.items():
+            if launchers:
+                self._parts.join(
+                    [run, *launchers], self._parts.runs[launchers[0]].name if len(launchers) == 1 else None
+                )
+
+    def _job_of_dump(self, dump: Log) -> int | None:
+        others = self._near(dump, dump.folder, 2)
+        numbers = set(re.findall(r"\d+", "/".join(dump.file.path.split("/")[-3:])))
+        named = [each for each in others if (job := job_of(each.name)) and job.id in numbers]
+        if len(runs := {self._parts.leader(each.run) for each in named or others}) > 1:
+            created = _CREATED.search(next(text_of(self._reader, dump.file.id), b""))
+            runs = {
+                run
+                for run, each in self._nearest_in_time(dump, named or others).items()
+                if created
+                and each.start
+                and each.end
+                and each.start - _SKEW <= int(created[1]) / 1e9 <= each.end
+            }
+        return runs.pop() if len(runs) == 1 else None
+
+    def join_dumps(self) -> None:
+        """A flight recorder's dumps belong to the job beside or above them that has their id, or that ran then."""
+        for run, dump in {
+            dump.run: dump for dump in self._parts.dumps if dump.run not in self._logs_of
+        }.items():
+            if (job := self._job_of_dump(dump)) and self._parts.is_open([run, job]):
+                self._parts.join([run, job], self._parts.name_of(job, self._logs_of[job][0].folder))

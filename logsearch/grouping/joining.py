@@ -1,0 +1,70 @@
+"""Applies the rules that join runs, and settles the ranks of their files."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from logsearch.errors import DamagedIndexError
+from logsearch.grouping import by_name
+from logsearch.grouping.by_text import TextRules
+from logsearch.grouping.parts import Parts
+from logsearch.grouping.ranks import ranks_of_files
+from logsearch.runs.reader import IndexReader
+from logsearch.store.catalog import GROUPED
+from logsearch.store.stored_files import StoredFile
+from logsearch.store.writer import Writer
+
+_MAY_BE_LOCAL = re.compile(
+    r"(?i)attempt_|local|worker|node|host|nid|[-_./]\d{1,4}(?:[-_.]log)?(?:\.[a-z]+)*$"
+)
+
+
+def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
+    """A run with a file up to the id `kept` stays a run, and one with a file up to `named` keeps its name."""
+    for runs in parts.groups():
+        firsts = {run: min(writer.files.of_run(run)) for run in runs}
+        into, *others = sorted(runs, key=firsts.__getitem__)
+        name = parts.name_of(into, firsts[into].path.rpartition("/")[0])
+        writer.join_runs([run for run in others if firsts[run].id > kept], into)
+        if firsts[into].id > named and name:
+            writer.rename_run(into, name)
+
+
+def _settle_ranks(writer: Writer, files: list[StoredFile]) -> None:
+    runs = Counter(file.run for file in files if _MAY_BE_LOCAL.search(file.path))
+    with IndexReader(writer.root, jobs=1, writing=False) as reader:
+        for run in reader.runs_with_ids(runs):
+            stored = {file.id: (file.id, file.rank, file.attempt) for file in reader.files(run)}
+            own = [file for file in writer.files.of_run(run.id) if file.id in stored]
+            with contextlib.suppress(DamagedIndexError):
+                for row in ranks_of_files(reader, own):
+                    if row != stored[row[0]]:
+                        writer.set_rank(*row)
+
+
+def group_files(writer: Writer, unsettled: Collection[int], regroup: bool) -> None:
+    """For the files that are new since the last call, and those with these ids. All must have been committed.
+
+    Only with `regroup` can a run lose its name, unless it is of a job that has just begun to write.
+    """
+    old, done = writer.snapshot.grouped()
+    files = list(
+        {file.id: file for file in (*writer.files.after(done), *writer.files.with_ids(unsettled))}.values()
+    )
+    if not (files := [file for file in files if file.head is not None]):
+        return
+    parts = Parts(writer, files, is_all=not done)
+    by_name.join_streams(parts)
+    by_name.join_by_job_id(parts)
+    with IndexReader(writer.root, jobs=1, writing=False) as reader, contextlib.suppress(DamagedIndexError):
+        rules = TextRules(parts, reader)
+        rules.join_nodes_and_tasks()
+        rules.join_launchers()
+        rules.join_dumps()
+    _join(writer, parts, *((0, 0) if regroup else (old, done)))
+    writer.commit()
+    _settle_ranks(writer, writer.files.with_ids(file.id for file in files) if parts.groups() else files)
+    if done != writer.last_file():
+        writer.set_setting(GROUPED, b"%d %d" % (old, writer.last_file()))
+    writer.commit()

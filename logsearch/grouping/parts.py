@@ -1,0 +1,121 @@
+"""The runs that may be parts of one job, and the groups that the rules make of them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+from logsearch.indexer.sources.job_names import ERR_WORDS, OUT_WORDS, without_host
+from logsearch.indexer.sources.naming import unrotated
+from logsearch.store.catalog import DUMP, JOB, Run
+from logsearch.store.stored_files import StoredFile
+from logsearch.store.writer import Writer
+
+Key = TypeVar("Key", bound=Hashable)
+
+TORCHRUN_FOLDER = re.compile(r"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_[a-z0-9_]{8})?)/attempt_\d+/\d+$")
+_LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
+
+
+class Log:
+    """A stored file, by the path that it had before any rotation."""
+
+    __slots__ = ("file", "folder", "name", "run")
+
+    def __init__(self, file: StoredFile) -> None:
+        self.file, self.run = file, file.run
+        self.folder, _, self.name = unrotated(file.path)[0].rpartition("/")
+
+
+def _surroundings(log: Log, is_dump: bool) -> str:
+    """The folder below which the other files of its job are."""
+    last = log.folder.rpartition("/")[2]
+    if TORCHRUN_FOLDER.match(log.folder):
+        return log.folder.rsplit("/", 5)[0]
+    above = 2 if is_dump else last.lower() in OUT_WORDS | ERR_WORDS or bool(without_host(last))
+    return log.folder.rsplit("/", above)[0]
+
+
+class Parts:
+    """The logs near some `unsettled` files, less those whose run the user has chosen. Each run starts as a group."""
+
+    def __init__(self, writer: Writer, unsettled: list[StoredFile], is_all: bool) -> None:
+        kind_of, rows = writer.snapshot.kind_of, writer.run_rows()
+        self.runs = {id: Run(id, name) for id, name, family in rows if family is not None}
+        logs = {file.id: Log(file) for file in unsettled if file.run in self.runs and "/" in file.path}
+        self.unsettled = {log.run for log in logs.values()}
+        since, last = min((log.file.mtime for log in logs.values()), default=0) - _LONGEST_JOB, None
+        folders = (
+            () if is_all else {_surroundings(log, kind_of(id) == DUMP) + "/" for id, log in logs.items()}
+        )
+        for folder in sorted(folders):
+            if last is None or not folder.startswith(last):
+                near = writer.files.changed_below((last := folder)[:-1], since)
+                logs |= {file.id: Log(file) for file in near if file.run in self.runs and file.id not in logs}
+        self.logs = [log for id, log in logs.items() if kind_of(id) == JOB]
+        self.dumps = [log for id, log in logs.items() if kind_of(id) == DUMP]
+        self._leaders: dict[int, int] = {}
+        self._members: dict[int, list[int]] = {}
+        self._names: dict[int, str] = {}
+
+    def leader(self, run: int) -> int:
+        """Stands for a run's group."""
+        return self._leaders.get(run, run)
+
+    def members(self, run: int) -> list[int]:
+        return self._members.get(self.leader(run), [run])
+
+    def is_open(self, runs: Iterable[int]) -> bool:
+        """Whether they are several groups, of which one has changed."""
+        leaders = set(map(self.leader, runs))
+        return len(leaders) > 1 and any(not self.unsettled.isdisjoint(self.members(each)) for each in leaders)
+
+    def alike(self, key: Callable[[Log], Key | None]) -> Iterator[tuple[Key, list[Log]]]:
+        """The logs that share a key, where they are open to being joined."""
+        found: dict[Key, list[Log]] = defaultdict(list)
+        for log in self.logs:
+            if (own := key(log)) is not None:
+                found[own].append(log)
+        return (
+            (own, logs) for own, logs in found.items() if logs[1:] and self.is_open(log.run for log in logs)
+        )
+
+    def join(self, runs: Iterable[int], name: str | None = None) -> None:
+        """`name` is the best for the group. Without one, it gets what the runs' names share."""
+        leaders = sorted(set(map(self.leader, runs)))
+        members = [run for each in leaders for run in self._members.pop(each, [each])]
+        earlier = [self._names.pop(each) for each in leaders if each in self._names]
+        self._members[leaders[0]] = members
+        self._leaders |= dict.fromkeys(members, leaders[0])
+        if name or len(earlier) == 1:
+            self._names[leaders[0]] = name or earlier[0]
+
+    def name_of(self, run: int, folder: str) -> str:
+        """The best name for a run's group. `folder` is that of its first file."""
+        if name := self._names.get(self.leader(run)):
+            return name
+        return _shared([self.runs[each].name for each in self.members(run)]) or folder.rpartition("/")[
+            2
+        ].rstrip("!")
+
+    def groups(self) -> list[list[int]]:
+        return [sorted(members) for members in self._members.values() if members[1:]]
+
+
+def _shared(names: list[str]) -> str:
+    """The words of the first name that all have, less any host's name."""
+    bare = [
+        re.sub(
+            r"[^-_./]*(?:-[a-z]+)*-?#[^_./]*",
+            "",
+            "/".join(without_host(part) or part for part in name.split("/")),
+        )
+        for name in names
+    ]
+    words = set.intersection(
+        *(set(re.split(r"[-_./]+", name)) for name in (names if len(set(names)) == 1 else bare))
+    )
+    kept = [
+        separator + word for separator, word in re.findall(r"([-_./]?)([^-_./]+)", bare[0]) if word in words
+    ]
+    return "".join(kept).lstrip("-_./")

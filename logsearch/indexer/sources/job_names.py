@@ -1,0 +1,87 @@
+"""What a log's name says of its job: the scheduler's id and name for it, and the stream, task or host that wrote it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from logsearch.indexer.sources.naming import unrotated
+
+OUT_WORDS = frozenset("out output outputs stdout log logs txt".split())
+ERR_WORDS = frozenset("err errs error errors stderr".split())
+
+_SEPARATOR = re.compile(r"[-_. ]+")
+_LETTER = re.compile(r"(?<![^-_.])([oe])(?=[-_.]?\d{4})|(?<=\.)([oe])$")  # as in e1234.log, or job.1234.o
+_OF_A_SCHEDULER = re.compile(r"(?i)\.(?:out|err|std(?:out|err)|[oe]|ou|er)$|slurm|job")
+_ID = re.compile(
+    r"(?i)(?:(?<=slurm[-_.])\d+|(?<=\.[oe])\d{3,}|(?:(?<![^-_. ])|(?<=job)|(?<=\b[jeo]))\d{4,9})"
+    r"(?:(?P<separator>[-_.])(?P<index>\d{1,4}))?(?![^-_. ])"
+)
+_NO_ID = re.compile(
+    r"(?:19|20)\d\d(?:[01]\d[0-3]\d)?|0\d*|\d*000|1024|2048|4096|8192|16384|32768|65536|131072"
+)
+_BEFORE_NO_ID = re.compile(
+    r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|\d{8}[-_.]|\d\.)$"
+)
+_HOST = re.compile(r"(?i)(?<![^-_.])[a-z]+(?:-[a-z]+){0,2}-?\d+(?:-?[a-z]{1,4}\d+|-\d+){0,3}(?![^-_.])")
+_HOSTLIKE = re.compile(
+    r"(?i)(?:gpu|node|nid|host|dgx|hgx|compute|worker|server|\bip|\bcn|\b[ahb][12]00)[-a-z]*\d|[a-z]-?(?:0\d|\d{3}\b)|\d-?[a-z]+\d"
+)
+_TASK = re.compile(r"(?:^|(?<=[-_.])|(?<=task)|(?<=proc))(\d{1,4})(?:[-_.]log)?(?:\.[a-z]+)*$")
+_DIGITS = re.compile(r"\d+")
+
+
+class JobName(NamedTuple):
+    id: str  # as `sacct` gives it, so with an array's index
+    name: str  # what is left of the file's name; empty if that tells nothing
+    task: bool  # whether a small number follows the id
+
+
+def file_name(path: str) -> str:
+    return unrotated(path)[0].rpartition("/")[2]
+
+
+def words_of(name: str) -> tuple[list[str], bool]:
+    """A name's words less those that tell a stream, and whether it is that of a job's stderr."""
+    spelled = _LETTER.sub(lambda found: "err." if found[0] == "e" else "out.", name)
+    words = [word for word in _SEPARATOR.split(spelled) if word]
+    lowered = [word.lower() for word in words]
+    rest = [
+        word
+        for word, low in zip(words, lowered, strict=True)
+        if low not in OUT_WORDS and low not in ERR_WORDS
+    ]
+    return rest, not ERR_WORDS.isdisjoint(lowered)
+
+
+@lru_cache(4096)
+def job_of(name: str) -> JobName | None:
+    """By the name of a file. A date, a size or a step is no id, and a short id needs a scheduler's usual name."""
+    for found in reversed(list(_ID.finditer(name))):
+        number, before = found[0].removesuffix(f"{found['separator']}{found['index']}"), name[: found.start()]
+        if before.lower().endswith(("slurm-", "slurm_", "slurm.", ".o", ".e")) or (
+            (len(number) > 4 or _OF_A_SCHEDULER.search(name))
+            and not (_NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before))
+        ):
+            is_array = found["separator"] == "_" and not name.endswith(("_log.out", "_log.err"))
+            stem = re.sub(
+                r"(?i)(?:^|[-_.])(?:slurm|job|std(?:out|err)|out(?:put)?|err(?:or)?|[oej])(?![^-_.])",
+                "",
+                before,
+            )
+            rest = stem.strip("-_. ") or "-".join(words_of(name[found.end() :])[0])
+            return JobName(found[0] if is_array else number, rest, found["index"] is not None)
+    return None
+
+
+def task_of(name: str) -> tuple[str, int] | None:
+    """The name less the small number that ends it, and that number."""
+    found = _TASK.search(name)
+    return found and (f"{name[: found.start()]}#{name[found.end(1) :]}", int(found[1]))
+
+
+def without_host(name: str) -> str | None:
+    """The name less the numbers of the host's name in it, if it seems to have one."""
+    for found in _HOST.finditer(name):
+        if _HOSTLIKE.search(found[0]):
+            return f"{name[: found.start()]}{_DIGITS.sub('#', found[0])}{name[found.end() :]}"
+    return None
