@@ -105,3 +105,6 @@ FIXED_STRINGS = (
     *(f"\n{mark}" for mark in range(Mark.PIPES, Mark.PHASE + 1)),
 )
 """Keys and units that no record spells out. Those of the formats follow them."""
+
+OLD_SHM = "direct shared memory"
+"""What older versions of NCCL call the transport SHM."""

@@ -42,6 +42,9 @@ class Role(StrEnum):
     # What it was given.
     SETTING = auto()
     PLACEMENT = auto()
+    ADDRESS = auto()
+    KILLING = auto()
+    NODE_FAULT = auto()
     WORLD_SIZE = auto()
     # These are never searched for, but asked of records that are read anyway.
     ADVICE = auto()
@@ -49,6 +52,9 @@ class Role(StrEnum):
     ABORT = auto()
     CULPRIT = auto()
     WAIT = auto()
+    NOTICE = auto()
+    SAVING = auto()
+    RESUME = auto()
     WORK = auto()
     PROGRESS = auto()
     HYPERPARAMETER = auto()
@@ -78,7 +84,7 @@ def _span(first: Role, last: Role) -> tuple[Role, ...]:
 FAILURES, FINISHES = _span(Role.CAUSE, Role.EXIT), _span(Role.FINISH, Role.RESULT)
 OUTCOMES, MARKERS = FAILURES + FINISHES, _span(Role.BENCHMARK, Role.COMMAND)
 LAST_WORDS = _span(Role.PARTING, Role.NOISE)
-_CAUSED = (*FAILURES, Role.PARTING)
+_CAUSED = (*FAILURES, Role.PARTING, Role.NODE_FAULT)
 _SEARCHED = _span(Role.CAUSE, Role.WORLD_SIZE)
 _KEYS = {
     "role": (str, list),
@@ -274,6 +280,11 @@ class Messages:
     def blind(self) -> bool:
         """Whether none of them can tell one digit from another."""
         return all(known.blind and query.blind for known, query in self._queries)
+
+    def groups_in(self, text: str) -> dict[str, str]:
+        """The groups of all the matches. Of two with one name, the first match's counts."""
+        found = (found.groupdict() for _, found in reversed(self.matching(text)))
+        return {name: value for groups in found for name, value in groups.items() if value}
 
     def groups(self, name: str, text: str) -> Iterator[str]:
         """What each match gives for a group."""

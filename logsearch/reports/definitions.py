@@ -41,7 +41,16 @@ OF_LAST_ATTEMPT = (*_VERDICT, *_SUSPECTS, "message")
 WHY = Report(
     Fact("why.report:verdicts_of"),
     {"run": str, "attempt": int, "first_line": int, **_VERDICT, "ranks": [int], **_SUSPECTS}
-    | {"traceback": [str], "message": str, "blamed_hosts": [str], "time": datetime, "rule": str},
+    | {"traceback": [str], "message": str, "blamed_hosts": [str], "time": datetime, "rule": str}
+    | {
+        "job_id": str,
+        "user": str,
+        "start_time": datetime,
+        "end_time": datetime,
+        "first_step": int,
+        "last_step": int,
+    }
+    | {"gpus": int, "hosts": [str], "chain": str, "points_at": str, "evidence": [{**_PLACE, "text": str}]},
 )
 RANKS = Report(
     Fact("reports.ranks:ranks_of"),

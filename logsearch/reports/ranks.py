@@ -61,7 +61,7 @@ def _last_words(data: RunData, rank: int, files: dict[File, dict[str, int]]) -> 
 def ranks_of(data: RunData) -> list[Row]:
     """A rank that the world's size implies has a row too, though it printed nothing."""
     rows = []
-    for attempt, verdict in zip(data.attempts, data.fact(WHY.fact), strict=data.is_job):
+    for attempt, verdict in zip(data.attempts, data.fact(WHY.fact), strict=True) if data.is_job else ():
         roster, suspects = Roster(data, attempt.lines), set(verdict["suspects"])
         dead = DeadWorkers(data, attempt.lines)
         found = _by_file(data, attempt, dead)

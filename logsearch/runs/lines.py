@@ -13,6 +13,7 @@ from logsearch.runs.statements import ByTemplate, Statement, StatementBatch
 from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.store.catalog import File
 from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import last_rows
 
 Test = ByTemplate[Any] | None
 
@@ -145,6 +146,18 @@ class FileLines:
         return next(
             (times.item(-1) for times in map(self._stamps, self.stretches()[::-1]) if len(times)), None
         )
+
+    def last_of_ranks(self, ranks: set[int]) -> dict[int, Statement]:
+        """The last statement of each of these ranks that has any."""
+        found: dict[int, Statement] = {}
+        for part in reversed(self.stretches()):
+            batch = self.batch_in(part)
+            batch = batch.only(np.isin(batch.field("rank"), list(ranks - found.keys())))
+            last = batch.only(last_rows(batch.field("rank"))) if batch else batch
+            found |= zip(last.field("rank").tolist(), last, strict=True)
+            if len(found) == len(ranks):
+                break
+        return found
 
     def batch_in(self, part: FileStretch) -> StatementBatch:
         """All that one of its `stretches` has of its lines, as columns."""

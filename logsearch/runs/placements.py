@@ -40,10 +40,7 @@ def placements(data: RunData, lines: Lines | None = None) -> Iterator[Placement]
             number for number, at in enumerate(firsts.tolist()) if _may_place(known)(batch.statement(at))
         ]
         for said in batch.only(np.isin(which, hopeful)) if hopeful else ():
-            matches = reversed(known.matching(text := said.text[:_HEAD]))
-            if told := {
-                name: value for _, found in matches for name, value in found.groupdict().items() if value
-            }:
+            if told := known.groups_in(text := said.text[:_HEAD]):
                 rank, size = (
                     int(told[name][:9]) if told.get(name, "").isdecimal() else None
                     for name in ("rank", "size")

@@ -65,6 +65,11 @@ class Ranks:
         self._task_of = _Lookup([(*key, number) for key, number in self._tasks.items()]) if tees else None
         self._of_tee = _Lookup(tees) if tees else None
 
+    def of_pid(self, pid: int) -> int | None:
+        """The rank of the one process that has this pid."""
+        rank = self._of_process(np.array([ABSENT]), np.array([pid])).item() if self._of_process else ABSENT
+        return None if rank < 0 else int(rank)
+
     def _is_local(self, stretch: Stretch) -> Column:
         return stretch.per_row([part.file.id in self._local_files for part in stretch.parts])
 

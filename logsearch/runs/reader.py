@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.catalog import File, Run, Snapshot
 from logsearch.store.losses import Loss
 from logsearch.store.recent import Recent
 
@@ -123,6 +123,11 @@ class IndexReader(Snapshot):
             data = RunData(self, run)
             self._runs.put(run, data, 200 + len(data.files))
         return data
+
+    def text_of(self, file: File) -> bytes:
+        from logsearch.store.versions import text_of
+
+        return b"".join(text_of(self, file.id))
 
     def _accept(self, result: "tuple[bytes, dict[str, Entries]] | None") -> None:
         """Takes what a worker has derived. If it saw other text, the keys of its entries show that."""

@@ -57,6 +57,22 @@ class Roster:
                 hosts[each.rank or 0] = hosts.get(each.rank or 0) or each.host
         return hosts
 
+    def rank_of(self, pid: str) -> int | None:
+        told = {each.rank for each in self.placements if each.pid == pid}
+        return told.pop() if len(told) == 1 else self._data.fields.ranks.of_pid(int(pid[:9]))
+
+    @cached_property
+    def ranks_of_tasks(self) -> set[tuple[int, int]]:
+        """The pairs of srun's task and a rank that some record has."""
+        pairs = {(each.said.says("task"), each.rank or 0) for each in self.placements}
+        for stretch in self._data.stretches_with(self._lines):
+            if stretch.has("task"):
+                rows = stretch.within(self._lines).nonzero()[0]
+                pairs.update(
+                    (a, b) for a, b in distinct_rows(stretch["task"][rows], stretch.field("rank")[rows])
+                )
+        return {pair for pair in pairs if min(pair) >= 0}
+
     @cached_property
     def machines(self) -> list[str]:
         """The hosts that it ran on. An address counts only where no host has a name."""

@@ -32,6 +32,7 @@ class Attempt(NamedTuple):
     file: File  # where it starts
     first_line: int
     lines: dict[int, range]  # by file id; only the files that it has lines in
+    job: str | None  # the scheduler's id
 
 
 class Reader(Protocol):
@@ -57,6 +58,8 @@ class Reader(Protocol):
     def zone_of(self, file: int) -> str | None: ...
 
     def kind_of(self, file: int) -> str: ...
+
+    def text_of(self, file: File) -> bytes: ...
 
     def derive_spans(
         self, data: "RunData", fact: Fact, sizes: dict[int, int], needs: Sequence[Fact]
@@ -154,6 +157,11 @@ class RunData:
     def is_job(self) -> bool:
         own = self.files_of_kind(JOB)
         return len(own) == len(self.files) or any(file.size for file in own)
+
+    @cached_property
+    def judged_files(self) -> set[int]:
+        """The ids of a job's logs, less the scripts, notes and dumps beside them."""
+        return {file.id for file in (self.files_of_kind(JOB) if self.is_job else self.files)}
 
     def stretches_of(self, file: File) -> list[FileStretch]:
         if file.id not in self._parts:  # an edited version, which only a search asks for
@@ -262,9 +270,9 @@ class RunData:
     def attempts(self) -> list[Attempt]:
         """In order. Each line of each file is in exactly one."""
         attempts = []
-        for number, (first, spans) in enumerate(self.fact(ATTEMPTS), 1):
+        for number, (first, spans, job) in enumerate(self.fact(ATTEMPTS), 1):
             file, lines = self.files[first], {self.files[place].id: range(*span) for place, *span in spans}
-            attempts.append(Attempt(number, file, lines[file.id].start, lines))
+            attempts.append(Attempt(number, file, lines[file.id].start, lines, job))
         return attempts
 
     @cached_property

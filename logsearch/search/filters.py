@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import product, starmap
 from typing import Any, NamedTuple, TypedDict, Unpack
 
-from logsearch.columns import LEVELS
+from logsearch.columns import LEVELS, OLD_SHM
 from logsearch.errors import LogsearchError
 from logsearch.search.host_lists import in_host_list, split_names
 
@@ -183,6 +183,7 @@ class Filters:
     def admits(self, field: str, value: Any) -> bool:
         """Whether one known value passes. As a glob, `P2P` also stands for `P2P/IPC`, and `n1` for `n1.cluster`."""
         if field in self.globs:
+            value = "SHM" if value == OLD_SHM else value
             names = [end.string[: end.start()] for end in _NAME_END.finditer(value.lower())]
             listed = field == "host" and any(starmap(in_host_list, product(names, self.globs[field])))
             return listed or any(fnmatch.filter(names, glob) for glob in self.globs[field])

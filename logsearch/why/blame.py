@@ -1,96 +1,119 @@
-"""Names the rank and host of a cause. Few error lines carry them, so launchers' notices and NCCL's lines help."""
+"""Says what a failure points at, and which hosts the logs give evidence against. A wrong host is worse than none."""
 
-import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from logsearch.formats.messages import Role
 from logsearch.runs.events.event import Event
-from logsearch.runs.roster import Roster
-from logsearch.runs.tools import torchrun
+from logsearch.runs.roster import machine
+from logsearch.runs.statements import Statement
+from logsearch.tables.rows import Row
 from logsearch.why.case import Case
+from logsearch.why.causes import NETWORK, NODE, OF_THE_PROGRAM, OUTSIDE, PROGRAM, SENT
+from logsearch.why.evidence import evidence_of
+from logsearch.why.suspects import Suspicion
 
-_BANNER = 4  # lines of a launcher's notice that may name the host
-NOTICE_LINES = 8  # from the start of such a notice to the line that names the signal
-_CRASHED = re.compile(r"\[[\w.-]{1,255}:(\d+)(?: *:\d+:\d+)?\] (?:Caught signal|Signal:)")  # its pid
 _WITNESSES = (Role.TIMEOUT, Role.STOP, Role.ECHO)
-# The program, its settings or a shared disk would have failed so on any host.
-_BLAMELESS = frozenset(
-    "exception divergence usage_error fatal_error exit cuda_oom host_oom disk_full launch_error".split()
-)
+_SHOWN = 3  # lines of evidence against one host
 
 
-class Culprit(NamedTuple):
-    rank: int | None
-    host: str | None
+class Blame(NamedTuple):
+    points_at: str | None = None
+    hosts: Sequence[str] = ()
+    evidence: Sequence[Row] = ()
 
 
-def _number(groups: dict[str, str | None], name: str) -> int | None:
-    text = groups.get(name) or ""
-    return int(text) if text.isdecimal() and len(text) < 10 else None
+def _last_words(case: Case, ranks: set[int], cause: Event) -> dict[int, Statement]:
+    """What each of these ranks printed last, but for what a launcher says of it after the cause."""
+    found: dict[int, Statement] = {}
+    for lines in case.lines.values():
+        if lines.file.rank is None or lines.file.rank in ranks:
+            own = lines.between(lines.start, cause.start) if lines.file == cause.file else lines
+            for rank, said in own.last_of_ranks(ranks).items():
+                if rank not in found or (said.clock or 0) > (found[rank].clock or 0):
+                    found[rank] = said
+    return found
 
 
-def _stated(case: Case, cause: Event) -> Culprit:
-    named = case.classifier.culprits_in(cause.said)
-    ranks = (rank for groups in named if (rank := _number(groups, "rank")) is not None)
-    # Slurm's notice of a failed node names the job's first node, not that one.
-    own = None if cause.signature.cause == "node_failure" else cause.said.host
-    return Culprit(
-        next(ranks, cause.said.rank), next(filter(None, (groups.get("host") for groups in named)), own)
-    )
+def _saving(case: Case, ranks: set[int], words: dict[int, Statement], cause: Event) -> Statement | None:
+    """The start of a save that is a suspect's last word. Rank 0 often prints without a label."""
+    last = list(words.values())
+    for ending in case.endings if 0 in ranks else ():
+        own = case.ending_above(cause) if ending.file == cause.file else ending
+        last += [said for said in own.words[:1] if said.rank is None]
+    return next((said for said in last if case.classifier.has(Role.SAVING, said)), None)
 
 
-def _by_torchrun(case: Case, cause: Event, rank: int | None, later: list[Event]) -> Culprit | None:
-    notices = [(event, pid) for event in later if (pid := torchrun.failed_pid(event.said))]
-    crashed = _CRASHED.search(cause.said.text)
-    for event, pid in notices:
-        # An error without a label is the dead worker's only if no other node reports one.
-        own = rank is None and len(notices) == 1 and cause.role in (Role.CAUSE, Role.CRASH)
-        same = own or event.line == cause.line
-        for worker in (
-            torchrun.listed_after(case.data.lines(event.file), event.line) if same or rank is not None else ()
-        ):
-            if worker.pid == (crashed[1] if crashed else pid) if same else worker.rank == rank:
-                return Culprit(worker.rank, worker.host)
-    return None
+def _of_suspects(case: Case, cause: Event, suspicion: Suspicion) -> Blame:
+    ranks, hosts = set(suspicion.ranks), case.roster.hosts
+    words = _last_words(case, ranks, cause)
+    if saving := _saving(case, ranks, words, cause):
+        return Blame(PROGRAM, (), [evidence_of(saving)])
+    by_host: dict[str, list[Row]] = defaultdict(list)
+    for rank in suspicion.ranks:
+        if host := hosts.get(rank):
+            by_host[machine(host)] += [evidence_of(words[rank])] if rank in words else []
+    evidence = [*suspicion.evidence, *(each for own in by_host.values() for each in own[:_SHOWN])]
+    return Blame(NODE if by_host else None, sorted(by_host), evidence or [evidence_of(cause.said)])
 
 
-def _by_task(case: Case, task: int | None, later: list[Event]) -> str | None:
-    for event in later if task is not None else ():
-        for groups in case.classifier.culprits_in(event.said):
-            first = _number(groups, "task")
-            if first is not None and task in range(first, (_number(groups, "last_task") or first) + 1):
-                return groups.get("host")
-    return None
+def _link_errors(case: Case) -> Iterator[tuple[str | None, str | None, Statement]]:
+    """The host that reports each, and the address of the other end."""
+    for said in chain(case.statements_with(Role.LINK), case.statements_with(Role.CLUE)):
+        peers = (groups.get("peer") for groups in case.classifier.culprits_in(said))
+        yield said.host and machine(said.host), next(filter(None, peers), None), said
 
 
-def culprit(case: Case, roster: Roster, cause: Event) -> Culprit:
-    rank, host = _stated(case, cause)
-    file = case.files.get(cause.file.id)
-    later = [event for event in file.events if event.line >= cause.line] if file else []
-    if file and rank is None and not host and cause.role is Role.CRASH and not cause.traceback:
-        above = (event for event in reversed(file.events) if 0 < cause.line - event.line <= NOTICE_LINES)
-        notices = (culprit(case, roster, event) for event in above if event.role is Role.EXIT)
-        if named := next((each for each in notices if each.host), None):
-            return named
-    own_notice = torchrun.failed_pid(cause.said)
-    if rank is not None and not host and not own_notice:
-        host = roster.hosts.get(rank)
-    if own_notice or not host or (rank is None and _CRASHED.search(cause.said.text)):
-        if worker := _by_torchrun(case, cause, rank, later):
-            return worker
-    if not host and cause.role in (Role.EXIT, Role.LINK, Role.VERDICT) and not cause.traceback:
-        for said in case.data.lines(cause.file).read(cause.line + 1, cause.line + _BANNER):
-            for groups in case.classifier.culprits_in(said):
-                if groups.get("host") and not groups.get("task"):
-                    return Culprit(_number(groups, "rank") if rank is None else rank, groups["host"])
-    return Culprit(rank, host or _by_task(case, cause.said.field("task"), later))
+def _of_links(case: Case) -> Blame | None:
+    """An address that several hosts report errors from is guilty, as is a host that alone cannot reach several."""
+    reporters, peers = defaultdict[str, dict[str, Statement]](dict), defaultdict[str, set[str]](set)
+    for host, peer, said in _link_errors(case):
+        if host and peer:
+            reporters[peer].setdefault(host, said)
+            peers[host].add(peer)
+    if not reporters:
+        return None
+    owners = {groups["address"]: said for said, groups in case.told(Role.ADDRESS) if said.host}
+    guilty = [peer for peer, own in reporters.items() if len(own) > 1 and 2 * len(own) > len(peers)]
+    if len(guilty) == 1:
+        owner = owners.get(guilty[0])
+        host = machine(owner.host or "" if owner else guilty[0])
+        lines = [*list(reporters[guilty[0]].values())[:_SHOWN], *filter(None, [owner])]
+        return Blame(NETWORK, [host] * (host in case.roster.machines), list(map(evidence_of, lines)))
+    if len(peers) == 1 and len(reporters) > 1:
+        lines = [said for own in reporters.values() for said in own.values()]
+        return Blame(NETWORK, list(peers), list(map(evidence_of, lines[:_SHOWN])))
+    return Blame(NETWORK)
 
 
-def is_blamed(case: Case, cause: Event) -> bool:
-    """Whether the host on which it struck can be guilty of it, and is no mere witness or victim of the program."""
-    if cause.role in _WITNESSES or cause.signature.cause in _BLAMELESS:
-        return False
-    if cause.vague and cause.role is not Role.CRASH:  # an abort, or an order to stop
-        return False
+def _is_blameless(case: Case, cause: Event) -> bool:
     rest = [said for said, _ in cause.traceback.rest] if cause.traceback else []
-    return not any(case.classifier.has(Role.BLAMELESS, said) for said in (cause.said, *rest))
+    return any(case.classifier.has(Role.BLAMELESS, said) for said in (cause.said, *rest))
+
+
+def blame(case: Case, cause: Event, host: str | None, ranks: Sequence[int], suspicion: Suspicion) -> Blame:
+    """The cause struck first on `host`, and these `ranks` printed it."""
+    name = cause.signature.cause
+    of_network = name in ("network_error", "nccl_error")
+    if suspicion.is_mismatch:
+        return Blame(PROGRAM, (), suspicion.evidence)
+    by_links = _of_links(case) if of_network or cause.role is Role.TIMEOUT else None
+    if by_links and by_links.hosts:
+        return by_links
+    if suspicion.ranks:
+        return _of_suspects(case, cause, suspicion)
+    if by_links:
+        return by_links
+    if name in OF_THE_PROGRAM or _is_blameless(case, cause):
+        return Blame(None if name == "exit" else NETWORK if name == "network_error" else PROGRAM)
+    if name in SENT or cause.role is Role.STOP:
+        return Blame(OUTSIDE)
+    if cause.role in _WITNESSES or (
+        cause.vague and cause.role is not Role.CRASH
+    ):  # an abort, or an order to stop
+        return Blame()
+    if len({machine(each) for rank in ranks if (each := case.roster.hosts.get(rank))}) > 1:
+        return Blame(NETWORK if of_network else PROGRAM)
+    return Blame(NETWORK if of_network else NODE, [machine(host)] if host else [], [evidence_of(cause.said)])

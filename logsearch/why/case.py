@@ -7,17 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from logsearch.columns import ABSENT
-from logsearch.formats.messages import Role
+from logsearch.formats.messages import Role, messages
+from logsearch.runs.events.activity import QUIET
 from logsearch.runs.events.classify import EXCEPTION
 from logsearch.runs.events.ending import Ending
 from logsearch.runs.events.event import Event, gist_of
 from logsearch.runs.events.file_events import FileEvents
 from logsearch.runs.events.repeats import Repeats
 from logsearch.runs.events.table import EventTable, Kind
+from logsearch.runs.roster import Roster
 from logsearch.runs.run import Attempt
-from logsearch.runs.statements import StatementBatch, shortened
-from logsearch.runs.tools.nccl.waits import Waits
-from logsearch.store.catalog import JOB, File
+from logsearch.runs.statements import Statement, StatementBatch, ends_of, shortened
+from logsearch.runs.tools.nccl.waits import MISMATCH, Waits
+from logsearch.store.catalog import File
 from logsearch.tables.distinct import combined, last_rows
 from logsearch.why.last_words import Proof, proof_in
 
@@ -37,7 +39,7 @@ class Case:
         self.lines = {
             id: self.data.lines(self.data.file_with_id[id], own)
             for id, own in attempt.lines.items()
-            if own and self.data.reader.kind_of(id) == JOB
+            if own and id in self.data.judged_files
         }
         """A reader of each of the job's logs, by its id."""
         self.files = {id: FileEvents(self.classifier, self.lines[id], own) for id, own in repeats.items()}
@@ -45,6 +47,7 @@ class Case:
         finishes = [file.finish for file in self.files.values() if file.finish]
         self.finish = max(finishes, key=lambda event: event.role is Role.RESULT, default=None)
         self.success = next((file.success for file in self.files.values() if file.success), None)
+        self.roster = Roster(self.data, {id: attempt.lines[id] for id in self.lines})
         self._endings: dict[int, Ending] = {}
         self._proofs: dict[Ending, Proof | None] = {}
 
@@ -71,6 +74,16 @@ class Case:
             self._proofs[ending] = proof_in(ending)
         return self._proofs[ending]
 
+    def works_elsewhere(self, error: Event) -> bool:
+        """Whether another file has steps that came after an error of the job's script, in a file that has none.
+
+        They did if they still go on, or if the program wrote to the error's file after it.
+        """
+        own = self.ending(error.file)
+        others = [] if own.steps else [each for each in self.endings if each is not own and each.steps]
+        warned = any("Warning" in said.message for said in own.lines.read(error.line + 1, error.line + QUIET))
+        return any(warned or each.under_way(0) for each in others)
+
     def last_stamp(self, file: File, first: int, last: int) -> datetime | None:
         return next(
             (_comparable(time) for said in self.lines[file.id].backwards(first, last) if (time := said.time)),
@@ -85,11 +98,31 @@ class Case:
         )
 
     @cached_property
+    def start_time(self) -> int | None:
+        """The earliest of its files' first stamps, in microseconds."""
+        return min(filter(None, (lines.first_time() for lines in self.lines.values())), default=None)
+
+    @cached_property
+    def end_time(self) -> int | None:
+        return max(filter(None, (lines.last_time() for lines in self.lines.values())), default=None)
+
+    @cached_property
     def last_step_time(self) -> datetime | None:
         """When any file last printed a step."""
         last = (self.classifier.progress.last_steps(lines, lines.stop)[-1:] for lines in self.lines.values())
         stamps = (self.last_stamp(step.said.file, step.line, step.line) for steps in last for step in steps)
         return max(filter(None, stamps), default=None)
+
+    def told(self, role: Role) -> Iterator[tuple[Statement, dict[str, str]]]:
+        """Each statement that has a role which is searched for, with its groups."""
+        known = messages(self.classifier.files, role)
+        for batch in self.data.mentions(known.queries, {id: self.attempt.lines[id] for id in self.lines}):
+            yield from ((said, groups) for said in batch if (groups := known.groups_in(ends_of(said.text))))
+
+    def statements_with(self, role: Role) -> Iterator[Statement]:
+        """Every one of the outcomes that have a role."""
+        for batch in self._batches([kind for kind in self.table.outcome_kinds if kind[0].role is role]):
+            yield from batch
 
     def _batches(self, kinds: list[Kind]) -> Iterator[StatementBatch]:
         """All the statements of these kinds, and not only the first and the last."""
@@ -103,7 +136,9 @@ class Case:
     @cached_property
     def waits(self) -> Waits:
         waits, kinds = Waits(), self.table.outcome_kinds
-        for batch in self._batches([kind for kind in kinds if kind[0].role is Role.TIMEOUT]):
+        for batch in self._batches(
+            [kind for kind in kinds if kind[0].role is Role.TIMEOUT or kind[0].cause == MISMATCH]
+        ):
             for said, rank in zip(batch, batch.field("rank").tolist(), strict=True):
                 waits.add(None if rank < 0 else rank, self.classifier.wait_in(shortened(said)))
         lost = [

@@ -18,8 +18,8 @@ from logsearch.runs.events.divergence import lasting_nan, lasting_nan_in_table
 from logsearch.runs.events.event import Event
 from logsearch.runs.events.progress import ENOUGH, LATE
 from logsearch.runs.events.tracebacks import UNCOMPILED, Fate
-from logsearch.why.blame import NOTICE_LINES
 from logsearch.why.case import Case
+from logsearch.why.culprit import NOTICE_LINES
 from logsearch.why.rules import Default, Rules
 from logsearch.why.survived import SOON, Survival, was_handled
 
@@ -29,6 +29,7 @@ _LOOK_BACK = 200  # lines in which to look for the last stamp before an error
 _SENT = re.compile(
     r"(?i)kill|terminated\s|SIG(?:TERM|USR|XCPU)|user defined|time limit|(?:-|signal:? )(?:9|15)\b"
 )
+_KILLED = re.compile(r"SIGKILL|(?:status|code)\W{1,3}(?:137|-9)\b")
 _TERM = re.compile(r"Terminated|SIGTERM")
 _GRACE = timedelta(minutes=20)  # what seems to come later than this after a stop has a clock in another zone
 
@@ -58,8 +59,12 @@ def _gives_a_reason(stop: Event) -> bool:
 
 @EXPLANATIONS.add
 def finding_of_the_system(later: Event, first: Event, case: Case) -> bool:
-    """The system's finding, such as the OOM killer's, explains an earlier symptom or signal."""
-    return later.role is Role.VERDICT and (first.role not in _CAUSES or first.vague)
+    """The system's finding, such as the OOM killer's, explains an earlier symptom, signal or killed child."""
+    return later.role is Role.VERDICT and (
+        first.role not in _CAUSES
+        or first.vague
+        or bool(first.is_exception and _KILLED.search(first.said.text))
+    )
 
 
 @EXPLANATIONS.add
@@ -247,7 +252,8 @@ def error_in_the_last_words(case: Case) -> Event | None:
             beside = any(case.proof(each) for each in case.endings if each is not ending)
             worked = any(each.steps for each in case.endings)
             over = case.finish and (worked or case.classifier.has(Role.SHUTDOWN, case.finish.said))
-            return None if beside or over else parting
+            early = parting.signature.cause == "launch_error" and case.works_elsewhere(parting)
+            return None if beside or over or early else parting
     return None
 
 

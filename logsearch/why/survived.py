@@ -17,7 +17,7 @@ from logsearch.runs.events.classify import TRACEBACK
 from logsearch.runs.events.event import Event
 from logsearch.runs.events.file_events import FileEvents
 from logsearch.runs.events.progress import ENOUGH, LATE
-from logsearch.runs.events.tracebacks import UNCOMPILED
+from logsearch.runs.events.tracebacks import IMPORT_ERRORS, UNCOMPILED
 from logsearch.why.case import Case
 from logsearch.why.rules import Rules
 
@@ -156,6 +156,51 @@ def finished_after_a_stop(error: Event, standing: Standing) -> object:
     return stops and _finish_after(error, standing.file) and standing.file.steps_after(error) > LATE
 
 
+def _is_same(error: Event, other: Event) -> bool:
+    frames = [each.traceback.frames if each.traceback else [] for each in (error, other)]
+    return error.kind == other.kind and error.gist == other.gist and frames[0] == frames[1]
+
+
+@BY_PROGRESS.add
+def survived_before(error: Event, standing: Standing) -> bool:
+    """It need not kill, steps had followed the same error before, and no process then fell without another reason."""
+    file = standing.file
+    if error.fatal or error.role is not Role.CAUSE or not file.steps:
+        return False
+    earlier = (each for each in reversed(file.errors) if each.line < file.steps[-1].line < error.line)
+    if not any(_is_same(error, each) for each in earlier):
+        return False
+    later = [each for each in file.errors if each.line > error.line and not _is_same(error, each)]
+    return not later or any(each.role in (Role.CAUSE, Role.STOP, Role.VERDICT) for each in later)
+
+
+def _died_at_its_start(error: Event) -> bool:
+    """Whether its script can have done no work: an import failed, or it is one that was typed in the job's script."""
+    if not (error.traceback and error.uncaught and error.is_exception) or error.said.speaker:
+        return False
+    first = (error.traceback.frames or [""])[0]
+    return first.startswith(('File "<string>"', 'File "<stdin>"')) or (
+        error.kind[1] in IMPORT_ERRORS
+        and all(frame.endswith("<module>") for frame in error.traceback.frames[:2])
+    )
+
+
+@BY_PROGRESS.add
+def helper_died_first(error: Event, standing: Standing) -> object:
+    """A script died as it started, before any step, and another program then did its work."""
+    file, case = standing.file, standing.case
+    if not _died_at_its_start(error) or any(step.line < error.line for step in file.steps):
+        return False
+    if any(
+        each.line > error.line and (each.role is Role.EXIT or _is_same(error, each)) for each in file.errors
+    ):
+        return False
+    ending = case.ending(file.file)
+    if (proof := case.proof(ending)) and any(Role.SUMMARY in ending.roles(said) for said in ending.words):
+        return proof.said.line > error.line and file.worked_past(error, file.lines.stop, BUSY_TO_THE_END)
+    return case.works_elsewhere(error)
+
+
 def _repeats(error: Event, death: Event) -> bool:
     """Whether it is the exception that the job died of. What lies between the two may then be other ranks' frames."""
     return error.is_exception and error.kind == death.kind and error.gist == death.gist
@@ -230,6 +275,13 @@ def caught_like_others_to_the_end(error: Event, standing: Standing) -> bool:
         and _is_habit(error, standing)
         and file.worked_past(error, file.lines.stop, BUSY_TO_THE_END)
     )
+
+
+@WITHOUT_A_DEATH.add
+def caught_by_a_library(error: Event, standing: Standing) -> object:
+    """A library printed the traceback as it was imported, and its process went on."""
+    file = standing.file
+    return error.traceback and error.traceback.is_of_an_import and file.worked_past(error, file.lines.stop, 2)
 
 
 @WITHOUT_A_DEATH.add

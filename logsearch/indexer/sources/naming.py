@@ -144,6 +144,11 @@ def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
     return stem.lstrip("/"), suffix, facts
 
 
+def is_in_job_folder(path: str) -> bool:
+    """Whether it is in a folder of Ray or wandb, all of whose files are one job's."""
+    return ("session_" in path or "run-" in path) and any(map(_JOB_FOLDER.fullmatch, path.split("/")[:-1]))
+
+
 def read_path(path: str) -> Naming:
     """`names` has an entry for each part of the path, with an archive as a folder; some are empty."""
     archives = ""

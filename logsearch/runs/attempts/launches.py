@@ -7,6 +7,7 @@ launch only when the text since shows that the current one had got under way, or
 from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
+from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
 
@@ -24,12 +25,14 @@ from logsearch.runs.attempts.markers import (
     has_words,
     shape_of,
 )
-from logsearch.runs.attempts.reruns import Reruns
+from logsearch.runs.attempts.reruns import Reruns, counts_again
 from logsearch.runs.lines import FileLines
+from logsearch.runs.statements import Statement
 from logsearch.runs.tools import torchrun
 
 WINDOW = 2000  # lines read on either side of a marker
 PREAMBLE = 300  # lines that a launch may print before its first marker
+_LOOP = 5  # launches in a row, from which on they are taken for the programs of a script
 
 # Seconds between two markers of a kind.
 SETTLED = 30  # enough for a rank that died, or logged its hyper-parameters, to have been started again
@@ -41,6 +44,7 @@ _UNDER_WAY = TRAINING | ENDED
 class Launch(NamedTuple):
     line: int
     time: float | None
+    is_new_job: bool = False
 
 
 class _Seen:
@@ -61,6 +65,7 @@ class _Finder:
         self._seen: dict[tuple[Message, str | None], _Seen] = {}
         self._first_marker = 0
         self._restart: Marker | None = None  # what opened the current launch, if torchrun did
+        self._job: str | None = None
         self._reruns = Reruns(lines, known)
 
     def _shows(self, sign: int, first: int, last: int) -> bool:
@@ -158,6 +163,24 @@ class _Finder:
         self._open(marker.line, marker.time)
         self._restart = marker
 
+    def _trains_anew(self, end: Marker, step: Statement) -> bool:
+        """Whether a step after a job's end is no late output of that job: it counts again, or comes long after."""
+        if not (last := self._known.last_with(TRAINING, self._lines, max(1, end.line - PREAMBLE), end.line)):
+            return False
+        return counts_again(last, [step]) or bool(
+            step.clock and last.clock and step.clock - last.clock > SILENCE
+        )
+
+    def _named_job(self, marker: Marker) -> None:
+        """Another id is another job, unless it stands in the report at a job's end."""
+        before, self._job = self._job, marker.detail
+        since = max(self.launches[-1].line, marker.line - WINDOW)
+        if before not in (None, marker.detail) and self._shows(AFTERMATH, since, marker.line - 1):
+            if self._shows(AFTERMATH, marker.line + 1, marker.line + WINDOW):
+                self._open(marker.line, marker.time)
+        if before not in (None, marker.detail):
+            self.launches[-1] = self.launches[-1]._replace(is_new_job=True)
+
     def _requeued(self, marker: Marker) -> None:
         """Looks for the job's first lines again; after a requeue, more training is proof enough."""
         shapes = self._opening(20)
@@ -168,7 +191,7 @@ class _Finder:
                 continue
             start = start or said.line
             if self._signs(said) & TRAINING:
-                if "REQUEUE" in marker.text:
+                if "REQUEUE" in marker.text or self._trains_anew(marker, said):
                     self._open(start, said.clock)
                     return
             elif shape_of(said) in shapes and has_words(said):
@@ -188,7 +211,7 @@ class _Finder:
                 start = None if found & (ENDED | EXCEPTION) else start or Launch(said.line, said.clock)
                 trained = bool(found & TRAINING)
         if start and trained:
-            self._open(*start)
+            self._open(start.line, start.time)
 
     def _died(self, marker: Marker) -> None:
         launched = any(seen.first.role is Role.LAUNCH for seen in self._seen.values())
@@ -202,6 +225,8 @@ class _Finder:
         marker = marker._replace(line=max(marker.line, self.launches[-1].line))
         if role is Role.REQUEUE:
             return self._requeued(marker)
+        if role is Role.JOB:
+            return self._named_job(marker)
         if role is Role.DEATH:
             return self._died(marker)
         if role is Role.WORKER_DIED:
@@ -217,7 +242,32 @@ class _Finder:
         seen.last = marker
         seen.tasks |= marker.tasks
         if self.launches[-1].time is None:
-            self.launches[-1] = Launch(self.launches[-1].line, marker.time)
+            self.launches[-1] = self.launches[-1]._replace(time=marker.time)
+
+
+def _follows_on(lines: FileLines, before: Launch, launch: Launch, known: Signs) -> bool:
+    """Whether a launch came straight after one that neither failed nor broke off among its steps."""
+    tail = list(lines.read(max(before.line, launch.line - PREAMBLE), launch.line - 1))
+    steps = [said for said in tail if known.of(said) & TRAINING]
+    since = steps[-1].line if steps else 0
+    if any(known.of(said) & (ENDED | EXCEPTION) or known.fails(said) for said in tail if said.line > since):
+        return False
+    if steps and steps[-1] is tail[-1] and not 0 < steps[-1].says("total") <= steps[-1].says("step") + 1:
+        return False
+    last = next((said.clock for said in reversed(tail) if said.clock is not None), None)
+    return last is None or launch.time is None or launch.time - last < SILENCE
+
+
+def _without_loops(lines: FileLines, launches: list[Launch], known: Signs) -> list[Launch]:
+    """Many programs that a script runs one after the other are one attempt, up to the first that fails."""
+    series = [[launches[0]]]
+    for before, launch in pairwise(launches):
+        if not launch.is_new_job and _follows_on(lines, before, launch, known):
+            series[-1].append(launch)
+        else:
+            series.append([launch])
+    in_a_loop = max(map(len, series)) >= _LOOP
+    return [own[0] for own in series] if in_a_loop else launches
 
 
 def find_launches(lines: FileLines, found: Iterable[Marker], known: Signs) -> list[Launch]:
@@ -225,4 +275,4 @@ def find_launches(lines: FileLines, found: Iterable[Marker], known: Signs) -> li
     finder = _Finder(lines, known)
     for marker in found:
         finder.take(marker)
-    return finder.launches
+    return _without_loops(lines, finder.launches, known) if len(finder.launches) >= _LOOP else finder.launches

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import ABSENT, ZONELESS
-from logsearch.formats.messages import Message, Role, messages
+from logsearch.formats.messages import FINISHES, Message, Role, messages
 from logsearch.formats.remembering import template_of, without_numbers
 from logsearch.runs.events.classify import HEAD, REPEATED_MARKERS, Classifier
 from logsearch.runs.events.table import EventTable
@@ -59,6 +59,8 @@ class Signs:
         self._progress, files = classifier.progress, classifier.files
         self._known = messages(files, Role.ENDED, Role.HYPERPARAMETER)
         self.tells_of_a_death = classifier.test(Role.WORKER_DIED, head=HEAD)
+        self.ends = classifier.test(*FINISHES, Role.STOP, Role.CRASH, Role.VERDICT, Role.EXIT, head=HEAD)
+        self.fails = classifier.test(Role.STOP, Role.CRASH, Role.VERDICT, Role.EXIT, head=HEAD)
         self.fallout = messages(files, Role.LINK, Role.TIMEOUT, Role.ECHO, Role.EXIT)
         self.tells_of_a_decision = classifier.test(Role.GAVE_UP, Role.RESTART, head=HEAD)
         """What a launcher says that it will do about a death."""

@@ -22,6 +22,7 @@ from logsearch.runs.statements import Statement
 _NEAR = 300  # lines read on either side of a death
 _FAR = 2000  # and for the next one
 _OPENING = 40  # lines that tell one program's start from another's
+_FEW = 3  # lines
 _PROBES = 50  # deaths in a row that no launch follows, after which the rest are taken to be handled
 
 _OVER = EXCEPTION | ENDED
@@ -32,7 +33,7 @@ def _raising(said: Statement) -> bool:
     return part_of(said) in (Part.HEADER, Part.FRAME)
 
 
-def _counts_again(last: Statement, later: list[Statement]) -> bool:
+def counts_again(last: Statement, later: list[Statement]) -> bool:
     """Whether the steps start again, and not merely within another epoch."""
     following = next((said for said in later if shape_of(said) == shape_of(last)), None)
     if not following or last.speaker != following.speaker:
@@ -106,15 +107,42 @@ class Reruns:
                 between.append(said)
         return None
 
-    def ends_before(self, following: FileLines, deaths: Iterable[Marker]) -> bool:
-        """Whether the file that took this one's place starts with another launch, and is no mere rotation."""
-        end, overwritten = self._lines.file.lines, following.file.path == self._lines.file.path
-        last = self._known.last_with(TRAINING, self._lines, max(1, end - _NEAR), end)
-        opening = following.read(1, _NEAR)
+    def _last_and_next(self, following: FileLines) -> tuple[Statement | None, list[Statement]]:
+        """This file's last step, and what the next file says before any error."""
+        end, opening = self._lines.file.lines, following.read(1, _NEAR)
         later = list(takewhile(lambda said: not (self._signs(said) & _OVER or _raising(said)), opening))
-        if any(death.line > (last.line if last else end - _NEAR) for death in deaths):
-            return overwritten or any(self._signs(said) & TRAINING for said in later)
-        return overwritten and last is not None and _counts_again(last, later)
+        return self._known.last_with(TRAINING, self._lines, max(1, end - _NEAR), end), later
+
+    def ends_before(self, following: FileLines, deaths: Iterable[Marker]) -> bool:
+        """Whether the next part of a rotated log starts with another launch."""
+        last, later = self._last_and_next(following)
+        died = any(death.line > (last.line if last else self._lines.file.lines - _NEAR) for death in deaths)
+        return died and any(self._signs(said) & TRAINING for said in later)
+
+    def goes_on_in(self, following: FileLines, markers: Iterable[Marker]) -> bool:
+        """Whether the text that overwrote this file is the same launch's, as when a log is only truncated.
+
+        It is if this launch had not ended, and that text opens with more of what it printed last.
+        """
+        (last, later), end = self._last_and_next(following), self._lines.file.lines
+        if any(each.starts and each.line <= _NEAR for each in markers) or (
+            last and counts_again(last, later)
+        ):
+            return False
+        tail = list(self._lines.read(end - _NEAR, end))
+        if any(
+            self._signs(said) & _OVER or self._known.ends(said)
+            for said in tail
+            if not last or said.line > last.line
+        ):
+            return False
+        if not (first := next(filter(has_words, following.read(1, _OPENING)), None)):
+            return True
+        opened = next(filter(has_words, self._read(1, _OPENING)), first)
+        alike = [said for said in tail if shape_of(said) == shape_of(first)]
+        if shape_of(opened) == shape_of(first):
+            return len(alike) > 1 and not counts_again(alike[-1], [first]) and first.body != opened.body
+        return bool(alike) or _raising(first) or any(self._signs(said) & TRAINING for said in later[:_FEW])
 
     def after(self, death: Marker, start: int, launched: bool) -> Statement | None:
         """The next launch's first record. The dead one began at `start`, and with a launcher if `launched`."""
@@ -125,6 +153,6 @@ class Reruns:
         anew = None if found or launched or whole else self._fails_anew(death)
         if not found and (later or anew):
             last = self._known.last_with(TRAINING, self._lines, max(start, death.line - _NEAR), death.line)
-            found = anew if last is None else later[0] if _counts_again(last, later) else None
+            found = anew if last is None else later[0] if counts_again(last, later) else None
         self._probes = 0 if found else self._probes + 1
         return found

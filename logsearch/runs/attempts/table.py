@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from logsearch.formats.messages import Role
+from logsearch.runs.attempts.jobs import jobs_in
 from logsearch.runs.attempts.launches import Launch, find_launches
 from logsearch.runs.attempts.markers import Marker, Signs, markers_in, signs_for
+from logsearch.runs.attempts.nodes import places_of
 from logsearch.runs.attempts.reruns import Reruns
 from logsearch.runs.events.table import EventTable
 from logsearch.runs.lines import FileLines
-from logsearch.runs.run import Attempt, RunData
-from logsearch.store.catalog import File
+from logsearch.runs.run import RunData
+from logsearch.store.catalog import JOB, File
 
 _PROBE = 50  # lines read to find a time near a line
 
@@ -51,8 +53,14 @@ def _has_marker(markers: list[Marker], lines: range) -> bool:
     return at < len(markers) and max(markers[at].line, lines.start) in lines
 
 
-def _attempts(data: RunData, known: Signs, markers: dict[int, list[Marker]]) -> list[Attempt]:
-    files = data.files
+def _first_clock(lines: FileLines) -> float | None:
+    return next((time for said in lines.read(1, _PROBE) if (time := said.clock) is not None), None)
+
+
+def _launches(
+    data: RunData, files: list[File], known: Signs, markers: dict[int, list[Marker]]
+) -> list[dict[int, range]]:
+    """The lines of each launch of one job, by the ids of their files."""
     # For each file, the launches that it holds, by their place in the run.
     placed: dict[int, dict[int, Launch]] = {}
     chains = _chains(data, [file for file in files if file.attempt is None])
@@ -61,8 +69,9 @@ def _attempts(data: RunData, known: Signs, markers: dict[int, list[Marker]]) -> 
         for before, file in zip([None, *series], series, strict=False):
             found = markers.get(file.id, [])
             launches = find_launches(data.lines(file), found, known)
-            relaunched = any(found_marker.line <= 500 and found_marker.starts for found_marker in found)
-            if launched and relaunched:
+            if before and file.path == before.path and file.size and before.size:
+                place += not Reruns(data.lines(before), known).goes_on_in(data.lines(file), found)
+            elif launched and any(each.line <= 500 and each.starts for each in found):
                 place += 1
             elif before:
                 deaths = (each for each in markers.get(before.id, []) if each.role is Role.DEATH)
@@ -70,10 +79,9 @@ def _attempts(data: RunData, known: Signs, markers: dict[int, list[Marker]]) -> 
             launched |= bool(found)
             placed[file.id] = dict(enumerate(launches, place))
             place += len(launches) - 1
-    for file in files:
-        if file.attempt is not None:
-            time = next((found.time for found in markers.get(file.id, [])), None)
-            placed[file.id] = {file.attempt - 1: Launch(1, time)}
+    numbered = [file for file in files if file.attempt is not None]
+    for id, place in places_of(data, _chains(data, numbered)).items() if numbered else ():
+        placed[id] = {place: Launch(1, _first_clock(data.lines(data.file_with_id[id])) if place else None)}
 
     # A file that shows fewer launches than the others, such as job.err, is cut at their times.
     count = 1 + max(max(launches) for launches in placed.values())
@@ -95,23 +103,34 @@ def _attempts(data: RunData, known: Signs, markers: dict[int, list[Marker]]) -> 
         for (place, launch), end in zip(placed[file.id].items(), ends, strict=True):
             if launch.line < end or not file.lines:
                 lines[place][file.id] = range(launch.line, end)
-    by_id = {file.id: file for file in files}
-    result = []
-    for number, place in enumerate(sorted(lines), 1):
-        ranges = lines[place]
-        first = min(ranges, key=lambda id: (not _has_marker(markers.get(id, []), ranges[id]), not ranges[id]))
-        result.append(Attempt(number, by_id[first], ranges[first].start, ranges))
-    return result
+    return [lines[place] for place in sorted(lines)]
 
 
-def attempts_of(data: RunData) -> list[tuple[int, list[tuple[int, int, int]]]]:
-    """For each attempt, the file where it starts, and each file's first line and end. Files are places in the run."""
-    data, markers = data.by_record, defaultdict(list)
+def _job_id(named: str | None, lines: dict[int, range], markers: dict[int, list[Marker]]) -> str | None:
+    """What the text says goes before a number in a name, but an array's task has another id in each."""
+    told = (
+        each.detail
+        for id, own in lines.items()
+        for each in markers.get(id, ())
+        if each.role is Role.JOB and each.line in own
+    )
+    return named if named and "_" in named else next(told, named)
+
+
+def attempts_of(data: RunData) -> list[tuple[int, list[tuple[int, int, int]], str | None]]:
+    """For each attempt, the file where it starts, each file's first line and end, and its job's id.
+
+    Files are places in the run.
+    """
+    data, markers = data.by_record, defaultdict[int, list[Marker]](list)
     table = data.derived(EventTable) if data.has_derived(EventTable) else EventTable(data, markers_only=True)
-    places = data.file_places
+    places, known, attempts = data.file_places, signs_for(table.classifier), []
     for place, marker in markers_in(table):
-        markers[data.files[place].id].append(marker)
-    return [
-        (places[each.file.id], [(places[id], lines.start, lines.stop) for id, lines in each.lines.items()])
-        for each in (_attempts(data, signs_for(table.classifier), markers) if data.files else ())
-    ]
+        if data.reader.kind_of(id := data.files[place].id) == JOB:
+            markers[id].append(marker)
+    for job, files in jobs_in(data) if data.files else ():
+        for lines in _launches(data, files, known, markers):
+            first = min(lines, key=lambda id: (not _has_marker(markers[id], lines[id]), not lines[id]))
+            spans = [(places[id], own.start, own.stop) for id, own in lines.items()]
+            attempts.append((places[first], spans, _job_id(job, lines, markers)))
+    return attempts

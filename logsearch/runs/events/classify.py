@@ -62,6 +62,7 @@ NAN_CELL = Signature("divergence", Role.DIVERGED, (3,))
 _GROUP = "Exception Group Traceback"  # its members have tracebacks of their own
 # Times, pids and steps, which make each repeat of an error differ. Exit codes and Xids are shorter.
 _COUNTER = re.compile(r"\d(?:[\d:.]{2,}\d)")
+_BAR_END = re.compile(r"\d/\d+ \[[\d:]+<[^]]*\]")
 _NOT_FINITE = re.compile(r"(?i)\b(?:nan|inf)\b")
 _SEVERE = re.compile(r"""(?i)(?:level|severity)\w*["']?[:=] ?["']?(?:error|critical|fatal)""")
 _MILD = re.compile(r"\b(?:WARNING|DEBUG)\b|Warning:|(?<![\w-])[WI]\d{3,4} \d|: [WI] |\[NeMo W ")
@@ -236,10 +237,16 @@ class Classifier:
 
     def wait_in(self, said: Statement) -> dict[str, str]:
         """What it says of who waits, where, and for whom."""
-        found = (
-            found.groupdict() for _, found in reversed(messages(self.files, Role.WAIT).matching(said.text))
-        )
-        return {name: value for groups in found for name, value in groups.items() if value}
+        return messages(self.files, Role.WAIT).groups_in(said.text)
+
+    def notice_in(self, message: str) -> str:
+        """A message less the progress bar, or the other process's unfinished line, that it is glued to."""
+        if not (first := self._first(message, message)):
+            return message
+        before, notices = message[: first[1].start()], messages(self.files, Role.NOTICE).matching(message)
+        starts = [found.start() for _, found in notices if found.start() <= len(before)]
+        bars = [found.end() for found in _BAR_END.finditer(message, 0, len(before) + 2)]
+        return message[max(starts + bars, default=0) :]
 
     def culprits_in(self, said: Statement) -> list[dict[str, str | None]]:
         """The groups, such as `rank` and `host`, of the messages that it is."""

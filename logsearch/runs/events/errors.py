@@ -38,7 +38,7 @@ class Errors:
             return None  # a thread that saw its process go
         if traceback.fate is Fate.ASIDE and (event.is_exception or event.role is not Role.CAUSE):
             return replace(event, signature=event.signature._replace(role=Role.CLUE))
-        if event.role is Role.LINK:
+        if event.role is Role.LINK or (event.is_exception and event.said.message.rstrip().endswith(":")):
             told = (classify(message) for _, message in traceback.rest)
             known = (each for each in told if each.role is Role.CAUSE and each is not EXCEPTION)
             event = replace(event, signature=next(known, event.signature))

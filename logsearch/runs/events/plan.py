@@ -93,6 +93,13 @@ class Plan:
         telling = [step for step in counted if step.has_loss] or [step for step in counted if step.named]
         if telling:
             total = telling[-1].total or 0
+            newer = [step for step in steps if step.line > telling[-1].line and step.named and step.has_loss]
+            if (
+                not telling[-1].named
+                and newer
+                and (telling[-1].number or 0) < (newer[-1].number or 0) <= total
+            ):
+                return self._of_counter(newer, total)  # the bar was not drawn again
             reach = self._of_counter([step for step in telling if step.total == total], total)
             full = sum(f"{total}/{total}" in said.own[:_HEAD] for said in self._tail)
             return Reach.UNCLEAR if not telling[-1].named and full > _REDRAWN else reach

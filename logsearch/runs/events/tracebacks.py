@@ -99,6 +99,17 @@ class Traceback(NamedTuple):
     rest: _Lines  # what its process printed next
     fate: Fate
 
+    @property
+    def frames(self) -> list[str]:
+        """Where it was raised, from the outermost call in."""
+        return [found[0] for _, text in self.lines if (found := _FRAME.search(text))]
+
+    @property
+    def is_of_an_import(self) -> bool:
+        """Whether it starts in a library's module, which must then have caught and printed it."""
+        first = next(filter(None, (_FRAME.search(text) for _, text in self.lines)), None)
+        return bool(first and first["function"] == "<module>" and _IMPORTED.search(first["path"] or ""))
+
     def text(self) -> list[str]:
         """The lines as Python wrote them."""
         lines = [message for _, message in self.lines]

@@ -38,6 +38,10 @@ def failed_pid(said: Statement) -> str | None:
     return found[1] if (found := _NOTICE.search(said.text)) else None
 
 
+def failed_local_rank(said: Statement) -> int | None:
+    return int(found[1]) if (found := re.search(r"local_rank: (\d{1,4}) \(pid", said.text)) else None
+
+
 def listed_after(lines: FileLines, line: int) -> Iterator[Worker]:
     """The workers in the summary that follows a notice of failure on this line."""
     entry: dict[str, str] = {}

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from logsearch.columns import OLD_SHM
 from logsearch.runs.run import RunData
 from logsearch.runs.statements import Statement
 from logsearch.runs.stretch import Lines
@@ -111,7 +112,7 @@ def _fact(message: str) -> tuple[Fact, str | None] | None:
     """What a line says, and the communicator's pointer where it has one, as RCCL's links do."""
     if found := _LINK.match(message):
         channel, connection, source, target, direction, transport, pointer = found.groups()
-        transport = "SHM" if transport == "direct shared memory" else transport
+        transport = "SHM" if transport == OLD_SHM else transport
         link = Link(
             int(channel),
             connection in (None, "0"),
