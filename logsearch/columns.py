@@ -29,7 +29,7 @@ NAMES = (
     "bar_total",
     "bar_name",
     "total",  # of a step that a word such as `step` names
-    "table",  # what it is part of: a format's measure with a header, a layout in `Mark`, or a phase such as `Test`
+    "table",  # what it is part of: a format's measure with a header, a layout in `Mark`, a phase, or a dict's brace
     "collected",  # a wrapper's time, which `minute` and `micros` give where there is one
     "inner",  # the byte at which the wrappers' prefixes end,
     "message",  # and the logger's prefixes that a format knows,
@@ -94,6 +94,7 @@ class Mark:
     FRACTION, SHARE = range(13, 15)  # `98/100`, and the `(98%)` after it
     LEADING = 15  # a whole number that opens the record
     PHASE = 16  # no value, but a word such as `Val:` between two
+    BRACE = 17  # no value, but a dict's brace, with any name before it
 
 
 FIXED_STRINGS = (
@@ -102,6 +103,6 @@ FIXED_STRINGS = (
     "step",
     "epoch",
     "time",
-    *(f"\n{mark}" for mark in range(Mark.PIPES, Mark.PHASE + 1)),
+    *(f"\n{mark}" for mark in range(Mark.PIPES, Mark.BRACE + 1)),
 )
 """Keys and units that no record spells out. Those of the formats follow them."""

@@ -16,6 +16,24 @@ COUNTED = {
     "resumed": (passes("Epoch {e}/9, Step {n}/100,", (4, 5)), [350, 400, 450, 500]),
     "heading": (passes("{n}/100 [===>..] -", heading="Epoch {e}/9\n"), [50, 100, 150, 200]),
     "only-the-last": (passes("{n}/100 - 3s -", (1, 2, 3), (100,), "Epoch {e}/9\n"), [100, 200, 300]),
+    "global-and-repeated": (
+        "Epoch 1/2\nstep 1 loss: 0.5\nstep 2 loss: 0.5\nEpoch 2/2\nstep 3 loss: 0.5\nstep 3 loss: 0.5\n",
+        [1, 2, 3, 3],
+    ),
+    "global-and-resumed": (
+        "".join(
+            f"Epoch {e}/9\nstep {n} loss: 0.5\n" for e, n in ((1, 7), (2, 14), (3, 21), (4, 28), (3, 21))
+        ),
+        [7, 14, 21, 28, 21],
+    ),
+    "last-again-in-the-next-epoch": (
+        passes("Epoch {e} step {n}", (1,), (1, 2, 3)) + passes("Epoch {e} step {n}", (2,), (3,)),
+        [1, 2, 3, 3],
+    ),
+    "on-its-own-line": ("".join(f"iter = {n}\nloss = 0.5\n" for n in (0, 10, 20)), [0, 10, 20]),
+    "before-a-colon": ("".join(f"{n}: loss=0.5\n" for n in (0, 50, 100, 150)), [0, 50, 100, 150]),
+    "tasks": ("".join(f"{n}: loss=0.5\n" for n in (0, 1, 2, 3, 4)), [None] * 5),
+    "first-tasks-of-nodes": ("".join(f"{n}: loss=0.5\n" for n in (0, 8, 16, 24) * 2), [None] * 8),
     "summary-below": (
         passes("step {n}/100", (0,)) + "Epoch 1 done\n" + passes("step {n}/100", (0,)) + "Epoch 2 done\n",
         [50, 100, 150, 200],
@@ -99,11 +117,11 @@ def test_an_evaluation_has_series_of_its_own(archive_of, monkeypatch, sizes):
     assert list(found["alone"]) == ["Loss", "Acc@1"]
 
 
-def test_the_printed_name_finds_both(archive_of):
+def test_the_printed_name_is_the_training_series(archive_of):
     archive = archive_of({"a.log": "step: 1 loss: 0.5\nvalidate step: 1 loss: 0.75\n"})
-    assert archive.metrics("loss")["name"].to_pylist() == ["loss", "val/loss"]
+    assert archive.metrics("loss")["name"].to_pylist() == ["loss"]
     assert archive.metrics("val/loss")["value"].to_pylist() == [0.75]
-    assert archive.count(where="loss>0.6") == 1
+    assert [archive.count(where=f"{name}>0.6") for name in ("loss", "val/loss", "*loss")] == [0, 1, 1]
 
 
 def test_show_counts_steps_through_the_epochs(archive_of):

@@ -122,7 +122,9 @@ def test_a_family_agrees_value_for_value(corpus, families, family):
     assert expected
     found = defaultdict(list)
     stated = any(step is not None for points in expected.values() for _, _, step in points)
-    for row in corpus.metrics(sorted({name for _, name in expected})).to_pylist():
+    for row in corpus.metrics(
+        sorted({phase + name for _, name in expected for phase in ("", "val/")})
+    ).to_pylist():
         found[row["file"], row["name"].removeprefix("val/")].append(
             (row["line"], repr(row["value"]), row["step"] if stated else None)
         )

@@ -90,3 +90,9 @@ def test_an_epochs_summary_does_not_make_the_evaluation_bar_the_training_bar(arc
 
 def test_an_evaluations_counter_is_no_step_after_a_hosts_name(archive_of):
     assert steps(archive_of({"a.log": "node7: Test: [20/196]  Loss 0.81\n"}), "Loss") == [None]
+
+
+def test_a_stated_step_goes_before_an_older_and_lower_drawing_of_the_bar(archive_of):
+    stated = "".join(f"step {n} loss 0.5\n" for n in (1, 2, 3))
+    text = f"{bar(1, 9, 'Training: ')}\n{stated}accuracy: 0.25\n{bar(5, 9, 'Training: ')}\naccuracy: 0.5\n"
+    assert steps(archive_of({"a.log": text}), "accuracy") == [3, 5]

@@ -116,3 +116,25 @@ def test_a_matrixs_rank_is_no_processes():
         "exploration rank=3 ready",
     ]
     assert extract(lines).records["rank"].to_pylist() == [None, None, None, 3]
+
+
+CLEAN = "step,loss,acc,note\n100,2.5,0.125,warm up\n1200,-1.5,1,steady\n"
+UNTIDY = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "a decimal comma first": "loss;step;acc\n2,5;100;0,125\n-1,5;1200;1\n",
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "trailing semicolons": CLEAN.replace("\n", ",\n").replace(",", ";"),
+    "a comma after the header": CLEAN.replace("note", "note,"),
+    "commas after the rows": CLEAN.replace("\n", ",\n").replace("note,", "note"),
+    "notes first": "note,step,loss,acc\nwarm up,100,2.5,0.125\nsteady,1200,-1.5,1\n",
+    "quoted thousands": CLEAN.replace("1200", '"1,200"'),
+    "a semicolon in a note": CLEAN.replace("warm up", "warm; slow"),
+    "a row with a cell too many": CLEAN + "7,1300,0.5,0.25,late\n",
+}
+
+
+@both_sizes
+def test_an_untidy_table_reads_as_the_clean_one(archive_of, monkeypatch, sizes):
+    expected = {"loss": [(100, 2.5), (1200, -1.5)], "acc": [(100, 0.125), (1200, 1)]}
+    assert read_all(archive_of, monkeypatch, sizes, UNTIDY) == dict.fromkeys(UNTIDY, expected)

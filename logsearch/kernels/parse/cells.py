@@ -9,13 +9,14 @@ from logsearch.columns import ABSENT, BAR_NAME, DEVICE, FLAGS, HEADER, NO_POINTS
 from logsearch.kernels.parse.guards import number_at
 from logsearch.kernels.parse.keys import has_letter
 from logsearch.kernels.parse.keywords import EPOCH_KEY, STEP_KEY, keyword
-from logsearch.kernels.parse.number import starts_number
+from logsearch.kernels.parse.number import any_number, has_decimal_comma, starts_number
 from logsearch.kernels.parse.row import NO_UNIT, Row, add_point, flag, get, put, span
 from logsearch.kernels.parse.units import unit_after
 from logsearch.kernels.runtime.bits import HIGHS, at, equal, first_one, literal, look
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     ALNUM,
+    CLOSE_CURLY,
     COLON,
     COMMA,
     DIGIT,
@@ -28,6 +29,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     PERCENT,
     PIPE,
     QUOTE,
+    SEMICOLON,
     SLASH,
     SPACE,
     TAB,
@@ -44,10 +46,16 @@ from logsearch.kernels.text.chars import (  # fmt: skip
 
 _PIPES, _COMMAS, _SPACES, _MEMBER = Mark.PIPES, Mark.COMMAS, Mark.SPACES, Mark.MEMBER
 _WHOLE, _DECIMAL, _WORDS, _JOINED = Mark.WHOLE, Mark.DECIMAL, Mark.WORDS, Mark.JOINED
+_SEMICOLONS = -1  # a layout that is stored as _COMMAS, since its cells mean the same
 _LIGHT, _HEAVY, _DOUBLE = literal("│".encode()), literal("┃".encode()), literal("║".encode())
 _BOX_DRAWING, _STAR = 0xE2, 0x2A
 _MOST_CELLS, _LONGEST_WORDS = 500, 100
 _MOST_WORDS, _MOST_CLOSE_HEADINGS = 4, 8  # of a heading; and in a header that has only single spaces
+
+
+@shared
+def _is_csv(layout: int) -> bool:
+    return layout == _COMMAS or layout == _SEMICOLONS
 
 
 @shared
@@ -99,14 +107,17 @@ def _layout(text: Bytes, first: int, end: int) -> tuple[int, int]:
             digits = skip(text, i + 1, end, WHITE)
             after = skip(text, digits, end, DIGIT)
             return (_SPACES if after > digits and peek(text, after, end) == PERCENT and layout else 0), i
-        elif byte == QUOTE and layout == _COMMAS:
+        elif byte == QUOTE and _is_csv(layout):
             i = find(text, i + 1, end, QUOTE)
         elif _rule_size(text, i, end):
             if i > first and at(text, i - 1) == PERCENT and not layout:
                 return 0, end
             layout = _PIPES
+        elif not layout and byte == SEMICOLON:
+            layout = _SEMICOLONS
         elif not layout and byte == COMMA:
-            layout = _COMMAS
+            in_cell = peek(text, skip(text, i + 1, end, DIGIT), end) == SEMICOLON  # `0,25;`
+            layout = _SEMICOLONS if in_cell and has_decimal_comma(text, first, end) else _COMMAS
         elif not layout and (byte == TAB or (byte == SPACE and is_a(peek(text, i + 1, end), WHITE))):
             layout = _SPACES
         i = _next_pair_mark(text, i + 1, end) if layout == _PIPES else i + 1
@@ -122,11 +133,12 @@ def _cell(text: Bytes, i: int, end: int, layout: int) -> tuple[int, int, int]:
         empty = peek(text, stop, end) == TAB and peek(text, stop + 1, end) == TAB
         return i, stop, end + 1 if stop == end else stop + 1 if empty else skip(text, stop, end, WHITE)
     start = stop = skip(text, i, end, WHITE)
-    if layout == _COMMAS:
+    if _is_csv(layout):
+        separator = COMMA if layout == _COMMAS else SEMICOLON
         if peek(text, start, end) == QUOTE:
             stop = find(text, start + 1, end, QUOTE)
-            return start + 1, stop, find(text, stop, end, COMMA) + 1
-        stop = find(text, start, end, COMMA)
+            return start + 1, stop, find(text, stop, end, separator) + 1
+        stop = find(text, start, end, separator)
         return start, skip_back(text, stop, start, WHITE), stop + 1
     stop = _next_rule(text, start, end)
     following = stop + _rule_size(text, stop, end)
@@ -136,11 +148,14 @@ def _cell(text: Bytes, i: int, end: int, layout: int) -> tuple[int, int, int]:
 
 
 @shared
-def _value(text: Bytes, start: int, stop: int, row: Row) -> tuple[int, int]:
+def _value(text: Bytes, start: int, stop: int, layout: int, row: Row) -> tuple[int, int]:
     """The key and unit of a cell that is a number: `3`, `0.5 s`, `3/50` or `0.5 ± 0.1`. Else the key is 0."""
     if not starts_number(text, start, stop):
         return 0, 0
-    _, i, integer = number_at(text, start, stop, row)
+    if layout == _SEMICOLONS and has_decimal_comma(text, start, stop):
+        _, i, integer = any_number(text, start, stop, COMMA)
+    else:
+        _, i, integer = number_at(text, start, stop, row)
     if i == start:
         return 0, 0
     unit, i, _ = unit_after(text, i, stop)
@@ -167,7 +182,7 @@ def _walk(
             if not is_a(at(text, start), LETTER) or starts_number(text, i, end):
                 break
             _, stop, i = _cell(text, i, end, layout)
-        key, unit = _value(text, start, stop, row)
+        key, unit = _value(text, start, stop, layout, row)
         if key:
             numbers, neighbours = numbers + 1, neighbours + (0 if previous == _WORDS else 1)
             previous = key
@@ -210,13 +225,13 @@ def _is_header(text: Bytes, i: int, end: int, layout: int) -> bool:
             words = words + 1 if start == previous_end + 1 and at(text, previous_end) == SPACE else 1
         else:
             words = _count_words(text, start, stop)
-        if layout == _COMMAS and (words > 1 and peek(text, i, end) == SPACE or start == stop == end):
+        if _is_csv(layout) and peek(text, i, end) == SPACE and (words > 1 or at(text, end - 1) == COMMA):
             return False
         if words > most or (layout != _PIPES and is_a(first, DIGIT)):
             return False
         if is_a(first, LETTER) or first == UNDERSCORE or first > 127:
             named += 1
-        elif first and layout == _COMMAS and named:
+        elif first and _is_csv(layout) and named:
             return False
         previous_end = stop
     return named > (0 if layout == _PIPES else 1) and at(text, end - 1) != DOT
@@ -229,6 +244,7 @@ def read_cells(text: Bytes, body: int, end: int, row: Row) -> None:
         first >= end
         or get(row, FLAGS) & NO_POINTS
         or get(row, TABLE) == _MEMBER
+        or at(text, first) == CLOSE_CURLY
         or get(row, DEVICE) != ABSENT
     ):
         return
@@ -239,11 +255,7 @@ def read_cells(text: Bytes, body: int, end: int, row: Row) -> None:
         return
     i = first + _rule_size(text, first, end)
     cells, numbers, neighbours = _walk(text, i, end, layout, False, False, row)
-    if (
-        cells < 2
-        or (numbers == 1 and layout == _COMMAS)
-        or (numbers and layout == _SPACES and not neighbours)
-    ):
+    if cells < 2 or (numbers == 1 and _is_csv(layout)) or (numbers and layout == _SPACES and not neighbours):
         return
     if not numbers:
         if get(row, POINTS) > (0 if get(row, BAR_NAME) == ABSENT else 1) or not _is_header(
@@ -251,5 +263,5 @@ def read_cells(text: Bytes, body: int, end: int, row: Row) -> None:
         ):
             return
         flag(row, HEADER)
-    put(row, TABLE, layout)
+    put(row, TABLE, _COMMAS if _is_csv(layout) else layout)
     _walk(text, i, end, layout, True, layout == _SPACES and numbers > 0, row)

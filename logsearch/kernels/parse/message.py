@@ -8,9 +8,11 @@ from logsearch.columns import (
     LEVEL,
     MINUTE,
     POINTS,
+    PROGRESS,
     STEP,
 )
 from logsearch.kernels.parse.bars import read_bar, read_bracketed
+from logsearch.kernels.parse.braces import lists_dicts, note_brace_line, note_braces
 from logsearch.kernels.parse.guards import (
     Number,
     number_at,
@@ -33,7 +35,7 @@ from logsearch.kernels.parse.nccl import is_nccl_prefix, read_nccl
 from logsearch.kernels.parse.number import is_special, starts_number
 from logsearch.kernels.parse.pairs import read_pair
 from logsearch.kernels.parse.positions import NO_SEPARATOR, is_glued_counter, read_unnamed
-from logsearch.kernels.parse.row import STAMP, Row, flag, get, put_first
+from logsearch.kernels.parse.row import STAMP, Row, flag, get, put, put_first
 from logsearch.kernels.parse.shapes import (
     DUMP,
     Counts,
@@ -58,6 +60,7 @@ from logsearch.kernels.runtime.bits import (
 from logsearch.kernels.runtime.source import Bytes, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     ALNUM,
+    CLOSE_CURLY,
     CLOSE_ROUND,
     CLOSE_SQUARE,
     COLON,
@@ -71,6 +74,7 @@ from logsearch.kernels.text.chars import (  # fmt: skip
     LETTER,
     MINUS,
     NAME,
+    OPEN_CURLY,
     OPEN_ROUND,
     OPEN_SQUARE,
     PERCENT,
@@ -235,7 +239,8 @@ def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
     if i >= end or is_unreadable(text, i, end, row):
         return end
     floor, watch, resume = body, i + _WATCH, end
-    pairs = texts = constants = fractions = misses = 0
+    pairs = texts = constants = fractions = misses = depth = 0
+    brace = find(text, i, end, OPEN_CURLY)
     while resume == end:
         i = _next_mark(text, i, end, ZERO if misses < _MOST_MISSES else COLON, watch)
         if i >= end:
@@ -269,8 +274,11 @@ def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
         number, points = number_at(text, i, end, row), get(row, POINTS)
         done = _counter_end(text, body, floor, separator, number, end, row)
         if done < 0 and number[1] > i and (separator >= 0 or i == first or before != DOT):
-            if pairs == 1 and separator >= 0 and is_assignment(text, separator, number, end, row):
+            if pairs == 1 and separator >= 0 and is_assignment(text, body, separator, number, end, row):
                 break
+            if brace < i and separator >= 0:
+                brace, depth = note_braces(text, body, brace, depth, i, end, row)
+                points = get(row, POINTS)
             done = _pair_end(text, body, floor, separator, number, end, row)
             fractions += 1 if get(row, POINTS) > points and not number[2] else 0
         if done < 0:
@@ -282,4 +290,9 @@ def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
         if peek(text, i, end) == CLOSE_SQUARE and get(row, BAR_NAME) != ABSENT:
             resume = i + 1
     judge(text, body, first, resume, (pairs, texts, constants, fractions), row)
+    if get(row, STEP) != ABSENT and lists_dicts(text, first, resume):
+        put(row, STEP, ABSENT)
+        flag(row, PROGRESS)
+    if at(text, first) == CLOSE_CURLY or at(text, end - 1) == OPEN_CURLY:
+        note_brace_line(text, body, first, end, row)
     return resume

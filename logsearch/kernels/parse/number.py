@@ -120,13 +120,14 @@ def _integer_end(text: Bytes, start: int, end: int) -> int:
 
 
 @large
-def _any_number(text: Bytes, start: int, end: int) -> tuple[Int, int, bool]:
+def any_number(text: Bytes, start: int, end: int, decimal_mark: int) -> tuple[Int, int, bool]:
+    """As `read_number`, but slower. The `decimal_mark` is a dot or a comma."""
     first = peek(text, start, end)
     sign = _SIGN if first == MINUS else np.int64(0)
     i = start + 1 if first == MINUS or first == PLUS else start
-    point = _integer_end(text, i, end)
+    point = _integer_end(text, i, end) if decimal_mark == DOT else skip(text, i, end, DIGIT)
     stop = point
-    if peek(text, point, end) == DOT and is_a(peek(text, point + 1, end), DIGIT):
+    if peek(text, point, end) == decimal_mark and is_a(peek(text, point + 1, end), DIGIT):
         stop = skip(text, point + 1, end, DIGIT)
     if stop == i:
         eight = look(text, i, end) | LOWER
@@ -189,12 +190,23 @@ def read_number(text: Bytes, start: int, end: int) -> tuple[Int, int, bool]:
         else:
             size = 0
     if size == 0 or size > 19 or grouped:
-        return _any_number(text, start, end)
+        return any_number(text, start, end, DOT)
     if below(digits, 1 << 53) and -22 <= power <= 0:
         bits = np.float64(np.float64(digits) / _TENS[np.uint64(-power)]).view(np.int64)
     else:
         bits = _nearest(digits, power)
     return (bits | _SIGN if first > start else bits), stop, stop == point
+
+
+@shared
+def has_decimal_comma(text: Bytes, start: int, end: int) -> bool:
+    """Whether the number may be written as `0,25` is, with so few digits that the host need not round it."""
+    first = start + 1 if peek(text, start, end) == MINUS else start
+    comma = skip(text, first, end, DIGIT)
+    if comma == first or peek(text, comma, end) != COMMA:
+        return False
+    stop = skip(text, comma + 1, end, DIGIT)
+    return comma + 1 < stop <= first + 20 and peek(text, stop, end) != DOT and peek(text, stop, end) != COMMA
 
 
 @shared

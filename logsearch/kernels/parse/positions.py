@@ -55,6 +55,16 @@ def _leads(text: Bytes, separator: int, row: Row) -> bool:
     return get(row, POINTS) == 0 and (separator < 0 or at(text, separator) == COLON)
 
 
+@shared
+def _has_unit(text: Bytes, stop: int, end: int) -> bool:
+    """`step: 2(factor)` and `step: 30 (epochs)` are sizes of a step. `step 30 (train)` is a position."""
+    bracket = skip(text, stop, min(stop + 1, end), WHITE)
+    close = skip(text, bracket + 1, end, LETTER)
+    if peek(text, bracket, end) != OPEN_ROUND or peek(text, close, end) != CLOSE_ROUND:
+        return False
+    return bracket == stop or keyword(text, bracket + 1, close - 1) & EPOCH_KEY != 0
+
+
 @large
 def total_after(text: Bytes, stop: int, end: int, row: Row) -> tuple[int, int]:
     """The recipe and end of the total in `3/90`, `3 / 90` or `3 of 90`, given the 3's end; else ABSENT and that."""
@@ -82,11 +92,8 @@ def read_position(
         rounded = get(row, BAR_NAME) != ABSENT and find(text, start, stop, 0x65) < stop
         if rounded or separator == NO_SEPARATOR or not meaning & STEP_KEY:
             return -1
-    if (
-        peek(text, stop, end) == OPEN_ROUND
-        and peek(text, skip(text, stop + 1, end, LETTER), end) == CLOSE_ROUND
-    ):
-        return -1  # a unit, as in `step: 2(factor)`
+    if _has_unit(text, stop, end):
+        return -1
     total, stop = total_after(text, stop, end, row)
     count = ABSENT if continues(text, stop, end) else counted(text, number, row)
     if count < 0:

@@ -119,14 +119,19 @@ def is_argument(text: Bytes, body: int, equals: int) -> bool:
 
 
 @shared
-def is_assignment(text: Bytes, separator: int, number: Number, end: int, row: Row) -> bool:
-    """Whether a message's first pair is source code: `loss = 0`, `t = 1e3 * (...)`."""
+def is_assignment(text: Bytes, body: int, separator: int, number: Number, end: int, row: Row) -> bool:
+    """Whether a message's first pair is source code: `loss = 0`, `t = 1e3 * (...)`.
+
+    `step = 100` is none unless it is indented, as a traceback's code is.
+    """
     if at(text, separator) != EQUALS or at(text, separator + 1) != SPACE:
         return False
     i = skip(text, number[1], end, WHITE)
     after = peek(text, i, end)
     if after == 0x2A or after == 0x2F or after == PLUS or after == 0x23:  # `*`, `/`, `+` or `#`
         return peek(text, i + 1, end) == SPACE
+    if i == end and keyword(text, body, skip_back(text, separator, body, WHITE)) & STEP_KEY:
+        return False
     alone = i == end or (after == MINUS and not is_a(peek(text, i + 2, end), ALNUM))
     return alone and (number[2] or is_zero(text, number, row))
 

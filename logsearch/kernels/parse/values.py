@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from logsearch.columns import ABSENT, COLLECTED, MINUTE, POINTS, TABLE, Mark
-from logsearch.kernels.parse.number import NAN, as_count, read_number
+from logsearch.kernels.parse.number import NAN, any_number, as_count, has_decimal_comma, read_number
 from logsearch.kernels.parse.row import DIGITS, LONGEST_STRING, followed
 from logsearch.kernels.parse.stamp import time_at
 from logsearch.kernels.runtime.bits import MIX, count_ones, first_bytes, item, load, shift_down
 from logsearch.kernels.runtime.source import Bytes, Int, Ints, Longs, claim, kernel, routine, shared
-from logsearch.kernels.text.chars import COMMA, DIGIT, find, skip_to, whole_count
+from logsearch.kernels.text.chars import COMMA, DIGIT, QUOTE, find, peek_back, skip_to, whole_count
 from logsearch.kernels.text.layout import MOST_PROBES, READ_LIMIT, STRINGS_FULL
 from logsearch.kernels.text.records import record_end, trimmed, within_limit
 
@@ -20,7 +20,7 @@ POINT = 3
 
 FIXED = READ_LIMIT
 """Lower numbers are the grammar's strings."""
-_COMMAS, _WHOLE, _FRACTION = Mark.COMMAS, Mark.WHOLE, Mark.FRACTION
+_COMMAS, _WHOLE, _DECIMAL, _FRACTION = Mark.COMMAS, Mark.WHOLE, Mark.DECIMAL, Mark.FRACTION
 _PLACE = (1 << 38) - 1
 _COLUMNS = (1 << POINTS) - (1 << MINUTE)
 
@@ -197,9 +197,16 @@ def read_points(
     place, end = _first_point(parses, item(starts, record)) + 2, read_end(text, offsets, record)
     for point in range(before[record], before[record + 1]):
         i, last = offsets[record] + parses[place], end
-        if item(parses, place - 2) == _WHOLE and _recipe(parses, item(starts, record), TABLE) == _COMMAS:
+        key = item(parses, place - 2)
+        in_csv = (key == _WHOLE or key == _DECIMAL) and _recipe(
+            parses, item(starts, record), TABLE
+        ) == _COMMAS
+        if in_csv and key == _WHOLE and peek_back(text, i, offsets[record]) != QUOTE:
             last = find(text, i, end, COMMA)  # which groups no digits here
-        value, stop, _ = read_number(text, i, last)
+        if in_csv and key == _DECIMAL and has_decimal_comma(text, i, end):
+            value, stop, _ = any_number(text, i, end, COMMA)
+        else:
+            value, stop, _ = read_number(text, i, last)
         if item(parses, place - 1) == _FRACTION:
             value = _quotient(value, read_number(text, skip_to(text, stop, end, DIGIT), end)[0])
         values[point] = value

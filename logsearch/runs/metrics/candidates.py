@@ -17,6 +17,7 @@ from logsearch.tables.arrow_columns import Column
 from logsearch.vocabulary import PHASES
 
 BAR_COUNT = "bar_count"
+_GLOB = re.compile(r"[*?[]")
 _MAY_FIT_A_BAR = re.compile(r"\s*(?:bar|.{0,3}[*?[])")
 
 
@@ -25,6 +26,7 @@ class Wanted:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._globs = {*names, *("_".join(name.split()) for name in names if " " in name)}
+        self._exact = {name for name in self._globs if not _GLOB.search(name)}
         self.everything = not names
         self.bars = not names or any(map(_MAY_FIT_A_BAR.match, names))
         """Whether a progress bar's series may be among them."""
@@ -42,6 +44,12 @@ class Wanted:
 
     def __call__(self, name: str, alias: str) -> bool:
         return self._fits(name) or bool(alias) and self._fits(alias)
+
+    def exactly(self, name: str) -> bool:
+        """Whether only this very name, and no glob, stands for it."""
+        return name in self._exact and not any(
+            fnmatch.fnmatchcase(name, glob) for glob in self._globs - self._exact
+        )
 
     def _in_some_phase(self, name: str, alias: str) -> bool:
         return self(name, alias) or any(self._fits(f"{phase}/{name}") for phase in PHASES[1:])

@@ -19,6 +19,11 @@ _METRIC = re.compile(r"(?:\w+ )?metrics?", re.IGNORECASE)
 _SUBJECT = re.compile(
     r"phase|split|mode|set|stage|dataset|task|model|name|class|tag|key|filter", re.IGNORECASE
 )
+_REMARK = re.compile(
+    r"(?:\w+[ _])?(?:notes?|comments?|remarks?|memo|msg|message|description|text|info|status|event"
+    r"|date|time(?:stamp)?)",
+    re.IGNORECASE,
+)
 _EVERYTHING = frozenset(("", "all", "mean", "avg", "average", "total", "overall", "none"))
 _GROUP = re.compile(r"(\w+)\(([^()]+)")
 
@@ -78,7 +83,8 @@ def _header(texts: list[str]) -> Header:
     headings, first = [], 0
     for n, text in enumerate(texts):
         first = n if text and text == texts[0] else first  # as in `class | AP | class | AP`
-        labels = [first, *(each for each in subjects if texts[each] != texts[0])][:_LABELS]
+        own = [] if counted and _REMARK.fullmatch(texts[0]) else [first]
+        labels = [*own, *(each for each in subjects if texts[each] != texts[0])][:_LABELS]
         headings.append(Heading(text, tuple(labels), by_row, counted))
     return tuple(headings)
 
@@ -88,7 +94,9 @@ def _headers(layout: int, cells: tuple[Series, ...]) -> list[Header]:
     """The ways to read one line. A space may be within a heading, and the column of labels may have none."""
     apart = [cell.name for cell in cells]
     if layout == Mark.COMMAS:
-        return [_header(apart)]
+        # A separator may end the header, the rows or both.
+        bare = apart if apart[-1] else apart[:-1]
+        return [_header(bare), _header([*bare, ""])]
     joined: list[str] = []
     for cell in cells:
         joined.append(f"{joined.pop()} {cell.name}" if cell.mark == Mark.JOINED else cell.name)
@@ -169,10 +177,16 @@ class _Lines:
             lines = np.flatnonzero(rows & (self.layouts == layout) & (self.sizes == size))
             starts = np.array([places[id(header)] for _, header in own])
             bound[lines] = last_before(np.array([line for line, _ in own]), starts, lines)
-        unheaded = np.array([not each.text for each in headings] + [False])[bound]
+        no_heading = np.array([not each.text for each in headings] + [False])
+        unheaded = no_heading[bound]
         counts = np.array([bool(series_of(each.text, "").counts) for each in headings] + [False])[bound]
         decimal = np.array([each.mark == Mark.DECIMAL for each in self.found.series])[self.which[self.starts]]
-        bound[(unheaded & decimal) | (counts & self.worded[self.starts])] = ABSENT
+        lasts = self.starts + self.sizes - 1
+        surplus = no_heading[np.where(bound < 0, ABSENT, bound + self.sizes - 1)] & (
+            self.layouts == Mark.COMMAS
+        )
+        surplus &= self.numeric[lasts] | self.worded[lasts]
+        bound[(unheaded & decimal) | (counts & self.worded[self.starts]) | surplus] = ABSENT
         return bound, headings
 
 

@@ -46,6 +46,13 @@ def _by_headings(counter: Counter, epochs: Epochs) -> Column:
     return own
 
 
+def _goes_on(counter: Counter, epochs: Epochs) -> bool:
+    """Whether it rises from one epoch into the next much more often than it falls, as it may when a job resumes."""
+    counts, own = counter.counts, last_before(epochs.rows, epochs.values, counter.rows, epochs.values[0])
+    across = (own[1:] > own[:-1]) & (counts[1:] > counts[:-1]) & (counts[:-1] > 0)
+    return bool(across.sum() > 2 * (counts[1:] < counts[:-1]).sum())
+
+
 def _epochs_of(counter: Counter, epochs: Epochs, trains: bool) -> Column | None:
     """For each count. A bar that is filled three times or more needs no word of epochs."""
     rows, counts, totals = counter
@@ -55,6 +62,8 @@ def _epochs_of(counter: Counter, epochs: Epochs, trains: bool) -> Column | None:
             return None
         return np.searchsorted(again, np.arange(len(rows))) + 1
     if (epochs.values != np.trunc(epochs.values)).any() or epochs.values.min() == epochs.values.max():
+        return None
+    if _goes_on(counter, epochs):
         return None
     stated = last_before(epochs.rows, epochs.rows, rows) == rows
     if 2 * stated.sum() <= len(rows):
@@ -74,7 +83,8 @@ def _restarts(counts: Column, epochs: Column) -> bool:
         counts[starts[1:]],
         np.maximum.reduceat(counts, starts)[1:],
     )
-    again = onward & (last > 0) & ((first < last) | (greatest == last) & (last == counts.max()))
+    only_last = (np.minimum.reduceat(counts, starts)[:-1] == last) & (greatest == last)
+    again = onward & (last > 0) & ((first < last) | only_last & (last == counts.max()))
     return bool(2 * again.sum() > onward.sum())
 
 

@@ -2,18 +2,19 @@
 
 from functools import cached_property
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
 from logsearch.columns import ABSENT, BLANK, COUNT_LIMIT, HEADER, INDENTED, PROGRESS, SETTING, SILENT, Mark
-from logsearch.runs.metrics import cells
+from logsearch.runs.metrics import cells, paths
 from logsearch.runs.metrics.headers import headers_in, under_their_header
 from logsearch.runs.metrics.names import BAR_RATE, MARKS, Counts, Kind, phase_of
-from logsearch.runs.metrics.pairs import Source, firsts, found_in, last_before, read_table
+from logsearch.runs.metrics.pairs import Source, firsts, found_in, last_before, numbered, read_table
 from logsearch.runs.metrics.stanzas import Head, Stanzas, Tally
 from logsearch.tables.arrow_columns import Column
 
-_OF_A_FORMAT = -1
+_OF_A_FORMAT, _BRACE = -1, -2
 _TELLING_DIGITS = {None: 4, "%": 3}  # by unit: so many make a value a measurement, whatever its name
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, None: 1.0}
 
@@ -36,7 +37,9 @@ class Context(NamedTuple):
 
 
 def _part_of(table: str) -> int:
-    """A Mark, a phase, or _OF_A_FORMAT."""
+    """A Mark, a phase, _OF_A_FORMAT or _BRACE."""
+    if paths.is_brace(table):
+        return _BRACE
     return MARKS.get(table) or (_OF_A_FORMAT if "#" in table else phase_of(table) or 0)
 
 
@@ -80,10 +83,33 @@ class Measuring:
         if has_cells:
             named = cells.name_cells(self.found, self._parts, self.flags, context.tables)
             self.found, self._table_rows, self._tables = named
+        self._path: paths.Path = ()
+        self.found = paths.with_paths(self.found, self._paths_of_lines(), self._parts == Mark.MEMBER)
         self._progressing: Column = (source["step"] >= 0) | (self.flags & PROGRESS != 0)
         self._quiet = np.flatnonzero((~self._progressing).take(self.found.records))  # points of other records
         self._kinds_of_names = self.found.column("kind")
         self.kinds = self._kinds()
+
+    def _paths_of_lines(self) -> paths.Paths | None:
+        """Also makes members of the lines that open a dict within a dict, or close one of a phase.
+
+        The results of training and of validation are then one stanza, with one step.
+        """
+        source, above, braces = self.source, self.context.head.path, self._parts == _BRACE
+        if not above and not braces.any():
+            return None
+        others = (self._parts > 0) | (source["points"] > 0) | (source["step"] >= 0)
+        rows = np.flatnonzero(braces | others & (self._parts != Mark.MEMBER))
+        numbers, which = numbered(np.where(braces[rows], source["table"][rows] + 1, 0))
+        changes = [source.strings("table")[n - 1] if n else paths.CLOSES_ALL for n in numbers.tolist()]
+        found = paths.paths_of_lines(rows, which, changes, above)
+        self._path = found.paths[found.which[-1]]
+        keyed, closes = (
+            np.array([*map(test, changes)], bool)[which] for test in (paths.is_key, paths.CLOSES.__eq__)
+        )
+        of_phase = np.array([*map(paths.names_phase, found.paths)])[found.at(rows - 1)]
+        self._parts[rows[keyed | closes & of_phase]] = Mark.MEMBER
+        return found
 
     @cached_property
     def of_dicts(self) -> Column:
@@ -210,7 +236,7 @@ class Measuring:
             head = Head(False, row.item(), plain.item(), self._titles[last].item())
         if len(self._spoken):
             head = head._replace(within=bool(self._in_stanza[self._spoken[-1]]))
-        return Context(formats, self._tables, head)
+        return Context(formats, self._tables, head._replace(path=self._path))
 
     def tally(self) -> Tally | None:
         """The totals of its stanzas, if it has any."""
@@ -250,12 +276,16 @@ class Measuring:
         np.maximum.at(
             counter, stanza[stated], Counts.STEP * COUNT_LIMIT + self.source["step"][stated].astype(np.int64)
         )
+        keys = np.zeros(len(first) + 1, np.int64)
+        hashes = np.array([crc32(each.name.encode(errors="replace")) for each in found.series], np.int64)
+        np.add.at(keys, stanza[found.records[results]], hashes[found.which[results]])
         totals = (
             count(found.records[results]),
             count(found.records[precise]),
             others,
             count(boxed),
             count(stated),
+            keys[:-1],
             counter[:-1],
         )
         opens = (starts > 0) | (not head.within)

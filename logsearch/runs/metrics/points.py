@@ -1,7 +1,9 @@
 """Derives a run's metric points: the kernels' numeric pairs that are measurements, with the fields of their records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,6 +62,16 @@ def _may_have(data: RunData, file: File, names: Sequence[str]) -> bool:
     return not names or any(part.whole.has_hits(scan, part.extent.blocks) for part in own for scan in scans)
 
 
+class _Points(NamedTuple):
+    """Those of one stretch."""
+
+    done: FileMetricsPass
+    number: int  # of the stretch in its file
+    found: Candidates
+    names: list[str]  # of its variants
+    kept: Column  # a mask of its pairs
+
+
 class RunPoints:
     """The points of a run whose names match any of some globs, or all if there are none, with some of their fields.
 
@@ -75,18 +87,31 @@ class RunPoints:
         self._passes = (
             read_files(data, chosen, Request(tuple(names), read, "step" in fields)) if chosen else []
         )
+        self._existing: dict[str, bool] = {}
         phases = {pair for done in self._passes for stretch in done.stretches for pair in stretch.phases}
         self._in_several_phases = {
             name for name, count in Counter(name for name, _ in phases).items() if count > 1
         }
 
-    def _name(self, done: FileMetricsPass, variant: Variant) -> str | None:
-        """None if it is not wanted. Where a run prints a name in several phases, an evaluation's is `val/loss`."""
+    def _name(self, done: FileMetricsPass, variant: Variant) -> tuple[str, str]:
+        """With its alias. Where a run prints a name in several phases, an evaluation's is `val/loss`."""
         series, phase, bar = variant
-        name, alias = series.name + (_bar_suffix(bar, done.steps.training) if bar else ""), series.alias
+        name = series.name + (_bar_suffix(bar, done.steps.training) if bar else "")
         if phase and name in self._in_several_phases:
-            name, alias = f"{PHASES[phase]}/{name}", name
-        return name if self._wanted(name, alias) else None
+            return f"{PHASES[phase]}/{name}", series.alias or name
+        return name, series.alias
+
+    def _exists(self, name: str) -> bool:
+        """Whether the run has a point of exactly this name."""
+        if name not in self._existing:
+            self._existing[name] = any(self._points(lambda own, _: own == name))
+        return self._existing[name]
+
+    def _is_wanted(self, name: str, alias: str) -> bool:
+        """`loss` stands for `val/loss` only in a run that has no `loss`."""
+        if self._wanted(name, ""):
+            return True
+        return self._wanted(name, alias) and not (self._wanted.exactly(alias) and self._exists(alias))
 
     def _field(self, done: FileMetricsPass, number: int, found: Candidates, name: str) -> Column:
         match name:
@@ -102,33 +127,32 @@ class RunPoints:
                 return np.zeros(len(found.rows), np.int32)
         return found.fields[name]
 
-    def __iter__(self) -> Iterator[tuple[File, PointTable]]:
+    def _points(self, is_wanted: Callable[[str, str], bool]) -> Iterator[_Points]:
+        """For each stretch that has points whose names and aliases pass."""
         for done in self._passes:
             varying = _varying_names(done) if done.has_doubts else set()
             for number, stretch in enumerate(done.stretches):
                 if not (found := stretch.candidates):
                     continue
                 names = [self._name(done, variant) for variant in found.variants]
-                kept = (
-                    np.ones(len(found.values), bool)
-                    if None not in names
-                    else np.array([*map(bool, names)]).take(found.which)
-                )
+                wanted = list(starmap(is_wanted, names))
+                kept = np.ones(len(found.values), bool) if all(wanted) else np.array(wanted).take(found.which)
                 if stretch.conditions & (IN_STANZA | IF_VARYING):
                     varies = np.array([each.series.name in varying for each in found.variants]).take(
                         found.which
                     )
                     kept &= _measured(done, number, found) | varies & (found.conditions & IF_VARYING != 0)
                 if kept.any():
-                    series = [
-                        (name or "", each.series.unit)
-                        for name, each in zip(names, found.variants, strict=True)
-                    ]
-                    fields = {name: self._field(done, number, found, name) for name in self._fields}
-                    table = PointTable(
-                        series, found.which, found.values, found.owners, fields, [spelled(done.file.path)]
-                    )
-                    yield done.file, table.only(kept)
+                    yield _Points(done, number, found, [name for name, _ in names], kept)
+
+    def __iter__(self) -> Iterator[tuple[File, PointTable]]:
+        for done, number, found, names, kept in self._points(self._is_wanted):
+            series = [(name, each.series.unit) for name, each in zip(names, found.variants, strict=True)]
+            fields = {name: self._field(done, number, found, name) for name in self._fields}
+            table = PointTable(
+                series, found.which, found.values, found.owners, fields, [spelled(done.file.path)]
+            )
+            yield done.file, table.only(kept)
 
 
 def point_table(

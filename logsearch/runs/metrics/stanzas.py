@@ -25,6 +25,7 @@ class Head(NamedTuple):
     row: int = ABSENT  # if it states a step
     plain: bool = False  # whether that may be a mere setting, `step: 50`
     phase: int = 0
+    path: tuple[str, ...] = ()  # the dicts of many lines that are open
 
 
 class Tally(NamedTuple):
@@ -38,9 +39,22 @@ class Tally(NamedTuple):
     others: Column  # settings, and half of the lines that have no number
     boxed: Column
     stated: Column  # lines that are a step and no more
+    keys: Column  # the sum of a hash of each result's name
     counter: Column  # COUNT_LIMIT times how surely a point counts steps, plus its value; or 0
     head_row: Column
     head_plain: Column
+
+
+def _like_any(keys: Column, sure: Column, counter: Column) -> Column:
+    """Whether each stanza names the same results as one that is `sure` to hold some, or as one with another step.
+
+    The objects of a JSON array are then read alike, though some have only round values.
+    """
+    if sure.all():
+        return sure
+    _, examples, kinds = np.unique(2 * keys + (counter > 0), return_index=True, return_inverse=True)
+    telling = sure | (counter > 0) & (counter != counter[examples][kinds])
+    return np.isin(kinds, kinds[telling])
 
 
 class Stanzas:
@@ -50,9 +64,12 @@ class Stanzas:
         parts = Tally(*map(np.concatenate, zip(*tallies, strict=True))) if tallies else _NONE
         starts = np.flatnonzero(parts.opens)
         self.first, self.last = parts.first[starts], np.maximum.reduceat(parts.last, starts)
-        results, precise, others, boxed, stated = (np.add.reduceat(each, starts) for each in parts[3:8])
+        results, precise, others, boxed, stated, keys = (np.add.reduceat(each, starts) for each in parts[3:9])
         counter = np.maximum.reduceat(parts.counter, starts)
-        self.of_results = (results >= np.maximum(others, 1)) & ((precise > 0) | (boxed > 0) & (counter > 0))
+        self.of_results = results >= np.maximum(others, 1)
+        self.of_results &= _like_any(
+            keys, self.of_results & ((precise > 0) | (boxed > 0) & (counter > 0)), counter
+        )
         self.steps = np.where(self.of_results & (counter > 0) & (stated < 2), counter % COUNT_LIMIT, ABSENT)
         """The step that it states itself."""
         doubtful = parts.head_plain[starts] & (others > results) | (stated > 0)

@@ -20,6 +20,7 @@ from logsearch.vocabulary import OBJECTIVE
 _OBJECTIVE = re.compile(OBJECTIVE, re.IGNORECASE)
 _NOTHING = np.zeros(0, np.int64)
 LEADING = "leading "  # and a name, for the counts of the numbers that open lines
+LABELS = "labels"  # those such as `200: `, which may as well be srun's tasks
 
 # The marks of a row.
 _QUIET = 1  # it says something, and has no value
@@ -39,7 +40,7 @@ class Stated(NamedTuple):
 
 class StretchEvidence(NamedTuple):
     marks: Column  # for each row
-    stated: dict[str, Stated]  # "steps", "epochs", or LEADING and a name
+    stated: dict[str, Stated]  # "steps", "epochs", LABELS, or LEADING and a name
     before: dict[str, list[tuple[str, int] | None]]  # the value above each of the first two of those
     last: (
         tuple[str, int] | None
@@ -103,6 +104,11 @@ def evidence_in(read: Measuring) -> StretchEvidence:
         note("epochs", found.records[points], found.values[points])
     for name, points in _leading_numbers(read):
         note(LEADING + name, found.records[points], found.values[points].astype(np.int64))
+    if source.has("task") and len(rows := (source["task"] >= 0).nonzero()[0]):
+        # Tasks repeat or follow each other, and one such pair is enough to show it.
+        if len(close := (np.diff(source["task"][rows]) <= 1).nonzero()[0]):
+            rows = rows[close[0] : close[0] + 2]
+        note(LABELS, rows, source["task"][rows].astype(np.int64))
 
     marks[found.records[found.where(lambda each: TRAINING_KEY.fullmatch(each.name)) & ~read.of_dicts]] |= (
         REPORT | SHOWS_LOSS

@@ -1,8 +1,8 @@
 """The step of each record of a file.
 
 It is the one that the record or its stanza states; or else the counter of the training bar above it; or else, for
-a record with values, the last step stated above. A file that states none counts by the number that opens its
-lines of values, or by epochs.
+a record with values, the last step stated above, which also goes before an older and lower drawing of the bar. A file
+that states none counts by the number that opens its lines of values, or by epochs.
 
 Output that was buffered arrives late, many reports at once. So a drawing of the bar gives no step if the losses
 below it are of different epochs.
@@ -18,7 +18,7 @@ from logsearch.runs.metrics.bars import Bar, Drawings, training_bars
 from logsearch.runs.metrics.counters import Counter, Epochs, global_steps
 from logsearch.runs.metrics.pairs import last_before
 from logsearch.runs.metrics.stanzas import Stanzas, first_row
-from logsearch.runs.metrics.step_evidence import LEADING, REPORT, SHOWS_LOSS, Evidence, Stated
+from logsearch.runs.metrics.step_evidence import LABELS, LEADING, REPORT, SHOWS_LOSS, Evidence, Stated
 from logsearch.tables.arrow_columns import Column
 
 REACH = 40
@@ -111,6 +111,9 @@ class Steps:
             name, leading = key.removeprefix(LEADING), evidence.stated(key)
             if (len(name) == 1 or not counts) and _rises(leading.counts, _LEAST_COUNTS + min(len(name), 2)):
                 stated = _merged(stated, leading)
+        labels = evidence.stated(LABELS)
+        if not counts and labels.sure.sum() > _LEAST_COUNTS and (np.diff(labels.counts) > 1).all():
+            stated = _merged(stated, labels)
         values = epochs.counts
         if counts or stated.sure.sum() > 1 or not len(values) or values.min() == values.max():
             return stated
@@ -156,10 +159,16 @@ class Steps:
             start, end = np.searchsorted(rows, [offset, offset + size])
             counts = np.append(counts[start - 1] if start else ABSENT, counts[start:end])
             steps[:] = np.repeat(counts, np.diff(rows[start:end] - offset, prepend=0, append=size))
-        elif len(self._rows):
+        if len(self._rows) and (self._by_steps or not self._drawn):
             valued[stating] = False
-            if len(rows := np.arange(size)[wanted][valued[wanted]]) and self._carried:
-                steps[rows] = self._held(offset + rows, self._evidence.quiet_lines(offset + rows))
+            rows = np.arange(size)[wanted][valued[wanted]]
+            if self._drawn:  # only below a stated step that is newer than the bar
+                bars, own = self._drawn[0], offset + rows
+                newer = last_before(self._rows, self._rows, own) > last_before(bars, bars, own)
+                rows = rows[newer & (steps[rows] >= 0)]
+            if len(rows) and self._carried:
+                held = self._held(offset + rows, self._evidence.quiet_lines(offset + rows))
+                steps[rows] = np.maximum(steps[rows], held)
         stanzas = self._stanzas
         start, end = np.searchsorted(stanzas.last, offset), np.searchsorted(stanzas.first, offset + size)
         if start < end and len(self._rows):
