@@ -21,6 +21,7 @@ class Comparing(IndexLocation):
         `part` and `key` say what a row is about: a setting that differs, a metric's last value, or the count
         of a message pattern that only one run has. `a` and `a_type` are as `value` and `type` in `config`,
         with `a_type` null where the run lacks the key; `a_file` and `a_line` say where. Likewise for `b`.
+        A metric also has `a_median` and `b_median`, and `by` says whether its `median` or its `last` value tells more.
         """
         from logsearch.reports.diff import PARTS, diff, one_run
 

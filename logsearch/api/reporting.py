@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from logsearch.api.frames import frame_of
-from logsearch.queries import reports
+from logsearch.queries import metrics, reports
 from logsearch.queries.location import IndexLocation, Names
 from logsearch.queries.reports import Path, Time
 
@@ -42,10 +42,17 @@ class Reporting(IndexLocation):
         """
         return frame_of(*reports.why(self, run, failed, by, since, until, signatures, reveal), cudf)
 
-    def ranks(self, *, run: Names = None, reveal: bool = False, cudf: bool = False) -> "pa.Table":
-        """A row per rank of each attempt: its last step, collective, stamp and record, and whether it is a suspect."""
-        from logsearch.reports.definitions import RANKS
+    def ranks(
+        self, *, run: Names = None, slow: str | None = None, reveal: bool = False, cudf: bool = False
+    ) -> "pa.Table":
+        """A row per rank of each attempt: its last step, collective, stamp and record, and whether it is a suspect.
 
+        With `slow`, the name of a duration or a rate, a row instead for each rank whose median of it stands out.
+        """
+        from logsearch.reports.definitions import RANKS, STRAGGLERS
+
+        if slow is not None:
+            return frame_of(metrics.stragglers(self, slow, run, reveal), STRAGGLERS.columns, cudf)
         return self._table(RANKS, run, reveal, cudf)
 
     def nccl(self, *, run: Names = None, reveal: bool = False, cudf: bool = False) -> "pa.Table":

@@ -4,8 +4,8 @@ Each returns a `pyarrow.Table`, or with `cudf=True` a cuDF DataFrame.
 """
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Unpack
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 from logsearch.api.frames import Table, as_frame, frame_of
 from logsearch.errors import LogsearchError
@@ -13,7 +13,7 @@ from logsearch.queries import metrics
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
 from logsearch.queries.runs import run_rows
 from logsearch.queries.search import SearchOptions, make_request
-from logsearch.queries.sql import sql_pieces
+from logsearch.queries.sql import Parameters, sql_pieces
 from logsearch.tables.rows import schema_of
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ class Tables(IndexLocation):
     ) -> Table:
         """A table of runs: run, files, lines, bytes, modified.
 
-        `where` has tests on settings and last metric values, such as "loss<0.5". All must hold.
-        `columns` adds settings, last metric values, "outcome", "cause" or "duration", and `varying` the settings that
-        differ among the runs. `sort` names a column.
+        `where` has tests on any names that `columns` takes, such as "loss<0.5". All must hold.
+        `columns` adds settings, last metric values, "median(NAME)", "min(NAME)", "max(NAME)", "outcome", "cause" or
+        "duration", and `varying` the settings that differ among the runs. `sort` names a column.
         """
         from logsearch.reports.runs.table import typed
 
@@ -101,12 +101,22 @@ class Tables(IndexLocation):
                 cudf,
             )
 
-    def sql(self, query: str, *, run: Names = None, cudf: bool = False) -> Table:
+    def sql(
+        self,
+        query: str,
+        *,
+        run: Names = None,
+        parameters: Parameters = None,
+        tables: Mapping[str, Any] | None = None,
+        cudf: bool = False,
+    ) -> Table:
         """The result of DuckDB SQL over these runs.
 
         The tables are runs, records, metrics, config, attempts, ranks and communicators.
+        `tables` adds your own Arrow tables or DataFrames, by name. `parameters` is a list of values for each `?` of the
+        query, or a dict for each `$name`.
         """
-        return _joined(sql_pieces(self, query, run), cudf)
+        return _joined(sql_pieces(self, query, run, parameters, tables), cudf)
 
     def export(
         self,

@@ -12,10 +12,23 @@ from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, wri
 from logsearch.cli.prose import line_in
 from logsearch.queries.runs import run_rows
 
-_FIELDS = ["part", "key", "a", "b", "only_in", "a_file", "a_line", "b_file", "b_line"]
+_FIELDS = [
+    "part",
+    "key",
+    "a",
+    "b",
+    "only_in",
+    "a_file",
+    "a_line",
+    "b_file",
+    "b_line",
+    "a_median",
+    "b_median",
+    "by",
+]
 _TITLES = {
     "config": "Settings that differ",
-    "metrics": "Last metric values",
+    "metrics": "Metrics",
     "messages": "Messages in only one run",
 }
 _OVERVIEW = 20  # rows of each part, or each side's messages, when no part is chosen
@@ -36,6 +49,11 @@ def _change(a: float | None, b: float | None) -> str:
     return f"{ratio:+.1%}" if abs(ratio) < 10 else f"×{b / a:.3g}"
 
 
+def _compared(row: Row) -> Row:
+    a, b = (row[f"{side}_median" if row["by"] == "median" else side] for side in "ab")
+    return {"metric": row["key"], "by": row["by"], "a": a, "b": b, "change": _change(a, b)}
+
+
 def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | None) -> None:
     shown: list[Row]
     if part == "messages":
@@ -50,10 +68,7 @@ def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | No
             for row in [row for row in rows if row["only_in"] == side][:most]
         ]
     elif part == "metrics":
-        shown = [
-            {"metric": row["key"], "a": row["a"], "b": row["b"], "change": _change(row["a"], row["b"])}
-            for row in rows[:most]
-        ]
+        shown = list(map(_compared, rows[:most]))
     else:
         shown = [
             {
@@ -73,13 +88,15 @@ def _print_part(part: str, rows: list[Row], runs: dict[str, Row], most: int | No
 @click.argument("a", shell_complete=complete_run)
 @click.argument("b", shell_complete=complete_run)
 @click.option("--config", is_flag=True, help="The settings that differ.")
-@click.option("--metrics", is_flag=True, help="The last value of each metric.")
+@click.option(
+    "--metrics", is_flag=True, help="The last value of each metric, or a rate's or a duration's median."
+)
 @click.option("--messages", is_flag=True, help="The message patterns that only one run has.")
 @reveal_option
 @index_option
 @format_options
 def diff(archive: Archive, a: str, b: str, reveal: bool, output_format: str | None, **parts: bool) -> None:
-    """Compare two runs: their settings, last metric values and messages.
+    """Compare two runs: their settings, metrics and messages.
 
     \b
     Examples:

@@ -60,13 +60,14 @@ def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, 
     "--where",
     multiple=True,
     metavar="TEST",
-    help="Runs with such a setting or last metric value: 'loss<0.5', 'dtype=bf16'. Repeatable.",
+    help="Runs that pass a test on any name of --columns: 'loss<0.5', 'outcome=failed'. Repeatable.",
 )
 @click.option(
     "--columns",
     multiple=True,
     metavar="NAME,...",
-    help="Show these settings, last metric values, or outcome, cause and duration. Names take globs.",
+    help="Show these settings, last metric values, median(NAME), min(NAME), max(NAME), or outcome, cause and "
+    "duration. Names take globs.",
 )
 @click.option("--varying", is_flag=True, help="Show the settings that differ among the runs.")
 @click.option("--sort", metavar="NAME", help="Order by this column, with unknown values last.")

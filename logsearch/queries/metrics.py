@@ -1,9 +1,11 @@
-"""The questions about metrics: their summaries, points, spikes and curves."""
+"""The questions about metrics: their summaries, points, spikes, stragglers and curves."""
 
 import glob
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from logsearch.credentials import shown
 from logsearch.errors import LogsearchError
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
 from logsearch.search.filters import Filters, Numbers
@@ -65,6 +67,20 @@ def spikes(
         (found := Spikes(name, as_list(names), filters)).take(table)
         if found.series:
             yield found
+
+
+def stragglers(index: IndexLocation, name: str, run: Names, reveal: bool) -> list[Row]:
+    """The rows of `ranks --slow`. It warns where there is nothing to compare."""
+    from logsearch.reports.definitions import STRAGGLERS
+
+    if not name.strip():
+        raise LogsearchError("--slow takes the name of a duration; `logsearch metrics` lists them")
+    with index.reader() as reader:
+        report = STRAGGLERS._replace(fact=STRAGGLERS.fact.given(name))
+        rows = list(report.rows(reader, chosen_runs(reader, run)))
+    if not rows:
+        warnings.warn(f"no attempt has two ranks that each print {name} several times", stacklevel=3)
+    return list(shown((row for row in rows if row["slow"]), reveal))
 
 
 def panels(

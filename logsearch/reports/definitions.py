@@ -48,6 +48,11 @@ RANKS = Report(
     {"run": str, "attempt": int, "rank": int, "host": str, "last_step": int, "last_collective": int}
     | {"last_time": datetime, "suspect": bool, **_PLACE, "text": str},
 )
+STRAGGLERS = Report(
+    Fact("reports.stragglers:stragglers_of"),
+    {"run": str, "attempt": int, "name": str, "rank": int, "host": str, "median": float, "unit": str}
+    | {"ratio": float, "points": int, **_PLACE},
+)
 NCCL = Report(
     Fact("reports.nccl:communicators_of"),
     {"run": str, "attempt": int, "comm": str, "parent": str, "version": str, "nranks": int}

@@ -1,4 +1,4 @@
-"""Compares two runs: the settings that differ, the last metric values, and the messages only one has."""
+"""Compares two runs: the settings that differ, the metrics' last values and medians, and the messages only one has."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,12 +8,14 @@ import pyarrow as pa
 from logsearch.credentials import masked_setting, masked_value
 from logsearch.errors import LogsearchError
 from logsearch.reports.patterns.report import patterns
-from logsearch.runs.cache.facts import SERIES
+from logsearch.runs.metrics.names import is_duration, is_rate
+from logsearch.runs.metrics.summaries import summaries_by_run
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings.kept import as_text, identity, latest, settings_by_run
 from logsearch.search.names import select_runs
 from logsearch.store.catalog import Run
 from logsearch.tables.arrow_rows import table_of
+from logsearch.tables.rows import Row
 
 SCHEMA = pa.schema(
     [("part", pa.string()), ("key", pa.string())]
@@ -22,6 +24,7 @@ SCHEMA = pa.schema(
         for side in "ab"
         for suffix in ("", "_type", "_file", "_line")
     ]
+    + [("a_median", pa.float64()), ("b_median", pa.float64()), ("by", pa.string())]
 )
 
 
@@ -29,6 +32,7 @@ class _Side(NamedTuple):
     value: Any
     file: str
     line: int
+    summary: Row | None = None  # of a metric
 
 
 _Pairs = Iterator[tuple[str, _Side | None, _Side | None]]
@@ -63,12 +67,25 @@ def _config(reader: IndexReader, *runs: Run) -> _Pairs:
 
 def _metrics(reader: IndexReader, *runs: Run) -> _Pairs:
     a, b = (
-        {it["name"]: _Side(it["last"], it["file"], it["line"]) for it in summaries}
+        {name: _Side(it["last"], it["file"], it["line"], it) for name, it in summaries.items()}
         for run in runs
-        for _, summaries in reader.facts([run], SERIES)
+        for _, summaries in summaries_by_run(reader, [run])
     )
     for name in sorted(a.keys() | b.keys(), key=lambda name: (name not in a, name not in b, name)):
         yield name, a.get(name), b.get(name)
+
+
+def _medians(*sides: _Side | None) -> tuple[float | None, float | None, str | None]:
+    """Those of a metric, and which of its values to compare. A time that only adds up goes by its last."""
+    a, b = (side.summary if side else None for side in sides)
+    if not (known := [each for each in (a, b) if each]):
+        return None, None, None
+    name, unit = known[0]["name"], known[0]["unit"]
+    adds_up = all(
+        each["first"] == each["min"] <= each["median"] / 2 and each["last"] == each["max"] for each in known
+    )
+    by_median = is_rate(name, unit) or (is_duration(name, unit) and not adds_up)
+    return a["median"] if a else None, b["median"] if b else None, "median" if by_median else "last"
 
 
 def _messages(reader: IndexReader, *runs: Run) -> _Pairs:
@@ -94,7 +111,13 @@ def diff(reader: IndexReader, a: Run, b: Run, parts: Sequence[str], reveal: bool
         return *as_text(side.value if reveal else masked_setting(key, side.value)), side.file, side.line
 
     rows = [
-        (part, key if reveal else masked_value("", key), *cells(named, left), *cells(named, right))
+        (
+            part,
+            key if reveal else masked_value("", key),
+            *cells(named, left),
+            *cells(named, right),
+            *_medians(left, right),
+        )
         for part in parts
         for key, left, right in PARTS[part](reader, a, b)
         for named in [key if part == "config" else ""]

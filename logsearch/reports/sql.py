@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import islice
 from typing import Any
 
@@ -98,10 +98,41 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split("\n\nLINE ")[0].split())[:600]
 
 
-def query(reader: IndexReader, runs: list[Run], sql: str) -> Iterator[pa.Table]:
-    """The result in pieces, of which there is at least one."""
+def _callers_table(name: str, table: Any) -> pa.Table:
+    if not isinstance(name, str) or not name or name.lower() in SCHEMAS:
+        raise LogsearchError(
+            f"a table of your own needs a name other than {', '.join(SCHEMAS)}; not {name!r}"
+        )
+    try:
+        return pa.table(table.to_arrow() if hasattr(table, "to_arrow") else table)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise LogsearchError(f"the table {name} must be an Arrow table or a DataFrame: {error}") from None
+
+
+def _parameters_by_statement(statements: list[Any], parameters: Any) -> list[Any]:
+    """Each statement that has placeholders gets all of a list, or those of a dict that it names."""
+    if parameters is None:
+        return [None] * len(statements)
+    if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence | Mapping):
+        raise LogsearchError("`parameters` takes a list for each ? of the query, or a dict for each $name")
+    wanted = [{name.lower() for name in statement.named_parameters} for statement in statements]
+    if parameters and not any(wanted):
+        raise LogsearchError("the query has no ? or $name for its parameters")
+    if isinstance(parameters, Mapping):
+        return [
+            {key: parameters[key] for key in parameters if str(key).lower() in own} or None for own in wanted
+        ]
+    return [list(parameters) if own else None for own in wanted]
+
+
+def query(
+    reader: IndexReader, runs: list[Run], sql: str, parameters: Any, tables: Mapping[str, Any]
+) -> Iterator[pa.Table]:
+    """The result in pieces, of which there is at least one. `tables` are the caller's own."""
     import duckdb
 
+    if not isinstance(tables, Mapping):
+        raise LogsearchError("`tables` takes a dict of names and Arrow tables or DataFrames")
     sources = _Sources(reader, runs)
     with tempfile.TemporaryDirectory(prefix="logsearch-") as spill:
         # An extension would be fetched from the network.
@@ -111,16 +142,20 @@ def query(reader: IndexReader, runs: list[Run], sql: str) -> Iterator[pa.Table]:
             db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             for name in SCHEMAS:
                 db.register(name, _LazyTable(sources, name))
+            for name, table in tables.items():
+                db.register(name, _callers_table(name, table))
             statements = db.extract_statements(sql.encode("utf-8", "replace").decode())
             if not statements:
                 raise LogsearchError(f"the query is empty; the tables are {', '.join(SCHEMAS)}")
-            for statement in statements:
+            for statement, own in zip(
+                statements, _parameters_by_statement(statements, parameters), strict=True
+            ):
                 sources.needed = EVERY_COLUMN
                 if statement.type == duckdb.StatementType.SELECT and "records" in statement.query.lower():
                     with contextlib.suppress(duckdb.Error):  # the query itself will fail more clearly
-                        plan = db.execute(f"EXPLAIN (FORMAT json) {statement.query}").fetchall()
+                        plan = db.execute(f"EXPLAIN (FORMAT json) {statement.query}", own).fetchall()
                         sources.needed = EVERY_COLUMN & set(re.findall(r"\w+", plan[0][1]))
-                result = db.sql(statement)
+                result = db.sql(statement, params=own)
             if result is None:  # a statement such as COPY
                 yield pa.Table.from_batches([], pa.schema([]))
                 return

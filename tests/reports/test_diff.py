@@ -88,3 +88,24 @@ def test_messages_name_their_file_where_there_are_several(archive_of, cli):
     archive = archive_of({"a.out": "saved\n", "a.err": "\nslow\n", "b.log": "begun\n"})
     shown = cli(archive, "diff", "a", "b").stdout
     assert "a.out:1" in shown and "a.err:2" in shown
+
+
+def test_a_rate_and_a_duration_are_compared_by_their_medians(archive_of, cli):
+    def log(seconds):
+        return "".join(
+            f"step {n} loss: {9 - n} time: {each}s speed: {13 / each} it/s elapsed: {sum(seconds[:n])}s\n"
+            for n, each in enumerate(seconds, 1)
+        )
+
+    archive = archive_of({"a.log": log([1, 1, 1, 1, 1]), "b.log": log([1.3, 1.3, 1.3, 1.3, 1])})
+    rows = {row["key"]: row for row in archive.diff("a", "b", metrics=True).to_pylist()}
+    assert [rows["time"][name] for name in ("a", "b", "a_median", "b_median")] == ["1.0", "1.0", 1, 1.3]
+    shown = {
+        words[0]: words[1:]
+        for words in map(str.split, cli(archive, "diff", "a", "b").stdout.splitlines())
+        if words
+    }
+    assert shown["time"] == ["median", "1", "1.3", "+30.0%"]
+    assert shown["speed"] == ["median", "13", "10", "-23.1%"]
+    assert shown["elapsed"] == ["last", "5", "6.2", "+24.0%"]
+    assert shown["loss"] == ["last", "4", "4"]

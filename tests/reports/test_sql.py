@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -105,3 +106,42 @@ def test_a_failed_export_keeps_the_last_one(archive, tmp_path):
     with pytest.raises(DamagedIndexError):
         archive.export(tmp_path / "out", table="records")
     assert [file.read_bytes() for file in (tmp_path / "out").iterdir()] == [before]
+
+
+def test_takes_parameters(archive):
+    assert rows(archive, "SELECT run FROM config WHERE key = ? AND number > ?", parameters=("lr", 0.15)) == [
+        ("b",)
+    ]
+    both = (
+        "CREATE TABLE t AS SELECT $run AS run; SELECT line FROM records JOIN t USING (run) WHERE rank = $rank"
+    )
+    assert rows(archive, both, parameters={"run": "b", "rank": 3}) == [(2,)]
+
+
+def test_joins_the_callers_tables(archive):
+    pandas = pytest.importorskip("pandas")
+    tables = {
+        "owners": pa.table({"run": ["b"], "team": [7]}),
+        "my teams": pandas.DataFrame({"team": [7], "name": ["x"]}),
+    }
+    query = 'SELECT run, name FROM runs JOIN owners USING (run) JOIN "my teams" USING (team)'
+    assert rows(archive, query, tables=tables) == [("b", "x")]
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "message"),
+    [
+        ("SELECT ?, ?", {"parameters": [1]}, "parameter"),
+        ("SELECT ?", {}, "parameter"),
+        ("SELECT $a", {"parameters": {"b": 1}}, "parameter"),
+        ("SELECT ?", {"parameters": [object()]}, "object"),
+        ("SELECT ?", {"parameters": "a"}, "takes a list"),
+        ("SELECT 1", {"parameters": [1]}, "has no"),
+        ("SELECT 1", {"tables": {"Runs": pa.table({"a": [1]})}}, "a name other than"),
+        ("SELECT 1", {"tables": {"mine": 3}}, "an Arrow table or a DataFrame"),
+        ("SELECT 1", {"tables": [pa.table({"a": [1]})]}, "takes a dict"),
+    ],
+)
+def test_refuses_parameters_and_tables_that_do_not_fit(archive, query, options, message):
+    with pytest.raises(LogsearchError, match=message):
+        archive.sql(query, **options)

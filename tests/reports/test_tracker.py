@@ -3,6 +3,8 @@ import json
 import pytest
 
 from logsearch import LogsearchError
+from logsearch.indexer.build import builder
+from tests.metrics.logs import both_sizes
 from tests.reports.logs import DONE, OOM, traceback
 
 LOGS = {
@@ -22,7 +24,7 @@ def archive(tmp_path_factory, index_of):
 
 
 def added(table):
-    return table.drop_columns(["run", "files", "lines", "bytes", "modified"]).to_pydict()
+    return table.drop_columns(["run", "files", "lines", "bytes", "modified", "kind"]).to_pydict()
 
 
 def test_columns_are_settings_last_values_and_outcomes(archive):
@@ -74,3 +76,62 @@ def test_a_glob_gives_a_setting_that_is_named_like_a_column(archive):
 def test_a_mistyped_column_gets_the_closest_names(archive, cli):
     assert "named dtyp; the closest: dtype" in cli(archive, "runs", "--sort", "dtyp").stderr
     assert "the closest: outcome" in cli(archive, "runs", "--columns", "outcom").stderr
+
+
+@both_sizes
+def test_a_metrics_median_and_extremes(archive_of, monkeypatch, sizes):
+    monkeypatch.setattr(builder, "SIZES", sizes)
+    logs = {"even": (4, 1, "nan", 9, 2), "odd": (3, 8, 1), "void": ("nan",)}
+    archive = archive_of(
+        {f"{name}.log": "".join(f"step 1 loss: {each}\n" for each in own) for name, own in logs.items()}
+    )
+    found = archive.runs(columns="median(loss),min(l*),max(loss)").to_pydict()
+    assert [str(found[f"{kind}(loss)"]) for kind in ("median", "min", "max")] == [
+        "[3.0, 3.0, nan]",
+        "[1.0, 1.0, nan]",
+        "[9.0, 8.0, nan]",
+    ]
+    assert archive.runs(sort="max(loss)")["run"].to_pylist() == ["odd", "even", "void"]
+
+
+@pytest.mark.parametrize(
+    ("where", "passing"),
+    [
+        ("outcome=failed", "b"),
+        ("outcome!=failed", "ac"),
+        ("cause=cuda*", "b"),
+        ("duration>60", "a"),
+        ("duration>2m", ""),
+        ("run=[ac]", "ac"),
+        ("kind=job", "abc"),
+        ("files=1", "abc"),
+        ("config(files)=3", "ac"),
+        ("lines<=1", "c"),
+        ("size<0.1kB", "c"),
+        ("bytes<100", "c"),
+        ("modified>2001-01-01", "abc"),
+        ("modified<=2001-01-01", ""),
+        ("modified!=2001-01-01", "abc"),
+        ("median(loss)=1.75", "a"),
+        ("max(loss)>1.9", "a"),
+        ("min(lo*)<1", "b"),
+    ],
+)
+def test_where_takes_every_column(archive, where, passing):
+    assert "".join(archive.runs(where=where)["run"].to_pylist()) == passing
+
+
+@pytest.mark.parametrize("where", ["modified>soon", "duration>long", "size>big", "median(loss)<low"])
+def test_where_refuses_a_value_of_another_kind(archive, where):
+    with pytest.raises(LogsearchError, match="cannot read --where"):
+        archive.runs(where=where)
+
+
+def test_a_key_stands_for_its_series_if_the_run_has_only_one(archive_of):
+    archive = archive_of(
+        {
+            "one.log": '{"step": 1, "val": {"acc": 0.5}}\n',
+            "two.log": '{"step": 1, "val": {"acc": 0.5}, "train": {"acc": 0.75}}\n',
+        }
+    )
+    assert archive.runs(columns="acc")["acc"].to_pylist() == [0.5, None]

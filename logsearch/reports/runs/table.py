@@ -1,4 +1,4 @@
-"""The run table of an experiment tracker: a column for each chosen setting, last metric value or outcome."""
+"""The run table of an experiment tracker: a column for each chosen setting, summary of a metric or outcome."""
 
 import re
 import warnings
@@ -8,19 +8,15 @@ from functools import cached_property
 from typing import Any
 
 from logsearch.errors import LogsearchError
-from logsearch.reports.definitions import DURATION
-from logsearch.reports.failures import endings
+from logsearch.reports.runs.columns import CONFIG, LAST, OWN_COLUMNS, Logged, canonical, own_values
 from logsearch.reports.runs.totals import COLUMNS, run_rows
-from logsearch.reports.runs.where import closest_names, runs_where
+from logsearch.reports.runs.where import closest_names, needs_catalog, runs_where
 from logsearch.runs.cache.cache import Values
-from logsearch.runs.metrics.last_values import last_values
+from logsearch.runs.metrics.summaries import named, summaries_by_run
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings.kept import as_number, as_text, identity, latest, settings_by_run
 from logsearch.store.catalog import Run
 from logsearch.tables.rows import Columns, Row
-
-_OF_THE_RUN: Columns = {"outcome": str, "cause": str, "duration": float}
-_OF_ONE_KIND = re.compile(r"(last|config)\((.+)\)")
 
 
 def column_names(texts: Iterable[str]) -> list[str]:
@@ -37,7 +33,7 @@ class _Sources:
 
     def __init__(self, reader: IndexReader, runs: list[Run]) -> None:
         self._reader, self._runs = reader, runs
-        self._metrics: dict[str, dict[str, float]] = {}
+        self._metrics: dict[str, dict[str, Row]] = {}
 
     @cached_property
     def _settings(self) -> dict[str, Values]:
@@ -50,9 +46,9 @@ class _Sources:
                 )
         return found
 
-    def _last(self, runs: list[Run]) -> list[tuple[str, dict[str, float]]]:
+    def _summaries(self, runs: list[Run]) -> list[tuple[str, dict[str, Row]]]:
         unread = [run for run in runs if run.name not in self._metrics]
-        self._metrics.update((run.name, last) for run, last in last_values(self._reader, unread))
+        self._metrics.update((run.name, own) for run, own in summaries_by_run(self._reader, unread))
         return [(run.name, self._metrics[run.name]) for run in runs]
 
     def varying(self) -> list[str]:
@@ -66,33 +62,30 @@ class _Sources:
 
     def _column(self, name: str, kind: str | None = None) -> str:
         """It says its kind where a column of the run has the same name."""
-        if not kind and (name in COLUMNS or name in _OF_THE_RUN or name == "size"):
-            kind = "config" if name in self._settings else "last"
+        if not kind and canonical(name) in OWN_COLUMNS:
+            kind = CONFIG if name in self._settings else LAST
         return f"{kind}({name})" if kind else name
 
     def expanded(self, name: str) -> list[str]:
         """The columns that a glob stands for."""
-        kind, glob = found.groups() if (found := _OF_ONE_KIND.fullmatch(name)) else (None, name)
+        kind, glob = column = Logged.named(name)
         if not re.search(r"[*?[]", glob):
             return [name]
-        known = set(self._settings if kind != "last" else ())
-        known.update(*(last for _, last in (self._last(self._runs) if kind != "config" else ())))
+        known = set(self._settings if column.may_be_setting else ())
+        known.update(*(own for _, own in (self._summaries(self._runs) if column.may_be_metric else ())))
         matching = [glob] if glob in known else sorted(each for each in known if fnmatchcase(each, glob))
         return [self._column(each, kind) for each in matching] or [name]
 
     def values(self, name: str, only_settings: bool = False) -> Values:
-        """A name is a setting where the run has one so named, else a metric."""
-        if name == "duration":
-            return {run.name: seconds for run, seconds in self._reader.facts(self._runs, DURATION)}
-        if name in _OF_THE_RUN:
-            return {
-                row["run"]: row.get(name) for row in endings(self._reader, self._runs)
-            }  # the last attempt's
-        kind, key = found.groups() if (found := _OF_ONE_KIND.fullmatch(name)) else (None, name)
-        values = dict(self._settings.get(key, {})) if kind != "last" else {}
-        if kind != "config" and not only_settings:
-            metric, lacking = "_".join(key.split()), [run for run in self._runs if run.name not in values]
-            values |= {run: last[metric] for run, last in self._last(lacking) if metric in last}
+        """A name is a setting where the run has one so named, else the one metric that it stands for."""
+        if name in OWN_COLUMNS:
+            return own_values(self._reader, self._runs, name)
+        kind, key = column = Logged.named(name)
+        values = dict(self._settings.get(key, {})) if column.may_be_setting else {}
+        if column.may_be_metric and not only_settings:
+            for run, own in self._summaries([run for run in self._runs if run.name not in values]):
+                if len(found := [own[key]] if key in own else named(own, key)) == 1:
+                    values[run] = found[0][kind or LAST]
         return values
 
 
@@ -104,14 +97,14 @@ def _sorted(names: list[str], values: Values, column: str, reverse: bool) -> lis
         return (False, value) if as_number(value) is not None else (True, as_text(value)[0])
 
     known = {name: None for name in names if (value := values.get(name)) is not None and value == value}
-    of_one_type = column in COLUMNS | _OF_THE_RUN
+    of_one_type = column in OWN_COLUMNS
     first = sorted(known, key=values.__getitem__ if of_one_type else key, reverse=reverse)
     return first + [name for name in names if name not in known]
 
 
 def ordered(reader: IndexReader, runs: list[Run] | None, sort: str, reverse: bool) -> list[str]:
     """The names of these runs, or of all, in the order of `tracked`, without making their rows."""
-    if (sort := "bytes" if sort == "size" else sort) in COLUMNS:
+    if (sort := canonical(sort)) in COLUMNS:
         return reader.run_names(runs, sort, reverse)
 
     def gather(some: list[Run]) -> Values:
@@ -132,6 +125,8 @@ def passing(reader: IndexReader, runs: list[Run], where: Sequence[str]) -> list[
                 warnings.filterwarnings("ignore", "no run has")  # of these, but the others may
             return {run.name: True for run in runs_where(reader, some, where)}
 
+    if any(map(needs_catalog, where)):  # which may change though no fact does
+        return runs_where(reader, runs, where)
     passed = reader.cache.gathered(runs, gather, "where", *where)
     return [run for run in runs if passed.get(run.name)]
 
@@ -141,20 +136,21 @@ def tracked(
 ) -> tuple[list[Row], list[str]]:
     """Rows with COLUMNS and those asked for, and the names of the latter. What is sorted by is one of them."""
     sources, rows = _Sources(reader, runs), run_rows(reader, runs)
-    names, sort = (
-        ["bytes" if name == "size" else name for name in names],
-        "bytes" if sort == "size" else sort,
+    asked, sort = (
+        [each for name in names for each in sources.expanded(canonical(name))],
+        sort and canonical(sort),
     )
-    named = [each for name in names for each in sources.expanded(name)]
-    chosen = dict.fromkeys([*named, *(sources.varying() if varying else ())])
+    chosen = dict.fromkeys([*asked, *(sources.varying() if varying else ())])
     if sort and (chosen or sort not in COLUMNS):
         chosen[sort] = None
     for name in chosen:
         if name not in COLUMNS:
-            values = sources.values(name, only_settings=name not in (*named, sort))
+            values = sources.values(name, only_settings=name not in (*asked, sort))
             if rows and not values:
-                offer = closest_names(reader, runs, name, *COLUMNS, *_OF_THE_RUN)
-                warnings.warn(f"no run has a setting or metric named {name}{offer}", stacklevel=1)
+                offer = closest_names(reader, runs, name)
+                warnings.warn(
+                    f"no run has a setting or metric named {Logged.named(name).key}{offer}", stacklevel=1
+                )
             for row in rows:
                 row[name] = values.get(row["run"])
     by_name, sort = {row["run"]: row for row in rows}, sort or "run"
@@ -178,9 +174,7 @@ def typed(rows: list[Row], names: Sequence[str]) -> tuple[list[Row], Columns]:
     """For a table. In a column of lists or of mixed types, each value becomes text, as in the table of settings."""
     columns = dict(COLUMNS)
     for name in names:
-        kind = (COLUMNS | _OF_THE_RUN).get(name) or _type_of(
-            [row[name] for row in rows if row[name] is not None]
-        )
+        kind = OWN_COLUMNS.get(name) or _type_of([row[name] for row in rows if row[name] is not None])
         columns[name] = kind or str
         for row in () if kind else rows:
             row[name] = as_text(row[name])[0]

@@ -115,6 +115,13 @@ _MEASURE_PHRASE = re.compile(
 _DECIMALS = _words(
     "precision error err cost fps return returns successes em sdr train training val valid validation test dev"
 )
+_PER_TIME = re.compile(
+    r"(?:/|per_?)(?:s|sec|second|min|minute|h|hour)(?![a-z])|flops|^bar_rate", re.IGNORECASE
+)
+_RATES = _words("throughput speed tps wps qps ips fps sps ups mfu bandwidth busbw algbw")
+_DURATIONS = _words(
+    "time timing runtime walltime duration elapsed latency dt ms sec secs seconds ttft itl tpot"
+)
 _SETTING_PHRASE = re.compile(r"gpu_memory_utilization|mem_fraction|^(?:cfg|config|args)\.")
 _PHASE_OF_WORD = dict.fromkeys(WORDS["training"]["words"], 0) | {
     word: PHASES.index(phase) for phase, words in WORDS["evaluation"].items() for word in words
@@ -127,6 +134,19 @@ _GLOBAL_STEP = re.compile(
 def phase_of(word: str) -> int | None:
     """An index into PHASES, which is 0 for training; None for a word of another kind."""
     return _PHASE_OF_WORD.get(word.lower())
+
+
+def is_rate(name: str, unit: str | None) -> bool:
+    """Whether it measures work per time, so that more is faster."""
+    if unit and (_DURATION.fullmatch(unit.partition("/")[0]) or _PER_TIME.search(unit)):
+        return bool(_PER_TIME.search(unit))
+    return bool(_PER_TIME.search(name) or _RATES.intersection(map(str.lower, _WORD.findall(name))))
+
+
+def is_duration(name: str, unit: str | None) -> bool:
+    timed = unit and _DURATION.fullmatch(unit.partition("/")[0])
+    words = set(map(str.lower, _WORD.findall(name)))
+    return not is_rate(name, unit) and bool(timed or words & _DURATIONS)
 
 
 def _counts(name: str) -> Counts:
@@ -208,4 +228,6 @@ def series_of(key: str, unit: str) -> Series:
         return Series(name, unit or None, Kind.ALONE)
     phased = any(phase_of(word) is not None for word in _WORD.findall(name))
     kind = _kind(name, key.rpartition(" ")[2], unit)
-    return Series(name, unit or None, kind, _counts(name), not _TUNED.search(name), phased)
+    first, _, rest = name.partition("/")
+    alias = rest if phase_of(first) is not None else ""
+    return Series(name, unit or None, kind, _counts(name), not _TUNED.search(name), phased, alias=alias)

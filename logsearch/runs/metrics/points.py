@@ -87,6 +87,8 @@ class RunPoints:
         self._passes = (
             read_files(data, chosen, Request(tuple(names), read, "step" in fields)) if chosen else []
         )
+        self.aliases: dict[str, str] = {}
+        """The other name that finds each series, for those that have been gone through."""
         self._existing: dict[str, bool] = {}
         phases = {pair for done in self._passes for stretch in done.stretches for pair in stretch.phases}
         self._in_several_phases = {
@@ -135,6 +137,7 @@ class RunPoints:
                 if not (found := stretch.candidates):
                     continue
                 names = [self._name(done, variant) for variant in found.variants]
+                self.aliases.update(each for each in names if each[1])
                 wanted = list(starmap(is_wanted, names))
                 kept = np.ones(len(found.values), bool) if all(wanted) else np.array(wanted).take(found.which)
                 if stretch.conditions & (IN_STANZA | IF_VARYING):

@@ -1,4 +1,4 @@
-"""The last value of each of a run's metrics, from its kept summaries."""
+"""Reads the summaries of runs' metrics that `series` made, and finds them by name."""
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -10,6 +10,7 @@ from logsearch.search.filters import Filters
 from logsearch.search.query import Query
 from logsearch.search.scan import Scan
 from logsearch.store.catalog import Run
+from logsearch.tables.rows import Row
 
 
 def _mentioning(reader: IndexReader, names: Sequence[str], runs: list[Run]) -> list[Run]:
@@ -21,24 +22,26 @@ def _mentioning(reader: IndexReader, names: Sequence[str], runs: list[Run]) -> l
     return [run for run in runs if run.name in found]
 
 
-def last_values(
+def summaries_by_run(
     reader: IndexReader, runs: list[Run], names: Sequence[str] = ()
-) -> Iterator[tuple[Run, dict[str, float]]]:
-    """With `names`, a run that has none of them may be left out."""
+) -> Iterator[tuple[Run, dict[str, Row]]]:
+    """Each run's, by their names. With `names`, a run that has none of them may be left out."""
     for run, summaries in reader.facts(runs, SERIES, partial(_mentioning, reader, names) if names else None):
-        yield run, {each["name"]: each["last"] for each in summaries}
+        yield run, {each["name"]: each for each in summaries}
 
 
-def named(values: dict[str, float], glob: str) -> list[float]:
-    """Those that a name or a glob stands for, as `lm loss` does for `lm_loss`. Failing any, those of an evaluation."""
-    from logsearch.vocabulary import PHASES
+def named(summaries: dict[str, Row], glob: str) -> list[Row]:
+    """Those that a name or a glob stands for, as `lm loss` does for `lm_loss`.
 
+    Failing any, those whose key it stands for, as `loss` does for `val/loss`.
+    """
     globs = {glob, "_".join(glob.split())}
 
-    def fits(name: str) -> bool:
-        return name in globs or any(fnmatchcase(name, each) for each in globs)
+    def fitting(field: str) -> list[Row]:
+        return [
+            row
+            for row in summaries.values()
+            if row[field] and (row[field] in globs or any(fnmatchcase(row[field], each) for each in globs))
+        ]
 
-    phased = ((*name.partition("/"), value) for name, value in values.items())
-    return [value for name, value in values.items() if fits(name)] or [
-        value for phase, _, name, value in phased if name and phase in PHASES and fits(name)
-    ]
+    return fitting("name") or fitting("alias")
