@@ -215,7 +215,7 @@ def _people(index: Path) -> Row:
         hits = server.ask("hits", run=run)["rows"]
         return [
             *(
-                [row["outcome"] for row in server.ask(question, run=run)["rows"]]
+                [row["outcome"] for row in server.ask(question, run=run)["rows"] if row["run"] == run]
                 for question in ("runs", "attempts")
             ),
             [hit["line"] for hit in hits],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from logsearch.api.frames import Table, as_frame
-from logsearch.queries import reports
+from logsearch.queries import log, reports
 from logsearch.queries.location import IndexLocation, Names
 from logsearch.search.filters import Numbers
 from logsearch.tables.rows import Columns, Row, schema_of, spelled
@@ -24,21 +24,24 @@ class Viewing(IndexLocation):
         self,
         place: str,
         *,
-        context: int = reports.CONTEXT,
+        context: int = log.CONTEXT,
         before: int | None = None,
         after: int | None = None,
         rank: Numbers = None,
         run: Names = None,
         version: int | None = None,
+        attempt: int | None = None,
+        unfold: bool = False,
         cudf: bool = False,
     ) -> Table:
         """The records around `FILE:LINE`: a hit's fields, and the count of a bar's `redraws` that each stands for.
 
-        Of a file that was overwritten, the default `version` is the last that has the line.
+        With `unfold` each redraw has its own row. Of a file that was overwritten, give a hit's `version`, or the
+        `attempt` of a report's row. The default is the last version that has the line.
         """
         before, after = (context if each is None else each for each in (before, after))
-        rows = reports.view(self, place, before, after, rank, run, version, True)
-        return _table(rows, {"context": bool, "redraws": int}, cudf)
+        _, found = log.view(self, place, before, after, rank, run, version, attempt, unfold, True)
+        return _table(found.rows, {"context": bool, "redraws": int}, cudf)
 
     def tail(
         self,

@@ -28,10 +28,10 @@ def _print_hits(reader: IndexReader, request: Request, layout: Layout, output_fo
     terminal, plain = sys.stdout.isatty(), PlainLines()
     if not layout.by_time:
         blocks = blocks_of(reader, request, layout)
-        return print_grouped(blocks, request.query) if terminal else print_pieces(map(plain, blocks))
+        return print_grouped(reader, blocks, request.query) if terminal else print_pieces(map(plain, blocks))
 
     def lines_of(found: Found) -> list[bytes]:
-        return timeline_lines(found, request.query) if terminal else BytesIO(plain(found)).readlines()
+        return timeline_lines(reader, found, request.query) if terminal else BytesIO(plain(found)).readlines()
 
     return print_pieces(laid_out(reader, request, layout, lines_of))
 

@@ -8,6 +8,7 @@ from logsearch.cli.output import styled, write
 from logsearch.kernels.runtime.native import Memory, library
 from logsearch.search.query import Query
 from logsearch.search.text import Found
+from logsearch.store.catalog import File, Snapshot
 
 _WHOLE = 400  # bytes; a longer record is cut to windows around its matches
 _LINE_NUMBER = 24  # bytes, with its marks and the line end
@@ -85,14 +86,20 @@ def _highlighted(text: bytes, spans: list[tuple[int, int]]) -> str:
     return "".join(parts) + (gap + styled(f" ({len(text):,} bytes)", dim=True) if len(text) > _WHOLE else "")
 
 
-def print_grouped(blocks: Iterable[Found], query: Query) -> bool:
+def _version_note(snapshot: Snapshot, file: File) -> str:
+    """Tells the versions of a path apart, if it has several."""
+    ids = snapshot.version_ids(file.path)
+    return f" (version {ids.index(file.id) + 1} of {len(ids)})" if ids[1:] else ""
+
+
+def print_grouped(snapshot: Snapshot, blocks: Iterable[Found], query: Query) -> bool:
     last, line = None, 0
     for found in blocks:
         file = found.place.file
         if file != last:
             if last is None or file.run != last.run:
                 write("\n" * (last is not None) + styled(file.run.name, fg="magenta", bold=True) + "\n")
-            write(styled(file.path, dim=True) + "\n")
+            write(styled(file.path + _version_note(snapshot, file), dim=True) + "\n")
             last, line = file, 0
         for slot, number, text in zip(found.slots, found.lines, found.texts, strict=True):
             if found.context and 0 < line < number - 1:
@@ -104,13 +111,14 @@ def print_grouped(blocks: Iterable[Found], query: Query) -> bool:
     return last is not None
 
 
-def labelled(run: str, path: str, line: int, text: bytes, query: Query) -> str:
+def labelled(run: str, path: str, line: int, text: bytes, query: Query, aside: str = "") -> str:
     """For a terminal, where neighbours are of different files. It starts with enough of a place for `view`."""
     inside = path.rfind("/" + run.rpartition("/")[2])
     name = styled(path[(inside if inside >= 0 else path.rfind("/")) + 1 :], fg="magenta")
-    return f"{name}:{styled(str(line), fg='green')}: {_highlighted(text, query.spans(text))}\n"
+    return f"{name}:{styled(str(line), fg='green')}{aside}: {_highlighted(text, query.spans(text))}\n"
 
 
-def timeline_lines(found: Found, query: Query) -> list[bytes]:
+def timeline_lines(snapshot: Snapshot, found: Found, query: Query) -> list[bytes]:
     file, records = found.place.file, zip(found.lines, found.texts, strict=True)
-    return [labelled(file.run.name, file.path, line, text, query).encode() for line, text in records]
+    aside = _version_note(snapshot, file)
+    return [labelled(file.run.name, file.path, line, text, query, aside).encode() for line, text in records]

@@ -11,10 +11,10 @@ import click
 from logsearch.api import Archive
 from logsearch.cli.options import format_options, index_option, list_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
-from logsearch.cli.suggesting import no_such_metric, no_such_setting
 from logsearch.queries import reports
 from logsearch.queries.metrics import SUMMARY_COLUMNS, points, summaries
 from logsearch.queries.runs import run_rows
+from logsearch.queries.suggestions import no_such_metric, no_such_setting
 from logsearch.reports.runs.totals import COLUMNS as RUN_COLUMNS
 
 rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")

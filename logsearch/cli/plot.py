@@ -11,7 +11,7 @@ from logsearch.api import Archive
 from logsearch.cli.listing import explain_no_points, rank_option, step_option
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import exit_unless, note, write
-from logsearch.cli.suggesting import no_such_metric
+from logsearch.queries.suggestions import no_such_metric
 
 
 @click.command()

@@ -13,7 +13,7 @@ from logsearch.cli.listing import rank_option, write_heading
 from logsearch.cli.options import format_options, index_option, options_of, reveal_option, run_option
 from logsearch.cli.output import exit_unless, harmless, note, print_rows, styled, write
 from logsearch.cli.prose import place, plural, ranks_text, say
-from logsearch.queries import reports
+from logsearch.queries import log, reports
 from logsearch.search.hits import Hit
 from logsearch.tables.rows import Row
 
@@ -38,6 +38,8 @@ def _print_records(rows: list[Row]) -> None:
 @options_of(*flags.CONTEXT)
 @rank_option
 @click.option("--version", type=int, metavar="N", help="Of an overwritten file, its Nth content.")
+@click.option("--attempt", type=int, metavar="N", help="Of an overwritten file, what this attempt wrote.")
+@click.option("--unfold", is_flag=True, help="Show each redraw of a progress bar.")
 @run_option
 @format_options
 @index_option
@@ -46,21 +48,28 @@ def view(
 ) -> None:
     """Show the records around a place that another command printed: 10 on each side, unless -C says.
 
-    FILE may be a unique tail of the path. Of a progress bar's redraws, only the last is shown.
+    FILE may be a unique tail of the path. Of a progress bar's redraws, only the last is shown, unless
+    --unfold is given.
 
     \b
     Example:
       logsearch view rank5.log:14 -C 3
     """
     for side in "before", "after":
-        options[side] = next(each for each in (options[side], context, reports.CONTEXT) if each is not None)
-    rows = reports.view(archive, place_, **options, fields=bool(output_format))
+        options[side] = next(each for each in (options[side], context, log.CONTEXT) if each is not None)
+    opened, (rows, _, _) = log.view(archive, place_, **options, fields=bool(output_format))
     if output_format:
         print_rows(rows, [*Hit._fields, "redraws"], output_format)
     elif rows:
         _print_records(rows)
     if not rows:
         note("no record there")
+    if opened.guessed:
+        note(f"this is version {opened.version} of {opened.versions}; --version or --attempt opens another")
+    if opened.file.edited:
+        note("the lines that a later version has too are left out; `logsearch cat --version` gives them all")
+    if not (output_format or sys.stdout.isatty()) and (folded := sum(row["redraws"] for row in rows)):
+        note(f"{plural(folded, 'redraw')} left out; --unfold shows all")
     exit_unless(rows)
 
 

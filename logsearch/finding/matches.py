@@ -55,7 +55,7 @@ def as_hits(reader: IndexReader, blocks: Iterable[Found], fields: bool) -> Itera
     for found in blocks:
         file = found.place.file
         texts = [text.decode(errors="replace") for text in found.texts]
-        values = field_values(reader, found, FIELDS) if fields else ()
+        values = (*field_values(reader, found, FIELDS), repeat(reader.version_of(file))) if fields else ()
         hits = map(Hit, repeat(file.run.name), repeat(file.path), found.lines, texts, *values)
         if found.context:
             yield from (

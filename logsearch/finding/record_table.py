@@ -14,11 +14,13 @@ from logsearch.search.hits import FIELDS
 from logsearch.search.reading import read_block
 from logsearch.search.text import Found
 from logsearch.store.catalog import Run
-from logsearch.tables.arrow_columns import Column, text_column
+from logsearch.tables.arrow_columns import Column, text_column, to_arrow
 
 _TYPES = dict.fromkeys(("run", "file", "text", "level", "host", "transport"), pa.string())
 _TYPES["time"] = _TYPES["near_time"] = pa.timestamp("us", "UTC")
-SCHEMA = pa.schema({name: _TYPES.get(name, pa.int64()) for name in ("run", "file", "line", "text", *FIELDS)})
+SCHEMA = pa.schema(
+    {name: _TYPES.get(name, pa.int64()) for name in ("run", "file", "line", "text", *FIELDS, "version")}
+)
 EVERY_COLUMN = frozenset(SCHEMA.names)
 
 
@@ -48,6 +50,8 @@ def _table(
         elif name in ("run", "file"):
             same = np.zeros(len(rows), np.int32)
             arrays.append(text_column([data.run.name if name == "run" else stretch.file.path], same))
+        elif name == "version":
+            arrays.append(to_arrow(np.full(len(rows), data.reader.version_of(stretch.file), np.int64)))
         else:
             arrays.append(_strings(texts) if name == "text" else data.fields.arrow(stretch, rows, name))
     return pa.Table.from_arrays(arrays, schema=SCHEMA)

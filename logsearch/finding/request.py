@@ -21,7 +21,7 @@ from logsearch.store.catalog import Run
 
 PERIODS = {"minute": 60, "hour": 3600, "day": 86400}
 """In seconds. A time is counted under the start of its period, in this machine's zone."""
-COUNTABLE = (*(name for name in Hit._fields if name not in ("line", "text", "context")), *PERIODS)
+COUNTABLE = (*(name for name in Hit._fields if name not in ("line", "text", "version", "context")), *PERIODS)
 MAY_BE_MISSING = ("rank", "host")
 _OF_A_FILE = {"run": attrgetter("run.name"), "file": attrgetter("path")}  # in the order of a `Count`
 

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 from logsearch.credentials import masked_setting, shown
 from logsearch.errors import LogsearchError
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
-from logsearch.search.filters import FilterOptions, Filters, Numbers
-from logsearch.search.names import select_versions, split_place
+from logsearch.search.filters import FilterOptions, Filters
 from logsearch.tables.rows import Columns, Row
 
 if TYPE_CHECKING:
@@ -18,9 +17,6 @@ if TYPE_CHECKING:
 
 Path = str | os.PathLike[str]
 Time = str | date | None
-
-CONTEXT = 10
-"""The records that `view` gives on each side by default."""
 
 
 def report_rows(index: IndexLocation, report: "Report", run: Names, reveal: bool) -> Iterator[Row]:
@@ -85,28 +81,6 @@ def settings(index: IndexLocation, keys: Names, run: Names, reveal: bool) -> Ite
                     "file": file,
                     "line": line,
                 }
-
-
-def view(
-    index: IndexLocation,
-    place: str,
-    before: int,
-    after: int,
-    rank: Numbers,
-    run: Names,
-    version: int | None,
-    fields: bool,
-) -> list[Row]:
-    from logsearch.reports import view
-
-    if min(before, after) < 0:
-        raise LogsearchError(f"the context cannot be negative: {min(before, after)}")
-    name, line = split_place(place)
-    with index.reader() as reader:
-        versions = select_versions(reader, name, as_list(run), version)
-        if not (having := [file for file in versions if 1 <= line <= file.lines]):
-            raise LogsearchError(f"{versions[-1].path} has no line {line}; it has {versions[-1].lines:,}")
-        return view.view(reader, having[-1], line, before, after, Filters(rank=rank), fields)
 
 
 def tail(

@@ -1,6 +1,5 @@
 """The questions about which runs and files there are, and how their attempts ended."""
 
-import re
 import time
 
 from logsearch.credentials import masked_setting
@@ -8,12 +7,9 @@ from logsearch.errors import LogsearchError
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Duration, Filters, seconds_of
-from logsearch.search.names import select_runs, select_versions
-from logsearch.store.catalog import File, Run, Snapshot, read_pointer
+from logsearch.search.names import select_runs
+from logsearch.store.catalog import Run, Snapshot, read_pointer
 from logsearch.tables.rows import Row
-
-# What a byte of a file's name that is not UTF-8 becomes in a table, in a URL, and in Python.
-_NOT_UTF8 = re.compile(r"\\x[0-9a-f]{2}|\\udc[0-9a-f]{2}|[\ufffd\udc80-\udcff]")
 
 
 def _passing(reader: IndexReader, run: Names, where: Names) -> list[Run]:
@@ -115,20 +111,6 @@ def runs_to_remove(
     before = 1e6 * (time.time() - seconds_of("older-than", older_than))
     old = {name for name, *_, modified in snapshot.run_totals(runs) if modified < before}
     return [run for run in runs if run.name in old]
-
-
-def files_of(index: IndexLocation, run: str) -> list[File]:
-    with index.reader() as reader:
-        return [file for each in chosen_runs(reader, run) for file in reader.files(each)]
-
-
-def versions_of(index: IndexLocation, file: str, runs: list[str]) -> list[File]:
-    """Those of the file with this path, however a table or a URL has spelled it."""
-    with index.reader() as reader:
-        if _NOT_UTF8.search(file):
-            paths = (each.path for run in chosen_runs(reader, runs) for each in reader.files(run))
-            file = next((path for path in paths if _NOT_UTF8.sub("", path) == _NOT_UTF8.sub("", file)), file)
-        return select_versions(reader, file, runs, None)
 
 
 def commit_of(index: IndexLocation) -> str:

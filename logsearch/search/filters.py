@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import product, starmap
 from typing import Any, NamedTuple, TypedDict, Unpack
 
@@ -121,8 +121,8 @@ def _path_pattern(glob: str) -> str:
     return rf"(?:^|/)(?:{'|'.join(patterns)})(?:\Z|!?/)"
 
 
-def _microseconds(option: str, time: str | date) -> int:
-    """A time without a zone is in this machine's.
+def microseconds_of(option: str, time: str | date, zone: tzinfo | None = None) -> int:
+    """A time without a zone is in `zone`, or else in this machine's.
 
     `until` takes in all of the day, hour, minute or second that it names.
     """
@@ -135,7 +135,9 @@ def _microseconds(option: str, time: str | date) -> int:
             time = datetime.fromisoformat(text)
             if option == "until" and (clock := _CLOCK.fullmatch(text)):
                 time += timedelta(seconds=_SPANS[clock.lastindex or 0], microseconds=-1)
-        since_epoch = (time if time.tzinfo else time.astimezone()) - datetime(1970, 1, 1, tzinfo=UTC)
+        since_epoch = (time if time.tzinfo else time.replace(tzinfo=zone).astimezone(UTC)) - datetime(
+            1970, 1, 1, tzinfo=UTC
+        )
     except (ValueError, OverflowError, OSError):
         example = "2025-06-01, 2025-06-01T10:00+02:00 or 3h"
         raise LogsearchError(f"--{option} takes a time such as {example}, not {time!r}") from None
@@ -158,8 +160,8 @@ class Filters:
                 raise LogsearchError(f"--level is one of {', '.join(LEVELS)}, not {given['level']!r}")
             self.level = _LEVEL_NAMES[given["level"].lower()] + 1
         if "since" in given or "until" in given:
-            since = _microseconds("since", given["since"]) if "since" in given else 0
-            until = _microseconds("until", given["until"]) if "until" in given else 1 << 62
+            since = microseconds_of("since", given["since"]) if "since" in given else 0
+            until = microseconds_of("until", given["until"]) if "until" in given else 1 << 62
             self.ranges["near_time"] = [(since, until)]
         files = given.get("file", ())
         self.files = [

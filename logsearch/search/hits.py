@@ -32,11 +32,13 @@ class Hit(NamedTuple):
     """The `srun --label` task."""
     near_time: datetime | None = None
     """Its `time`, else the nearest stamp in its file, else its run's last, else when its file was modified."""
+    version: int | None = None
+    """Which content of its file it is in, from 1. A file gets another each time that it is overwritten or edited."""
     context: bool = False
     """True for a record that is shown only because it is near a match."""
 
 
-FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("context")]
+FIELDS = Hit._fields[Hit._fields.index("time") : Hit._fields.index("version")]
 """Those that are worked out for a record, beside its place and its text."""
 
 STATED = tuple(name for name in FIELDS if name != "near_time")

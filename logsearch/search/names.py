@@ -75,13 +75,16 @@ def select_file(snapshot: Snapshot, name: str, runs: list[Run] | None) -> list[F
 
 
 def select_versions(snapshot: Snapshot, name: str, runs: list[str], version: int | None) -> list[File]:
-    """As `select_file`, within these runs; or just one version, counted from 1."""
+    """As `select_file`, within these runs; or just one version, counted from 1 among all that its path has."""
     versions = select_file(snapshot, name, select_runs(snapshot, runs) if runs else None)
     if version is None:
         return versions
-    if not 1 <= version <= len(versions):
-        raise LogsearchError(f"{versions[0].path} has no version {version}; its last is {len(versions)}")
-    return [versions[version - 1]]
+    ids = snapshot.version_ids(path := versions[0].path)
+    if not 1 <= version <= len(ids):
+        raise LogsearchError(f"{path} has no version {version}; its last is {len(ids)}")
+    if not (chosen := [file for file in versions if file.id == ids[version - 1]]):
+        raise LogsearchError(f"version {version} of {path} belongs to another run")
+    return chosen
 
 
 def split_place(place: str) -> tuple[str, int]:

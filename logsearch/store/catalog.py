@@ -428,6 +428,15 @@ class Snapshot:
         )
         return list(map(_file, rows))
 
+    def version_ids(self, path: str) -> list[int]:
+        """The files that were stored from one path, in the order of their versions."""
+        rows = self.db.execute("SELECT id FROM files WHERE path = ? ORDER BY id", [os.fsencode(path)])
+        return [id for (id,) in rows]
+
+    def version_of(self, file: File) -> int:
+        """Which of its path's contents a file is, from 1."""
+        return self.version_ids(file.path).index(file.id) + 1
+
     def has_path_ending(self, tail: str) -> bool:
         query, end = (
             "SELECT 1 FROM files WHERE path = :end OR substr(path, -length(:tail)) = :tail",

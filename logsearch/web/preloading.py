@@ -11,7 +11,7 @@ import logsearch.web.workers  # noqa: F401
 from logsearch.formats.files import built_in
 from logsearch.kernels.runtime.native import library
 from logsearch.runs.cache.keys import rules_key
-from logsearch.web.questions.plain import masked
+from logsearch.web.questions.plain import shortened
 
 _PACKAGES = ("logsearch.runs", "logsearch.why", "logsearch.finding", "logsearch.reports")
 _UNUSED = ("logsearch.reports.sql", "logsearch.reports.plot.picture", "logsearch.reports.plot.terminal")
@@ -22,7 +22,7 @@ for package in map(importlib.import_module, _PACKAGES):
             importlib.import_module(module.name)
 
 library()
-masked("")
+shortened("")
 pa.array([0])  # which imports pandas, wherever that is installed
 rules_key(built_in(), True)  # of the source as it is now, and not as an upgrade may leave it
 gc.freeze()

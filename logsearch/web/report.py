@@ -4,25 +4,23 @@ import base64
 import gzip
 import html
 import json
+import warnings
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from logsearch.api import Archive
 from logsearch.queries import runs
+from logsearch.queries.differences import differing_settings
 from logsearch.reports.failures import failures
+from logsearch.tables.rows import Row
 from logsearch.web.page import chart_library, page
-from logsearch.web.questions import QUESTIONS
-from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.plain import as_json
-from logsearch.web.questions.run import MOST_COMPARED
-from logsearch.web.questions.runs import VERDICT, table_rows
+from logsearch.web.questions.run import variant_rows
+from logsearch.web.questions.runs import TOTALS, VERDICT, grouped_failures, table_rows
+from logsearch.web.report_details import details_of
 
 MOST_LISTED = 20_000  # runs in the table
 MOST_DETAILED = 200  # of them with a page of their own
-_MOST_ATTEMPTS = 10  # of a run with their ranks and the lines around their cause
-_SMOOTHING = (0.6, 0.9, 0.99)  # what the page offers
-_BUCKETS = 300
-_AROUND = 8  # records on each side of a cause
 
 
 class Report(NamedTuple):
@@ -31,47 +29,14 @@ class Report(NamedTuple):
     detailed: int
 
 
-def _answer(archive: Archive, question: str, **values: object) -> dict[str, Any]:
-    answer: dict[str, Any] = json.loads(as_json(QUESTIONS[question](archive, Asked.of(**values))))
-    return answer
+def _orders(archive: Archive, rows: list[Row], columns: list[str]) -> list[tuple[str, list[list[int]]]]:
+    """For each column, the places of the rows as `runs --sort` orders them, without `--reverse` and with it."""
+    places = {row["run"]: place for place, row in enumerate(rows)}
 
+    def order(column: str, reverse: bool) -> list[int]:
+        return [places[name] for name in runs.sorted_names(archive, list(places), None, column, reverse)]
 
-def _curve(archive: Archive, run: str, name: str) -> dict[str, Any]:
-    """With each line's `smoothings`, since a thinned line cannot be smoothed afterwards."""
-    plain, *smoothed = (
-        _answer(archive, "curve", run=run, name=name, smooth=smooth, buckets=_BUCKETS)
-        for smooth in (0, *_SMOOTHING)
-    )
-    for number, line in enumerate(plain["rows"]):
-        line["smoothings"] = {
-            smooth: [value and float(f"{value:.5g}") for value in curve["rows"][number]["smoothed"]]
-            for smooth, curve in zip(_SMOOTHING, smoothed, strict=True)
-        }
-    return plain
-
-
-def _details(archive: Archive, run: str, more_metrics: int) -> dict[str, Any]:
-    found = {
-        name: _answer(archive, name, run=run)
-        for name in ("attempts", "summary", "series", "settings", "files")
-    }
-    attempts, series = found["attempts"]["rows"][-_MOST_ATTEMPTS:], found["series"]["rows"]
-    names = {metric["name"] for row in found["summary"]["rows"] for metric in row["metrics"]}
-    names.update([row["name"] for row in series if row["min"] != row["max"]][:more_metrics])
-    found["series"]["rows"] = [row for row in series if row["name"] in names]
-    found["curve"] = {name: _curve(archive, run, name) for name in sorted(names)}
-    for question in "ranks", "communicators":
-        found[question] = {
-            row["attempt"]: _answer(archive, question, run=run, attempt=row["attempt"]) for row in attempts
-        }
-    found["log"] = {
-        f"{row['file']}:{row['line']}": _answer(
-            archive, "log", run=run, file=row["file"], line=row["line"], before=_AROUND, after=_AROUND
-        )
-        for row in attempts
-        if row["outcome"] == "failed" and row["line"]
-    }
-    return found
+    return [(column, [order(column, False), order(column, True)]) for column in columns]
 
 
 def _add_failures(rows: list[dict[str, Any]], endings: list[dict[str, Any]]) -> None:
@@ -91,7 +56,10 @@ def _packed(id: str, content: bytes) -> str:
 
 def _without_script(rows: list[dict[str, Any]]) -> str:
     """What a mail program's preview shows."""
-    lines = (f"{row['run']}  {row['outcome'] or 'unknown'}  {row['cause'] or ''}" for row in rows)
+    lines = [
+        f"{row['run']}  {row['outcome'] or 'unknown'}  {row['cause'] or ''}" for row in rows[:MOST_DETAILED]
+    ]
+    lines += [f"… and {len(rows) - len(lines):,} more, which a browser shows"] * (len(rows) > len(lines))
     return "<noscript><pre>" + html.escape("\n".join(lines)) + "</pre></noscript>"
 
 
@@ -105,24 +73,30 @@ def report(
         names = sorted({row["run"] for row in (failures(endings) if failed else endings)})
     if not names:
         return None
-    grouped = _answer(archive, "failures", run=run, since=since, until=until)
-    examples = {row.get("run") for row in grouped["messages"]["rows"]}
-    rows = table_rows(archive, names, [*VERDICT, *columns])
+    grouped = grouped_failures(endings)
+    examples = {row["run"] for row in grouped["messages"]["rows"]}
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", UserWarning)
+        rows, columns = table_rows(archive, names, [*VERDICT, *columns])
+    for note in notes:  # for whoever makes the report, as well as whoever reads it
+        warnings.warn(note.message, stacklevel=1)
     _add_failures(rows, endings)
     rows.sort(
         key=lambda row: (row["run"] in examples, row["outcome"] == "failed", row["modified"]), reverse=True
     )
-    detailed = [row["run"] for row in rows[:MOST_DETAILED]]
-    more_metrics = 24 if len(detailed) <= MOST_COMPARED else 0
+    listed, detailed = rows[:MOST_LISTED], [row["run"] for row in rows[:MOST_DETAILED]]
+    said = [str(note.message) for note in notes if issubclass(note.category, UserWarning)]
     data = {
         "made": datetime.now(UTC).isoformat(),
         "chosen": {"run": run, "since": since, "until": until, "failed": failed},
-        "columns": list(dict.fromkeys(key for row in rows for key in row["cells"])),
-        "runs": json.loads(as_json({"rows": rows[:MOST_LISTED], "total": len(rows)})),
-        "failures": grouped,
-        "varying": _answer(archive, "varying", run=detailed),
-        "details": [[name, _details(archive, name, more_metrics)] for name in detailed],
+        "columns": columns,
+        **json.loads(
+            as_json({"runs": {"rows": listed, "total": len(rows), "notes": said}, "failures": grouped})
+        ),
+        "orders": _orders(archive, listed, [*TOTALS, *VERDICT, *columns]),
+        "varying": variant_rows(differing_settings(archive, detailed)),
+        "details": list(details_of(archive, detailed).items()),
     }
     embedded = _packed("answers", json.dumps(data, separators=(",", ":")).encode())
-    embedded += _packed("library", chart_library()) + _without_script(rows[:MOST_DETAILED])
+    embedded += _packed("library", chart_library()) + _without_script(rows)
     return Report(page(embedded).html, len(rows), len(detailed))

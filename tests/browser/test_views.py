@@ -115,7 +115,7 @@ def test_a_chart_that_was_out_of_sight_takes_the_new_theme(page, server):
 def test_a_failed_run(page, server):
     visit(page, server.at("run", run="pretrain-4217"))
     expect(part(page, "Verdict").get_by_role("heading").first).to_have_text("ecc on rank 9 (gpu-07)")
-    expect(part(page, "Verdict").locator("pre")).to_contain_text("loss.backward()\nRuntimeError: CUDA error")
+    expect(part(page, "Verdict").locator("pre.boxed")).to_contain_text("loss.backward()\nRuntimeError: CUDA error")
     expect(part(page, "NCCL communicators")).to_contain_text("16 of 16")
     enter(page, "setting", "batch")
     expect(part(page, "Settings").locator("tbody tr")).to_have_count(2)
@@ -191,8 +191,8 @@ def test_errors_and_empty_results_are_explained(page, server, complaints):
     expect(part(page, "Hits").get_by_role("alert")).to_contain_text("--rank takes numbers")
     settle(page)
     visit(page, server.at("run", run="gone"))
-    expect(page.get_by_role("alert")).to_contain_text("no run matches 'gone'")
-    for url in server.at("compare", run=["gone", "long"]), server.at("runs", where="<"):
+    expect(page.get_by_role("alert")).to_contain_text("no run is named 'gone'")
+    for url in server.at("compare", run=["gone", "lost"]), server.at("runs", where="<"):
         visit(page, url)
         expect(page.get_by_role("alert")).to_have_count(1)
     complaints[:] = [text for text in complaints if "status of 400" not in text]

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from logsearch.queries.charts import thinned
 from logsearch.web.questions import QUESTIONS, reply
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.curves import thinned
 from tests.reports.logs import DONE, OOM, traceback
 from tests.web.logs import HOSTILE_RUN, LONG_LINES, SECRETS, SPIKE
 
@@ -103,25 +103,25 @@ def test_the_command_shown_finds_the_same_hits(ask, cli, served_archive, values)
 
 def test_a_long_hit_is_cut_around_its_match(ask):
     [row] = ask("hits", q="needle")["rows"]
-    assert row["pieces"][0].startswith("…") and row["pieces"][1:] == ["needle", " at the far end"]
+    assert row["cut"][0] > 140_000 and row["pieces"][1:] == ["needle", " at the far end"]
     assert len(row["pieces"][0]) < 200
 
 
 def test_a_bar_narrows_to_its_own_count(ask):
     answer = ask("counts", q="even", by="minute,rank")
-    assert answer["total"] == sum(count for _, count in answer["minute"]["rows"]) == LONG_LINES // 2
+    assert answer["total"] == sum(count for *_, count in answer["minute"]["rows"]) == LONG_LINES // 2
     assert answer["rank"]["rows"] == [[0, LONG_LINES // 2]]
-    start, count = answer["minute"]["rows"][3]
-    since, until = (str(np.datetime64(start + more, "m")) for more in (0, answer["minute"]["minutes"] - 1))
+    start, end, count = answer["minute"]["rows"][3]
+    since, until = (str(np.datetime64(minute, "m")) for minute in (start, end - 1))
     assert ask("counts", q="even", by="run", since=since, until=until)["total"] == count
 
 
 def test_a_thinned_curve_keeps_its_spike_and_each_points_line(ask):
-    [line] = ask("curve", run="long", name="loss", buckets=50, smooth=0.9)["rows"]
-    assert len(line["x"]) <= 102 and line["x"] == line["lines"]
+    line = ask("curve", run="long", name="loss", buckets=50, smooth=0.9)["rows"][0]["points"]
+    assert len(line["x"]) <= 102 and line["x"] == line["line"]
     assert line["y"][line["x"].index(SPIKE)] == 99 > max(line["smoothed"])
     [line] = ask("curve", run="long", name="loss", axis="step", to=110, **{"from": 100})["rows"]
-    assert line["x"] == [99, 101, 103, 105, 107, 109, 111]
+    assert line["points"]["x"] == [99, 101, 103, 105, 107, 109, 111]
 
 
 @given(st.lists(st.floats(-1e9, 1e9) | st.just(np.nan), min_size=1, max_size=200), st.integers(1, 20))
@@ -134,7 +134,7 @@ def test_thinning_keeps_the_extremes_the_ends_and_a_gap(values, buckets):
 
 
 def test_a_log_says_where_it_ends(ask):
-    answer = ask("log", file="long.log", line=10**15, before=3)
+    answer = ask("log", file="long.log", line=10**15, before=4)
     assert [row["line"] for row in answer["rows"]] == list(range(LONG_LINES - 3, LONG_LINES + 1))
     assert (answer["above"], answer["below"]) == (True, False)
 
@@ -144,14 +144,14 @@ def test_a_file_whose_name_is_not_utf8_opens_from_any_link(archive_of):
     [row] = answer_of(archive, "attempts", run=archive.runs()["run"][0].as_py())["rows"]
     [hit] = answer_of(archive, "hits", q="bad")["rows"]
     for file in row["file"], hit["file"].replace("\udcff", "\ufffd"):  # as a browser puts it into a URL
-        assert answer_of(archive, "log", run=row["run"], file=file)["rows"][0]["text"] == "ValueError: bad"
+        assert answer_of(archive, "log", run=row["run"], file=file)["rows"][0]["pieces"] == ["ValueError: bad"]
 
 
-def test_a_line_of_very_many_records_is_cut_and_the_log_goes_on(archive_of):
+def test_a_line_of_very_many_records_opens_at_its_end(archive_of):
     archive = archive_of({"a.log": "first\n" + "tick\rtock\r" * 1500 + "end\nlast\n"})
     answer = answer_of(archive, "log", file="a.log", line=2)
-    texts = [row["text"] for row in answer["rows"]]
-    assert (answer["left_out"], len(texts), texts[0], texts[-2:]) == (1001, 2002, "first", ["end", "last"])
+    assert [row["record"] for row in answer["rows"]] == [*range(2701, 3001), 0]
+    assert (answer["above"], answer["below"]) == (True, False)
 
 
 def test_no_answer_holds_a_credential(served_archive):

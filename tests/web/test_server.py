@@ -97,7 +97,7 @@ def test_it_shows_new_commits(tmp_path):
 
         def state():
             names = [row["run"] for row in server.ask("runs")["rows"]]
-            return names, server.ask("curve", run="a", name="loss")["rows"][0]["y"]
+            return names, server.ask("curve", run="a", name="loss")["rows"][0]["points"]["y"]
 
         commit = server.ask("index")["commit"]
         assert state() == (["a"], [2])

@@ -2,25 +2,27 @@
 import { current, onMove, rememberScroll } from "./lib/address.js";
 import { h } from "./lib/dom.js";
 import { listenToKeys } from "./lib/keys.js";
+import { afterClick, watchMouse } from "./lib/mouse.js";
 import { abandonAll, source, start } from "./lib/source.js";
 import { header } from "./parts/header.js";
-import { empty } from "./parts/states.js";
+import { empty, retryAll } from "./parts/states.js";
 import { compareView } from "./views/compare.js";
 import { logView } from "./views/log.js";
 import { runView } from "./views/run.js";
 import { runsView } from "./views/runs.js";
 import { searchView } from "./views/search.js";
 
-// A view is `{ root, update(params) }`, and may have `scrolled()`.
+// A view is `{ root, update(params, entered) }`, and may have `scrolled()`. `entered` is whether another was shown before.
 // It is made anew when one of the parameters named here changes.
 const VIEWS = new Map([
   ["runs", [runsView, []]],
   ["run", [runView, ["run"]]],
   ["compare", [compareView, ["run"]]],
   ["search", [searchView, []]],
-  ["log", [logView, ["run", "file", "line", "rank"]]],
+  ["log", [logView, ["run", "file"]]],
 ]);
 const KEPT = 6; // views, so that going back is instant
+const SCROLLING = ".boxed, .hosts, .scrolls, .message";
 
 const main = h("main", { tabindex: -1 });
 const kept = new Map();
@@ -39,29 +41,38 @@ function viewFor(name, params) {
   return view;
 }
 
-function show(top) {
+/** An element that leaves the page forgets how far it was scrolled. */
+function enter(view) {
+  if (shown) shown.boxes = [...main.querySelectorAll(SCROLLING)].map((box) => [box, box.scrollLeft, box.scrollTop]);
+  abandonAll();
+  main.replaceChildren(view.root);
+  for (const [box, left, top] of view.boxes ?? []) box.scrollTo(left, top);
+  main.focus({ preventScroll: true });
+  scrollTo(0, history.state?.scroll ?? 0);
+  shown = view;
+}
+
+/** If `back`, the server answers again. */
+function show(top, back = false) {
   const { name, params } = current();
   const view = viewFor(name, params);
-  if (view !== shown) {
-    abandonAll();
-    main.replaceChildren(view.root);
-    main.focus({ preventScroll: true });
-    scrollTo(0, history.state?.scroll ?? 0);
-    shown = view;
-  }
+  const entered = view !== shown;
+  if (entered) enter(view);
   const subject = params.get("q") ?? params.get("file")?.split("/").pop() ?? params.get("run") ?? name;
   document.title = `${subject} · logsearch`;
   top.update(name);
-  view.update(params);
+  view.update(params, entered);
+  if (entered || back) retryAll();
 }
 
 start().then(() => {
   const top = header();
   document.body.append(top.root, main);
   listenToKeys();
+  watchMouse();
   rememberScroll();
   addEventListener("scroll", () => shown.scrolled?.());
   onMove(() => show(top));
-  source.watch(() => show(top));
+  source.watch((back) => afterClick(() => show(top, back)));
   show(top);
 });

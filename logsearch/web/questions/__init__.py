@@ -11,11 +11,13 @@ from logsearch.web.questions import curves, log, run, runs, search
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.plain import as_json
 
+_MOST_NOTES = 5
+
 QUESTIONS: dict[str, Callable[[Archive, Asked], dict[str, Any]]] = {
     "runs": runs.runs,
     "columns": runs.columns,
     "failures": runs.failures,
-    "varying": runs.varying,
+    "varying": run.varying,
     "attempts": run.attempts,
     "summary": run.summary,
     "series": run.series,
@@ -58,8 +60,11 @@ def reply(archive: Archive, question: str, asked: Asked) -> Reply:
         with warnings.catch_warnings(record=True) as notes:
             warnings.simplefilter("always", UserWarning)
             answer = QUESTIONS[question](archive, asked)
-        said = dict.fromkeys(str(note.message) for note in notes if issubclass(note.category, UserWarning))
-        return Reply(200, as_json({**answer, "notes": list(said)[:5]}))
+        said = list(
+            dict.fromkeys(str(note.message) for note in notes if issubclass(note.category, UserWarning))
+        )
+        rest = [f"{len(said) - _MOST_NOTES:,} more notes are left out."] * (len(said) > _MOST_NOTES)
+        return Reply(200, as_json({**answer, "notes": said[:_MOST_NOTES] + rest}))
     except (DamagedIndexError, OSError) as error:
         return Reply.error(500, str(error))
     except LogsearchError as error:

@@ -2,9 +2,12 @@
 
 import math
 import re
+from contextlib import suppress
+from datetime import timedelta, timezone, tzinfo
 from typing import NamedTuple, Self
 
 from logsearch.errors import LogsearchError
+from logsearch.zones import zone_named
 
 _AGO = re.compile(r"\s*[0-9]+[smhdw]\s*")
 
@@ -46,6 +49,17 @@ class Asked(NamedTuple):
             raise LogsearchError(f"{name} takes a whole number{within}, not {text!r}")
         return int(text)
 
+    def optional(self, name: str) -> int | None:
+        return self.whole(name, 0) if self.text(name) else None
+
+    def pair(self, name: str) -> tuple[int, int] | None:
+        """Two whole numbers with a dot between them."""
+        if (text := self.text(name)) is None:
+            return None
+        if not (found := re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", text)):
+            raise LogsearchError(f"{name} takes two whole numbers, such as 12.0, not {text!r}")
+        return int(found[1]), int(found[2])
+
     def number(self, name: str, default: float) -> float:
         try:
             if not math.isnan(value := float(self.text(name) or default)):
@@ -53,6 +67,15 @@ class Asked(NamedTuple):
         except ValueError:
             pass
         raise LogsearchError(f"{name} takes a number, not {self.text(name)!r}")
+
+    @property
+    def zone(self) -> tzinfo:
+        """The reader's: `zone` by its name if this machine knows it, else `offset` in minutes east of UTC."""
+        with suppress(LogsearchError):
+            return zone_named(self.needed("zone"))
+        if not abs(offset := self.number("offset", 0)) < 1440:
+            raise LogsearchError(f"offset takes less than a day's minutes, not {offset:g}")
+        return timezone(timedelta(minutes=offset))
 
     @property
     def follows_the_clock(self) -> bool:

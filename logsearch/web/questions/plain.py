@@ -2,17 +2,15 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
-import pyarrow as pa
-
 from logsearch.credentials import masked_value
-from logsearch.tables.arrow_rows import rows_of
 
 LONGEST_TEXT = 4000  # characters
-MOST_ITEMS = 20_000  # of a list
+MOST_ITEMS = 20_000  # rows of the longest answers
+_LARGEST_EXACT = 2**53  # of the whole numbers of JavaScript
 _ADDRESSES = ("run", "file", "name", "commit")  # which the page sends back, so they must stay as they are
 
 
@@ -20,19 +18,17 @@ class Ready(list[Any]):
     """A list that needs no more masking, cutting or converting."""
 
 
-def masked(text: str) -> str:
-    return masked_value("", text)
-
-
 def shortened(text: str, longest: int = LONGEST_TEXT) -> str:
     """Masks before it cuts, since half a credential may not be known for one."""
-    shown = masked(text[: longest + LONGEST_TEXT])
+    shown = masked_value("", text[: longest + LONGEST_TEXT])
     return shown if len(text) <= longest else f"{shown[:longest]}… ({len(text):,} characters)"
 
 
 def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, int | Ready):
+    if value is None or isinstance(value, Ready):
         return value
+    if isinstance(value, int):
+        return value if abs(value) <= _LARGEST_EXACT else str(value)
     if isinstance(value, str):
         return shortened(value)
     if isinstance(value, float):
@@ -44,13 +40,13 @@ def _plain(value: Any) -> Any:
         }
     if isinstance(value, date):
         return value.isoformat()
-    return [_plain(item) for item in value[:MOST_ITEMS]]
+    return [_plain(item) for item in value]
 
 
 def as_json(answer: Mapping[str, Any]) -> bytes:
     return json.dumps(_plain(answer), separators=(",", ":"), allow_nan=False).encode()
 
 
-def first_rows(table: pa.Table, most: int) -> dict[str, Any]:
+def first_rows(rows: Sequence[Any], most: int) -> dict[str, Any]:
     """`rows`, and the `total` of which they are the first."""
-    return {"rows": list(rows_of(table.slice(0, most))), "total": table.num_rows}
+    return {"rows": rows[:most], "total": len(rows)}

@@ -1,54 +1,92 @@
-"""The questions of the view of one run. Each gives `rows`, and the `total` of which they are the first."""
+"""The questions about runs that a link names. Each gives `rows`, and the `total` of which they are the first."""
 
+from collections import Counter
 from typing import Any
 
 from logsearch.api import Archive
 from logsearch.errors import LogsearchError
-from logsearch.queries.runs import files_of, run_names
+from logsearch.queries import reports
+from logsearch.queries.differences import Variant, changed_settings, differing_settings
+from logsearch.queries.log import versioned_files
+from logsearch.queries.overview import existing_runs, main_metrics
+from logsearch.queries.runs import run_names
+from logsearch.runs.settings.kept import as_text
+from logsearch.search.names import closest
 from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
-from logsearch.web.questions.plain import MOST_ITEMS, first_rows, shortened
+from logsearch.web.questions.plain import MOST_ITEMS, Ready, first_rows, shortened
 
 MOST_COMPARED = 12
 _MOST_ROWS = 5000
 _MOST_ATTEMPTS = 500
+_MOST_CHANGES = 20  # of one attempt's settings
+_MOST_STALLS = 100
 _MOST_COMMUNICATORS = 200
 _LAST_WORDS = 300  # characters
 
 
 def named_runs(archive: Archive, asked: Asked) -> list[str]:
-    """A link names its runs in full, so one that was removed must not stand for others that contain its name."""
-    asked.needed("run")
+    """Those that the index still has, if any. A link names them in full, so none stands for others that contain it."""
+    first = asked.needed("run")
     if len(names := asked.texts("run")) > MOST_COMPARED:
         raise LogsearchError(f"up to {MOST_COMPARED} runs can be compared")
-    if unknown := set(names).difference(run_names(archive, names)):
-        raise LogsearchError(f"no run is named {min(unknown)!r}")
-    return names
+    if not (existing := existing_runs(archive, names)):
+        raise LogsearchError(
+            f"no run is named {first!r}{closest([first], run_names(archive, None)[:20_000])}"
+        )
+    return existing
 
 
 def attempts(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """The last, if there are too many."""
-    table = archive.why(run=named_runs(archive, asked))
-    last = table.slice(max(table.num_rows - _MOST_ATTEMPTS, 0))
-    return {"rows": list(rows_of(last)), "total": table.num_rows}
+    """The last, if there are too many. Each has the first of the settings that it `changed`, and their number."""
+    table = archive.why(run=(run := named_runs(archive, asked)[0]))
+    rows = list(rows_of(table.slice(max(table.num_rows - _MOST_ATTEMPTS, 0))))
+    changes = changed_settings(archive, run) if rows[1:] else {}
+    for row in rows:
+        row["changed"] = first_rows(changes.get(row["attempt"], []), _MOST_CHANGES)
+    return {"rows": rows, "total": table.num_rows}
 
 
 def summary(archive: Archive, asked: Asked) -> dict[str, Any]:
+    """The rows of `show`, with only the names of the main `metrics`."""
     rows = [row for name in named_runs(archive, asked) for row in rows_of(archive.show(name))]
-    return {"rows": [{**row, "stalls": row["stalls"][:100]} for row in rows], "total": len(rows)}
+    for row in rows:
+        row.update(metrics=Ready(main_metrics(archive, row)), stalls=first_rows(row["stalls"], _MOST_STALLS))
+    return first_rows(rows, MOST_COMPARED)
 
 
 def series(archive: Archive, asked: Asked) -> dict[str, Any]:
-    return first_rows(archive.metrics(run=named_runs(archive, asked)), _MOST_ROWS)
+    """The last values. A metric is given for all the runs that have it, or for none."""
+    rows = list(rows_of(archive.metrics(run=named_runs(archive, asked)).select(["run", "name", "last"])))
+    names = Counter(row["name"] for row in rows)
+    given = {name for name, _ in names.most_common(MOST_ITEMS // MOST_COMPARED)}
+    return {"rows": [row for row in rows if row["name"] in given], "total": len(rows)}
 
 
-def settings(archive: Archive, asked: Asked) -> dict[str, Any]:
-    return first_rows(archive.config(run=named_runs(archive, asked)).drop_columns("number"), _MOST_ROWS)
+def variant_rows(differing: dict[str, dict[str, Variant]]) -> Ready:
+    """For each key, its text and a list of each run that has it, the number of its variant, and its value."""
+    return Ready(
+        [shortened(key), [[run, number, shortened(text)] for run, (number, text) in own.items()]]
+        for key, own in differing.items()
+    )
+
+
+def varying(archive: Archive, asked: Asked) -> dict[str, Any]:
+    """The settings that differ, as `variant_rows` gives them."""
+    differing = differing_settings(archive, named_runs(archive, asked))
+    return {"rows": variant_rows(dict(list(differing.items())[:_MOST_ROWS])), "total": len(differing)}
 
 
 def _of_attempt(rows: list[dict[str, Any]], asked: Asked) -> list[dict[str, Any]]:
     attempt = asked.whole("attempt", 1)
     return [row for row in rows if row["attempt"] == attempt]
+
+
+def settings(archive: Archive, asked: Asked) -> dict[str, Any]:
+    """Of one attempt. `printed_by` are all the attempts that have any."""
+    rows = list(reports.settings(archive, None, named_runs(archive, asked)[0], reveal=False))
+    own = [{**row, "value": as_text(row["value"])[0]} for row in _of_attempt(rows, asked)]
+    return {**first_rows(own, _MOST_ROWS), "printed_by": Ready(sorted({row["attempt"] for row in rows}))}
 
 
 def communicators(archive: Archive, asked: Asked) -> dict[str, Any]:
@@ -57,19 +95,21 @@ def communicators(archive: Archive, asked: Asked) -> dict[str, Any]:
     rows = sorted(
         _of_attempt(list(rows_of(table)), asked), key=lambda row: (not row["missing"], -(row["nranks"] or 0))
     )
-    return {"rows": rows[:_MOST_COMMUNICATORS], "total": len(rows)}
+    return first_rows(rows, _MOST_COMMUNICATORS)
 
 
 def ranks(archive: Archive, asked: Asked) -> dict[str, Any]:
     """Of one attempt, with the suspects first."""
     rows = _of_attempt(list(rows_of(archive.ranks(run=named_runs(archive, asked)))), asked)
-    shown = sorted(rows, key=lambda row: not row["suspect"])[:MOST_ITEMS]
-    for row in shown:
+    answer = first_rows(sorted(rows, key=lambda row: not row["suspect"]), MOST_ITEMS)
+    for row in answer["rows"]:
         row["text"] = shortened(row["text"] or "", _LAST_WORDS)
-    return {"rows": shown, "total": len(rows)}
+    return answer
 
 
 def files(archive: Archive, asked: Asked) -> dict[str, Any]:
-    found = files_of(archive, named_runs(archive, asked)[0])
-    rows = [{"file": file.path, "lines": file.lines, "bytes": file.size} for file in found[:_MOST_ROWS]]
-    return {"rows": rows, "total": len(found)}
+    rows = [
+        {"file": file.path, "lines": file.lines, "bytes": file.size, "version": version, "versions": versions}
+        for file, version, versions, _ in versioned_files(archive, named_runs(archive, asked)[0])
+    ]
+    return first_rows(rows, _MOST_ROWS)

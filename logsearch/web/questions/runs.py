@@ -1,87 +1,109 @@
-"""The questions of the view of all runs, and of comparing some."""
+"""The questions of the view of all runs."""
 
 import glob
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
 from logsearch.api import Archive
-from logsearch.errors import DamagedIndexError, LogsearchError
-from logsearch.queries.runs import commit_of, endings, run_names, sorted_names
-from logsearch.reports import failures as summary
+from logsearch.errors import LogsearchError
+from logsearch.queries.overview import failure_groups, names_like
+from logsearch.queries.runs import commit_of, endings, run_names, run_rows, sorted_names
+from logsearch.search.names import closest
 from logsearch.store.recent import Recent
-from logsearch.tables.arrow_rows import rows_of
+from logsearch.tables.rows import Row
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.plain import first_rows
 
 PAGE = 100  # rows
 MOST_COLUMNS = 24
 VERDICT = ["outcome", "cause", "duration"]
-_TOTALS = ("run", "files", "lines", "bytes", "modified")
+TOTALS = ["run", "files", "bytes", "modified"]
 _ENDING = ("since", "outcome", "cause", "host", "message")
 _CHOOSING = ("run", "where", *_ENDING, "sort", "reverse")
 _MOST_GROUPS = 200
 _MOST_NAMES = 2000
+_UNKNOWN_NAME = "no run has"  # starts the warning about a name that is no setting or metric
 
 _chosen_lately: Recent[list[str]] = Recent(500_000)  # names, so that turning a page sorts nothing
 
 
+@contextmanager
+def _unknown_names(among: str | None) -> Iterator[None]:
+    """Says which runs a warning about an unknown name holds for, such as "on this page". With None, it is dropped."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for each in caught:
+        if not (text := str(each.message)).startswith(_UNKNOWN_NAME):
+            warnings.warn(each.message, stacklevel=1)
+        elif among is not None:
+            warnings.warn(
+                text.replace("run has", f"run {among} has" if among else "run has", 1), stacklevel=1
+            )
+
+
+def _named(archive: Archive, asked: Asked) -> list[str] | None:
+    """The runs that pass the filter on names. None without such a filter."""
+    texts = [text for text in asked.texts("run") if text.strip()]
+    return names_like(archive, texts) if texts else None
+
+
 def _filters(asked: Asked) -> dict[str, Any]:
-    return {"run": asked.texts("run"), "where": asked.texts("where")} | {
-        name: asked.text(name) for name in _ENDING
-    }
+    return {"where": asked.texts("where")} | {name: asked.text(name) for name in _ENDING}
 
 
 def _chosen(archive: Archive, asked: Asked) -> list[str]:
     """The names of the runs that pass the filters, in the order asked for."""
     key = archive.path, commit_of(archive), tuple(pair for pair in asked.pairs if pair[0] in _CHOOSING)
     if asked.follows_the_clock or (names := _chosen_lately.get(key)) is None:
-        names = sorted_names(
-            archive, **_filters(asked), sort=asked.text("sort"), reverse=asked.flag("reverse")
-        )
-        _chosen_lately.put(key, names, len(names) + 1)
-    return names
+        if (names := _named(archive, asked)) != []:
+            with _unknown_names(None):  # which would be given only the first time
+                names = sorted_names(
+                    archive, names, **_filters(asked), sort=asked.text("sort"), reverse=asked.flag("reverse")
+                )
+        _chosen_lately.put(key, names or [], len(names or []) + 1)
+    return names or []
 
 
-def _unmatched(archive: Archive, asked: Asked) -> str | None:
-    """A filter that names no run is no error while it is being typed."""
-    try:
-        if patterns := asked.texts("run"):
-            run_names(archive, patterns)
-    except DamagedIndexError:
-        raise
-    except LogsearchError as error:
-        return str(error)
+def _why_none(archive: Archive, asked: Asked) -> str | None:
+    """Tells of a mistyped name, of a run by its result and of a setting or metric by a warning."""
+    if (names := _named(archive, asked)) == []:
+        offer = closest([text.strip() for text in asked.texts("run")], run_names(archive, None)[:20_000])
+        return f"No name contains that{offer}."
+    if where := asked.texts("where"):
+        names = names or run_names(archive, None)
+        with _unknown_names(f"of the first {10 * PAGE:,}" if len(names) > 10 * PAGE else ""):
+            run_rows(archive, names[: 10 * PAGE], where)
     return None
 
 
-def _cells(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in row.items() if key not in (*_TOTALS, *VERDICT) and value is not None}
-
-
-def table_rows(archive: Archive, names: list[str], more: list[str]) -> list[dict[str, Any]]:
-    """A row for each name, in that order. Settings and metrics are in its `cells`."""
-    found = {row["run"]: row for row in rows_of(archive.runs(run=names, columns=more))} if names else {}
-    return [
-        {**{key: found[name].get(key) for key in (*_TOTALS, *VERDICT)}, "cells": _cells(found[name])}
-        for name in names
-    ]
+def table_rows(archive: Archive, names: list[str], more: list[str]) -> tuple[list[Row], list[str]]:
+    """A row for each name, in that order, and the columns that `more` came to. Their values are in its `cells`."""
+    rows, columns = run_rows(archive, names, columns=more) if names else ([], [])
+    columns = [name for name in columns if name not in (*TOTALS, *VERDICT)]
+    found = {
+        row["run"]: {key: row.get(key) for key in (*TOTALS, *VERDICT)}
+        | {"cells": {name: row[name] for name in columns if row[name] is not None}}
+        for row in rows
+    }
+    return [found[name] for name in names], columns
 
 
 def runs(archive: Archive, asked: Asked) -> dict[str, Any]:
     """A page of the table. With `bare`, only what the catalog knows, which never takes long."""
     if len(more := asked.texts("column")) > MOST_COLUMNS:
         raise LogsearchError(f"the table takes up to {MOST_COLUMNS} columns")
-    if hint := _unmatched(archive, asked):
-        return {"rows": [], "total": 0, "start": 0, "hint": hint}
-    names = _chosen(archive, asked)
-    start = min(max(asked.whole("page", 1) - 1, 0), max(len(names) - 1, 0) // PAGE) * PAGE
+    if not (names := _chosen(archive, asked)):
+        return {"rows": [], "total": 0, "start": 0, "hint": _why_none(archive, asked)}
+    start = min(max(asked.whole("page", 1) - 1, 0), (len(names) - 1) // PAGE) * PAGE
     shown = [] if asked.flag("bare") else [*VERDICT, *map(glob.escape, more)]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "no run has")  # of this page, but those of another may
-        rows = table_rows(archive, names[start : start + PAGE], shown)
+    with _unknown_names("on this page"):
+        rows, _ = table_rows(archive, names[start : start + PAGE], shown)
     return {"rows": rows, "total": len(names), "start": start}
 
 
@@ -100,31 +122,18 @@ def columns(archive: Archive, asked: Asked) -> dict[str, Any]:
     }
 
 
+def grouped_failures(attempts: list[Row]) -> dict[str, Any]:
+    """The failed ones of some `endings` by cause, by host and by message, each group with the number of its runs."""
+    groups = failure_groups(attempts)
+    for row in (*groups["cause"], *groups["host"]):
+        row["runs"] = len(row["runs"])
+        row.pop("hosts", None)
+    failed = sum(row["failures"] for row in groups["cause"])
+    return {"failed": failed} | {f"{key}s": first_rows(rows, _MOST_GROUPS) for key, rows in groups.items()}
+
+
 def failures(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """The failed attempts by message and by host."""
-    failed = []
-    if not _unmatched(archive, asked):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "no run has")  # which the table says
-            failed = summary.failures(endings(archive, **_filters(asked), until=asked.text("until")))
-    messages, hosts = (summary.failures_by(failed, by) for by in ("message", "host"))
-    attempt_at = {(row["file"], row["line"]): row for row in failed}
-    for row in messages:
-        example = attempt_at[row["file"], row["line"]]
-        row.update(run=example["run"], attempt=example["attempt"])
-    return {
-        "failed": len(failed),
-        "messages": {"rows": messages[:_MOST_GROUPS], "total": len(messages)},
-        "hosts": {
-            "rows": [{**row, "runs": len(row["runs"])} for row in hosts[:_MOST_GROUPS]],
-            "total": len(hosts),
-        },
-    }
-
-
-def varying(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """Each run's values of the settings that differ among them."""
-    asked.needed("run")
-    table = archive.runs(run=asked.texts("run"), varying=True)
-    found = first_rows(table.select(table.column_names[:_MOST_NAMES]), 10 * PAGE)
-    return {**found, "rows": [{"run": row["run"], "cells": _cells(row)} for row in found["rows"]]}
+    """Those of the runs in the table."""
+    names = _named(archive, asked)
+    with _unknown_names(None):  # which the table tells of
+        return grouped_failures([] if names == [] else endings(archive, names, **_filters(asked)))

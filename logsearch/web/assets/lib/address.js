@@ -1,5 +1,6 @@
 // The page's whole state is in the address: `#/VIEW?NAME=VALUE&...`.
 import { debounced } from "./dom.js";
+import { afterClick } from "./mouse.js";
 
 const listeners = [];
 
@@ -34,11 +35,25 @@ export function changed(values) {
   return link(name, values, params);
 }
 
+/**
+ * The attributes of a link between two views that each find the other as it was left. The address carries the state
+ * of the view that it leads to as the parameter `theirs`, and will carry that of this one as `ours`.
+ * `values` gives those to set there.
+ */
+export function returnLink(name, theirs, ours, values) {
+  function href() {
+    const { params } = current();
+    return link(name, { ...values(), [ours]: query({ [theirs]: null }, new URLSearchParams(params)) }, new URLSearchParams(params.get(theirs) ?? ""));
+  }
+  const refresh = ({ currentTarget }) => (currentTarget.href = href());
+  return { href: href(), onclick: refresh, onmouseenter: refresh, onfocus: refresh };
+}
+
 /** With `replace`, the back button skips the step. */
 export function go(address, replace = false) {
   if (replace) history.replaceState(history.state, "", address);
   else if (address !== location.hash) history.pushState(null, "", address);
-  for (const listener of listeners) listener();
+  for (const listener of listeners) afterClick(listener);
 }
 
 export function change(values, replace = false) {

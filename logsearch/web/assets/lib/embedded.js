@@ -1,4 +1,5 @@
-// Answers from the data inside a report, in the shapes that the server gives.
+// Answers from the data inside a report, in the shapes that the server gives. Orders, differences and curves were all
+// worked out when the report was made: this only picks those of the runs that are asked for.
 import { h } from "./dom.js";
 import { time } from "./format.js";
 
@@ -15,74 +16,99 @@ function all(given) {
   return [given ?? []].flat();
 }
 
-/** Rows that lack the value go last in either direction. */
-function sorted(rows, name, reverse) {
-  const valueOf = (row) => (Object.hasOwn(row, name) ? row[name] : row.cells[name]) ?? null;
-  return rows.toSorted((first, second) => {
-    const [a, b] = [valueOf(first), valueOf(second)];
-    if (a === null || b === null) return (a === null) - (b === null);
-    return (a < b ? -1 : a > b ? 1 : 0) * (reverse ? -1 : 1);
-  });
+function own(object, key) {
+  return object && Object.hasOwn(object, key) ? object[key] : undefined;
+}
+
+/** The test of `names_like` for one text: a name contains it or matches it as a glob, in any case. */
+function nameTest(text) {
+  const part = text.trim().toLowerCase();
+  const translated = (mark, not, members) =>
+    members ? `[${not && "^"}${members.replace(/[\\\]^]/g, "\\$&")}]` : mark[0] === "*" ? ".*" : mark === "?" ? "." : `\\${mark}`;
+  try {
+    const glob = new RegExp(`^${part.replace(/\[(!?)(\]?[^\]]+|\])\]|\*+|[?.+^${}()|[\]\\]/g, translated)}$`, "s");
+    return (name) => name.toLowerCase().includes(part) || glob.test(name.toLowerCase());
+  } catch {
+    return (name) => name.toLowerCase().includes(part); // a range such as [9-0] matches nothing
+  }
 }
 
 function runsPage(data, values) {
   const { outcome, cause, host, message, sort, reverse, page } = Object.fromEntries(
     Object.entries(values).map(([name, given]) => [name, all(given)[0]]),
   );
-  const parts = all(values.run);
+  const order = new Map(data.orders).get(sort ?? "run");
+  if (!order) throw new Error(`This report has no column ${sort}. Make one with --columns.`);
+  const tests = all(values.run).map(nameTest);
   const fits = ([own, hosts, pattern]) =>
     (!cause || own === cause) && (!host || hosts.includes(host)) && (!message || pattern === message);
   const passes = (row) =>
-    (!parts.length || parts.some((part) => row.run.includes(part))) &&
+    (!tests.length || tests.some((test) => test(row.run))) &&
     (!outcome || row.outcome === outcome) &&
     (!(cause || host || message) || row.failures?.some(fits));
-  const rows = sorted(data.runs.rows.filter(passes), sort ?? "run", reverse);
+  const rows = order[reverse ? 1 : 0].map((place) => data.runs.rows[place]).filter(passes);
   const start = Math.max(Math.min((Number.parseInt(page) || 1) - 1, Math.ceil(rows.length / PAGE) - 1), 0) * PAGE;
-  return { rows: rows.slice(start, start + PAGE), total: rows.length, start };
+  return { rows: rows.slice(start, start + PAGE), total: rows.length, start, notes: data.runs.notes };
+}
+
+/** Of the settings that differ among all the runs, those that differ among these. */
+function varying(differing, runs) {
+  const rows = differing
+    .map(([key, variants]) => [key, variants.filter(([run]) => runs.includes(run))])
+    .filter(([, variants]) => variants.length && (variants.length < runs.length || variants.some(([, n]) => n !== variants[0][1])));
+  return { rows, total: rows.length };
 }
 
 /** A line with its smoothing, and only the points of the zoom and their neighbours. */
 function lineWithin(line, smooth, low, high) {
-  const kept = line.x.map((x, n) => (line.x[n + 1] ?? x) >= low && (line.x[n - 1] ?? x) <= high);
-  const whole = { ...line, smoothed: line.smoothings[smooth] };
-  for (const key of ["x", "y", "smoothed", "which_file", "lines", "attempts"]) whole[key] = whole[key]?.filter((_, n) => kept[n]);
-  return whole;
+  const { x } = line.points;
+  const kept = x.map((_, n) => (x[n + 1] ?? x[n]) >= low && (x[n - 1] ?? x[n]) <= high);
+  const columns = Object.entries({ ...line.points, smoothed: own(line.smoothings, smooth) });
+  return { ...line, points: Object.fromEntries(columns.map(([name, column]) => [name, column?.filter((_, n) => kept[n])])) };
 }
 
-function overlaid(curves, { name, smooth, axis, from, to }) {
-  const axes = [...new Set(curves.map((curve) => curve.axis))].join(" or ");
-  const [low, high] = axis === axes ? [Number(from), Number(to)] : [-Infinity, Infinity];
-  const rows = curves.flatMap((curve) => curve.rows).map((line) => lineWithin(line, smooth, low, high));
-  return { title: curves[0]?.title ?? name, axis: axes, rows };
+/** `details` are those of each of the runs. */
+function overlaid(runs, details, { name, smooth, log, axis: zoomed, from, to }) {
+  const curves = details.map((each) => own(each.curves, name));
+  const axis = curves.some((axes) => axes && !axes.step) ? "point" : "step";
+  const [low, high] = zoomed === axis ? [Number(from), Number(to)] : [-Infinity, Infinity];
+  const lines = curves.filter(Boolean).flatMap((axes) => ((log && axes[axis].log) || axes[axis].linear).rows);
+  const logged = details.map((each) => each.series.rows.some((row) => row.name === name));
+  const omitted = runs.filter((_, n) => logged[n] && !curves[n]);
+  return {
+    axis,
+    rows: lines.map((line) => lineWithin(line, smooth, low, high)),
+    lacking: runs.filter((_, n) => !logged[n]),
+    omitted,
+    hint: omitted.length ? `This report leaves out ${name}. \`logsearch plot\` draws it.` : `No metric is named ${name}.`,
+  };
 }
 
 export async function embedded() {
   const data = await unpacked("answers").json();
   const details = new Map(data.details);
 
-  function detailsOf(run) {
-    if (!details.has(run)) throw new Error(`This report has no details of ${run}. Make one with --run.`);
-    return details.get(run);
-  }
-
   async function ask(question, values) {
     if (question === "runs") return runsPage(data, values);
     if (question === "failures") return data.failures;
-    const runs = all(values.run);
-    const answers = runs.map((run) => detailsOf(run)[question]);
-    const nothing = { rows: [], total: 0 };
+    const runs = all(values.run).filter((run) => details.has(run));
+    if (!runs.length) throw new Error(`This report has no details of ${all(values.run)[0]}. Make one with --run.`);
+    const each = runs.map((run) => details.get(run));
     switch (question) {
       case "varying":
-        return { rows: data.varying.rows.filter((row) => runs.includes(row.run)) };
+        return varying(data.varying, runs);
       case "curve":
-        return overlaid(answers.map((curves) => curves[values.name]).filter((curve) => curve?.rows), values);
+        return overlaid(runs, each, values);
       case "log":
-        return answers[0][`${values.file}:${values.line}`] ?? nothing;
       case "ranks":
       case "communicators":
-        return answers[0][values.attempt] ?? nothing;
-      default:
-        return { rows: answers.flatMap(({ rows }) => rows), total: answers.reduce((sum, { total }) => sum + total, 0) };
+      case "settings":
+        return each[0][question][values.attempt] ?? { rows: [], total: 0, omitted: true };
+      default: {
+        const answers = each.map((answers) => answers[question]);
+        const total = answers.reduce((sum, answer) => sum + (answer.total ?? answer.rows.length), 0);
+        return { rows: answers.flatMap(({ rows }) => rows), total };
+      }
     }
   }
 
@@ -90,10 +116,12 @@ export async function embedded() {
   const chosen = [...run, failed && "failed", since && `since ${since}`, until && `until ${until}`];
   return {
     live: false,
-    name: [`Report of ${time(data.made)} UTC`, ...chosen.filter(Boolean)].join(" · "),
+    name: [`Report of ${time(data.made)}`, ...chosen.filter(Boolean)].join(" · "),
     columns: data.columns,
     unlisted: data.runs.total - data.runs.rows.length,
+    undetailed: data.runs.rows.length - details.size,
     has: (name) => details.has(name),
+    curvesOf: (name) => Object.keys(details.get(name)?.curves ?? {}),
     ask,
     async library() {
       const script = h("script");

@@ -1,4 +1,4 @@
-// Numbers, times and lists as people read them. Times are in UTC.
+// Numbers, times and lists as people read them. Times are in the reader's zone.
 
 export function count(number) {
   return number.toLocaleString("en-US");
@@ -30,8 +30,23 @@ export function duration(seconds) {
   return hours < 48 ? `${hours} h ${minutes % 60} min` : `${count(Math.floor(hours / 24))} d ${hours % 24} h`;
 }
 
-export function time(iso, seconds = false) {
-  return iso ? iso.slice(0, seconds ? 19 : 16).replace("T", " ") : "";
+/** The reader's zone, as the server takes it. */
+export function zone() {
+  return { zone: Intl.DateTimeFormat().resolvedOptions().timeZone, offset: -new Date().getTimezoneOffset() };
+}
+
+/** Of an ISO 8601 text with a zone, or of milliseconds since 1970. */
+export function time(moment, seconds = false) {
+  if (!moment && moment !== 0) return "";
+  const date = new Date(moment);
+  return new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, seconds ? 19 : 16).replace("T", " ");
+}
+
+/** A minute since 1970 as the reader's time with its offset, which no other zone or change of clocks can mistake. */
+export function stamp(minute) {
+  const east = -Math.round(new Date(minute * 60000).getTimezoneOffset());
+  const offset = new Date(Math.abs(east) * 60000).toISOString().slice(11, 16);
+  return `${time(minute * 60000).replace(" ", "T")}${east < 0 ? "-" : "+"}${offset}`;
 }
 
 /** Such as `0-4,6`. */

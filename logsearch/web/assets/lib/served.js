@@ -3,22 +3,25 @@ import { query } from "./address.js";
 import { h } from "./dom.js";
 
 const LOOK_EVERY = 2000; // milliseconds
-const LOOK_AGAIN_AFTER = 10000; // when the server does not answer
+const GONE = "The server does not answer. Are `logsearch serve` and your tunnel still running?";
 
 export async function served() {
   const token = new URLSearchParams(location.search).get("token");
+  let missed = false; // whether a request has failed to arrive since the last look that did
 
   async function ask(question, values, signal) {
-    let response;
+    let response, body;
     try {
       response = await fetch(`api/${question}?${query({ ...values, token })}`, { signal });
+      body = await response.text();
     } catch (error) {
       if (signal?.aborted) throw error;
-      throw new Error("The server does not answer. Are `logsearch serve` and your tunnel still running?");
+      missed = true;
+      throw new Error(GONE);
     }
-    if (response.ok) return response.json();
+    if (response.ok) return JSON.parse(body);
     const isJson = response.headers.get("content-type") === "application/json";
-    throw new Error(isJson ? (await response.json()).error : await response.text());
+    throw new Error(isJson ? JSON.parse(body).error : body);
   }
 
   const server = {
@@ -29,20 +32,25 @@ export async function served() {
     library() {
       const integrity = document.querySelector("meta[name=chart-library]").content;
       return new Promise((onload, fail) => {
-        const onerror = () => fail(new Error("The chart library did not load."));
+        function onerror() {
+          missed = true;
+          fail(new Error("The chart library did not load."));
+        }
         document.head.append(h("script", { src: `plotly.js?${query({ token })}`, integrity, onload, onerror }));
       });
     },
 
-    /** Calls `listener` after each look that finds a new commit, or the server gone or back. */
+    /** Calls `listener` after each look that finds a new commit, or the server gone or back, and tells if it is back. */
     watch(listener) {
       async function look() {
         if (!document.hidden) {
           const before = [server.commit, server.trouble];
           Object.assign(server, { trouble: null }, await ask("index", {}).catch(({ message }) => ({ trouble: message })));
-          if (server.commit !== before[0] || server.trouble !== before[1]) listener();
+          const back = !server.trouble && (missed || Boolean(before[1]));
+          if (back) missed = false;
+          if (back || server.commit !== before[0] || server.trouble !== before[1]) listener(back);
         }
-        setTimeout(look, server.trouble ? LOOK_AGAIN_AFTER : LOOK_EVERY);
+        setTimeout(look, LOOK_EVERY);
       }
       setTimeout(look, LOOK_EVERY);
     },

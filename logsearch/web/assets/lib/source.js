@@ -1,5 +1,6 @@
 // Where answers come from: the server, or the report's own data.
 import { embedded } from "./embedded.js";
+import { afterClick } from "./mouse.js";
 import { served } from "./served.js";
 
 const asking = new Set();
@@ -16,6 +17,7 @@ export async function ask(question, values, controller = new AbortController()) 
   asking.add(controller);
   try {
     const answer = await source.ask(question, values, controller.signal);
+    await new Promise(afterClick);
     controller.signal.throwIfAborted();
     return answer;
   } finally {

@@ -1,4 +1,5 @@
 // The small pieces that views are made of.
+import { change, current } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 
@@ -22,12 +23,24 @@ export function table(columns, rows) {
   );
 }
 
-/** The first few of some rows, and a button for the rest. `render` takes a list of them. */
-export function folded(rows, few, render) {
-  if (rows.length <= few + 1) return render(rows);
+/** Text that is never cut: a long one takes several lines, and a very long one scrolls. */
+export function wrapped(text, title = null) {
+  return h("span.wrapped", { title }, text);
+}
+
+/** Pairs of a name and a text, less those with no text. */
+export function factList(pairs) {
+  const known = pairs.filter(([, text]) => text);
+  return known.length > 0 && h("dl.facts", known.map(([name, text]) => h("div", h("dt", name), h("dd", text))));
+}
+
+/** The first few of some rows, and a button for the rest. `render` takes a list of them. The address keeps `name`. */
+export function folded(name, rows, few, render) {
+  if (rows.length <= few + 1 || current().params.getAll("all").includes(name)) return render(rows);
   function unfold() {
     root.replaceChildren(render(rows));
     root.focus({ preventScroll: true });
+    change({ all: [...current().params.getAll("all"), name] }, true);
   }
   const more = h("button.more", { onclick: unfold }, `Show all ${count(rows.length)}`);
   const root = h("div", { tabindex: -1 }, render(rows.slice(0, few)), more);

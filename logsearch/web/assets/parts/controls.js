@@ -47,6 +47,16 @@ export function chip(text, without) {
   return h("button.chip", { type: "button", title: "Remove", onclick: () => change(without) }, h("span.clipped", text), h("span.dim", "×"));
 }
 
+/** As `picker`, where only the names offered will do. */
+export function menu(label, names, onpick) {
+  function onchange() {
+    onpick(root.value);
+    root.value = "";
+  }
+  const root = h("select.picker", { "aria-label": label, onchange }, h("option", { value: "" }, label), names.map((value) => h("option", { value }, value)));
+  return { root };
+}
+
 /** A field that offers names, and hands over the one chosen. */
 export function picker(label, onpick) {
   const names = h("datalist", { id: `names-${Math.random().toString(36).slice(2)}` });

@@ -1,5 +1,6 @@
 // The bar at the top of every view.
 import { fill, h } from "../lib/dom.js";
+import { zone } from "../lib/format.js";
 import { showKeys } from "../lib/keys.js";
 import { source } from "../lib/source.js";
 import { switchTheme } from "../lib/theme.js";
@@ -15,6 +16,7 @@ export function header() {
     h("a.brand", { href: "#/runs" }, "logsearch"),
     h("nav", tabs.map(([tab]) => tab)),
     status,
+    h("span.dim.zone", { title: "Times are shown and typed in this zone" }, zone().zone),
     h("button.plain", { onclick: switchTheme, title: "Light or dark (t)" }, "Theme"),
     h("button.plain", { onclick: showKeys, title: "Keys (?)" }, "Keys"),
   );

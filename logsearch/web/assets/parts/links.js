@@ -1,7 +1,7 @@
 // Links to runs and to lines. A report holds no logs, so there a place is only named.
 import { link } from "../lib/address.js";
 import { h } from "../lib/dom.js";
-import { fileName } from "../lib/format.js";
+import { count, fileName } from "../lib/format.js";
 import { source } from "../lib/source.js";
 
 /** Names mostly differ at their ends, so the folders are what gives way. */
@@ -22,8 +22,14 @@ export function runAndFile(run, file) {
   return [runLink(run), !said && h("span.dim.file", { title: file }, name)];
 }
 
-export function logAddress({ run, file, line }) {
-  return source.live && file ? link("log", { run, file, line }) : null;
+/** Of a file that was overwritten, `version` or else `attempt` says which text is meant. */
+export function logAddress({ run, file, version, attempt, line, record, match }) {
+  return source.live && file ? link("log", { run, file, version, attempt, line, record, match: match?.join(".") }) : null;
+}
+
+/** Tells the versions of a file apart, if it has several. */
+export function versionLabel({ version, versions }) {
+  return versions > 1 && h("span.version", `version ${version} of ${count(versions)}`);
 }
 
 export function placeLink(place, text = `${fileName(place.file ?? "")}:${place.line}`) {

@@ -10,8 +10,18 @@ export function empty(text, hint = null) {
   return h("div.state", h("p", text), hint && h("p.dim", hint));
 }
 
-export function failure(message, retry) {
-  return h("div.state.failure", { role: "alert" }, h("p", message), h("button", { onclick: retry }, "Try again"));
+/** Has every part of the view that failed ask again, since one cause mostly strikes several. */
+export function retryAll() {
+  for (const each of document.querySelectorAll(".failure")) if (each.isConnected) each.dispatchEvent(new Event("retry"));
+}
+
+export function failure(message, onretry) {
+  return h("div.state.failure", { role: "alert", onretry }, h("p", message), h("button", { onclick: retryAll }, "Try again"));
+}
+
+/** Stands for what a report holds only of a run's last attempts. */
+export function omitted(what, command) {
+  return empty(`This report leaves out this attempt's ${what}.`, `See \`${command}\`.`);
 }
 
 /** Says so if an answer has only its first rows. */

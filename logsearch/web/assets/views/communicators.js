@@ -26,6 +26,6 @@ const COLUMNS = [
 export function communicators(answer) {
   if (!answer.total) return null;
   const versions = [...new Set(answer.rows.map((row) => row.version).filter(Boolean))];
-  const content = [folded(answer.rows, 6, (rows) => table(COLUMNS, rows)), cutShort(answer, "logsearch nccl")];
+  const content = [folded("communicators", answer.rows, 6, (rows) => table(COLUMNS, rows)), cutShort(answer, "logsearch nccl")];
   return card("NCCL communicators", content, h("span.dim", listed(versions)));
 }

@@ -1,7 +1,7 @@
 // A search's counts: over time, and by run, rank, host and level. A click on one narrows the search.
 import { change } from "../lib/address.js";
 import { h } from "../lib/dom.js";
-import { count, duration, plural, time } from "../lib/format.js";
+import { count, duration, plural, stamp, time } from "../lib/format.js";
 import { Panel } from "../lib/panel.js";
 import { folded } from "../parts/blocks.js";
 import { shortened } from "../parts/links.js";
@@ -23,26 +23,26 @@ function facet(name, { rows, total }) {
       h("span.dim", count(number)),
     );
   const heading = h("h3", TITLES[name], h("span.dim", total > rows.length ? `top ${rows.length} of ${count(total)}` : total));
-  return h("section.facet", { "aria-label": `Hits by ${name}` }, heading, folded(rows, 7, (some) => h("div", some.map(entry))));
+  return h("section.facet", { "aria-label": `Hits by ${name}` }, heading, folded(name, rows, 7, (some) => h("div", some.map(entry))));
 }
 
 function timeline({ minutes, rows, unknown }) {
   if (!rows.length) return null;
-  const stamp = (minute) => new Date(minute * 60000).toISOString().slice(0, 16) + "Z";
-  const [first, end] = [rows[0][0], rows.at(-1)[0] + minutes];
-  const most = Math.max(...rows.map(([, number]) => number));
-  const bars = rows.map(([minute, number]) => {
-    const label = `${time(stamp(minute))}: ${plural(number, "hit")}`;
-    const style = { "grid-column": (minute - first) / minutes + 1, "--share": `${(100 * number) / most}%` };
-    const onclick = () => change({ since: stamp(minute), until: stamp(minute + minutes - 1) });
+  const [first, end] = [rows[0][0], rows.at(-1)[1]];
+  const barsUpTo = (minute) => Math.round((minute - first) / minutes); // a day on which clocks change is not 24 hours
+  const most = Math.max(...rows.map(([, , number]) => number));
+  const bars = rows.map(([minute, next, number]) => {
+    const label = `${time(minute * 60000)}: ${plural(number, "hit")}`;
+    const style = { "grid-column": barsUpTo(minute) + 1, "--share": `${(100 * number) / most}%` };
+    const onclick = () => change({ since: stamp(minute), until: stamp(next - 1) });
     return h("button.bar", { onclick, style, title: label, "aria-label": label });
   });
   const about = [`up to ${count(most)} in ${duration(minutes * 60).replace(/ 0 \w+$/, "")}`, unknown && `${count(unknown)} without a time`];
   return h(
     "section.card.timeline",
     { "aria-label": "Hits over time" },
-    h("div.bars", { style: { "--bars": (end - first) / minutes } }, bars),
-    h("div.scale.dim", h("span", time(stamp(first))), h("span", about.filter(Boolean).join(" · ")), h("span", time(stamp(end)))),
+    h("div.bars", { style: { "--bars": barsUpTo(end) } }, bars),
+    h("div.scale.dim", h("span", time(first * 60000)), h("span", about.filter(Boolean).join(" · ")), h("span", time(end * 60000))),
   );
 }
 

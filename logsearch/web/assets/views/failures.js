@@ -16,10 +16,14 @@ function example({ run, attempt, pattern }) {
   return h("a.clipped.mono", { href, title: `${pattern}\n\nFor example in ${run}` }, pattern);
 }
 
+const BY_CAUSE = [
+  ["Attempts", (row) => count(row.failures), "number"],
+  ["Cause", (row) => narrowing(`cause, ${row.cause}`, row.cause, { cause: row.cause }), "fills"],
+];
 const BY_MESSAGE = [
   ["Attempts", (row) => count(row.count), "number"],
   ["Runs", (row) => narrowing("message", count(row.runs), { cause: row.cause, message: row.pattern }), "number"],
-  ["Cause", (row) => narrowing("cause", row.cause, { cause: row.cause })],
+  ["Cause", (row) => row.cause],
   ["Message", example, "fills"],
 ];
 const BY_HOST = [
@@ -28,15 +32,16 @@ const BY_HOST = [
   ["Causes", (row) => h("span.clipped", listed(row.causes)), "fills"],
 ];
 
-export function failures({ failed, messages, hosts }) {
+export function failures({ failed, causes, messages, hosts }) {
   if (!failed) return null;
   const grouped = (groups, columns, by) => [
-    folded(groups.rows, source.live ? 5 : 10, (rows) => table(columns, rows)),
+    folded(by, groups.rows, source.live ? 5 : 10, (rows) => table(columns, rows)),
     cutShort(groups, `logsearch why --by ${by}`),
   ];
   return h(
     "div.failures",
-    card("Failures by message", grouped(messages, BY_MESSAGE, "message"), h("span.dim", plural(failed, "failed attempt"))),
+    card("Failures by cause", grouped(causes, BY_CAUSE, "cause")),
+    card("Failures by message", grouped(messages, BY_MESSAGE, "message"), h("span.dim", plural(failed, "failed attempt"), !source.live && " in the whole report")),
     card("Failures by host", hosts.total ? grouped(hosts, BY_HOST, "host") : empty("No failure points at a host.")),
   );
 }

@@ -1,8 +1,10 @@
 // A search's hits, loaded as the page scrolls, and the command that finds the same.
+import { change, current } from "../lib/address.js";
 import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { ask } from "../lib/source.js";
-import { logAddress, runAndFile } from "../parts/links.js";
+import { logAddress, runAndFile, versionLabel } from "../parts/links.js";
+import { recordParts } from "../parts/records.js";
 import { empty, failure, loading } from "../parts/states.js";
 
 const AHEAD = 1200; // pixels below the screen that are kept filled
@@ -12,9 +14,19 @@ function hitRow(hit) {
     "a.record",
     { href: logAddress(hit), class: hit.level, "data-row": true, draggable: "false" },
     h("span.line", hit.line),
-    h("span.rank", { title: hit.rank !== null && `rank ${hit.rank}` }, hit.rank),
-    h("span.text", hit.pieces.map((piece, number) => (number % 2 ? h("mark", piece) : piece))),
+    recordParts(hit),
   );
+}
+
+/** Why nothing was found, with a button for the search that may do better. */
+function hint({ text, retry }) {
+  const [typed, query, manner] = retry ?? [];
+  function onclick() {
+    const retyped = (name) => current().params.getAll(name).map((each) => (each === typed ? query : each));
+    change({ q: retyped("q"), or: retyped("or"), ...(manner && { [manner]: true }) });
+  }
+  const way = { operators: " with Operators", regex: " as Regex" }[manner];
+  return h("p.reason", text, retry && [" ", h("button.link", { onclick }, h("span.mono", query), way)]);
 }
 
 function commandLine(command) {
@@ -35,19 +47,20 @@ export function hits() {
   function add(answer) {
     // Each page starts with the last hit of the one before, which shows if a commit has moved it.
     const overlap = search.last && answer.rows.shift();
-    if (search.last && ["file", "line"].some((name) => overlap?.[name] !== search.last[name])) {
+    if (search.last && ["file", "version", "line", "record"].some((name) => overlap?.[name] !== search.last[name])) {
       return fill(end, empty("The index has changed.", "Search again to see more."));
     }
     if (!search.last) fill(command, commandLine(answer.command));
     for (const hit of answer.rows) {
-      if (hit.file !== search.last?.file) list.append(h("div.group", runAndFile(hit.run, hit.file)));
+      if (hit.file !== search.last?.file || hit.version !== search.last.version) {
+        list.append(h("div.group", runAndFile(hit.run, hit.file), versionLabel(hit)));
+      }
       list.append(hitRow(hit));
       search.last = hit;
     }
     search.loaded += answer.rows.length;
     search.more = answer.more && search.loaded < answer.most;
-    const whole = !search.values.fixed.length && !search.values.regex.length && search.values.q.length > 0;
-    const none = empty("No record matches.", whole && "Terms match whole words. To look inside words, use * or Substring.");
+    const none = h("div.state", h("p", "No record matches."), answer.hints.map(hint));
     const capped = answer.more && !search.more && empty(`These are the first ${count(search.loaded)}.`, "Narrow the search, or run the command.");
     fill(end, answer.notes.map((note) => h("p.notice", note)), search.loaded ? capped : none);
   }

@@ -3,7 +3,7 @@ import { fill, h } from "../lib/dom.js";
 import { plural, time } from "../lib/format.js";
 import { card } from "../parts/blocks.js";
 import { logAddress } from "../parts/links.js";
-import { cutShort } from "../parts/states.js";
+import { cutShort, omitted } from "../parts/states.js";
 
 const KINDS = { suspect: "suspect", first: "failed first", struck: "reported the error" };
 
@@ -14,7 +14,7 @@ function standing(row) {
     row.last_collective !== null && `collective ${row.last_collective}`,
     time(row.last_time, true),
   ];
-  const words = row.text ? h("span.mono", row.text) : "printed nothing";
+  const words = row.text ? h("span.mono", row.text) : "no line is labelled with this rank";
   return [h("b", `Rank ${row.rank}`), parts.filter(Boolean).map((part) => ` · ${part}`), " · ", words];
 }
 
@@ -29,12 +29,16 @@ function moveByArrows(event) {
 }
 
 export function rankGrid(answer, attempt) {
+  if (answer.omitted) return card("Ranks", omitted("ranks and communicators", "logsearch ranks"));
   if (answer.total < 2) return null;
   const struck = new Set(attempt.outcome === "failed" ? attempt.ranks : []);
   const first = attempt.outcome === "failed" && !attempt.suspects.length ? attempt.rank : null;
   const kindOf = (row) => (row.suspect ? "suspect" : row.rank === first ? "first" : struck.has(row.rank) ? "struck" : null);
   const blamed = (row) => row.suspect || row.rank === first;
-  const rows = answer.rows.toSorted((a, b) => a.rank - b.rank);
+  // A rank's error may have no label, where only its launcher tells whose it is.
+  const { file, line, message: text } = attempt;
+  const withCause = (row) => (!row.line && attempt.outcome === "failed" && row.rank === attempt.rank ? { ...row, file, line, text } : row);
+  const rows = answer.rows.map(withCause).sort((a, b) => a.rank - b.rank);
   const opening = rows.find(blamed) ?? rows[0];
   const readout = h("p.readout.foot", standing(opening));
 

@@ -10,6 +10,7 @@ import { empty } from "../parts/states.js";
 export const FILTERS = ["run", "where", "outcome", "cause", "message", "host", "since"];
 export const MOST_TICKED = 12;
 const PAGE = 100;
+const ALWAYS = ["run", "outcome", "cause", "duration", "files", "bytes", "size", "modified"]; // columns
 
 export function showTicks(root, ticked) {
   for (const box of root.querySelectorAll("[type=checkbox]")) {
@@ -59,6 +60,7 @@ function pager({ start, rows, total }) {
     "div.foot.pager",
     h("span", last > 1 ? `${count(start + 1)}–${count(start + rows.length)} of ` : "", plural(total, "run")),
     source.unlisted > 0 && h("span", `${count(source.unlisted)} more did not fit into this report`),
+    source.undetailed > 0 && h("span", `${count(source.undetailed)} have no page of their own in this report`),
     last > 1 && [h("span.spacer"), turn("First", 1), turn("Previous", page - 1), turn("Next", page + 1), turn("Last", last)],
   );
 }
@@ -76,7 +78,7 @@ export function runTable(answer, values, bare = false) {
     column("outcome", "Outcome", (row) => (bare ? h("span.dim", "working…") : outcome(row.outcome))),
     column("cause", "Cause", (row) => row.cause),
     column("duration", "Duration", (row) => duration(row.duration), "number"),
-    ...values.column.map((name) => chosenColumn(name, answer.rows, values)),
+    ...values.column.filter((name) => !ALWAYS.includes(name)).map((name) => chosenColumn(name, answer.rows, values)),
     column("files", "Files", (row) => count(row.files), "number dim"),
     column("bytes", "Size", (row) => size(row.bytes), "number dim"),
     column("modified", "Modified", (row) => time(row.modified), "number dim"),

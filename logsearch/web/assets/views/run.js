@@ -1,28 +1,28 @@
 // The view of one run.
 import { current, link } from "../lib/address.js";
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { count, duration, listed, plural, ranges, size, time, value } from "../lib/format.js";
 import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
-import { card, folded, table } from "../parts/blocks.js";
+import { card, factList, folded, table } from "../parts/blocks.js";
 import { curves } from "../parts/curves.js";
-import { logAddress, placeLink, shortened } from "../parts/links.js";
+import { logAddress, placeLink, shortened, versionLabel } from "../parts/links.js";
 import { cutShort, empty } from "../parts/states.js";
+import { attemptTable } from "./attempts.js";
 import { communicators } from "./communicators.js";
 import { rankGrid } from "./ranks.js";
 import { settings } from "./settings.js";
-import { attemptTable, verdict } from "./verdict.js";
+import { verdict } from "./verdict.js";
 
 function facts({ rows: [row] }) {
-  const pairs = [
+  return factList([
     ["Started", time(row.start)],
     ["Ran", duration(row.seconds)],
     ["Last step", row.last_step !== null && count(row.last_step)],
     ["Ranks", ranges(row.ranks)],
     ["Hosts", listed(row.hosts)],
     ["Logs", `${plural(row.lines, "line")}, ${size(row.bytes)}`],
-  ];
-  return h("dl.facts", pairs.filter(([, text]) => text).map(([name, text]) => h("div", h("dt", name), h("dd", text))));
+  ]);
 }
 
 function remarks({ rows: [{ run, spikes, spike_count, stalls, warnings }] }) {
@@ -31,26 +31,32 @@ function remarks({ rows: [{ run, spikes, spike_count, stalls, warnings }] }) {
   const rows = [
     ...spikes.map((row) => ({ ...row, kind: "spike", text: spiked(row) })),
     ...warnings.map((row) => ({ ...row, kind: `${count(row.count)}×`, text: row.pattern })),
-    ...stalls.map((row) => ({ ...row, kind: "stall", text: stalled(row) })),
+    ...stalls.rows.map((row) => ({ ...row, kind: "stall", text: stalled(row) })),
   ];
   const columns = [
     ["", (row) => row.kind, "number dim"],
     ["What", (row) => h("span.clipped.mono", { title: row.text }, row.text), "fills"],
     ["Line", (row) => placeLink({ ...row, run }, row.line), "number"],
   ];
-  const more = spike_count > spikes.length && h("span.dim", `${count(spike_count)} spikes in all`);
-  return rows.length > 0 && card("Spikes, warnings and stalls", folded(rows, 8, (some) => table(columns, some)), more);
+  const cuts = [
+    spike_count > spikes.length && `The ${spikes.length} gravest of ${count(spike_count)} spikes. \`logsearch spikes\` gives all.`,
+    warnings.length > 0 && "Of warnings, only the commonest. `logsearch patterns --level warning` gives all.",
+    stalls.total > stalls.rows.length && `The first ${stalls.rows.length} of ${count(stalls.total)} stalls. \`logsearch show --json\` gives all.`,
+  ];
+  const content = [folded("remarks", rows, 8, (some) => table(columns, some)), cuts.some(Boolean) && h("p.foot", cuts.filter(Boolean).join(" "))];
+  return rows.length > 0 && card("Spikes, warnings and stalls", content);
 }
 
 function files(answer, run) {
   const columns = [
-    ["File", ({ file }) => h("a.run", { href: logAddress({ run, file }) }, shortened(file)), "fills"],
+    ["File", ({ file, version }) => h("a.run", { href: logAddress({ run, file, version }) }, shortened(file)), "fills"],
+    ["", versionLabel],
     ["Lines", (row) => count(row.lines), "number dim"],
     ["Size", (row) => size(row.bytes), "number dim"],
   ];
   const { compare } = new Intl.Collator("en", { numeric: true });
   const sorted = answer.rows.toSorted((a, b) => compare(a.file, b.file));
-  return card("Files", [folded(sorted, 8, (rows) => table(columns, rows)), cutShort(answer, "logsearch tail")]);
+  return card("Files", [folded("files", sorted, 8, (rows) => table(columns, rows)), cutShort(answer, "logsearch tail")]);
 }
 
 export function runView(first) {
@@ -68,25 +74,22 @@ export function runView(first) {
     h("div.columns", config.root, h("div", links.root, warnings.root, logs.root)),
   );
 
-  const list = h("div");
+  const list = attemptTable();
   const verdicts = new Panel((answer) => {
     attempts = answer;
     update(current().params);
-    return answer.total ? [ruling.root, list] : empty("This run's logs are empty.");
+    return answer.total ? [ruling.root, list.root] : empty("This run's logs are empty.");
   }, "Working out how it ended…");
 
   function update(params) {
     verdicts.show("attempts", { run });
     if (!attempts) return;
     rest.hidden = false;
-    const chosen = attempts.rows.find((row) => String(row.attempt) === params.get("attempt")) ?? attempts.rows.at(-1);
-    if (chosen && chosen !== attempt) {
-      attempt = chosen;
-      fill(list, attempts.total > 1 && attemptTable(attempts, attempt));
-    }
+    attempt = attempts.rows.find((row) => String(row.attempt) === params.get("attempt")) ?? attempts.rows.at(-1);
     if (attempt) {
+      list.show(attempts, attempt);
       ruling.show(attempt, attempts.total);
-      ranks.show("ranks", { run, attempt: attempt.attempt }, [attempt.rank, attempt.ranks]);
+      ranks.show("ranks", { run, attempt: attempt.attempt }, [attempt.rank, attempt.ranks, attempt.line]);
       links.show("communicators", { run, attempt: attempt.attempt });
     }
     for (const panel of [summary, warnings]) panel.show("summary", { run });

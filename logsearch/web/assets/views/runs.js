@@ -1,5 +1,5 @@
 // The view of all runs: filters, the failures among them, and the table.
-import { change, link, picked } from "../lib/address.js";
+import { change, current, picked, returnLink } from "../lib/address.js";
 import { fill, h } from "../lib/dom.js";
 import { Panel } from "../lib/panel.js";
 import { ask, source } from "../lib/source.js";
@@ -21,7 +21,7 @@ function tableValues(params) {
 
 function filterControls() {
   const also = FIRST_PAGE;
-  const named = source.live ? "Filter by name or glob" : "Filter by name";
+  const named = "Filter by name or glob";
   return [
     field("run", { placeholder: named, "aria-label": named, class: "wide" }, { live: true, also }),
     source.live && field("where", { placeholder: "Where, such as loss<0.5", "aria-label": "Where" }, { also }),
@@ -34,7 +34,9 @@ export function runsView() {
   let values;
   const controls = filterControls();
   const [chips, ticked] = [h("span.chips"), h("span.chips")];
-  const adder = picker("Add a setting or metric", (name) => change({ column: [...new Set([...values.column, name])] }));
+  const add = (text) => change({ column: [...new Set([...values.column, ...text.split(",").map((name) => name.trim())])] });
+  const adder = picker("Add a setting or metric", add);
+  const comparing = () => returnLink("compare", "charts", "table", () => ({ run: current().params.getAll("tick") }));
   const table = new Panel((answer) => runTable(answer, values), "Reading the runs…");
   const failed = new Panel(failures, "Grouping the failures…");
 
@@ -59,7 +61,7 @@ export function runsView() {
       ticked,
       run.length > 0 && [
         h("button.plain", { onclick: () => change({ tick: null }, true) }, "Untick all"),
-        h("a.button.primary.compare", { href: link("compare", { run }), title: `Up to ${MOST_TICKED}` }, `Compare ${run.length}`),
+        h("a.button.primary.compare", { ...comparing(), title: `Up to ${MOST_TICKED}` }, `Compare ${run.length}`),
       ],
     );
     showTicks(table.root, run);

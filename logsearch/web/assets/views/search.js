@@ -1,6 +1,7 @@
 // The view of a search. Its parameters are the command line's flags.
 import { change, picked } from "../lib/address.js";
 import { fill, h } from "../lib/dom.js";
+import { zone } from "../lib/format.js";
 import { source } from "../lib/source.js";
 import { chip, choice, field, toggle } from "../parts/controls.js";
 import { empty } from "../parts/states.js";
@@ -75,7 +76,7 @@ export function searchView() {
     const without = (name, value) => ({ [name]: params.getAll(name).filter((other) => other !== value) });
     fill(chips, given.map(([name, value]) => chip(`${name}: ${value}`, without(name, value))));
     const { or, ...rest } = picked(params, [...FILTERS, ...MANNERS]);
-    [values, order] = [{ q: [...params.getAll("q"), ...or], ...rest }, params.get("order")];
+    [values, order] = [{ q: [...params.getAll("q"), ...or], ...rest, ...zone() }, params.get("order")];
     results.hidden = !values.q.length && !given.length;
     start.hidden = !results.hidden;
     if (!results.hidden) return search(false);

@@ -1,20 +1,15 @@
-// How an attempt ended, with its traceback and the lines around its cause; and the table of attempts.
-import { change } from "../lib/address.js";
+// How an attempt ended: the line of its cause, with its traceback and the lines around it.
 import { fill, h } from "../lib/dom.js";
 import { listed, ranks } from "../lib/format.js";
 import { Panel } from "../lib/panel.js";
-import { card, folded, outcome, table } from "../parts/blocks.js";
+import { factList, outcome } from "../parts/blocks.js";
 import { logAddress, placeLink } from "../parts/links.js";
 import { recordRow } from "../parts/records.js";
-import { cutShort } from "../parts/states.js";
+import { omitted } from "../parts/states.js";
+import { FACTS, where } from "./attempts.js";
 
 const AROUND = 8; // records on each side of a cause
-
-function where(row) {
-  if (row.ranks.length > 1) return ranks(row.ranks);
-  if (row.rank === null) return row.host;
-  return `rank ${row.rank}${row.host ? ` (${row.host})` : ""}`;
-}
+const OF_THE_RUN = ["Started", "Ran", "Hosts"]; // which the run's own facts give, if it has just one attempt
 
 function headline(row) {
   if (row.outcome === "unknown") return "The logs show neither a finish nor a failure";
@@ -22,19 +17,36 @@ function headline(row) {
   return [row.cause, where(row) && h("span.dim", ` on ${where(row)}`)];
 }
 
-/** Scrolls a box, once it is shown, to where `part` of it can be seen. */
+/** Scrolls a box, once it is shown, to where `part` of it can be seen, or else to its end. */
 function scrolledTo(box, part) {
-  requestAnimationFrame(() => (box.scrollTop = part ? part.offsetTop - box.clientHeight / 2 : box.scrollHeight));
+  const watcher = new ResizeObserver(() => {
+    if (!box.clientHeight) return;
+    box.scrollTop = part ? part.offsetTop - Math.max(box.clientHeight - part.offsetHeight, 0) / 2 : box.scrollHeight;
+    watcher.disconnect();
+  });
+  watcher.observe(box);
   return box;
+}
+
+/** With the error's own line marked, which pages of advice may follow. */
+function traceback({ traceback: lines, message }) {
+  const place = message ? lines.findLastIndex((line) => line.includes(message.trim())) : -1;
+  const parts = lines.map((line, n) => [n > 0 && "\n", n === place ? h("mark", line) : line]);
+  const box = h("pre.boxed", { tabindex: 0 }, parts);
+  return h("div", h("h3", "Traceback"), scrolledTo(box, box.querySelector("mark")));
 }
 
 export function verdict() {
   let shown;
   const root = h("section.card.verdict", { "aria-label": "Verdict" });
-  const around = new Panel(({ rows }) => {
-    const records = rows.map((row) => recordRow(row, shown.line, (line) => logAddress({ ...shown, line })));
-    const box = h("div.records.boxed", { tabindex: 0 }, records);
-    return rows.length > 0 && [h("h3", "Around the cause"), scrolledTo(box, box.querySelector(".marked"))];
+  const around = new Panel((answer) => {
+    if (answer.omitted) return omitted("lines around the cause", "logsearch view");
+    const log = { run: answer.run, file: answer.file, version: answer.version };
+    const options = { log, marks: (row) => row.line === shown.line, address: ({ line }) => logAddress({ ...log, line }) };
+    const box = h("div.records.boxed", { tabindex: 0 }, answer.rows.map((row) => recordRow(row, options)));
+    const marked = [...box.querySelectorAll(".marked")];
+    const own = marked.find((row) => row.textContent.includes(shown.message?.trim())) ?? marked.at(-1);
+    return answer.rows.length > 0 && [h("h3", "Around the cause"), scrolledTo(box, own)];
   });
 
   function show(row, attempts) {
@@ -42,34 +54,21 @@ export function verdict() {
     if (row !== shown) {
       shown = row;
       const hosts = row.suspect_hosts.length ? ` (${listed(row.suspect_hosts)})` : "";
-      const traceback = row.traceback.length > 0 && scrolledTo(h("pre.boxed", { tabindex: 0 }, row.traceback.join("\n")));
+      const facts = FACTS.filter(([name]) => attempts > 1 || !OF_THE_RUN.includes(name));
       root.dataset.outcome = row.outcome;
+      around.forget().put(null); // its box has lost its place, and may be of another attempt
       fill(
         root,
         h("div.head", outcome(row.outcome), h("h2", headline(row)), attempts > 1 && h("span.dim", `Attempt ${row.attempt} of ${attempts}`), row.line && placeLink(row)),
+        failed && h("pre.message", row.message?.trim()),
         row.suspects.length > 0 && h("p.suspects", `The others were waiting for ${ranks(row.suspects)}${hosts}.`),
-        failed && !traceback && h("pre.message", row.message?.trim()),
-        failed && h("div.evidence", traceback && h("div", h("h3", "Traceback"), traceback), row.line && around.root),
+        factList(facts.map(([name, text]) => [name, text(row)])),
+        failed && h("div.evidence", row.traceback.length > 0 && traceback(row), row.line && around.root),
       );
     }
-    if (failed && row.line) around.show("log", { run: row.run, file: row.file, line: row.line, before: AROUND, after: AROUND });
+    const { run, file, attempt, line } = row;
+    if (failed && line) around.show("log", { run, file, attempt, line, before: AROUND, after: AROUND });
   }
 
   return { root, show };
-}
-
-export function attemptTable(attempts, chosen) {
-  const number = ({ attempt }) =>
-    h("button.link", { onclick: () => change({ attempt }), "aria-current": attempt === chosen.attempt && "true" }, `Attempt ${attempt}`);
-  const columns = [
-    ["", number],
-    ["Outcome", (row) => outcome(row.outcome)],
-    ["Cause", (row) => row.cause],
-    ["Where", (row) => row.outcome === "failed" && where(row)],
-    ["Message", (row) => h("span.clipped.mono", { title: row.message }, row.message), "fills"],
-    ["Line", (row) => placeLink(row, row.line), "number"],
-  ];
-  const rows = attempts.rows.toReversed();
-  const few = Math.max(5, rows.indexOf(chosen) + 1);
-  return card("Attempts", [folded(rows, few, (some) => table(columns, some)), cutShort(attempts, "logsearch why")]);
 }

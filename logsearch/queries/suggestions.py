@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from itertools import groupby, islice
 from operator import itemgetter
 
-from logsearch.api import Archive
 from logsearch.queries import metrics, reports
+from logsearch.queries.location import IndexLocation
 from logsearch.search.names import SUGGESTING_RUNS, closest
 from logsearch.tables.rows import Row
 
@@ -24,10 +24,10 @@ def _no_such(what: str, wanted: Sequence[str], names: set[str]) -> Iterator[str]
     yield f"no {what} matches {' or '.join(wanted)}{closest(wanted, names)}"
 
 
-def no_such_metric(archive: Archive, names: Sequence[str], run: Sequence[str]) -> Iterator[str]:
+def no_such_metric(index: IndexLocation, names: Sequence[str], run: Sequence[str]) -> Iterator[str]:
     """A message, unless there is one."""
-    return _no_such("metric", names, _names_in(metrics.summaries(archive, run), "name"))
+    return _no_such("metric", names, _names_in(metrics.summaries(index, run), "name"))
 
 
-def no_such_setting(archive: Archive, keys: Sequence[str], run: Sequence[str]) -> Iterator[str]:
-    return _no_such("setting", keys, _names_in(reports.settings(archive, None, run, reveal=True), "key"))
+def no_such_setting(index: IndexLocation, keys: Sequence[str], run: Sequence[str]) -> Iterator[str]:
+    return _no_such("setting", keys, _names_in(reports.settings(index, None, run, reveal=True), "key"))
