@@ -1,7 +1,7 @@
 """The question of a chart: one metric of some runs as `plot` draws it, thinned to what a screen can show."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -56,15 +56,27 @@ def _without(table: PointTable, *fields: str) -> PointTable:
     )
 
 
+def _picked(table: PointTable, picks: Rows) -> PointTable:
+    """A table of only these points, in this order, that holds on to nothing of the others."""
+    fields = {name: table.column(name, picks) for name in _FIELDS}
+    return table._replace(which=table.which[picks], values=table.values[picks], owners=None, fields=fields)
+
+
+def read_points(index: IndexLocation, run: str, names: Sequence[str]) -> dict[str, PointTable]:
+    """The points of each of these metrics, which are kept for the next charts. Several take no longer than one."""
+    commit, tables = commit_of(index), {}
+    for _, found in points(index, list(map(glob.escape, names)), run, fields=_FIELDS):
+        for name in names:
+            spellings = name, "_".join(name.split())
+            own = [number for number, (each, _) in enumerate(found.series) if each in spellings]
+            tables[name] = table = _picked(found, np.flatnonzero(np.isin(found.which, own)))
+            _read_lately.put((index.path, commit, name, run), table, _POINT_BYTES * (table.size // 3 + 1))
+    return tables
+
+
 def _points(index: IndexLocation, chart: Chart, run: str) -> PointTable | None:
-    key = index.path, commit_of(index), chart.name, run
-    if (table := _read_lately.get(key)) is None:
-        for _, found in points(index, glob.escape(chart.name), run, fields=_FIELDS):
-            spellings = chart.name, "_".join(chart.name.split())
-            own = [number for number, (name, _) in enumerate(found.series) if name in spellings]
-            table = found.only(np.isin(found.which, own))
-            _read_lately.put(key, table, _POINT_BYTES * (found.size // 3 + 1))
-    if table is None:
+    table = _read_lately.get((index.path, commit_of(index), chart.name, run))
+    if (table := table or read_points(index, run, [chart.name]).get(chart.name)) is None:
         return None
     table = table.within(Filters(rank=chart.rank))
     table = table.only(table.column("attempt") == chart.attempt) if chart.attempt else table
@@ -81,11 +93,7 @@ def _extremes(median: _Line, axis: str, chart: Chart) -> Iterator[_Line]:
     order = order[x[order] >= 0]
     _, starts, counts = np.unique(x[order], return_index=True, return_counts=True)
     for extreme in "lowest", "highest":
-        picks = order[starts if extreme == "lowest" else starts + counts - 1]
-        fields = {name: table.column(name, picks) for name in _FIELDS}
-        picked = table._replace(
-            which=table.which[picks], values=table.values[picks], owners=None, fields=fields
-        )
+        picked = _picked(table, order[starts if extreme == "lowest" else starts + counts - 1])
         as_one = _without(picked, "rank", *["step"] * (axis != "step"))
         [panel] = panels([(median.curve.run, as_one)], 0, chart.log)
         yield _Line(panel.curves[0], picked, f"{extreme} rank", extreme)

@@ -78,11 +78,21 @@ SHOW = Report(
                 "curve": [float],
             }
         ],
-        "stalls": [{"step": int, "seconds": float, "usual": float, **_PLACE}],
-        "warnings": [{"pattern": str, "count": int, **_PLACE}],
+        "stalls": [{"step": int, "seconds": float, "usual": float, **_PLACE, "attempt": int}],
+        "warnings": [{"pattern": str, "count": int, **_PLACE, "attempt": int}],
         "message": str,
         "spike_count": int,
-        "spikes": [{"name": str, "step": int, "value": float, "usual": float, "points": int, **_PLACE}],
+        "spikes": [
+            {
+                "name": str,
+                "step": int,
+                "value": float,
+                "usual": float,
+                "points": int,
+                **_PLACE,
+                "attempt": int,
+            }
+        ],
     },
 )
 PATTERNS = Fact("reports.patterns.counting:every_shape")

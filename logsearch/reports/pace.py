@@ -100,6 +100,11 @@ def _global_step(data: RunData, ticks: Ticks, at: int) -> int:
     return int(max([count, *steps[earlier : earlier + 1]]))
 
 
+def place_in(data: RunData, file: File, line: int) -> Row:
+    """With its attempt, which tells the version of a file that was overwritten."""
+    return {"file": spelled(file.path), "line": line, "attempt": data.attempt_at(file, line)}
+
+
 def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
     """The stretches between two printed steps that took far longer than the median step would."""
     steps, seconds = np.diff(ticks.steps), np.diff(ticks.seconds)
@@ -113,4 +118,4 @@ def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
             ticks.lines[at + 1].item(),
         )
         took = {"step": step, "seconds": float(seconds[at]), "usual": float(usual[at])}
-        yield took | {"file": spelled(data.file_with_id[file].path), "line": line}
+        yield took | place_in(data, data.file_with_id[file], line)

@@ -9,8 +9,8 @@ import numpy as np
 from logsearch.columns import BLANK, YEARLESS
 from logsearch.reports.definitions import OF_LAST_ATTEMPT, SHOW, WHY
 from logsearch.reports.outlines import Outlines
-from logsearch.reports.pace import Ticks, bar_ticks, duration, stalls, stamps
-from logsearch.reports.patterns.counting import counted
+from logsearch.reports.pace import Ticks, bar_ticks, duration, place_in, stalls, stamps
+from logsearch.reports.patterns.counting import counted_by_file
 from logsearch.reports.spikes.report import Spikes
 from logsearch.runs.cache.facts import PROCESSES, Fact
 from logsearch.runs.metrics.pairs import numbered
@@ -18,7 +18,7 @@ from logsearch.runs.metrics.points import RunPoints
 from logsearch.runs.run import RunData
 from logsearch.runs.spans import Span, over_spans
 from logsearch.search.filters import Filters
-from logsearch.tables.rows import Row, spelled
+from logsearch.tables.rows import Row
 
 _WARNINGS = _SPIKES = 3
 _PRESENCE = Fact("reports.show:presence_in")
@@ -50,8 +50,8 @@ def presence_in(data: RunData, span: Span) -> Presence:
 def _commonest_warnings(data: RunData) -> list[Row]:
     scan = data.reader.stretches.scan_for_warnings()
     shapes = (
-        {"pattern": shape, "count": count, "file": spelled(path), "line": line}
-        for path, own in counted(data.found_by(scan))
+        {"pattern": shape, "count": count, **place_in(data, file, line)}
+        for file, own in counted_by_file(data.found_by(scan))
         for shape, line, count, _ in own
     )
     return sorted(shapes, key=itemgetter("count"), reverse=True)[:_WARNINGS]
@@ -72,6 +72,8 @@ def summary_of(data: RunData) -> list[Row]:
         spikes.take(table, data.file_places[file.id])
     episodes = sorted(spikes.episodes(), key=_gravity, reverse=True)
     del spikes
+    for each in episodes[:_SPIKES]:
+        each["attempt"] = data.attempt_at(data.files[each["file_place"]], each["line"])
     (metrics, stamped), bar = outlines.finish(points), bar_ticks(data)
     del points
     stamped_steps = Ticks.joined(stamped)

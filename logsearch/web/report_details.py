@@ -6,10 +6,12 @@ from collections.abc import Collection
 from typing import Any
 
 from logsearch.api import Archive
+from logsearch.queries.charts import Chart, Zoom, read_points
 from logsearch.queries.metrics import summaries
 from logsearch.tables.rows import Row
 from logsearch.web.questions import QUESTIONS
 from logsearch.web.questions.asked import Asked
+from logsearch.web.questions.curves import drawn
 from logsearch.web.questions.plain import as_json
 from logsearch.web.questions.run import MOST_COMPARED
 
@@ -25,25 +27,26 @@ def _answer(archive: Archive, question: str, **values: object) -> dict[str, Any]
     return answer
 
 
-def _curve(archive: Archive, **values: object) -> dict[str, Any]:
+def _curve(archive: Archive, chart: Chart) -> dict[str, Any]:
     """With each line's `smoothings`, since a thinned line cannot be smoothed afterwards."""
     plain, *smoothed = (
-        _answer(archive, "curve", **values, smooth=smooth, buckets=_BUCKETS) for smooth in (0, *_SMOOTHING)
+        drawn(archive, chart._replace(smooth=smooth), Zoom(), _BUCKETS) for smooth in (0, *_SMOOTHING)
     )
-    for number, line in enumerate(plain["rows"]):
+    answer: dict[str, Any] = json.loads(as_json(plain))
+    for number, line in enumerate(answer["rows"]):
         line["smoothings"] = {
             smooth: [value and float(f"{value:.5g}") for value in column]
             for smooth, curve in zip(_SMOOTHING, smoothed, strict=True)
             if (column := curve["rows"][number]["points"]["smoothed"])
         }
-    return plain
+    return answer
 
 
-def _scales(archive: Archive, **values: object) -> dict[str, Any]:
+def _scales(archive: Archive, chart: Chart) -> dict[str, Any]:
     """A curve on a `linear` scale, and also on a `log` scale if that cannot show all its points."""
-    linear = _curve(archive, **values)
+    linear = _curve(archive, chart)
     positive = all(y is None or y > 0 for line in linear["rows"] for y in line["points"]["y"])
-    return {"linear": linear} | ({} if positive else {"log": _curve(archive, **values, log=1)})
+    return {"linear": linear} | ({} if positive else {"log": _curve(archive, chart._replace(log=True))})
 
 
 def _charted(series: list[Row], main: list[str], popular: Collection[str], few_runs: bool) -> list[str]:
@@ -88,13 +91,14 @@ def details_of(archive: Archive, runs: list[str]) -> dict[str, dict[str, Any]]:
         last = [{name: row[name] for name in ("run", "name", "last")} for row in series]
         own["series"] = json.loads(as_json({"rows": last}))
         own |= _of_attempts(archive, run, own["attempts"]["rows"][-_MOST_ATTEMPTS:])
-        for name in _charted(series, main[run], popular, len(runs) <= MOST_COMPARED):
-            scales = _scales(archive, run=run, name=name)
+        names = _charted(series, main[run], popular, len(runs) <= MOST_COMPARED)
+        for name in read_points(archive, run, names) if names else ():
+            scales = _scales(archive, Chart(name, (run,)))
             curves[run, name] = {scales["linear"]["axis"]: scales}
     # Beside a run whose points have no steps, every run is drawn along the count of its points.
     stepless = {name for (_, name), axes in curves.items() if "point" in axes}
     for (run, name), axes in curves.items():
         if name in stepless and "point" not in axes:
-            axes["point"] = _scales(archive, run=run, name=name, by_point=1)
+            axes["point"] = _scales(archive, Chart(name, (run,), by_point=True))
         details[run].setdefault("curves", {})[name] = axes
     return details

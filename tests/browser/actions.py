@@ -24,6 +24,21 @@ def part(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
 
+def cells(region):
+    """The texts of a table's rows, once it shows them all."""
+    settle(region.page)
+    for button in region.get_by_role("button", name="Show all").all():
+        button.click()
+    return region.locator("tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(it => it.textContent))"
+    )
+
+
+def figure(page, name):
+    """A chart with its title and remarks."""
+    return page.locator(".chart", has=chart(page, name))
+
+
 def enter(page, name, text):
     field = page.locator(f"input[name={name}]")
     field.fill(text)

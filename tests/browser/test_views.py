@@ -115,7 +115,9 @@ def test_a_chart_that_was_out_of_sight_takes_the_new_theme(page, server):
 def test_a_failed_run(page, server):
     visit(page, server.at("run", run="pretrain-4217"))
     expect(part(page, "Verdict").get_by_role("heading").first).to_have_text("ecc on rank 9 (gpu-07)")
-    expect(part(page, "Verdict").locator("pre.boxed")).to_contain_text("loss.backward()\nRuntimeError: CUDA error")
+    expect(part(page, "Verdict").locator("pre.boxed")).to_contain_text(
+        "loss.backward()\nRuntimeError: CUDA error"
+    )
     expect(part(page, "NCCL communicators")).to_contain_text("16 of 16")
     enter(page, "setting", "batch")
     expect(part(page, "Settings").locator("tbody tr")).to_have_count(2)

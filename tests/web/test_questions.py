@@ -144,7 +144,9 @@ def test_a_file_whose_name_is_not_utf8_opens_from_any_link(archive_of):
     [row] = answer_of(archive, "attempts", run=archive.runs()["run"][0].as_py())["rows"]
     [hit] = answer_of(archive, "hits", q="bad")["rows"]
     for file in row["file"], hit["file"].replace("\udcff", "\ufffd"):  # as a browser puts it into a URL
-        assert answer_of(archive, "log", run=row["run"], file=file)["rows"][0]["pieces"] == ["ValueError: bad"]
+        assert answer_of(archive, "log", run=row["run"], file=file)["rows"][0]["pieces"] == [
+            "ValueError: bad"
+        ]
 
 
 def test_a_line_of_very_many_records_opens_at_its_end(archive_of):

@@ -43,6 +43,7 @@ class _Part(NamedTuple):
     path: str
     points: _Series
     usual: Column
+    file: int  # its place in the run
 
 
 def _flagged(values: Column, restarts: Column, falls: bool) -> Iterator[tuple[str, Column, Column]]:
@@ -110,7 +111,7 @@ class Spikes:
     def _episodes(self) -> list[tuple[str, str, list[_Part]]]:
         """The name, kind and parts of each, by step. Ranks share one if it starts at the same step."""
         found: dict[tuple[int, int, str, str], list[_Part]] = defaultdict(list)
-        for (name, rank, path, _), pieces in self.series.items():
+        for (name, rank, path, file), pieces in self.series.items():
             values, steps, lines = (
                 pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
             )
@@ -133,7 +134,7 @@ class Spikes:
                     places, usual = places[inside], usual[inside]
                 if len(places):
                     found[key].append(
-                        _Part(rank, path, _Series(values[places], steps[places], lines[places]), usual)
+                        _Part(rank, path, _Series(values[places], steps[places], lines[places]), usual, file)
                     )
         return [(*key[2:], sorted(found[key], key=lambda part: part.rank)) for key in sorted(found)]
 
@@ -152,5 +153,6 @@ class Spikes:
                 "first_step": _known(np.where(steps < 0, steps.max(), steps).min()),
                 "last_step": _known(steps.max()),
                 "points": len(steps),
+                "file_place": part.file,
                 "ranks": sorted({part.rank for part in parts if part.rank >= 0}),
             }

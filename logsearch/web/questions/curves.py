@@ -22,8 +22,23 @@ def _why_empty(archive: Archive, chart: Chart) -> str:
     return f"It has no points of {' and '.join(limits)}." if limits else "It has no points."
 
 
+def drawn(archive: Archive, chart: Chart, zoom: Zoom, buckets: int) -> dict[str, Any]:
+    """With no line, `hint` says why."""
+    axis, rows = chart_lines(archive, chart, zoom, buckets)
+    for row in rows:
+        row["files"] = Ready(row["files"])
+        row["points"] = {name: column and Ready(column) for name, column in row["points"].items()}
+    having = {row["run"] for row in rows}
+    return {
+        "axis": axis,
+        "rows": rows,
+        "lacking": Ready(run for run in chart.runs if run not in having),
+        "hint": None if rows else _why_empty(archive, chart),
+    }
+
+
 def curve(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """`from` and `to` zoom in, if the chart's x is what `axis` names. With no line, `hint` says why."""
+    """`from` and `to` zoom in, if the chart's x is what `axis` names."""
     chart = Chart(
         asked.needed("name"),
         tuple(named_runs(archive, asked)),
@@ -31,17 +46,6 @@ def curve(archive: Archive, asked: Asked) -> dict[str, Any]:
         asked.text("rank"),
         asked.number("smooth", 0),
         asked.flag("log"),
-        asked.flag("by_point"),
     )
     zoom = Zoom(asked.text("axis"), asked.number("from", -math.inf), asked.number("to", math.inf))
-    axis, rows = chart_lines(archive, chart, zoom, max(asked.whole("buckets", _BUCKETS, _MOST_BUCKETS), 1))
-    for row in rows:
-        row["files"] = Ready(row["files"])
-        row["points"] = {name: column and Ready(column) for name, column in row["points"].items()}
-    drawn = {row["run"] for row in rows}
-    return {
-        "axis": axis,
-        "rows": rows,
-        "lacking": Ready(run for run in chart.runs if run not in drawn),
-        "hint": None if rows else _why_empty(archive, chart),
-    }
+    return drawn(archive, chart, zoom, max(asked.whole("buckets", _BUCKETS, _MOST_BUCKETS), 1))

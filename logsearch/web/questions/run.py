@@ -57,10 +57,12 @@ def summary(archive: Archive, asked: Asked) -> dict[str, Any]:
 
 def series(archive: Archive, asked: Asked) -> dict[str, Any]:
     """The last values. A metric is given for all the runs that have it, or for none."""
-    rows = list(rows_of(archive.metrics(run=named_runs(archive, asked)).select(["run", "name", "last"])))
+    rows = list(
+        rows_of(archive.metrics(run=(runs := named_runs(archive, asked))).select(["run", "name", "last"]))
+    )
     names = Counter(row["name"] for row in rows)
     given = {name for name, _ in names.most_common(MOST_ITEMS // MOST_COMPARED)}
-    return {"rows": [row for row in rows if row["name"] in given], "total": len(rows)}
+    return {"rows": [row for row in rows if row["name"] in given], "total": len(rows), "runs": Ready(runs)}
 
 
 def variant_rows(differing: dict[str, dict[str, Variant]]) -> Ready:
@@ -73,8 +75,9 @@ def variant_rows(differing: dict[str, dict[str, Variant]]) -> Ready:
 
 def varying(archive: Archive, asked: Asked) -> dict[str, Any]:
     """The settings that differ, as `variant_rows` gives them."""
-    differing = differing_settings(archive, named_runs(archive, asked))
-    return {"rows": variant_rows(dict(list(differing.items())[:_MOST_ROWS])), "total": len(differing)}
+    differing = differing_settings(archive, runs := named_runs(archive, asked))
+    rows = variant_rows(dict(list(differing.items())[:_MOST_ROWS]))
+    return {"rows": rows, "total": len(differing), "runs": Ready(runs)}
 
 
 def _of_attempt(rows: list[dict[str, Any]], asked: Asked) -> list[dict[str, Any]]:

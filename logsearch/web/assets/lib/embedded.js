@@ -56,7 +56,7 @@ function varying(differing, runs) {
   const rows = differing
     .map(([key, variants]) => [key, variants.filter(([run]) => runs.includes(run))])
     .filter(([, variants]) => variants.length && (variants.length < runs.length || variants.some(([, n]) => n !== variants[0][1])));
-  return { rows, total: rows.length };
+  return { rows, total: rows.length, runs };
 }
 
 /** A line with its smoothing, and only the points of the zoom and their neighbours. */
@@ -107,7 +107,7 @@ export async function embedded() {
       default: {
         const answers = each.map((answers) => answers[question]);
         const total = answers.reduce((sum, answer) => sum + (answer.total ?? answer.rows.length), 0);
-        return { rows: answers.flatMap(({ rows }) => rows), total };
+        return { rows: answers.flatMap(({ rows }) => rows), total, runs };
       }
     }
   }

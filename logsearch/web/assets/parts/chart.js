@@ -47,16 +47,12 @@ function traces(line, number, lines) {
   return smoothed ? [trace(raw, { opacity: 0.22 }), trace(smoothed)] : [trace(raw)];
 }
 
-/** Plotly would give a constant a margin of 1, whatever its size. */
-function constantRange(lines) {
-  const values = new Set(lines.flatMap(({ points }) => points.y).filter((y) => y !== null));
-  const [only] = values;
-  return values.size === 1 && only ? [only - Math.abs(only) / 2, only + Math.abs(only) / 2] : undefined;
-}
-
 function yAxis(lines, log) {
-  if (log) return { type: "log", tickformat: "~g" }; // without which 700 is labelled 7
-  const range = constantRange(lines);
+  const values = lines.flatMap(({ points }) => points.y).filter((y) => y !== null);
+  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0]));
+  // Plotly would label 700 as 7, crowd a tick onto every digit, and give a constant of any size a margin of 1.
+  if (log) return { type: "log", tickformat: "~g", dtick: high / low > 4 && high / low < 1000 ? "D2" : undefined };
+  const range = low === high && low ? [low - Math.abs(low) / 2, low + Math.abs(low) / 2] : undefined;
   return { type: "linear", exponentformat: "e", range, autorange: !range };
 }
 
@@ -192,7 +188,7 @@ export class Chart {
     const [{ rows, lacking, omitted = [] }, several] = [this.#answer, this.runs.length > 1];
     const lines = rows.filter((line) => !line.extreme || line.remark);
     const hasExtremes = (line) => !line.extreme && rows.some((other) => other.run === line.run && other.extreme);
-    const said = (line) => [line.ranks + (hasExtremes(line) ? ", with the lowest and the highest" : ""), line.remark].filter(Boolean).join(": ");
+    const said = (line) => [line.ranks + (hasExtremes(line) ? ", with the lowest and the highest" : ""), line.remark && `not drawn: ${line.remark}`].filter(Boolean).join("; ");
     // Among several runs the colour is the run's, and the stroke tells its ranks apart.
     const byStroke = (line) => several && !line.remark && !hasExtremes(line);
     const keyed = lines.filter(said).map((line) => [`${byStroke(line) ? line.dash : line.colour} ${said(line)}`, line]);

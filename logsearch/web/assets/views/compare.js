@@ -28,27 +28,30 @@ function legend({ rows }, runs) {
   return table(columns, runs.map((run) => rows.find((row) => row.run === run) ?? { run, absent: true }));
 }
 
-/** A row is a key, and a Map from each run that has it to its text. Keys that the most runs have come first. */
-function sideBySide(heading, rows, runs) {
+/**
+ * A row is a key, and a Map from each run that has it to its text. Keys that the most runs have come first.
+ * Of `runs`, those that are `present` get a column.
+ */
+function sideBySide(heading, rows, runs, present) {
   const cell = (run) => ([, texts]) => {
     if (!texts.has(run)) return h("span.dim", { title: "Not in this run's logs" }, "–");
     return wrapped(distinctValue(texts.get(run), [...texts.values()]), texts.get(run));
   };
   const labels = distinctNames(runs);
   const name = (run, number) => h("span.wrapped", { title: run }, swatch(number), labels[number]);
-  const columns = [[heading, ([key]) => wrapped(key), "key mono"], ...runs.map((run, number) => [name(run, number), cell(run), "shares mono"])];
+  const columns = [[heading, ([key]) => wrapped(key), "key mono"], ...present.map((run) => [name(run, runs.indexOf(run)), cell(run), "shares mono"])];
   return folded(heading, rows.toSorted(([, a], [, b]) => b.size - a.size), 25, (some) => table(columns, some));
 }
 
 function differing(answer, runs) {
   const rows = answer.rows.map(([key, variants]) => [key, new Map(variants.map(([run, , text]) => [run, text]))]);
-  return rows.length ? [sideBySide("Key", rows, runs), cutShort(answer, "logsearch runs --varying")] : empty("No setting differs.");
+  return rows.length ? [sideBySide("Key", rows, runs, answer.runs), cutShort(answer, "logsearch runs --varying")] : empty("No setting differs.");
 }
 
 function lastValues(answer, runs) {
   const byName = [...Map.groupBy(answer.rows, (row) => row.name)];
   const rows = byName.map(([name, own]) => [name, new Map(own.map((row) => [row.run, value(row.last)]))]);
-  return rows.length ? [sideBySide("Metric", rows, runs), cutShort(answer, "logsearch metrics")] : empty("No metrics were found in the logs.");
+  return rows.length ? [sideBySide("Metric", rows, runs, answer.runs), cutShort(answer, "logsearch metrics")] : empty("No metrics were found in the logs.");
 }
 
 export function compareView(first) {

@@ -29,7 +29,7 @@ const BY_MESSAGE = [
 const BY_HOST = [
   ["Attempts", (row) => count(row.failures), "number"],
   ["Host", (row) => narrowing(`host, ${row.host}`, row.host, { host: row.host }), "host-name"],
-  ["Causes", (row) => h("span.clipped", listed(row.causes)), "fills"],
+  ["Causes", (row) => h("span.clipped", { title: row.causes.join(", ") }, listed(row.causes)), "fills"],
 ];
 
 export function failures({ failed, causes, messages, hosts }) {

@@ -40,7 +40,7 @@ function remarks({ rows: [{ run, spikes, spike_count, stalls, warnings }] }) {
   ];
   const cuts = [
     spike_count > spikes.length && `The ${spikes.length} gravest of ${count(spike_count)} spikes. \`logsearch spikes\` gives all.`,
-    warnings.length > 0 && "Of warnings, only the commonest. `logsearch patterns --level warning` gives all.",
+    warnings.length > 0 && "These are the commonest warnings. `logsearch patterns --level warning` gives all.",
     stalls.total > stalls.rows.length && `The first ${stalls.rows.length} of ${count(stalls.total)} stalls. \`logsearch show --json\` gives all.`,
   ];
   const content = [folded("remarks", rows, 8, (some) => table(columns, some)), cuts.some(Boolean) && h("p.foot", cuts.filter(Boolean).join(" "))];
