@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from logsearch.queries.location import IndexLocation
+from logsearch.queries.log import versioned_files
 from logsearch.queries.metrics import points
 from logsearch.queries.runs import commit_of
 from logsearch.reports.plot.curves import Curve, Floats, Rows, panels, printable
@@ -142,9 +143,11 @@ def _numbers(values: Floats) -> list[float | None]:
     return [value if value == value else None for value in values.tolist()]
 
 
-def _row(line: _Line, picks: Rows, smoothed: bool) -> Row:
+def _row(index: IndexLocation, line: _Line, picks: Rows, smoothed: bool) -> Row:
     curve, table, rows = line.curve, line.table, line.curve.rows[picks]
     files, which_file = np.unique(table.column("file", rows), return_inverse=True)
+    overwritten = len(set(table.paths)) < len(table.paths)
+    versions = [each.version for each in versioned_files(index, curve.run)] if overwritten else None
     units = {table.series[number][1] for number in np.unique(table.which[rows]).tolist()}
     return {
         "run": curve.run,
@@ -153,7 +156,9 @@ def _row(line: _Line, picks: Rows, smoothed: bool) -> Row:
         "remark": curve.remark,
         "units": sorted(filter(None, units)),
         "count": len(curve.x),
-        "files": [table.paths[file] for file in files.tolist()],
+        "files": [
+            {"file": table.paths[file], "version": versions and versions[file]} for file in files.tolist()
+        ],
         "points": {
             "x": _numbers(curve.x[picks]),
             "y": _numbers(curve.raw[picks]),
@@ -171,6 +176,6 @@ def chart_lines(index: IndexLocation, chart: Chart, zoom: Zoom, buckets: int) ->
     axis, lines = _lines(index, chart)
     _, low, high = zoom if zoom.axis == axis else Zoom()
     return axis, [
-        _row(line, thinned(line.curve.x, line.curve.raw, low, high, buckets), chart.smooth > 0)
+        _row(index, line, thinned(line.curve.x, line.curve.raw, low, high, buckets), chart.smooth > 0)
         for line in lines
     ]

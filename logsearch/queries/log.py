@@ -7,6 +7,7 @@ from itertools import groupby, islice, repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from logsearch.credentials import masked_value
 from logsearch.errors import LogsearchError
 from logsearch.finding.layout import Layout, laid_out
 from logsearch.finding.matches import as_hits
@@ -18,6 +19,7 @@ from logsearch.search.hits import Hit
 from logsearch.search.names import select_versions, split_place
 from logsearch.search.text import Found, Place
 from logsearch.store.catalog import File
+from logsearch.tables.rows import Row
 
 if TYPE_CHECKING:
     from logsearch.reports.view import Excerpt, Position
@@ -59,8 +61,8 @@ def _numbered(reader: IndexReader, file: File, guessed: bool = False) -> Opened:
     return Opened(file, ids.index(file.id) + 1, len(ids), guessed)
 
 
-def _open(reader: IndexReader, name: LogName, line: int) -> Opened:
-    """Versions that have the line go before those that lack it."""
+def _fitting(reader: IndexReader, name: LogName) -> list[File]:
+    """The versions that a name may mean. A log that was emptied in mid-run has several for one attempt."""
     path = name.file
     if _NOT_UTF8.search(path):
         paths = (each.path for run in chosen_runs(reader, name.run) for each in reader.files(run))
@@ -78,6 +80,12 @@ def _open(reader: IndexReader, name: LogName, line: int) -> Opened:
         ]
         if not files:
             raise LogsearchError(f"no version of {path} has lines of attempt {name.attempt}")
+    return files
+
+
+def _open(reader: IndexReader, name: LogName, line: int) -> Opened:
+    """Versions that have the line go before those that lack it."""
+    files = _fitting(reader, name)
     having = [file for file in files if 1 <= line <= file.lines]
     return _numbered(reader, (having or files)[-1], len(having) > 1)
 
@@ -127,6 +135,22 @@ def excerpt(
         opened = _open(reader, name, span[0].line)
         records = FileRecords(reader, opened.file, Filters(rank=rank))
         return opened, records.around(*span, before, after, most=most, unfold=unfold)
+
+
+def add_versions(index: IndexLocation, rows: list[Row]) -> None:
+    """Gives rows of `why` or `ranks` the `version` of their file, where it has several and just one has their text."""
+    from logsearch.reports.view import FileRecords, Position
+
+    def has_text(file: File, row: Row) -> bool:
+        own = FileRecords(reader, file).around(Position(row["line"]), Position(row["line"] + 1), 0, 0, False)
+        return any(row["text"] in masked_value("", each["text"]) for each in own.rows)
+
+    with index.reader() as reader:
+        for row in rows:
+            if row["text"] and len(reader.version_ids(row["file"])) > 1:
+                files = _fitting(reader, LogName(row["file"], row["run"], None, row["attempt"]))
+                if len(files := [file for file in files if len(files) == 1 or has_text(file, row)]) == 1:
+                    row["version"] = reader.version_of(files[0])
 
 
 def versioned_files(index: IndexLocation, run: str) -> list[Opened]:

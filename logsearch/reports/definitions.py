@@ -15,6 +15,7 @@ from logsearch.store.catalog import Run
 from logsearch.tables.rows import Columns, Row, time_at
 
 _PLACE: Columns = {"file": str, "line": int}
+_LINK: Columns = {**_PLACE, "version": int}
 
 
 class Report(NamedTuple):
@@ -78,21 +79,11 @@ SHOW = Report(
                 "curve": [float],
             }
         ],
-        "stalls": [{"step": int, "seconds": float, "usual": float, **_PLACE, "attempt": int}],
-        "warnings": [{"pattern": str, "count": int, **_PLACE, "attempt": int}],
+        "stalls": [{"step": int, "seconds": float, "usual": float, **_LINK}],
+        "warnings": [{"pattern": str, "count": int, **_LINK}],
         "message": str,
         "spike_count": int,
-        "spikes": [
-            {
-                "name": str,
-                "step": int,
-                "value": float,
-                "usual": float,
-                "points": int,
-                **_PLACE,
-                "attempt": int,
-            }
-        ],
+        "spikes": [{"name": str, "step": int, "value": float, "usual": float, "points": int, **_LINK}],
     },
 )
 PATTERNS = Fact("reports.patterns.counting:every_shape")

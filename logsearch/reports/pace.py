@@ -101,8 +101,7 @@ def _global_step(data: RunData, ticks: Ticks, at: int) -> int:
 
 
 def place_in(data: RunData, file: File, line: int) -> Row:
-    """With its attempt, which tells the version of a file that was overwritten."""
-    return {"file": spelled(file.path), "line": line, "attempt": data.attempt_at(file, line)}
+    return {"file": spelled(file.path), "line": line, "version": data.reader.version_of(file)}
 
 
 def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:

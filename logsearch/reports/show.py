@@ -73,7 +73,7 @@ def summary_of(data: RunData) -> list[Row]:
     episodes = sorted(spikes.episodes(), key=_gravity, reverse=True)
     del spikes
     for each in episodes[:_SPIKES]:
-        each["attempt"] = data.attempt_at(data.files[each["file_place"]], each["line"])
+        each["version"] = data.reader.version_of(data.files[each["file_place"]])
     (metrics, stamped), bar = outlines.finish(points), bar_ticks(data)
     del points
     stamped_steps = Ticks.joined(stamped)

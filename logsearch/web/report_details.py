@@ -67,7 +67,7 @@ def _of_attempts(archive: Archive, run: str, attempts: list[Row]) -> dict[str, A
         row["attempt"]: _answer(
             archive,
             "log",
-            **{name: row[name] for name in ("run", "file", "attempt", "line")},
+            **{name: row.get(name) for name in ("run", "file", "version", "attempt", "line")},
             before=_AROUND,
             after=_AROUND,
         )

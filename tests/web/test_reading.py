@@ -6,6 +6,8 @@ import pytest
 
 from logsearch import Archive, LogsearchError
 from logsearch.indexer.build import builder
+from logsearch.queries.log import add_versions
+from tests.reports.logs import traceback
 from tests.web.test_questions import answer_of
 
 
@@ -60,7 +62,11 @@ def test_view_says_what_it_folds_and_unfolds_it(archive_of, cli):
 def test_view_opens_the_version_of_a_hit_or_of_an_attempt(tmp_path, cli):
     log, archive = tmp_path / "job.log", Archive(tmp_path / "index")
     for word in "old", "new":
-        log.write_text("".join(f"{word} step {n}\n" for n in range(20)) + f"ValueError: {word}\n")
+        log.write_text(
+            "Namespace(lr=0.1)\n"
+            + "".join(f"{word} step {n} | loss 1.{n}\n" for n in range(20))
+            + traceback(f"ValueError: {word}")
+        )
         archive.index(log, force=True)
     hits = [json.loads(line) for line in cli(archive, "ValueError", "--json").stdout.splitlines()]
     assert [hit["version"] for hit in hits] == archive.records("ValueError")["version"].to_pylist() == [1, 2]
@@ -74,3 +80,18 @@ def test_view_opens_the_version_of_a_hit_or_of_an_attempt(tmp_path, cli):
     assert cli(archive, "view", "job.log:3", "--version", 1).stderr == ""
     with pytest.raises(LogsearchError, match="has lines of attempt 3"):
         archive.view("job.log:3", attempt=3)
+
+
+def test_links_tell_apart_two_versions_within_one_attempt(tmp_path):
+    log, archive = tmp_path / "job.log", Archive(tmp_path / "index")
+    for start, ending in (0, "ValueError: bad"), (20, "cleaning up"):
+        log.write_text("".join(f"value {n}: loss=1.{n}\n" for n in range(start, start + 20)) + f"{ending}\n")
+        archive.index(log, force=True)
+    [line] = answer_of(archive, "curve", run="job", name="loss")["rows"]
+    assert [line["files"][file]["version"] for file in line["points"]["file"]] == [1] * 20 + [2] * 20
+    rows = [
+        {"run": "job", "attempt": 1, "file": str(log), "line": 21, "text": text}
+        for text in ("bad", "up", "a", "x")
+    ]
+    add_versions(archive, rows)
+    assert [row.get("version") for row in rows] == [1, 2, None, None]

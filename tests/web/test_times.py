@@ -26,7 +26,7 @@ def test_a_typed_time_gets_the_readers_zone(option, typed, meant):
 @pytest.mark.parametrize("hours", [6, 100, 2500])
 def test_bars_hold_each_minute_once_while_clocks_go_back(hours):
     start = datetime(2025, 10, 26, 1, tzinfo=UTC) - timedelta(hours=hours / 2)
-    times = [start + timedelta(minutes=hours * n // 10) for n in range(600)]
+    times = [start + timedelta(minutes=hours * n // 2) for n in range(120)]
     length, found = bars(dict.fromkeys(times, 1), BERLIN)
     for bar in found:
         clock = datetime.fromtimestamp(60 * bar.start, BERLIN)

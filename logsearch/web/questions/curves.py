@@ -26,7 +26,6 @@ def drawn(archive: Archive, chart: Chart, zoom: Zoom, buckets: int) -> dict[str,
     """With no line, `hint` says why."""
     axis, rows = chart_lines(archive, chart, zoom, buckets)
     for row in rows:
-        row["files"] = Ready(row["files"])
         row["points"] = {name: column and Ready(column) for name, column in row["points"].items()}
     having = {row["run"] for row in rows}
     return {

@@ -7,7 +7,7 @@ from logsearch.api import Archive
 from logsearch.errors import LogsearchError
 from logsearch.queries import reports
 from logsearch.queries.differences import Variant, changed_settings, differing_settings
-from logsearch.queries.log import versioned_files
+from logsearch.queries.log import add_versions, versioned_files
 from logsearch.queries.overview import existing_runs, main_metrics
 from logsearch.queries.runs import run_names
 from logsearch.runs.settings.kept import as_text
@@ -41,6 +41,7 @@ def attempts(archive: Archive, asked: Asked) -> dict[str, Any]:
     """The last, if there are too many. Each has the first of the settings that it `changed`, and their number."""
     table = archive.why(run=(run := named_runs(archive, asked)[0]))
     rows = list(rows_of(table.slice(max(table.num_rows - _MOST_ATTEMPTS, 0))))
+    add_versions(archive, rows)
     changes = changed_settings(archive, run) if rows[1:] else {}
     for row in rows:
         row["changed"] = first_rows(changes.get(row["attempt"], []), _MOST_CHANGES)
@@ -105,6 +106,7 @@ def ranks(archive: Archive, asked: Asked) -> dict[str, Any]:
     """Of one attempt, with the suspects first."""
     rows = _of_attempt(list(rows_of(archive.ranks(run=named_runs(archive, asked)))), asked)
     answer = first_rows(sorted(rows, key=lambda row: not row["suspect"]), MOST_ITEMS)
+    add_versions(archive, answer["rows"])
     for row in answer["rows"]:
         row["text"] = shortened(row["text"] or "", _LAST_WORDS)
     return answer

@@ -162,7 +162,7 @@ export class Chart {
 
   #place(number, point) {
     const { run, files, points } = this.#answer.rows[number];
-    return { run, file: files[points.file[point]], attempt: points.attempt[point], line: points.line[point] };
+    return { run, ...files[points.file[point]], attempt: points.attempt[point], line: points.line[point] };
   }
 
   #open(number, point) {

@@ -36,8 +36,8 @@ export function rankGrid(answer, attempt) {
   const kindOf = (row) => (row.suspect ? "suspect" : row.rank === first ? "first" : struck.has(row.rank) ? "struck" : null);
   const blamed = (row) => row.suspect || row.rank === first;
   // A rank's error may have no label, where only its launcher tells whose it is.
-  const { file, line, message: text } = attempt;
-  const withCause = (row) => (!row.line && attempt.outcome === "failed" && row.rank === attempt.rank ? { ...row, file, line, text } : row);
+  const { file, version, line, message: text } = attempt;
+  const withCause = (row) => (!row.line && attempt.outcome === "failed" && row.rank === attempt.rank ? { ...row, file, version, line, text } : row);
   const rows = answer.rows.map(withCause).sort((a, b) => a.rank - b.rank);
   const opening = rows.find(blamed) ?? rows[0];
   const readout = h("p.readout.foot", standing(opening));

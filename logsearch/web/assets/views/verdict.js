@@ -66,8 +66,8 @@ export function verdict() {
         failed && h("div.evidence", row.traceback.length > 0 && traceback(row), row.line && around.root),
       );
     }
-    const { run, file, attempt, line } = row;
-    if (failed && line) around.show("log", { run, file, attempt, line, before: AROUND, after: AROUND });
+    const { run, file, version, attempt, line } = row;
+    if (failed && line) around.show("log", { run, file, version, attempt, line, before: AROUND, after: AROUND });
   }
 
   return { root, show };
