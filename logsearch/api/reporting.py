@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from logsearch.api.frames import frame_of
-from logsearch.queries import metrics, reports
+from logsearch.queries import cluster, metrics, reports
 from logsearch.queries.location import IndexLocation, Names
 from logsearch.queries.reports import Path, Time
 
@@ -30,6 +30,10 @@ class Reporting(IndexLocation):
         by: Literal["cause", "host", "message"] | None = None,
         since: Time = None,
         until: Time = None,
+        job: Names = None,
+        user: Names = None,
+        host: Names = None,
+        like: str | None = None,
         signatures: Path | Sequence[Path] = (),
         reveal: bool = False,
         cudf: bool = False,
@@ -37,10 +41,38 @@ class Reporting(IndexLocation):
         """A row per attempt, with its outcome and its first cause.
 
         `failed` keeps only the failures, and `by` counts them by cause, by host or by message instead.
-        `since` and `until` keep the attempts that ended then.
+        `since` and `until` keep the attempts that ended then. `job`, `user` and `host` keep those with that id, of that
+        user, or that ran there, and `like` those that failed as that run last did.
         `signatures` are TOML files of further messages, which go before the built-in ones.
         """
-        return frame_of(*reports.why(self, run, failed, by, since, until, signatures, reveal), cudf)
+        return frame_of(
+            *reports.why(self, run, failed, by, since, until, signatures, reveal, job, user, host, like), cudf
+        )
+
+    def hosts(
+        self,
+        *,
+        run: Names = None,
+        host: Names = None,
+        since: Time = None,
+        until: Time = None,
+        reveal: bool = False,
+        cudf: bool = False,
+    ) -> "pa.Table":
+        """A row per host: the attempts that ran there, the failures blamed on it, and the faults in its own log."""
+        return frame_of(*cluster.hosts(self, run, host, since, until, reveal), cudf)
+
+    def goodput(
+        self,
+        *,
+        run: Names = None,
+        since: Time = None,
+        until: Time = None,
+        reveal: bool = False,
+        cudf: bool = False,
+    ) -> "pa.Table":
+        """A row per chain of resumed attempts: its GPU hours, and those that failures cost. It quotes no log."""
+        return frame_of(*cluster.goodput(self, run, since, until), cudf)
 
     def ranks(
         self, *, run: Names = None, slow: str | None = None, reveal: bool = False, cudf: bool = False
@@ -95,4 +127,4 @@ class Reporting(IndexLocation):
         """A row that sums up each run that `run` names: outcome, extent, metrics, spikes, stalls and warnings."""
         from logsearch.reports.definitions import SHOW
 
-        return self._table(SHOW, run, reveal, cudf)
+        return frame_of(reports.show(self, run, reveal), SHOW.columns, cudf)

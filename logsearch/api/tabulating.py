@@ -11,6 +11,7 @@ from logsearch.api.frames import Table, as_frame, frame_of
 from logsearch.errors import LogsearchError
 from logsearch.queries import metrics
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
+from logsearch.queries.reports import Time
 from logsearch.queries.runs import run_rows
 from logsearch.queries.search import SearchOptions, make_request
 from logsearch.queries.sql import Parameters, sql_pieces
@@ -44,18 +45,23 @@ class Tables(IndexLocation):
         varying: bool = False,
         sort: str | None = None,
         reverse: bool = False,
+        since: Time = None,
+        until: Time = None,
         reveal: bool = False,
         cudf: bool = False,
     ) -> Table:
-        """A table of runs: run, files, lines, bytes, modified.
+        """A table of runs: run, files, lines, bytes, modified, kind.
 
         `where` has tests on any names that `columns` takes, such as "loss<0.5". All must hold.
         `columns` adds settings, last metric values, "median(NAME)", "min(NAME)", "max(NAME)", "outcome", "cause" or
-        "duration", and `varying` the settings that differ among the runs. `sort` names a column.
+        "duration", and `varying` the settings that differ among the runs. `sort` names a column. `since` and `until`
+        keep the runs with an attempt that ended then.
         """
         from logsearch.reports.runs.table import typed
 
-        return frame_of(*typed(*run_rows(self, run, where, columns, varying, sort, reverse, reveal)), cudf)
+        return frame_of(
+            *typed(*run_rows(self, run, where, columns, varying, sort, reverse, reveal, since, until)), cudf
+        )
 
     def records(self, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]) -> Table:
         """What `search` finds, as a table with a column for each field of `Hit` but `context`."""
@@ -72,17 +78,21 @@ class Tables(IndexLocation):
         run: Names = None,
         rank: "Numbers" = None,
         step: "Numbers" = None,
+        chain: bool = False,
         cudf: bool = False,
     ) -> Table:
         """A table of the points of these metrics: run, name, value, unit, step, rank, file, line, time, attempt.
 
         Names take globs. With none, a row for each series: run, name, count, first, last, min, max, unit.
+        With `chain`, resumed attempts are one series under the chain's name, without the steps that were done again.
         """
         if not names:
-            return frame_of(metrics.summaries(self, run, rank, step), metrics.SUMMARY_COLUMNS, cudf)
+            return frame_of(metrics.summaries(self, run, rank, step, chain), metrics.SUMMARY_COLUMNS, cudf)
         from logsearch.runs.metrics.table import COLUMNS
 
-        tables = (table.as_arrow(name) for name, table in metrics.points(self, names, run, rank, step))
+        tables = (
+            table.as_arrow(name) for name, table in metrics.points(self, names, run, rank, step, chain=chain)
+        )
         return _joined([_empty(schema_of(COLUMNS)), *tables], cudf)
 
     def config(
@@ -159,6 +169,7 @@ class Tables(IndexLocation):
         x: str | None = None,
         smooth: float = 0,
         log: bool = False,
+        chain: bool = False,
         output: str | os.PathLike[str] | None = None,
         width: int = 80,
         height: int = 16,
@@ -167,10 +178,10 @@ class Tables(IndexLocation):
         """Plots each metric with the runs overlaid, as text, or into the PNG, SVG or PDF file `output`.
 
         `x` is "time" or another metric's name; the default is the step. Of over 24 runs, the best five are named.
-        `smooth` is a weight below 1, as in TensorBoard, or a number of points to average.
+        `smooth` is a weight below 1, as in TensorBoard, or a number of points to average. `chain` is as for `metrics`.
         Returns the text, or the file's path, or None if there are no such points.
         """
-        found = metrics.panels(self, names, run, rank, step, x, smooth, log)
+        found = metrics.panels(self, names, run, rank, step, x, smooth, log, chain)
         if not found:
             return None
         if output is None:

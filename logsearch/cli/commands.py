@@ -23,6 +23,8 @@ COMMANDS = {
     "plot": "plot",
     "spikes": "spikes",
     "why": "why",
+    "hosts": "cluster",
+    "goodput": "cluster",
     "ranks": "ranks",
     "nccl": "nccl",
     "patterns": "patterns",
@@ -35,7 +37,7 @@ COMMANDS = {
 
 PAGED = frozenset(
     ("search", "cat", "view", "tail", "formats", "explain", "runs", "ranks", "metrics", "config", "sql")
-    + ("why", "nccl", "patterns", "diff", "stages", "show", "spikes")
+    + ("why", "hosts", "goodput", "nccl", "patterns", "diff", "stages", "show", "spikes")
 )
 """Those whose long output goes through a pager. They end by themselves, and draw no progress among their results."""
 

@@ -21,6 +21,7 @@ from logsearch.tuning import reuse_memory
 
 _NAMED = 10
 _SKIPPED = {
+    "pickled dump": ("pickled dump", "pickled dumps"),
     "binary": ("binary file", "binary files"),
     "empty": ("empty file", "empty files"),
     "special": ("special file or broken link", "special files or broken links"),
@@ -114,6 +115,11 @@ def _tell(verb: str, summary: Summary) -> None:
         parts.append(f"{counted(len(summary.problems), 'file')} not read whole")
     line = "; ".join([*parts, f"the index takes {size_text(summary.index_bytes)}"])
     note(line[0].upper() + line[1:])
+    if "pickled dump" in summary.skipped:
+        note(
+            "A flight recorder's pickle is never loaded. Index JSON instead: "
+            "torch._C._distributed_c10d._dump_nccl_trace_json() gives it, and _dump_fr_trace_json() for gloo"
+        )
     if summary.stale_bytes:
         size = size_text(summary.stale_bytes)
         note(f"{size} of text was indexed by other extractors; `logsearch reindex --stale` updates it")

@@ -9,7 +9,14 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import format_options, index_option, list_option, reveal_option, run_option
+from logsearch.cli.options import (
+    ended_options,
+    format_options,
+    index_option,
+    list_option,
+    reveal_option,
+    run_option,
+)
 from logsearch.cli.output import Row, exit_unless, note, print_rows, size_text, styled, write
 from logsearch.queries import reports
 from logsearch.queries.metrics import SUMMARY_COLUMNS, points, summaries
@@ -19,6 +26,11 @@ from logsearch.reports.runs.totals import COLUMNS as RUN_COLUMNS
 
 rank_option = list_option("--rank", metavar="LIST", help="Only these global ranks, such as 0,4-7.")
 step_option = list_option("--step", metavar="LIST", help="Only these steps, such as 100-200.")
+chain_option = click.option(
+    "--chain",
+    is_flag=True,
+    help="One series for each chain of resumed attempts, without the steps that were redone.",
+)
 
 
 def write_heading(text: str, first: bool = False) -> None:
@@ -72,6 +84,7 @@ def explain_no_points(archive: Archive, names: tuple[str, ...], run: tuple[str, 
 @click.option("--varying", is_flag=True, help="Show the settings that differ among the runs.")
 @click.option("--sort", metavar="NAME", help="Order by this column, with unknown values last.")
 @click.option("--reverse", is_flag=True, help="Reverse the order.")
+@ended_options
 @reveal_option
 @format_options
 def runs(archive: Archive, output_format: str | None, **options: Any) -> None:
@@ -94,7 +107,8 @@ def runs(archive: Archive, output_format: str | None, **options: Any) -> None:
                 row[name] = readable(row[name])
         row.setdefault("size", size_text(row["bytes"]).rjust(8))
         row["modified"] = f"{row['modified'].astimezone():%Y-%m-%d %H:%M}"
-    shown = dict.fromkeys(["run", *(chosen or ["files", "lines", "size", "modified"])])
+    kinds = ["kind"] * any(row["kind"] != "job" for row in rows)
+    shown = dict.fromkeys(["run", *(chosen or ["files", "lines", "size", "modified", *kinds])])
     exit_unless(print_rows(rows, list(shown), None))
 
 
@@ -104,6 +118,7 @@ def runs(archive: Archive, output_format: str | None, **options: Any) -> None:
 @run_option
 @rank_option
 @step_option
+@chain_option
 @format_options
 def metrics(
     archive: Archive,
@@ -111,6 +126,7 @@ def metrics(
     run: tuple[str, ...],
     rank: str | None,
     step: str | None,
+    chain: bool,
     output_format: str | None,
 ) -> None:
     """Summarise each metric, or print the points of those named. Names take globs.
@@ -121,12 +137,14 @@ def metrics(
       logsearch metrics loss 'eval_*' --run llama --csv
     """
     if not names:
-        rows, columns = summaries(archive, run, rank, step), list(SUMMARY_COLUMNS)
+        rows, columns = summaries(archive, run, rank, step, chain), list(SUMMARY_COLUMNS)
         count = print_rows(rows, columns, output_format) if output_format else print_by_run(rows, columns)
     else:
         from logsearch.runs.metrics.table import COLUMNS
 
-        tables = points(archive, names, run, rank, step, None if output_format else ("step", "rank", "line"))
+        tables = points(
+            archive, names, run, rank, step, None if output_format else ("step", "rank", "line"), chain
+        )
         columns = list(COLUMNS) if output_format else ["run", "name", "step", "value", "unit", "rank", "line"]
         count = print_rows(
             (row for name, table in tables for row in table.rows(name)), columns, output_format

@@ -65,3 +65,18 @@ share_option = click.option(
 )
 
 reveal_option = click.option("--reveal", is_flag=True, help="Show credentials, which are masked otherwise.")
+
+
+host_option = click.option(
+    "--host",
+    multiple=True,
+    metavar="HOST",
+    help="Only these hosts: a name, a glob, or a list such as 'gpu-[01-04]'.",
+)
+
+
+def ended_options(command: Any) -> Any:
+    since = click.option(
+        "--since", metavar="TIME", help="Only what ended from this time on: 2025-06-01, or 7d."
+    )
+    return since(click.option("--until", metavar="TIME", help="Only what ended up to this time.")(command))

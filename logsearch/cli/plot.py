@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.listing import explain_no_points, rank_option, step_option
+from logsearch.cli.listing import chain_option, explain_no_points, rank_option, step_option
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import exit_unless, note, write
 from logsearch.queries.suggestions import no_such_metric
@@ -20,6 +20,7 @@ from logsearch.queries.suggestions import no_such_metric
 @run_option
 @rank_option
 @step_option
+@chain_option
 @click.option("--x", metavar="NAME", help="The axis: step (the default), time, or another metric.")
 @click.option(
     "--smooth",

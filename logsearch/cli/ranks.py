@@ -12,8 +12,8 @@ from logsearch.cli.listing import print_by_run
 from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows
 from logsearch.cli.prose import plural, spans
-from logsearch.cli.suggesting import no_such_metric
 from logsearch.queries import metrics, reports
+from logsearch.queries.suggestions import no_such_metric
 from logsearch.reports.definitions import RANKS, STRAGGLERS
 
 _SHOWN = ["run", "attempt", "rank", "host", "step", "collective", "time", "suspect", "line", "last words"]

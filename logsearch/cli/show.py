@@ -180,7 +180,7 @@ def show(
       logsearch show sft-high-lr
       logsearch show 'sft-*'
     """
-    rows = list(reports.report_rows(archive, SHOW, runs + run, reveal))
+    rows = reports.show(archive, runs + run, reveal)
     if output_format:
         print_rows(rows, list(SHOW.columns), output_format)
     elif len(rows) > 1 and not full:

@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.options import format_options, index_option, reveal_option, run_option
+from logsearch.cli.options import (
+    ended_options,
+    format_options,
+    host_option,
+    index_option,
+    reveal_option,
+    run_option,
+)
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write
 from logsearch.cli.prose import OUTCOME_COLOURS, heading, listed, place, plural, ranks_text, say
 from logsearch.queries import reports
@@ -15,6 +22,7 @@ from logsearch.reports.failures import failures_by
 
 _TRACEBACK_LINES = 60
 _SUMMARY_ROWS = 12
+_EVIDENCE_LINES = 6
 
 
 def verdict_text(row: Row) -> str:
@@ -31,12 +39,43 @@ def verdict_text(row: Row) -> str:
 
 def suspects_text(row: Row) -> str:
     hosts = f" ({listed(row['suspect_hosts'])})" if row["suspect_hosts"] else ""
-    return f"the others were waiting for {ranks_text(row['suspects'])}{hosts}"
+    who = f"{ranks_text(row['suspects'])}{hosts}"
+    if row["cause"] == "collective_mismatch":
+        return f"{who} called another collective than the rest"
+    return f"the others {'lost' if row['cause'] in ('network_error', 'nccl_error') else 'were waiting for'} {who}"
 
 
 def message_of(row: Row) -> str:
     text: str = row["message"].strip()
     return text if len(text) <= 2000 else f"{text[:1000]} … {text[-1000:]}"
+
+
+def blame_text(row: Row) -> str:
+    """Such as `this points at the node gpu-14`."""
+    hosts = listed(row["blamed_hosts"])
+    return (
+        "this points "
+        + {
+            "node": f"at the node{'s' * (len(row['blamed_hosts']) > 1)} {hosts}"
+            if hosts
+            else "at a node, but the logs do not say which",
+            "network": f"at the network, on {hosts}" if hosts else "at the network, and at no one host",
+            "program": "at the program, and at no host",
+            "outside": "outside the job: it was told to stop",
+        }[row["points_at"]]
+    )
+
+
+def _print_blame(row: Row, detailed: bool) -> None:
+    """In a long list, only where it is more than the cause's name says."""
+    if row["points_at"] and (detailed or row["blamed_hosts"]):
+        say(blame_text(row), "  ", bold=bool(row["blamed_hosts"]))
+    others = [each for each in row["evidence"] if (each["file"], each["line"]) != (row["file"], row["line"])]
+    for each in others[: _EVIDENCE_LINES if detailed else bool(row["blamed_hosts"])]:
+        say(place(each["file"], each["line"], 2), "  ", fg="magenta")
+        say(each["text"].strip(), "    ")
+    if detailed and others[_EVIDENCE_LINES:]:
+        say(f"… {len(others) - _EVIDENCE_LINES:,} more lines of evidence, which --json gives", "  ", dim=True)
 
 
 def _print_attempt(row: Row, several: bool, detailed: bool) -> None:
@@ -45,13 +84,14 @@ def _print_attempt(row: Row, several: bool, detailed: bool) -> None:
     if row["suspects"]:
         say(suspects_text(row), "  ", bold=True)
     if row["outcome"] == "unknown" or (row["outcome"] == "ok" and not detailed):
-        return
+        return _print_blame(row, detailed)
     say(place(row["file"], row["line"], 2), "  ", fg="magenta")
     lines = row["traceback"] if detailed else []
     if len(lines) > _TRACEBACK_LINES:
         lines = [lines[0], f"  … {len(lines) - _TRACEBACK_LINES} more lines", *lines[1 - _TRACEBACK_LINES :]]
     for line in lines or [message_of(row)]:
         say(line, "    ", most=6 if detailed else 3)
+    _print_blame(row, detailed)
 
 
 def _print_summary(attempts: list[dict[str, Any]]) -> None:
@@ -70,7 +110,8 @@ def _print_messages(rows: Sequence[Row]) -> None:
     room = max((len(f"{row['count']:,}") for row in rows), default=0)
     for row in rows:
         say(f"{row['cause']}: {row['pattern']}", f"{row['count']:>{room},}  ")
-        lead = f"{plural(row['runs'], 'run')}, "
+        first, last = (f"{row[name].astimezone():%Y-%m-%d}" for name in ("first_seen", "last_seen"))
+        lead = f"{plural(row['runs'], 'run')}, {first if first == last else f'{first} to {last}'}, "
         say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
 
 
@@ -82,27 +123,19 @@ def _print_messages(rows: Sequence[Row]) -> None:
     type=click.Choice(["cause", "host", "message"]),
     help="Count the failures by cause, host or message.",
 )
+@ended_options
+@click.option("--job", multiple=True, metavar="ID", help="Only the attempts of this job of the scheduler.")
 @click.option(
-    "--since", metavar="TIME", help="Only attempts that ended from this time on: 2025-06-01, or 7d."
+    "--user", multiple=True, metavar="NAME", help="Only this user's, by the indexed output of sacct."
 )
-@click.option("--until", metavar="TIME", help="Only attempts that ended up to this time.")
+@host_option
+@click.option("--like", metavar="RUN", help="Only the attempts that failed as this run last did.")
 @click.option("--traceback", is_flag=True, help="Print tracebacks, as is done for a single run.")
 @click.option("--signatures", multiple=True, metavar="FILE", help="A TOML file of your own failure messages.")
 @reveal_option
 @format_options
 @index_option
-def why(
-    archive: Archive,
-    run: tuple[str, ...],
-    failed: bool,
-    by: str | None,
-    since: str | None,
-    until: str | None,
-    traceback: bool,
-    signatures: tuple[str, ...],
-    reveal: bool,
-    output_format: str | None,
-) -> None:
+def why(archive: Archive, traceback: bool, output_format: str | None, **options: Any) -> None:
     """Say how each attempt ended, and what failed first.
 
     \b
@@ -110,8 +143,10 @@ def why(
       logsearch why --run pretrain-4217
       logsearch why --by host
       logsearch why --since 7d --by message
+      logsearch why --like pretrain-4217
     """
-    rows, columns = reports.why(archive, run, failed, by, since, until, signatures, reveal)
+    rows, columns = reports.why(archive, chained=bool(output_format), **options)
+    failed, by, timed = options["failed"], options["by"], options["since"] or options["until"]
     if output_format:
         print_rows(rows, list(columns), output_format)
     elif by == "message":
@@ -127,11 +162,18 @@ def why(
             _print_attempt(row, row["run"] in several, traceback or single)
         if len(rows) > 1:
             _print_summary(rows)
-    if not rows and (failed or by or since or until):
+    if not rows and (failed or by or timed):
         nothing = (
             "no failure names a host"
             if by == "host"
             else f"no attempt {'failed' if failed or by else 'ended'}"
         )
-        note(nothing + " in that time" * bool(since or until))
+        note(nothing + " in that time" * bool(timed))
+    elif not rows:
+        picked = [f"--{name}" for name in ("job", "user", "host") if options[name]]
+        note(
+            f"no attempt passes {' and '.join(picked)}"
+            if picked
+            else "only jobs have verdicts, and `logsearch runs` shows none"
+        )
     exit_unless(rows)

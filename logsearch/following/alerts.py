@@ -3,7 +3,7 @@
 from statistics import median_high
 
 from logsearch.following.pulse import Pulse
-from logsearch.reports.definitions import RANKS
+from logsearch.reports.definitions import RANKS, WHY
 from logsearch.runs.reader import IndexReader
 from logsearch.store.catalog import Run
 from logsearch.tables.rows import Row, spelled
@@ -12,7 +12,7 @@ _EVENTS = {"failed": "failed", "ok": "finished", "unknown": "stall"}
 
 
 def alert_of(verdict: Row) -> Row:
-    facts = {name: value for name, value in verdict.items() if name != "outcome"}
+    facts = {name: verdict[name] for name in WHY.columns if name != "outcome"}
     return {"event": _EVENTS[verdict["outcome"]], **facts, "step": None, "seconds": None}
 
 

@@ -19,6 +19,7 @@ from logsearch.following.told import Told
 from logsearch.following.watch import Watch
 from logsearch.formats.files import format_files
 from logsearch.indexer.summary import Summary
+from logsearch.reports.attempts import attempts, jobs_among
 from logsearch.reports.definitions import WHY
 from logsearch.runs.events.classify import classifier_for
 from logsearch.runs.reader import IndexReader
@@ -197,7 +198,9 @@ class Follower:
 
     def _judge(self, reader: IndexReader, run: Run, followed: _Followed, now: float) -> Iterator[Row]:
         began, watch, pulse = self._clock(), followed.watch, followed.pulse
-        *earlier, last = WHY.rows(reader, [run])
+        if not (rows := list(WHY.finished(attempts(reader, jobs_among(reader, [run]))))):
+            return watch.judged(now, 0, None)
+        *earlier, last = rows
         files = reader.files(run)
         ended = [
             row

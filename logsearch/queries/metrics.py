@@ -26,9 +26,14 @@ SUMMARY_COLUMNS: Columns = {
 }
 
 
-def summaries(index: IndexLocation, run: Names, rank: Numbers = None, step: Numbers = None) -> Iterator[Row]:
+def summaries(
+    index: IndexLocation, run: Names, rank: Numbers = None, step: Numbers = None, chain: bool = False
+) -> Iterator[Row]:
     """A row with SUMMARY_COLUMNS for each metric of each run."""
     from logsearch.runs.cache.facts import SERIES
+
+    if chain:
+        raise LogsearchError("--chain needs the name of a metric, as in `logsearch metrics loss --chain`")
 
     ranges = ((field, tuple(own)) for field, own in Filters(rank=rank, step=step).ranges.items())
     with index.reader() as reader:
@@ -43,17 +48,26 @@ def points(
     rank: Numbers = None,
     step: Numbers = None,
     fields: Sequence[str] | None = None,
+    chain: bool = False,
 ) -> Iterator[tuple[str, "PointTable"]]:
-    """The name of each run that has such points, and their table, with these fields or else all."""
+    """The name of each run, or `chain`, that has such points, and their table, with these fields or else all."""
     from logsearch.runs.metrics.table import FIELDS, point_tables
 
     filters = Filters(rank=rank, step=step)
     with index.reader() as reader:
-        runs = chosen_runs(reader, run)
-        for each, table in point_tables(
-            reader, runs, as_list(names), FIELDS if fields is None else fields, filters
-        ):
-            yield each.name, table
+        wanted = (
+            reader,
+            chosen_runs(reader, run),
+            as_list(names),
+            FIELDS if fields is None else fields,
+            filters,
+        )
+        if chain:
+            from logsearch.reports.cluster.curves import chain_tables
+
+            yield from chain_tables(*wanted)
+        else:
+            yield from ((each.name, table) for each, table in point_tables(*wanted))
 
 
 def spikes(
@@ -92,6 +106,7 @@ def panels(
     x: str | None,
     smooth: float,
     log: bool,
+    chain: bool = False,
 ) -> list["Panel"]:
     """What `plot` draws."""
     from logsearch.reports.plot import curves
@@ -110,5 +125,9 @@ def panels(
         raise LogsearchError(f"{axis} cannot be plotted against itself; give --x another metric")
     wanted = as_list(names) + ([] if axis in (None, TIME) else [glob.escape(str(axis))])
     return curves.panels(
-        points(index, wanted, run, rank, step, curves.fields_for(axis)), smooth, log, axis, bar_clock
+        points(index, wanted, run, rank, step, curves.fields_for(axis), chain),
+        smooth,
+        log,
+        axis,
+        None if chain else bar_clock,
     )

@@ -1,9 +1,9 @@
 """The questions that diagnose runs, as plain rows. Credentials are masked in them, unless `reveal` is true."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Unpack
 
 from logsearch.credentials import masked_setting, shown
@@ -14,6 +14,7 @@ from logsearch.tables.rows import Columns, Row
 
 if TYPE_CHECKING:
     from logsearch.reports.definitions import Report
+    from logsearch.runs.reader import IndexReader
 
 Path = str | os.PathLike[str]
 Time = str | date | None
@@ -25,27 +26,94 @@ def report_rows(index: IndexLocation, report: "Report", run: Names, reveal: bool
         yield from shown(report.rows(reader, chosen_runs(reader, run)), reveal)
 
 
+def _wanted(
+    reader: "IndexReader", job: Names, user: Names, host: Names, like: str | None, signatures: Sequence[str]
+) -> list[Callable[[Row], object]]:
+    """The tests of an attempt for the options of `why` that were given."""
+    from logsearch.reports.attempts import attempts
+    from logsearch.reports.failures import failures, pattern_of
+
+    ids, users, hosts = (
+        set(",".join(as_list(job)).split(",")),
+        as_list(user),
+        Filters(host=as_list(host) or None),
+    )
+    tests: list[Callable[[Row], object]] = []
+    if job:
+        tests.append(
+            lambda row: row["job_id"] and not ids.isdisjoint((row["job_id"], row["job_id"].partition("_")[0]))
+        )
+    if user:
+        tests.append(lambda row: row.get("user") in users)
+    if host:
+        admits = cache(partial(hosts.admits, "host"))
+        tests.append(lambda row: any(map(admits, (*row["hosts"], *row["blamed_hosts"]))))
+    if like is not None:
+        if len(runs := chosen_runs(reader, like)) > 1:
+            raise LogsearchError(
+                f"--like takes one run, and {like!r} matches {len(runs):,}, such as {runs[0].name}"
+            )
+        if not (failed := failures(attempts(reader, runs, signatures))):
+            raise LogsearchError(f"{runs[0].name} has no failure to compare with")
+        cause, pattern = failed[-1]["cause"], pattern_of(failed[-1])
+        tests.append(lambda row: row.get("cause") == cause and pattern_of(row) == pattern)
+    return tests
+
+
 def why(
     index: IndexLocation,
-    run: Names,
-    failed: bool,
-    by: str | None,
-    since: Time,
-    until: Time,
-    signatures: Path | Sequence[Path],
-    reveal: bool,
+    run: Names = None,
+    failed: bool = False,
+    by: str | None = None,
+    since: Time = None,
+    until: Time = None,
+    signatures: Path | Sequence[Path] = (),
+    reveal: bool = False,
+    job: Names = None,
+    user: Names = None,
+    host: Names = None,
+    like: str | None = None,
+    chained: bool = True,
 ) -> tuple[list[Row], Columns]:
-    from logsearch.reports.definitions import WHY, verdicts
-    from logsearch.reports.failures import COLUMNS, endings, failures, failures_by
+    """Finding an attempt's `chain` reads other runs, so it is left out unless `chained`."""
+    from logsearch.reports.attempts import attempts, end_times, jobs_among, with_chains
+    from logsearch.reports.definitions import WHY
+    from logsearch.reports.failures import COLUMNS, endings, endings_of, failures, failures_by
 
     given = [signatures] if isinstance(signatures, str | os.PathLike) else signatures
     paths, times = [os.fspath(path) for path in given], Filters(since=since, until=until)
     with index.reader() as reader:
-        runs = chosen_runs(reader, run)
-        if by:
+        runs, tests = chosen_runs(reader, run), _wanted(reader, job, user, host, like, paths)
+        if by and not tests:
             return list(shown(failures_by(endings(reader, runs, times, paths), by), reveal)), COLUMNS[by]
-        rows = verdicts(reader, runs, paths, times)
-        return list(shown(failures(rows) if failed else rows, reveal)), WHY.columns
+        rows = attempts(reader, jobs_among(reader, runs) or runs, paths)
+        if times:
+            ended = end_times(reader, runs)
+            tests.append(lambda row: times.admits("near_time", ended(row)))
+        rows = [
+            row
+            for row in (failures(rows) if failed else rows)
+            if not tests or all(test(row) for test in tests)
+        ]
+        if by:
+            return list(shown(failures_by(endings_of(reader, runs, rows), by), reveal)), COLUMNS[by]
+        if chained:
+            names = {row["run"] for row in rows}
+            with_chains(reader, [each for each in runs if each.name in names] if tests else runs, rows)
+        return list(shown(WHY.finished(rows), reveal)), WHY.columns
+
+
+def show(index: IndexLocation, run: Names, reveal: bool) -> list[Row]:
+    """The outcome is that which `why` gives, from all sources."""
+    from logsearch.reports.attempts import attempts, jobs_among
+    from logsearch.reports.definitions import OF_LAST_ATTEMPT, SHOW
+
+    with index.reader() as reader:
+        rows = list(SHOW.rows(reader, runs := chosen_runs(reader, run)))
+        last = {row["run"]: row for row in attempts(reader, jobs_among(reader, runs))}
+    for row in rows:
+        row |= {name: own.get(name) for name in OF_LAST_ATTEMPT} if (own := last.get(row["run"])) else {}
+    return list(shown(rows, reveal))
 
 
 def patterns(

@@ -5,6 +5,7 @@ import time
 from logsearch.credentials import masked_setting
 from logsearch.errors import LogsearchError
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
+from logsearch.queries.reports import Time
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Duration, Filters, seconds_of
 from logsearch.search.names import select_runs
@@ -29,6 +30,16 @@ def _ended(
     )
 
 
+def _ended_within(reader: IndexReader, runs: list[Run], times: Filters) -> list[Run]:
+    """A job by the ends of its attempts, as in `why`, and any other run by its last change."""
+    from logsearch.reports.failures import endings
+
+    names = {row["run"] for row in endings(reader, runs, times)}
+    others = reader.run_totals([run for run in runs if run.name in reader.kinds_of_runs])
+    names.update(name for name, *_, modified in others if times.admits("near_time", modified))
+    return [run for run in runs if run.name in names]
+
+
 def run_rows(
     index: IndexLocation,
     run: Names = None,
@@ -38,13 +49,17 @@ def run_rows(
     sort: str | None = None,
     reverse: bool = False,
     reveal: bool = False,
+    since: Time = None,
+    until: Time = None,
 ) -> tuple[list[Row], list[str]]:
     """The rows of `runs`, and the names of the columns that were asked for."""
     from logsearch.reports.runs import totals
 
     with index.reader() as reader:
         tracking = columns or varying or sort or reverse
-        chosen = chosen_runs(reader, run) if run or where or tracking else None
+        chosen = chosen_runs(reader, run) if run or where or tracking or since or until else None
+        if chosen and (since or until):
+            chosen = _ended_within(reader, chosen, Filters(since=since, until=until))
         if where and chosen:
             from logsearch.reports.runs.where import runs_where
 

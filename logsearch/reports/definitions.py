@@ -3,14 +3,12 @@
 A question that has been asked before ends here, so this loads neither the rules nor NumPy.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from logsearch.formats.files import read_file
 from logsearch.runs.cache.facts import ALL_STEPS, ATTEMPTS, PROCESSES, RANK_COUNTS, SERIES, SETTINGS, Fact
 from logsearch.runs.reader import IndexReader
-from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run
 from logsearch.tables.rows import Columns, Row, time_at
 
@@ -24,15 +22,20 @@ class Report(NamedTuple):
     fact: Fact
     columns: Columns
 
-    def rows(self, reader: IndexReader, runs: Sequence[Run]) -> Iterator[Row]:
+    def finished(self, kept: Iterable[Row]) -> Iterator[Row]:
+        """Kept rows, with every column and with times as `datetime`."""
         times = [name for name, kind in self.columns.items() if kind is datetime]
         empty = dict.fromkeys(self.columns)
-        for run, kept in reader.facts(runs, self.fact):
-            for known in kept:
-                row = {**empty, **known, "run": run.name}
-                for name in times:
-                    row[name] = time_at(row[name])
-                yield row
+        for known in kept:
+            row = empty | known
+            for name in times:
+                row[name] = time_at(row[name])
+            yield row
+
+    def rows(self, reader: IndexReader, runs: Sequence[Run]) -> Iterator[Row]:
+        return self.finished(
+            row | {"run": run.name} for run, kept in reader.facts(runs, self.fact) for row in kept
+        )
 
 
 _VERDICT: Columns = {"outcome": str, "cause": str, **_PLACE, "text": str, "rank": int, "host": str}
@@ -114,20 +117,3 @@ EVERY_FACT = (
     DURATION,
     *(each.fact for each in (WHY, RANKS, NCCL, STAGES, SHOW)),
 )
-
-
-def end_times(reader: IndexReader, runs: Sequence[Run]) -> Callable[[Row], int]:
-    """Gives the microsecond at which a row of WHY ended: its last stamp, or else when its run's files last changed."""
-    changed = {row[0]: row[-1] for row in reader.run_totals(runs)}
-    return lambda row: round(row["time"].timestamp() * 1e6) if row["time"] else changed[row["run"]]
-
-
-def verdicts(
-    reader: IndexReader, runs: Sequence[Run], signatures: Sequence[str], times: Filters
-) -> Iterator[Row]:
-    """The rows of WHY, by these further files of messages, for the attempts that ended within `times`."""
-    report = WHY._replace(fact=WHY.fact.given(*map(read_file, signatures)))
-    if not times:
-        return report.rows(reader, runs)
-    ended, [(since, until)] = end_times(reader, runs), times.ranges["near_time"]
-    return (row for row in report.rows(reader, runs) if since <= ended(row) <= until)

@@ -1,44 +1,59 @@
 """Counts the failures of many attempts by cause, by host or by message, so that what they share stands out."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import cache, partial
 
 from logsearch.errors import LogsearchError
-from logsearch.reports.definitions import end_times, verdicts
+from logsearch.reports.attempts import end_times, summed_up
 from logsearch.reports.patterns.shapes import shape
-from logsearch.runs.cache.cache import Values
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run
-from logsearch.tables.rows import Columns, Row
+from logsearch.tables.rows import Columns, Row, time_at
 
 _PLACE = {"file": str, "line": int}
 COLUMNS: dict[str, Columns] = {
     "cause": {"cause": str, "failures": int, "hosts": [str], "runs": [str], **_PLACE},
     "host": {"host": str, "failures": int, "causes": [str], "runs": [str], **_PLACE},
-    "message": {"cause": str, "pattern": str, "count": int, "runs": int, **_PLACE},
+    "message": {"cause": str, "pattern": str, "count": int, "runs": int, **_PLACE}
+    | {"first_seen": datetime, "last_seen": datetime},
 }
+_SIZE = re.compile(r"\* ?(?:[kKMGT]i?B|[kKMGT]b|[Bb]ytes?|B)\b")
+_OUT_OF_MEMORY = re.compile(r"\b(?:CUDA|HIP|NPU|XPU) out of memory\b")
 
 
-def _gather(reader: IndexReader, signatures: Sequence[str], runs: list[Run]) -> Values:
-    ended, found = end_times(reader, runs), defaultdict(list)
-    for row in verdicts(reader, runs, signatures, Filters()):
-        ending = {"run": row["run"], "outcome": row["outcome"], "time": ended(row)}
-        if row["outcome"] == "failed":
-            ending |= {name: row[name] for name in ("attempt", "cause", "blamed_hosts", *_PLACE)}
-            ending["pattern"] = shape(row["message"])
-        found[row["run"]].append(ending)
-    return found
+def pattern_of(row: Row) -> str:
+    """What the failures that are alike have in common. Sizes count for nothing, and nor do their units."""
+    message = row["message"]
+    if row["cause"] == "cuda_oom" and (found := _OUT_OF_MEMORY.search(message)):
+        message = found[
+            0
+        ]  # the rest is a report whose sentences vary with the version and the GPU's other users
+    return _SIZE.sub("*", shape(message))
+
+
+def _ending(row: Row, ended: int) -> Row:
+    ending = {"run": row["run"], "outcome": row["outcome"], "time": ended}
+    if row["outcome"] == "failed":
+        ending |= {name: row[name] for name in ("attempt", "cause", "blamed_hosts", *_PLACE)}
+        ending["pattern"] = pattern_of(row)
+    return ending
+
+
+def endings_of(reader: IndexReader, runs: Sequence[Run], rows: Iterable[Row]) -> list[Row]:
+    """As `endings`, from some rows of `attempts`."""
+    ended = end_times(reader, runs)
+    return [_ending(row, ended(row)) for row in rows]
 
 
 def endings(
     reader: IndexReader, runs: list[Run], times: Filters | None = None, signatures: Sequence[str] = ()
 ) -> list[Row]:
-    """The rows of `verdicts`, cut down to what choosing and counting them takes, and so quick for many runs."""
-    gather = partial(_gather, reader, signatures)
-    found = gather(runs) if signatures else reader.cache.gathered(runs, gather, "endings")
-    rows = [row for run in runs for row in found.get(run.name) or ()]
+    """The rows of `attempts`, cut down to what choosing and counting them takes, and so quick for many runs."""
+    rows = summed_up(reader, runs, "endings", _ending, signatures)
     for since, until in times.ranges["near_time"] if times else ():
         rows = [row for row in rows if since <= row["time"] <= until]
     return rows
@@ -80,6 +95,10 @@ def _by_message(failed: list[Row]) -> list[Row]:
     return [
         {"cause": cause, "pattern": pattern, "count": len(same), "runs": len({row["run"] for row in same})}
         | {name: same[0][name] for name in _PLACE}
+        | {
+            name: time_at(pick(row["time"] for row in same))
+            for name, pick in (("first_seen", min), ("last_seen", max))
+        }
         for (cause, pattern), same in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0]))
     ]
 

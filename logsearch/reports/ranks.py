@@ -7,6 +7,7 @@ import numpy as np
 
 from logsearch.columns import BLANK, SILENT
 from logsearch.reports.definitions import WHY
+from logsearch.reports.last_words import in_order
 from logsearch.runs.roster import Roster
 from logsearch.runs.run import Attempt, RunData
 from logsearch.runs.tools.nccl.collectives import last_collectives
@@ -19,7 +20,7 @@ from logsearch.tables.rows import Row, spelled
 _WORDS = 400  # characters
 
 
-def last_of_each(ranks: Column, rows: Column, values: Column) -> Iterator[tuple[int, int]]:
+def _last_of_each(ranks: Column, rows: Column, values: Column) -> Iterator[tuple[int, int]]:
     """Each rank, and its last known value among these rows."""
     rows = rows[values[rows] >= 0]
     rows = rows[last_rows(ranks[rows])]
@@ -39,14 +40,13 @@ def _by_file(data: RunData, attempt: Attempt, dead: DeadWorkers) -> dict[int, di
                 # Any other record has the step of a bar above it, which another rank may have drawn.
                 own = (stretch["step"][rows] >= 0) | (stretch["bar"][rows] >= 0)
                 for name, among in ("line", rows), ("time", rows), ("step", rows[own]):
-                    for rank, value in last_of_each(ranks, among, stretch.field(name)) if len(among) else ():
+                    for rank, value in _last_of_each(ranks, among, stretch.field(name)) if len(among) else ():
                         last[rank][stretch.file][name] = value
     return last
 
 
 def _last_words(data: RunData, rank: int, files: dict[File, dict[str, int]]) -> Row:
-    """They are in the file that the rank wrote to last. One with no stamps, such as a traceback's, counts as that."""
-    file = max(reversed(files), key=lambda each: files[each].get("time", np.inf))
+    file = in_order(data, {each: own["line"] for each, own in files.items()})[-1]
     line = files[file]["line"]
     said = [each for each in data.lines(file).read(line, line) if each.rank == rank]
     latest = {
@@ -66,10 +66,10 @@ def ranks_of(data: RunData) -> list[Row]:
         dead = DeadWorkers(data, attempt.lines)
         found = _by_file(data, attempt, dead)
         named = {verdict.get("rank"): verdict.get("host")} | dict(dead.hosts())
-        in_order = sorted(
+        by_place = sorted(
             found, key=lambda rank: [(file.id, own["line"]) for file, own in found[rank].items()]
         )
-        last_words = {rank: _last_words(data, rank, found[rank]) for rank in in_order}
+        last_words = {rank: _last_words(data, rank, found[rank]) for rank in by_place}
         collectives = last_collectives(data, attempt.lines) if found else {}
         for rank in sorted({*found, *suspects, *roster.world}):
             known = {

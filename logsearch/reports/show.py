@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import BLANK, YEARLESS
-from logsearch.reports.definitions import OF_LAST_ATTEMPT, SHOW, WHY
+from logsearch.reports.definitions import SHOW, WHY
 from logsearch.reports.outlines import Outlines
 from logsearch.reports.pace import Ticks, bar_ticks, duration, place_in, stalls, stamps
 from logsearch.reports.patterns.counting import counted_by_file
@@ -85,10 +85,10 @@ def summary_of(data: RunData) -> list[Row]:
             if own.yearless
             else own.times
         )
-    last = attempts[-1] if attempts else {}
     row = {
-        "attempts": len(attempts),
-        **{name: last[name] for name in OF_LAST_ATTEMPT if name in last},
+        "attempts": len(attempts) * data.is_job,
+        "suspects": [],
+        "suspect_hosts": [],
         "files": len(data.files),
         "lines": sum(file.lines for file in data.files),
         "bytes": sum(file.size for file in data.files),

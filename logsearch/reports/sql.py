@@ -14,6 +14,7 @@ import pyarrow as pa
 from logsearch.errors import LogsearchError
 from logsearch.finding import record_table
 from logsearch.finding.record_table import EVERY_COLUMN
+from logsearch.reports.attempts import attempts, jobs_among, with_chains
 from logsearch.reports.definitions import NCCL, RANKS, WHY
 from logsearch.reports.runs import totals
 from logsearch.runs.metrics import table as points
@@ -23,7 +24,7 @@ from logsearch.store.catalog import Run
 from logsearch.store.losses import joined, refuse
 from logsearch.store.privacy import create_like
 from logsearch.tables.arrow_rows import table_of
-from logsearch.tables.rows import as_table, schema_of
+from logsearch.tables.rows import Row, as_table, schema_of
 
 _REPORTS = {"attempts": WHY, "ranks": RANKS, "communicators": NCCL}
 SCHEMAS = {
@@ -37,11 +38,15 @@ _BATCH = 65_536  # rows
 _ROW_GROUP = 64 << 20  # bytes
 
 
+def _attempts(reader: IndexReader, runs: list[Run]) -> Iterator[Row]:
+    return WHY.finished(with_chains(reader, runs, attempts(reader, jobs_among(reader, runs))))
+
+
 def _tables(reader: IndexReader, runs: list[Run], name: str, needed: Set[str]) -> Iterable[pa.Table]:
     if name == "runs":
         return [as_table(totals.run_rows(reader, runs), totals.COLUMNS)]
     if report := _REPORTS.get(name):
-        rows = report.rows(reader, runs)
+        rows = report.rows(reader, runs) if report is not WHY else _attempts(reader, runs)
         return (as_table(some, report.columns) for some in iter(lambda: list(islice(rows, _BATCH)), []))
     if name == "records":
         return record_table.record_tables(reader, runs, needed)

@@ -10,8 +10,8 @@ import numpy as np
 
 from logsearch.columns import ABSENT, BLANK, SILENT
 from logsearch.finding.matches import as_hits
+from logsearch.reports.last_words import in_order
 from logsearch.reports.patterns.shapes import shape
-from logsearch.reports.ranks import last_of_each
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.run import RunData
 from logsearch.runs.stretch import FileStretch
@@ -58,17 +58,14 @@ def _last_in(stretch: FileStretch, ranks: Column, count: int) -> Iterator[tuple[
 
 def _last_words(
     reader: IndexReader, data: RunData, file: File, count: int, dead: DeadWorkers
-) -> Iterator[tuple[float, Row]]:
-    """Those of each rank in one file, in order, each with that rank's last stamp there, or infinity."""
+) -> Iterator[Row]:
+    """Those of each rank in one file, in order."""
     last: dict[int, list[_Record]] = defaultdict(list)
-    stamps: dict[int, int] = {}
     for stretch in data.stretches_of(file):
         ranks = dead.ranks_in(stretch)
         for rank, record in _last_in(stretch, ranks, count):
             last[rank].append(record)
             del last[rank][:-count]
-        if len(rows := np.flatnonzero(ranks != ABSENT)):
-            stamps.update(last_of_each(ranks, rows, stretch.field("time")))
     records = sorted((record for own in last.values() for record in own), key=lambda record: record.position)
     for place, group in groupby(records, lambda record: record.place):
         found = read_block(place)
@@ -77,15 +74,16 @@ def _last_words(
         own = {each.text: each.own for each in statements} | {each.line: each.own for each in statements}
         for hit in as_hits(reader, [found], True):
             pattern = shape(own.get(hit.text) or own.get(hit.line, hit.text))
-            yield stamps.get(hit.rank or 0, np.inf), {**hit._asdict(), "pattern": pattern}
+            yield {**hit._asdict(), "pattern": pattern}
 
 
 def of_ranks(reader: IndexReader, run: Run, count: int) -> Iterator[Row]:
     """By rank. If a rank wrote to several files, the one that it wrote to last comes last, as in `ranks`."""
     dead = DeadWorkers(data := reader.run(run))
-    words: dict[int, list[tuple[int, float, Row]]] = defaultdict(list)
+    words: dict[int, dict[File, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for file in data.files if count else ():
-        for stamp, row in _last_words(reader, data, file, count, dead):
-            words[row["rank"]].append((file.attempt or 0, stamp, row))
+        for row in _last_words(reader, data, file, count, dead) if file.id in data.judged_files else ():
+            words[row["rank"]][file].append(row)
     for _, own in sorted(words.items()):
-        yield from (row for *_, row in sorted(own, key=lambda each: each[:2])[-count:])
+        files = in_order(data, {file: rows[-1]["line"] for file, rows in own.items()})
+        yield from [row for file in files for row in own[file]][-count:]

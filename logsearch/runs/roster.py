@@ -10,15 +10,11 @@ from logsearch.formats.messages import Role, messages
 from logsearch.runs.placements import Placement, placements
 from logsearch.runs.run import RunData
 from logsearch.runs.stretch import Lines
+from logsearch.search.host_lists import machine
 from logsearch.tables.distinct import distinct_rows
 
 _MOST_RANKS = 1_000_000
 _SOME = 4  # statements
-
-
-def machine(host: str) -> str:
-    """One name for a host, which programs print in either letter case, and with or without its domain."""
-    return host.lower() if host.replace(".", "").isdigit() else host.lower().partition(".")[0]
 
 
 class Roster:

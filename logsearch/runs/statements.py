@@ -96,6 +96,11 @@ class Statement:
         return self.field("time")  # type: ignore[no-any-return]
 
     @property
+    def microseconds(self) -> int | None:
+        """Its `time`, since 1970."""
+        return None if (time := self.time) is None else round(time.timestamp() * 1e6)
+
+    @property
     def clock(self) -> float | None:
         """Its time in seconds, less its year: enough to tell how far apart two statements are."""
         return seconds_of_year(self.says("own_minute"), self.says("own_micros"))

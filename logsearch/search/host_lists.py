@@ -1,10 +1,18 @@
-"""Slurm's host lists, such as `gpu-[01-03,07]`. They are matched without being expanded."""
+"""Slurm's host lists, such as `gpu-[01-03,07]`. A host is matched without expanding the list."""
 
 import re
+from itertools import product
+from math import prod
 
 _BRACKETS = r"\[([0-9]{1,18}(?:-[0-9]{1,18})?(?:,[0-9]{1,18}(?:-[0-9]{1,18})?)*)\]"
 _NUMBER = "[0-9]{1,18}"
 _MOST_BRACKETS = 8
+_MOST_HOSTS = 100_000
+
+
+def machine(host: str) -> str:
+    """One name for a host, which programs print in either letter case, and with or without its domain."""
+    return host.lower() if host.replace(".", "").isdigit() else host.lower().partition(".")[0]
 
 
 def split_names(text: str) -> list[str]:
@@ -33,3 +41,23 @@ def _matches(host: str, parts: list[str]) -> bool:
 
 def in_host_list(host: str, host_list: str) -> bool:
     return _matches(host, re.split(_BRACKETS, host_list, maxsplit=_MOST_BRACKETS))
+
+
+def expanded(host_list: str) -> list[str]:
+    """Every host of a list, or none if there are absurdly many."""
+    hosts: list[str] = []
+    for name in filter(None, split_names(host_list)):
+        parts = re.split(_BRACKETS, name, maxsplit=_MOST_BRACKETS)
+        bounds = [[each.split("-") for each in ranges.split(",")] for ranges in parts[1::2]]
+        if (
+            len(hosts) + prod(sum(int(own[-1]) - int(own[0]) + 1 for own in each) for each in bounds)
+            > _MOST_HOSTS
+        ):
+            return []
+        choices = [[text] for text in parts]
+        choices[1::2] = [
+            [str(n).zfill(len(own[0])) for own in each for n in range(int(own[0]), int(own[-1]) + 1)]
+            for each in bounds
+        ]
+        hosts += map("".join, product(*choices))
+    return hosts

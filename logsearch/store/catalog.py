@@ -363,6 +363,11 @@ class Snapshot:
             first[name] = min(first.get(name, place), place)
         return {name: KINDS[place] for name, place in first.items() if place}
 
+    def runs_with_kind(self, kind: str) -> list[Run]:
+        """Those that have a file of this kind, which is not JOB."""
+        query = "SELECT run FROM kinds CROSS JOIN files ON id = file WHERE kind = ?"
+        return self.runs_with_ids(run for (run,) in added_rows(self.db, query, kind))
+
     def files_of_kind(self, kind: str) -> list[File]:
         query = f"""SELECT {_FILE_COLUMNS} FROM kinds k CROSS JOIN files f ON f.id = k.file
             CROSS JOIN runs r ON r.id = f.run WHERE k.kind = ? AND {_UNEDITED} ORDER BY f.id"""
@@ -379,6 +384,9 @@ class Snapshot:
 
     def runs(self) -> list[Run]:
         return list(map(Run._make, self.db.execute("SELECT id, name FROM runs ORDER BY name")))
+
+    def run_count(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM runs").fetchone()[0])
 
     def runs_named(self, name: str, partly: bool = False) -> list[Run]:
         query = f"SELECT id, name FROM runs WHERE {'instr(name, ?)' if partly else 'name = ?'}"

@@ -6,9 +6,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from logsearch.formats.messages import Role
+from logsearch.runs.events.ending import Ending
 from logsearch.runs.events.event import Event
-from logsearch.runs.roster import machine
 from logsearch.runs.statements import Statement
+from logsearch.search.host_lists import machine
 from logsearch.tables.rows import Row
 from logsearch.why.case import Case
 from logsearch.why.causes import NETWORK, NODE, OF_THE_PROGRAM, OUTSIDE, PROGRAM, SENT
@@ -41,7 +42,8 @@ def _saving(case: Case, ranks: set[int], words: dict[int, Statement], cause: Eve
     """The start of a save that is a suspect's last word. Rank 0 often prints without a label."""
     last = list(words.values())
     for ending in case.endings if 0 in ranks else ():
-        own = case.ending_above(cause) if ending.file == cause.file else ending
+        above = ending.lines.between(ending.lines.start, cause.start)
+        own = Ending(case.classifier, above) if ending.file == cause.file else ending
         last += [said for said in own.words[:1] if said.rank is None]
     return next((said for said in last if case.classifier.has(Role.SAVING, said)), None)
 

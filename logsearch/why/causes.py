@@ -1,4 +1,6 @@
-"""What the causes of a failure point at."""
+"""What the causes of a failure point at, and the rules by which other sources than a job's log decide."""
+
+from logsearch.why.rules import Default
 
 NODE, NETWORK, PROGRAM, OUTSIDE = "node", "network", "program", "outside"
 
@@ -10,3 +12,8 @@ OF_THE_PROGRAM = frozenset(
 
 SENT = frozenset(("time_limit", "cancelled", "preemption", "interrupt"))
 """A scheduler or a person ended the job."""
+
+BY_ACCOUNTING = Default("accounting", "The job's row of `sacct` tells how it ended, and its log does not.")
+BY_NODE_LOG = Default(
+    "node-log", "Its process was killed, and its host's own log shows that memory ran out then."
+)

@@ -8,7 +8,7 @@ from logsearch.formats.messages import Messages, Role, messages
 from logsearch.runs.events.progress import Step
 from logsearch.runs.lines import FileLines
 from logsearch.runs.placements import START
-from logsearch.runs.statements import ByTemplate, Statement
+from logsearch.runs.statements import ByTemplate
 from logsearch.tables.rows import Row
 from logsearch.vocabulary import EPOCH
 from logsearch.why.case import Case
@@ -42,10 +42,6 @@ def _number(step: Step) -> int:
     """A counter beside an epoch may start again in each, and only a pass over the file tells."""
     counted_on = step.said.field("step") if _IN_AN_EPOCH.search(step.said.own[:_HEAD]) else None
     return (step.number or 0) if counted_on is None else int(counted_on)
-
-
-def _time(said: Statement) -> int | None:
-    return None if (time := said.time) is None else round(time.timestamp() * 1e6)
 
 
 @lru_cache(8)
@@ -100,7 +96,7 @@ def extent_of(case: Case) -> Row:
             else max(start - (stride or start), 0),
             "resume_told": bool(told),
             "stride": stride,
-            "step_times": [_time(first[0].said), _time(last.said)],
+            "step_times": [first[0].said.microseconds, last.said.microseconds],
             "loaded": _folder(told.get("path")),
             "saved": _folder(_last_save(case, lines)),
         }

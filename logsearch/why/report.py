@@ -8,12 +8,12 @@ from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.runs.events.event import Event
 from logsearch.runs.events.repeats import Repeats, repeats_in
 from logsearch.runs.events.table import EventTable
-from logsearch.runs.roster import machine
 from logsearch.runs.run import RunData
 from logsearch.runs.statements import Statement
 from logsearch.runs.tools.nccl.waits import MISMATCH
+from logsearch.search.host_lists import machine
 from logsearch.store.catalog import NODE
-from logsearch.tables.rows import Row
+from logsearch.tables.rows import Row, spelled
 from logsearch.why.blame import blame
 from logsearch.why.case import Case
 from logsearch.why.culprit import culprit
@@ -73,7 +73,14 @@ def _row(case: Case) -> Row:
     attempt, (rule, cause, finish) = case.attempt, judge(case)
     by_record = any(part.extent.by_record for part in case.data.stretches_of(attempt.file)[:1])
     row: Row = {"attempt": attempt.number, "first_line": 1 if by_record else attempt.first_line, "rule": rule}
-    row |= {"outcome": "unknown", "ranks": [], "suspects": [], "suspect_hosts": [], "traceback": []}
+    row |= {
+        "first_file": spelled(attempt.file.path),
+        "outcome": "unknown",
+        "ranks": [],
+        "suspects": [],
+        "suspect_hosts": [],
+        "traceback": [],
+    }
     row |= {"blamed_hosts": [], "evidence": [], **_job(case), **extent_of(case)}
     if finish:
         return row | {"outcome": "ok", **_place(finish)}

@@ -8,6 +8,7 @@ from logsearch.runs.events.event import Event
 from logsearch.runs.statements import Statement
 from logsearch.why import finished, first_cause, last_words, survived
 from logsearch.why.case import Case
+from logsearch.why.causes import BY_ACCOUNTING, BY_NODE_LOG
 from logsearch.why.rules import Default, Rule
 
 
@@ -51,6 +52,7 @@ def rule_tables() -> list[str]:
         "`ok`": [finished.KNOWN_FINISH, finished.REPORTED_SUCCESS],
         "`ok`, by a file's last words": last_words.RULES,
         "`unknown`, at last": [finished.NO_EVIDENCE],
+        "By [other sources](cluster.md)": [BY_ACCOUNTING, BY_NODE_LOG],
     }
     survivals: dict[str, Iterable[Rule[Any] | Default]] = {stage.about: stage for stage in survived.STAGES}
     return [

@@ -67,3 +67,10 @@ def has_other_encoding(sample: bytes, is_log: bool) -> bool:
     if 4 * nuls[1] > len(sample) and not nuls[0]:  # UTF-16 with no byte-order mark
         return True
     return is_log and reads_as_text(sample) and sample.decode(errors="replace").count("\ufffd") > _STRAY
+
+
+def is_pickled_dump(head: bytes) -> bool:
+    """Whether it is what PyTorch's flight recorder writes by default. Loading a pickle can run any code."""
+    return head.startswith(b"\x80") and any(
+        key in head for key in (b"pg_config", b"pg_status", b"collective_seq_id")
+    )

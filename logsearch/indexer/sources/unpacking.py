@@ -187,7 +187,9 @@ class Unpacker:
         elif head and stream is self._file and sniffing.has_packed_name(path) and any(head):
             raise SourceError("it is named as an archive, but does not start as one")
         else:
-            self.findings.skip("binary" if head else "empty")
+            self.findings.skip(
+                "pickled dump" if sniffing.is_pickled_dump(head) else "binary" if head else "empty"
+            )
         if stream.error:
             raise stream.error
 

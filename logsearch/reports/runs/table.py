@@ -4,10 +4,11 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from logsearch.errors import LogsearchError
+from logsearch.reports.attempts import sources_key
 from logsearch.reports.runs.columns import CONFIG, LAST, OWN_COLUMNS, Logged, canonical, own_values
 from logsearch.reports.runs.totals import COLUMNS, run_rows
 from logsearch.reports.runs.where import closest_names, needs_catalog, runs_where
@@ -127,7 +128,7 @@ def passing(reader: IndexReader, runs: list[Run], where: Sequence[str]) -> list[
 
     if any(map(needs_catalog, where)):  # which may change though no fact does
         return runs_where(reader, runs, where)
-    passed = reader.cache.gathered(runs, gather, "where", *where)
+    passed = reader.cache.gathered(runs, gather, "where", *where, outside=partial(sources_key, reader))
     return [run for run in runs if passed.get(run.name)]
 
 

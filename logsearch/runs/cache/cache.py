@@ -160,14 +160,20 @@ class FactCache:
             self._written_at = time.monotonic()
 
     def gathered(
-        self, runs: list[Run], gather: Callable[[list[Run]], Values], kind: str, *arguments: str
+        self,
+        runs: list[Run],
+        gather: Callable[[list[Run]], Values],
+        kind: str,
+        *arguments: str,
+        many: int | None = None,
+        outside: Callable[[], str] = str,
     ) -> Values:
         """A small value of each run, from one entry for all runs. The result may have other runs' values too.
 
         `gather` makes those of some runs from their facts and the `arguments`, and may leave out what is None.
-        After a commit it gets only the runs that changed.
+        After a commit it gets only the runs that changed, or all if the key of what it reads `outside` them has.
         """
-        if len(runs) < MANY:
+        if len(runs) < min(many or MANY, MANY):
             return gather(runs)
         snapshot, name = self._snapshot, f"{kind}+{name_key(ascii(arguments)).hex()}"
         kept = self._stored(name)
@@ -178,7 +184,8 @@ class FactCache:
         else:
             self.load_keys(every := snapshot.runs())
             before = unpack(of_keys.data) if of_keys else {}
-            keys = {run.name: self._text_keys[run.id].hex() for run in every}
+            shared = outside()
+            keys = {run.name: self._text_keys[run.id].hex() + shared for run in every}
             values = {name: value for name, value in values.items() if keys.get(name) == before[name]}
             packed_keys = pack(keys)
         if (missing := [run for run in runs if run.name not in values]) or not current:

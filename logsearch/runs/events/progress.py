@@ -24,6 +24,7 @@ _MOST_LINES = 50_000
 _ALL_RANKS = 5000  # lines that hold the last step of every rank that shares a file
 _HEADER_REACH = 1000  # lines at the start of a file, and above a row, in which the row's header is looked for
 _HEAD = 300  # characters of a statement that are looked at
+_NO_LIMIT = {10**digits - 1 for digits in range(6, 19)}  # totals that stand for none
 
 _LAYOUTS = FIXED_STRINGS[Mark.PIPES : Mark.SPACES + 1]
 _LOSS = re.compile(rf"(?i){LOSS}['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
@@ -190,7 +191,7 @@ class ProgressReader:
                     Step(
                         said,
                         None if number < 0 else number,
-                        None if total < 0 else total,
+                        None if total < 0 or total in _NO_LIMIT else total,
                         named,
                         has_loss,
                         aside,

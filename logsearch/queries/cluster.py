@@ -1,0 +1,43 @@
+"""The questions about the whole cluster: its hosts, and what failures cost."""
+
+from logsearch.credentials import shown
+from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
+from logsearch.queries.reports import Time
+from logsearch.search.filters import Filters
+from logsearch.tables.rows import Columns, Row
+
+
+def hosts(
+    index: IndexLocation,
+    run: Names = None,
+    host: Names = None,
+    since: Time = None,
+    until: Time = None,
+    reveal: bool = False,
+) -> tuple[list[Row], Columns]:
+    from logsearch.reports.attempts import summed_up
+    from logsearch.reports.cluster.hosts import COLUMNS, hosts_of, stay_of
+    from logsearch.reports.cluster.nodes import faults_by_host
+
+    filters = Filters(host=as_list(host) or None, since=since, until=until)
+    with index.reader() as reader:
+        stays = summed_up(reader, chosen_runs(reader, run), "stays", stay_of)
+        return list(shown(hosts_of(stays, faults_by_host(reader), filters, not run), reveal)), COLUMNS
+
+
+def goodput(
+    index: IndexLocation, run: Names = None, since: Time = None, until: Time = None
+) -> tuple[list[Row], Columns]:
+    """For the chains that have any of these runs, and an attempt that ended in that time. The costliest come first."""
+    from logsearch.reports.attempts import chains
+    from logsearch.reports.cluster.goodput import COLUMNS, goodput_of
+
+    times = Filters(since=since, until=until)
+    with index.reader() as reader:
+        found = chains(reader, chosen_runs(reader, run))
+    rows = [
+        goodput_of(chain)
+        for chain in found
+        if not times or any(times.admits("near_time", link.end or link.order) for link in chain.links)
+    ]
+    return sorted(rows, key=lambda row: -(row["lost_gpu_hours"] or 0)), COLUMNS
