@@ -64,7 +64,7 @@ def _print_slow(
 ) -> int:
     rows = metrics.stragglers(archive, name, run, reveal)
     if not rows:
-        note(next(no_such_metric(archive, [name], run), "found no slow rank"))
+        note("found no slow rank")
     if output_format:
         return print_rows(rows, list(STRAGGLERS.columns), output_format)
     return print_by_run((row | {"ratio": round(row["ratio"], 2)} for row in rows), _SHOWN_OF_SLOW)

@@ -86,14 +86,17 @@ def spikes(
 def stragglers(index: IndexLocation, name: str, run: Names, reveal: bool) -> list[Row]:
     """The rows of `ranks --slow`. It warns where there is nothing to compare."""
     from logsearch.reports.definitions import STRAGGLERS
+    from logsearch.reports.runs.where import closest_names
 
     if not name.strip():
         raise LogsearchError("--slow takes the name of a duration; `logsearch metrics` lists them")
     with index.reader() as reader:
         report = STRAGGLERS._replace(fact=STRAGGLERS.fact.given(name))
-        rows = list(report.rows(reader, chosen_runs(reader, run)))
-    if not rows:
-        warnings.warn(f"no attempt has two ranks that each print {name} several times", stacklevel=3)
+        if not (rows := list(report.rows(reader, runs := chosen_runs(reader, run)))):
+            offer = closest_names(reader, runs, name)
+            warnings.warn(
+                f"no attempt has two ranks that each print {name} several times{offer}", stacklevel=3
+            )
     return list(shown((row for row in rows if row["slow"]), reveal))
 
 

@@ -276,9 +276,9 @@ class Measuring:
         np.maximum.at(
             counter, stanza[stated], Counts.STEP * COUNT_LIMIT + self.source["step"][stated].astype(np.int64)
         )
-        keys = np.zeros(len(first) + 1, np.int64)
-        hashes = np.array([crc32(each.name.encode(errors="replace")) for each in found.series], np.int64)
-        np.add.at(keys, stanza[found.records[results]], hashes[found.which[results]])
+        keys, (numbers, which) = np.zeros(len(first) + 1, np.int64), numbered(found.which[results])
+        hashes = [crc32(found.series[n].name.encode(errors="replace")) for n in numbers.tolist()]
+        np.add.at(keys, stanza[found.records[results]], np.array(hashes, np.int64)[which])
         totals = (
             count(found.records[results]),
             count(found.records[precise]),

@@ -115,8 +115,9 @@ _MEASURE_PHRASE = re.compile(
 _DECIMALS = _words(
     "precision error err cost fps return returns successes em sdr train training val valid validation test dev"
 )
-_PER_TIME = re.compile(
-    r"(?:/|per_?)(?:s|sec|second|min|minute|h|hour)(?![a-z])|flops|^bar_rate", re.IGNORECASE
+_PER_SECOND = re.compile(
+    r"(?:/|per_?|(?:imgs?|images|toks?|tokens|samples)_)(?:s|sec|second)(?![a-z])|flops|^bar_rate",
+    re.IGNORECASE,
 )
 _RATES = _words("throughput speed tps wps qps ips fps sps ups mfu bandwidth busbw algbw")
 _DURATIONS = _words(
@@ -138,9 +139,12 @@ def phase_of(word: str) -> int | None:
 
 def is_rate(name: str, unit: str | None) -> bool:
     """Whether it measures work per time, so that more is faster."""
-    if unit and (_DURATION.fullmatch(unit.partition("/")[0]) or _PER_TIME.search(unit)):
-        return bool(_PER_TIME.search(unit))
-    return bool(_PER_TIME.search(name) or _RATES.intersection(map(str.lower, _WORD.findall(name))))
+    above, slash, below = (unit or "").partition("/")
+    if _DURATION.fullmatch(above) or (slash and _DURATION.fullmatch(below.partition("/")[0])):
+        return not _DURATION.fullmatch(above)
+    return bool(
+        _PER_SECOND.search(f"{name} {unit}") or _RATES.intersection(map(str.lower, _WORD.findall(name)))
+    )
 
 
 def is_duration(name: str, unit: str | None) -> bool:

@@ -6,6 +6,7 @@ The kernels note the braces within a line as points. A line that only opens or c
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +104,8 @@ def paths_of_lines(rows: Column, which: Column, changes: list[str], above: Path)
 
 def _renamed(found: Pairs, paths: list[Path], which_path: Column) -> Pairs:
     nested, count = np.flatnonzero(which_path), len(found.series)
+    if not len(nested):
+        return found
     pairs, own = numbered(which_path[nested] * count + found.which[nested])
     which = found.which.copy()
     which[nested] = count + own
@@ -112,7 +115,8 @@ def _renamed(found: Pairs, paths: list[Path], which_path: Column) -> Pairs:
 
 def with_paths(found: Pairs, lines: Paths | None, members: Column) -> Pairs:
     """`lines` has the paths that go on from line to line. They hold for the rows that are `members` of a dict."""
-    if len(braces := found.where(lambda each: each.mark == Mark.BRACE).nonzero()[0]):
+    if Mark.BRACE in map(attrgetter("mark"), found.series):
+        braces = found.where(lambda each: each.mark == Mark.BRACE).nonzero()[0]
         rows, points = found.records[braces], np.arange(len(found.records))
         own = _paths(braces, found.which[braces], [each.name for each in found.series], firsts(rows))
         found = _renamed(

@@ -50,8 +50,6 @@ def _like_any(keys: Column, sure: Column, counter: Column) -> Column:
 
     The objects of a JSON array are then read alike, though some have only round values.
     """
-    if sure.all():
-        return sure
     _, examples, kinds = np.unique(2 * keys + (counter > 0), return_index=True, return_inverse=True)
     telling = sure | (counter > 0) & (counter != counter[examples][kinds])
     return np.isin(kinds, kinds[telling])
@@ -66,10 +64,10 @@ class Stanzas:
         self.first, self.last = parts.first[starts], np.maximum.reduceat(parts.last, starts)
         results, precise, others, boxed, stated, keys = (np.add.reduceat(each, starts) for each in parts[3:9])
         counter = np.maximum.reduceat(parts.counter, starts)
-        self.of_results = results >= np.maximum(others, 1)
-        self.of_results &= _like_any(
-            keys, self.of_results & ((precise > 0) | (boxed > 0) & (counter > 0)), counter
-        )
+        possible = results >= np.maximum(others, 1)
+        self.of_results = possible & ((precise > 0) | (boxed > 0) & (counter > 0))
+        if (possible != self.of_results).any():
+            self.of_results = possible & _like_any(keys, self.of_results, counter)
         self.steps = np.where(self.of_results & (counter > 0) & (stated < 2), counter % COUNT_LIMIT, ABSENT)
         """The step that it states itself."""
         doubtful = parts.head_plain[starts] & (others > results) | (stated > 0)
