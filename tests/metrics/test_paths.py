@@ -60,7 +60,7 @@ LOGS = {
         },
     ),
     "round values in an array": (
-        json.dumps([{"step": 1, "loss": 2.5, "lr": 0.1}, {"step": 2, "loss": 2.0}], indent=2),
+        json.dumps([{"step": 1, "loss": 2.5, "lr": 0.1, "note": "warm"}, {"step": 2, "loss": 2.0}], indent=2),
         {"loss": [(1, 2.5), (2, 2.0)], "lr": [(1, 0.1)]},
     ),
     "an array in a line": (

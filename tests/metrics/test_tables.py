@@ -138,3 +138,8 @@ UNTIDY = {
 def test_an_untidy_table_reads_as_the_clean_one(archive_of, monkeypatch, sizes):
     expected = {"loss": [(100, 2.5), (1200, -1.5)], "acc": [(100, 0.125), (1200, 1)]}
     assert read_all(archive_of, monkeypatch, sizes, UNTIDY) == dict.fromkeys(UNTIDY, expected)
+
+
+def test_a_row_whose_step_cannot_be_read_takes_none_from_above(archive_of):
+    archive = archive_of({"a.csv": "step;loss\n100;2,5\n200;1,5\n1.300;0,5\n"})
+    assert archive.metrics("loss")["step"].to_pylist() == [100, 200, None]

@@ -192,6 +192,14 @@ class Measuring:
         steps[rows[chosen]] = values[chosen]
         return steps
 
+    @property
+    def misread_steps(self) -> Column:
+        """The rows of tables whose cell of steps is no whole number, as `1.300` is not."""
+        rows, found = self._table_rows, self.found
+        if len(rows := rows[self.steps[rows] < 0]):
+            rows = np.intersect1d(rows, found.records[found.where(lambda each: each.counts >= Counts.STEP)])
+        return rows
+
     @cached_property
     def _in_stanza(self) -> Column:
         boxed = (self._parts == Mark.PIPES) & (self.flags & HEADER != 0) & (self.source["points"] == 2)

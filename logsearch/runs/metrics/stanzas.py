@@ -9,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import ABSENT, COUNT_LIMIT
+from logsearch.runs.metrics.names import Counts
 from logsearch.tables.arrow_columns import Column
+
+_REMARKS = 3  # more settings than results, which one of a series of stanzas with steps may have
 
 
 def first_row(number: int) -> int:
@@ -66,6 +69,7 @@ class Stanzas:
         counter = np.maximum.reduceat(parts.counter, starts)
         possible = results >= np.maximum(others, 1)
         self.of_results = possible & ((precise > 0) | (boxed > 0) & (counter > 0))
+        possible |= (counter >= Counts.STEP * COUNT_LIMIT) & (results > 0) & (others <= results + _REMARKS)
         if (possible != self.of_results).any():
             self.of_results = possible & _like_any(keys, self.of_results, counter)
         self.steps = np.where(self.of_results & (counter > 0) & (stated < 2), counter % COUNT_LIMIT, ABSENT)

@@ -76,6 +76,7 @@ def evidence_in(read: Measuring) -> StretchEvidence:
     values = real & found.where(lambda each: not (each.counts or each.name == BAR_RATE))
     valued = np.zeros(len(marks), bool)
     valued[found.records if values.all() else found.records[values]] = True
+    marks[read.misread_steps] = 0  # so that they take no step from above
     stated: dict[str, Stated] = {}
     before: dict[str, list[tuple[str, int] | None]] = {}
     is_value = values.tobytes()
