@@ -13,7 +13,6 @@ from logsearch.cli.options import format_options, index_option, reveal_option, r
 from logsearch.cli.output import Row, exit_unless, note, print_rows
 from logsearch.cli.prose import plural, spans
 from logsearch.queries import metrics, reports
-from logsearch.queries.suggestions import no_such_metric
 from logsearch.reports.definitions import RANKS, STRAGGLERS
 
 _SHOWN = ["run", "attempt", "rank", "host", "step", "collective", "time", "suspect", "line", "last words"]
