@@ -1,4 +1,4 @@
-"""These tests drive the page in a headless Chromium. `make test-browser` runs them, and `make test` does not."""
+"""These tests drive the page in a headless browser. `make test-browser` runs them, and `make test` does not."""
 
 import json
 

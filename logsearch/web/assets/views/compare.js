@@ -40,7 +40,7 @@ function sideBySide(heading, rows, runs, present) {
   const labels = distinctNames(runs);
   const name = (run, number) => h("span.wrapped", { title: run }, swatch(number), labels[number]);
   const columns = [[heading, ([key]) => wrapped(key), "key mono"], ...present.map((run) => [name(run, runs.indexOf(run)), cell(run), "shares mono"])];
-  return folded(heading, rows.toSorted(([, a], [, b]) => b.size - a.size), 25, (some) => table(columns, some));
+  return folded(heading, rows.toSorted(([key, a], [other, b]) => b.size - a.size || (key < other ? -1 : 1)), 25, (some) => table(columns, some));
 }
 
 function differing(answer, runs) {

@@ -41,7 +41,7 @@ function chosenColumn(name, rows, values) {
   const unsorted = [values.sort].flat()[0] === name && { sort: null, reverse: null };
   const onclick = () => change({ column: values.column.filter((other) => other !== name), ...unsorted });
   const remove = source.live && h("button.plain", { onclick, "aria-label": `Remove the column ${name}` }, "×");
-  const numeric = rows.every((row) => cell(row) === null || !Number.isNaN(Number(cell(row))));
+  const numeric = rows.every((row) => cell(row) === null || cell(row) === "NaN" || !Number.isNaN(Number(cell(row))));
   const shown = (row) => h("span.clipped", { title: value(cell(row)) }, value(cell(row)));
   return [[heading(name, name, values), remove], shown, numeric ? "number" : null];
 }
