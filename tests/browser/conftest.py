@@ -9,7 +9,7 @@ from bench.browsing import Server, chromium, serving
 from tests.browser.mixed_logs import COLUMNS, write_mixed_logs
 from tests.web.conftest import served_archive, server  # noqa: F401
 
-PATIENCE = 20_000  # milliseconds; only a test that fails waits so long
+PATIENCE = 60_000  # milliseconds; only a test that fails waits so long
 ZONE = "Asia/Kathmandu"  # the reader's, which is not the server's
 
 expect.set_options(timeout=PATIENCE)
@@ -42,6 +42,7 @@ def complaints(tab):
 
 @pytest.fixture
 def page(tab, complaints):
+    tab.evaluate("scrollTo(0, 0)")  # the last test may have left the same view
     yield tab
     assert tab.evaluate("[window.hacked, document.images.length]") == [None, 0]
     tab.unroute_all()

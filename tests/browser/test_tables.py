@@ -2,11 +2,14 @@
 
 import json
 import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import cells, enter, part, settle, visit
+from tests.browser.conftest import ZONE
 from tests.browser.mixed_logs import ATTEMPTS, COLUMNS, LONG_KEY, RELAUNCHED
 
 
@@ -91,6 +94,20 @@ def test_the_last_of_many_attempts_has_its_settings_and_what_it_changed(page, si
     assert cells(part(page, "Settings")) == [[row["key"], str(row["value"]), str(row["line"])] for row in own]
     last, *earlier = cells(part(page, "Attempts"))
     assert "lr: 0.1 → 0.05" in last and "→" not in str(earlier) and len(earlier) == ATTEMPTS - 1
+
+
+def test_attempts_have_their_start_and_their_steps(page, site, printed):
+    visit(page, site.at("run", run=RELAUNCHED))
+    for row, shown in zip(
+        printed("why", "--run", RELAUNCHED)[::-1], cells(part(page, "Attempts")), strict=True
+    ):
+        start = datetime.fromisoformat(row["start_time"]).astimezone(ZoneInfo(ZONE))
+        assert {f"{start:%Y-%m-%d %H:%M}", "9 min", f"{row['first_step']}–{row['last_step']}"} <= set(shown)
+    [row] = printed("why", "--run", "pretrain-4217")
+    visit(page, site.at("run", run="pretrain-4217"))
+    expect(part(page, "Verdict").locator(".facts")).to_have_text(
+        f"Job{row['job_id']}Steps{row['first_step']}–{row['last_step']}GPUs{row['gpus']}"
+    )
 
 
 def test_a_report_says_what_it_leaves_out_of_an_early_attempt(page, mixed_report):
