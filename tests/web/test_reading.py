@@ -84,14 +84,14 @@ def test_view_opens_the_version_of_a_hit_or_of_an_attempt(tmp_path, cli):
 
 def test_links_tell_apart_two_versions_within_one_attempt(tmp_path):
     log, archive = tmp_path / "job.log", Archive(tmp_path / "index")
-    for start, ending in (0, "ValueError: bad"), (20, "cleaning up"):
-        log.write_text("".join(f"value {n}: loss=1.{n}\n" for n in range(start, start + 20)) + f"{ending}\n")
+    for start, ending in (0, "saved a checkpoint"), (20, "cleaning up"):
+        log.write_text("".join(f"step {n} | loss 1.{n}\n" for n in range(start, start + 20)) + f"{ending}\n")
         archive.index(log, force=True)
     [line] = answer_of(archive, "curve", run="job", name="loss")["rows"]
     assert [line["files"][file]["version"] for file in line["points"]["file"]] == [1] * 20 + [2] * 20
     rows = [
         {"run": "job", "attempt": 1, "file": str(log), "line": 21, "text": text}
-        for text in ("bad", "up", "a", "x")
+        for text in ("saved", "up", "a", "x")
     ]
     add_versions(archive, rows)
     assert [row.get("version") for row in rows] == [1, 2, None, None]
