@@ -8,7 +8,7 @@ from tests.web.logs import EXAMPLES
 
 COLUMNS = ["loss", "warmup"]
 LONG_KEY = "optimizer_configuration.parameter_groups.transformer_encoder_layers.attention"
-RELAUNCHED, ATTEMPTS = "relaunched/none_k2j4h5g6", 25
+RELAUNCHED, ATTEMPTS = "team/project/relaunched/none_k2j4h5g6", 25
 UNLABELLED_FAILURE = """\
 W0301 10:00:09.000000 7 torch/distributed/elastic/multiprocessing/api.py:897] Sending process 70 closing signal SIGTERM
 E0301 10:00:10.000000 7 torch/distributed/elastic/multiprocessing/api.py:869] failed (exitcode: 1) \
