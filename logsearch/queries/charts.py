@@ -70,7 +70,10 @@ def read_points(index: IndexLocation, run: str, names: Sequence[str]) -> dict[st
         for name in names:
             spellings = name, "_".join(name.split())
             own = [number for number, (each, _) in enumerate(found.series) if each in spellings]
-            tables[name] = table = _picked(found, np.flatnonzero(np.isin(found.which, own)))
+            picks = np.flatnonzero(np.isin(found.which, own))
+            # Files are in the order of their paths, in which attempt_10 comes before attempt_2.
+            picks = picks[np.argsort(found.column("attempt", picks), kind="stable")]
+            tables[name] = table = _picked(found, picks)
             _read_lately.put((index.path, commit, name, run), table, _POINT_BYTES * (table.size // 3 + 1))
     return tables
 

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.actions import chart, drawn, enter, figure, part, position, visit
+from tests.browser.mixed_logs import ATTEMPTS, RELAUNCHED
 
 
 def labels(page, name):
@@ -26,6 +27,11 @@ def test_beside_a_run_without_steps_all_are_drawn_by_point(page, site, mixed):
     assert "by point" in mixed.plot("loss", run=runs)
     expect(figure(page, "loss").locator("h3")).to_have_text("loss by point")
     assert [x[:3] for x, _ in drawn(page, "loss")] == [[1, 2, 3], [1, 2, 3]]
+
+
+def test_a_curve_goes_through_the_attempts_in_order(page, site):
+    visit(page, site.at("run", run=RELAUNCHED))
+    assert drawn(page, "loss")[0][0] == list(range(1, 10 * ATTEMPTS + 1))
 
 
 def test_a_run_with_only_constants_has_a_chart(page, site):

@@ -16,6 +16,12 @@ export function distinctNames(names) {
   return paths.map((parts) => parts.slice(start, parts.length - end).join("/"));
 }
 
+/** The folders with which all of some paths start, with the last slash. */
+export function sharedFolders(paths) {
+  const folders = paths.map((path) => path.split("/").slice(0, -1).map((name) => `${name}/`));
+  return paths.length ? folders[0].slice(0, sharedLength(folders)).join("") : "";
+}
+
 /** One of some values, less most of the start that all have. */
 export function distinctValue(text, texts) {
   const shared = new Set(texts).size > 1 ? sharedLength(texts.map((each) => each.split(""))) : 0;

@@ -2,6 +2,7 @@
 import { current, link } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count, duration, listed, plural, ranges, size, time, value } from "../lib/format.js";
+import { sharedFolders } from "../lib/names.js";
 import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
 import { card, factList, folded, table } from "../parts/blocks.js";
@@ -48,15 +49,17 @@ function remarks({ rows: [{ run, spikes, spike_count, stalls, warnings }] }) {
 }
 
 function files(answer, run) {
+  const paths = [...new Set(answer.rows.map((row) => row.file))];
+  const shared = sharedFolders(paths);
   const columns = [
-    ["File", ({ file, version }) => h("a.run", { href: logAddress({ run, file, version }) }, shortened(file)), "fills"],
+    ["File", ({ file, version }) => h("a.run", { href: logAddress({ run, file, version }) }, shortened(file.slice(shared.length))), "fills"],
     ["", versionLabel],
     ["Lines", (row) => count(row.lines), "number dim"],
     ["Size", (row) => size(row.bytes), "number dim"],
   ];
   const { compare } = new Intl.Collator("en", { numeric: true });
   const sorted = answer.rows.toSorted((a, b) => compare(a.file, b.file));
-  return card("Files", [folded("files", sorted, 8, (rows) => table(columns, rows)), cutShort(answer, "logsearch tail")]);
+  return card("Files", [folded("files", sorted, 8, (rows) => table(columns, rows)), cutShort(answer, "logsearch tail")], h("span.dim.folder", shared));
 }
 
 export function runView(first) {
