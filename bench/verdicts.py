@@ -71,12 +71,11 @@ def _judged(label: Label, attempts: list[Row]) -> Judged:
 
 
 def judge(labels: list[Label], rows: Iterable[Row]) -> list[Judged]:
-    """`rows` are those of `why`, with each run named as its label's file."""
+    """`rows` are those of `why`, with each run named as its label's file. A file that is no job has none."""
     attempts = defaultdict(list)
     for row in rows:
         attempts[row["run"]].append(row)
-    unread = [{"first_line": 1, "outcome": "unknown", "line": None, "text": "the file was not indexed"}]
-    return [_judged(label, attempts.get(label.file, unread)) for label in labels]
+    return [_judged(label, attempts[label.file]) for label in labels if label.file in attempts]
 
 
 def scores(judged: list[Judged]) -> dict[str, tuple[int, int]]:
@@ -106,17 +105,19 @@ def run_pattern(folder: Path) -> str:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=FOLDER)
-@click.argument("labels", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("table", metavar="LABELS", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--checkout", type=FOLDER, default=CHECKOUT, help="Score this checkout of logsearch instead.")
 @click.option("--index", type=click.Path(path_type=Path), help="Keep the index here, for the next call.")
 @click.option("--misses", is_flag=True, help="List the files whose answer differs from the label.")
-def main(folder: Path, labels: Path, checkout: Path, index: Path | None, misses: bool) -> None:
+def main(folder: Path, table: Path, checkout: Path, index: Path | None, misses: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="logsearch-verdicts-") as scratch:
         rows = _why(checkout.resolve(), folder.resolve(), (index or Path(scratch, "index")).resolve())
-    judged = judge(read_labels(labels), rows)
+    judged = judge(labels := read_labels(table), rows)
     for label, row, _ in (each for each in judged if misses and not each.right):
         wanted, got = f"{label.outcome} {label.line or ''}", f"{row['outcome']} {row['line'] or ''}"
         click.echo(f"{label.file}\t{wanted.strip()}\t{got.strip()}\t{(row['text'] or '')[:160]}")
+    for file in sorted({label.file for label in labels} - {each.label.file for each in judged}):
+        click.echo(f"Not judged, as it is no job's log: {file}")
     for name, (count, total) in scores(judged).items():
         if total:
             click.echo(f"{name:<38}{count / total:>7.1%}  {count} of {total}")

@@ -89,9 +89,14 @@ class TextRules:
 
     @cached_property
     def _logs_in(self) -> dict[str, list[Log]]:
+        """Those in a folder of their host count as in the folder above too."""
         logs = defaultdict(list)
         for log in self._parts.logs:
             logs[log.folder].append(log)
+        for folder, own in list(logs.items()):
+            above, _, last = folder.rpartition("/")
+            if without_host(last):
+                logs[above] = logs[above] + own
         return logs
 
     def _evidence(self, run: int) -> "Evidence":
@@ -142,17 +147,12 @@ class TextRules:
             return named
         workers, fitting = self._evidence(log.run), {}
         for run, each in self._nearest_in_time(log, others).items():
-            lead = None if workers.start is None or each.start is None else workers.start - each.start
             if each.mentions(folder["node"]):
                 fitting[run] = True
-            elif (
-                lead is None
-                and alone
-                and not each.works
-                or lead is not None
-                and -_APART <= lead <= _SKEW
-                and each.launches
-            ):
+            elif workers.start is not None and each.start is not None:
+                if each.launches and -_APART <= workers.start - each.start <= _SKEW:
+                    fitting[run] = False
+            elif alone and not each.works and (each.launches or each.is_of_a_scheduler):
                 fitting[run] = False
         hosts = {_sibling_key(each) for each in others if self._parts.leader(each.run) in fitting}
         if len(fitting) == 1 or (alone and len(hosts) == 1 and (key := hosts.pop()) and key[2]):

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import islice
 
 from logsearch.formats.messages import Role
+from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.runs.events.classify import HEAD, classifier_for
 from logsearch.runs.placements import START
 from logsearch.runs.reader import IndexReader
@@ -69,6 +70,11 @@ class Evidence:
         """Whether a launcher says that it starts workers, or that they have died."""
         tells = self._classifier.test(Role.LAUNCH, Role.WORKER_DIED, head=HEAD)
         return any(any(islice(lines.read(1, _OPENING, tells), 1)) for lines in self._lines)
+
+    @property
+    def is_of_a_scheduler(self) -> bool:
+        """Whether it is empty or named by a job's id, as the output of a script whose workers write elsewhere is."""
+        return all(not file.size or job_of(file_name(file.path)) for file in self._files)
 
     def mentions(self, text: str) -> bool:
         return any(len(batch) for data in self._runs for batch in data.mentions([text]))

@@ -63,7 +63,7 @@ def points(
             filters,
         )
         if chain:
-            from logsearch.reports.cluster.curves import chain_tables
+            from logsearch.reports.chain_points import chain_tables
 
             yield from chain_tables(*wanted)
         else:

@@ -54,7 +54,7 @@ class Roster:
         return hosts
 
     def rank_of(self, pid: str) -> int | None:
-        told = {each.rank for each in self.placements if each.pid == pid}
+        told = {each.rank for each in self.placements if each.pid == pid.lstrip("0")}
         return told.pop() if len(told) == 1 else self._data.fields.ranks.of_pid(int(pid[:9]))
 
     @cached_property

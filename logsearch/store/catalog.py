@@ -92,8 +92,8 @@ CREATE TABLE IF NOT EXISTS copies (file INTEGER PRIMARY KEY, original INTEGER NO
 
 ADDED_TABLES = [line.split()[5] for line in ADDED_SCHEMA.splitlines() if line.startswith("CREATE TABLE")]
 
-FILE_ORDER = "coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
-"""The order of a run's files `f`: by path, but with the rotated parts of a log before it, oldest first."""
+FILE_ORDER = "f.attempt, coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
+"""The order of a run's files `f`: by attempt and path, with the rotated parts of a log before it, oldest first."""
 
 
 class Run(NamedTuple):

@@ -112,13 +112,37 @@ def _by_task(case: Case, cause: Event, later: list[Event]) -> Culprit:
     return Culprit(task if _tasks_are_ranks(case) else None, host)
 
 
-def _by_banner(case: Case, cause: Event) -> Culprit:
-    """A launcher's notice may name the process on its next lines."""
+def _by_banner(case: Case, cause: Event) -> tuple[Culprit, str | None]:
+    """A launcher's notice may name the process, and its pid, on its next lines."""
     if cause.role in (Role.EXIT, Role.LINK, Role.VERDICT) and not cause.traceback:
         for said in case.data.lines(cause.file).read(cause.line + 1, cause.line + _BANNER):
             for groups in case.classifier.culprits_in(said):
                 if (groups.get("host") or groups.get("rank")) and not groups.get("task"):
-                    return Culprit(_number(groups, "rank"), groups.get("host"))
+                    return Culprit(_number(groups, "rank"), groups.get("host")), groups.get("pid")
+    return Culprit(None, None), None
+
+
+def _by_notice_nearby(case: Case, cause: Event) -> Culprit:
+    """An error or a signal with no label is that of the process whose exit a launcher reports beside it.
+
+    Only a signal confirms the pid in such a report: Hydra kills the other processes, and may list one of those.
+    """
+    file = case.files.get(cause.file.id)
+    for event in file.events if file and cause.role in (Role.CAUSE, Role.CRASH) else ():
+        above = (
+            cause.role is Role.CRASH and not cause.traceback and 0 < cause.line - event.line <= NOTICE_LINES
+        )
+        if (
+            (above or 0 < event.line - cause.line <= NOTICE_LINES)
+            and event.role is Role.EXIT
+            and not event.said.speaker
+        ):
+            (rank, host), (named, pid) = _stated(case, event), _by_banner(case, event)
+            rank = named.rank if rank is None else rank
+            if rank is None and pid and above:
+                rank = case.roster.rank_of(pid)
+            if rank is not None or (above and (host or named.host)):
+                return Culprit(rank, host or named.host)
     return Culprit(None, None)
 
 
@@ -139,20 +163,8 @@ def culprit(case: Case, cause: Event) -> Culprit:
         rank, host = _by_torchrun(case, cause, rank, later) or (rank, host)
     if rank is None and crashed:
         rank = case.roster.rank_of(crashed[1])
-    if (
-        rank is None
-        and not host
-        and cause.role is Role.CRASH
-        and not cause.traceback
-        and cause.file.id in case.files
-    ):
-        above = (
-            each
-            for each in case.files[cause.file.id].events[::-1]
-            if 0 < cause.line - each.line <= NOTICE_LINES
-        )
-        notices = (culprit(case, event) for event in above if event.role is Role.EXIT)
-        rank, host = next((each for each in notices if each.host), (rank, host))
-    for other in (_by_banner(case, cause), _by_task(case, cause, later)) if rank is None or not host else ():
-        rank, host = other.rank if rank is None else rank, host or other.host
+    if rank is None or not host:
+        for other in _by_banner(case, cause)[0], _by_task(case, cause, later), _by_notice_nearby(case, cause):
+            if rank is None or other.rank in (None, rank):
+                rank, host = other.rank if rank is None else rank, host or other.host
     return Culprit(rank, host or (None if rank is None else hosts.get(rank)))

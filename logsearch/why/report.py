@@ -53,7 +53,7 @@ def _failure(case: Case, cause: Event, suspicion: Suspicion) -> Row:
     ranks = sorted(case.ranks_with(cause).union([] if rank is None else [rank]))
     points_at, blamed, evidence = blame(case, cause, host, ranks, suspicion)
     if cause.role is Role.ECHO and cause.signature.cause == "network_error" and not suspicion.ranks:
-        rank = host = None  # it only saw another go
+        rank = None  # it only saw another go
     place = _place(cause.said)
     return place | {
         "outcome": "failed",

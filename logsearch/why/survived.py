@@ -23,6 +23,7 @@ from logsearch.why.rules import Rules
 
 SOON = timedelta(minutes=1)
 _HABIT = 3  # tracebacks that it went on past, after which the next one is taken to be caught too
+_FLOOD = 0.75  # of an error's repeats; if more come after the last step, it has got worse
 
 
 @dataclass
@@ -168,7 +169,10 @@ def survived_before(error: Event, standing: Standing) -> bool:
     if error.fatal or error.role is not Role.CAUSE or not file.steps:
         return False
     earlier = (each for each in reversed(file.errors) if each.line < file.steps[-1].line < error.line)
-    if not any(_is_same(error, each) for each in earlier):
+    if (
+        not any(_is_same(error, each) for each in earlier)
+        or file.repeats.share_after(error, file.steps[-1].line) > _FLOOD
+    ):
         return False
     later = [each for each in file.errors if each.line > error.line and not _is_same(error, each)]
     return not later or any(each.role in (Role.CAUSE, Role.STOP, Role.VERDICT) for each in later)

@@ -10,6 +10,7 @@ from bench.wrappers import WRAPPERS, answers, indexed, kept_share, wrap
 from logsearch import Archive
 from logsearch.formats.files import built_in, entries
 from logsearch.indexer.build import builder
+from logsearch.indexer.sources.kinds import kind_of
 from tests.metrics.formats import FORMATS
 
 ROOT = Path(__file__).parents[2]
@@ -126,6 +127,7 @@ def test_real_logs(corpus_folder, tmp_path):
         path for path in sorted(corpus_folder.rglob("*")) if path.is_file() and path.stat().st_size < 60_000
     ]
     logs = {f"log{n}": path.read_bytes() for n, path in enumerate(paths)}
+    logs = {run: b"" if kind_of(f"{run}.log", text[:4096]) != "job" else text for run, text in logs.items()}
     stacks = list(WRAPPERS)
     wrapped = {run: wrap(text, stacks[n % len(stacks)]) for n, (run, text) in enumerate(logs.items())}
     shares = kept_share(answers(indexed(tmp_path / "a", logs)), answers(indexed(tmp_path / "b", wrapped)))

@@ -70,7 +70,7 @@ def test_failures_by_time_and_message(site_with_failures):
     rows = archive.why(since="2025-01-01", by="message").to_pylist()
     assert [(row["cause"], row["pattern"][:21], row["count"], row["runs"], row["line"]) for row in rows] == [
         ("exception", "IndexError: no item *", 2, 2, 7),
-        ("cuda_oom", OOM[:21], 1, 1, 7),
+        ("cuda_oom", "CUDA out of memory", 1, 1, 7),
     ]
     with pytest.raises(LogsearchError, match="--since takes a time"):
         archive.why(since="yesterday")
@@ -90,7 +90,7 @@ def test_points_and_ranks_join_their_attempts(archive_of):
     archive = archive_of(
         {"a.log": steps(1, 5, "[rank0]: ") + traceback(OOM) + restart + steps(1, 3, "[rank0]: ")}
     )
-    query = """SELECT attempt, cause, last_step, count(*) AS points FROM attempts JOIN ranks USING (run, attempt)
+    query = """SELECT attempt, cause, ranks.last_step, count(*) AS points FROM attempts JOIN ranks USING (run, attempt)
         JOIN metrics USING (run, attempt) WHERE name = 'loss' GROUP BY ALL ORDER BY attempt"""
     assert [tuple(row.values()) for row in archive.sql(query).to_pylist()] == [
         (1, "cuda_oom", 5, 5),

@@ -65,7 +65,7 @@ FAILURES = {
     "oom kill": (
         torchrun(-9) + "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n", "host_oom", "oom_kill"),
     "loader killed": (
-        traceback("RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed. "), "host_oom", "DataLoader"),
+        traceback("RuntimeError: DataLoader worker (pid 5) is killed by signal: Killed. "), "signal", "DataLoader"),
     "cuda": (traceback("RuntimeError: CUDA error: an illegal memory access was encountered"), "cuda_error", "illegal"),
     "cuda in the watchdog": (
         "terminate called after throwing an instance of 'c10::Error'\n  what():  CUDA error: misaligned address\n"

@@ -29,7 +29,7 @@ def _scores(archive, labels):
 
 def test_agrees_with_the_corpus_labels(corpus_folder, real_logs, index_of):
     found = _scores(index_of(corpus_folder, run_pattern=run_pattern(corpus_folder)), real_logs / "corpus.tsv")
-    assert [found[name] for name in (FOUND, FALSE_ALARMS, FALSE_COMFORT)] == [(53, 53), (0, 313), (0, 53)]
+    assert [found[name] for name in (FOUND, FALSE_ALARMS, FALSE_COMFORT)] == [(52, 52), (0, 313), (0, 52)]
     assert found[FINISHED][0] >= 311
 
 

@@ -19,6 +19,7 @@ _ID = re.compile(
 _NO_ID = re.compile(
     r"(?:19|20)\d\d(?:[01]\d[0-3]\d)?|0\d*|\d*000|1024|2048|4096|8192|16384|32768|65536|131072"
 )
+_SHORT_DATE = re.compile(r"[12]\d(?:0[1-9]|1[0-2])[0-3]\d")
 _BEFORE_NO_ID = re.compile(
     r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|\d{8}[-_.]|\d\.)$"
 )
@@ -60,7 +61,8 @@ def job_of(name: str) -> JobName | None:
         number, before = found[0].removesuffix(f"{found['separator']}{found['index']}"), name[: found.start()]
         if before.lower().endswith(("slurm-", "slurm_", "slurm.", ".o", ".e")) or (
             (len(number) > 4 or _OF_A_SCHEDULER.search(name))
-            and not (_NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before))
+            and not (_NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before) or found[0].endswith(".0"))
+            and (_OF_A_SCHEDULER.search(name) or not _SHORT_DATE.fullmatch(number))
         ):
             is_array = found["separator"] == "_" and not name.endswith(("_log.out", "_log.err"))
             stem = re.sub(

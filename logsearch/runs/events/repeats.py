@@ -40,6 +40,12 @@ class Repeats:
         found = event.line > lines[KEPT - 1] and at < len(lines) and lines[at] <= event.line
         return shortened(self._table.statements(rows[at : at + 1])[0]) if found else None
 
+    def share_after(self, event: Event, line: int) -> float:
+        """The share of an event's repeats that come after a line."""
+        assert self._table.outcomes
+        lines = self._table.outcomes.line[self.rows.get(event.kind, np.zeros(0, int))]
+        return float((lines > line).mean()) if len(lines) else 0
+
     def crowd(self) -> int:
         """About how many processes print errors to the file, where they are many."""
         if sum(map(len, self.rows.values())) <= _FEW_SPEAKERS:
