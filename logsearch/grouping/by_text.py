@@ -150,9 +150,11 @@ class TextRules:
             if each.mentions(folder["node"]):
                 fitting[run] = True
             elif workers.start is not None and each.start is not None:
-                if each.launches and -_APART <= workers.start - each.start <= _SKEW:
+                lead = workers.start - each.start
+                echoes = abs(lead) <= _APART and each.ranks and each.ranks <= workers.ranks  # as with --tee
+                if echoes or (each.launches and -_APART <= lead <= _SKEW):
                     fitting[run] = False
-            elif alone and not each.works and (each.launches or each.is_of_a_scheduler):
+            elif alone and (each.launches or (each.is_of_a_scheduler and not each.works)):
                 fitting[run] = False
         hosts = {_sibling_key(each) for each in others if self._parts.leader(each.run) in fitting}
         if len(fitting) == 1 or (alone and len(hosts) == 1 and (key := hosts.pop()) and key[2]):

@@ -112,21 +112,26 @@ def _by_task(case: Case, cause: Event, later: list[Event]) -> Culprit:
     return Culprit(task if _tasks_are_ranks(case) else None, host)
 
 
-def _by_banner(case: Case, cause: Event) -> tuple[Culprit, str | None]:
-    """A launcher's notice may name the process, and its pid, on its next lines."""
-    if cause.role in (Role.EXIT, Role.LINK, Role.VERDICT) and not cause.traceback:
-        for said in case.data.lines(cause.file).read(cause.line + 1, cause.line + _BANNER):
-            for groups in case.classifier.culprits_in(said):
-                if (groups.get("host") or groups.get("rank")) and not groups.get("task"):
-                    return Culprit(_number(groups, "rank"), groups.get("host")), groups.get("pid")
-    return Culprit(None, None), None
+def _by_banner(case: Case, cause: Event) -> Culprit:
+    """A launcher's notice may name the process on its next lines.
+
+    Hydra kills the other processes with SIGKILL, and may name one of those, so such a one counts only for a lone host.
+    """
+    if cause.role not in (Role.EXIT, Role.LINK, Role.VERDICT) or cause.traceback:
+        return Culprit(None, None)
+    lines = case.data.lines(cause.file).read(cause.line + 1, cause.line + _BANNER)
+    told = [
+        groups for said in lines for groups in case.classifier.culprits_in(said) if not groups.get("task")
+    ]
+    named = next((groups for groups in told if groups.get("host") or groups.get("rank")), {})
+    rank, host, pid = _number(named, "rank"), named.get("host"), named.get("pid")
+    if any(groups.get("killed") for groups in told):
+        return Culprit(None, None if case.roster.machines[1:] else host)
+    return Culprit(case.roster.rank_of(pid) if rank is None and pid else rank, host)
 
 
 def _by_notice_nearby(case: Case, cause: Event) -> Culprit:
-    """An error or a signal with no label is that of the process whose exit a launcher reports beside it.
-
-    Only a signal confirms the pid in such a report: Hydra kills the other processes, and may list one of those.
-    """
+    """An error or a signal with no label is that of the process whose exit a launcher reports beside it."""
     file = case.files.get(cause.file.id)
     for event in file.events if file and cause.role in (Role.CAUSE, Role.CRASH) else ():
         above = (
@@ -137,11 +142,8 @@ def _by_notice_nearby(case: Case, cause: Event) -> Culprit:
             and event.role is Role.EXIT
             and not event.said.speaker
         ):
-            (rank, host), (named, pid) = _stated(case, event), _by_banner(case, event)
-            rank = named.rank if rank is None else rank
-            if rank is None and pid and above:
-                rank = case.roster.rank_of(pid)
-            if rank is not None or (above and (host or named.host)):
+            (rank, host), named = _stated(case, event), _by_banner(case, event)
+            if (rank := named.rank if rank is None else rank) is not None or (above and (host or named.host)):
                 return Culprit(rank, host or named.host)
     return Culprit(None, None)
 
@@ -155,6 +157,8 @@ def _later(case: Case, cause: Event) -> list[Event]:
 
 
 def culprit(case: Case, cause: Event) -> Culprit:
+    if worker := torchrun.listed_at(case.data.lines(cause.file), cause.said):
+        return Culprit(worker.rank, worker.host)
     (rank, host), later, hosts = _stated(case, cause), _later(case, cause), case.roster.hosts
     own_notice, crashed = torchrun.failed_pid(cause.said), _CRASHED.search(cause.said.text)
     if rank is not None and not host and not own_notice:
@@ -164,7 +168,7 @@ def culprit(case: Case, cause: Event) -> Culprit:
     if rank is None and crashed:
         rank = case.roster.rank_of(crashed[1])
     if rank is None or not host:
-        for other in _by_banner(case, cause)[0], _by_task(case, cause, later), _by_notice_nearby(case, cause):
+        for other in _by_banner(case, cause), _by_task(case, cause, later), _by_notice_nearby(case, cause):
             if rank is None or other.rank in (None, rank):
                 rank, host = other.rank if rank is None else rank, host or other.host
     return Culprit(rank, host or (None if rank is None else hosts.get(rank)))

@@ -1,19 +1,25 @@
 """How far an attempt got, and where it carried on from: its steps, their times, and its checkpoints."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterator
 
-from logsearch.formats.messages import Messages, Role, messages
+import numpy as np
+
+from logsearch.formats.messages import Role, messages
 from logsearch.runs.events.progress import Step
 from logsearch.runs.lines import FileLines
 from logsearch.runs.placements import START
-from logsearch.runs.statements import ByTemplate
+from logsearch.runs.statements import Statement
 from logsearch.tables.rows import Row
 from logsearch.vocabulary import EPOCH
 from logsearch.why.case import Case
 
 _FILES = 2  # of an attempt's longest, in which steps are looked for
+_STRETCHES, _TRIED, _FEW = (
+    8,
+    200,
+    8,
+)  # at each end of a file; statements of each of those; and statements at a time
 _HEAD = 400  # characters
 _SAVES = ("saving checkpoint*", "saved checkpoint*", "saving ckpt*", "saved ckpt*")
 _IN_AN_EPOCH = re.compile(rf"(?i){EPOCH}\W{{0,3}}\d+(?![\d.])")
@@ -23,30 +29,44 @@ _ONE_CHECKPOINT = re.compile(
 )
 
 
-def _of_training(steps: Iterable[Step]) -> list[Step]:
-    own = [
-        step for step in steps if step.number is not None and not step.aside and (step.named or step.has_loss)
-    ]
-    return [step for step in own if step.has_loss] or own
+def _candidates(lines: FileLines, backwards: bool) -> Iterator[list[Statement]]:
+    """A few at a time, the statements that state a new step beside some value, or else that follow a bar with one."""
+    order = -1 if backwards else 1
+    for part in lines.stretches()[::order][:_STRETCHES]:
+        if not (part.has("step") or part.has("bar")) or not (batch := lines.batch_in(part)):
+            continue
+        steps, measures = batch["step"], batch["points"] > 0
+        if (rows := np.flatnonzero((steps >= 0) & (measures | (batch["total"] >= 0)))).size:
+            rows = rows[np.diff(steps[rows], prepend=-1) != 0]
+        else:
+            rows = np.flatnonzero(measures & np.maximum.accumulate(batch["bar"] >= 0))
+            rows = rows[
+                np.isin(batch["template"][rows], batch["template"][rows[batch["bar"][rows] < 0]])
+                | (batch["bar_name"][rows] >= 0)
+            ]
+        rows = rows[::order][:_TRIED]
+        yield from (list(batch.only(np.sort(rows[at : at + _FEW]))) for at in range(0, len(rows), _FEW))
 
 
-def _first_steps(case: Case, lines: FileLines) -> list[Step]:
-    for window in 50, 500, START:
-        steps = _of_training(case.classifier.progress.steps_in(lines, lines.start, lines.start + window))
-        if steps[1:] or window >= len(lines):
+def _outermost(case: Case, lines: FileLines, count: int, backwards: bool = False) -> list[Step]:
+    """The first steps of training, or the last. Those with a loss go before any other counter's."""
+    named, losses = list[Step](), list[Step]()
+    for statements in _candidates(lines, backwards):
+        steps = [step for step in case.classifier.progress.steps(lines, statements) if not step.aside]
+        for step in steps[:: -1 if backwards else 1]:
+            (losses if step.has_loss else named if step.named and step.number is not None else []).append(
+                step
+            )
+        if len(losses) >= count or (len(named) > _FEW and not losses):
             break
-    return steps
+    return (losses or named)[:count]
 
 
-def _number(step: Step) -> int:
-    """A counter beside an epoch may start again in each, and only a pass over the file tells."""
-    counted_on = step.said.field("step") if _IN_AN_EPOCH.search(step.said.own[:_HEAD]) else None
-    return (step.number or 0) if counted_on is None else int(counted_on)
-
-
-@lru_cache(8)
-def _may_be(known: Messages) -> ByTemplate[bool]:
-    return ByTemplate(lambda said: known.may_match(said.own[:_HEAD]))
+def _number(step: Step) -> int | None:
+    """Only a pass over the file tells the step of a loss under a bar, or of a counter within an epoch."""
+    if step.number is None or _IN_AN_EPOCH.search(step.said.own[:_HEAD]):
+        return step.number if (counted := step.said.field("step")) is None else int(counted)
+    return step.number
 
 
 def _folder(path: str | None) -> str | None:
@@ -56,9 +76,16 @@ def _folder(path: str | None) -> str | None:
 
 
 def _resume(case: Case, lines: FileLines, until: int) -> dict[str, str]:
-    known = messages(case.classifier.files, Role.RESUME)
-    told = (known.groups_in(said.own[:_HEAD]) for said in lines.backwards(lines.start, until, _may_be(known)))
-    return {name: value for groups in reversed(list(told)) for name, value in groups.items()}
+    known, own = (
+        messages(case.classifier.files, Role.RESUME),
+        {lines.file.id: range(lines.start, until)[-START:]},
+    )
+    told = (
+        known.groups_in(said.own[:_HEAD])
+        for batch in case.data.mentions(known.queries, own)
+        for said in batch.only(slice(-_FEW, None))
+    )
+    return {name: value for groups in told for name, value in groups.items()}
 
 
 def _last_save(case: Case, lines: FileLines) -> str | None:
@@ -78,15 +105,11 @@ def extent_of(case: Case) -> Row:
     """
     for ending in case.endings[:_FILES]:
         lines = ending.lines
-        if not (first := _first_steps(case, lines)):
+        first = _outermost(case, lines, 2)
+        if not first or (start := _number(first[0])) is None:
             continue
-        last = (
-            _of_training(case.classifier.progress.steps(lines, ending.near))
-            or _of_training(case.classifier.progress.last_steps(lines, lines.start, losses=first[0].has_loss))
-            or first
-        )[-1]
-        start = _number(first[0])
-        stride = max(_number(first[1]) - start, 0) if first[1:] else 0
+        [last] = _outermost(case, lines, 1, backwards=True) or first[-1:]
+        stride = max((_number(first[-1]) or 0) - start, 0)
         told = _resume(case, lines, first[0].line) if start > max(stride, 1) else {}
         return {
             "first_step": start,
@@ -100,7 +123,10 @@ def extent_of(case: Case) -> Row:
             "loaded": _folder(told.get("path")),
             "saved": _folder(_last_save(case, lines)),
         }
-    told = _resume(case, (lines := case.endings[0].lines), lines.start + START) if case.endings else {}
+    short = [
+        ending.lines for ending in case.endings[:1] if len(ending.lines) < START
+    ]  # it died before its first step
+    told = _resume(case, short[0], short[0].stop) if short else {}
     return (
         {"resumed": int(told["step"]), "resume_told": True, "loaded": _folder(told.get("path"))}
         if "step" in told

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from logsearch.formats.messages import Role
 from logsearch.runs.events.activity import BUSY, BUSY_TO_THE_END, QUIET
-from logsearch.runs.events.classify import EXCEPTION
+from logsearch.runs.events.classify import EXCEPTION, Signature
 from logsearch.runs.events.divergence import lasting_nan, lasting_nan_in_table
 from logsearch.runs.events.event import Event
 from logsearch.runs.events.progress import ENOUGH, LATE
 from logsearch.runs.events.tracebacks import UNCOMPILED, Fate
+from logsearch.runs.tools import torchrun
 from logsearch.why.case import Case
 from logsearch.why.culprit import NOTICE_LINES
 from logsearch.why.rules import Default, Rules
@@ -84,6 +85,18 @@ def cause_of_a_lost_connection(later: Event, first: Event, case: Case) -> bool:
     """An error explains a lost connection or an echo above it, and a fatal loss of a connection explains an echo."""
     firmer = first.role is Role.ECHO and later.role is Role.LINK and later.fatal and not first.fatal
     return firmer or (first.role in (Role.LINK, Role.ECHO) and later.role in _CAUSES)
+
+
+@EXPLANATIONS.add
+def gave_up_waiting(later: Event, first: Event, case: Case) -> object:
+    """A rank that raises a timeout closes its connections, which the others may report before it has printed that."""
+    return (
+        first.role is Role.ECHO
+        and first.traceback
+        and later.role is Role.TIMEOUT
+        and later.traceback
+        and later.line - first.line < _LOOK_BACK
+    )
 
 
 @EXPLANATIONS.add
@@ -231,6 +244,20 @@ def warning_before_the_symptom(events: list[Event], survivals: list[Survival], c
                 clue.file.id == events[0].file.id or not was_handled(clue, case)
             ):
                 return [clue]
+    return events
+
+
+@ACROSS_FILES.add
+def death_in_the_summary(events: list[Event], survivals: list[Survival], case: Case) -> list[Event]:
+    """Only a symptom stands, and torchrun's summary lists a worker that died of a signal that it did not send."""
+    if not _is_symptom(events) or events[0].role is Role.TIMEOUT:
+        return events
+    notices = (event for each in survivals for event in each.file.faults if torchrun.failed_pid(event.said))
+    listed = (torchrun.listed_after(case.lines[event.file.id], event.line) for event in notices)
+    if dead := [worker for workers in listed for worker in workers if worker.signal]:
+        sent = {pid for _, groups in case.told(Role.KILLING) for pid in groups.values()}
+        for worker in (worker for worker in dead if worker.pid not in sent):
+            return [Event(worker.said, Signature(worker.signal or "", Role.CRASH, ()))]
     return events
 
 

@@ -230,6 +230,17 @@ def logged_before_another_exception(error: Event, standing: Standing) -> object:
 
 
 @BEFORE_A_DEATH.add
+def caught_before_a_kill(error: Event, standing: Standing) -> object:
+    """Its traceback starts within a function, which so has caught it, and the job died of a fatal signal."""
+    frames = error.traceback.frames if error.traceback and error.is_exception and not error.fatal else []
+    return (
+        frames
+        and standing.death.role is Role.CRASH
+        and standing.death.signature.cause in ("signal", "segfault")
+    )
+
+
+@BEFORE_A_DEATH.add
 def complaint_of_a_library(error: Event, standing: Standing) -> bool:
     """It names an exception but has no traceback, nor is it left over from one, and the job died of another."""
     death = standing.death

@@ -93,8 +93,15 @@ class Suspects:
 
     def _in_timeout(self, waits: Waits) -> set[int]:
         # A rank that only lost its connection, as the others gave up, came late.
+        # But a timeout that is raised cuts off all the ranks that wait with it.
         heard = waits.waiting | waits.unclear
-        silent = self._silent(heard | waits.cut_off) or self._silent(heard)
+        late = len(waits.cut_off - heard) == 1 or not any(
+            each.traceback
+            for file in self._case.files.values()
+            for each in file.errors
+            if each.role is Role.TIMEOUT
+        )
+        silent = self._silent(heard | waits.cut_off) or (self._silent(heard) if late else set())
         if len(silent) == len(self._roster.world - heard) == 1 and not waits.behind():
             return silent  # no other rank's steps can change that
         behind = waits.behind() or laggards(self._progress.steps_by_rank(self._case.lines.values())) - heard

@@ -42,11 +42,10 @@ class Ending:
 
     @cached_property
     def _tail(self) -> list[Statement]:
-        return self._before(self.lines.stop - _NEAR, _TAIL - _NEAR) + self.near
+        return self._before(self.lines.stop - _NEAR, _TAIL - _NEAR) + self._near
 
     @cached_property
-    def near(self) -> list[Statement]:
-        """The statements of its last few lines."""
+    def _near(self) -> list[Statement]:
         return self._before(self.lines.stop, _NEAR)
 
     def _steps_of(self, statements: Iterable[Statement]) -> list[Step]:
@@ -67,7 +66,7 @@ class Ending:
         stop = self.lines.stop
         for said in self.lines.backwards(stop - _NEAR, where=self._classifier.is_epilogue):
             if said.line > self.lines.start + _LAST:
-                later = (self.roles(each) for each in self.near if said.line < each.line < stop)
+                later = (self.roles(each) for each in self._near if said.line < each.line < stop)
                 if any(Role.CLOSING in roles for roles in later) or self._step_between(said.line, stop):
                     break
                 stop = said.line
@@ -83,7 +82,7 @@ class Ending:
     @cached_property
     def words(self) -> list[Statement]:
         """The program's last few statements, the last first."""
-        words = list(islice(self._backwards(self.near, self._stop), _LAST))
+        words = list(islice(self._backwards(self._near, self._stop), _LAST))
         return words if len(words) == _LAST else list(islice(self._backwards(self._tail, self._stop), _LAST))
 
     @cached_property

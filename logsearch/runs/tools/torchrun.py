@@ -20,12 +20,21 @@ _NOTICE = re.compile(r"failed \(exitcode: -?\d+\).*\(pid: (\d+)\)")
 _ENTRY = re.compile(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
 _DEAD_WORKER = re.compile(r"\s+rank *: \d+ \(local_rank: \d+\)\s*")
 _ITS_HOST = re.compile(r"\s+host *: ([\w.-]+)\s*")
+_EXIT_CODE = re.compile(r"^ *exitcode +: (-?\d+) ")
+_FATAL_SIGNALS = {"-11": "segfault", **dict.fromkeys(("-4", "-7", "-8", "-9"), "signal")}
 
 
 class Worker(NamedTuple):
     pid: str
     rank: int
     host: str | None
+    said: Statement  # the line of its exit code
+
+    @property
+    def signal(self) -> str | None:
+        """The cause, if it died of a signal that no launcher sends first."""
+        code = _EXIT_CODE.search(self.said.own)
+        return code and _FATAL_SIGNALS.get(code[1])
 
 
 def runs_alone(command: str, seen: Iterable[Message]) -> bool:
@@ -48,7 +57,13 @@ def listed_after(lines: FileLines, line: int) -> Iterator[Worker]:
     for said in lines.read(line, line + _SUMMARY):
         entry.update(_ENTRY.findall(said.own[:300]))
         if (pid := entry.pop("exitcode", None)) and entry.get("rank", "").isdecimal():
-            yield Worker(pid, int(entry["rank"][:9]), entry.get("host"))
+            yield Worker(pid, int(entry["rank"][:9]), entry.get("host"), said)
+
+
+def listed_at(lines: FileLines, said: Statement) -> Worker | None:
+    """The worker whose exit code this line of a summary gives."""
+    listed = listed_after(lines.between(said.line - 2, said.line + 1), said.line - 2)
+    return next(listed, None) if _EXIT_CODE.search(said.own) else None
 
 
 class DeadWorkers:
