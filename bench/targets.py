@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bench.data import GROWTH, ZSTD_LEVELS
 from bench.questions import BY_RUN, COUNT, LEVEL, LISTING, MANY, NCCL, RARE, SUBSTRING, WHERE
 from bench.results import BASELINE, OURS, Results
-from bench.sections import archives, compile, facts, limits, shapes, size, web
+from bench.sections import archives, compile, facts, hosts, limits, shapes, size, web
 from bench.sections.dask import DASK
 from bench.sections.growth import BASE
 from bench.sections.index import CASE as INDEXING
@@ -178,6 +178,12 @@ def _of_facts(figures: _Figures) -> Iterator[Target]:
         yield Target(f"{more}: growth of CPU time", growth, "×", False, 12)
 
 
+def _hosts(figures: _Figures) -> Iterator[Target]:
+    for case in hosts.HOSTS, hosts.GOODPUT:
+        ratio = _ratio(*(figures.of("seconds", "hosts", each) for each in (case, hosts.BY_CAUSE)))
+        yield Target(f"{case} over a cluster's year: time over {hosts.BY_CAUSE}", ratio, "×", False, 1.5)
+
+
 def _web(figures: _Figures) -> Iterator[Target]:
     for case in web.FIRST_SCREENS:
         yield Target(
@@ -194,3 +200,4 @@ def targets(results: Results) -> Iterator[Target]:
     yield from _standing(figures)
     yield from _web(figures)
     yield from _of_facts(figures)
+    yield from _hosts(figures)

@@ -15,6 +15,7 @@ SECTIONS = [
     "facts",
     "dask",
     "catalog",
+    "hosts",
     "web",
     "compile",
     "gpu",
