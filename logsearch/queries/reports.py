@@ -28,26 +28,21 @@ def report_rows(index: IndexLocation, report: "Report", run: Names, reveal: bool
 
 def _wanted(
     reader: "IndexReader", job: Names, user: Names, host: Names, like: str | None, signatures: Sequence[str]
-) -> list[Callable[[Row], object]]:
-    """The tests of an attempt for the options of `why` that were given."""
+) -> Callable[[Row], bool] | None:
+    """The test of an attempt's `traits_of` for the options of `why`, if any were given."""
     from logsearch.reports.attempts import attempts
-    from logsearch.reports.failures import failures, pattern_of
+    from logsearch.reports.failures import failures, traits_of
 
-    ids, users, hosts = (
-        set(",".join(as_list(job)).split(",")),
-        as_list(user),
-        Filters(host=as_list(host) or None),
-    )
     tests: list[Callable[[Row], object]] = []
-    if job:
-        tests.append(
-            lambda row: row["job_id"] and not ids.isdisjoint((row["job_id"], row["job_id"].partition("_")[0]))
-        )
+    if job:  # an array's id stands for all its tasks
+        ids = set(",".join(as_list(job)).split(","))
+        tests.append(lambda traits: (id := traits["job_id"]) and (id in ids or id.partition("_")[0] in ids))
     if user:
-        tests.append(lambda row: row.get("user") in users)
+        users = as_list(user)
+        tests.append(lambda traits: traits["user"] in users)
     if host:
-        admits = cache(partial(hosts.admits, "host"))
-        tests.append(lambda row: any(map(admits, (*row["hosts"], *row["blamed_hosts"]))))
+        admits = cache(partial(Filters(host=as_list(host)).admits, "host"))
+        tests.append(lambda traits: any(map(admits, traits["hosts"].split())))
     if like is not None:
         if len(runs := chosen_runs(reader, like)) > 1:
             raise LogsearchError(
@@ -55,9 +50,9 @@ def _wanted(
             )
         if not (failed := failures(attempts(reader, runs, signatures))):
             raise LogsearchError(f"{runs[0].name} has no failure to compare with")
-        cause, pattern = failed[-1]["cause"], pattern_of(failed[-1])
-        tests.append(lambda row: row.get("cause") == cause and pattern_of(row) == pattern)
-    return tests
+        failure = traits_of(failed[-1])["failure"]
+        tests.append(lambda traits: traits["failure"] == failure)
+    return (lambda traits: all(test(traits) for test in tests)) if tests else None
 
 
 def why(
@@ -78,28 +73,40 @@ def why(
     """Finding an attempt's `chain` reads other runs, so it is left out unless `chained`."""
     from logsearch.reports.attempts import attempts, end_times, jobs_among, with_chains
     from logsearch.reports.definitions import WHY
-    from logsearch.reports.failures import COLUMNS, endings, endings_of, failures, failures_by
+    from logsearch.reports.failures import (
+        COLUMNS,
+        endings,
+        endings_of,
+        failures,
+        failures_by,
+        runs_worth_reading,
+        traits_of,
+    )
 
     given = [signatures] if isinstance(signatures, str | os.PathLike) else signatures
     paths, times = [os.fspath(path) for path in given], Filters(since=since, until=until)
     with index.reader() as reader:
-        runs, tests = chosen_runs(reader, run), _wanted(reader, job, user, host, like, paths)
-        if by and not tests:
+        runs, wanted = chosen_runs(reader, run), _wanted(reader, job, user, host, like, paths)
+        if by and not wanted:
             return list(shown(failures_by(endings(reader, runs, times, paths), by), reveal)), COLUMNS[by]
-        rows = attempts(reader, jobs_among(reader, runs) or runs, paths)
+        judged = jobs_among(reader, runs) or runs
+        if wanted:
+            runs = judged = runs_worth_reading(reader, list(judged), wanted, paths)
+        rows = attempts(reader, judged, paths)
+        if failed:
+            rows = failures(rows)
+        if wanted:
+            rows = [row for row in rows if wanted(traits_of(row))]
         if times:
             ended = end_times(reader, runs)
-            tests.append(lambda row: times.admits("near_time", ended(row)))
-        rows = [
-            row
-            for row in (failures(rows) if failed else rows)
-            if not tests or all(test(row) for test in tests)
-        ]
+            rows = [row for row in rows if times.admits("near_time", ended(row))]
         if by:
             return list(shown(failures_by(endings_of(reader, runs, rows), by), reveal)), COLUMNS[by]
         if chained:
             names = {row["run"] for row in rows}
-            with_chains(reader, [each for each in runs if each.name in names] if tests else runs, rows)
+            with_chains(
+                reader, [each for each in runs if each.name in names] if wanted or times else runs, rows
+            )
         return list(shown(WHY.finished(rows), reveal)), WHY.columns
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache, partial
 
 from logsearch.errors import LogsearchError
 from logsearch.reports.attempts import end_times, summed_up
 from logsearch.reports.patterns.shapes import shape
+from logsearch.runs.cache import cache as kept
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Filters
 from logsearch.store.catalog import Run
@@ -27,12 +28,23 @@ _OUT_OF_MEMORY = re.compile(r"\b(?:CUDA|HIP|NPU|XPU) out of memory\b")
 
 def pattern_of(row: Row) -> str:
     """What the failures that are alike have in common. Sizes count for nothing, and nor do their units."""
-    message = row["message"]
-    if row["cause"] == "cuda_oom" and (found := _OUT_OF_MEMORY.search(message)):
-        message = found[
-            0
-        ]  # the rest is a report whose sentences vary with the version and the GPU's other users
-    return _SIZE.sub("*", shape(message))
+    if state := row.get("state"):  # the message is the job's row of `sacct`, with its name and its user
+        return f"the job's state is {state}"
+    # The rest of this message is a report whose sentences vary with the version and the GPU's other users.
+    if row["cause"] == "cuda_oom" and (found := _OUT_OF_MEMORY.search(row["message"])):
+        return found[0]
+    return _SIZE.sub("*", shape(row["message"]))
+
+
+def traits_of(row: Row, ended: int = 0) -> Row:
+    """What the options of `why` choose an attempt by. Its hosts are one string, which is quicker to keep."""
+    return {
+        "run": row["run"],
+        "job_id": row["job_id"],
+        "user": row.get("user"),
+        "hosts": " ".join((*row["hosts"], *row["blamed_hosts"])),
+        "failure": f"{row['cause']} {pattern_of(row)}" if row["outcome"] == "failed" else None,
+    }
 
 
 def _ending(row: Row, ended: int) -> Row:
@@ -57,6 +69,16 @@ def endings(
     for since, until in times.ranges["near_time"] if times else ():
         rows = [row for row in rows if since <= row["time"] <= until]
     return rows
+
+
+def runs_worth_reading(
+    reader: IndexReader, runs: list[Run], test: Callable[[Row], bool], signatures: Sequence[str]
+) -> list[Run]:
+    """At least those with an attempt whose `traits_of` pass. Of many runs the traits are kept, so few need be read."""
+    if len(runs) < kept.MANY or signatures:
+        return runs
+    names = {traits["run"] for traits in summed_up(reader, runs, "traits", traits_of) if test(traits)}
+    return [run for run in runs if run.name in names]
 
 
 def failures(attempts: Iterable[Row]) -> list[Row]:
@@ -93,11 +115,15 @@ def _by_message(failed: list[Row]) -> list[Row]:
     for row in failed:
         groups[row["cause"], row["pattern"]].append(row)
     return [
-        {"cause": cause, "pattern": pattern, "count": len(same), "runs": len({row["run"] for row in same})}
-        | {name: same[0][name] for name in _PLACE}
-        | {
-            name: time_at(pick(row["time"] for row in same))
-            for name, pick in (("first_seen", min), ("last_seen", max))
+        {
+            "cause": cause,
+            "pattern": pattern,
+            "count": len(same),
+            "runs": len({row["run"] for row in same}),
+            "file": same[0]["file"],
+            "line": same[0]["line"],
+            "first_seen": time_at(min(row["time"] for row in same)),
+            "last_seen": time_at(max(row["time"] for row in same)),
         }
         for (cause, pattern), same in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0]))
     ]
