@@ -43,7 +43,9 @@ def hosts(archive: Archive, output_format: str | None, **options: Any) -> None:
             row["causes"] = listed(row["causes"], 3) or None
             row["last_failure"] = row["last_failure"] and f"{row['last_failure'].astimezone():%Y-%m-%d %H:%M}"
         print_rows(rows, ["host", "attempts", "failures", "causes", "events", "last_failure"], None)
-    if not rows:
+    if not rows and (given := [f"--{name}" for name in ("host", "since", "until") if options[name]]):
+        note(f"no host passes {' and '.join(given)}")
+    elif not rows:
         note("no attempt names its hosts; NCCL_DEBUG=INFO prints them, and sacct's NodeList has them")
     exit_unless(rows)
 
@@ -71,5 +73,5 @@ def goodput(archive: Archive, reveal: bool, output_format: str | None, **options
             row["goodput"] = None if row["goodput"] is None else f"{row['goodput']:.1%}"
         print_rows(rows, [name for name in columns if name not in ("runs", "file", "line")], None)
     if not rows:
-        note("no attempt resumes another")
+        note("no attempt resumes another" + " in that time" * bool(options["since"] or options["until"]))
     exit_unless(rows)

@@ -16,13 +16,13 @@ def hosts(
     reveal: bool = False,
 ) -> tuple[list[Row], Columns]:
     from logsearch.reports.attempts import summed_up
-    from logsearch.reports.cluster.hosts import COLUMNS, hosts_of, stay_of
+    from logsearch.reports.cluster.hosts import COLUMNS, hosts_of, hosts_summary
     from logsearch.reports.cluster.nodes import faults_by_host
 
     filters = Filters(host=as_list(host) or None, since=since, until=until)
     with index.reader() as reader:
-        stays = summed_up(reader, chosen_runs(reader, run), "stays", stay_of)
-        return list(shown(hosts_of(stays, faults_by_host(reader), filters, not run), reveal)), COLUMNS
+        summaries = summed_up(reader, chosen_runs(reader, run), "hosts", hosts_summary)
+        return list(shown(hosts_of(summaries, faults_by_host(reader), filters, not run), reveal)), COLUMNS
 
 
 def goodput(

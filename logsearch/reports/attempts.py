@@ -99,7 +99,7 @@ def _relatives(reader: IndexReader, link: "Link") -> Iterator[Run]:
         )
         return ordered[max(at - _NEIGHBOURS * bool(link.resumed), 0) : at + 1 + _NEIGHBOURS]
 
-    if name := (link.name or "").rpartition(" ")[0]:
+    if name := link.name:
         for each in nearest([run.name for run in reader.runs_named(name, partly=True)]):
             yield from reader.runs_named(each)
         for id in nearest(Accounting(reader).ids_named(name)) if name not in link.run else ():

@@ -1,11 +1,14 @@
-"""Reads jobs from the output of `sacct`, parsable or as its table, with any columns in any order."""
+"""Reads jobs from the output of `sacct`, parsable or as its table, with any columns in any order.
 
+Only the dumps' headers are kept as facts. The rows of the jobs that a question is about are found in the text.
+"""
+
+import csv
 import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
-from itertools import chain
 from typing import Any, NamedTuple
 
 from logsearch.runs.cache.facts import Fact
@@ -23,33 +26,51 @@ CAUSES = {
     "TIMEOUT": "time_limit",
     "DEADLINE": "time_limit",
     "PREEMPTED": "preemption",
+    "REQUEUED": "preemption",
     "CANCELLED": "cancelled",
     "FAILED": "exit",
     "COMPLETED": None,
 }
-"""The states in which a job has ended."""
+"""The states in which a job has ended, with the cause of failure that each stands for."""
 
 _HEADERS = Fact("runs.tools.sacct:headers_of")
 _SEARCHED = 100  # ids, beyond which it is quicker to read every row
-_GPUS = re.compile(r"(?:gres/gpu=|^gpu:(?:[a-z]\w*:)?)(\d{1,7})\b|gres/gpu:[\w.]+=(\d{1,7})")
+_ID_COLUMNS = ("jobid", "jobidraw")
+_GPUS = re.compile(r"(?:gres/gpu=|^gpu:(?:[a-z]\w*:)?)(\d{1,7})\b")
+_GPUS_OF_A_TYPE = re.compile(r"gres/gpu:[\w.-]+=(\d{1,7})\b")
+_ELAPSED = re.compile(r"(?:(\d{1,5})-)?(?:(\d\d):)?(\d\d):(\d\d)")
 _NO_NAMES = ("bash", "sh", "wrap", "sbatch", "batch", "interactive", "python")
+_NO_VALUES = ("", "Unknown", "None", "None assigned")
+
+
+class _Header(NamedTuple):
+    line: int
+    names: list[str]
+    layout: Any  # the separator, or the start and the end of each column of a table
+
+    def split(self, text: str) -> list[str]:
+        if not isinstance(self.layout, str):
+            return [text[start:end] for start, end in self.layout]
+        if self.layout == "," and '"' in text:
+            try:
+                return next(csv.reader([text]))
+            except csv.Error:
+                return []
+        return text.split(self.layout)
 
 
 class _Line(NamedTuple):
+    """A row of a dump. Its `cells` leave out those that are empty, and those that the table has cut off."""
+
     file: File
     number: int
     text: str
     cells: dict[str, str]
-
-    @property
-    def state(self) -> str | None:
-        """One of CAUSES. The table cuts a long one off with a `+`."""
-        word = self.cells.get("state", "").upper().partition(" ")[0].rstrip("+")
-        return next((state for state in CAUSES if len(word) > 3 and state.startswith(word)), None)
+    state: str | None  # one of CAUSES
 
 
 class Job(NamedTuple):
-    """What the latest dump says of a job, with the columns that only earlier ones have."""
+    """One start of a job: what the latest dump says of it, with the columns that only earlier ones have."""
 
     state: str | None  # None while it runs
     place: Row  # the file, line and text of its row
@@ -62,122 +83,158 @@ class Job(NamedTuple):
     failed_node: str | None
 
 
-def _microseconds(text: str, zone: str | None) -> int | None:
+def _state(cell: str) -> str | None:
+    """Of a cell such as `FAILED`, `CANCELLED by 1001`, or `OUT_OF_ME+`, which the table has cut off."""
+    word = cell.upper().partition(" ")[0]
+    if not word.endswith("+"):
+        return word if word in CAUSES else None
+    return next((state for state in CAUSES if len(word) > 4 and state.startswith(word[:-1])), None)
+
+
+def _parsed(header: _Header, file: File, number: int, text: str) -> _Line | None:
+    if len(values := header.split(text)) != len(header.names):
+        return None
+    cells = {name: value.strip('" ') for name, value in zip(header.names, values, strict=True)}
+    whole = {name: cell for name, cell in cells.items() if cell not in _NO_VALUES and cell[-1] != "+"}
+    return _Line(file, number, text, whole, _state(cells.get("state", "")))
+
+
+def _microseconds(text: str | None, zone: str | None) -> int | None:
+    """Of a time in ISO's form, or in seconds since 1970."""
+    if not text:
+        return None
     try:
         time = datetime.fromtimestamp(int(text)) if text.isdecimal() else datetime.fromisoformat(text)
-        zoned = (
-            time.replace(tzinfo=zone_named(zone)) if zone and not (time.tzinfo or text.isdecimal()) else time
-        )
-        return round(zoned.timestamp() * 1e6)
+        if zone and not time.tzinfo and not text.isdecimal():
+            time = time.replace(tzinfo=zone_named(zone))
+        return round(time.timestamp() * 1e6)
     except (ValueError, OverflowError, OSError):
         return None
 
 
 def _elapsed(cells: dict[str, str]) -> int | None:
-    found = re.fullmatch(r"(?:(\d{1,5})-)?(?:(\d\d):)?(\d\d):(\d\d)", cells.get("elapsed", ""))
-    units = zip(found.groups("0"), (86_400, 3600, 60, 1), strict=True) if found else ()
-    return sum(int(count) * seconds for count, seconds in units) * 1_000_000 or None
+    """In microseconds."""
+    if found := _ELAPSED.fullmatch(cells.get("elapsed", "")):
+        days, hours, minutes, seconds = map(int, found.groups("0"))
+        return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1_000_000
+    raw = cells.get("elapsedraw", "")
+    return int(raw) * 1_000_000 if raw.isdecimal() and len(raw) < 10 else None
 
 
-def _job(reader: IndexReader, lines: list[_Line]) -> Job:
-    """A row of a job that has ended is later than one of it running, whatever the files' times."""
-    *_, last = lines = sorted(
-        lines, key=lambda each: (bool(each.state), each.file.mtime, each.file.id, each.number)
-    )
-    cells = {name: text for each in lines for name, text in each.cells.items() if text and text[-1] != "+"}
-    start, end = (
-        _microseconds(cells.get(name, ""), reader.zone_of(last.file.id)) for name in ("start", "end")
-    )
-    if last.state and (took := _elapsed(cells)):
-        start, end = start or (end and end - took), end or (start and start + took)
-    gpus = _GPUS.search(cells.get("alloctres") or cells.get("allocgres") or cells.get("reqtres", ""))
-    hosts, failed = (
-        expanded(cells.get(name, "").removeprefix("None assigned")) for name in ("nodelist", "failednode")
-    )
-    return Job(
-        last.state,
-        {"file": spelled(last.file.path), "line": last.number, "text": last.text},
-        None if (name := cells.get("jobname")) in _NO_NAMES else name,
-        cells.get("user"),
-        start,
-        end,
-        gpus and int(gpus[1] or gpus[2]),
-        sorted(map(machine, hosts)),
-        machine(failed[0]) if len(failed) == 1 else None,
-    )
+def _gpus(cells: dict[str, str]) -> int | None:
+    resources = cells.get("alloctres") or cells.get("allocgres") or cells.get("reqtres", "")
+    if found := _GPUS.search(resources):
+        return int(found[1])
+    return sum(map(int, _GPUS_OF_A_TYPE.findall(resources))) or None
+
+
+def _hosts(host_list: str | None) -> list[str]:
+    return sorted(map(machine, expanded(host_list))) if host_list else []
+
+
+def _lines_of(reader: IndexReader, file: File) -> Iterator[str]:
+    rest = b""
+    for chunk in text_of(reader, file.id):
+        whole, ended, rest = (rest + chunk).rpartition(b"\n")
+        if ended:
+            yield from whole.decode(errors="replace").split("\n")
+    yield rest.decode(errors="replace")
 
 
 class Accounting:
+    """All the dumps of an index."""
+
     def __init__(self, reader: IndexReader) -> None:
         self._reader, self._files = reader, reader.files_of_kind(ACCOUNTING)
         self._runs = sorted({file.run for file in self._files}, key=lambda run: run.name)
-        self._headers: dict[str, list[tuple[int, list[str], Any]]] = defaultdict(list)
+        self._headers: dict[str, list[_Header]] = defaultdict(list)
         for _, own in reader.facts(self._runs, _HEADERS) if self._runs else ():
-            for path, line, names, layout in own:
-                self._headers[path].append((line, names, layout))
+            for path, *header in own:
+                self._headers[path].append(_Header(*header))
 
-    def _parsed(self, file: File, number: int, text: str) -> _Line | None:
-        """By the nearest header above."""
-        headers = self._headers[file.path]
-        if not (at := bisect_left(headers, number, key=lambda header: header[0])):
-            return None
-        _, names, layout = headers[at - 1]
-        cells = text.split(layout) if isinstance(layout, str) else [text[start:end] for start, end in layout]
-        if layout == "," and '"' in text:
-            import csv
-
-            cells = next(csv.reader([text]))
-        if len(cells) != len(names):
-            return None
-        return _Line(
-            file, number, text, {name: cell.strip('" ') for name, cell in zip(names, cells, strict=True)}
-        )
-
-    def _mentioning(self, words: Collection[str]) -> Iterator[tuple[File, int, str]]:
+    def _searched(self, words: Collection[str]) -> Iterator[_Line]:
+        """The rows that have any of these words, each read by the nearest header above it."""
         from logsearch.finding.matches import as_hits, matches
         from logsearch.search.query import Query
 
         own = {file.id for file in self._files}
-        for found in matches(self._reader, Query(list(words)), self._runs):
-            if found.place.file.id in own:
-                yield from (
-                    (found.place.file, hit.line, hit.text) for hit in as_hits(self._reader, [found], False)
-                )
+        for found in matches(self._reader, Query(list(words)), self._runs) if own and words else ():
+            if (file := found.place.file).id not in own:
+                continue
+            headers = self._headers[file.path]
+            for hit in as_hits(self._reader, [found], False):
+                above = bisect_left(headers, hit.line, key=lambda header: header.line)
+                if above and (line := _parsed(headers[above - 1], file, hit.line, hit.text)):
+                    yield line
 
-    def _holding(self, ids: Collection[str]) -> Iterator[tuple[File, int, str]]:
-        """Reads every line. A step's id has a dot in it, and so is never one of these."""
-        wanted = {id.encode() for id in ids}
-        for file in self._files:
-            first = all(names[0].startswith("jobid") for _, names, _ in self._headers[file.path])
-            cell = re.compile(
-                rb'(?m)^[ "]*([\d_]+)[ "|,;\t]' if first else rb"(?<![\w.:=-])(\d[\d_]*)(?![\w.:-])"
-            )
-            number, rest = 1, b""
-            for chunk in chain(text_of(self._reader, file.id), [b"\n"]):
-                text, ended, rest = (rest + chunk).rpartition(b"\n")
-                counted = 0
-                for found in cell.finditer(text):
-                    if found[1] in wanted:
-                        start = text.rfind(b"\n", 0, found.end(1)) + 1
-                        number, counted = number + text.count(b"\n", counted, start), start
-                        line = text[start : text.find(b"\n", start) % (len(text) + 1)]
-                        yield file, number, line.rstrip(b"\r").decode(errors="replace")
-                number += text.count(b"\n", counted) + bool(ended)
+    def _scanned(self, file: File, ids: Collection[str]) -> Iterator[_Line]:
+        """The rows of these jobs, by reading every line."""
+        headers = {header.line: header for header in self._headers[file.path]}
+        header, columns = None, list[int]()
+        for number, text in enumerate(_lines_of(self._reader, file), 1):
+            if number in headers:
+                header = headers[number]
+                columns = [at for at, name in enumerate(header.names) if name in _ID_COLUMNS]
+            elif header and len(values := header.split(text := text.rstrip("\r"))) == len(header.names):
+                for at in columns:
+                    if values[at].strip('" ') in ids and (line := _parsed(header, file, number, text)):
+                        yield line
+                        break
 
-    def _lines(self, found: Iterator[tuple[File, int, str]]) -> Iterator[_Line]:
-        return filter(None, (self._parsed(*each) for each in found)) if self._files else iter(())
+    def _time(self, line: _Line, column: str) -> int | None:
+        return _microseconds(line.cells.get(column), self._reader.zone_of(line.file.id))
 
-    def jobs(self, ids: Collection[str]) -> dict[str, Job]:
-        """Those of these that it has a row of. A step's row is not the job's."""
+    def _job(self, start: int | None, lines: list[_Line]) -> Job:
+        """A row of a job that has ended is later than one of it running, whatever the files' times."""
+        lines.sort(key=lambda line: (bool(line.state), line.file.mtime, line.file.id, line.number))
+        last, cells, end = lines[-1], dict[str, str](), None
+        for line in lines:
+            if bool(line.state) == bool(last.state):
+                cells |= line.cells
+                end = self._time(line, "end") or end
+            else:  # how long it had run by then tells nothing
+                cells |= {name: cell for name, cell in line.cells.items() if not name.startswith("elapsed")}
+        if last.state and (took := _elapsed(cells)):
+            start, end = start or (end and end - took), end or (start and start + took)
+        name, failed = cells.get("jobname"), _hosts(cells.get("failednode"))
+        return Job(
+            state=last.state,
+            place={"file": spelled(last.file.path), "line": last.number, "text": last.text},
+            name=None if name in _NO_NAMES else name,
+            user=cells.get("user"),
+            start=start,
+            end=end if last.state else None,
+            gpus=_gpus(cells),
+            hosts=_hosts(cells.get("nodelist")),
+            failed_node=failed[0] if len(failed) == 1 else None,
+        )
+
+    def _starts(self, lines: list[_Line]) -> list[Job]:
+        """Rows of one id with different starts are of a requeue, or of an id that was used again.
+
+        Those that state no start go with the last.
+        """
+        by_start: dict[int | None, list[_Line]] = defaultdict(list)
+        for line in lines:
+            by_start[self._time(line, "start")].append(line)
+        if starts := sorted(filter(None, by_start)):
+            by_start[starts[-1]] += by_start.pop(None, [])
+        return [self._job(start, by_start[start]) for start in sorted(by_start, key=lambda start: start or 0)]
+
+    def jobs(self, ids: Collection[str]) -> dict[str, list[Job]]:
+        """Each start of these jobs, in order. A step's id has a dot in it, so its row is never taken for the job's."""
+        if len(ids) <= _SEARCHED:
+            found = self._searched(ids)
+        else:
+            found = (line for file in self._files for line in self._scanned(file, ids))
         lines = defaultdict(list)
-        for line in (
-            self._lines(self._mentioning(ids) if len(ids) <= _SEARCHED else self._holding(ids)) if ids else ()
-        ):
-            for id in {line.cells.get("jobid"), line.cells.get("jobidraw")}:
+        for line in found:
+            for id in set(map(line.cells.get, _ID_COLUMNS)):
                 if id and id in ids:
                     lines[id].append(line)
-        return {id: _job(self._reader, own) for id, own in lines.items()}
+        return {id: self._starts(own) for id, own in lines.items()}
 
     def ids_named(self, name: str) -> set[str]:
-        lines = (line.cells for line in self._lines(self._mentioning([name])))
-        return {cells["jobid"] for cells in lines if cells.get("jobname") == name and "jobid" in cells}
+        """The ids of the jobs that have this name."""
+        named = (line.cells for line in self._searched([name]) if line.cells.get("jobname") == name)
+        return {cells[column] for cells in named for column in _ID_COLUMNS if column in cells}

@@ -3,11 +3,17 @@ step that the one before had reached."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
+from logsearch.reports.cluster.nodes import SKEW
 from logsearch.tables.rows import Row
 
 _TRIED = 20  # of the latest attempts that share a name or a folder
+
+
+def attempt_name(run: str, attempt: int) -> str:
+    return run if attempt == 1 else f"{run}#{attempt}"
 
 
 class Link(NamedTuple):
@@ -16,15 +22,16 @@ class Link(NamedTuple):
     run: str
     attempt: int
     order: int  # when it began, as far as that is known
-    job: int
-    name: str | None  # of its job, with its user
+    job: int  # the number in its job's id
+    name: str | None  # of its job
+    user: str | None
     loaded: str | None  # the folder of the checkpoint that it resumed from
-    saved: str | None
+    saved: str | None  # the folder of its last checkpoint
     resumed: int  # the step that it carried on from, or 0
-    resume_told: bool
+    resume_told: bool  # whether its log says that it resumed
     first_step: int | None
     last_step: int | None
-    stride: int
+    stride: int  # between two steps that it printed
     step_times: list[int | None]  # of the first and the last
     start: int | None
     end: int | None
@@ -43,7 +50,8 @@ class Link(NamedTuple):
             row["attempt"],
             row["start_time"] or modified,
             int((row["job_id"] or "0").partition("_")[0]),
-            row["job_name"] and f"{row['job_name']} {row.get('user') or ''}",
+            row["job_name"],
+            row.get("user"),
             row.get("loaded"),
             row.get("saved"),
             row["resumed"],
@@ -64,21 +72,36 @@ class Link(NamedTuple):
     def reached(self) -> int:
         return self.resumed if self.last_step is None else self.last_step
 
+    def _shares_checkpoints(self, before: "Link") -> bool | None:
+        """Whether it resumed from that attempt's checkpoints, or uses the same folder. None if that is unknown."""
+        if not self.loaded:
+            return True if self.saved and self.saved in (before.saved, before.loaded) else None
+        if self.loaded == before.saved:
+            return True
+        if self.loaded == before.loaded:  # but two trainings may branch off from one checkpoint
+            return not (self.saved and before.saved) or self.saved == before.saved
+        return False if before.saved else None
+
+    def _shares_job(self, before: "Link") -> bool:
+        """Whether they are of one run, or have one job name. Two users' jobs of one name have nothing in common."""
+        of_two_users = self.user and before.user and self.user != before.user
+        return self.run == before.run or (bool(self.name) and self.name == before.name and not of_two_users)
+
     def carries_on(self, before: "Link") -> bool:
         """A checkpoint may be of a step that was not printed. A log that starts late resumes only if it moved on."""
-        if (
-            self.loaded
-            and (before.saved or before.loaded)
-            and self.loaded not in (before.saved, before.loaded)
-        ):
-            if before.saved or not self.name or self.name != before.name:
-                return False
-        moved_on = (
+        if self.resumed >= before.reached + max(before.stride, 1):
+            return False
+        first, last = self.step_times[0], before.step_times[1]
+        if first and last and first < last - SKEW:  # they ran side by side, as the tasks of a sweep do
+            return False
+        shared = self._shares_checkpoints(before)
+        if not (self._shares_job(before) if shared is None else shared):
+            return False
+        return (
             self.resume_told
             or (self.first_step or 0) > (before.first_step or 0)
             or before.resumed > self.resumed
         )
-        return moved_on and self.resumed < before.reached + max(before.stride, 1)
 
 
 class Chain(NamedTuple):
@@ -87,8 +110,11 @@ class Chain(NamedTuple):
     @property
     def name(self) -> str:
         """That of its first run."""
-        first = self.links[0]
-        return first.run if first.attempt == 1 else f"{first.run}#{first.attempt}"
+        return attempt_name(self.links[0].run, self.links[0].attempt)
+
+    @property
+    def runs(self) -> list[str]:
+        return list(dict.fromkeys(link.run for link in self.links))
 
     def kept_steps(self) -> Iterator[tuple[Link, int | None]]:
         """Each link, the last first, with its last step that no later one did again. None if all of them stand."""
@@ -100,22 +126,28 @@ class Chain(NamedTuple):
 
 def chains_of(links: Iterable[Link]) -> list[Chain]:
     """Those of two attempts or more, in the order in which they began."""
-    sharing: dict[tuple[str, str], list[Link]] = defaultdict(list)
-    chains: dict[int, list[Link]] = {}  # by the id of the last link
-    carried: set[int] = set()
-    for link in sorted(links, key=lambda link: (link.order, link.job, link.run, link.attempt)):
-        keys = [("run", link.run), ("name", link.name), ("folder", link.loaded), ("folder", link.saved)]
-        own = [sharing[kind, key] for kind, key in dict.fromkeys(keys) if key]
+    ordered = sorted(links, key=attrgetter("order", "job", "run", "attempt"))
+    # Links are known by their places in that order.
+    of_run, of_name, of_folder = (defaultdict[str, list[int]](list) for _ in range(3))
+    chain_of: dict[int, list[Link]] = {}
+    chains: dict[int, list[Link]] = {}  # by their first links
+    for place, link in enumerate(ordered):
+        groups = [of_run[link.run]]
+        if link.name:
+            groups.append(of_name[link.name])
+        if link.loaded:
+            groups.append(of_folder[link.loaded])
+        if link.saved and link.saved != link.loaded:
+            groups.append(of_folder[link.saved])
         if link.resumed:
-            earlier = (each for alike in own for each in alike[-_TRIED:] if id(each) not in carried)
-            if before := max(
-                (each for each in earlier if link.carries_on(each)),
-                key=lambda each: (each.order, each.job, each.attempt),
-                default=None,
-            ):
-                carried.add(id(before))
-                chains[id(link)] = chain = chains.pop(id(before), [before])
-                chain.append(link)
-        for alike in own:
-            alike.append(link)
-    return sorted(map(Chain, chains.values()), key=lambda chain: (chain.links[0].order, chain.name))
+            for earlier in sorted({each for group in groups for each in group[-_TRIED:]}, reverse=True):
+                before, chain = ordered[earlier], chain_of.get(earlier)
+                if (chain is None or chain[-1] is before) and link.carries_on(before):
+                    if chain is None:
+                        chain = chains[earlier] = chain_of[earlier] = [before]
+                    chain.append(link)
+                    chain_of[place] = chain
+                    break
+        for group in groups:
+            group.append(place)
+    return [Chain(chains[first]) for first in sorted(chains)]

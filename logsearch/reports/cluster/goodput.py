@@ -5,15 +5,8 @@ from itertools import pairwise
 from logsearch.reports.cluster.chains import Chain, Link
 from logsearch.tables.rows import Columns, Row
 
-COLUMNS: Columns = {"chain": str, "runs": [str], "attempts": int, "failures": int}
-COLUMNS |= {
-    "gpu_hours": float,
-    "lost_gpu_hours": float,
-    "redone_steps": int,
-    "goodput": float,
-    "file": str,
-    "line": int,
-}
+COLUMNS: Columns = {"chain": str, "runs": [str], "attempts": int, "failures": int, "gpu_hours": float}
+COLUMNS |= {"lost_gpu_hours": float, "redone_steps": int, "goodput": float, "file": str, "line": int}
 _HOUR = 3600e6
 
 
@@ -44,7 +37,7 @@ def goodput_of(chain: Chain) -> Row:
     )
     return {
         "chain": chain.name,
-        "runs": list(dict.fromkeys(link.run for link in links)),
+        "runs": chain.runs,
         "attempts": len(links),
         "failures": sum(link.failed for link in links),
         "gpu_hours": spent,

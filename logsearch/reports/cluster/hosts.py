@@ -1,9 +1,9 @@
 """The rows of `logsearch hosts`: which nodes keep failing, out of how many attempts ran there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from logsearch.reports.cluster.nodes import Fault
 from logsearch.search.filters import Filters
@@ -13,41 +13,63 @@ COLUMNS: Columns = {"host": str, "attempts": int, "failures": int, "causes": [st
 COLUMNS |= {"last_failure": datetime, "runs": [str], "file": str, "line": int, "text": str}
 
 
-def stay_of(row: Row, ended: int) -> list[object]:
-    """What `hosts_of` needs of a kept row of WHY."""
-    blame = (
-        [row["run"], row["cause"], row["blamed_hosts"], row["evidence"][:1]] if row["blamed_hosts"] else []
-    )
-    return [ended, " ".join({*row["hosts"], *row["blamed_hosts"]}), *blame]
+class _Failure(NamedTuple):
+    ended: int  # in microseconds
+    run: str
+    cause: str
+    evidence: list[Row]
+
+
+def hosts_summary(row: Row, ended: int) -> list[object]:
+    """What `hosts_of` needs of a kept row of WHY: its end, its hosts in one string, and its blame if it has any."""
+    blamed = row["blamed_hosts"]
+    evidence = row["evidence"] if len(blamed) > 1 else row["evidence"][:1]
+    hosts = " ".join(dict.fromkeys((*row["hosts"], *blamed)))
+    return [ended, hosts, [blamed, row["run"], row["cause"], evidence] if blamed else None]
+
+
+def _place(failures: Sequence[_Failure], events: Sequence[Fault]) -> Row:
+    """The evidence of its last failure, from its own log if several hosts were blamed. Or else its last fault."""
+    evidence = failures[-1].evidence if failures else []
+    own = {(fault.file, fault.line) for fault in events}
+    places = [each for each in evidence if (each["file"], each["line"]) in own] or evidence
+    return places[0] if places else events[-1].evidence if events else {}
+
+
+def _row(host: str, attempts: int, failures: list[_Failure], events: list[Fault]) -> Row:
+    failures.sort(key=lambda failure: (failure.ended, failure.run))
+    known = {
+        "host": host,
+        "attempts": attempts,
+        "failures": len(failures),
+        "causes": [cause for cause, _ in Counter(failure.cause for failure in failures).most_common()],
+        "events": len(events),
+        "last_failure": time_at(failures[-1].ended) if failures else None,
+        "runs": sorted({failure.run for failure in failures}),
+    }
+    return dict.fromkeys(COLUMNS) | known | _place(failures, events)
 
 
 def hosts_of(
-    stays: Iterable[list[Any]], faults: dict[str, list[Fault]], filters: Filters, of_all_runs: bool
+    summaries: Iterable[list[Any]], faults: dict[str, list[Fault]], filters: Filters, of_all_runs: bool
 ) -> list[Row]:
-    """The most failures first. A row's place is the evidence of its last failure, or else its last fault."""
+    """The most failures first. With `of_all_runs`, a host that had faults is listed even if nothing ran there."""
     [(since, until)] = filters.ranges.get("near_time") or [(0, 1 << 62)]
-    stays = [stay for stay in stays if since <= stay[0] <= until]
-    attempts = Counter(" ".join([stay[1] for stay in stays]).split())
-    failures = defaultdict(list)
-    for ended, _, run, cause, blamed, evidence in sorted(stay for stay in stays if stay[2:]):
-        for host in blamed:
-            failures[host].append((ended, run, cause, evidence))
+    allocations, failures = list[str](), defaultdict[str, list[_Failure]](list)
+    for ended, hosts, blame in summaries:
+        if since <= ended <= until:
+            allocations.append(hosts)
+            for host in blame[0] if blame else ():
+                failures[host].append(_Failure(ended, *blame[1:]))
+    attempts = Counter[str]()
+    for hosts, count in Counter(allocations).items():
+        for host in hosts.split():
+            attempts[host] += count
     rows = []
     for host in {*attempts, *(faults if of_all_runs else ())}:
         events = [
-            each for each in faults.get(host, ()) if each.is_hardware and since <= (each.time or 0) <= until
+            each for each in faults.get(host, ()) if each.is_hardware and since <= each.order() <= until
         ]
         if filters.admits("host", host) and (attempts[host] or events):
-            own = failures.get(host, [])
-            places = [*(each.evidence for each in events[-1:]), *(own[-1][3] if own else ())]
-            rows.append(
-                dict.fromkeys(COLUMNS)
-                | {"host": host, "attempts": attempts[host], "failures": len(own), "events": len(events)}
-                | {"causes": [cause for cause, _ in Counter(each[2] for each in own).most_common()]}
-                | {
-                    "last_failure": time_at(own[-1][0]) if own else None,
-                    "runs": sorted({each[1] for each in own}),
-                }
-                | (places[-1] if places else {})
-            )
+            rows.append(_row(host, attempts[host], failures[host], events))
     return sorted(rows, key=lambda row: (-row["failures"], -row["events"], row["host"]))

@@ -13,6 +13,10 @@ from logsearch.tables.rows import Row
 NODE_FAULTS = Fact("runs.tools.node_log:faults_of")
 OF_THE_PROGRAM, OUT_OF_MEMORY = "cuda_error", "host_oom"
 """The causes of those faults that are not the hardware's."""
+LINK_DOWN = "network_error"
+
+MINUTE = 60_000_000  # microseconds
+SKEW = 2 * MINUTE  # between the clocks of two machines
 
 
 class Fault(NamedTuple):
@@ -21,6 +25,9 @@ class Fault(NamedTuple):
     file: str
     line: int
     text: str
+
+    def order(self) -> int:
+        return self.time or 0
 
     @property
     def is_hardware(self) -> bool:
@@ -31,6 +38,16 @@ class Fault(NamedTuple):
         return {"file": self.file, "line": self.line, "text": self.text}
 
 
+def _distinct(faults: list[Fault]) -> list[Fault]:
+    """A host's faults in order, less those that another of its logs has shown within a minute."""
+    distinct, last = list[Fault](), dict[str, int]()
+    for fault in sorted(faults, key=Fault.order):
+        if not fault.time or fault.time - last.get(fault.cause, 0) > MINUTE:
+            distinct.append(fault)
+            last[fault.cause] = fault.order()
+    return distinct
+
+
 def faults_by_host(reader: IndexReader) -> dict[str, list[Fault]]:
     """In the order of time, with those that have none first. One that several logs of a host show counts once."""
 
@@ -39,10 +56,8 @@ def faults_by_host(reader: IndexReader) -> dict[str, list[Fault]]:
 
     runs = reader.runs_with_kind(NODE)
     kept = reader.cache.gathered(runs, gather, "faults", many=100) if runs else {}
-    faults: dict[str, dict[object, Fault]] = defaultdict(dict)
+    faults: dict[str, list[Fault]] = defaultdict(list)
     for run in runs:
         for host, *rest in kept.get(run.name) or ():
-            fault = Fault(*rest)
-            key = (fault.time // 2_000_000, fault.cause) if fault.time else (fault.file, fault.line)
-            faults[host or machine(run.name)].setdefault(key, fault)
-    return {host: sorted(own.values(), key=lambda fault: fault.time or 0) for host, own in faults.items()}
+            faults[host or machine(run.name)].append(Fault(*rest))
+    return {host: _distinct(own) for host, own in faults.items()}

@@ -51,16 +51,25 @@ def _parsed(file: File, rank: int, content: Any) -> Dump:
     return Dump(file, rank, int(last["time_created_ns"]) // 1000, kept, members, waiting)
 
 
+def _read(data: RunData, file: File, rank: int) -> Dump | None:
+    """A dump that is cut off or too large lists no calls. But its rank lived to write it, so it counts as waiting."""
+    unreadable = Dump(file, rank, int(file.mtime * 1e6), {}, {}, True)
+    if file.size > _LARGEST:
+        return unreadable
+    try:
+        content = json.loads(data.reader.text_of(file))
+    except (ValueError, RecursionError):
+        return unreadable
+    try:
+        return _parsed(file, rank, content)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+        return None
+
+
 def dumps_of(data: RunData) -> list[Dump]:
-    """The rank is only in a dump's name. One that is cut off or has another layout says nothing."""
-    dumps = []
-    for file in data.files_of_kind(DUMP):
-        if (rank := _RANK.search(file_name(file.path))) and file.size <= _LARGEST:
-            try:
-                dumps.append(_parsed(file, int(rank[1]), json.loads(data.reader.text_of(file))))
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                continue
-    return dumps
+    """The rank is only in a dump's name. One that has another layout, or no collectives, is left out."""
+    ranks = ((file, _RANK.search(file_name(file.path))) for file in data.files_of_kind(DUMP))
+    return [dump for file, rank in ranks if rank and (dump := _read(data, file, int(rank[1])))]
 
 
 def _by_group(dumps: Sequence[Dump]) -> Iterator[tuple[str, dict[int, Dump]]]:

@@ -1,19 +1,24 @@
 """The faults in a node's own log: Xids, machine checks, kills for lack of memory, and links that went down."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from logsearch.formats.messages import Messages, Role, messages
 from logsearch.indexer.sources.job_names import file_name
 from logsearch.runs.run import RunData
-from logsearch.runs.statements import ByTemplate, ends_of
+from logsearch.runs.statements import ByTemplate, Statement, ends_of
 from logsearch.search.host_lists import machine
 from logsearch.store.catalog import NODE, File
 from logsearch.tables.rows import spelled
 
-_SAME = 60_000_000  # microseconds, within which further lines with one cause tell of the same fault
+_SAME = (
+    60_000_000  # microseconds from a fault's first line, within which more with its cause tell of the same
+)
+_SAME_LINES = 2  # or the lines, where they have no time
 _OF_ANY_NODE = re.compile(
-    r"(?i)(?:^|[-_.]+)(?:syslog|messages|dmesg|kern(?:el)?|journal(?:ctl)?|mcelog|logs?|var|txt|json|out|T|\d{8}|\d{4}-\d\d-\d\d)(?![^-_.])"
+    r"(?i)(?:^|[-_.]+)(?:syslog|messages|dmesg|kern(?:el)?|journal(?:ctl)?|mcelog|logs?|var|txt|json|out|T"
+    r"|\d{8}|\d{4}-\d\d-\d\d)(?![^-_.])"
 )
 _JOURNALED = re.compile(r'"_HOSTNAME" ?: ?"([\w.-]+)"')
 
@@ -30,20 +35,37 @@ def _may_be(known: Messages) -> ByTemplate[bool]:
     return ByTemplate(lambda said: known.may_match(ends_of(said.text)))
 
 
-def faults_of(data: RunData) -> list[tuple[str | None, int | None, str, str, int, str]]:
-    """Each one's host, time, cause, file, line and text. The host is None if only the run's name could tell it."""
-    known, faults = messages(data.reader.formats, Role.NODE_FAULT), []
-    last: dict[tuple[str | None, str], tuple[int | None, int]] = {}
+def _host_of(said: Statement) -> str | None:
+    """That of its line, or else that of its file or folder. Any machine may call itself `localhost`."""
+    journaled = _JOURNALED.search(said.text)
+    host = said.host or (journaled[1] if journaled else None)
+    if not host or machine(host) == "localhost":
+        host = _host_in_path(said.file)
+    return host and machine(host)
+
+
+def _fault_lines(data: RunData) -> Iterator[tuple[Statement, str]]:
+    """Each with its cause."""
+    known = messages(data.reader.formats, Role.NODE_FAULT)
     own = {file.id: range(1, file.lines + 1) for file in data.files_of_kind(NODE)}
-    for said in (
-        said for batch in data.mentions(known.queries, own) for said in batch if _may_be(known)(said)
-    ):
-        for message, _ in known.matching(text := ends_of(said.text))[:1]:
-            journaled = _JOURNALED.search(said.text)
-            host = said.host or (journaled and journaled[1]) or _host_in_path(said.file)
-            host, time = host and machine(host), said.microseconds
-            before, line = last.get((host, message.cause), (None, -2))
-            last[host, message.cause] = time, said.line
-            if abs(time - before) > _SAME if time and before else said.line > line + 2:
-                faults.append((host, time, message.cause, spelled(said.file.path), said.line, text))
+    for batch in data.mentions(known.queries, own):
+        for said in filter(_may_be(known), batch):
+            for message, _ in known.matching(ends_of(said.text))[:1]:
+                yield said, message.cause
+
+
+def faults_of(data: RunData) -> list[tuple[str | None, int | None, str, str, int, str]]:
+    """Each one's host, time, cause, file, line and text. The host is None if only the run's name could tell it.
+
+    A fault that the kernel keeps repeating is listed once a minute, so that it bears on each job that meets it.
+    """
+    faults = []
+    last: dict[tuple[int, str | None, str], tuple[int | None, int]] = {}
+    for said, cause in _fault_lines(data):
+        host, time = _host_of(said), said.microseconds
+        before, line = last.get(key := (said.file.id, host, cause), (None, -_SAME_LINES))
+        is_new = abs(time - before) > _SAME if time and before else said.line > line + _SAME_LINES
+        last[key] = time if is_new else before, said.line
+        if is_new:
+            faults.append((host, time, cause, spelled(said.file.path), said.line, ends_of(said.text)))
     return faults
