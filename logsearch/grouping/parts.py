@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from logsearch.indexer.sources.job_names import ERR_WORDS, OUT_WORDS, without_host
+from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, without_host
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.store.catalog import DUMP, JOB, Run
 from logsearch.store.stored_files import StoredFile
@@ -94,24 +94,23 @@ class Parts:
         """The best name for a run's group. `folder` is that of its first file."""
         if name := self._names.get(self.leader(run)):
             return name
-        return _shared([self.runs[each].name for each in self.members(run)]) or folder.rpartition("/")[
-            2
-        ].rstrip("!")
+        shared = _shared([self.runs[each].name for each in self.members(run)])
+        return shared or folder.rpartition("/")[2].rstrip("!")
 
     def groups(self) -> list[list[int]]:
         return [sorted(members) for members in self._members.values() if members[1:]]
 
 
+def _bare(name: str) -> str:
+    """A run's name less any host's name in it, which starts at a word such as `node` if it has one."""
+    name = "/".join(without_host(part) or part for part in name.split("/"))
+    name = re.sub(rf"(?i)-{HOST_WORD}[-a-z]*#[^_./]*", "", name)
+    return re.sub(r"[^-_./]*(?:-[a-z]+)*-?#[^_./]*", "", name)
+
+
 def _shared(names: list[str]) -> str:
     """The words of the first name that all have, less any host's name."""
-    bare = [
-        re.sub(
-            r"[^-_./]*(?:-[a-z]+)*-?#[^_./]*",
-            "",
-            "/".join(without_host(part) or part for part in name.split("/")),
-        )
-        for name in names
-    ]
+    bare = list(map(_bare, names))
     words = set.intersection(
         *(set(re.split(r"[-_./]+", name)) for name in (names if len(set(names)) == 1 else bare))
     )

@@ -148,6 +148,15 @@ def _by_notice_nearby(case: Case, cause: Event) -> Culprit:
     return Culprit(None, None)
 
 
+def _by_own_file(case: Case, cause: Event) -> int | None:
+    """Where every rank has introduced itself in a file of its own, an error is that of its file's rank."""
+    if len(case.lines) < 2 or not cause.traceback:
+        return None
+    pairs = {(each.said.file.id, each.rank) for each in case.roster.placements}
+    ranks = dict(pairs)
+    return ranks.get(cause.file.id) if len(pairs) == len(ranks) == len(case.roster.world) > 1 else None
+
+
 def _later(case: Case, cause: Event) -> list[Event]:
     """The events that follow in its file, and those of the files that no rank has to itself, as a launcher's."""
     own = case.files.get(cause.file.id)
@@ -171,4 +180,6 @@ def culprit(case: Case, cause: Event) -> Culprit:
         for other in _by_banner(case, cause), _by_task(case, cause, later), _by_notice_nearby(case, cause):
             if rank is None or other.rank in (None, rank):
                 rank, host = other.rank if rank is None else rank, host or other.host
+    if rank is None:
+        rank = _by_own_file(case, cause)
     return Culprit(rank, host or (None if rank is None else hosts.get(rank)))

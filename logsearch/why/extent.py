@@ -9,17 +9,16 @@ from logsearch.formats.messages import Role, messages
 from logsearch.runs.events.progress import Step
 from logsearch.runs.lines import FileLines
 from logsearch.runs.placements import START
-from logsearch.runs.statements import Statement
+from logsearch.runs.statements import Statement, StatementBatch
+from logsearch.tables.arrow_columns import Column
 from logsearch.tables.rows import Row
 from logsearch.vocabulary import EPOCH
 from logsearch.why.case import Case
 
 _FILES = 2  # of an attempt's longest, in which steps are looked for
-_STRETCHES, _TRIED, _FEW = (
-    8,
-    200,
-    8,
-)  # at each end of a file; statements of each of those; and statements at a time
+_STRETCHES = 8  # at each end of a file
+_TRIED = 200  # statements of each of those
+_FEW = 8  # statements at a time
 _HEAD = 400  # characters
 _SAVES = ("saving checkpoint*", "saved checkpoint*", "saving ckpt*", "saved ckpt*")
 _IN_AN_EPOCH = re.compile(rf"(?i){EPOCH}\W{{0,3}}\d+(?![\d.])")
@@ -29,34 +28,33 @@ _ONE_CHECKPOINT = re.compile(
 )
 
 
-def _candidates(lines: FileLines, backwards: bool) -> Iterator[list[Statement]]:
-    """A few at a time, the statements that state a new step beside some value, or else that follow a bar with one."""
-    order = -1 if backwards else 1
+def _rows_with_steps(batch: StatementBatch) -> Column:
+    """Those that state a new step beside some value; or else the values that follow a bar, or the rows of tables."""
+    steps, measures = batch["step"], batch["points"] > 0
+    if (rows := np.flatnonzero((steps >= 0) & (measures | (batch["total"] >= 0)))).size:
+        return rows[np.diff(steps[rows], prepend=-1) != 0]
+    rows = np.flatnonzero(measures & np.maximum.accumulate((batch["bar"] >= 0) | (batch["table"] >= 0)))
+    templates, off_the_bar = batch["template"][rows], batch["bar"][rows] < 0
+    return rows[np.isin(templates, templates[off_the_bar]) | (batch["bar_name"][rows] >= 0)]
+
+
+def _candidates(lines: FileLines, order: int) -> Iterator[list[Statement]]:
+    """A few at a time, from the start, or from the end if `order` is -1."""
     for part in lines.stretches()[::order][:_STRETCHES]:
-        if not (part.has("step") or part.has("bar")) or not (batch := lines.batch_in(part)):
-            continue
-        steps, measures = batch["step"], batch["points"] > 0
-        if (rows := np.flatnonzero((steps >= 0) & (measures | (batch["total"] >= 0)))).size:
-            rows = rows[np.diff(steps[rows], prepend=-1) != 0]
-        else:
-            rows = np.flatnonzero(measures & np.maximum.accumulate(batch["bar"] >= 0))
-            rows = rows[
-                np.isin(batch["template"][rows], batch["template"][rows[batch["bar"][rows] < 0]])
-                | (batch["bar_name"][rows] >= 0)
-            ]
-        rows = rows[::order][:_TRIED]
-        yield from (list(batch.only(np.sort(rows[at : at + _FEW]))) for at in range(0, len(rows), _FEW))
+        if any(map(part.has, ("step", "bar", "table"))) and (batch := lines.batch_in(part)):
+            rows = _rows_with_steps(batch)[::order][:_TRIED]
+            yield from (list(batch.only(np.sort(rows[at : at + _FEW]))) for at in range(0, len(rows), _FEW))
 
 
-def _outermost(case: Case, lines: FileLines, count: int, backwards: bool = False) -> list[Step]:
+def _outermost(case: Case, lines: FileLines, count: int, order: int = 1) -> list[Step]:
     """The first steps of training, or the last. Those with a loss go before any other counter's."""
     named, losses = list[Step](), list[Step]()
-    for statements in _candidates(lines, backwards):
-        steps = [step for step in case.classifier.progress.steps(lines, statements) if not step.aside]
-        for step in steps[:: -1 if backwards else 1]:
-            (losses if step.has_loss else named if step.named and step.number is not None else []).append(
-                step
-            )
+    for statements in _candidates(lines, order):
+        steps = [
+            step for step in case.classifier.progress.steps(lines, statements)[::order] if not step.aside
+        ]
+        losses += (step for step in steps if step.has_loss)
+        named += (step for step in steps if step.named and step.number is not None)
         if len(losses) >= count or (len(named) > _FEW and not losses):
             break
     return (losses or named)[:count]
@@ -76,10 +74,8 @@ def _folder(path: str | None) -> str | None:
 
 
 def _resume(case: Case, lines: FileLines, until: int) -> dict[str, str]:
-    known, own = (
-        messages(case.classifier.files, Role.RESUME),
-        {lines.file.id: range(lines.start, until)[-START:]},
-    )
+    known = messages(case.classifier.files, Role.RESUME)
+    own = {lines.file.id: range(lines.start, until)[-START:]}
     told = (
         known.groups_in(said.own[:_HEAD])
         for batch in case.data.mentions(known.queries, own)
@@ -108,7 +104,7 @@ def extent_of(case: Case) -> Row:
         first = _outermost(case, lines, 2)
         if not first or (start := _number(first[0])) is None:
             continue
-        [last] = _outermost(case, lines, 1, backwards=True) or first[-1:]
+        [last] = _outermost(case, lines, 1, order=-1) or first[-1:]
         stride = max((_number(first[-1]) or 0) - start, 0)
         told = _resume(case, lines, first[0].line) if start > max(stride, 1) else {}
         return {
@@ -123,12 +119,8 @@ def extent_of(case: Case) -> Row:
             "loaded": _folder(told.get("path")),
             "saved": _folder(_last_save(case, lines)),
         }
-    short = [
-        ending.lines for ending in case.endings[:1] if len(ending.lines) < START
-    ]  # it died before its first step
+    short = [ending.lines for ending in case.endings[:1] if len(ending.lines) < START]
     told = _resume(case, short[0], short[0].stop) if short else {}
-    return (
-        {"resumed": int(told["step"]), "resume_told": True, "loaded": _folder(told.get("path"))}
-        if "step" in told
-        else {}
-    )
+    if "step" not in told:
+        return {}
+    return {"resumed": int(told["step"]), "resume_told": True, "loaded": _folder(told.get("path"))}

@@ -13,7 +13,7 @@ def test_scores_each_file_by_the_attempt_that_its_label_is_about(tmp_path):
         "hidden\tfailed\t5",
         "done\tok\t",
         "alarm\tok\t",
-        "lost\tok\t",
+        "no job\tok\t",
     ]
     table.write_text("\n".join(["file\toutcome\tfirst_cause_line", *labels]))
     rows = [
@@ -27,6 +27,6 @@ def test_scores_each_file_by_the_attempt_that_its_label_is_about(tmp_path):
     assert [found[name] for name in (FOUND, FALSE_COMFORT, FINISHED, FALSE_ALARMS)] == [
         (1, 3),
         (1, 3),
-        (1, 3),
-        (1, 3),
+        (1, 2),
+        (1, 2),
     ]

@@ -119,6 +119,8 @@ def test_data_reaches_the_disk_before_a_catalog_names_it(site, monkeypatch):
     site.index()
     root = Path(site.archive.path)
     assert any("index.json.next" in path for path in flushed_by_commit[1])
-    needed = {root, *root.glob("catalog-*"), *root.glob("segments/**/[!.]*")}
-    assert {*map(str, needed), f"{root}/segments"} <= flushed_by_commit[1]
+    segments = {root, root / "segments", *root.glob("segments/*/**/[!.]*"), *root.glob("segments/*/")}
+    assert set(map(str, segments)) <= flushed_by_commit[1]
+    catalog = {root, *root.glob("catalog-*"), *root.glob("segments/ledger-*")}
+    assert set(map(str, catalog)) <= flushed_by_commit[-1]
     assert str(root) in flushed

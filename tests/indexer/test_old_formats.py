@@ -7,6 +7,8 @@ import pytest
 
 from logsearch import Archive
 from logsearch.store import segment_writer
+from logsearch.store.catalog import GROUPED
+from logsearch.store.writer import open_writer
 from tests.indexer.format1.build import INDEX, LOGS
 from tests.indexer.format2 import build as second
 
@@ -102,3 +104,20 @@ def test_a_conversion_that_does_not_read_back_drops_nothing(old, monkeypatch):
     assert len(old.archive.reindex(engine="cpu").problems) == 2
     assert (old.segments(), old.leftovers()) == (segments, set())
     check(old.archive)
+
+
+def test_its_runs_keep_their_names_until_they_are_regrouped(site, monkeypatch):
+    site.write("output_51234.txt", "step 1 loss 2.0\n")
+    site.write("error_51234.txt", "a warning\n")
+    with monkeypatch.context() as as_before:
+        as_before.setattr("logsearch.grouping.joining.group_files", lambda *_: None)
+        site.index()
+    with open_writer(site.archive.path, print) as writer:
+        writer.set_setting(GROUPED, b"2 2")
+        writer.commit()
+    before = site.runs()
+    site.append("error_51234.txt", "another\n")
+    site.index()
+    assert site.runs() == before and len(before) == 2
+    site.index(regroup=True)
+    assert list(site.runs().values()) == [["error_51234.txt", "output_51234.txt"]]

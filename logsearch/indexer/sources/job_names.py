@@ -24,9 +24,8 @@ _BEFORE_NO_ID = re.compile(
     r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|\d{8}[-_.]|\d\.)$"
 )
 _HOST = re.compile(r"(?i)(?<![^-_.])[a-z]+(?:-[a-z]+){0,2}-?\d+(?:-?[a-z]{1,4}\d+|-\d+){0,3}(?![^-_.])")
-_HOSTLIKE = re.compile(
-    r"(?i)(?:gpu|node|nid|host|dgx|hgx|compute|worker|server|\bip|\bcn|\b[ahb][12]00)[-a-z]*\d|[a-z]-?(?:0\d|\d{3}\b)|\d-?[a-z]+\d"
-)
+HOST_WORD = r"(?:gpu|node|nid|host|dgx|hgx|compute|worker|server|\bip|\bcn|\b[ahb][12]00)"
+_HOSTLIKE = re.compile(rf"(?i){HOST_WORD}[-a-z]*\d|[a-z]-?(?:0\d|\d{{3}}\b)|\d-?[a-z]+\d")
 _TASK = re.compile(r"(?:^|(?<=[-_.])|(?<=task)|(?<=proc))(\d{1,4})(?:[-_.]log)?(?:\.[a-z]+)*$")
 _DIGITS = re.compile(r"\d+")
 

@@ -1,0 +1,137 @@
+"""One job is one run, and different jobs never merge."""
+
+import random
+
+import pytest
+
+from tests.reports.logs import OOM, steps, traceback
+
+
+def worker(rank, minute=0, size=4, host=None):
+    """The log of one rank, which says who it is and when it started."""
+    stamp = f"2025-04-12 {10 + minute // 60}:{minute % 60:02}"
+    hello = f"{stamp}:00,000 INFO rank {rank} of {size} on {host or f'gpu-0{rank // 2}'}, pid {700 + rank}\n"
+    return hello + steps(1, 5, f"{stamp}:09,000 INFO ")
+
+
+def node(number, minute=0):
+    return worker(2 * number, minute) + worker(2 * number + 1, minute)
+
+
+def torchrun_folders(id, minute=0, above="runs"):
+    return {
+        f"{above}/{id}_{'ab'[rank // 2] * 8}/attempt_0/{rank % 2}/stdout.log": worker(rank, minute)
+        for rank in range(4)
+    }
+
+
+def pair(out, err):
+    return {out: steps(1, 5) + out, err: traceback(OOM) + err}
+
+
+ONE_JOB = {
+    "o and e": pair("fit.o51234", "fit.e51234"),
+    "letters last": pair("fit.51234.o", "fit.51234.e"),
+    "words first": pair("output_51234.txt", "error_51234.txt"),
+    "folders of streams": pair("out/51234.log", "err/51234.log"),
+    "unlike names": pair("fit-51234.out", "slurm-51234.err"),
+    "hosts with an id": {f"fit-51234-gpu-0{n}.out": node(n) for n in range(2)},
+    "hosts without one": {f"fit-gpu-0{n}.log": node(n) for n in range(2)},
+    "folders of hosts": {f"gpu-0{n}/fit.log": node(n) for n in range(2)},
+    "tasks": {f"task-{rank}.out": worker(rank) for rank in range(4)},
+    "tasks and their script": {"slurm-51234.out": "begun\n"}
+    | {f"slurm-51234-{rank}.out": worker(rank) for rank in range(4)},
+    "torchrun on two nodes": torchrun_folders("none"),
+    "torchrun and its launcher": torchrun_folders("51234") | {"slurm-51234.out": "begun\n"},
+}
+APART = {
+    "two pairs": [pair("fit.o51234", "fit.e51234"), pair("fit.o51235", "fit.e51235")],
+    "an array": [{f"slurm-51234_{n}.out": worker(0, size=1) + str(n)} for n in range(3)],
+    "a sweep": [{f"sweep-{n}.log": worker(0, size=1) + str(n)} for n in range(3)],
+    "the same job on each host": [
+        {f"test-gpu-0{n}.log": worker(0, size=1, host=f"gpu-0{n}")} for n in range(3)
+    ],
+    "hosts, hours apart": [
+        {f"fit-gpu-0{n + 2 * job}.log": node(n, 300 * job) for n in range(2)} for job in range(2)
+    ],
+    "training and its evaluation": [{"fit-51234.out": steps(1, 5)}, {"eval-51234.out": steps(1, 6)}],
+    "two torchrun jobs": [torchrun_folders("51234"), torchrun_folders("51235", 1)],
+}
+
+
+def write(site, files):
+    for name, text in files.items():
+        site.write(name, text)
+
+
+def groups(site):
+    return sorted(map(sorted, site.runs().values()))
+
+
+@pytest.mark.parametrize("layout", ONE_JOB)
+def test_the_files_of_a_job_are_one_run_with_one_attempt(site, layout):
+    write(site, ONE_JOB[layout])
+    site.index()
+    assert groups(site) == [sorted(ONE_JOB[layout])]
+    assert len(site.archive.why().to_pylist()) == 1
+
+
+@pytest.mark.parametrize("layout", ONE_JOB)
+def test_files_that_appear_one_by_one_end_as_one_run(site, layout):
+    files = list(ONE_JOB[layout].items())
+    random.Random(layout).shuffle(files)
+    for name, text in files:
+        site.write(name, text)
+        site.index()
+    assert groups(site) == [sorted(ONE_JOB[layout])]
+
+
+@pytest.mark.parametrize("layout", APART)
+def test_different_jobs_stay_apart(site, layout):
+    for job in APART[layout]:
+        write(site, job)
+    site.index()
+    assert groups(site) == sorted(map(sorted, APART[layout]))
+
+
+def test_a_joined_run_keeps_its_name_and_files_as_they_grow(site):
+    write(site, ONE_JOB["hosts without one"])
+    site.index()
+    before = site.runs()
+    site.append("fit-gpu-01.log", traceback(OOM))
+    site.index()
+    site.index(force=True)
+    assert site.runs().keys() == before.keys() == {"fit"}
+    assert [row["cause"] for row in site.archive.why().to_pylist()] == ["cuda_oom"]
+
+
+def test_runs_that_the_user_has_named_are_not_joined(site):
+    write(site, ONE_JOB["words first"])
+    site.index("output_51234.txt", run="mine")
+    site.index("error_51234.txt")
+    site.archive.index(regroup=True, engine="cpu")
+    assert site.runs()["mine"] == ["output_51234.txt"]
+    assert len(site.runs()) == 2
+
+
+def test_a_local_rank_becomes_the_global_one_that_its_text_gives(site):
+    write(site, torchrun_folders("51234"))
+    site.index()
+    assert [hit.file[-31:] for hit in site.archive.search("step 5", rank=3)] == [
+        "bbbbbbbb/attempt_0/1/stdout.log"
+    ]
+
+
+def test_a_local_rank_that_nothing_places_is_not_given_as_global(site):
+    write(site, {name: steps(1, 5) + name for name in torchrun_folders("51234")})
+    site.index()
+    assert [hit.rank for hit in site.archive.search("step 5")] == [None] * 4
+
+
+def test_a_joined_run_is_removed_whole(site):
+    write(site, ONE_JOB["o and e"] | {"other.log": "kept\n"})
+    site.index()
+    [name] = site.runs().keys() - {"other"}
+    site.archive.rm(name)
+    site.index()
+    assert groups(site) == [["other.log"]]
