@@ -20,15 +20,16 @@ _SOME = 4  # statements
 class Roster:
     """Of some lines of a run, which are usually an attempt's."""
 
-    def __init__(self, data: RunData, lines: Lines) -> None:
-        self._data, self._lines = data, lines
+    def __init__(self, data: RunData, lines: Lines, may_have_moved: bool = False) -> None:
+        """With `may_have_moved`, the hosts that the rest of the run gives its ranks do not count."""
+        self._data, self._lines, self._host = data, lines, "own_host" if may_have_moved else "host"
 
     @cached_property
     def _printed(self) -> list[tuple[int, str | None]]:
         """The different pairs of a rank and a host among the records. Either may be unknown."""
         pairs: dict[tuple[int, ...], None] = {}
         for stretch in self._data.stretches_with(self._lines):
-            ranks, hosts = stretch.field("rank"), stretch.field("host")
+            ranks, hosts = stretch.field("rank"), stretch.field(self._host)
             if (known := (ranks >= 0) | (hosts >= 0)).any():
                 rows = (known & stretch.within(self._lines) & (stretch["flags"] & BLANK == 0)).nonzero()[0]
                 pairs |= dict.fromkeys(distinct_rows(ranks[rows], hosts[rows]))
@@ -69,13 +70,31 @@ class Roster:
                 )
         return {pair for pair in pairs if min(pair) >= 0}
 
+    def _stated(self, name: str) -> set[int]:
+        """The values of a field that the records state by themselves, which is quick."""
+        values: set[int] = set()
+        for stretch in self._data.stretches_with(self._lines):
+            if stretch.has(name) and (column := stretch[name]).max(initial=ABSENT) >= 0:
+                own = (stretch.field("own_host") if name == "host" else column)[stretch.within(self._lines)]
+                values.update(own[np.diff(own, prepend=ABSENT) != 0].tolist())
+        return values - {ABSENT}
+
     @cached_property
     def machines(self) -> list[str]:
         """The hosts that it ran on. An address counts only where no host has a name."""
-        every = {
-            machine(host) for host in (*self.hosts.values(), *(host for _, host in self._printed)) if host
-        }
+        names = [self._data.fields.spell("host", number) for number in self._stated("host")]
+        if not (names and self._stated("group_size")):  # NCCL names every rank's host
+            names += (each.host for each in self.placements)
+        every = set(map(machine, filter(None, names)))
         return sorted({host for host in every if not host[0].isdigit()} or every)
+
+    @cached_property
+    def size(self) -> int | None:
+        """The number of ranks, if the logs give it, or if several have printed and none between them is missing."""
+        if self.stated_size:
+            labelled = (self._data.file_with_id[id].rank or 0 for id in self._lines)
+            return max(self.stated_size, min(max([*labelled, *self._stated("rank")]) + 1, _MOST_RANKS))
+        return len(self.hosts) if 1 < len(self.hosts) == len(self.world) else None
 
     @cached_property
     def stated_size(self) -> int:

@@ -47,7 +47,8 @@ class Case:
         finishes = [file.finish for file in self.files.values() if file.finish]
         self.finish = max(finishes, key=lambda event: event.role is Role.RESULT, default=None)
         self.success = next((file.success for file in self.files.values() if file.success), None)
-        self.roster = Roster(self.data, {id: attempt.lines[id] for id in self.lines})
+        among_jobs = not attempt.job == self.data.attempts[0].job == self.data.attempts[-1].job
+        self.roster = Roster(self.data, {id: attempt.lines[id] for id in self.lines}, among_jobs)
         self._endings: dict[int, Ending] = {}
         self._proofs: dict[Ending, Proof | None] = {}
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -43,7 +44,8 @@ def _candidates(lines: FileLines, order: int) -> Iterator[list[Statement]]:
     for part in lines.stretches()[::order][:_STRETCHES]:
         if any(map(part.has, ("step", "bar", "table"))) and (batch := lines.batch_in(part)):
             rows = _rows_with_steps(batch)[::order][:_TRIED]
-            yield from (list(batch.only(np.sort(rows[at : at + _FEW]))) for at in range(0, len(rows), _FEW))
+            for start, stop in pairwise([0, *range(2, len(rows) + _FEW, _FEW)]):
+                yield list(batch.only(np.sort(rows[start:stop])))
 
 
 def _outermost(case: Case, lines: FileLines, count: int, order: int = 1) -> list[Step]:

@@ -36,14 +36,13 @@ def _job(case: Case) -> Row:
     events = (event for file in case.files.values() for event in reversed(file.faults[-_NOTICES:]))
     told = (groups.get("job") for event in events for groups in case.classifier.culprits_in(event.said))
     names = (job.name for lines in case.lines.values() if (job := job_of(file_name(lines.file.path))))
-    ranks = len(roster.hosts)
     return {
         "job_id": attempt.job or next(filter(None, told), None),
         "job_name": next(filter(None, names), None),
         "start_time": case.start_time,
         "end_time": case.end_time,
         "time": case.end_time,
-        "gpus": max(roster.stated_size, ranks if ranks > 1 and ranks == len(roster.world) else 0) or None,
+        "gpus": roster.size,
         "hosts": roster.machines,
     }
 

@@ -124,6 +124,14 @@ def test_the_rank_is_taken_from_whoever_names_it(archive_of, notice):
     assert (row["outcome"], row["rank"], row["host"]) == ("failed", 3, "box1")
 
 
+def test_the_hosts_of_one_job_are_not_blamed_for_the_next(archive_of):
+    hang = steps(1, 40) + "".join(map(timeout, (0, 1, 3)))
+    rows = (
+        archive_of({"slurm-51234.out": STARTED + hang, "slurm-51235.out": hang}, run="fit").why().to_pylist()
+    )
+    assert fields(rows, "suspects", "blamed_hosts") == [([2], ["box1"]), ([2], [])]
+
+
 def test_a_local_rank_is_not_given_as_a_global_one(archive_of):
     notice = torchrun(-11).partition("Traceback")[0]
     [row] = archive_of({"fit.log": HELLO + steps(1, 40) + notice}).why().to_pylist()
