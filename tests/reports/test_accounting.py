@@ -141,6 +141,16 @@ def test_a_later_dump_supersedes_an_earlier_one(cluster_of, tmp_path):
     assert after("newer.txt", 5000, job(state="NODE_FAIL", end=13)) == [("node_failure", at(13))]
 
 
+@pytest.mark.parametrize("searched", [0, accounting._SEARCHED])
+def test_a_dump_that_is_written_over_still_counts(cluster_of, tmp_path, monkeypatch, searched):
+    monkeypatch.setattr(accounting, "_SEARCHED", searched)
+    archive = cluster_of({"slurm-7001.out": trained(1), "slurm-7002.out": trained(1)})
+    for dump in "JobID|User|State\n7001|vision|TIMEOUT\n", "JobID|State|User\n7002|NODE_FAIL|speech\n":
+        (tmp_path / "sacct.txt").write_text(dump)
+        archive.index(tmp_path / "sacct.txt")
+    assert cells(archive.why(), "cause", "user") == [("time_limit", "vision"), ("node_failure", "speech")]
+
+
 def test_each_task_of_an_array_has_its_own_row(cluster_of):
     dump = sacct(job("7001_1", "TIMEOUT"), job("7001_11", "COMPLETED"), job("7001_[12-20]", "CANCELLED"))
     archive = cluster_of({"slurm-7001_1.out": trained(1), "slurm-7001_11.out": trained(1), "sacct.txt": dump})

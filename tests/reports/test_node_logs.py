@@ -75,6 +75,12 @@ def test_stamps_that_count_from_boot_give_events_and_no_blame(cluster_of):
     assert cells(archive.hosts(), "host", "failures", "events") == [("box1", 0, 1), ("box0", 0, 0)]
 
 
+def test_the_host_of_a_piped_log_is_in_the_name_of_its_run(cluster_of, cli):
+    archive = cluster_of(SILENT)
+    cli(archive, "index", "-", "--run", "box1-kernel", input=f"{stamp(11)},000000+00:00 {XID_79}\n")
+    assert cells(archive.why(), "blamed_hosts") == [(["box1"],)]
+
+
 def test_which_lines_are_faults_of_the_hardware(cluster_of):
     faults = {
         XID_79: 1,
@@ -101,7 +107,8 @@ def test_one_fault_counts_once(cluster_of):
         "journal/box1.log": journal("box1", *lines),
         "box1.dmesg": f"[Sat Apr 12 00:11:07 2025] {XID_79}\n",
     }
-    assert cells(cluster_of(files).hosts(), "host", "events") == [("box1", 2)]
+    files |= {f"{day}/box2.dmesg": f"[  660.000000] {XID_79}\n" for day in ("monday", "tuesday")}
+    assert cells(cluster_of(files).hosts(), "host", "events") == [("box1", 2), ("box2", 1)]
 
 
 def blame(cause, *hosts, at="node"):

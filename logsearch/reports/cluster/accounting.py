@@ -147,21 +147,25 @@ class Accounting:
     def __init__(self, reader: IndexReader) -> None:
         self._reader, self._files = reader, reader.files_of_kind(ACCOUNTING)
         self._runs = sorted({file.run for file in self._files}, key=lambda run: run.name)
-        self._headers: dict[str, list[_Header]] = defaultdict(list)
-        for _, own in reader.facts(self._runs, _HEADERS) if self._runs else ():
-            for path, *header in own:
-                self._headers[path].append(_Header(*header))
+        kept = {
+            (path, size, mtime): headers
+            for _, own in (reader.facts(self._runs, _HEADERS) if self._runs else ())
+            for path, size, mtime, headers in own
+        }
+        self._headers = {
+            file.id: list(map(_Header._make, kept.get((file.path, file.size, file.mtime), ())))
+            for file in self._files
+        }
 
     def _searched(self, words: Collection[str]) -> Iterator[_Line]:
         """The rows that have any of these words, each read by the nearest header above it."""
         from logsearch.finding.matches import as_hits, matches
         from logsearch.search.query import Query
 
-        own = {file.id for file in self._files}
-        for found in matches(self._reader, Query(list(words)), self._runs) if own and words else ():
-            if (file := found.place.file).id not in own:
+        for found in matches(self._reader, Query(list(words)), self._runs) if self._runs and words else ():
+            file = found.place.file
+            if not (headers := self._headers.get(file.id)):
                 continue
-            headers = self._headers[file.path]
             for hit in as_hits(self._reader, [found], False):
                 above = bisect_left(headers, hit.line, key=lambda header: header.line)
                 if above and (line := _parsed(headers[above - 1], file, hit.line, hit.text)):
@@ -169,7 +173,7 @@ class Accounting:
 
     def _scanned(self, file: File, ids: Collection[str]) -> Iterator[_Line]:
         """The rows of these jobs, by reading every line."""
-        headers = {header.line: header for header in self._headers[file.path]}
+        headers = {header.line: header for header in self._headers[file.id]}
         header, columns = None, list[int]()
         for number, text in enumerate(_lines_of(self._reader, file), 1):
             if number in headers:

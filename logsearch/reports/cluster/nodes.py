@@ -6,7 +6,6 @@ from typing import NamedTuple
 from logsearch.runs.cache.cache import Values
 from logsearch.runs.cache.facts import Fact
 from logsearch.runs.reader import IndexReader
-from logsearch.search.host_lists import machine
 from logsearch.store.catalog import NODE, Run
 from logsearch.tables.rows import Row
 
@@ -39,12 +38,13 @@ class Fault(NamedTuple):
 
 
 def _distinct(faults: list[Fault]) -> list[Fault]:
-    """A host's faults in order, less those that another of its logs has shown within a minute."""
-    distinct, last = list[Fault](), dict[str, int]()
+    """A host's faults in order, less those that another of its logs shows within a minute, or in the same words."""
+    distinct = list({fault.text: fault for fault in faults if not fault.time}.values())
+    last: dict[str, int] = {}
     for fault in sorted(faults, key=Fault.order):
-        if not fault.time or fault.time - last.get(fault.cause, 0) > MINUTE:
+        if fault.time and fault.time - last.get(fault.cause, 0) > MINUTE:
             distinct.append(fault)
-            last[fault.cause] = fault.order()
+            last[fault.cause] = fault.time
     return distinct
 
 
@@ -59,5 +59,5 @@ def faults_by_host(reader: IndexReader) -> dict[str, list[Fault]]:
     faults: dict[str, list[Fault]] = defaultdict(list)
     for run in runs:
         for host, *rest in kept.get(run.name) or ():
-            faults[host or machine(run.name)].append(Fault(*rest))
+            faults[host].append(Fault(*rest))
     return {host: _distinct(own) for host, own in faults.items()}

@@ -23,11 +23,11 @@ _OF_ANY_NODE = re.compile(
 _JOURNALED = re.compile(r'"_HOSTNAME" ?: ?"([\w.-]+)"')
 
 
-def _host_in_path(file: File) -> str | None:
-    """What is left of the file's name, or of the nearest folder's, less the words that any node's log has."""
-    parts = (file_name(file.path), *reversed(file.path.split("/")[:-1]))
+def _host_in_path(file: File) -> str:
+    """What is left of the name of the file, its nearest folder or its run, less the words that any node's log has."""
+    parts = (file_name(file.path), *reversed(file.path.split("/")[:-1]), file.run.name)
     names = (_OF_ANY_NODE.sub("", part.rstrip("!").removesuffix(".tar")).strip("-_.") for part in parts)
-    return next((name for name in names if name and not name.startswith("<")), None)
+    return next((name for name in names if name and not name.startswith("<")), file.run.name)
 
 
 @lru_cache(4)
@@ -35,13 +35,13 @@ def _may_be(known: Messages) -> ByTemplate[bool]:
     return ByTemplate(lambda said: known.may_match(ends_of(said.text)))
 
 
-def _host_of(said: Statement) -> str | None:
+def _host_of(said: Statement) -> str:
     """That of its line, or else that of its file or folder. Any machine may call itself `localhost`."""
     journaled = _JOURNALED.search(said.text)
     host = said.host or (journaled[1] if journaled else None)
     if not host or machine(host) == "localhost":
         host = _host_in_path(said.file)
-    return host and machine(host)
+    return machine(host)
 
 
 def _fault_lines(data: RunData) -> Iterator[tuple[Statement, str]]:
@@ -54,13 +54,13 @@ def _fault_lines(data: RunData) -> Iterator[tuple[Statement, str]]:
                 yield said, message.cause
 
 
-def faults_of(data: RunData) -> list[tuple[str | None, int | None, str, str, int, str]]:
-    """Each one's host, time, cause, file, line and text. The host is None if only the run's name could tell it.
+def faults_of(data: RunData) -> list[tuple[str, int | None, str, str, int, str]]:
+    """Each one's host, time, cause, file, line and text.
 
     A fault that the kernel keeps repeating is listed once a minute, so that it bears on each job that meets it.
     """
     faults = []
-    last: dict[tuple[int, str | None, str], tuple[int | None, int]] = {}
+    last: dict[tuple[int, str, str], tuple[int | None, int]] = {}
     for said, cause in _fault_lines(data):
         host, time = _host_of(said), said.microseconds
         before, line = last.get(key := (said.file.id, host, cause), (None, -_SAME_LINES))

@@ -1,11 +1,12 @@
 """Finds the headers in the output of Slurm's `sacct`. A file may hold several dumps, each with other columns."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from logsearch.indexer.sources.kinds import SACCT_HEADER
 from logsearch.runs.run import RunData
-from logsearch.store.catalog import ACCOUNTING
+from logsearch.store.catalog import ACCOUNTING, File
 
 
 def _columns(text: str, below: str) -> tuple[list[str], Any] | None:
@@ -20,16 +21,19 @@ def _columns(text: str, below: str) -> tuple[list[str], Any] | None:
     return [text[start:end] for start, end in spans], spans
 
 
-def headers_of(data: RunData) -> list[tuple[str, int, list[str], Any]]:
-    """Each one's path, line and columns, with its separator or else the start and the end of each column."""
-    headers = []
-    own = {file.id: range(1, file.lines + 1) for file in data.files_of_kind(ACCOUNTING)}
-    for batch in data.mentions(["JobID", "JobIDRaw"], own):
+def _headers_in(data: RunData, file: File) -> Iterator[tuple[int, list[str], Any]]:
+    for batch in data.mentions(["JobID", "JobIDRaw"], {file.id: range(1, file.lines + 1)}):
         for said in batch:
-            below = "".join(each.text for each in data.lines(said.file).read(said.line + 1, said.line + 1))
+            below = "".join(each.text for each in data.lines(file).read(said.line + 1, said.line + 1))
             if found := _columns(said.text.lstrip("\ufeff"), below):
                 names, layout = found
-                headers.append(
-                    (said.file.path, said.line, [name.strip('" +').lower() for name in names], layout)
-                )
-    return headers
+                yield said.line, [name.strip('" +').lower() for name in names], layout
+
+
+def headers_of(data: RunData) -> list[tuple[str, int, float, list[tuple[int, list[str], Any]]]]:
+    """Each dump's path, size and time, which tell apart the dumps that were written to one path, and its headers.
+
+    A header is its line and its columns, with its separator or else the start and the end of each column.
+    """
+    files = data.files_of_kind(ACCOUNTING)
+    return [(file.path, file.size, file.mtime, list(_headers_in(data, file))) for file in files]
