@@ -17,6 +17,7 @@ _YEAR, _START = timedelta(days=365), datetime(2024, 1, 1)
 _NODES_OF_A_JOB = 4
 _STEPS, _STRIDE = 400, 100  # of each job
 _DURATION = timedelta(minutes=25)
+_PAUSE = timedelta(minutes=45)  # between the starts of two jobs of a group
 _STATES = ["TIMEOUT", "NODE_FAIL", "FAILED", "PREEMPTED", "COMPLETED", "FAILED", *["COMPLETED"] * 4]
 _LAST_LINES = {
     "COMPLETED": "training complete\n",
@@ -47,7 +48,7 @@ def write_year(folder: Path, groups: int, nodes: int, seed: int) -> None:
         group, place = divmod(number, GROUP)
         id, state, first = FIRST_ID + number, _STATES[place], number % racks * _NODES_OF_A_JOB
         name = f"train{group}x" if place < CHAINED else f"probe{place}x"
-        start = (_START + _YEAR * number / jobs).replace(microsecond=0)
+        start = (_START + _YEAR * group / groups + _PAUSE * place).replace(microsecond=0)
         end = start + _DURATION
         resumed = place * (_STEPS - REDONE) if place < CHAINED else 0
         path = folder / "jobs" / f"{start:%Y-%m}" / f"{name}-{id}.out"
