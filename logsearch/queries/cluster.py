@@ -29,15 +29,13 @@ def goodput(
     index: IndexLocation, run: Names = None, since: Time = None, until: Time = None
 ) -> tuple[list[Row], Columns]:
     """For the chains that have any of these runs, and an attempt that ended in that time. The costliest come first."""
-    from logsearch.reports.attempts import chains
-    from logsearch.reports.cluster.goodput import COLUMNS, goodput_of
+    from logsearch.reports.attempts import chains_summed_up
+    from logsearch.reports.cluster.goodput import COLUMNS, goodput_summary
 
     times = Filters(since=since, until=until)
     with index.reader() as reader:
-        found = chains(reader, chosen_runs(reader, run))
+        summaries = chains_summed_up(reader, chosen_runs(reader, run), "goodput", goodput_summary)
     rows = [
-        goodput_of(chain)
-        for chain in found
-        if not times or any(times.admits("near_time", link.end or link.order) for link in chain.links)
+        row for row, ends in summaries if not times or any(times.admits("near_time", end) for end in ends)
     ]
-    return sorted(rows, key=lambda row: -(row["lost_gpu_hours"] or 0)), COLUMNS
+    return sorted(rows, key=lambda row: (-(row["lost_gpu_hours"] or 0), row["chain"])), COLUMNS

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from logsearch.formats.files import read_file
 from logsearch.reports.definitions import WHY
 from logsearch.runs.cache.cache import Values
+from logsearch.runs.cache.keys import commit_key
 from logsearch.runs.reader import IndexReader
 from logsearch.store.catalog import ACCOUNTING, NODE, Run
 from logsearch.tables.rows import Row
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from logsearch.reports.cluster.chains import Chain, Link
 
 _NEIGHBOURS = 3  # runs on either side of one, by their jobs' ids, that are tried as its chain's
-_CLOSED = 50  # attempts, beyond which it is quicker to link all runs than to look for the relatives of each
+_FEW_LINKS = (
+    50  # attempts, beyond which it is quicker to link all runs than to look for the relatives of each
+)
 
 
 def _has_other_sources(reader: IndexReader) -> bool:
@@ -92,12 +95,14 @@ def _relatives(reader: IndexReader, link: "Link") -> Iterator[Run]:
     from logsearch.reports.cluster.accounting import Accounting
     from logsearch.search.query import Query
 
+    def order(name: str) -> tuple[int, str]:
+        return _job_number(name), name
+
     def nearest(names: Collection[str]) -> list[str]:
-        ordered = sorted(names, key=lambda name: (_job_number(name), name))
-        at = bisect_left(
-            ordered, (_job_number(link.run), link.run), key=lambda name: (_job_number(name), name)
-        )
-        return ordered[max(at - _NEIGHBOURS * bool(link.resumed), 0) : at + 1 + _NEIGHBOURS]
+        ordered = sorted(names, key=order)
+        at = bisect_left(ordered, order(link.run), key=order)
+        first = max(at - _NEIGHBOURS, 0) if link.resumed else at
+        return ordered[first : at + 1 + _NEIGHBOURS]
 
     if name := link.name:
         for each in nearest([run.name for run in reader.runs_named(name, partly=True)]):
@@ -119,26 +124,52 @@ def chains(reader: IndexReader, runs: Sequence[Run]) -> "list[Chain]":
     def links_of(some: Sequence[Run]) -> list[Link]:
         return list(map(Link._make, summed_up(reader, some, "links", Link.of)))
 
-    new = links = links_of(runs)
+    links = links_of(runs)
     if len(runs) == reader.run_count():
         return chains_of(links)
-    names, seen, asked = {run.name for run in runs}, set(runs), set[tuple[str, int]]()
-    if len(new) > _CLOSED:
-        links, new = links_of(reader.runs()), []
-    while True:
-        asked.update(link[:2] for link in new)
-        more = sorted({run for link in new for run in _relatives(reader, link)} - seen)
+    names = {run.name for run in runs}
+
+    def chains_among(links: list[Link]) -> "list[Chain]":
+        return [chain for chain in chains_of(links) if not names.isdisjoint(chain.runs)]
+
+    if len(links) > _FEW_LINKS:
+        return chains_among(links_of(reader.runs()))
+    # The chains grow by the relatives of each link, until all their links have been asked for theirs.
+    found, unasked, asked, seen = list["Chain"](), links, set[tuple[str, int]](), set(runs)
+    while unasked:
+        asked.update((link.run, link.attempt) for link in unasked)
+        more = sorted({run for link in unasked for run in _relatives(reader, link)} - seen)
         seen.update(more)
         links = links + links_of(more)
-        found = [chain for chain in chains_of(links) if any(link.run in names for link in chain.links)]
-        if not new or not (new := [link for chain in found for link in chain.links if link[:2] not in asked]):
-            return found
+        found = chains_among(links)
+        unasked = [link for chain in found for link in chain.links if (link.run, link.attempt) not in asked]
+    return found
+
+
+def chains_summed_up(
+    reader: IndexReader, runs: Sequence[Run], kind: str, summary: "Callable[[Chain], Any]"
+) -> list[Any]:
+    """A small `summary` of each of `chains`. Those of all runs are kept until a commit, which may change any chain."""
+
+    def gather(_: list[Run]) -> Values:
+        found = defaultdict(list)
+        for chain in chains(reader, runs):
+            found[chain.links[0].run].append(summary(chain))
+        return found
+
+    if len(runs) == reader.run_count():
+        found = reader.cache.gathered(list(runs), gather, kind, outside=commit_key(reader).hex)
+    else:
+        found = gather(list(runs))
+    return [each for own in found.values() for each in own or ()]
 
 
 def with_chains(reader: IndexReader, runs: Sequence[Run], rows: list[Row]) -> list[Row]:
     """Gives rows of `attempts` their `chain`."""
     if any("resumed" in row for row in rows):
-        names = {link[:2]: chain.name for chain in chains(reader, runs) for link in chain.links}
+        names = {
+            (link.run, link.attempt): chain.name for chain in chains(reader, runs) for link in chain.links
+        }
         for row in rows if names else ():
             row["chain"] = names.get((row["run"], row["attempt"]))
     return rows

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from logsearch.reports import attempts
+from logsearch.runs.cache import cache
 from tests.reports.clusters import EXITED, at, cells, job, sacct, stopped, trained
 from tests.reports.logs import DONE, steps
 
@@ -32,6 +33,24 @@ def test_what_failures_cost(cluster_of):
     steps_and_chains = [(10, 240, "fit-7001"), (210, 330, "fit-7001"), (310, 450, "fit-7001")]
     assert cells(archive.why(), "first_step", "last_step", "chain") == steps_and_chains
     assert cells(archive.why(job="7003"), "chain") == [("fit-7001",)]
+
+
+def test_kept_chains_follow_the_index(cluster_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MANY", 1)
+    archive = cluster_of({name: text for name, text in THREE.items() if name != "fit-7003.out"})
+
+    def figures():
+        assert (first := archive.goodput()) == archive.goodput()
+        return cells(first, "chain", "attempts", "gpu_hours")
+
+    assert figures() == [("fit-7001", 2, 6.0)]
+    (tmp_path / "fit-7003.out").write_text(THREE["fit-7003.out"])
+    archive.index(tmp_path / "fit-7003.out", timezone="UTC")
+    assert figures() == [("fit-7001", 3, 10.0)]
+    archive.rm("sacct")
+    assert figures() == [("fit-7001", 3, None)]
+    archive.rm("fit-7001")
+    assert figures() == [("fit-7002", 2, None)]
 
 
 def test_going_back_to_an_older_checkpoint_loses_a_whole_attempt(cluster_of):
@@ -108,9 +127,9 @@ def test_attempts_that_stay_apart(cluster_of, files):
     assert cluster_of(files).goodput().to_pylist() == []
 
 
-@pytest.mark.parametrize("closed", [0, attempts._CLOSED], ids=["by linking all runs", "by relatives"])
-def test_one_run_brings_the_whole_of_a_long_chain(cluster_of, monkeypatch, closed):
-    monkeypatch.setattr(attempts, "_CLOSED", closed)
+@pytest.mark.parametrize("few", [0, attempts._FEW_LINKS], ids=["by linking all runs", "by relatives"])
+def test_one_run_brings_the_whole_of_a_long_chain(cluster_of, monkeypatch, few):
+    monkeypatch.setattr(attempts, "_FEW_LINKS", few)
     files = {f"fit-{7001 + n}.out": trained(10 * n, 20 * n, 20 * n + 30) for n in range(12)}
     rows = cluster_of(files).goodput(run="7009")
     assert cells(rows, "chain", "attempts", "redone_steps") == [("fit-7001", 12, 110)]

@@ -2,7 +2,7 @@
 step that the one before had reached."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -124,9 +124,22 @@ class Chain(NamedTuple):
             cut = link.resumed if cut is None else min(cut, link.resumed)
 
 
-def chains_of(links: Iterable[Link]) -> list[Chain]:
+def _near_a_resume(links: Sequence[Link]) -> list[Link]:
+    """Those that resume, or share something with one that does. In most clusters they are few."""
+    resuming = [link for link in links if link.resumed]
+    runs = {link.run for link in resuming}
+    names = {link.name for link in resuming} - {None}
+    folders = ({link.loaded for link in resuming} | {link.saved for link in resuming}) - {None}
+    return [
+        link
+        for link in links
+        if link.name in names or link.saved in folders or link.loaded in folders or link.run in runs
+    ]
+
+
+def chains_of(links: Sequence[Link]) -> list[Chain]:
     """Those of two attempts or more, in the order in which they began."""
-    ordered = sorted(links, key=attrgetter("order", "job", "run", "attempt"))
+    ordered = sorted(_near_a_resume(links), key=attrgetter("order", "job", "run", "attempt"))
     # Links are known by their places in that order.
     of_run, of_name, of_folder = (defaultdict[str, list[int]](list) for _ in range(3))
     chain_of: dict[int, list[Link]] = {}

@@ -47,3 +47,8 @@ def goodput_of(chain: Chain) -> Row:
         "file": links[-1].file,
         "line": links[-1].line,
     }
+
+
+def goodput_summary(chain: Chain) -> tuple[Row, list[int]]:
+    """Its row, and when each of its attempts ended."""
+    return goodput_of(chain), [link.end or link.order for link in chain.links]
