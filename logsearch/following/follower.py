@@ -63,13 +63,11 @@ class Follower:
         wishes: Wishes,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._root, self._sources, self._index, self._wishes, self._clock = (
-            root,
-            sources,
-            index,
-            wishes,
-            clock,
-        )
+        self._root = root
+        self._sources = sources
+        self._index = index
+        self._wishes = wishes
+        self._clock = clock
         self._sizes: dict[int, int] = {}  # of each file at the last look
         self._old_lines: dict[int, int] = {}  # and its lines at the start
         self._runs: dict[str, _Followed] = {}
@@ -163,10 +161,8 @@ class Follower:
 
     def _news(self, reader: IndexReader, changed: list[str], now: float) -> Iterator[Row]:
         request = self._wishes.request
-        wanted, outcomes = (
-            Scan(reader, request.query, request.filters),
-            Scan(reader, self._outcomes, None, "slots"),
-        )
+        wanted = Scan(reader, request.query, request.filters)
+        outcomes = Scan(reader, self._outcomes, None, "slots")
         for run, stored in self._by_run(reader, changed):
             seen = {file.id: self._sizes.get(file.id) or reader.shared_end(file.id) for file in stored}
             sizes = {file.id: seen[file.id] for file in stored if seen[file.id] < file.size}

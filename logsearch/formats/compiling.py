@@ -45,10 +45,8 @@ class _Steps:
             a, b = tables.constant(tuple(text)), len(text)
         elif piece.code == g.RUN:
             bits = sum(1 << member for member in piece.first)
-            a, b = (
-                tables.constant(tuple(bits >> 16 * n & 0xFFFF for n in range(16))),
-                piece.sizes[0] << 16 | piece.sizes[1],
-            )
+            a = tables.constant(tuple(bits >> 16 * n & 0xFFFF for n in range(16)))
+            b = piece.sizes[0] << 16 | piece.sizes[1]
         elif piece.metric:
             a, b, field = tables.string(OWN + piece.metric[0]), tables.string(piece.metric[1]), columns.POINTS
         elif piece.code not in (g.NUMBER, g.EXACT):

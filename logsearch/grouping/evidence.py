@@ -20,10 +20,8 @@ class Evidence:
     """Of the files that their paths now hold. Each part is read when it is first asked for."""
 
     def __init__(self, reader: IndexReader, files: Iterable[StoredFile]) -> None:
-        self._classifier, self._files = (
-            classifier_for(reader.formats),
-            [file for file in files if file.current],
-        )
+        self._classifier = classifier_for(reader.formats)
+        self._files = [file for file in files if file.current]
         runs = {run.id: reader.run(run) for run in reader.runs_with_ids({file.run for file in self._files})}
         self._lines = [
             runs[file.run].lines(runs[file.run].file_with_id[file.id]) for file in self._files if file.size

@@ -77,10 +77,8 @@ class Piping:
             own.file not in files or files[own.file].size != own.size for own in self._open.values()
         ):
             names = itertools.chain([NAME], (f"<stdin-{number}>" for number in itertools.count(2)))
-            self._name, self._open = (
-                next(name for name in names if not any(writer.files.starting_with(name))),
-                {},
-            )
+            self._name = next(name for name in names if not any(writer.files.starting_with(name)))
+            self._open = {}
 
     def store(self, writer: Writer, indexing: Indexing) -> bool:
         """Commits all that has been read. Returns whether the pipe has ended."""

@@ -111,10 +111,8 @@ def stalls(data: RunData, ticks: Ticks) -> Iterator[Row]:
         return
     usual = np.median(seconds[onward] / steps[onward]) * steps
     for at in np.flatnonzero(onward & (seconds >= np.maximum(SLOWER * usual, usual + LEAST))).tolist():
-        step, file, line = (
-            _global_step(data, ticks, at + 1),
-            ticks.files[at + 1].item(),
-            ticks.lines[at + 1].item(),
-        )
+        step = _global_step(data, ticks, at + 1)
+        file = ticks.files[at + 1].item()
+        line = ticks.lines[at + 1].item()
         took = {"step": step, "seconds": float(seconds[at]), "usual": float(usual[at])}
         yield took | place_in(data, data.file_with_id[file], line)

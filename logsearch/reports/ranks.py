@@ -32,10 +32,8 @@ def _by_file(data: RunData, attempt: Attempt, dead: DeadWorkers) -> dict[int, di
     last: dict[int, dict[File, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
     for id, lines in attempt.lines.items():
         for stretch in data.lines(data.file_with_id[id], lines).stretches():
-            ranks, rows = (
-                dead.ranks_in(stretch),
-                np.arange(*stretch.field("line").searchsorted((lines.start, lines.stop))),
-            )
+            ranks = dead.ranks_in(stretch)
+            rows = np.arange(*stretch.field("line").searchsorted((lines.start, lines.stop)))
             if len(rows := rows[(ranks[rows] >= 0) & (stretch["flags"][rows] & (BLANK | SILENT) == 0)]):
                 # Any other record has the step of a bar above it, which another rank may have drawn.
                 own = (stretch["step"][rows] >= 0) | (stretch["bar"][rows] >= 0)

@@ -14,10 +14,8 @@ from logsearch.runs.tools import mlperf
 from logsearch.store.catalog import File
 from logsearch.tables.rows import Row, spelled
 
-_BEGINS, _ENDS = (
-    ("running", "starting", "entering", "beginning"),
-    ("completed", "finished", "done", "took", "failed"),
-)
+_BEGINS = ("running", "starting", "entering", "beginning")
+_ENDS = ("completed", "finished", "done", "took", "failed")
 _QUERIES = [f"{noun} {verb}" for noun in ("stage", "phase") for verb in (*_BEGINS, "started", *_ENDS)]
 _NAME = r"(?:stage|phase):? ['\"]?(?P<name>\w[\w./-]{0,100}?)['\"]?"
 _STARTS = [

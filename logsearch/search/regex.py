@@ -98,10 +98,8 @@ class Regex(Matcher):
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.need = _required(_parser.parse(source, flags), anchors)
-                self._source, self._flags = (
-                    re.compile(_LEADING_ANYTHING.sub("", source), flags).pattern,
-                    flags,
-                )
+                self._source = re.compile(_LEADING_ANYTHING.sub("", source), flags).pattern
+                self._flags = flags
                 self._nodes, loose = (_parser.parse(self._source, flags) for _ in range(2))
                 changed = loosen(loose)
                 self._exact, self._loose = _automaton(self._nodes), _automaton(loose) if changed else None

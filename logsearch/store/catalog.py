@@ -446,10 +446,8 @@ class Snapshot:
         return self.version_ids(file.path).index(file.id) + 1
 
     def has_path_ending(self, tail: str) -> bool:
-        query, end = (
-            "SELECT 1 FROM files WHERE path = :end OR substr(path, -length(:tail)) = :tail",
-            os.fsencode(tail),
-        )
+        query = "SELECT 1 FROM files WHERE path = :end OR substr(path, -length(:tail)) = :tail"
+        end = os.fsencode(tail)
         return bool(self.db.execute(query, {"end": end, "tail": b"/" + end}).fetchone())
 
     def pieces(self, file: File | int) -> list[Piece]:

@@ -34,10 +34,8 @@ def encode_extracted(found: Sequence[Extracted]) -> bytes:
 def _decode_extracted(data: bytes) -> list[Extracted]:
     found, at = [], data.find(b"\n") + 1
     for name, unit, count, texts in json.loads(data[:at] or "[]"):
-        rows, values = (
-            np.frombuffer(data, np.int32, count, at),
-            np.frombuffer(data, np.float64, count, at + 4 * count),
-        )
+        rows = np.frombuffer(data, np.int32, count, at)
+        values = np.frombuffer(data, np.float64, count, at + 4 * count)
         found.append(Extracted(name, unit, rows, values, texts))
         at += 12 * count
     return found

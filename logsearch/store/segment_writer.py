@@ -97,10 +97,8 @@ class SegmentWriter:
         self._words.add_stretch(self._count, stretch.words)
         self._entries.append((len(stretch.blocks), stretch.entries))
         self._count += 1
-        self._earliest, self._latest = (
-            min(self._earliest, stretch.minutes[0]),
-            max(self._latest, stretch.minutes[1]),
-        )
+        self._earliest = min(self._earliest, stretch.minutes[0])
+        self._latest = max(self._latest, stretch.minutes[1])
         self._stretches.extend((len(self.newlines) - 1, stretch.templates, *stretch.minutes, stretch.worst))
         stored = list(zip(FRAMES.values(), stretch.frames, stretch.checksums, strict=True))
         streams = [n for file, frame, checksum in stored if file == "text" for n in (len(frame), checksum)]

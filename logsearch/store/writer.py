@@ -220,10 +220,8 @@ class Writer(Bookkeeping):
 
     def _publish_in_place(self, catalog: bytes) -> None:
         """Overwrites the ledger and then the catalog, so one is always whole. After a kill, `repair` finishes it."""
-        ledger, old = (
-            Ledger.of(os.path.basename(self._draft_path), catalog, _TIGHT),
-            self.snapshot.catalog_path,
-        )
+        ledger = Ledger.of(os.path.basename(self._draft_path), catalog, _TIGHT)
+        old = self.snapshot.catalog_path
         new_ledger = ledger_path(self.root, ledger.name)
         self.snapshot.close()
         with contextlib.ExitStack() as stack:

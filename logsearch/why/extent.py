@@ -36,7 +36,7 @@ def _rows_with_steps(batch: StatementBatch) -> Column:
         return rows[np.diff(steps[rows], prepend=-1) != 0]
     rows = np.flatnonzero(measures & np.maximum.accumulate((batch["bar"] >= 0) | (batch["table"] >= 0)))
     templates, off_the_bar = batch["template"][rows], batch["bar"][rows] < 0
-    return rows[np.isin(templates, templates[off_the_bar]) | (batch["bar_name"][rows] >= 0)]
+    return rows.compress(np.isin(templates, templates[off_the_bar]) | (batch["bar_name"][rows] >= 0))
 
 
 def _candidates(lines: FileLines, order: int) -> Iterator[list[Statement]]:

@@ -81,10 +81,8 @@ def _extracted(lane: Lane, scanned: "Scanned", firsts: list[int], own: list[Extr
     from logsearch.indexer.build.extractors.running import run_extractors, within
     from logsearch.store.parses import encode_extracted
 
-    found, before = (
-        run_extractors(own, lane, scanned.visible, scanned.offsets),
-        [0, *accumulate(scanned.records)],
-    )
+    found = run_extractors(own, lane, scanned.visible, scanned.offsets)
+    before = [0, *accumulate(scanned.records)]
     return [encode_extracted(within(found, before[first], before[end])) for first, end in pairwise(firsts)]
 
 
@@ -103,10 +101,8 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, w
     from logsearch.store.parses import encode_statements
 
     origin, grammar, checksums = blocks[0].start, recipe.rules.grammar, _checksums(buffer, blocks)
-    sizes, ends = (
-        [end - start for start, end, _ in blocks],
-        [end + closed - origin for _, end, closed in blocks],
-    )
+    sizes = [end - start for start, end, _ in blocks]
+    ends = [end + closed - origin for _, end, closed in blocks]
     firsts = _first_blocks(ends, recipe.stretch)
     totals = [sum(sizes[first:end]) for first, end in pairwise(firsts)]
     scanned = scan(

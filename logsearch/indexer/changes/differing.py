@@ -117,11 +117,9 @@ def find_edit(before: Iterator[bytes], after: Iterator[bytes], size: int) -> Edi
         if own:
             edit.own.append(Hunk(start, line, own))
             cut += lost * (not new.position)
-            changed, at_end, own_size = (
-                changed + lost * bool(new.position),
-                at_end + lost,
-                own_size + len(own),
-            )
+            changed = changed + lost * bool(new.position)
+            at_end = at_end + lost
+            own_size = own_size + len(own)
         if same:
             share(old.position, len(old.take(same)), new.position)
             new.take(same)

@@ -137,10 +137,8 @@ def tracked(
 ) -> tuple[list[Row], list[str]]:
     """Rows with COLUMNS and those asked for, and the names of the latter. What is sorted by is one of them."""
     sources, rows = _Sources(reader, runs), run_rows(reader, runs)
-    asked, sort = (
-        [each for name in names for each in sources.expanded(canonical(name))],
-        sort and canonical(sort),
-    )
+    asked = [each for name in names for each in sources.expanded(canonical(name))]
+    sort = sort and canonical(sort)
     chosen = dict.fromkeys([*asked, *(sources.varying() if varying else ())])
     if sort and (chosen or sort not in COLUMNS):
         chosen[sort] = None

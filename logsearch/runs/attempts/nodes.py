@@ -34,10 +34,8 @@ def places_of(data: RunData, chains: Sequence[Sequence[File]]) -> dict[int, int]
     for chain in chains:
         versions = Counter[str]()
         for file in chain:
-            node, pod = (
-                read_path(file.path).node,
-                file.path.rsplit("/", 2)[0] * ("/attempt_" not in file.path),
-            )
+            node = read_path(file.path).node
+            pod = file.path.rsplit("/", 2)[0] * ("/attempt_" not in file.path)
             launches[node, pod, file.attempt or 1, versions[file.path]].append(file)
             versions[file.path] += 1
     by_number = {file.id: key[2] - 1 + key[3] for key, files in launches.items() for file in files}

@@ -30,12 +30,10 @@ _shape = ByTemplate(lambda said: without_numbers(said.body[:80], b".")[:40])
 
 class Ending:
     def __init__(self, classifier: Classifier, lines: FileLines) -> None:
-        self._classifier, self.lines, self.file, self.roles = (
-            classifier,
-            lines,
-            lines.file,
-            classifier.last_roles,
-        )
+        self._classifier = classifier
+        self.lines = lines
+        self.file = lines.file
+        self.roles = classifier.last_roles
 
     def _before(self, stop: int, lines: int) -> list[Statement]:
         return self.lines.shown(stop - lines, stop - 1)

@@ -35,10 +35,8 @@ _WHOLE = re.compile(r"(?<![\d.])\d+(?![\d%])")
 _KEY = re.compile(r"\w*[ :=(\['\"]*$")
 _MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
 _ASIDE_WORD = rf"(?i)(?<![a-z])(?:{EVALUATION}|warm|sanity|calibrat)"
-_MAY_BE_ASIDE, _ASIDE = (
-    re.compile(_ASIDE_WORD),
-    re.compile(_ASIDE_WORD + r"[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$"),
-)
+_MAY_BE_ASIDE = re.compile(_ASIDE_WORD)
+_ASIDE = re.compile(_ASIDE_WORD + r"[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$")
 _HEADING = re.compile(rf"(?i)\W{{0,3}}{EVALUATION}\b(?! {LOSS})")
 _NAN_COUNT = re.compile(rb"(?i)nan iterations: +(?=\d)")
 _TROUBLE = re.compile(
@@ -108,12 +106,10 @@ def _training_tables(lines: FileLines, row: Statement) -> dict[tuple[str, int], 
 def _counter(said: Statement, has_loss: bool) -> tuple[int, int, bool]:
     """Its step or its bar's counter, the total of that, and whether a word such as `step` names it."""
     row, views = said.row, said.stretch.whole.statements.views
-    step, total, bar, bar_total = (
-        views["step"][row],
-        views["total"][row],
-        views["bar"][row],
-        views["bar_total"][row],
-    )
+    step = views["step"][row]
+    total = views["total"][row]
+    bar = views["bar"][row]
+    bar_total = views["bar_total"][row]
     if step >= 0:
         if total < 0 <= bar_total and bar in (-1, step):
             return step, bar_total, False

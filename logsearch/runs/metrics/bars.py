@@ -44,11 +44,9 @@ def bars_of(stretch: Source) -> tuple[Column, Column, list[Bar]]:
     nested = stretch["flags"][rows] & NESTED_BAR != 0
     if not len(rows):
         return rows, rows, []
-    names, totals, strings = (
-        stretch["bar_name"][rows],
-        stretch["bar_total"][rows],
-        stretch.strings("bar_name"),
-    )
+    names = stretch["bar_name"][rows]
+    totals = stretch["bar_total"][rows]
+    strings = stretch.strings("bar_name")
     _, firsts, which = np.unique(combined(names, nested, totals), return_index=True, return_inverse=True)
     examples = zip(*(column[firsts].tolist() for column in (names, totals, nested)), strict=True)
     return rows, which, [Bar(strings[name], total, below) for name, total, below in examples]

@@ -30,10 +30,8 @@ class Wanted:
         self.everything = not names
         self.bars = not names or any(map(_MAY_FIT_A_BAR.match, names))
         """Whether a progress bar's series may be among them."""
-        self._fits, self.in_some_phase = (
-            lru_cache(1 << 12)(self._match),
-            lru_cache(1 << 12)(self._in_some_phase),
-        )
+        self._fits = lru_cache(1 << 12)(self._match)
+        self.in_some_phase = lru_cache(1 << 12)(self._in_some_phase)
 
     def _match(self, name: str) -> bool:
         return (

@@ -78,11 +78,9 @@ def _restarts(counts: Column, epochs: Column) -> bool:
     """A global count may be printed again under the next epoch, but then it goes on."""
     starts = np.flatnonzero(firsts(epochs))
     onward = epochs[starts[1:]] > epochs[starts[:-1]]
-    last, first, greatest = (
-        counts[starts[1:] - 1],
-        counts[starts[1:]],
-        np.maximum.reduceat(counts, starts)[1:],
-    )
+    last = counts[starts[1:] - 1]
+    first = counts[starts[1:]]
+    greatest = np.maximum.reduceat(counts, starts)[1:]
     only_last = (np.minimum.reduceat(counts, starts)[:-1] == last) & (greatest == last)
     again = onward & (last > 0) & ((first < last) | only_last & (last == counts.max()))
     return bool(2 * again.sum() > onward.sum())

@@ -72,10 +72,8 @@ def _stretch_metrics(
     if request.names is not None:
         wanted = wanted_by(request.names)
         picks = chosen_pairs(read, wanted)
-        candidates, phases = (
-            candidates_in(stretch, read, picks, wanted.bars, request.fields),
-            read.names_by_phase(picks),
-        )
+        candidates = candidates_in(stretch, read, picks, wanted.bars, request.fields)
+        phases = read.names_by_phase(picks)
         steps |= wanted.bars  # which are named by whether they count steps
     if candidates:
         bits = set(candidates.conditions.tobytes().translate(None, bytes([KEPT])))
