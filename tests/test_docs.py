@@ -16,7 +16,9 @@ from pathlib import Path
 
 import pytest
 
+from logsearch import Archive
 from logsearch.cli.commands import COMMANDS
+from logsearch.formats.messages import Role
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -74,10 +76,15 @@ def test_commands_print_what_the_page_shows(page, tmp_path):
         assert first_missing(shown, done.stdout) is None, report
 
 
-def test_the_python_examples(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```pycon" in page.read_text("utf-8")], ids=lambda page: page.name
+)
+def test_the_python_examples(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns(".logsearch"))
     monkeypatch.chdir(tmp_path)
-    failed, tried = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False, encoding="utf-8")
+    monkeypatch.setenv("LOGSEARCH_INDEX", str(tmp_path / "index"))
+    Archive().index("examples/logs")
+    failed, tried = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert tried and not failed
 
 
@@ -93,8 +100,25 @@ def test_every_command_is_documented():
     assert [name for name in COMMANDS if not re.search(rf"(logsearch |`){name}\b", text)] == []
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples" / "README.md"], ids=lambda page: page.name)
-def test_links_lead_to_files(page):
+def test_every_role_of_a_message_is_documented():
+    text = (ROOT / "docs/adding-formats.md").read_text("utf-8")
+    assert [role for role in Role if f"`{role}`" not in text] == []
+
+
+def anchors(page):
+    """Those that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "examples" / "README.md"], ids=lambda page: page.name
+)
+def test_links_lead_to_files_and_headings(page):
+    def is_there(path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)]*))?\)", prose)
+    assert [link for link in links if not is_there(*link)] == []
