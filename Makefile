@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-browser lint
+.PHONY: demo test test-slow test-browser lint
 
 demo: $(VENV)/.base
 	$(BIN)/logsearch index examples/logs --index .logsearch
@@ -12,6 +12,9 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile --timeout 900 $(TESTS)
+
+test-slow: $(VENV)/.test
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --timeout 900 -m slow
 
 test-browser: $(VENV)/.browser
 	$(BIN)/python -m pytest tests/browser

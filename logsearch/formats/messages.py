@@ -1,4 +1,6 @@
-"""`[[message]]` entries: the records that a format knows, and what each shows. `docs/reports.md` has the roles."""
+"""`[[message]]` entries: the records that a format knows, and what each shows.
+
+`docs/adding-formats.md` has the roles."""
 
 import re
 from collections import defaultdict

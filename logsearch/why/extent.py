@@ -33,7 +33,7 @@ def _rows_with_steps(batch: StatementBatch) -> Column:
     """Those that state a new step beside some value; or else the values that follow a bar, or the rows of tables."""
     steps, measures = batch["step"], batch["points"] > 0
     if (rows := np.flatnonzero((steps >= 0) & (measures | (batch["total"] >= 0)))).size:
-        return rows[np.diff(steps[rows], prepend=-1) != 0]
+        return rows.compress(np.diff(steps[rows], prepend=-1) != 0)
     rows = np.flatnonzero(measures & np.maximum.accumulate((batch["bar"] >= 0) | (batch["table"] >= 0)))
     templates, off_the_bar = batch["template"][rows], batch["bar"][rows] < 0
     return rows.compress(np.isin(templates, templates[off_the_bar]) | (batch["bar_name"][rows] >= 0))

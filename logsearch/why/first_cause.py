@@ -150,7 +150,7 @@ def first_of_tangled_tracebacks(first: Event | None, survival: Survival, case: C
 
 @IN_A_FILE.add
 def others_outlived_it(first: Event | None, survival: Survival, case: Case) -> Event | None:
-    """Only a symptom stands, and before it an error ended one process while the others took a few more steps."""
+    """Only a symptom remains, and before it an error ended one process while the others took a few more steps."""
     for error in survival.file.errors if first and first.role not in (*_CAUSES, Role.STOP) else ():
         if error.role in (Role.CAUSE, Role.CRASH) and (error.traceback or error.fatal):
             steps, most = survival.file.steps_after(error), ENOUGH if error.uncaught else LATE
@@ -182,7 +182,7 @@ def _is_fallout(event: Event, stop: Event, case: Case) -> bool:
 
 @ACROSS_FILES.add
 def fallout_of_a_stop(events: list[Event], survivals: list[Survival], case: Case) -> list[Event]:
-    """Of several stops the most telling counts, and errors that other files print just after it are its fallout."""
+    """Of several stops the most specific counts, and errors that other files print just after it are its fallout."""
     stops = [event for event in events if event.role is Role.STOP]
     if not (stop := min(stops, key=lambda event: (not event.sufficient, event.vague), default=None)):
         return events
@@ -211,7 +211,7 @@ def earliest_death(events: list[Event], survivals: list[Survival], case: Case) -
 
 @ACROSS_FILES.add
 def echo_after_results(events: list[Event], survivals: list[Survival], case: Case) -> list[Event]:
-    """An echo is no cause if its file had come to results, and nothing else stands: the processes only parted."""
+    """An echo is no cause if its file had printed results and no other error remains: the ranks only shut down."""
     if not events or events[0].role is not Role.ECHO or case.finish:
         return events
     told = any(error.role is not Role.ECHO for each in survivals for error in each.without_explanation)
@@ -249,7 +249,7 @@ def warning_before_the_symptom(events: list[Event], survivals: list[Survival], c
 
 @ACROSS_FILES.add
 def death_in_the_summary(events: list[Event], survivals: list[Survival], case: Case) -> list[Event]:
-    """Only a symptom stands, and torchrun's summary lists a worker that died of a signal that it did not send."""
+    """Only a symptom remains, and torchrun's summary lists a worker killed by a signal that torchrun did not send."""
     if not _is_symptom(events) or events[0].role is Role.TIMEOUT:
         return events
     notices = (event for each in survivals for event in each.file.faults if torchrun.failed_pid(event.said))
@@ -273,7 +273,7 @@ def last_words_before_an_exit(events: list[Event], survivals: list[Survival], ca
 
 @WITHOUT_AN_ERROR.add
 def error_in_the_last_words(case: Case) -> Event | None:
-    """No known error stands, but a file ends in one in the program's or the shell's own words, and none ends well."""
+    """No known error remains, but a file ends in the program's or the shell's own error, and no file ends well."""
     for ending in case.endings:
         if parting := ending.parting():
             beside = any(case.proof(each) for each in case.endings if each is not ending)

@@ -22,13 +22,13 @@ class Proof(NamedTuple):
 
 @RULES.add
 def closing_sentence(ending: Ending) -> Statement | None:
-    """It ends in a closing sentence, the like of which does not come after every epoch."""
+    """It ends in a closing sentence, of a kind that is not printed after every epoch."""
     return next(filter(ending.is_final, ending.settled_as(Role.CLOSING)[:1]), None)
 
 
 @RULES.add
 def final_results(ending: Ending) -> Statement | None:
-    """It ends in results or a save, the like of which does not come after every epoch."""
+    """It ends in results or a save, of a kind that is not printed after every epoch."""
     return next(filter(ending.is_final, ending.settled_as(Role.SUMMARY)), None)
 
 

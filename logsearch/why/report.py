@@ -51,7 +51,7 @@ def _failure(case: Case, cause: Event, suspicion: Suspicion) -> Row:
     rank, host = culprit(case, cause)
     ranks = sorted(case.ranks_with(cause).union([] if rank is None else [rank]))
     points_at, blamed, evidence = blame(case, cause, host, ranks, suspicion)
-    if cause.role is Role.ECHO and cause.signature.cause == "network_error" and not suspicion.ranks:
+    if cause.role is Role.ECHO and cause.signature.cause == "network_error":
         rank = None  # it only saw another go
     place = _place(cause.said)
     return place | {

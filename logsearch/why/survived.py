@@ -142,7 +142,7 @@ def _finish_after(error: Event, file: FileEvents) -> Event | None:
 
 @BY_PROGRESS.add
 def steps_followed(error: Event, standing: Standing) -> bool:
-    """Steps followed it: after a death, more than other ranks can still print. This does not hold of a stop."""
+    """Steps followed it, and it is no stop. After a death, it takes more steps than the other ranks could still print."""
     if error.role in (Role.STOP, Role.VERDICT):
         return False
     return standing.file.steps_after(error) > (
@@ -164,7 +164,7 @@ def _is_same(error: Event, other: Event) -> bool:
 
 @BY_PROGRESS.add
 def survived_before(error: Event, standing: Standing) -> bool:
-    """It need not kill, steps had followed the same error before, and no process then fell without another reason."""
+    """It need not be fatal, the job had trained on after the same error before, and it explains no later death."""
     file = standing.file
     if error.fatal or error.role is not Role.CAUSE or not file.steps:
         return False
@@ -216,7 +216,7 @@ def _is_habit(error: Event, standing: Standing) -> bool:
 
 @BEFORE_A_DEATH.add
 def caught_like_others(error: Event, standing: Standing) -> bool:
-    """It is a logged traceback, and the program had gone on past three such."""
+    """It is a traceback that the program logged, and the program had carried on after three others like it."""
     return _is_habit(error, standing)
 
 
@@ -231,7 +231,7 @@ def logged_before_another_exception(error: Event, standing: Standing) -> object:
 
 @BEFORE_A_DEATH.add
 def caught_before_a_kill(error: Event, standing: Standing) -> object:
-    """Its traceback starts within a function, which so has caught it, and the job died of a fatal signal."""
+    """Its traceback starts inside a function, so that function caught it, and the job later died of a signal."""
     frames = error.traceback.frames if error.traceback and error.is_exception and not error.fatal else []
     return (
         frames
@@ -242,7 +242,7 @@ def caught_before_a_kill(error: Event, standing: Standing) -> object:
 
 @BEFORE_A_DEATH.add
 def complaint_of_a_library(error: Event, standing: Standing) -> bool:
-    """It names an exception but has no traceback, nor is it left over from one, and the job died of another."""
+    """It only mentions an exception, with no traceback, and the job died of a different one."""
     death = standing.death
     if not error.is_exception or error.traceback or not death.uncaught or death.role is not Role.CAUSE:
         return False
@@ -283,7 +283,7 @@ def finish_followed(error: Event, standing: Standing) -> object:
 
 @WITHOUT_A_DEATH.add
 def caught_like_others_to_the_end(error: Event, standing: Standing) -> bool:
-    """It is a logged traceback like three that the program had gone on past, and a little work followed."""
+    """It is a logged traceback, the program had carried on after three like it, and a little work followed."""
     file = standing.file
     return (
         not _finish_after(error, file)
@@ -328,7 +328,7 @@ def is_tidying(error: Event, case: Case) -> bool:
 
 @AT_THE_END.add
 def tidying_up(error: Event, standing: Standing) -> bool:
-    """It is how a job that has done its work ends what it ran in the background."""
+    """It comes from a finished job stopping its background processes."""
     return is_tidying(error, standing.case)
 
 

@@ -19,6 +19,7 @@ def bench(work, *arguments):
     return subprocess.run(command, capture_output=True, text=True, cwd=CHECKOUT)
 
 
+@pytest.mark.slow
 def test_sections_run_apart_and_make_one_report(tmp_path):
     # Not `compile` or `facts`, which take about as long at any size, nor `web`, which needs a browser.
     for arguments in ["--only", "index"], ["--skip", "index", "--skip", "compile,facts", "--skip", "web"]:
@@ -47,6 +48,7 @@ def baseline(tmp_path):
     return tmp_path / "baseline"
 
 
+@pytest.mark.slow
 def test_a_baseline_runs_its_own_code(tmp_path, baseline):
     (baseline / "bench/instrumented.py").write_text("print('{\"its own stage\": 1}')")
     done = bench(tmp_path, "--baseline", baseline, "--no-slow-peers", "--only", "index,stages,queries")
@@ -78,6 +80,7 @@ def test_a_baseline_must_hold_logsearch(tmp_path):
     assert "does not import logsearch from" in done.stderr
 
 
+@pytest.mark.slow
 def test_prepared_data_is_all_that_a_run_needs(tmp_path):
     sections = "--only", "size,growth", "--only", "archives", "--no-slow-peers"
     assert bench(tmp_path, "--prepare", *sections).returncode == 0

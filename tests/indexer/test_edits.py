@@ -47,6 +47,7 @@ def test_reports_give_what_the_file_now_says(new_site):
         tables = [
             getattr(site.archive, name)() for name in "why config metrics tail ranks nccl patterns".split()
         ]
+        tables = [table.drop_columns({"version"} & {*table.column_names}) for table in tables]
         return repr([table.to_pylist() for table in tables]).replace(str(site.logs), "")
 
     edited, fresh = new_site(), new_site()

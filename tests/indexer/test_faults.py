@@ -62,7 +62,14 @@ def shape(folder):
 
 @pytest.mark.filterwarnings("ignore:other extractors")
 @pytest.mark.parametrize("fault", STATUSES)
-@pytest.mark.parametrize("case", ["create", "update", "reindex", "rm", "convert"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "update",
+        "rm",
+        *(pytest.param(case, marks=pytest.mark.slow) for case in ("create", "reindex", "convert")),
+    ],
+)
 def test_a_fault_at_each_write_step(site, tmp_path, monkeypatch, case, fault):
     monkeypatch.setattr(builder, "SIZES", faults.SIZES)
     prepare(site, case)

@@ -27,6 +27,7 @@ def bare(tmp_path):
     return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders))}
 
 
+@pytest.mark.slow
 def test_it_runs_through(c_compiler, build, bare, tmp_path):
     command = [sys.executable, "-m", "bench.gpu", "--size", "0.2MB", "--output", tmp_path / "gpu.json"]
     done = subprocess.run([*command, "--seconds", "900"], cwd=ROOT, env=bare, capture_output=True, text=True)

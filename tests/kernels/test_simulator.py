@@ -53,6 +53,7 @@ def test_output_is_identical_to_the_cpu_engines(lines):
     assert done.returncode == 0, done.stderr.decode()
 
 
+@pytest.mark.slow
 def test_so_it_is_on_records_cut_and_glued_at_random(lines):
     draw = random.Random(0)
     cut = [line[: draw.randrange(len(line) + 1)] for line in draw.choices(lines, k=400)]

@@ -141,7 +141,9 @@ def test_a_local_rank_is_not_given_as_a_global_one(archive_of):
 def test_the_ranks_of_a_dead_node_are_the_suspects(archive_of):
     lost = "".join(traceback(RESET, f"[rank{rank}]: ") for rank in (0, 1))
     [row] = archive_of({"fit.log": HELLO + steps(1, 40) + lost}).why().to_pylist()
-    assert fields([row], "suspects", "blamed_hosts", "points_at") == [([2, 3], ["box1"], "node")]
+    assert fields([row], "rank", "suspects", "blamed_hosts", "points_at") == [
+        (None, [2, 3], ["box1"], "node")
+    ]
 
 
 def test_a_silent_rank_has_its_host_and_its_last_line_as_evidence(archive_of):

@@ -28,7 +28,7 @@ def answers(archive):
 
 @pytest.fixture(autouse=True)
 def short_stretches(monkeypatch):
-    monkeypatch.setattr(builder, "SIZES", builder.Sizes(1, 1, 1 << 20, 512))
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(200, 400, 1 << 20, 512))
 
 
 @pytest.mark.parametrize("size", [600, 3000])

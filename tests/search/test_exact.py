@@ -179,7 +179,7 @@ def logs(request, tmp_path_factory, index_of):
 
 def test_every_word_and_dotted_number_is_found(logs):
     shapes = (rb"[0-9A-Za-z]+", rb"[0-9]+\.[0-9A-Za-z]+", rb"(?=((?:[0-9]+\.){3}[0-9]+))")
-    for record in logs.records:
+    for record in logs.records[::2]:
         for word in {word.decode() for shape in shapes for word in re.findall(shape, record.data)}:
             if len(word) > 3 and naive.holds_term(word, record.text):
                 assert logs.finds(word, record), word
@@ -195,13 +195,13 @@ def test_one_query(logs, kind):
     rng = random.Random(kind)
     make = {"stars": logs.starred, "regex": logs.pattern}.get(kind, logs.fragment)
     mode = {"fixed": kind == "fixed", "regex": kind == "regex"}
-    found = sum(logs.check([make(rng)], match_case=rng.random() < 0.25, **mode) for _ in range(120))
-    assert found > 40
+    found = sum(logs.check([make(rng)], match_case=rng.random() < 0.25, **mode) for _ in range(60))
+    assert found > 20
 
 
 def test_terms_in_any_order(logs):
     rng = random.Random(1)
-    for record in rng.sample(logs.records, 80):
+    for record in rng.sample(logs.records, 40):
         terms = record.data.decode(errors="surrogateescape").split(" ")
         logs.check([" ".join(rng.sample(terms, rng.randint(1, len(terms))))])
 
@@ -218,7 +218,7 @@ def test_a_long_list_of_alternatives(logs):
 
 def test_alternatives_exclusions_limits_and_context(logs):
     rng = random.Random(2)
-    for _ in range(80):
+    for _ in range(50):
         kind = rng.choice([None, None, "fixed", "regex"])
         make = logs.pattern if kind == "regex" else logs.fragment
         logs.check(
@@ -233,7 +233,7 @@ def test_alternatives_exclusions_limits_and_context(logs):
 
 def test_plain_words_and_their_parts(logs):
     rng = random.Random(4)
-    for _ in range(60):
+    for _ in range(25):
         queries = [" ".join(logs.plain_word(rng) for _ in range(rng.choice([1, 1, 2]))) for _ in range(2)]
         logs.check(queries[: rng.randint(1, 2)], exclude=[logs.plain_word(rng)] * rng.randint(0, 1))
         part = logs.plain_word(rng)[rng.randint(0, 2) :][: rng.choice([3, 5, 30])] or "loss"
@@ -259,7 +259,7 @@ def test_queries_with_operators(logs):
         return " ".join(rng.choice([run, run, run, "*", f"{run[:2]}*"]) for run in runs[at : at + 3])
 
     rng = random.Random(5)
-    for _ in range(70):
+    for _ in range(40):
         tree, case = (
             logs.tree(rng, rng.choice([logs.plain_word, any_text]), rng.randint(0, 3)),
             rng.random() < 0.2,

@@ -65,6 +65,7 @@ def test_deployment_measurements(samples):
     assert not {"moe-config", "mlperf-transformer"} & {run for run, _ in counts}
 
 
+@pytest.mark.slow
 def test_search_equals_a_naive_scan_of_the_corpus(corpus, corpus_folder, index_of, monkeypatch):
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(9000, 200_000, 7_000_000, stretch=30_000))
     archives = corpus, index_of(corpus_folder)

@@ -240,7 +240,7 @@ def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
         return end
     floor, watch, resume = body, i + _WATCH, end
     pairs = texts = constants = fractions = misses = depth = 0
-    brace = find(text, i, end, OPEN_CURLY)
+    brace = -1  # it is looked for once a pair needs it
     while resume == end:
         i = _next_mark(text, i, end, ZERO if misses < _MOST_MISSES else COLON, watch)
         if i >= end:
@@ -276,6 +276,8 @@ def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
         if done < 0 and number[1] > i and (separator >= 0 or i == first or before != DOT):
             if pairs == 1 and separator >= 0 and is_assignment(text, body, separator, number, end, row):
                 break
+            if brace < 0 <= separator:
+                brace = find(text, first, end, OPEN_CURLY)
             if brace < i and separator >= 0:
                 brace, depth = note_braces(text, body, brace, depth, i, end, row)
                 points = get(row, POINTS)
