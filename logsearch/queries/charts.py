@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from logsearch.queries.chains import chain_named
 from logsearch.queries.location import IndexLocation
 from logsearch.queries.log import versioned_files
 from logsearch.queries.metrics import points
@@ -31,6 +32,7 @@ class Chart(NamedTuple):
     smooth: float = 0
     log: bool = False
     by_point: bool = False  # along the count of points, even where they have steps
+    chain: bool = False  # whether `runs` are the names of chains
 
 
 class Zoom(NamedTuple):
@@ -63,24 +65,45 @@ def _picked(table: PointTable, picks: Rows) -> PointTable:
     return table._replace(which=table.which[picks], values=table.values[picks], owners=None, fields=fields)
 
 
+def _rows_named(table: PointTable, name: str) -> Rows:
+    spellings = name, "_".join(name.split())
+    own = [number for number, (each, _) in enumerate(table.series) if each in spellings]
+    return np.flatnonzero(np.isin(table.which, own))
+
+
+def _keep(key: tuple[str, ...], table: PointTable) -> PointTable:
+    return _read_lately.put(key, table, _POINT_BYTES * (table.size // 3 + 1))
+
+
 def read_points(index: IndexLocation, run: str, names: Sequence[str]) -> dict[str, PointTable]:
     """The points of each of these metrics, which are kept for the next charts. Several take no longer than one."""
     commit, tables = commit_of(index), {}
     for _, found in points(index, list(map(glob.escape, names)), run, fields=_FIELDS):
         for name in names:
-            spellings = name, "_".join(name.split())
-            own = [number for number, (each, _) in enumerate(found.series) if each in spellings]
-            picks = np.flatnonzero(np.isin(found.which, own))
+            picks = _rows_named(found, name)
             # Files are in the order of their paths, in which attempt_10 comes before attempt_2.
             picks = picks[np.argsort(found.column("attempt", picks), kind="stable")]
-            tables[name] = table = _picked(found, picks)
-            _read_lately.put((index.path, commit, name, run), table, _POINT_BYTES * (table.size // 3 + 1))
+            tables[name] = _keep((index.path, commit, name, run), _picked(found, picks))
     return tables
 
 
+def _run_points(index: IndexLocation, run: str, name: str) -> PointTable | None:
+    return _read_lately.get((index.path, commit_of(index), name, run)) or read_points(index, run, [name]).get(
+        name
+    )
+
+
+def _chain_points(index: IndexLocation, chain: str, name: str) -> PointTable | None:
+    """Those of `plot --chain`."""
+    if known := _read_lately.get(key := (index.path, commit_of(index), name, chain, "chain")):
+        return known
+    runs = chain_named(index, chain).goodput["runs"]
+    found = dict(points(index, glob.escape(name), runs, fields=_FIELDS, chain=True)).get(chain)
+    return found and _keep(key, _picked(found, _rows_named(found, name)))
+
+
 def _points(index: IndexLocation, chart: Chart, run: str) -> PointTable | None:
-    table = _read_lately.get((index.path, commit_of(index), chart.name, run))
-    if (table := table or read_points(index, run, [chart.name]).get(chart.name)) is None:
+    if (table := (_chain_points if chart.chain else _run_points)(index, run, chart.name)) is None:
         return None
     table = table.within(Filters(rank=chart.rank))
     table = table.only(table.column("attempt") == chart.attempt) if chart.attempt else table
@@ -146,10 +169,11 @@ def _numbers(values: Floats) -> list[float | None]:
     return [value if value == value else None for value in values.tolist()]
 
 
-def _row(index: IndexLocation, line: _Line, picks: Rows, smoothed: bool) -> Row:
+def _row(index: IndexLocation, chart: Chart, line: _Line, picks: Rows) -> Row:
+    """A chain's files are of several runs, so there each point's attempt tells its file's version."""
     curve, table, rows = line.curve, line.table, line.curve.rows[picks]
     files, which_file = np.unique(table.column("file", rows), return_inverse=True)
-    overwritten = len(set(table.paths)) < len(table.paths)
+    overwritten = not chart.chain and len(set(table.paths)) < len(table.paths)
     versions = [each.version for each in versioned_files(index, curve.run)] if overwritten else None
     units = {table.series[number][1] for number in np.unique(table.which[rows]).tolist()}
     return {
@@ -165,7 +189,7 @@ def _row(index: IndexLocation, line: _Line, picks: Rows, smoothed: bool) -> Row:
         "points": {
             "x": _numbers(curve.x[picks]),
             "y": _numbers(curve.raw[picks]),
-            "smoothed": _numbers(curve.y[picks]) if smoothed and not line.extreme else None,
+            "smoothed": _numbers(curve.y[picks]) if chart.smooth and not line.extreme else None,
             "file": which_file.tolist(),
             "line": table.column("line", rows).tolist(),
             "attempt": table.column("attempt", rows).tolist(),
@@ -179,6 +203,5 @@ def chart_lines(index: IndexLocation, chart: Chart, zoom: Zoom, buckets: int) ->
     axis, lines = _lines(index, chart)
     _, low, high = zoom if zoom.axis == axis else Zoom()
     return axis, [
-        _row(index, line, thinned(line.curve.x, line.curve.raw, low, high, buckets), chart.smooth > 0)
-        for line in lines
+        _row(index, chart, line, thinned(line.curve.x, line.curve.raw, low, high, buckets)) for line in lines
     ]

@@ -137,19 +137,24 @@ def excerpt(
         return opened, records.around(*span, before, after, most=most, unfold=unfold)
 
 
-def add_versions(index: IndexLocation, rows: list[Row]) -> None:
-    """Gives rows of `why` or `ranks` the `version` of their file, where it has several and just one has their text."""
+def has_text(reader: IndexReader, file: File, row: Row) -> bool:
+    """Whether a version of a file has a row's `text` at its `line`. Credentials may be masked in that text."""
     from logsearch.reports.view import FileRecords, Position
 
-    def has_text(file: File, row: Row) -> bool:
-        own = FileRecords(reader, file).around(Position(row["line"]), Position(row["line"] + 1), 0, 0, False)
-        return any(row["text"] in masked_value("", each["text"]) for each in own.rows)
+    own = FileRecords(reader, file).around(Position(row["line"]), Position(row["line"] + 1), 0, 0, False)
+    return any(masked_value("", row["text"]) in masked_value("", each["text"]) for each in own.rows)
 
+
+def add_versions(index: IndexLocation, rows: list[Row]) -> None:
+    """Gives rows of `why` or `ranks` the `version` of their file, where it has several and just one has their text."""
     with index.reader() as reader:
         for row in rows:
             if row["text"] and len(reader.version_ids(row["file"])) > 1:
                 files = _fitting(reader, LogName(row["file"], row["run"], None, row["attempt"]))
-                if len(files := [file for file in files if len(files) == 1 or has_text(file, row)]) == 1:
+                if (
+                    len(files := [file for file in files if len(files) == 1 or has_text(reader, file, row)])
+                    == 1
+                ):
                     row["version"] = reader.version_of(files[0])
 
 

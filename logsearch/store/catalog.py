@@ -436,6 +436,13 @@ class Snapshot:
         )
         return list(map(_file, rows))
 
+    def files_at(self, path: str) -> list[File]:
+        """The versions of one path, in their order."""
+        query = (
+            f"SELECT {_FILE_COLUMNS} FROM files f JOIN runs r ON r.id = f.run WHERE f.path = ? ORDER BY f.id"
+        )
+        return list(map(_file, self.db.execute(query, [os.fsencode(path)])))
+
     def version_ids(self, path: str) -> list[int]:
         """The files that were stored from one path, in the order of their versions."""
         rows = self.db.execute("SELECT id FROM files WHERE path = ? ORDER BY id", [os.fsencode(path)])

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 
 from logsearch.api import Archive
 from logsearch.queries import runs
+from logsearch.queries.alike import AlikeFailures
 from logsearch.queries.differences import differing_settings
 from logsearch.reports.failures import failures
+from logsearch.store.catalog import JOB
 from logsearch.tables.rows import Row
 from logsearch.web.page import chart_library, page
 from logsearch.web.questions.plain import as_json
 from logsearch.web.questions.run import variant_rows
 from logsearch.web.questions.runs import TOTALS, VERDICT, grouped_failures, table_rows
+from logsearch.web.report_cluster import cluster_of
 from logsearch.web.report_details import details_of
 
 MOST_LISTED = 20_000  # runs in the table
@@ -57,7 +60,8 @@ def _packed(id: str, content: bytes) -> str:
 def _without_script(rows: list[dict[str, Any]]) -> str:
     """What a mail program's preview shows."""
     lines = [
-        f"{row['run']}  {row['outcome'] or 'unknown'}  {row['cause'] or ''}" for row in rows[:MOST_DETAILED]
+        f"{row['run']}  {(row['outcome'] or 'unknown') if row['kind'] == JOB else row['kind']}  {row['cause'] or ''}"
+        for row in rows[:MOST_DETAILED]
     ]
     lines += [f"… and {len(rows) - len(lines):,} more, which a browser shows"] * (len(rows) > len(lines))
     return "<noscript><pre>" + html.escape("\n".join(lines)) + "</pre></noscript>"
@@ -66,7 +70,7 @@ def _without_script(rows: list[dict[str, Any]]) -> str:
 def report(
     archive: Archive, run: list[str], since: str | None, until: str | None, failed: bool, columns: list[str]
 ) -> Report | None:
-    """None if no run is chosen. Where there are too many, failures and then the newest go first."""
+    """None if no run is chosen. Where there are too many, failures go first, then other jobs, each the newest first."""
     chart_library()  # a missing extra is an error now
     names, endings = runs.run_names(archive, run), runs.endings(archive, run, None, since, until)
     if since or until or failed:
@@ -82,7 +86,13 @@ def report(
         warnings.warn(note.message, stacklevel=1)
     _add_failures(rows, endings)
     rows.sort(
-        key=lambda row: (row["run"] in examples, row["outcome"] == "failed", row["modified"]), reverse=True
+        key=lambda row: (
+            row["run"] in examples,
+            row["outcome"] == "failed",
+            row["kind"] == JOB,
+            row["modified"],
+        ),
+        reverse=True,
     )
     listed, detailed = rows[:MOST_LISTED], [row["run"] for row in rows[:MOST_DETAILED]]
     said = [str(note.message) for note in notes if issubclass(note.category, UserWarning)]
@@ -95,7 +105,8 @@ def report(
         ),
         "orders": _orders(archive, listed, [*TOTALS, *VERDICT, *columns]),
         "varying": variant_rows(differing_settings(archive, detailed)),
-        "details": list(details_of(archive, detailed).items()),
+        "details": list(details_of(archive, detailed, AlikeFailures(archive, run)).items()),
+        **cluster_of(archive, run, since, until),
     }
     embedded = _packed("answers", json.dumps(data, separators=(",", ":")).encode())
     embedded += _packed("library", chart_library()) + _without_script(rows)

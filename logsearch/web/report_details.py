@@ -1,19 +1,19 @@
 """The answers that a report holds for each run that has a page of its own."""
 
-import json
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
 from logsearch.api import Archive
+from logsearch.queries.alike import AlikeFailures
 from logsearch.queries.charts import Chart, Zoom, read_points
 from logsearch.queries.metrics import summaries
 from logsearch.tables.rows import Row
 from logsearch.web.questions import QUESTIONS
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.curves import drawn
-from logsearch.web.questions.plain import as_json
-from logsearch.web.questions.run import MOST_COMPARED
+from logsearch.web.questions.plain import plain
+from logsearch.web.questions.run import MOST_ALIKE, MOST_COMPARED
 
 _MOST_ATTEMPTS = 10  # of a run with their ranks, their settings and the lines around their cause
 _MORE_CURVES = 24  # of a run, beside those of its main metrics
@@ -22,17 +22,17 @@ _BUCKETS = 300
 _AROUND = 8  # records on each side of a cause
 
 
-def _answer(archive: Archive, question: str, **values: object) -> dict[str, Any]:
-    answer: dict[str, Any] = json.loads(as_json(QUESTIONS[question](archive, Asked.of(**values))))
+def answer_of(archive: Archive, question: str, **values: object) -> dict[str, Any]:
+    answer: dict[str, Any] = plain(QUESTIONS[question](archive, Asked.of(**values)))
     return answer
 
 
 def _curve(archive: Archive, chart: Chart) -> dict[str, Any]:
     """With each line's `smoothings`, since a thinned line cannot be smoothed afterwards."""
-    plain, *smoothed = (
+    unsmoothed, *smoothed = (
         drawn(archive, chart._replace(smooth=smooth), Zoom(), _BUCKETS) for smooth in (0, *_SMOOTHING)
     )
-    answer: dict[str, Any] = json.loads(as_json(plain))
+    answer: dict[str, Any] = plain(unsmoothed)
     for number, line in enumerate(answer["rows"]):
         line["smoothings"] = {
             smooth: [value and float(f"{value:.5g}") for value in column]
@@ -42,7 +42,7 @@ def _curve(archive: Archive, chart: Chart) -> dict[str, Any]:
     return answer
 
 
-def _scales(archive: Archive, chart: Chart) -> dict[str, Any]:
+def scales_of(archive: Archive, chart: Chart) -> dict[str, Any]:
     """A curve on a `linear` scale, and also on a `log` scale if that cannot show all its points."""
     linear = _curve(archive, chart)
     positive = all(y is None or y > 0 for line in linear["rows"] for y in line["points"]["y"])
@@ -56,31 +56,36 @@ def _charted(series: list[Row], main: list[str], popular: Collection[str], few_r
     return list(dict.fromkeys([*main, *more]))[: len(main) + _MORE_CURVES]
 
 
-def _of_attempts(archive: Archive, run: str, attempts: list[Row]) -> dict[str, Any]:
+def _of_attempts(archive: Archive, run: str, attempts: list[Row], alike: AlikeFailures) -> dict[str, Any]:
     found = {
         question: {
-            row["attempt"]: _answer(archive, question, run=run, attempt=row["attempt"]) for row in attempts
+            row["attempt"]: answer_of(archive, question, run=run, attempt=row["attempt"]) for row in attempts
         }
         for question in ("ranks", "communicators", "settings")
     }
     found["log"] = {
-        row["attempt"]: _answer(
+        row["attempt"]: answer_of(
             archive,
             "log",
-            **{name: row.get(name) for name in ("run", "file", "version", "attempt", "line")},
+            **row["place"],
             before=_AROUND,
             after=_AROUND,
         )
         for row in attempts
         if row["outcome"] == "failed" and row["line"]
     }
+    found["alike"] = {
+        row["attempt"]: plain(alike.of(run, row["attempt"], MOST_ALIKE))
+        for row in attempts
+        if row["outcome"] == "failed"
+    }
     return found
 
 
-def details_of(archive: Archive, runs: list[str]) -> dict[str, dict[str, Any]]:
+def details_of(archive: Archive, runs: list[str], alike: AlikeFailures) -> dict[str, dict[str, Any]]:
     """For each run its answers by question. `curves` has the scales of each metric, by axis."""
     details = {
-        run: {name: _answer(archive, name, run=run) for name in ("attempts", "summary", "files")}
+        run: {name: answer_of(archive, name, run=run) for name in ("attempts", "summary", "files")}
         for run in runs
     }
     main = {run: own["summary"]["rows"][0]["metrics"] for run, own in details.items()}
@@ -89,16 +94,16 @@ def details_of(archive: Archive, runs: list[str]) -> dict[str, dict[str, Any]]:
     for run, own in details.items():
         series = list(summaries(archive, run))
         last = [{name: row[name] for name in ("run", "name", "last")} for row in series]
-        own["series"] = json.loads(as_json({"rows": last}))
-        own |= _of_attempts(archive, run, own["attempts"]["rows"][-_MOST_ATTEMPTS:])
+        own["series"] = plain({"rows": last})
+        own |= _of_attempts(archive, run, own["attempts"]["rows"][-_MOST_ATTEMPTS:], alike)
         names = _charted(series, main[run], popular, len(runs) <= MOST_COMPARED)
         for name in read_points(archive, run, names) if names else ():
-            scales = _scales(archive, Chart(name, (run,)))
+            scales = scales_of(archive, Chart(name, (run,)))
             curves[run, name] = {scales["linear"]["axis"]: scales}
     # Beside a run whose points have no steps, every run is drawn along the count of its points.
     stepless = {name for (_, name), axes in curves.items() if "point" in axes}
     for (run, name), axes in curves.items():
         if name in stepless and "point" not in axes:
-            axes["point"] = _scales(archive, Chart(name, (run,), by_point=True))
+            axes["point"] = scales_of(archive, Chart(name, (run,), by_point=True))
         details[run].setdefault("curves", {})[name] = axes
     return details

@@ -6,7 +6,11 @@ import { afterClick, watchMouse } from "./lib/mouse.js";
 import { abandonAll, source, start } from "./lib/source.js";
 import { header } from "./parts/header.js";
 import { empty, retryAll } from "./parts/states.js";
+import { chainView } from "./views/chain.js";
+import { chainsView } from "./views/chains.js";
 import { compareView } from "./views/compare.js";
+import { hostView } from "./views/host.js";
+import { hostsView } from "./views/hosts.js";
 import { logView } from "./views/log.js";
 import { runView } from "./views/run.js";
 import { runsView } from "./views/runs.js";
@@ -18,6 +22,10 @@ const VIEWS = new Map([
   ["runs", [runsView, []]],
   ["run", [runView, ["run"]]],
   ["compare", [compareView, ["run"]]],
+  ["hosts", [hostsView, []]],
+  ["host", [hostView, ["host"]]],
+  ["chains", [chainsView, []]],
+  ["chain", [chainView, ["chain"]]],
   ["search", [searchView, []]],
   ["log", [logView, ["run", "file"]]],
 ]);
@@ -58,7 +66,7 @@ function show(top, back = false) {
   const view = viewFor(name, params);
   const entered = view !== shown;
   if (entered) enter(view);
-  const subject = params.get("q") ?? params.get("file")?.split("/").pop() ?? params.get("run") ?? name;
+  const subject = params.get("q") ?? params.get("file")?.split("/").pop() ?? params.get("run") ?? params.get(name) ?? name;
   document.title = `${subject} · logsearch`;
   top.update(name);
   view.update(params, entered);

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from logsearch.api import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.losses import Loss, refuse
-from logsearch.web.questions import curves, log, run, runs, search
+from logsearch.web.questions import cluster, curves, log, run, runs, search
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.plain import as_json
 
@@ -19,12 +19,19 @@ QUESTIONS: dict[str, Callable[[Archive, Asked], dict[str, Any]]] = {
     "failures": runs.failures,
     "varying": run.varying,
     "attempts": run.attempts,
+    "alike": run.alike,
     "summary": run.summary,
     "series": run.series,
     "settings": run.settings,
     "communicators": run.communicators,
     "ranks": run.ranks,
     "files": run.files,
+    "hosts": cluster.hosts,
+    "host": cluster.host,
+    "visits": cluster.visits,
+    "chains": cluster.chains,
+    "chain": cluster.chain,
+    "chain_metrics": cluster.chain_metrics,
     "curve": curves.curve,
     "hits": search.hits,
     "counts": search.counts,
@@ -43,7 +50,7 @@ class Reply(NamedTuple):
 
 def is_slow(question: str, asked: Asked) -> bool:
     """Whether it reads all that matches, however much that is."""
-    return question in ("counts", "failures") and asked.text("by") != "run"
+    return question in ("counts", "failures", "alike", "hosts", "chains") and asked.text("by") != "run"
 
 
 def warn_of_losses(losses: Sequence[Loss]) -> None:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from logsearch.api import Archive
+from logsearch.queries.chains import chain_named
 from logsearch.queries.charts import Chart, Zoom, chart_lines
 from logsearch.queries.metrics import summaries
 from logsearch.search.names import closest
@@ -15,7 +16,8 @@ _BUCKETS, _MOST_BUCKETS = 600, 2000
 
 
 def _why_empty(archive: Archive, chart: Chart) -> str:
-    names = {row["name"] for row in summaries(archive, chart.runs)}
+    runs = chain_named(archive, chart.runs[0]).goodput["runs"] if chart.chain else chart.runs
+    names = {row["name"] for row in summaries(archive, runs)}
     if names.isdisjoint((chart.name, "_".join(chart.name.split()))):
         return f"No metric is named {chart.name}{closest([chart.name], names)}."
     limits = [f"attempt {chart.attempt}"] * bool(chart.attempt) + [f"rank {chart.rank}"] * bool(chart.rank)
@@ -37,14 +39,15 @@ def drawn(archive: Archive, chart: Chart, zoom: Zoom, buckets: int) -> dict[str,
 
 
 def curve(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """`from` and `to` zoom in, if the chart's x is what `axis` names."""
+    """Of some runs, or of one `chain`. `from` and `to` zoom in, if the chart's x is what `axis` names."""
     chart = Chart(
         asked.needed("name"),
-        tuple(named_runs(archive, asked)),
+        tuple(asked.texts("chain")[:1] or named_runs(archive, asked)),
         asked.whole("attempt", 0),
         asked.text("rank"),
         asked.number("smooth", 0),
         asked.flag("log"),
+        chain=bool(asked.text("chain")),
     )
     zoom = Zoom(asked.text("axis"), asked.number("from", -math.inf), asked.number("to", math.inf))
     return drawn(archive, chart, zoom, max(asked.whole("buckets", _BUCKETS, _MOST_BUCKETS), 1))

@@ -11,7 +11,13 @@ from logsearch.credentials import masked_value
 LONGEST_TEXT = 4000  # characters
 MOST_ITEMS = 20_000  # rows of the longest answers
 _LARGEST_EXACT = 2**53  # of the whole numbers of JavaScript
-_ADDRESSES = ("run", "file", "name", "commit")  # which the page sends back, so they must stay as they are
+_ADDRESSES = (
+    "run",
+    "file",
+    "name",
+    "commit",
+    "chain",
+)  # which the page sends back, so they must stay as they are
 
 
 class Ready(list[Any]):
@@ -24,7 +30,8 @@ def shortened(text: str, longest: int = LONGEST_TEXT) -> str:
     return shown if len(text) <= longest else f"{shown[:longest]}… ({len(text):,} characters)"
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """With only JSON's types, and with its texts masked and cut."""
     if value is None or isinstance(value, Ready):
         return value
     if isinstance(value, int):
@@ -35,16 +42,16 @@ def _plain(value: Any) -> Any:
         return value if math.isfinite(value) else json.dumps(value)
     if isinstance(value, Mapping):
         return {
-            key: item if key in _ADDRESSES and isinstance(item, str) else _plain(item)
+            key: item if key in _ADDRESSES and isinstance(item, str) else plain(item)
             for key, item in value.items()
         }
     if isinstance(value, date):
         return value.isoformat()
-    return [_plain(item) for item in value]
+    return [plain(item) for item in value]
 
 
 def as_json(answer: Mapping[str, Any]) -> bytes:
-    return json.dumps(_plain(answer), separators=(",", ":"), allow_nan=False).encode()
+    return json.dumps(plain(answer), separators=(",", ":"), allow_nan=False).encode()
 
 
 def first_rows(rows: Sequence[Any], most: int) -> dict[str, Any]:

@@ -6,23 +6,29 @@ from typing import Any
 from logsearch.api import Archive
 from logsearch.errors import LogsearchError
 from logsearch.queries import reports
+from logsearch.queries.alike import AlikeFailures
 from logsearch.queries.differences import Variant, changed_settings, differing_settings
 from logsearch.queries.log import add_versions, versioned_files
-from logsearch.queries.overview import existing_runs, main_metrics
-from logsearch.queries.runs import run_names
+from logsearch.queries.overview import existing_runs, kind_of_run, main_metrics
+from logsearch.queries.runs import commit_of, run_names
 from logsearch.runs.settings.kept import as_text
 from logsearch.search.names import closest
+from logsearch.store.recent import Recent
 from logsearch.tables.arrow_rows import rows_of
 from logsearch.web.questions.asked import Asked
 from logsearch.web.questions.plain import MOST_ITEMS, Ready, first_rows, shortened
+from logsearch.web.questions.verdicts import in_full
 
 MOST_COMPARED = 12
+MOST_ALIKE = 20
 _MOST_ROWS = 5000
 _MOST_ATTEMPTS = 500
 _MOST_CHANGES = 20  # of one attempt's settings
 _MOST_STALLS = 100
 _MOST_COMMUNICATORS = 200
 _LAST_WORDS = 300  # characters
+
+_grouped_lately: Recent[AlikeFailures] = Recent(1)
 
 
 def named_runs(archive: Archive, asked: Asked) -> list[str]:
@@ -38,21 +44,32 @@ def named_runs(archive: Archive, asked: Asked) -> list[str]:
 
 
 def attempts(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """The last, if there are too many. Each has the first of the settings that it `changed`, and their number."""
+    """The last, if there are too many. Each has the first of the settings that it `changed`, and their number.
+
+    Only a run whose `kind` is a job has any.
+    """
     table = archive.why(run=(run := named_runs(archive, asked)[0]))
-    rows = list(rows_of(table.slice(max(table.num_rows - _MOST_ATTEMPTS, 0))))
-    add_versions(archive, rows)
+    kind = kind_of_run(archive, run)
+    rows = in_full(archive, list(rows_of(table.slice(max(table.num_rows - _MOST_ATTEMPTS, 0)))))
     changes = changed_settings(archive, run) if rows[1:] else {}
     for row in rows:
         row["changed"] = first_rows(changes.get(row["attempt"], []), _MOST_CHANGES)
-    return {"rows": rows, "total": table.num_rows}
+    return {"rows": rows, "total": table.num_rows, "kind": kind}
+
+
+def alike(archive: Archive, asked: Asked) -> dict[str, Any]:
+    """The failures in the whole index that are like that of one attempt."""
+    run, key = named_runs(archive, asked)[0], (archive.path, commit_of(archive))
+    failures = _grouped_lately.get(key) or _grouped_lately.put(key, AlikeFailures(archive))
+    return failures.of(run, asked.whole("attempt", 1), MOST_ALIKE)
 
 
 def summary(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """The rows of `show`, with only the names of the main `metrics`."""
+    """The rows of `show`, with the run's `kind` and only the names of the main `metrics`."""
     rows = [row for name in named_runs(archive, asked) for row in rows_of(archive.show(name))]
     for row in rows:
         row.update(metrics=Ready(main_metrics(archive, row)), stalls=first_rows(row["stalls"], _MOST_STALLS))
+        row["kind"] = kind_of_run(archive, row["run"])
     return first_rows(rows, MOST_COMPARED)
 
 

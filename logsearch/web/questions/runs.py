@@ -17,14 +17,14 @@ from logsearch.search.names import closest
 from logsearch.store.recent import Recent
 from logsearch.tables.rows import Row
 from logsearch.web.questions.asked import Asked
+from logsearch.web.questions.paging import PAGE, page_of
 from logsearch.web.questions.plain import first_rows
 
-PAGE = 100  # rows
 MOST_COLUMNS = 24
 VERDICT = ["outcome", "cause", "duration"]
-TOTALS = ["run", "files", "bytes", "modified"]
+TOTALS = ["run", "files", "bytes", "modified", "kind"]
 _ENDING = ("since", "outcome", "cause", "host", "message")
-_CHOOSING = ("run", "where", *_ENDING, "sort", "reverse")
+_CHOOSING = ("run", "where", "kind", *_ENDING, "sort", "reverse")
 _MOST_GROUPS = 200
 _MOST_NAMES = 2000
 _UNKNOWN_NAME = "no run has"  # starts the warning about a name that is no setting or metric
@@ -54,7 +54,8 @@ def _named(archive: Archive, asked: Asked) -> list[str] | None:
 
 
 def _filters(asked: Asked) -> dict[str, Any]:
-    return {"where": asked.texts("where")} | {name: asked.text(name) for name in _ENDING}
+    where = asked.texts("where") + [f"kind={kind}" for kind in asked.texts("kind")]
+    return {"where": where} | {name: asked.text(name) for name in _ENDING}
 
 
 def _chosen(archive: Archive, asked: Asked) -> list[str]:
@@ -100,11 +101,11 @@ def runs(archive: Archive, asked: Asked) -> dict[str, Any]:
         raise LogsearchError(f"the table takes up to {MOST_COLUMNS} columns")
     if not (names := _chosen(archive, asked)):
         return {"rows": [], "total": 0, "start": 0, "hint": _why_none(archive, asked)}
-    start = min(max(asked.whole("page", 1) - 1, 0), (len(names) - 1) // PAGE) * PAGE
+    page = page_of(names, asked)
     shown = [] if asked.flag("bare") else [*VERDICT, *map(glob.escape, more)]
     with _unknown_names("on this page"):
-        rows, _ = table_rows(archive, names[start : start + PAGE], shown)
-    return {"rows": rows, "total": len(names), "start": start}
+        rows, _ = table_rows(archive, page["rows"], shown)
+    return page | {"rows": rows}
 
 
 def _commonest(names: pa.ChunkedArray) -> list[str]:

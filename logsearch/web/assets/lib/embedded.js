@@ -1,9 +1,8 @@
 // Answers from the data inside a report, in the shapes that the server gives. Orders, differences and curves were all
 // worked out when the report was made: this only picks those of the runs that are asked for.
+import { PAGE } from "../parts/pager.js";
 import { h } from "./dom.js";
 import { time } from "./format.js";
-
-const PAGE = 100;
 
 function unpacked(id) {
   const text = atob(document.getElementById(id).textContent);
@@ -20,7 +19,7 @@ function own(object, key) {
   return object && Object.hasOwn(object, key) ? object[key] : undefined;
 }
 
-/** The test of `names_like` for one text: a name contains it or matches it as a glob, in any case. */
+/** The test of `name_test` for one text: a name contains it or matches it as a glob, in any case. */
 function nameTest(text) {
   const part = text.trim().toLowerCase();
   const translated = (mark, not, members) =>
@@ -33,8 +32,19 @@ function nameTest(text) {
   }
 }
 
+function pageOf(rows, page) {
+  const start = Math.max(Math.min((Number.parseInt(all(page)[0]) || 1) - 1, Math.ceil(rows.length / PAGE) - 1), 0) * PAGE;
+  return { rows: rows.slice(start, start + PAGE), total: rows.length, start };
+}
+
+/** A page of the rows of which any of the `names` fits the text. */
+function namedPage({ rows }, names, text, page) {
+  const test = nameTest(all(text)[0] ?? "");
+  return pageOf(rows.filter((row) => names(row).some(test)), page);
+}
+
 function runsPage(data, values) {
-  const { outcome, cause, host, message, sort, reverse, page } = Object.fromEntries(
+  const { kind, outcome, cause, host, message, sort, reverse, page } = Object.fromEntries(
     Object.entries(values).map(([name, given]) => [name, all(given)[0]]),
   );
   const order = new Map(data.orders).get(sort ?? "run");
@@ -44,11 +54,11 @@ function runsPage(data, values) {
     (!cause || own === cause) && (!host || hosts.includes(host)) && (!message || pattern === message);
   const passes = (row) =>
     (!tests.length || tests.some((test) => test(row.run))) &&
+    (!kind || row.kind === kind) &&
     (!outcome || row.outcome === outcome) &&
     (!(cause || host || message) || row.failures?.some(fits));
   const rows = order[reverse ? 1 : 0].map((place) => data.runs.rows[place]).filter(passes);
-  const start = Math.max(Math.min((Number.parseInt(page) || 1) - 1, Math.ceil(rows.length / PAGE) - 1), 0) * PAGE;
-  return { rows: rows.slice(start, start + PAGE), total: rows.length, start, notes: data.runs.notes };
+  return { ...pageOf(rows, page), notes: data.runs.notes };
 }
 
 /** Of the settings that differ among all the runs, those that differ among these. */
@@ -87,10 +97,24 @@ function overlaid(runs, details, { name, smooth, log, axis: zoomed, from, to }) 
 export async function embedded() {
   const data = await unpacked("answers").json();
   const details = new Map(data.details);
+  const pages = { runs: details, hosts: new Map(data.hosts.pages), chains: new Map(data.chains.pages) };
+
+  function pageFor(table, given) {
+    const [name] = all(given);
+    if (!pages[table].has(name)) throw new Error(`This report has no details of ${name}. \`logsearch serve\` has those of all ${table}.`);
+    return pages[table].get(name);
+  }
 
   async function ask(question, values) {
     if (question === "runs") return runsPage(data, values);
     if (question === "failures") return data.failures;
+    if (question === "hosts") return namedPage(data.hosts, (row) => [row.host], values.host, values.page);
+    if (question === "chains") return namedPage(data.chains, (row) => row.names, values.run, values.page);
+    if (question === "host" || question === "visits") return pageFor("hosts", values.host)[question];
+    if (values.chain) {
+      const page = pageFor("chains", values.chain);
+      return question === "curve" ? overlaid([values.chain], [page], values) : page[question];
+    }
     const runs = all(values.run).filter((run) => details.has(run));
     if (!runs.length) throw new Error(`This report has no details of ${all(values.run)[0]}. Make one with --run.`);
     const each = runs.map((run) => details.get(run));
@@ -99,6 +123,7 @@ export async function embedded() {
         return varying(data.varying, runs);
       case "curve":
         return overlaid(runs, each, values);
+      case "alike":
       case "log":
       case "ranks":
       case "communicators":
@@ -114,14 +139,15 @@ export async function embedded() {
 
   const { run, since, until, failed } = data.chosen;
   const chosen = [...run, failed && "failed", since && `since ${since}`, until && `until ${until}`];
+  const cut = (table) => ({ unlisted: data[table].total - data[table].rows.length, undetailed: data[table].rows.length - pages[table].size });
   return {
     live: false,
     name: [`Report of ${time(data.made)}`, ...chosen.filter(Boolean)].join(" · "),
     columns: data.columns,
-    unlisted: data.runs.total - data.runs.rows.length,
-    undetailed: data.runs.rows.length - details.size,
-    has: (name) => details.has(name),
-    curvesOf: (name) => Object.keys(details.get(name)?.curves ?? {}),
+    narrowed: run.length > 0,
+    cut: Object.fromEntries(Object.keys(pages).map((table) => [table, cut(table)])),
+    has: (name, table = "runs") => pages[table].has(name),
+    curvesOf: (name, isChain) => Object.keys(pages[isChain ? "chains" : "runs"].get(name)?.curves ?? {}),
     ask,
     async library() {
       const script = h("script");

@@ -22,6 +22,8 @@ const KEYS = new Map([
   ["x", ["Tick the run", () => press("[type=checkbox]", document.activeElement.closest("tr"))]],
   ["c", ["Compare the ticked runs", () => press("main .compare")]],
   ["r", ["Runs", () => go(link("runs"))]],
+  ["h", ["Hosts", () => go(link("hosts"))]],
+  ["g", ["Chains and their goodput", () => go(link("chains"))]],
   ["s", ["Search", () => source.live && go(link("search"))]],
   ["t", ["Light or dark", switchTheme]],
   ["?", ["These keys", () => showKeys()]],

@@ -3,12 +3,24 @@ import { change, current } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 
+const KINDS = { node: "node log", accounting: "accounting", other: "other files" };
+
 export function card(title, content, ...tools) {
   return h("section.card", { "aria-label": title }, h("div.head", h("h2", title), tools), content);
 }
 
 export function outcome(name) {
   return name && h("span.outcome", { class: name }, name);
+}
+
+/** A job's outcome. A run that is no job has none, and says what it is. */
+export function standing({ kind, outcome: name }) {
+  return kind === "job" ? outcome(name) : h("span.kind", { title: "This is no job, so it has no outcome" }, KINDS[kind]);
+}
+
+/** A heading that says what it means when it is pointed at. */
+export function explained(text, meaning) {
+  return h("abbr", { title: meaning }, text);
 }
 
 /** A column is `[heading, cell(row), class]`. */

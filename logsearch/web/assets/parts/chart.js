@@ -102,7 +102,7 @@ export class Chart {
     new ResizeObserver(() => this.#redraw()).observe(this.root); // which also hears when its view comes back
   }
 
-  /** `state` has `attempt`, `rank`, `smooth`, `log`, and the zoom's `axis`, `from` and `to`. */
+  /** `state` has `chain`, `attempt`, `rank`, `smooth`, `log`, and the zoom's `axis`, `from` and `to`. */
   show(state) {
     this.#state = state;
     this.panel.show("curve", { run: this.runs, name: this.name, ...state });
@@ -162,7 +162,7 @@ export class Chart {
 
   #place(number, point) {
     const { run, files, points } = this.#answer.rows[number];
-    return { run, ...files[points.file[point]], attempt: points.attempt[point], line: points.line[point] };
+    return { run: this.#state.chain ? null : run, ...files[points.file[point]], attempt: points.attempt[point], line: points.line[point] };
   }
 
   #open(number, point) {

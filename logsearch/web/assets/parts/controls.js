@@ -3,6 +3,7 @@ import { change } from "../lib/address.js";
 import { debounced, h } from "../lib/dom.js";
 
 const TYPING_PAUSE = 250; // milliseconds
+const PERIODS = [["", "Any time"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
 
 /** Takes effect on Enter or on leaving it, or if `live` while typing. `also` are values to set with it. */
 export function field(name, attributes, { live = false, also = {} } = {}) {
@@ -34,6 +35,11 @@ export function choice(name, label, options, also = {}) {
     root.value = value;
   }
   return { root, update };
+}
+
+/** Chooses `since`. */
+export function period(also) {
+  return choice("since", "When it ended", PERIODS, also);
 }
 
 export function toggle(name, text, title, also = {}) {

@@ -1,4 +1,4 @@
-// The charts of one run or of several, with the controls that they share.
+// The charts of one run, of several or of a chain, with the controls that they share.
 import { change, current } from "../lib/address.js";
 import { fill, h } from "../lib/dom.js";
 import { Panel } from "../lib/panel.js";
@@ -19,13 +19,14 @@ function mainMetrics(summaries) {
   return [...having.keys()].sort((a, b) => having.get(b).length - having.get(a).length).slice(0, USUAL);
 }
 
-export function curves(runs) {
+/** With a `chain`, `runs` has only its name. */
+export function curves(runs, chain = null) {
   const charts = new Map();
   const grid = h("div.charts");
   let [usual, names, attempt] = [null, [], null];
   const choose = (metric) => change({ metric: metric.length ? metric : NONE });
   const add = (name) => choose([...new Set([...names, name])]);
-  const adder = source.live ? picker("Add a metric", add) : menu("Add a metric", [...new Set(runs.flatMap(source.curvesOf))].sort(), add);
+  const adder = source.live ? picker("Add a metric", add) : menu("Add a metric", [...new Set(runs.flatMap((name) => source.curvesOf(name, chain)))].sort(), add);
   const rank = field("rank", { placeholder: "Ranks: 0,4-7", "aria-label": "Only these ranks", size: 11, hidden: !source.live });
   const only = toggle("only", "Only this attempt", "Leave out the other attempts' points");
   const controls = [only, rank, choice("smooth", "Smoothing", SMOOTHING), toggle("log", "Log scale", "A logarithmic y axis")];
@@ -34,8 +35,9 @@ export function curves(runs) {
   const surplus = h("p.foot");
 
   adder.input?.addEventListener("focus", async () => {
-    const { rows } = await ask("series", { run: runs }).catch(() => ({ rows: [] }));
-    adder.offer([...new Set(rows.map((row) => row.name))].map((name) => [name, ""]));
+    const asked = chain ? ask("chain_metrics", { chain }) : ask("series", { run: runs });
+    const { rows, names = rows.map((row) => row.name) } = await asked.catch(() => ({ rows: [] }));
+    adder.offer([...new Set(names)].map((name) => [name, ""]));
   });
 
   function arrange(params) {
@@ -54,7 +56,7 @@ export function curves(runs) {
     if (!roots.length) fill(grid, empty(usual.length ? "No metric is chosen." : "No metrics were found in the logs."));
     else if (roots.length !== grid.children.length || roots.some((root, n) => root !== grid.children[n])) fill(grid, roots);
     const state = Object.fromEntries(["rank", "smooth", "log", "axis", "from", "to"].map((name) => [name, params.get(name)]));
-    for (const chart of charts.values()) chart.show({ ...state, attempt: params.has("only") ? attempt : null });
+    for (const chart of charts.values()) chart.show({ ...state, chain, attempt: params.has("only") ? attempt : null });
   }
 
   const panel = new Panel(({ rows }) => {
@@ -69,9 +71,10 @@ export function curves(runs) {
     only.root.hidden = !attempt;
     for (const control of controls) control.update(params);
     unzoom.hidden = !params.has("axis");
-    panel.show("summary", { run: runs });
+    if (chain) panel.show("chain_metrics", { chain });
+    else panel.show("summary", { run: runs });
     if (usual) arrange(params);
   }
 
-  return { root: card("Curves", panel.root, hint, unzoom, controls.map(({ root }) => root), adder.root), update };
+  return { root: card(chain ? "Curves, without the steps that were redone" : "Curves", panel.root, hint, unzoom, controls.map(({ root }) => root), adder.root), update };
 }

@@ -8,6 +8,8 @@ import { switchTheme } from "../lib/theme.js";
 export function header() {
   const tabs = [
     [h("a", { href: "#/runs" }, "Runs"), ["runs", "run", "compare"]],
+    [h("a", { href: "#/hosts" }, "Hosts"), ["hosts", "host"]],
+    [h("a", { href: "#/chains" }, "Chains"), ["chains", "chain"]],
     ...(source.live ? [[h("a", { href: "#/search" }, "Search"), ["search"]]] : []),
   ];
   const status = h("span.index", { role: "status" });

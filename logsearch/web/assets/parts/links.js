@@ -1,6 +1,6 @@
-// Links to runs and to lines. A report holds no logs, so there a place is only named.
+// Links to runs, hosts, chains and lines. A report holds no logs, so there a place is only named.
 import { link } from "../lib/address.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { count, fileName } from "../lib/format.js";
 import { source } from "../lib/source.js";
 
@@ -13,6 +13,29 @@ export function shortened(name) {
 export function runLink(run, attributes = {}) {
   if (!source.live && !source.has(run)) return shortened(run);
   return h("a.run", { href: link("run", { run }), ...attributes }, shortened(run));
+}
+
+export function attemptLink({ run, attempt }, attributes = {}) {
+  const href = (source.live || source.has(run)) && link("run", { run, attempt });
+  return h(href ? "a.run.attempt" : "span.attempt", { href, ...attributes }, shortened(run), attempt > 1 && h("span.dim", `attempt ${attempt}`));
+}
+
+/** `values` are further parameters of its view. */
+export function hostLink(host, values = {}, attributes = {}) {
+  return source.live || source.has(host, "hosts") ? h("a.place", { href: link("host", { host, ...values }), ...attributes }, host) : host;
+}
+
+/** The first few, and a button for the rest. */
+export function hostLinks(hosts, few = 4) {
+  const links = (some) => some.map((host, n) => [n > 0 && ", ", hostLink(host)]);
+  if (hosts.length <= few) return hosts.length > 0 && links(hosts);
+  const more = h("button.link", { onclick: () => fill(root, links(hosts)) }, `${count(hosts.length - few)} more`);
+  const root = h("span.host-list", links(hosts.slice(0, few)), " and ", more);
+  return root;
+}
+
+export function chainLink(chain, attributes = {}) {
+  return source.live || source.has(chain, "chains") ? h("a.run.place", { href: link("chain", { chain }), ...attributes }, shortened(chain)) : shortened(chain);
 }
 
 /** A run of one file is mostly named after it, and then needs no more said. */

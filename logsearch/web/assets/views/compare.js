@@ -5,7 +5,7 @@ import { count, duration, plural, time, value } from "../lib/format.js";
 import { distinctNames, distinctValue } from "../lib/names.js";
 import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
-import { card, folded, outcome, table, wrapped } from "../parts/blocks.js";
+import { card, folded, standing, table, wrapped } from "../parts/blocks.js";
 import { swatch } from "../parts/chart.js";
 import { curves } from "../parts/curves.js";
 import { runLink, shortened } from "../parts/links.js";
@@ -18,7 +18,7 @@ function legend({ rows }, runs) {
   const columns = [
     ["", (row) => swatch(runs.indexOf(row.run)), "tick"],
     ["Run", (row) => (row.absent ? shortened(row.run) : runLink(row.run, { "data-row": true })), "fills"],
-    ["Outcome", (row) => (row.absent ? absent.cloneNode(true) : outcome(row.outcome))],
+    ["Outcome", (row) => (row.absent ? absent.cloneNode(true) : standing(row))],
     ["Cause", (row) => row.cause],
     ["Last step", (row) => Number.isFinite(row.last_step) && count(row.last_step), "number"],
     ["Duration", (row) => duration(row.seconds), "number"],

@@ -1,15 +1,15 @@
 // One page of the table of runs.
 import { change, current } from "../lib/address.js";
 import { h } from "../lib/dom.js";
-import { count, duration, plural, size, time, value } from "../lib/format.js";
+import { count, duration, size, time, value } from "../lib/format.js";
 import { source } from "../lib/source.js";
-import { outcome, table } from "../parts/blocks.js";
+import { standing, table } from "../parts/blocks.js";
 import { runLink } from "../parts/links.js";
+import { lacking, pager } from "../parts/pager.js";
 import { empty } from "../parts/states.js";
 
-export const FILTERS = ["run", "where", "outcome", "cause", "message", "host", "since"];
+export const FILTERS = ["run", "where", "kind", "outcome", "cause", "message", "host", "since"];
 export const MOST_TICKED = 12;
-const PAGE = 100;
 const ALWAYS = ["run", "outcome", "cause", "duration", "files", "bytes", "size", "modified"]; // columns
 
 export function showTicks(root, ticked) {
@@ -37,32 +37,13 @@ function heading(name, text, values) {
 }
 
 function chosenColumn(name, rows, values) {
-  const cell = (row) => (Object.hasOwn(row.cells, name) ? row.cells[name] : null);
+  const cell = (row) => (name === "kind" ? row.kind : Object.hasOwn(row.cells, name) ? row.cells[name] : null);
   const unsorted = [values.sort].flat()[0] === name && { sort: null, reverse: null };
   const onclick = () => change({ column: values.column.filter((other) => other !== name), ...unsorted });
   const remove = source.live && h("button.plain", { onclick, "aria-label": `Remove the column ${name}` }, "×");
   const numeric = rows.every((row) => cell(row) === null || cell(row) === "NaN" || !Number.isNaN(Number(cell(row))));
   const shown = (row) => h("span.clipped", { title: value(cell(row)) }, value(cell(row)));
   return [[heading(name, name, values), remove], shown, numeric ? "number" : null];
-}
-
-function pager({ start, rows, total }) {
-  const [page, last] = [start / PAGE + 1, Math.ceil(total / PAGE)];
-  function turn(text, to) {
-    function onclick({ target }) {
-      change({ page: to });
-      const table = target.closest(".card");
-      if (table.getBoundingClientRect().top < 0) table.scrollIntoView();
-    }
-    return h("button", { onclick, disabled: to === page || to < 1 || to > last, "data-key": text }, text);
-  }
-  return h(
-    "div.foot.pager",
-    h("span", last > 1 ? `${count(start + 1)}–${count(start + rows.length)} of ` : "", plural(total, "run")),
-    source.unlisted > 0 && h("span", `${count(source.unlisted)} more did not fit into this report`),
-    source.undetailed > 0 && h("span", `${count(source.undetailed)} have no page of their own in this report`),
-    last > 1 && [h("span.spacer"), turn("First", 1), turn("Previous", page - 1), turn("Next", page + 1), turn("Last", last)],
-  );
 }
 
 /** If `bare`, the answer has only what the catalog knows. */
@@ -75,7 +56,7 @@ export function runTable(answer, values, bare = false) {
   const columns = [
     ["", tickBox, "tick"],
     column("run", "Run", (row) => runLink(row.run, { "data-row": true, "data-key": `run ${row.run}` }), "fills"),
-    column("outcome", "Outcome", (row) => (bare ? h("span.dim", "working…") : outcome(row.outcome))),
+    column("outcome", "Outcome", (row) => (bare && row.kind === "job" ? h("span.dim", "working…") : standing(row))),
     column("cause", "Cause", (row) => row.cause),
     column("duration", "Duration", (row) => duration(row.duration), "number"),
     ...values.column.filter((name) => !ALWAYS.includes(name)).map((name) => chosenColumn(name, answer.rows, values)),
@@ -83,5 +64,5 @@ export function runTable(answer, values, bare = false) {
     column("bytes", "Size", (row) => size(row.bytes), "number dim"),
     column("modified", "Modified", (row) => time(row.modified), "number dim"),
   ];
-  return [showTicks(table(columns, answer.rows), current().params.getAll("tick")), pager(answer)];
+  return [showTicks(table(columns, answer.rows), current().params.getAll("tick")), pager(answer, "run", ...lacking(source.cut?.runs))];
 }

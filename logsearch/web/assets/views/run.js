@@ -12,16 +12,25 @@ import { cutShort, empty } from "../parts/states.js";
 import { attemptTable } from "./attempts.js";
 import { communicators } from "./communicators.js";
 import { rankGrid } from "./ranks.js";
+import { seenBefore } from "./seen-before.js";
 import { settings } from "./settings.js";
 import { verdict } from "./verdict.js";
 
+const NO_JOB = {
+  node: ["This is a node's own log, so it has no verdict.", "Its faults are evidence against its host, and in the verdicts of the jobs that ran there."],
+  accounting: ["This is the output of sacct, so it has no verdict.", "It gives the jobs that it lists their outcome, user, GPUs, hosts and times."],
+  other: ["This is no job's log, so it has no verdict.", "If it is one, index it with `--kind job`."],
+};
+
+/** With one attempt, its verdict has the times and the hosts, which the accounting may know better than the log. */
 function facts({ rows: [row] }) {
+  const several = row.attempts > 1;
   return factList([
-    ["Started", time(row.start)],
-    ["Ran", duration(row.seconds)],
-    ["Last step", row.last_step !== null && count(row.last_step)],
+    ["Started", several && time(row.start)],
+    ["Ran", several && duration(row.seconds)],
+    ["Last step", several && row.last_step !== null && count(row.last_step)],
     ["Ranks", ranges(row.ranks)],
-    ["Hosts", listed(row.hosts)],
+    ["Hosts", (several || row.kind === "node") && listed(row.hosts)],
     ["Logs", `${plural(row.lines, "line")}, ${size(row.bytes)}`],
   ]);
 }
@@ -68,6 +77,7 @@ export function runView(first) {
   const charts = curves([run]);
   const ruling = verdict();
   const [ranks, links] = [new Panel((answer) => rankGrid(answer, attempt), ""), new Panel(communicators, "")];
+  const alike = new Panel(seenBefore, "");
   const [summary, warnings] = [new Panel(facts, ""), new Panel(remarks, "")];
   const [config, logs] = [settings(run), new Panel((answer) => files(answer, run), "")];
   const rest = h(
@@ -81,6 +91,7 @@ export function runView(first) {
   const verdicts = new Panel((answer) => {
     attempts = answer;
     update(current().params);
+    if (answer.kind !== "job") return h("section.card", { "aria-label": "No job" }, empty(...NO_JOB[answer.kind]));
     return answer.total ? [ruling.root, list.root] : empty("This run's logs are empty.");
   }, "Working out how it ended…");
 
@@ -95,13 +106,17 @@ export function runView(first) {
       ranks.show("ranks", { run, attempt: attempt.attempt }, [attempt.rank, attempt.ranks, attempt.line]);
       links.show("communicators", { run, attempt: attempt.attempt });
     }
+    alike.root.hidden = attempt?.outcome !== "failed";
+    if (!alike.root.hidden) alike.show("alike", { run, attempt: attempt.attempt });
     for (const panel of [summary, warnings]) panel.show("summary", { run });
+    logs.show("files", { run });
+    charts.root.hidden = config.root.hidden = ["node", "accounting"].includes(attempts.kind);
+    if (charts.root.hidden) return;
     charts.update(params, attempts.total > 1 ? attempt.attempt : null);
     config.update(params, attempt?.attempt);
-    logs.show("files", { run });
   }
 
   const search = source.live && h("a.button", { href: link("search", { run }) }, "Search this run");
-  const root = h("div", h("div.title", h("h1", run), search), summary.root, verdicts.root, ranks.root, rest);
+  const root = h("div", h("div.title", h("h1", run), search), summary.root, verdicts.root, alike.root, ranks.root, rest);
   return { root, update };
 }

@@ -3,14 +3,14 @@ import { change, current, picked, returnLink } from "../lib/address.js";
 import { fill, h } from "../lib/dom.js";
 import { Panel } from "../lib/panel.js";
 import { ask, source } from "../lib/source.js";
-import { chip, choice, field, picker } from "../parts/controls.js";
+import { chip, choice, field, period, picker } from "../parts/controls.js";
+import { FIRST_PAGE } from "../parts/pager.js";
 import { failures } from "./failures.js";
 import { FILTERS, MOST_TICKED, runTable, showTicks } from "./run-table.js";
 
 const OUTCOMES = [["", "Any outcome"], ["failed", "Failed"], ["ok", "Ok"], ["unknown", "Unknown"]];
-const PERIODS = [["", "Any time"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
+const KINDS = [["", "Any kind"], ["job", "Jobs"], ["node", "Node logs"], ["accounting", "Accounting"], ["other", "Other files"]];
 const PATIENCE = 400; // milliseconds, after which the names are shown while the rest is worked out
-const FIRST_PAGE = { page: null };
 
 /** What the table asks. With no order given, the newest come first. */
 function tableValues(params) {
@@ -25,8 +25,9 @@ function filterControls() {
   return [
     field("run", { placeholder: named, "aria-label": named, class: "wide" }, { live: true, also }),
     source.live && field("where", { placeholder: "Where, such as loss<0.5", "aria-label": "Where" }, { also }),
+    choice("kind", "Kind", KINDS, also),
     choice("outcome", "Outcome", OUTCOMES, also),
-    source.live && choice("since", "When it ended", PERIODS, also),
+    source.live && period(also),
   ].filter(Boolean);
 }
 

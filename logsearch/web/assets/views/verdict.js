@@ -1,7 +1,8 @@
-// How an attempt ended: the line of its cause, with its traceback and the lines around it.
+// How an attempt ended: the line of its cause, with what it points at, the evidence, its traceback and the lines around it.
 import { fill, h } from "../lib/dom.js";
-import { listed, ranks } from "../lib/format.js";
 import { Panel } from "../lib/panel.js";
+import { source } from "../lib/source.js";
+import { citations, pointsAt, suspects } from "../parts/blame.js";
 import { factList, outcome } from "../parts/blocks.js";
 import { logAddress, placeLink } from "../parts/links.js";
 import { recordRow } from "../parts/records.js";
@@ -9,7 +10,6 @@ import { omitted } from "../parts/states.js";
 import { FACTS, where } from "./attempts.js";
 
 const AROUND = 8; // records on each side of a cause
-const OF_THE_RUN = ["Started", "Ran", "Hosts"]; // which the run's own facts give, if it has just one attempt
 
 function headline(row) {
   if (row.outcome === "unknown") return "The logs show neither a finish nor a failure";
@@ -53,21 +53,22 @@ export function verdict() {
     const failed = row.outcome === "failed";
     if (row !== shown) {
       shown = row;
-      const hosts = row.suspect_hosts.length ? ` (${listed(row.suspect_hosts)})` : "";
-      const facts = FACTS.filter(([name]) => attempts > 1 || !OF_THE_RUN.includes(name));
       root.dataset.outcome = row.outcome;
       around.forget().put(null); // its box has lost its place, and may be of another attempt
       fill(
         root,
-        h("div.head", outcome(row.outcome), h("h2", headline(row)), attempts > 1 && h("span.dim", `Attempt ${row.attempt} of ${attempts}`), row.line && placeLink(row)),
+        h("div.head", outcome(row.outcome), h("h2", headline(row)), attempts > 1 && h("span.dim", `Attempt ${row.attempt} of ${attempts}`), row.line && placeLink(row.place)),
         failed && h("pre.message", row.message?.trim()),
-        row.suspects.length > 0 && h("p.suspects", `The others were waiting for ${ranks(row.suspects)}${hosts}.`),
-        factList(facts.map(([name, text]) => [name, text(row)])),
+        row.suspects.length > 0 && h("p.suspects", suspects(row)),
+        row.points_at && h("p.points", { class: row.blamed_hosts.length > 0 && "blames" }, pointsAt(row)),
+        factList(FACTS.map(([name, text]) => [name, text(row)])),
+        row.evidence.total > 0 && h("div.evidence", h("section", { "aria-label": "Evidence" }, h("h3", "Evidence"), citations(row.evidence.rows, row.evidence.total))),
         failed && h("div.evidence", row.traceback.length > 0 && traceback(row), row.line && around.root),
       );
     }
-    const { run, file, version, attempt, line } = row;
-    if (failed && line) around.show("log", { run, file, version, attempt, line, before: AROUND, after: AROUND });
+    // A report files the lines under the attempt, though they may be the accounting's.
+    const filed = source.live ? {} : { run: row.run, attempt: row.attempt };
+    if (failed && row.line) around.show("log", { ...row.place, ...filed, before: AROUND, after: AROUND });
   }
 
   return { root, show };

@@ -1,0 +1,48 @@
+// The view of all hosts, as `logsearch hosts` lists them.
+import { picked } from "../lib/address.js";
+import { h } from "../lib/dom.js";
+import { count, listed, time } from "../lib/format.js";
+import { Panel } from "../lib/panel.js";
+import { source } from "../lib/source.js";
+import { explained, table } from "../parts/blocks.js";
+import { field, period } from "../parts/controls.js";
+import { hostLink, placeLink } from "../parts/links.js";
+import { FIRST_PAGE, lacking, pager } from "../parts/pager.js";
+import { empty } from "../parts/states.js";
+
+function tally(number, kind) {
+  return h("span", { class: number ? kind : "dim" }, count(number));
+}
+
+function hostTable(answer, { host, since }) {
+  if (!answer.total && (host.length || since.length)) return empty("No host matches.");
+  if (!answer.total) return empty("No attempt names its hosts.", "NCCL_DEBUG=INFO prints them, and sacct's NodeList has them.");
+  const columns = [
+    ["Host", (row) => hostLink(row.host, { since }, { "data-row": true })],
+    [explained("Attempts", "The attempts that ran there"), (row) => count(row.attempts), "number"],
+    [explained("Failures", "The failures that the evidence blames on it"), (row) => tally(row.failures, "bad"), "number"],
+    ["Causes", (row) => h("span.clipped", { title: row.causes.join(", ") }, listed(row.causes, 3))],
+    [explained("Events", "The hardware faults in its own log"), (row) => tally(row.events, "warn"), "number"],
+    ["Last failure", (row) => time(row.last_failure), "number"],
+    ["Evidence", ({ evidence }) => evidence && h("span.clipped.mono", { title: evidence.text }, evidence.text), "fills"],
+    ["Line", ({ evidence }) => evidence && placeLink(evidence), "number"],
+  ];
+  return [table(columns, answer.rows), pager(answer, "host", ...lacking(source.cut?.hosts))];
+}
+
+export function hostsView() {
+  let values;
+  const label = source.live ? "Filter by name, glob or list: gpu-[01-08]" : "Filter by name or glob";
+  const name = field("host", { placeholder: label, "aria-label": label, class: "wide" }, { live: true, also: FIRST_PAGE });
+  const controls = [name, ...(source.live ? [period(FIRST_PAGE)] : [])];
+  const panel = new Panel((answer) => hostTable(answer, values), "Counting the attempts of each host…");
+
+  function update(params) {
+    for (const control of controls) control.update(params);
+    panel.show("hosts", (values = picked(params, ["host", "since", "page"])));
+  }
+
+  const hint = h("span.dim.hint", "A failure counts against a host only where the logs have evidence against it.");
+  const root = h("div.listing", h("div.toolbar.sticks", controls.map(({ root }) => root), hint), h("section.card", { "aria-label": "Hosts" }, panel.root));
+  return { root, update };
+}
