@@ -54,13 +54,8 @@ class ClusterOverview:
         """Its row of `hosts`."""
         if row := next((row for row in self.hosts if row["host"] == name), None):
             return row
-        if self._times:
-            raise LogsearchError(
-                f"no attempt ran on {name} in that time, and its own log shows no fault then"
-            )
-        raise LogsearchError(
-            f"no host is named {name!r}{closest([name], [row['host'] for row in self.hosts])}"
-        )
+        rest = " in that time" if self._times else closest([name], [row["host"] for row in self.hosts])
+        raise LogsearchError(f"the index has no attempt and no fault of the host {name}{rest}")
 
     @cached_property
     def _visits(self) -> list[tuple[AttemptKey, str, list[str]]]:

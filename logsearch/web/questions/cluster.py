@@ -10,6 +10,7 @@ from logsearch.queries.evidence import located
 from logsearch.queries.metrics import summaries
 from logsearch.queries.overview import host_test, main_metrics, name_test
 from logsearch.queries.runs import commit_of
+from logsearch.search.host_lists import machine
 from logsearch.store.recent import Recent
 from logsearch.tables.rows import Row
 from logsearch.web.questions.asked import Asked
@@ -64,12 +65,12 @@ def host_details(overview: ClusterOverview, name: str) -> dict[str, Any]:
 
 
 def host(archive: Archive, asked: Asked) -> dict[str, Any]:
-    return host_details(_overview(archive, asked), asked.needed("host"))
+    return host_details(_overview(archive, asked), machine(asked.needed("host")))
 
 
 def visits_page(overview: ClusterOverview, asked: Asked) -> dict[str, Any]:
     """A page of the attempts that ran on a host, the last first."""
-    page = page_of(overview.attempts_on(asked.needed("host")), asked)
+    page = page_of(overview.attempts_on(machine(asked.needed("host"))), asked)
     return page | {"rows": in_brief(overview.index, verdicts(overview.index, page["rows"]))}
 
 

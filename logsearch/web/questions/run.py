@@ -12,6 +12,7 @@ from logsearch.queries.log import add_versions, versioned_files
 from logsearch.queries.overview import existing_runs, kind_of_run, main_metrics
 from logsearch.queries.runs import commit_of, run_names
 from logsearch.runs.settings.kept import as_text
+from logsearch.search.host_lists import machine
 from logsearch.search.names import closest
 from logsearch.store.recent import Recent
 from logsearch.tables.arrow_rows import rows_of
@@ -120,12 +121,13 @@ def communicators(archive: Archive, asked: Asked) -> dict[str, Any]:
 
 
 def ranks(archive: Archive, asked: Asked) -> dict[str, Any]:
-    """Of one attempt, with the suspects first."""
+    """Of one attempt, with the suspects first. A row's `machine` is its host as `blamed_hosts` would name it."""
     rows = _of_attempt(list(rows_of(archive.ranks(run=named_runs(archive, asked)))), asked)
     answer = first_rows(sorted(rows, key=lambda row: not row["suspect"]), MOST_ITEMS)
     add_versions(archive, answer["rows"])
     for row in answer["rows"]:
         row["text"] = shortened(row["text"] or "", _LAST_WORDS)
+        row["machine"] = row["host"] and machine(row["host"])
     return answer
 
 

@@ -123,6 +123,8 @@ export async function embedded() {
         return varying(data.varying, runs);
       case "curve":
         return overlaid(runs, each, values);
+      case "attempts":
+        return each[0].attempts;
       case "alike":
       case "log":
       case "ranks":

@@ -8,16 +8,13 @@ import { factColumns } from "./attempts.js";
 /** Only those that some row has a text for. `more` go before the outcome. */
 export function attemptColumns(rows, ...more) {
   const columns = [
-    ["Run", (row) => attemptLink(row, { "data-row": true }), "run-name"],
+    ["Run", (row) => attemptLink(row, { "data-row": true }), "fills"],
     ...factColumns(rows),
     ...more,
     ["Outcome", (row) => outcome(row.outcome)],
-    ["Cause", (row) => row.cause],
+    ["Cause", (row) => row.cause && h("span", { title: row.message }, row.cause)],
     ["Points at", target],
-  ];
-  return [
-    ...columns.filter(([, cell]) => rows.some(cell)),
-    ["Message", (row) => row.outcome === "failed" && h("span.clipped.mono", { title: row.message }, row.message), "fills"],
     ["Line", (row) => placeLink(row.place, row.place.line), "number"],
   ];
+  return columns.filter(([, cell]) => rows.some(cell));
 }

@@ -42,6 +42,6 @@ export function failures({ failed, causes, messages, hosts }) {
     "div.failures",
     card("Failures by cause", grouped(causes, BY_CAUSE, "cause")),
     card("Failures by message", grouped(messages, BY_MESSAGE, "message"), h("span.dim", plural(failed, "failed attempt"), !source.live && " in the whole report")),
-    card("Failures by host", hosts.total ? grouped(hosts, BY_HOST, "host") : empty("No failure points at a host.")),
+    card("Failures by host", hosts.total ? grouped(hosts, BY_HOST, "host") : empty("No failure points at a host."), hosts.total > 0 && h("a.place", { href: link("hosts") }, "See the evidence")),
   );
 }

@@ -14,9 +14,10 @@ import { attemptColumns } from "./attempt-list.js";
 
 function failure(row) {
   const about = [row.job_id && `job ${row.job_id}`, row.user, time(row.end_time)].filter(Boolean).join(" · ");
+  const alone = row.points_at === "node" && row.blamed_hosts.length === 1;
   return h(
     "article.blamed-on",
-    h("div.head", h("b.bad", row.cause), attemptLink(row), h("span.dim", about), h("span.spacer"), h("span.dim", pointsAt(row))),
+    h("div.head", h("b.bad", row.cause), attemptLink(row), h("span.dim", about), h("span.spacer"), !alone && h("span", pointsAt(row))),
     citations([{ ...row.place, text: row.message }, ...row.evidence.rows], row.evidence.total + 1),
   );
 }

@@ -1,10 +1,10 @@
 // The view of all hosts, as `logsearch hosts` lists them.
 import { picked } from "../lib/address.js";
 import { h } from "../lib/dom.js";
-import { count, listed, time } from "../lib/format.js";
+import { count, time } from "../lib/format.js";
 import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
-import { explained, table } from "../parts/blocks.js";
+import { explained, table, wrapped } from "../parts/blocks.js";
 import { field, period } from "../parts/controls.js";
 import { hostLink, placeLink } from "../parts/links.js";
 import { FIRST_PAGE, lacking, pager } from "../parts/pager.js";
@@ -21,10 +21,10 @@ function hostTable(answer, { host, since }) {
     ["Host", (row) => hostLink(row.host, { since }, { "data-row": true })],
     [explained("Attempts", "The attempts that ran there"), (row) => count(row.attempts), "number"],
     [explained("Failures", "The failures that the evidence blames on it"), (row) => tally(row.failures, "bad"), "number"],
-    ["Causes", (row) => h("span.clipped", { title: row.causes.join(", ") }, listed(row.causes, 3))],
+    ["Causes", (row) => wrapped(row.causes.join(", ")), "causes"],
     [explained("Events", "The hardware faults in its own log"), (row) => tally(row.events, "warn"), "number"],
     ["Last failure", (row) => time(row.last_failure), "number"],
-    ["Evidence", ({ evidence }) => evidence && h("span.clipped.mono", { title: evidence.text }, evidence.text), "fills"],
+    ["Evidence", ({ evidence }) => evidence && wrapped(evidence.text.trim()), "fills mono"],
     ["Line", ({ evidence }) => evidence && placeLink(evidence), "number"],
   ];
   return [table(columns, answer.rows), pager(answer, "host", ...lacking(source.cut?.hosts))];

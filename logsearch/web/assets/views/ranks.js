@@ -1,4 +1,4 @@
-// An attempt's ranks by host, with the suspect standing out.
+// An attempt's ranks by host, with the suspect and the blamed hosts standing out.
 import { fill, h } from "../lib/dom.js";
 import { plural, time } from "../lib/format.js";
 import { card } from "../parts/blocks.js";
@@ -34,12 +34,13 @@ export function rankGrid(answer, attempt) {
   const struck = new Set(attempt.outcome === "failed" ? attempt.ranks : []);
   const first = attempt.outcome === "failed" && !attempt.suspects.length ? attempt.rank : null;
   const kindOf = (row) => (row.suspect ? "suspect" : row.rank === first ? "first" : struck.has(row.rank) ? "struck" : null);
-  const blamed = (row) => row.suspect || row.rank === first;
+  const standsOut = (row) => row.suspect || row.rank === first;
+  const blamed = (row) => row.machine && attempt.blamed_hosts.includes(row.machine);
   // A rank's error may have no label, where only its launcher tells whose it is.
   const { file, version, line, message: text } = attempt;
   const withCause = (row) => (!row.line && attempt.outcome === "failed" && row.rank === attempt.rank ? { ...row, file, version, line, text } : row);
   const rows = answer.rows.map(withCause).sort((a, b) => a.rank - b.rank);
-  const opening = rows.find(blamed) ?? rows[0];
+  const opening = rows.find(standsOut) ?? rows.find(blamed) ?? rows[0];
   const readout = h("p.readout.foot", standing(opening));
 
   function cell(row) {
@@ -51,7 +52,7 @@ export function rankGrid(answer, attempt) {
 
   const hosts = [...Map.groupBy(rows, (row) => row.host)];
   // Among many hosts, the one to blame would be out of sight.
-  if (hosts.length > 16) hosts.sort(([, a], [, b]) => b.some(blamed) - a.some(blamed));
+  if (hosts.length > 16) hosts.sort(([, a], [, b]) => b.some(blamed) - a.some(blamed) || b.some(standsOut) - a.some(standsOut));
   const grid = hosts.map(([host, own]) =>
     h("div.host", { class: own.some(blamed) && "blamed" }, h("span.clipped", host ?? "host unknown"), h("div", own.map(cell))),
   );

@@ -7,7 +7,7 @@ import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
 import { card, factList, folded, table } from "../parts/blocks.js";
 import { curves } from "../parts/curves.js";
-import { logAddress, placeLink, shortened, versionLabel } from "../parts/links.js";
+import { hostLinks, logAddress, placeLink, shortened, versionLabel } from "../parts/links.js";
 import { cutShort, empty } from "../parts/states.js";
 import { attemptTable } from "./attempts.js";
 import { communicators } from "./communicators.js";
@@ -27,10 +27,10 @@ function facts({ rows: [row] }) {
   const several = row.attempts > 1;
   return factList([
     ["Started", several && time(row.start)],
-    ["Ran", several && duration(row.seconds)],
+    ["Ran", (several || !row.start) && duration(row.seconds)],
     ["Last step", several && row.last_step !== null && count(row.last_step)],
     ["Ranks", ranges(row.ranks)],
-    ["Hosts", (several || row.kind === "node") && listed(row.hosts)],
+    ["Hosts", row.kind === "node" ? hostLinks(row.hosts) : several && listed(row.hosts)],
     ["Logs", `${plural(row.lines, "line")}, ${size(row.bytes)}`],
   ]);
 }

@@ -10,17 +10,17 @@ import { omitted } from "../parts/states.js";
 const COLUMNS = [
   ["Ended", (row) => time(row.time)],
   ["Run", (row) => attemptLink(row), "fills"],
-  ["Blamed", (row) => hostLinks(row.blamed_hosts)],
+  ["Blamed hosts", (row) => hostLinks(row.blamed_hosts)],
 ];
 
-export function seenBefore(answer) {
+function content(answer) {
   if (answer.omitted) return card("Seen before", omitted("comparison with other failures", "logsearch why --like"));
   const { cause, pattern, rows, total, earlier } = answer;
   const among = source.narrowed ? " among the runs that this report was made from" : "";
-  if (!total) return card("Seen before", null, h("span", `No. No other attempt${among} has failed in this way.`));
+  if (!total) return card("Seen before", null, h("span", `No other attempt${among} has failed in this way.`));
   const summary = earlier ? `Yes, ${plural(earlier, "time")} before this one${among}.` : `No. This was the first time${among}, and it has happened again since.`;
   const all = source.live && h("a.button", { href: link("runs", { cause, message: pattern }) }, `Show the ${plural(answer.runs, "run")}`);
-  const content = [
+  const details = [
     factList([
       ["In all", `${plural(answer.count, "attempt")} of ${plural(answer.runs, "run")}`],
       ["First seen", time(answer.first_seen)],
@@ -29,5 +29,9 @@ export function seenBefore(answer) {
     folded("alike", rows, 4, (some) => table(COLUMNS.filter(([, cell]) => rows.some(cell)), some)),
     total > rows.length && h("p.foot", `The last ${count(rows.length)} of the ${count(total)} others.`),
   ];
-  return card("Seen before", content, h("span", summary), all);
+  return card("Seen before", details, h("span", summary), all);
+}
+
+export function seenBefore(answer) {
+  return h("div.seen", content(answer));
 }
