@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from bench.browsing import Server, chromium, serving
 from tests.browser.mixed_logs import COLUMNS, write_mixed_logs
-from tests.web.conftest import served_archive, server  # noqa: F401
+from tests.web.conftest import cluster, served_archive, server  # noqa: F401
 
 PATIENCE = 60_000  # milliseconds; only a test that fails waits so long
 ZONE = "Asia/Kathmandu"  # the reader's, which is not the server's
@@ -72,6 +72,20 @@ def mixed_report(mixed, cli, tmp_path_factory):
 def site(request):
     """The page of the mixed runs, served and as a report."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def cluster_server(cluster):  # noqa: F811
+    with serving(cluster.path) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def cluster_report(cluster, cli, tmp_path_factory):  # noqa: F811
+    file = tmp_path_factory.mktemp("report") / "cluster.html"
+    done = cli(cluster, "report", "-o", file)
+    assert done.returncode == 0, done.stderr
+    return Server(file.as_uri(), None)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from marionette_driver.marionette import Marionette
 
 from bench.browsing import SETTLED
 from tests.browser.conftest import PATIENCE
+from tests.web.cluster_logs import BAD_HOST
 from tests.web.logs import LONG_LINES
 
 SECONDS = PATIENCE / 1000
@@ -102,6 +103,20 @@ def test_a_verdict_opens_its_line_and_is_there_again_on_back(firefox, server):
     firefox.shows(".log .marked", "uncorrectable ECC error")
     firefox.driver.go_back()
     firefox.shows(".verdict .marked", "uncorrectable ECC error")
+
+
+def test_a_host_leads_to_its_evidence_and_to_the_curve_of_a_chain(firefox, cluster_server):
+    firefox.visit(cluster_server.at("hosts"))
+    firefox.find("[aria-label=Hosts] a[data-row]").click()
+    firefox.shows("h1", BAD_HOST)
+    firefox.find(f".citations a[title*='{BAD_HOST}.log']").click()
+    firefox.shows(".log .marked", "Xid")
+    firefox.driver.go_back()
+    firefox.find(".blamed-on a.attempt").click()
+    firefox.shows(".points", f"This points at the node {BAD_HOST}.")
+    firefox.find(".verdict a[href^='#/chain']").click()
+    firefox.shows(".facts", "83.7%")
+    assert firefox.find("[aria-label='Chart of loss'] .scatterlayer path").get_attribute("d").count("M") == 1
 
 
 def test_a_hit_opens_in_a_log_that_scrolls(firefox, server, served_archive):

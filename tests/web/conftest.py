@@ -1,6 +1,7 @@
 import pytest
 
 from bench.browsing import serving
+from tests.web.cluster_logs import write_cluster_logs
 from tests.web.logs import write_logs
 
 
@@ -13,3 +14,8 @@ def served_archive(tmp_path_factory, index_of):
 def server(served_archive):
     with serving(served_archive.path) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, index_of):
+    return index_of(write_cluster_logs(tmp_path_factory.mktemp("cluster") / "logs"), timezone="UTC")

@@ -158,9 +158,10 @@ def test_a_line_of_very_many_records_opens_at_its_end(archive_of):
 
 def test_no_answer_holds_a_credential(served_archive):
     values = {"run": HOSTILE_RUN, "q": "*", "by": "run", "name": "loss", "column": ["hf_token", "password"]}
+    others = {"log", "host", "visits", "chain", "chain_metrics"}  # see test_cluster.py
     bodies = [reply(served_archive, "log", Asked.of(run=HOSTILE_RUN, file=".log"))]
     bodies += [reply(served_archive, "varying", Asked.of(run=[HOSTILE_RUN, "long"]))]
-    bodies += [reply(served_archive, question, Asked.of(**values)) for question in QUESTIONS.keys() - {"log"}]
+    bodies += [reply(served_archive, question, Asked.of(**values)) for question in QUESTIONS.keys() - others]
     assert {status for status, _ in bodies} == {200}
     text = b"".join(body for _, body in bodies).decode()
     assert "hf_token" in text and "db.example" in text
