@@ -10,7 +10,7 @@ from logsearch.web.questions.cluster import chain_row, host_details, host_rows, 
 from logsearch.web.questions.plain import MOST_ITEMS, Ready, plain
 from logsearch.web.report_details import answer_of, scales_of
 
-MOST_HOSTS = 100  # with a page of their own
+MOST_HOSTS = 50  # with a page of their own
 MOST_CHAINS = 20
 
 

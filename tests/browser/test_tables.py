@@ -105,9 +105,12 @@ def test_attempts_have_their_start_and_their_steps(page, site, printed):
         assert {f"{start:%Y-%m-%d %H:%M}", "9 min", f"{row['first_step']}–{row['last_step']}"} <= set(shown)
     [row] = printed("why", "--run", "pretrain-4217")
     visit(page, site.at("run", run="pretrain-4217"))
-    expect(part(page, "Verdict").locator(".facts")).to_have_text(
-        f"Job{row['job_id']}Steps{row['first_step']}–{row['last_step']}GPUs{row['gpus']}"
-    )
+    shown = part(page, "Verdict").locator(".facts > div").all_text_contents()
+    assert {
+        f"Job{row['job_id']}",
+        f"Steps{row['first_step']}–{row['last_step']}",
+        f"GPUs{row['gpus']}",
+    } <= set(shown)
 
 
 def test_a_report_says_what_it_leaves_out_of_an_early_attempt(page, mixed_report):

@@ -74,11 +74,11 @@ def test_evidence_opens_the_version_that_has_it(tmp_path, index_of):
     logs = tmp_path / "logs"
     logs.mkdir()
     (logs / "slurm-4001.out").write_text("2025-06-15 01:01:00 step 1 | loss 2.0\n")
-    (logs / "sacct.txt").write_text(header + row.format(4001))
-    (logs / "n1.log").write_text(f"2025-06-15T01:04:30+0000 n1 {XID}\n")
+    (logs / "sacct.txt").write_text(header + "".join(map(row.format, range(4001, 4020))))
+    (logs / "n1.log").write_text(f"2025-06-15T01:04:30+0000 n1 {XID}\n" * 9)
     archive = index_of(logs, timezone="UTC")
-    (logs / "sacct.txt").write_text(header + row.format(50002))
-    (logs / "n1.log").write_text("2025-06-16T00:00:00+0000 n1 systemd[1]: Rotated the log.\n")
+    (logs / "sacct.txt").write_text(header + "".join(map(row.format, range(50002, 50030))))
+    (logs / "n1.log").write_text("2025-06-16T00:00:00+0000 n1 systemd[1]: Rotated the log.\n" * 9)
     archive.index(logs)
     [verdict] = answer_of(archive, "attempts", run="slurm-4001")["rows"]
     assert text_at(archive, verdict["place"]).startswith("4001|NODE_FAIL")

@@ -22,7 +22,7 @@ export function attemptLink({ run, attempt }, attributes = {}) {
 
 /** `values` are further parameters of its view. */
 export function hostLink(host, values = {}, attributes = {}) {
-  return source.live || source.has(host, "hosts") ? h("a.place", { href: link("host", { host, ...values }), ...attributes }, host) : host;
+  return source.live || source.has(host, "hosts") ? h("a.place", { href: link("host", { host, ...values }), title: host, ...attributes }, host) : host;
 }
 
 /** The first few, and a button for the rest. */
@@ -57,5 +57,5 @@ export function versionLabel({ version, versions }) {
 
 export function placeLink(place, text = `${fileName(place.file ?? "")}:${place.line}`) {
   const href = logAddress(place);
-  return place.file && h(href ? "a.place" : "span.place", { href, title: `${place.file}:${place.line}` }, text);
+  return place.file && h(href ? "a.place" : "span.place", { href, title: `${place.file}:${place.line}` }, h("bdi", text));
 }

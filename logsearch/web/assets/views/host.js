@@ -26,7 +26,7 @@ const FAULTS = [
   ["Time", (row) => time(row.time, true) || h("span.dim", { title: "Its stamp counts from boot" }, "unknown")],
   ["Cause", (row) => row.cause],
   ["Text", (row) => h("span.clipped.mono", { title: row.text }, row.text), "fills"],
-  ["Line", (row) => placeLink(row), "number"],
+  ["Line", (row) => placeLink(row), "number cited"],
 ];
 
 function details({ host, blamed, faults, ...row }) {

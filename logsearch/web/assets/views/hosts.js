@@ -18,14 +18,14 @@ function hostTable(answer, { host, since }) {
   if (!answer.total && (host.length || since.length)) return empty("No host matches.");
   if (!answer.total) return empty("No attempt names its hosts.", "NCCL_DEBUG=INFO prints them, and sacct's NodeList has them.");
   const columns = [
-    ["Host", (row) => hostLink(row.host, { since }, { "data-row": true })],
+    ["Host", (row) => hostLink(row.host, { since }, { "data-row": true }), "host-name"],
     [explained("Attempts", "The attempts that ran there"), (row) => count(row.attempts), "number"],
     [explained("Failures", "The failures that the evidence blames on it"), (row) => tally(row.failures, "bad"), "number"],
     ["Causes", (row) => wrapped(row.causes.join(", ")), "causes"],
     [explained("Events", "The hardware faults in its own log"), (row) => tally(row.events, "warn"), "number"],
     ["Last failure", (row) => time(row.last_failure), "number"],
     ["Evidence", ({ evidence }) => evidence && wrapped(evidence.text.trim()), "fills mono"],
-    ["Line", ({ evidence }) => evidence && placeLink(evidence), "number"],
+    ["Line", ({ evidence }) => evidence && placeLink(evidence), "number cited"],
   ];
   return [table(columns, answer.rows), pager(answer, "host", ...lacking(source.cut?.hosts))];
 }

@@ -77,7 +77,7 @@ export function runView(first) {
   const charts = curves([run]);
   const ruling = verdict();
   const [ranks, links] = [new Panel((answer) => rankGrid(answer, attempt), ""), new Panel(communicators, "")];
-  const alike = new Panel(seenBefore, "");
+  const alike = new Panel(seenBefore, "Looking for this failure in other runs…");
   const [summary, warnings] = [new Panel(facts, ""), new Panel(remarks, "")];
   const [config, logs] = [settings(run), new Panel((answer) => files(answer, run), "")];
   const rest = h(
