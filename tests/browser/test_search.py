@@ -44,7 +44,7 @@ def test_times_are_shown_in_the_readers_zone(page, site, printed):
     [row] = printed("show", "pretrain-4217")
     visit(page, site.at("run", run="pretrain-4217"))
     start = datetime.fromisoformat(row["start"]).astimezone(ZoneInfo(ZONE))
-    expect(page.locator(".facts").first).to_contain_text(f"Started{start:%Y-%m-%d %H:%M}")
+    expect(page.locator(".verdict .facts")).to_contain_text(f"Started{start:%Y-%m-%d %H:%M}")
 
 
 def test_times_are_typed_and_counted_in_the_readers_zone(page, mixed_server, mixed, cli):
