@@ -113,6 +113,13 @@ def test_attempts_have_their_start_and_their_steps(page, site, printed):
     } <= set(shown)
 
 
+def test_a_run_of_one_attempt_has_one_duration(page, site, printed):
+    [row] = printed("runs", "--run", "sft-baseline", "--columns", "duration")
+    visit(page, site.at("run", run="sft-baseline"))
+    durations = page.locator(".facts > div", has=page.get_by_text("Ran", exact=True))
+    expect(durations).to_have_text([f"Ran{round(row['duration'] / 60)} min"])
+
+
 def test_a_report_says_what_it_leaves_out_of_an_early_attempt(page, mixed_report):
     visit(page, mixed_report.at("run", run=RELAUNCHED, attempt=1))
     for name in "Settings", "Ranks", "Verdict":

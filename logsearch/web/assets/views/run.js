@@ -22,12 +22,12 @@ const NO_JOB = {
   other: ["This is no job's log, so it has no verdict.", "If it is one, index it with `--kind job`."],
 };
 
-/** With one attempt, its verdict has the times and the hosts, which the accounting may know better than the log. */
+/** With one attempt, its verdict has the start and the hosts, which the accounting may know better than the log. */
 function facts({ rows: [row] }) {
   const several = row.attempts > 1;
   return factList([
     ["Started", several && time(row.start)],
-    ["Ran", (several || !row.start) && duration(row.seconds)],
+    ["Ran", duration(row.seconds)],
     ["Last step", several && row.last_step !== null && count(row.last_step)],
     ["Ranks", ranges(row.ranks)],
     ["Hosts", row.kind === "node" ? hostLinks(row.hosts) : several && listed(row.hosts)],

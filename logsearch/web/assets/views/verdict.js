@@ -53,6 +53,8 @@ export function verdict() {
     const failed = row.outcome === "failed";
     if (row !== shown) {
       shown = row;
+      // With one attempt the run's own duration stands above, which also counts the clocks of progress bars.
+      const facts = FACTS.filter(([name]) => attempts > 1 || name !== "Ran");
       root.dataset.outcome = row.outcome;
       around.forget().put(null); // its box has lost its place, and may be of another attempt
       fill(
@@ -61,7 +63,7 @@ export function verdict() {
         failed && h("pre.message", row.message?.trim()),
         row.suspects.length > 0 && h("p.suspects", suspects(row)),
         row.points_at && h("p.points", { class: row.blamed_hosts.length > 0 && "blames" }, pointsAt(row)),
-        factList(FACTS.map(([name, text]) => [name, text(row)])),
+        factList(facts.map(([name, text]) => [name, text(row)])),
         row.evidence.total > 0 && h("div.evidence", h("section", { "aria-label": "Evidence" }, h("h3", "Evidence"), citations(row.evidence.rows, row.evidence.total))),
         failed && h("div.evidence", row.traceback.length > 0 && traceback(row), row.line && around.root),
       );
