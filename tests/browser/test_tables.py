@@ -105,9 +105,19 @@ def test_attempts_have_their_start_and_their_steps(page, site, printed):
         assert {f"{start:%Y-%m-%d %H:%M}", "9 min", f"{row['first_step']}–{row['last_step']}"} <= set(shown)
     [row] = printed("why", "--run", "pretrain-4217")
     visit(page, site.at("run", run="pretrain-4217"))
-    expect(part(page, "Verdict").locator(".facts")).to_have_text(
-        f"Job{row['job_id']}Steps{row['first_step']}–{row['last_step']}GPUs{row['gpus']}"
-    )
+    shown = part(page, "Verdict").locator(".facts > div").all_text_contents()
+    assert {
+        f"Job{row['job_id']}",
+        f"Steps{row['first_step']}–{row['last_step']}",
+        f"GPUs{row['gpus']}",
+    } <= set(shown)
+
+
+def test_a_run_of_one_attempt_has_one_duration(page, site, printed):
+    [row] = printed("runs", "--run", "sft-baseline", "--columns", "duration")
+    visit(page, site.at("run", run="sft-baseline"))
+    durations = page.locator(".facts > div", has=page.get_by_text("Ran", exact=True))
+    expect(durations).to_have_text([f"Ran{round(row['duration'] / 60)} min"])
 
 
 def test_a_report_says_what_it_leaves_out_of_an_early_attempt(page, mixed_report):
