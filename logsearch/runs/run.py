@@ -18,7 +18,7 @@ from logsearch.runs.statements import StatementBatch
 from logsearch.runs.stretch import Extent, FileStretch, Lines, OpenStretches, Stretch, extents
 from logsearch.search.scan import Scan
 from logsearch.search.text import Found, Place
-from logsearch.store.catalog import JOB, File, Piece, Run
+from logsearch.store.catalog import ACCOUNTING, DUMP, JOB, File, Piece, Run
 from logsearch.store.segment import Segment
 from logsearch.tables.arrow_columns import Column
 
@@ -49,6 +49,8 @@ class Reader(Protocol):
 
     def run_contents(self, run: Run) -> dict[File, list[Piece]]: ...
 
+    def files(self, run: Run, edited: bool) -> list[File]: ...
+
     def version_of(self, file: File) -> int: ...
 
     def pieces(self, file: File | int) -> list[Piece]: ...
@@ -66,6 +68,13 @@ class Reader(Protocol):
     def derive_spans(
         self, data: "RunData", fact: Fact, sizes: dict[int, int], needs: Sequence[Fact]
     ) -> Iterator[int]: ...
+
+
+def _found_in(stretch: Stretch, scan: Scan, lines: Lines | None) -> Iterator[StatementBatch]:
+    if (records := stretch.matching_records(scan)) is not None:
+        batch = StatementBatch(stretch, stretch.statements.rows_of_records(records))
+        if batch := batch if lines is None else batch.only(stretch.within(lines)[batch.stretch_rows]):
+            yield batch
 
 
 class RunData:
@@ -155,10 +164,19 @@ class RunData:
     def files_of_kind(self, kind: str) -> list[File]:
         return [file for file in self.files if self.reader.kind_of(file.id) == kind]
 
+    def versions_of_kind(self, kind: str) -> list[File]:
+        """With the edited versions, which hold what has since left the window of a dump that is renewed."""
+        return [file for file in self.reader.files(self.run, True) if self.reader.kind_of(file.id) == kind]
+
     @cached_property
     def is_job(self) -> bool:
         own = self.files_of_kind(JOB)
         return len(own) == len(self.files) or any(file.size for file in own)
+
+    @cached_property
+    def measured_files(self) -> list[File]:
+        """Those that may have metrics and settings. The numbers of a dump or of the accounting are neither."""
+        return [file for file in self.files if self.reader.kind_of(file.id) not in (DUMP, ACCOUNTING)]
 
     @cached_property
     def judged_files(self) -> set[int]:
@@ -166,7 +184,7 @@ class RunData:
         return {file.id for file in (self.files_of_kind(JOB) if self.is_job else self.files)}
 
     def stretches_of(self, file: File) -> list[FileStretch]:
-        if file.id not in self._parts:  # an edited version, which only a search asks for
+        if file.id not in self._parts:  # an edited version
             self._parts[file.id] = []
             self._grouped(list(extents(self.reader.segment, file, self.reader.pieces(file))))
         return self._parts[file.id]
@@ -209,12 +227,19 @@ class RunData:
         """The statements of the records that match any of the queries, and some with other digits. In order."""
         return self.found_by(self.reader.stretches.scan_for(tuple(queries)), lines)
 
+    def mentions_in_kind(self, queries: Sequence[str], kind: str) -> Iterator[StatementBatch]:
+        """Like `mentions`, in all `versions_of_kind`."""
+        scan = self.reader.stretches.scan_for(tuple(queries))
+        files = {file.id: file for file in self.versions_of_kind(kind)}
+        lines = {id: range(1, file.lines + 1) for id, file in files.items()}
+        for stretch in dict.fromkeys(
+            part.whole for file in files.values() for part in self.stretches_of(file)
+        ):
+            yield from _found_in(stretch, scan, lines)
+
     def found_by(self, scan: Scan, lines: Lines | None = None) -> Iterator[StatementBatch]:
         for stretch in self.stretches_with(lines):
-            if (records := stretch.matching_records(scan)) is not None:
-                batch = StatementBatch(stretch, stretch.statements.rows_of_records(records))
-                if batch := batch if lines is None else batch.only(stretch.within(lines)[batch.stretch_rows]):
-                    yield batch
+            yield from _found_in(stretch, scan, lines)
 
     def derived(self, derive: Callable[["RunData"], Derived]) -> Derived:
         """What a function makes of this run. It is called once, and its result is kept only in memory."""

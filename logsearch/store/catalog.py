@@ -369,8 +369,9 @@ class Snapshot:
         return self.runs_with_ids(run for (run,) in added_rows(self.db, query, kind))
 
     def files_of_kind(self, kind: str) -> list[File]:
+        """With their edited versions."""
         query = f"""SELECT {_FILE_COLUMNS} FROM kinds k CROSS JOIN files f ON f.id = k.file
-            CROSS JOIN runs r ON r.id = f.run WHERE k.kind = ? AND {_UNEDITED} ORDER BY f.id"""
+            CROSS JOIN runs r ON r.id = f.run WHERE k.kind = ? ORDER BY f.id"""
         return list(map(_file, added_rows(self.db, query, kind)))
 
     def shared_end(self, file: int) -> int:

@@ -95,11 +95,22 @@ def _last_save(case: Case, lines: FileLines) -> str | None:
     return None
 
 
+def _outlasts_its_stamps(case: Case, lines: FileLines, last: Step) -> bool:
+    """Whether no stamp follows its last step, nor comes with the last error of another file."""
+    if case.end_time is None or lines.between(last.line, lines.stop).last_time() is not None:
+        return False
+    others = (file for file in case.files.values() if file.file != lines.file and file.faults)
+    return not any(
+        file.lines.between(file.faults[-1].start - 1, file.lines.stop).last_time() for file in others
+    )
+
+
 def extent_of(case: Case) -> Row:
     """Beside `first_step` and `last_step` it has what links a chain, which is no column.
 
     That is `resumed`, the step that it carried on from, and `resume_told` if the log says so; the `stride` of its steps
     and the `step_times` of the first and the last; and the folders that it `loaded` from and `saved` to.
+    It also takes back the `end_time` of an attempt that trained on after its last stamp.
     """
     for ending in case.endings[:_FILES]:
         lines = ending.lines
@@ -120,7 +131,7 @@ def extent_of(case: Case) -> Row:
             "step_times": [first[0].said.microseconds, last.said.microseconds],
             "loaded": _folder(told.get("path")),
             "saved": _folder(_last_save(case, lines)),
-        }
+        } | ({"end_time": None} if _outlasts_its_stamps(case, lines, last) else {})
     short = [ending.lines for ending in case.endings[:1] if len(ending.lines) < START]
     told = _resume(case, short[0], short[0].stop) if short else {}
     if "step" not in told:

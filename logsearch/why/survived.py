@@ -142,7 +142,7 @@ def _finish_after(error: Event, file: FileEvents) -> Event | None:
 
 @BY_PROGRESS.add
 def steps_followed(error: Event, standing: Standing) -> bool:
-    """Steps followed it, and it is no stop. After a death, it takes more steps than the other ranks could still print."""
+    """Steps followed it, and it is no stop. After a death, that takes more than the other ranks could still print."""
     if error.role in (Role.STOP, Role.VERDICT):
         return False
     return standing.file.steps_after(error) > (

@@ -151,6 +151,19 @@ def test_a_dump_that_is_written_over_still_counts(cluster_of, tmp_path, monkeypa
     assert cells(archive.why(), "cause", "user") == [("time_limit", "vision"), ("node_failure", "speech")]
 
 
+@pytest.mark.parametrize("searched", [0, 100])
+def test_a_job_that_has_left_a_dumps_window_keeps_its_state(cluster_of, tmp_path, monkeypatch, searched):
+    monkeypatch.setattr(accounting, "_SEARCHED", searched)
+    archive = cluster_of({"slurm-7001.out": trained(1), "slurm-7030.out": trained(1)})
+    for first in 7001, 7002, 7003:
+        (tmp_path / "sacct.txt").write_text(
+            sacct(*(job(str(id), "TIMEOUT") for id in range(first, first + 40)))
+        )
+        archive.index(tmp_path / "sacct.txt", timezone="UTC")
+    assert cells(archive.why(), "cause") == [("time_limit",)] * 2
+    assert archive.config().num_rows == 0
+
+
 def test_each_task_of_an_array_has_its_own_row(cluster_of):
     dump = sacct(job("7001_1", "TIMEOUT"), job("7001_11", "COMPLETED"), job("7001_[12-20]", "CANCELLED"))
     archive = cluster_of({"slurm-7001_1.out": trained(1), "slurm-7001_11.out": trained(1), "sacct.txt": dump})

@@ -215,3 +215,16 @@ def test_credentials_in_evidence_are_masked(cluster_of):
     for ask in archive.why, archive.hosts:
         assert token not in str(ask().to_pylist())
         assert token in str(ask(reveal=True).to_pylist())
+
+
+def test_a_fault_that_has_left_a_renewed_dump_still_counts(cluster_of, tmp_path):
+    archive = cluster_of(SILENT)
+    lines = [
+        f"{stamp(11)}+0000 box1 kernel: {text}\n"
+        for text in (XID_79, *(f"audit: rule {n}" for n in range(60)))
+    ]
+    for first in 0, 1, 2:
+        (tmp_path / "box1.log").write_text("".join(lines[first : first + 50]))
+        archive.index(tmp_path / "box1.log")
+        assert cells(archive.why(), "blamed_hosts") == [(["box1"],)]
+        assert cells(archive.hosts(host="box1"), "events") == [(1,)]

@@ -203,3 +203,10 @@ def test_a_ranks_last_words_are_its_latest_in_any_file(archive_of):
         0: "gave up waiting",
         1: "reading shard 7",
     }
+
+
+@pytest.mark.parametrize(("errors", "minute"), [("", None), (at(30) + TIME_LIMIT, 30)])
+def test_the_end_is_unknown_if_steps_follow_the_last_stamp(archive_of, errors, minute):
+    files = {"fit-51234.out": HELLO + steps(1, 40), "fit-51234.err": f"{at(1)}a remark\n{errors}"}
+    [end] = archive_of(files).why()["end_time"].to_pylist()
+    assert (end and end.minute) == minute

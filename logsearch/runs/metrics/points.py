@@ -83,7 +83,9 @@ class RunPoints:
     ) -> None:
         self._data, self._wanted, self._fields = data, wanted_by(tuple(names)), fields
         read = tuple(sorted({each for name in fields for each in _READ_AS.get(name, (name,))}))
-        chosen = [file for file in (data.files if files is None else files) if _may_have(data, file, names)]
+        chosen = [
+            file for file in (data.measured_files if files is None else files) if _may_have(data, file, names)
+        ]
         self._passes = (
             read_files(data, chosen, Request(tuple(names), read, "step" in fields)) if chosen else []
         )

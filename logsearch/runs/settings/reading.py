@@ -66,10 +66,10 @@ def settings_of(data: RunData) -> list[tuple[Any, ...]]:
     """For each attempt and file: its number and path, and lists of the keys, values and lines."""
     own, launches, meanings = _stated_anywhere(data), data.attempts, meanings_for(data.reader.formats)
     distinct = {attempt.number: _Distinct() for attempt in launches}
-    for place, file in enumerate(data.files):
+    for file in data.measured_files:
         for attempt in launches:
             if lines := attempt.lines.get(file.id):
-                distinct[attempt.number].file = place
+                distinct[attempt.number].file = data.file_places[file.id]
                 feed(
                     data.lines(file, lines),
                     SettingsReader(lines.start, distinct[attempt.number].add, meanings),

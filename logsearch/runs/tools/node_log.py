@@ -12,9 +12,7 @@ from logsearch.search.host_lists import machine
 from logsearch.store.catalog import NODE, File
 from logsearch.tables.rows import spelled
 
-_SAME = (
-    60_000_000  # microseconds from a fault's first line, within which more with its cause tell of the same
-)
+_SAME = 60_000_000  # microseconds from a fault's first line, within which it only repeats
 _SAME_LINES = 2  # or the lines, where they have no time
 _OF_ANY_NODE = re.compile(
     r"(?i)(?:^|[-_.]+)(?:syslog|messages|dmesg|kern(?:el)?|journal(?:ctl)?|mcelog|logs?|var|txt|json|out|T"
@@ -47,8 +45,7 @@ def _host_of(said: Statement) -> str:
 def _fault_lines(data: RunData) -> Iterator[tuple[Statement, str]]:
     """Each with its cause."""
     known = messages(data.reader.formats, Role.NODE_FAULT)
-    own = {file.id: range(1, file.lines + 1) for file in data.files_of_kind(NODE)}
-    for batch in data.mentions(known.queries, own):
+    for batch in data.mentions_in_kind(known.queries, NODE):
         for said in filter(_may_be(known), batch):
             for message, _ in known.matching(ends_of(said.text))[:1]:
                 yield said, message.cause

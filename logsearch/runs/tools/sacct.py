@@ -6,7 +6,9 @@ from typing import Any
 
 from logsearch.indexer.sources.kinds import SACCT_HEADER
 from logsearch.runs.run import RunData
-from logsearch.store.catalog import ACCOUNTING, File
+from logsearch.store.catalog import ACCOUNTING
+
+_TWO_LINES = 20_000  # bytes
 
 
 def _columns(text: str, below: str) -> tuple[list[str], Any] | None:
@@ -21,13 +23,15 @@ def _columns(text: str, below: str) -> tuple[list[str], Any] | None:
     return [text[start:end] for start, end in spans], spans
 
 
-def _headers_in(data: RunData, file: File) -> Iterator[tuple[int, list[str], Any]]:
-    for batch in data.mentions(["JobID", "JobIDRaw"], {file.id: range(1, file.lines + 1)}):
-        for said in batch:
-            below = "".join(each.text for each in data.lines(file).read(said.line + 1, said.line + 1))
-            if found := _columns(said.text.lstrip("\ufeff"), below):
-                names, layout = found
-                yield said.line, [name.strip('" +').lower() for name in names], layout
+def _headers_in(text: bytes) -> Iterator[tuple[int, list[str], Any]]:
+    number, counted = 1, 0
+    for mention in re.finditer(b"jobid[^\n]*", text.lower()):
+        start = text.rfind(b"\n", 0, mention.start()) + 1
+        number, counted = number + text.count(b"\n", counted, start), start
+        line, below, *_ = *text[start : start + _TWO_LINES].decode("utf-8-sig", "replace").splitlines(), ""
+        if found := _columns(line, below):
+            names, layout = found
+            yield number, [name.strip('" +').lower() for name in names], layout
 
 
 def headers_of(data: RunData) -> list[tuple[str, int, float, list[tuple[int, list[str], Any]]]]:
@@ -35,5 +39,7 @@ def headers_of(data: RunData) -> list[tuple[str, int, float, list[tuple[int, lis
 
     A header is its line and its columns, with its separator or else the start and the end of each column.
     """
-    files = data.files_of_kind(ACCOUNTING)
-    return [(file.path, file.size, file.mtime, list(_headers_in(data, file))) for file in files]
+    files = data.versions_of_kind(ACCOUNTING)
+    return [
+        (file.path, file.size, file.mtime, list(_headers_in(data.reader.text_of(file)))) for file in files
+    ]
