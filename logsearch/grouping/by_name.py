@@ -1,6 +1,6 @@
 """The rules by which names alone show that runs are one job."""
 
-from logsearch.grouping.parts import Log, Parts
+from logsearch.grouping.parts import Log, Parts, job_key
 from logsearch.indexer.sources.job_names import ERR_WORDS, OUT_WORDS, job_of, without_host, words_of
 
 
@@ -32,7 +32,10 @@ def join_streams(parts: Parts) -> None:
 
 def _may_be_stderr(log: Log) -> bool:
     return (
-        "err" in log.name.lower() or log.name.endswith(".e") or log.name.startswith("e") or "_e" in log.name
+        "err" in log.name.lower()
+        or log.name.endswith((".e", ".ER"))
+        or log.name.startswith("e")
+        or "_e" in log.name
     )
 
 
@@ -41,9 +44,7 @@ def join_by_job_id(parts: Parts) -> None:
 
     Two names for stdout may be two jobs, as when one evaluates what the other has trained.
     """
-    for _, logs in parts.alike(
-        lambda log: (job := job_of(log.name)) and (log.folder, job.id.partition("_")[0])
-    ):
+    for _, logs in parts.alike(job_key):
         jobs = {log: job for log in logs if (job := job_of(log.name))}
         plain = [log for log, job in jobs.items() if not job.task and not without_host(job.name)]
         streams = {(_is_stderr(log), jobs[log].name) for log in plain}
@@ -52,10 +53,12 @@ def join_by_job_id(parts: Parts) -> None:
         by_host = [log for log in logs if without_host(log.name) and not jobs[log].task]
         if len({without_host(log.name) for log in by_host}) == 1:
             parts.join(log.run for log in by_host)
-        # An array has no file without an index, so beside one, a number after the id is a task's.
+        # Beside a file without one, a number after the id is a task's. After a `_`, the text must confirm that.
         for main in plain:
             own = [
-                log.run for log, job in jobs.items() if log not in plain and jobs[main].name in ("", job.name)
+                log.run
+                for log, job in jobs.items()
+                if log not in plain and "_" not in job.id and jobs[main].name in ("", job.name)
             ]
             if own and len({parts.leader(log.run) for log in plain}) == 1:
                 parts.join([main.run, *own], parts.runs[main.run].name)

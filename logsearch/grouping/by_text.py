@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts
-from logsearch.indexer.sources.job_names import job_of, task_of, without_host
+from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts, job_key
+from logsearch.indexer.sources.job_names import job_of, surely_names_a_host, task_of, without_host
+from logsearch.indexer.sources.naming import pod_of
 from logsearch.runs.reader import IndexReader
 from logsearch.store.versions import text_of
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 # In seconds.
 _SKEW = 600  # between the starts of a job's nodes, which is as long as they wait for each other
 _TOGETHER = 60  # the same, where no ranks confirm it
+_ZONES = 86_400  # between a stamp in the wrong zone and a file's own time
 _APART = 5  # between two jobs that are told apart by their starts alone
 
 _PROBED = 2  # of numbered files, before they are taken for a sweep's
@@ -25,47 +28,70 @@ _NEAREST = 8  # logs that are tried as the launcher's, or as the job of a dump
 _CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
 
 
-def _sibling_key(log: Log) -> tuple[str, str, bool] | None:
-    """What the files of one job's nodes or tasks have in common, and whether they are named as nodes."""
+class _Names(IntEnum):
+    """What the names of sibling files differ by."""
+
+    NUMBERS = 0
+    PERHAPS_HOSTS = 1
+    HOSTS = 2
+
+
+def _hosts_if(name: str) -> _Names:
+    return _Names.HOSTS if surely_names_a_host(name) else _Names.PERHAPS_HOSTS
+
+
+def _sibling_key(log: Log) -> tuple[str, str, _Names] | None:
+    """What the files of one job's nodes or tasks have in common."""
     if "attempt_" in log.folder and (found := TORCHRUN_FOLDER.match(log.folder)):
         above, _, last = found["above"].rpartition("/")
-        return f"{above}/{without_host(last) or last}/{found['id']}", "", True
+        return f"{above}/{without_host(last) or last}/{found['id']}", "", _Names.HOSTS
+    if pod := pod_of(log.folder):
+        return log.folder.rsplit("/", 2)[0], re.sub(r"(?:-\d{1,4}){1,2}$", "", pod), _Names.PERHAPS_HOSTS
     if name := without_host(log.name):
-        return log.folder, name, True
+        return log.folder, name, _hosts_if(log.name)
     above, _, last = log.folder.rpartition("/")
     if host := without_host(last):
-        return f"{above}/{host}", log.name, True
+        return f"{above}/{host}", log.name, _hosts_if(last)
     if "master" in log.name or "worker" in log.name:
-        return log.folder, re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", log.name), True
-    return (task := task_of(log.name)) and (log.folder, task[0], False)
+        return log.folder, re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", log.name), _Names.HOSTS
+    return (task := task_of(log.name)) and (log.folder, task[0], _Names.NUMBERS)
 
 
-def _fit(members: Sequence["Evidence"], of_nodes: bool) -> bool:
+def _only_the_first_prints(members: Sequence["Evidence"]) -> bool:
+    """Whether one has steps or ranks and needs more, or the others are launchers that started with it."""
+    printing = [each for each in members if each.works or each.ranks]
+    starts = [each.start for each in members if each.start is not None]
+    if len(printing) != 1 or not starts or max(starts) - min(starts) > _TOGETHER:
+        return False
+    if size := printing[0].size:
+        return size > len(printing[0].ranks)
+    return all(each.launches or each in printing for each in members)
+
+
+def _fit(members: Sequence["Evidence"], of_hosts: bool) -> bool:
     """Whether these, which started at about the same time, are the parts of one job."""
     ranks = [rank for each in members for rank in each.ranks]
     if len(ranks) > len(set(ranks)) or len({each.size for each in members} - {0}) > 1:
         return False
-    others = sum(each.works for each in members if not each.ranks)
     if any(each.ranks and 0 not in each.ranks for each in members):
-        return others <= (0 not in ranks)
-    starts = [each.start for each in members if each.start is not None]
-    if not of_nodes or not starts or max(starts) - min(starts) > _TOGETHER:
-        return False
-    return sum(each.works or bool(each.ranks) for each in members) == 1  # only the first node prints
+        return sum(each.works for each in members if not each.ranks) <= (0 not in ranks)
+    return of_hosts and _only_the_first_prints(members)
 
 
-def _jobs_among(members: list["Evidence"], of_nodes: bool) -> Iterator[list["Evidence"]]:
+def _jobs_among(members: list["Evidence"], of_hosts: bool) -> Iterator[list["Evidence"]]:
     """Cuts them where there is a clear pause between their starts, until they fit."""
     stamped = all(each.start is not None for each in members if each.ranks or each.works)
     known = [each.start for each in members if each.start is not None]
-    times = {each: (each.start or min(known)) if stamped and known else each.modified for each in members}
+    times = {each: each.modified for each in members}
+    if stamped and known:  # one without stamps starts with the first, unless it had long been over by then
+        times = {each: each.start or min(min(known), each.modified + _ZONES) for each in members}
     pending = [sorted(members, key=times.__getitem__)]
     while pending:
         if len(group := pending.pop()) < 2:
             continue
         pauses = [times[later] - times[each] for each, later in pairwise(group)]
         longest = max(pauses)
-        if (longest <= _SKEW or not stamped) and _fit(group, of_nodes):
+        if (longest <= _SKEW or not stamped) and _fit(group, of_hosts):
             yield group
         elif longest > _APART:
             cuts = [
@@ -113,18 +139,28 @@ class TextRules:
         smallest = sorted(logs, key=lambda log: (not log.file.size, log.file.size))[:_PROBED]
         return not any(min(self._evidence(log.run).ranks, default=0) for log in smallest)
 
+    def _join_fitting(self, logs: list[Log], of_hosts: bool) -> None:
+        runs = {self._evidence(run): run for run in sorted({self._parts.leader(log.run) for log in logs})}
+        for job in _jobs_among(list(runs), of_hosts):
+            self._parts.join(map(runs.__getitem__, job))
+
+    def join_by_job_id(self) -> None:
+        """Files with one job id are one job's if they hold different ranks, whatever else their names say.
+
+        An array's are not read, unless one of them has no index.
+        """
+        for _, logs in self._parts.alike(job_key):
+            if any("_" not in job.id for log in logs if (job := job_of(log.name))):
+                self._join_fitting(logs, of_hosts=True)
+
     def join_nodes_and_tasks(self) -> None:
         """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
-        for (_, _, of_nodes), logs in self._parts.alike(_sibling_key):
+        for (_, _, names), logs in self._parts.alike(_sibling_key):
             torchrun = TORCHRUN_FOLDER.match(logs[0].folder)
             if torchrun and job_of(f"job-{torchrun['id']}"):
                 self._parts.join(log.run for log in logs)
-            elif of_nodes or not self._is_sweep(logs):
-                runs = {
-                    self._evidence(run): run for run in sorted({self._parts.leader(log.run) for log in logs})
-                }
-                for job in _jobs_among(list(runs), of_nodes):
-                    self._parts.join(map(runs.__getitem__, job))
+            elif names is not _Names.NUMBERS or not self._is_sweep(logs):
+                self._join_fitting(logs, names is _Names.HOSTS)
 
     def _near(self, log: Log, folder: str, levels: int) -> list[Log]:
         """The logs of other groups in the nearest folder that has any, from this one up."""
@@ -145,6 +181,8 @@ class TextRules:
     def _launchers(self, log: Log, folder: re.Match[str], others: list[Log], alone: bool) -> list[int]:
         if named := [each.run for each in others if (job := job_of(each.name)) and job.id == folder["id"]]:
             return named
+        if job_of(f"job-{folder['id']}"):  # so it is not of a job with another id
+            others = [each for each in others if not job_of(each.name)]
         workers, fitting = self._evidence(log.run), {}
         for run, each in self._nearest_in_time(log, others).items():
             if each.mentions(folder["node"]):
@@ -155,7 +193,8 @@ class TextRules:
                 if echoes or (each.launches and -_APART <= lead <= _SKEW):
                     fitting[run] = False
             elif alone and (each.launches or (each.is_of_a_scheduler and not each.works)):
-                fitting[run] = False
+                if each.modified + _ZONES > (workers.start or workers.modified):
+                    fitting[run] = False
         hosts = {_sibling_key(each) for each in others if self._parts.leader(each.run) in fitting}
         if len(fitting) == 1 or (alone and len(hosts) == 1 and (key := hosts.pop()) and key[2]):
             return list(fitting)

@@ -59,6 +59,7 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool) -> No
     by_name.join_by_job_id(parts)
     with IndexReader(writer.root, jobs=1, writing=False) as reader, contextlib.suppress(DamagedIndexError):
         rules = TextRules(parts, reader)
+        rules.join_by_job_id()
         rules.join_nodes_and_tasks()
         rules.join_launchers()
         rules.join_dumps()

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, without_host
-from logsearch.indexer.sources.naming import unrotated
+from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
+from logsearch.indexer.sources.naming import pod_of, unrotated
 from logsearch.store.catalog import DUMP, JOB, Run
 from logsearch.store.stored_files import StoredFile
 from logsearch.store.writer import Writer
@@ -27,12 +27,21 @@ class Log:
         self.folder, _, self.name = unrotated(file.path)[0].rpartition("/")
 
 
+def job_key(log: Log) -> tuple[str, str] | None:
+    """Its folder and the job id in its name, less any index of an array."""
+    return (job := job_of(log.name)) and (log.folder, job.id.partition("_")[0])
+
+
 def _surroundings(log: Log, is_dump: bool) -> str:
     """The folder below which the other files of its job are."""
     last = log.folder.rpartition("/")[2]
     if TORCHRUN_FOLDER.match(log.folder):
         return log.folder.rsplit("/", 5)[0]
-    above = 2 if is_dump else last.lower() in OUT_WORDS | ERR_WORDS or bool(without_host(last))
+    above = (
+        2
+        if is_dump or pod_of(log.folder)
+        else last.lower() in OUT_WORDS | ERR_WORDS or bool(without_host(last))
+    )
     return log.folder.rsplit("/", above)[0]
 
 
@@ -105,7 +114,7 @@ def _bare(name: str) -> str:
     """A run's name less any host's name in it, which starts at a word such as `node` if it has one."""
     name = "/".join(without_host(part) or part for part in name.split("/"))
     name = re.sub(rf"(?i)-{HOST_WORD}[-a-z]*#[^_./]*", "", name)
-    return re.sub(r"[^-_./]*(?:-[a-z]+)*-?#[^_./]*", "", name)
+    return re.sub(r"(?i)[a-z]*(?:-[a-z]+)*-?#[^_./]*", "", name)
 
 
 def _shared(names: list[str]) -> str:

@@ -17,6 +17,7 @@ from logsearch.why.evidence import evidence_of
 from logsearch.why.suspects import Suspicion
 
 _WITNESSES = (Role.TIMEOUT, Role.STOP, Role.ECHO)
+_SAVE_LINES = 5  # that a save may print before it stalls
 _SHOWN = 3  # lines of evidence against one host
 
 
@@ -39,12 +40,13 @@ def _last_words(case: Case, ranks: set[int], cause: Event) -> dict[int, Statemen
 
 
 def _saving(case: Case, ranks: set[int], words: dict[int, Statement], cause: Event) -> Statement | None:
-    """The start of a save that is a suspect's last word. Rank 0 often prints without a label."""
+    """The start of a save among a suspect's last words. Rank 0 often prints without a label."""
     last = list(words.values())
     for ending in case.endings if 0 in ranks else ():
         above = ending.lines.between(ending.lines.start, cause.start)
         own = Ending(case.classifier, above) if ending.file == cause.file else ending
-        last += [said for said in own.words[:1] if said.rank is None]
+        since = own.steps[-1].line if own.steps else 0
+        last += [said for said in own.words[:_SAVE_LINES] if said.rank is None and said.line >= since]
     return next((said for said in last if case.classifier.has(Role.SAVING, said)), None)
 
 

@@ -31,14 +31,16 @@ def _place(shortened: Statement) -> Row:
 
 
 def _job(case: Case) -> Row:
-    """What the scheduler would know of it. Its `job_name` is no column."""
+    """What the scheduler would know of it. Its `job_name` and `job_index` are no columns."""
     attempt, roster = case.attempt, case.roster
     events = (event for file in case.files.values() for event in reversed(file.faults[-_NOTICES:]))
     told = (groups.get("job") for event in events for groups in case.classifier.culprits_in(event.said))
-    names = (job.name for lines in case.lines.values() if (job := job_of(file_name(lines.file.path))))
+    named = [job for lines in case.lines.values() if (job := job_of(file_name(lines.file.path)))]
+    indexes = {job.task for job in named}
     return {
         "job_id": attempt.job or next(filter(None, told), None),
-        "job_name": next(filter(None, names), None),
+        "job_name": next((job.name for job in named if job.name), None),
+        "job_index": indexes.pop() if len(indexes) == 1 else None,
         "start_time": case.start_time,
         "end_time": case.end_time,
         "time": case.end_time,

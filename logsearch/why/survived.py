@@ -140,14 +140,22 @@ def _finish_after(error: Event, file: FileEvents) -> Event | None:
     return file.finish if file.finish and file.finish.line > error.line else None
 
 
+def _steps_after_a_death(error: Event, file: FileEvents) -> int:
+    """Once training has died, the script's next command may evaluate or upload, and its bars are no steps of that."""
+    at = len(file.steps) - file.steps_after(error)
+    if any(step.has_loss for step in file.steps[:at]):
+        return sum((step.has_loss or step.named) and not step.aside for step in file.steps[at:])
+    return sum(not step.aside for step in file.steps[at:])
+
+
 @BY_PROGRESS.add
 def steps_followed(error: Event, standing: Standing) -> bool:
     """Steps followed it, and it is no stop. After a death, that takes more than the other ranks could still print."""
     if error.role in (Role.STOP, Role.VERDICT):
         return False
-    return standing.file.steps_after(error) > (
-        LATE if error.fatal and not _finish_after(error, standing.file) else 0
-    )
+    if not error.fatal:
+        return standing.file.steps_after(error) > 0
+    return _steps_after_a_death(error, standing.file) > (0 if _finish_after(error, standing.file) else LATE)
 
 
 @BY_PROGRESS.add

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from logsearch.indexer.sources.job_names import job_of
 from tests.reports.logs import OOM, steps, traceback
 
 
@@ -29,7 +30,24 @@ def pair(out, err):
     return {out: steps(1, 5) + out, err: traceback(OOM) + err}
 
 
+def pods(*texts):
+    folder = "pods/ml_fit-{0}-x7k2b_0a1b2c3d-1111-2222-3333-44445555666{0}/main/0.log"
+    return {folder.format(n): text for n, text in enumerate(texts)}
+
+
+def with_one_working(first, second):
+    return [
+        {first: steps(1, 5, "2025-04-12 10:00:00,000 ")},
+        {second: "2025-04-12 10:00:01,000 " + traceback(OOM)},
+    ]
+
+
 ONE_JOB = {
+    "PBS": pair("51234.head.OU", "51234.head.ER"),
+    "hosts of any name": {
+        f"fit-51234-{host}.out": node(n) for n, host in enumerate(["elm-3-21", "x30c0s1b0n0"])
+    },
+    "numbered pods": pods(node(0), node(1)),
     "o and e": pair("fit.o51234", "fit.e51234"),
     "letters last": pair("fit.51234.o", "fit.51234.e"),
     "words first": pair("output_51234.txt", "error_51234.txt"),
@@ -45,6 +63,12 @@ ONE_JOB = {
     "torchrun and its launcher": torchrun_folders("51234") | {"slurm-51234.out": "begun\n"},
 }
 APART = {
+    "batch sizes": with_one_working("bs128/train.log", "bs256/train.log"),
+    "devices": with_one_working("fit_gpu0.log", "fit_gpu1.log"),
+    "a test of each node": with_one_working("burn-gpu-01.log", "burn-gpu-02.log"),
+    "a sweep of pods": [dict([each]) for each in pods(steps(1, 5), steps(1, 6)).items()],
+    "an array and its script": [{f"fit-51234{n}.out": steps(1, 5) + n} for n in ("", "_0", "_1")],
+    "another job's torchrun": [{"slurm-51233.out": "begun\n"}, torchrun_folders("51234")],
     "two pairs": [pair("fit.o51234", "fit.e51234"), pair("fit.o51235", "fit.e51235")],
     "an array": [{f"slurm-51234_{n}.out": worker(0, size=1) + str(n)} for n in range(3)],
     "a sweep": [{f"sweep-{n}.log": worker(0, size=1) + str(n)} for n in range(3)],
@@ -135,3 +159,22 @@ def test_a_joined_run_is_removed_whole(site):
     site.archive.rm(name)
     site.index()
     assert groups(site) == [["other.log"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "id"),
+    [
+        ("slurm.gpu01.81234.out", "81234"),
+        ("gpt2.81239.out", "81239"),
+        ("fit-82000.out", "82000"),
+        ("fit_20260301_81245.out", "81245"),
+        ("81234_0_log.out", "81234"),
+        ("81234_2_0_log.out", "81234_2"),
+        ("fit_20260301_101500.out", None),
+        ("fit-82000.log", None),
+        ("lr2.12345.log", None),
+        ("fit-seed-12345.out", None),
+    ],
+)
+def test_the_job_id_in_a_name(name, id):
+    assert (job_of(name) and job_of(name).id) == id

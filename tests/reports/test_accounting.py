@@ -164,6 +164,13 @@ def test_a_job_that_has_left_a_dumps_window_keeps_its_state(cluster_of, tmp_path
     assert archive.config().num_rows == 0
 
 
+@pytest.mark.parametrize("name", ["81234_{}_0_log.out", "fit-81234-{}.out"])
+def test_an_arrays_tasks_do_not_take_the_row_with_its_bare_id(cluster_of, name):
+    dump = "JobID|JobIDRaw|State\n81234_0|81235|COMPLETED\n81234_1|81234|NODE_FAIL\n"
+    archive = cluster_of({**{name.format(n): trained(n) for n in range(2)}, "sacct.txt": dump})
+    assert cells(archive.why(), "job_id", "outcome") == [("81234_0", "ok"), ("81234_1", "failed")]
+
+
 def test_each_task_of_an_array_has_its_own_row(cluster_of):
     dump = sacct(job("7001_1", "TIMEOUT"), job("7001_11", "COMPLETED"), job("7001_[12-20]", "CANCELLED"))
     archive = cluster_of({"slurm-7001_1.out": trained(1), "slurm-7001_11.out": trained(1), "sacct.txt": dump})

@@ -1,5 +1,6 @@
 """What an attempt is, what is known of it, and who is blamed for its end."""
 
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -210,3 +211,36 @@ def test_the_end_is_unknown_if_steps_follow_the_last_stamp(archive_of, errors, m
     files = {"fit-51234.out": HELLO + steps(1, 40), "fit-51234.err": f"{at(1)}a remark\n{errors}"}
     [end] = archive_of(files).why()["end_time"].to_pylist()
     assert (end and end.minute) == minute
+
+
+@pytest.mark.parametrize("work", ["Evaluating", "Uploading"])
+def test_the_bar_of_a_scripts_next_command_does_not_undo_a_crash(archive_of, work):
+    bar = "".join(f"{work}: {n}0%|###| {n}/10 [00:0{n - 1}<00:01, 1.2it/s]\n" for n in range(1, 11))
+    archive = archive_of({"fit.log": steps(1, 20) + traceback(OOM) + bar + "accuracy: 0.01\nDone\n"})
+    assert archive.why()["cause"].to_pylist() == ["cuda_oom"]
+
+
+def test_a_requeue_that_only_stderr_tells_of_begins_an_attempt(archive_of):
+    files = {
+        "fit-51234.out": steps(1, 20, "2025-04-12 10:55:00,000 ")
+        + steps(16, 40, "2025-04-12 11:09:00,000 ")
+        + DONE,
+        "fit-51234.err": slurm(" DUE TO JOB REQUEUE"),
+    }
+    rows = archive_of(files).why().to_pylist()
+    assert fields(rows, "cause", "first_step", "last_step") == [("preemption", 1, 20), (None, 16, 40)]
+
+
+def test_a_stream_that_the_first_launch_left_empty_is_the_relaunchs(archive_of, tmp_path):
+    archive = archive_of({"fit.out": "", "fit.err": traceback("ModuleNotFoundError: No module named 'x'")})
+    for name, text in {"fit.out": steps(1, 20) + DONE, "fit.err": "a remark\n"}.items():
+        (path := tmp_path / "logs0" / name).write_text(text)
+        os.utime(path, (path.stat().st_mtime + 60,) * 2)
+    archive.index(engine="cpu")
+    assert fields(archive.why().to_pylist(), "outcome", "last_step") == [("failed", None), ("ok", 20)]
+
+
+def test_a_save_that_has_printed_several_lines_blames_no_host(archive_of):
+    save = "Saving model checkpoint to /out/checkpoint-40\nConfiguration saved in /out/checkpoint-40/config.json\n"
+    text = STARTED + steps(1, 40) + save + "".join(map(timeout, (1, 2, 3)))
+    assert fields(archive_of({"fit.log": text}).why().to_pylist(), "suspects", "blamed_hosts") == [([0], [])]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from logsearch.indexer.sources.naming import unrotated
 
-OUT_WORDS = frozenset("out output outputs stdout log logs txt".split())
-ERR_WORDS = frozenset("err errs error errors stderr".split())
+OUT_WORDS = frozenset("out output outputs stdout log logs txt ou".split())
+ERR_WORDS = frozenset("err errs error errors stderr er".split())
 
 _SEPARATOR = re.compile(r"[-_. ]+")
 _LETTER = re.compile(r"(?<![^-_.])([oe])(?=[-_.]?\d{4})|(?<=\.)([oe])$")  # as in e1234.log, or job.1234.o
@@ -17,15 +17,19 @@ _ID = re.compile(
     r"(?:(?P<separator>[-_.])(?P<index>\d{1,4}))?(?![^-_. ])"
 )
 _NO_ID = re.compile(
-    r"(?:19|20)\d\d(?:[01]\d[0-3]\d)?|0\d*|\d*000|1024|2048|4096|8192|16384|32768|65536|131072"
+    r"(?:19|20)\d\d(?:[01]\d[0-3]\d)?|0\d*|\d000|\d*0000|1024|2048|4096|8192|16384|32768|65536|131072"
 )
 _SHORT_DATE = re.compile(r"[12]\d(?:0[1-9]|1[0-2])[0-3]\d")
 _BEFORE_NO_ID = re.compile(
-    r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|\d{8}[-_.]|\d\.)$"
+    r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|(?<![a-z\d])\d\.)$"
 )
-_HOST = re.compile(r"(?i)(?<![^-_.])[a-z]+(?:-[a-z]+){0,2}-?\d+(?:-?[a-z]{1,4}\d+|-\d+){0,3}(?![^-_.])")
+_SUBMITIT_ARRAY = re.compile(r"\d+_\d+_\d+_log\.")
+_HOST = re.compile(
+    r"(?i)(?<![^-_.])[a-z]+(?:-[a-z]+){0,2}(?:-\d{1,4}|\d+)(?:-?[a-z]{1,4}\d+|-\d{1,4}){0,3}(?![^-_.])"
+)
 HOST_WORD = r"(?:gpu|node|nid|host|dgx|hgx|compute|worker|server|\bip|\bcn|\b[ahb][12]00)"
 _HOSTLIKE = re.compile(rf"(?i){HOST_WORD}[-a-z]*\d|[a-z]-?(?:0\d|\d{{3}}\b)|\d-?[a-z]+\d")
+_SURELY_A_HOST = re.compile(rf"(?i)(?!gpu-?\d(?!\d)){HOST_WORD}[-a-z]*\d")  # `gpu1` may be a device
 _TASK = re.compile(r"(?:^|(?<=[-_.])|(?<=task)|(?<=proc))(\d{1,4})(?:[-_.]log)?(?:\.[a-z]+)*$")
 _DIGITS = re.compile(r"\d+")
 
@@ -33,7 +37,7 @@ _DIGITS = re.compile(r"\d+")
 class JobName(NamedTuple):
     id: str  # as `sacct` gives it, so with an array's index
     name: str  # what is left of the file's name; empty if that tells nothing
-    task: bool  # whether a small number follows the id
+    task: str | None  # a small number that follows the id: an array's index, or srun's task
 
 
 def file_name(path: str) -> str:
@@ -53,24 +57,37 @@ def words_of(name: str) -> tuple[list[str], bool]:
     return rest, not ERR_WORDS.isdisjoint(lowered)
 
 
+def _is_id(number: str, before: str, of_a_scheduler: bool) -> bool:
+    """A date, a time, a size, a step or a fraction is none. A doubtful number needs a scheduler's usual name."""
+    if before.lower().endswith(("slurm-", "slurm_", "slurm.", ".o", ".e")):
+        return True
+    if _NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before):
+        return False
+    if len(number) in (4, 6) and re.search(r"\d{8}[-_.]$", before):
+        return False
+    return of_a_scheduler or not (
+        len(number) < 5
+        or number.endswith("000")
+        or _SHORT_DATE.fullmatch(number)
+        or re.search(r"\d\.$", before)
+    )
+
+
 @lru_cache(4096)
 def job_of(name: str) -> JobName | None:
-    """By the name of a file. A date, a size or a step is no id, and a short id needs a scheduler's usual name."""
+    """By the name of a file."""
     for found in reversed(list(_ID.finditer(name))):
         number, before = found[0].removesuffix(f"{found['separator']}{found['index']}"), name[: found.start()]
-        if before.lower().endswith(("slurm-", "slurm_", "slurm.", ".o", ".e")) or (
-            (len(number) > 4 or _OF_A_SCHEDULER.search(name))
-            and not (_NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before) or found[0].endswith(".0"))
-            and (_OF_A_SCHEDULER.search(name) or not _SHORT_DATE.fullmatch(number))
-        ):
-            is_array = found["separator"] == "_" and not name.endswith(("_log.out", "_log.err"))
+        if _is_id(number, before, bool(_OF_A_SCHEDULER.search(name)) and not found[0].endswith(".0")):
+            has_tasks = name.endswith(("_log.out", "_log.err")) and not _SUBMITIT_ARRAY.match(name)
+            is_array = found["separator"] == "_" and not has_tasks
             stem = re.sub(
                 r"(?i)(?:^|[-_.])(?:slurm|job|std(?:out|err)|out(?:put)?|err(?:or)?|[oej])(?![^-_.])",
                 "",
                 before,
             )
             rest = stem.strip("-_. ") or "-".join(words_of(name[found.end() :])[0])
-            return JobName(found[0] if is_array else number, rest, found["index"] is not None)
+            return JobName(found[0] if is_array else number, rest, found["index"])
     return None
 
 
@@ -86,3 +103,8 @@ def without_host(name: str) -> str | None:
         if _HOSTLIKE.search(found[0]):
             return f"{name[: found.start()]}{_DIGITS.sub('#', found[0])}{name[found.end() :]}"
     return None
+
+
+def surely_names_a_host(name: str) -> bool:
+    """`without_host` also takes such names as `bs128` and `exp01` for a host's."""
+    return bool(_SURELY_A_HOST.search(name))

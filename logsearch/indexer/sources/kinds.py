@@ -2,6 +2,7 @@
 
 import re
 
+from logsearch.indexer.sources.job_names import job_of
 from logsearch.indexer.sources.naming import USUAL_SUFFIXES, unrotated
 from logsearch.store.catalog import ACCOUNTING, DUMP, JOB, NODE, OTHER
 from logsearch.vocabulary import EPOCH, EVALUATION, LOSS, STEP
@@ -13,6 +14,14 @@ _OTHER_NAME = re.compile(
     r"(?:\.txt)?$|^\.(?:git|docker)\w+$"
 )
 _NODE_NAME = re.compile(r"(?i)(?:^|[-_.])(?:syslog|dmesg|kern\.log|mcelog)(?:$|[-_.])|^messages$")
+_BARE_NODE_NAME = re.compile(
+    r"(?i)(?:(?:syslog|dmesg|kern|mcelog|messages)(?:\.log|\.txt)?|.*\.(?:dmesg|mcelog))"
+)
+_OF_A_SCHEDULER = re.compile(
+    r"(?i)\.(?:slurm|pbs|lsf)$"
+)  # a script's suffix, or with a job's id its output's
+_SCHEDULERS_OUTPUT = re.compile(r"slurm-[\d_]+\.out")
+_ACCOUNTING_LINE = re.compile(rb'-+ | *["{}]|[\d_]+[|,;\t.]|.*(?:\S   +\S|[|,;\t][\d_]+(?:[|,;\t.]|$))')
 
 SACCT_HEADER = re.compile(
     rb"(?i)(?:[^\r\n]{0,200}[\r\n]+){0,3}?"  # such as the command, or a title
@@ -25,7 +34,7 @@ _SACCT_COLUMN = re.compile(rb"(?i)\b(?:State|ExitCode|NodeList|Alloc(?:TRES|CPUS
 _DUMP = re.compile(rb'\s*\{.*?"(?:collective_seq_id|pg_status|pg_config)" ?:', re.S)
 _SYSLOG_START = re.compile(
     rb"\s*(?:-- (?:Logs|Journal|Boot) |<\d+>|\[ *\d+\.\d{6}\] |\[\w{3} \w{3} [ \d]\d \d\d:|"
-    rb"(?:\w{3} [ \d]\d |\d{4}-\d\d-\d\dT)\d\d:)"
+    rb'(?:\w{3} [ \d]\d |\d{4}-\d\d-\d\dT)\d\d:|\{.*"(?:MESSAGE|_BOOT_ID|__CURSOR)"|"[A-Z_]+" ?:)'
 )
 _PROGRAM = re.compile(
     rb"(?m)^(?:<\d+>)?(?:\w{3} [ \d]\d |\d{4}-\d\d-\d\dT)\d\d:\S+ [\w.-]+ ([\w.@/()-]+)(?:\[\d+\])?: "
@@ -66,15 +75,35 @@ def _is_data(name: str, head: bytes) -> bool:
     return name.endswith((".csv", ".tsv")) and not _LOG_COLUMN.search(b" ".join(head.splitlines()[:3]))
 
 
+def _mostly(pattern: re.Pattern[bytes], text: bytes) -> bool:
+    """Whether most lines start with it."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    return 2 * sum(bool(pattern.match(line)) for line in lines) >= len(lines)
+
+
+def _is_accounting(head: bytes) -> bool:
+    """A job's script may print `sacct` too, but then more follows than its rows."""
+    found = b"jobid" in head[:1000].lower() and SACCT_HEADER.match(head)
+    if not found or not _SACCT_COLUMN.search(found["header"]):
+        return False
+    return _mostly(_ACCOUNTING_LINE, head[found.end() :])
+
+
 def kind_of(path: str, head: bytes) -> str:
     name = unrotated(path)[0].rpartition("/")[2]
     if not name.endswith(USUAL_SUFFIXES) and _OTHER_NAME.search(name):
-        return OTHER
-    if b"jobid" in head[:1000].lower() and (found := SACCT_HEADER.match(head)):
-        if _SACCT_COLUMN.search(found["header"]):
-            return ACCOUNTING
-    if _NODE_NAME.search(name) or (
-        (_SYSLOG_START.match(head) or b'"_BOOT_ID"' in head) and _is_node_log(head)
+        if head.startswith(b"#!") or not (_OF_A_SCHEDULER.search(name) and job_of(name)):
+            return OTHER
+    if _SCHEDULERS_OUTPUT.fullmatch(name):
+        return JOB
+    if _is_accounting(head):
+        return ACCOUNTING
+    if _NODE_NAME.search(name) and (_BARE_NODE_NAME.fullmatch(name) or _mostly(_SYSLOG_START, head)):
+        return NODE
+    if (
+        (_SYSLOG_START.match(head) or b'"_BOOT_ID"' in head)
+        and _is_node_log(head)
+        and _mostly(_SYSLOG_START, head)
     ):
         return NODE
     if _DUMP.match(head):

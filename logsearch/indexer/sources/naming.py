@@ -46,7 +46,7 @@ _TORCHRUN_NODE = re.compile(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})[a-z0-9_]{8}")
 _POD = re.compile(
     r"([a-z0-9-]+_[a-z0-9.-]+?)(?:-[b-df-hj-np-tv-xz24-9]{5})?_[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}"
 )
-_REPLICA = re.compile(r"(?:-(?:master|worker|chief|ps|launcher|head|node))?(?:-\d{1,4}){0,2}$")
+_REPLICA = re.compile(r"-(?:master|worker|chief|ps|launcher|head|node)s?(?:-\d{1,4}){0,2}$")
 _RANK_FOLDER_DEPTH = 3
 _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slurm")
 
@@ -142,6 +142,12 @@ def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
     while "." in stem and (found := _SUFFIX.search(stem)) and found[1].lower() in _LOG_SUFFIXES:
         stem, suffix = stem[: found.start()], ""
     return stem.lstrip("/"), suffix, facts
+
+
+def pod_of(folder: str) -> str | None:
+    """The name of the pod that a container's folder of kubelet is in, less its random end."""
+    found = _POD.fullmatch(folder.rpartition("/")[0].rpartition("/")[2])
+    return found and found[1]
 
 
 def is_in_job_folder(path: str) -> bool:

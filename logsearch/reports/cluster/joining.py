@@ -180,8 +180,16 @@ def join(reader: IndexReader, rows: Sequence[Row]) -> None:
         for row in rows:
             if row["job_id"]:
                 attempts[row["run"], row["job_id"]].append(row)
-        jobs = Accounting(reader).jobs({id for _, id in attempts})
-        for (_, id), own in attempts.items():
+        # `81234-2` in a name is a task of an array only if the accounting has that.
+        tasks = {
+            key: f"{key[1]}_{own[0]['job_index']}" for key, own in attempts.items() if own[0]["job_index"]
+        }
+        jobs = Accounting(reader).jobs({*(id for _, id in attempts), *tasks.values()})
+        for (run, id), own in attempts.items():
+            if tasks.get((run, id)) in jobs:
+                id = tasks[run, id]
+                for row in own:
+                    row["job_id"] = id
             if id in jobs:
                 _add_job(own, jobs[id])
     if faults := faults_by_host(reader):

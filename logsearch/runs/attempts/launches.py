@@ -47,6 +47,11 @@ class Launch(NamedTuple):
     is_new_job: bool = False
 
 
+def trains_anew(last: Statement, step: Statement) -> bool:
+    """Whether a step after a job's end is no late output of that job: it counts again, or comes long after."""
+    return counts_again(last, [step]) or bool(step.clock and last.clock and step.clock - last.clock > SILENCE)
+
+
 class _Seen:
     """The markers of one kind in the current launch, and what the text after the first of them showed."""
 
@@ -164,12 +169,8 @@ class _Finder:
         self._restart = marker
 
     def _trains_anew(self, end: Marker, step: Statement) -> bool:
-        """Whether a step after a job's end is no late output of that job: it counts again, or comes long after."""
-        if not (last := self._known.last_with(TRAINING, self._lines, max(1, end.line - PREAMBLE), end.line)):
-            return False
-        return counts_again(last, [step]) or bool(
-            step.clock and last.clock and step.clock - last.clock > SILENCE
-        )
+        last = self._known.last_with(TRAINING, self._lines, max(1, end.line - PREAMBLE), end.line)
+        return last is not None and trains_anew(last, step)
 
     def _named_job(self, marker: Marker) -> None:
         """Another id is another job, unless it stands in the report at a job's end."""

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from logsearch.formats.messages import Role
 from logsearch.runs.attempts.jobs import jobs_in
-from logsearch.runs.attempts.launches import Launch, find_launches
-from logsearch.runs.attempts.markers import Marker, Signs, markers_in, signs_for
+from logsearch.runs.attempts.launches import PREAMBLE, WINDOW, Launch, find_launches, trains_anew
+from logsearch.runs.attempts.markers import TOGETHER, TRAINING, Marker, Signs, markers_in, signs_for
 from logsearch.runs.attempts.nodes import places_of
 from logsearch.runs.attempts.reruns import Reruns
 from logsearch.runs.events.table import EventTable
@@ -17,6 +17,9 @@ from logsearch.runs.run import RunData
 from logsearch.store.catalog import JOB, File
 
 _PROBE = 50  # lines read to find a time near a line
+
+Placed = dict[int, dict[int, Launch]]
+"""For each file's id, the launches that it holds, by their place in the run."""
 
 
 def _chains(data: RunData, files: list[File]) -> list[list[File]]:
@@ -54,15 +57,45 @@ def _has_marker(markers: list[Marker], lines: range) -> bool:
 
 
 def _first_clock(lines: FileLines) -> float | None:
-    return next((time for said in lines.read(1, _PROBE) if (time := said.clock) is not None), None)
+    return next(
+        (time for said in lines.read(1, lines.start + _PROBE) if (time := said.clock) is not None), None
+    )
+
+
+def _follow_an_overwrite(chains: list[list[File]], placed: Placed) -> None:
+    """A relaunch overwrites both streams, but one that had been empty only seems to grow. Its time shows that."""
+    relaunches = (
+        (min(placed[file.id]), before.mtime)
+        for before, file in (series[-2:] for series in chains if series[1:])
+        if before.path == file.path and min(placed[file.id]) > max(placed[before.id])
+    )
+    place, ended = max(relaunches, default=(0, 0.0))
+    for file in (series[0] for series in chains if place and len(series) == 1):
+        if len(placed[file.id]) == 1 and file.mtime > ended + TOGETHER:
+            placed[file.id] = {place: placed[file.id][0]}
+
+
+def _follow_requeues(data: RunData, placed: Placed, known: Signs, markers: dict[int, list[Marker]]) -> None:
+    """Slurm's notice may be in stderr alone. Then stdout is cut where, at that time, its steps start again."""
+    notices = (each for id in placed for each in markers.get(id, ()) if each.role is Role.REQUEUE)
+    times = sorted(each.time for each in notices if each.time)
+    if not times or any(max(launches) for launches in placed.values()):
+        return
+    for id in placed:
+        lines, launches = data.lines(data.file_with_id[id]), [Launch(1, None)]
+        for line in dict.fromkeys(_starts_by_time(lines, times) or ()):
+            last = known.last_with(TRAINING, lines, line - PREAMBLE, line - 1)
+            later = [said for said in lines.read(line, line + WINDOW, known.of) if known.of(said) & TRAINING]
+            if last and later and trains_anew(last, later[0]):
+                launches.append(Launch(line, _first_clock(lines.between(line, lines.stop))))
+        placed[id] = dict(enumerate(launches))
 
 
 def _launches(
     data: RunData, files: list[File], known: Signs, markers: dict[int, list[Marker]]
 ) -> list[dict[int, range]]:
     """The lines of each launch of one job, by the ids of their files."""
-    # For each file, the launches that it holds, by their place in the run.
-    placed: dict[int, dict[int, Launch]] = {}
+    placed: Placed = {}
     chains = _chains(data, [file for file in files if file.attempt is None])
     for series in chains:
         place, launched = 0, False
@@ -82,6 +115,10 @@ def _launches(
     numbered = [file for file in files if file.attempt is not None]
     for id, place in places_of(data, _chains(data, numbered)).items() if numbered else ():
         placed[id] = {place: Launch(1, _first_clock(data.lines(data.file_with_id[id])) if place else None)}
+
+    if len(chains) > 1:
+        _follow_an_overwrite(chains, placed)
+        _follow_requeues(data, placed, known, markers)
 
     # A file that shows fewer launches than the others, such as job.err, is cut at their times.
     count = 1 + max(max(launches) for launches in placed.values())
