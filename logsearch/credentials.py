@@ -78,6 +78,7 @@ def _rules() -> Any:
 
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = 64 << 20  # with the default there is no room for the DFA, and it is five times as slow
     return re2.compile(_RULES.encode(), options)
 
 

@@ -52,10 +52,8 @@ def index_paths(
     progress: Callable[[int, int], None] | None = None,
 ) -> "Summary":
     """What `Archive.index` and `Archive.follow` share."""
-    from logsearch.grouping.joining import group_files
     from logsearch.indexer import calling
     from logsearch.indexer.indexing import start_redacting
-    from logsearch.indexer.kinds import find_missing_kinds
     from logsearch.indexer.options import full_path
     from logsearch.indexer.schedule.choosing import new_runner
     from logsearch.indexer.sources.listing import is_pipe, require_any
@@ -68,6 +66,11 @@ def index_paths(
             start_redacting(writer)
 
     def group(writer: "Writer", unsettled: Collection[int]) -> None:
+        if not (look.regroup or unsettled or writer.snapshot.grouped()[1] < writer.last_file()):
+            return
+        from logsearch.grouping.joining import group_files
+        from logsearch.indexer.kinds import find_missing_kinds
+
         if look.regroup:
             find_missing_kinds(writer)
             tops = list(map(full_path, names)) or list(writer.paths())

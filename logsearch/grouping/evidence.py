@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from logsearch.formats.messages import Role
 from logsearch.indexer.sources.job_names import file_name, job_of
-from logsearch.runs.events.classify import HEAD, classifier_for
 from logsearch.runs.placements import START
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
 from logsearch.store.stored_files import StoredFile
+
+if TYPE_CHECKING:
+    from logsearch.runs.events.classify import Classifier
 
 _OPENING = 100  # lines, in which a launcher has said that it starts
 _STEPS = 1000  # and a program has shown its first steps
@@ -20,7 +23,7 @@ class Evidence:
     """Of the files that their paths now hold. Each part is read when it is first asked for."""
 
     def __init__(self, reader: IndexReader, files: Iterable[StoredFile]) -> None:
-        self._classifier = classifier_for(reader.formats)
+        self._reader = reader
         self._files = [file for file in files if file.current]
         runs = {run.id: reader.run(run) for run in reader.runs_with_ids({file.run for file in self._files})}
         self._lines = [
@@ -33,6 +36,12 @@ class Evidence:
             for id, data in runs.items()
         ]
         self._runs = list(runs.values())
+
+    @property
+    def _classifier(self) -> "Classifier":
+        from logsearch.runs.events.classify import classifier_for
+
+        return classifier_for(self._reader.formats)
 
     @cached_property
     def ranks(self) -> set[int]:
@@ -66,6 +75,8 @@ class Evidence:
     @cached_property
     def launches(self) -> bool:
         """Whether a launcher says that it starts workers, or that they have died."""
+        from logsearch.runs.events.classify import HEAD
+
         tells = self._classifier.test(Role.LAUNCH, Role.WORKER_DIED, head=HEAD)
         return any(any(islice(lines.read(1, _OPENING, tells), 1)) for lines in self._lines)
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections import Counter
 from collections.abc import Collection
 
 from logsearch.errors import DamagedIndexError
@@ -15,9 +14,8 @@ from logsearch.store.catalog import GROUPED
 from logsearch.store.stored_files import StoredFile
 from logsearch.store.writer import Writer
 
-_MAY_BE_LOCAL = re.compile(
-    r"(?i)attempt_|local|worker|node|host|nid|[-_./]\d{1,4}(?:[-_.]log)?(?:\.[a-z]+)*$"
-)
+_MAY_BE_LOCAL = re.compile(r"(?i)attempt_|local|workerlog")
+_MAY_BE_ONE_OF_MANY = re.compile(r"(?i)worker|node|host|nid|[-_./]\d{1,4}(?:[-_.]log)?(?:\.[a-z]+)*$")
 
 
 def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
@@ -32,7 +30,12 @@ def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
 
 
 def _settle_ranks(writer: Writer, files: list[StoredFile]) -> None:
-    runs = Counter(file.run for file in files if _MAY_BE_LOCAL.search(file.path))
+    several = set(writer.files.runs_with_several({file.run for file in files}))
+    runs = {
+        file.run
+        for file in files
+        if _MAY_BE_LOCAL.search(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
+    }
     with IndexReader(writer.root, jobs=1, writing=False) as reader:
         for run in reader.runs_with_ids(runs):
             stored = {file.id: (file.id, file.rank, file.attempt) for file in reader.files(run)}

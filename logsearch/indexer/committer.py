@@ -39,9 +39,7 @@ class Tally:
         self.undecoded: list[str] = []
         self.rechecks: list[float] = []  # when files that have stopped growing are due to be compared whole
         self.grown: set[int] = set()  # stored files that have gained text
-        self.unsettled: set[int] = (
-            set()
-        )  # stored files whose path, or whose first text, may now show their job
+        self.unsettled: set[int] = set()  # stored files whose path or first text may now show their job
         self.touched: set[int] = set()  # stored files that may now be copies of others
 
 

@@ -14,7 +14,6 @@ from logsearch.indexer import rewriting
 from logsearch.indexer.changes.comparing import Care
 from logsearch.indexer.changes.survey import Survey, survey_sources
 from logsearch.indexer.committer import Committer, Tally
-from logsearch.indexer.kinds import set_kinds
 from logsearch.indexer.options import Options, Remembered, full_path
 from logsearch.indexer.placing import Choice, Runs
 from logsearch.indexer.privacy import TOO_PRIVATE, exposed_logs
@@ -236,6 +235,8 @@ class Indexing:
         if self._given.timezone is not None:
             self._set_zones(self._stored_under(paths, listing))
         if self._given.kind is not None:
+            from logsearch.indexer.kinds import set_kinds
+
             set_kinds(self._writer, self._stored_under(paths, listing), self._given.kind)
         moved = self._pass(listing.sources, listing, excludes)
         for _ in range(_PASSES - 1):

@@ -40,6 +40,11 @@ class StoredFiles:
     def of_run(self, run: int) -> list[StoredFile]:
         return list(self._select("run = ?", run))
 
+    def runs_with_several(self, runs: Iterable[int]) -> list[int]:
+        """Those of these runs that have more than one file."""
+        query = "SELECT run FROM files WHERE run IN (SELECT value FROM json_each(?)) GROUP BY run HAVING count(*) > 1"
+        return [run for (run,) in self._db.execute(query, [json.dumps(list(runs))])]
+
     def of_source(self, source: str) -> list[StoredFile]:
         """What it held when last looked at: itself, or its members."""
         where, path = "(path = ? OR path > ? AND path < ? AND archive) AND current", os.fsencode(source)
