@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -120,6 +121,7 @@ def main(
     results.merge(output / "results.json")
     chosen = [name for name in SECTIONS if name in (only or SECTIONS) and name not in skip]
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=folder) as scratch:
+        shutil.copymode(folder, scratch)  # or its logs would be too private for the indexes beside it
         try:
             suite = Suite(Data(folder, logs, size, seed), Path(scratch), repeats, baseline, not no_slow_peers)
             if prepare:
