@@ -31,7 +31,7 @@ from logsearch.store.stored_files import StoredFile, StoredFiles
 from logsearch.tables.rows import Row, spelled
 
 RECENT = 3600  # seconds; a run that has not changed for longer is history to a first follower
-_CHEAP = 2.0  # seconds of pause that a look may ask for without getting it
+_CHEAP = 10.0  # seconds of pause that a look may ask for without getting it, as one job of 1,024 ranks does
 
 
 class Wishes(NamedTuple):
