@@ -1,13 +1,11 @@
 // The view of all chains, as `logsearch goodput` lists them.
-import { picked } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
 import { explained, table } from "../parts/blocks.js";
-import { field, period } from "../parts/controls.js";
 import { chainLink } from "../parts/links.js";
-import { FIRST_PAGE, lacking, pager } from "../parts/pager.js";
+import { listing } from "../parts/listing.js";
+import { lacking, pager } from "../parts/pager.js";
 import { empty } from "../parts/states.js";
 
 function known(number, text) {
@@ -43,18 +41,13 @@ function chainTable(answer, { run, since }) {
 }
 
 export function chainsView() {
-  let values;
-  const label = "Filter by the name of any of its runs";
-  const name = field("run", { placeholder: label, "aria-label": label, class: "wide" }, { live: true, also: FIRST_PAGE });
-  const controls = [name, ...(source.live ? [period(FIRST_PAGE)] : [])];
-  const panel = new Panel((answer) => chainTable(answer, values), "Linking the attempts…");
-
-  function update(params) {
-    for (const control of controls) control.update(params);
-    panel.show("chains", (values = picked(params, ["run", "since", "page"])));
-  }
-
-  const hint = h("span.dim.hint", "A chain is one training that was resumed. Those that lost the most GPU hours come first.");
-  const root = h("div.listing", h("div.toolbar.sticks", controls.map(({ root }) => root), hint), h("section.card", { "aria-label": "Chains" }, panel.root));
-  return { root, update };
+  return listing({
+    question: "chains",
+    title: "Chains",
+    filter: "run",
+    label: "Filter by the name of any of its runs",
+    waiting: "Linking the attempts…",
+    hint: "A chain is one training that was resumed. Those that lost the most GPU hours come first.",
+    draw: chainTable,
+  });
 }

@@ -1,13 +1,11 @@
 // The view of all hosts, as `logsearch hosts` lists them.
-import { picked } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count, time } from "../lib/format.js";
-import { Panel } from "../lib/panel.js";
 import { source } from "../lib/source.js";
 import { explained, table, wrapped } from "../parts/blocks.js";
-import { field, period } from "../parts/controls.js";
 import { hostLink, placeLink } from "../parts/links.js";
-import { FIRST_PAGE, lacking, pager } from "../parts/pager.js";
+import { listing } from "../parts/listing.js";
+import { lacking, pager } from "../parts/pager.js";
 import { empty } from "../parts/states.js";
 
 function tally(number, kind) {
@@ -31,18 +29,13 @@ function hostTable(answer, { host, since }) {
 }
 
 export function hostsView() {
-  let values;
-  const label = source.live ? "Filter by name, glob or list: gpu-[01-08]" : "Filter by name or glob";
-  const name = field("host", { placeholder: label, "aria-label": label, class: "wide" }, { live: true, also: FIRST_PAGE });
-  const controls = [name, ...(source.live ? [period(FIRST_PAGE)] : [])];
-  const panel = new Panel((answer) => hostTable(answer, values), "Counting the attempts of each host…");
-
-  function update(params) {
-    for (const control of controls) control.update(params);
-    panel.show("hosts", (values = picked(params, ["host", "since", "page"])));
-  }
-
-  const hint = h("span.dim.hint", "A failure counts against a host only where the logs have evidence against it.");
-  const root = h("div.listing", h("div.toolbar.sticks", controls.map(({ root }) => root), hint), h("section.card", { "aria-label": "Hosts" }, panel.root));
-  return { root, update };
+  return listing({
+    question: "hosts",
+    title: "Hosts",
+    filter: "host",
+    label: source.live ? "Filter by name, glob or list: gpu-[01-08]" : "Filter by name or glob",
+    waiting: "Counting the attempts of each host…",
+    hint: "A failure counts against a host only where the logs have evidence against it.",
+    draw: hostTable,
+  });
 }
