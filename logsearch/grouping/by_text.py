@@ -36,6 +36,11 @@ class _Names(IntEnum):
     HOSTS = 2
 
 
+def _is_job_id(rendezvous: str) -> bool:
+    """Whether torchrun's rendezvous id is a scheduler's job id, and not a default such as `none`."""
+    return job_of(f"job-{rendezvous}") is not None
+
+
 def _hosts_if(name: str) -> _Names:
     return _Names.HOSTS if surely_names_a_host(name) else _Names.PERHAPS_HOSTS
 
@@ -58,7 +63,8 @@ def _sibling_key(log: Log) -> tuple[str, str, _Names] | None:
 
 
 def _only_the_first_prints(members: Sequence["Evidence"]) -> bool:
-    """Whether one has steps or ranks and needs more, or the others are launchers that started with it."""
+    """Whether these are a job of which only one node prints: they start together, and that one states more ranks than
+    it holds, or else the others hold only a launcher's output."""
     printing = [each for each in members if each.works or each.ranks]
     starts = [each.start for each in members if each.start is not None]
     if len(printing) != 1 or not starts or max(starts) - min(starts) > _TOGETHER:
@@ -157,7 +163,7 @@ class TextRules:
         """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
         for (_, _, names), logs in self._parts.alike(_sibling_key):
             torchrun = TORCHRUN_FOLDER.match(logs[0].folder)
-            if torchrun and job_of(f"job-{torchrun['id']}"):
+            if torchrun and _is_job_id(torchrun["id"]):
                 self._parts.join(log.run for log in logs)
             elif names is not _Names.NUMBERS or not self._is_sweep(logs):
                 self._join_fitting(logs, names is _Names.HOSTS)
@@ -181,7 +187,7 @@ class TextRules:
     def _launchers(self, log: Log, folder: re.Match[str], others: list[Log], alone: bool) -> list[int]:
         if named := [each.run for each in others if (job := job_of(each.name)) and job.id == folder["id"]]:
             return named
-        if job_of(f"job-{folder['id']}"):  # so it is not of a job with another id
+        if _is_job_id(folder["id"]):  # so a log with another id is not its launcher's
             others = [each for each in others if not job_of(each.name)]
         workers, fitting = self._evidence(log.run), {}
         for run, each in self._nearest_in_time(log, others).items():

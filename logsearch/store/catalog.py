@@ -368,8 +368,8 @@ class Snapshot:
         query = "SELECT run FROM kinds CROSS JOIN files ON id = file WHERE kind = ?"
         return self.runs_with_ids(run for (run,) in added_rows(self.db, query, kind))
 
-    def files_of_kind(self, kind: str) -> list[File]:
-        """With their edited versions."""
+    def versions_of_kind(self, kind: str) -> list[File]:
+        """All files of a kind other than JOB, with their edited versions."""
         query = f"""SELECT {_FILE_COLUMNS} FROM kinds k CROSS JOIN files f ON f.id = k.file
             CROSS JOIN runs r ON r.id = f.run WHERE k.kind = ? ORDER BY f.id"""
         return list(map(_file, added_rows(self.db, query, kind)))

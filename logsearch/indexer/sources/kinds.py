@@ -17,9 +17,8 @@ _NODE_NAME = re.compile(r"(?i)(?:^|[-_.])(?:syslog|dmesg|kern\.log|mcelog)(?:$|[
 _BARE_NODE_NAME = re.compile(
     r"(?i)(?:(?:syslog|dmesg|kern|mcelog|messages)(?:\.log|\.txt)?|.*\.(?:dmesg|mcelog))"
 )
-_OF_A_SCHEDULER = re.compile(
-    r"(?i)\.(?:slurm|pbs|lsf)$"
-)  # a script's suffix, or with a job's id its output's
+# A job script's suffix. Beside a job's id, it names that job's output instead.
+_SCRIPT_OR_OUTPUT = re.compile(r"(?i)\.(?:slurm|pbs|lsf)$")
 _SCHEDULERS_OUTPUT = re.compile(r"slurm-[\d_]+\.out")
 _ACCOUNTING_LINE = re.compile(rb'-+ | *["{}]|[\d_]+[|,;\t.]|.*(?:\S   +\S|[|,;\t][\d_]+(?:[|,;\t.]|$))')
 
@@ -76,7 +75,7 @@ def _is_data(name: str, head: bytes) -> bool:
 
 
 def _mostly(pattern: re.Pattern[bytes], text: bytes) -> bool:
-    """Whether most lines start with it."""
+    """Whether at least half of the lines that are not blank start with the pattern."""
     lines = [line for line in text.splitlines() if line.strip()]
     return 2 * sum(bool(pattern.match(line)) for line in lines) >= len(lines)
 
@@ -92,7 +91,7 @@ def _is_accounting(head: bytes) -> bool:
 def kind_of(path: str, head: bytes) -> str:
     name = unrotated(path)[0].rpartition("/")[2]
     if not name.endswith(USUAL_SUFFIXES) and _OTHER_NAME.search(name):
-        if head.startswith(b"#!") or not (_OF_A_SCHEDULER.search(name) and job_of(name)):
+        if head.startswith(b"#!") or not (_SCRIPT_OR_OUTPUT.search(name) and job_of(name)):
             return OTHER
     if _SCHEDULERS_OUTPUT.fullmatch(name):
         return JOB

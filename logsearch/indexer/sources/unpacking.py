@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from logsearch.errors import SourceError
 from logsearch.indexer.sources import sniffing
-from logsearch.indexer.sources.kinds import kind_of
 from logsearch.indexer.sources.listing import open_source
 from logsearch.indexer.sources.naming import MEMBER
 from logsearch.indexer.sources.source import Excludes, Source, mark
@@ -182,6 +181,8 @@ class Unpacker:
                 from logsearch.indexer.sources.masking import masked_stream
 
                 stream = masked_stream(stream)
+            from logsearch.indexer.sources.kinds import kind_of  # not needed if no file is new
+
             kind = self._source.kind or kind_of(path, head)
             yield Log(self._count - 1, path, mtime, inode, mark(stream.peek(HEAD)), encoding, kind), stream
         elif head and stream is self._file and sniffing.has_packed_name(path) and any(head):

@@ -145,7 +145,7 @@ class Accounting:
     """All the dumps of an index."""
 
     def __init__(self, reader: IndexReader) -> None:
-        self._reader, self._files = reader, reader.files_of_kind(ACCOUNTING)
+        self._reader, self._files = reader, reader.versions_of_kind(ACCOUNTING)
         self._runs = sorted({file.run for file in self._files}, key=lambda run: run.name)
         kept = {
             (path, size, mtime): headers

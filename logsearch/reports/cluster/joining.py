@@ -202,7 +202,7 @@ def sources_key(reader: IndexReader) -> str:
     """Changes whenever `join` may give a run something else."""
     dumps = [
         (file.id, file.path, file.size, file.mtime, reader.zone_of(file.id))
-        for file in reader.files_of_kind(ACCOUNTING)
+        for file in reader.versions_of_kind(ACCOUNTING)
     ]
     faults = faults_by_host(reader)
     return xxh3_64_hexdigest(ascii((dumps, faults)).encode()) if dumps or faults else ""

@@ -30,15 +30,15 @@ def _chains(data: RunData, files: list[File]) -> list[list[File]]:
     return [list(series) for _, series in groupby(files, lambda file: logs[file.id])]
 
 
+def _clock_at(lines: FileLines, line: int) -> float | None:
+    """The first time on this line or just below it."""
+    return next((time for said in lines.read(line, line + _PROBE) if (time := said.clock) is not None), None)
+
+
 def _starts_by_time(lines: FileLines, times: Sequence[float]) -> list[int] | None:
     """The first line at or after each time, or None for a file that tells no times."""
 
-    def time_at(line: int) -> float | None:
-        return next(
-            (time for said in lines.read(line, line + _PROBE) if (time := said.clock) is not None), None
-        )
-
-    if time_at(1) is None and time_at(max(1, len(lines) - _PROBE)) is None:
+    if _clock_at(lines, 1) is None and _clock_at(lines, max(1, len(lines) - _PROBE)) is None:
         return None
 
     def time_before(line: int) -> float:
@@ -46,7 +46,7 @@ def _starts_by_time(lines: FileLines, times: Sequence[float]) -> list[int] | Non
         for said in lines.backwards(line - 40 * _PROBE, line):
             if (time := said.clock) is not None:
                 return time
-        return time_at(line) or 0.0
+        return _clock_at(lines, line) or 0.0
 
     return [1 + bisect_left(range(1, lines.stop), time, key=time_before) for time in times]
 
@@ -54,12 +54,6 @@ def _starts_by_time(lines: FileLines, times: Sequence[float]) -> list[int] | Non
 def _has_marker(markers: list[Marker], lines: range) -> bool:
     at = bisect_left(markers, lines.start, key=lambda found: found.last_line)
     return at < len(markers) and max(markers[at].line, lines.start) in lines
-
-
-def _first_clock(lines: FileLines) -> float | None:
-    return next(
-        (time for said in lines.read(1, lines.start + _PROBE) if (time := said.clock) is not None), None
-    )
 
 
 def _follow_an_overwrite(chains: list[list[File]], placed: Placed) -> None:
@@ -85,9 +79,9 @@ def _follow_requeues(data: RunData, placed: Placed, known: Signs, markers: dict[
         lines, launches = data.lines(data.file_with_id[id]), [Launch(1, None)]
         for line in dict.fromkeys(_starts_by_time(lines, times) or ()):
             last = known.last_with(TRAINING, lines, line - PREAMBLE, line - 1)
-            later = [said for said in lines.read(line, line + WINDOW, known.of) if known.of(said) & TRAINING]
-            if last and later and trains_anew(last, later[0]):
-                launches.append(Launch(line, _first_clock(lines.between(line, lines.stop))))
+            later = (said for said in lines.read(line, line + WINDOW, known.of) if known.of(said) & TRAINING)
+            if last and (step := next(later, None)) and trains_anew(last, step):
+                launches.append(Launch(line, _clock_at(lines, line)))
         placed[id] = dict(enumerate(launches))
 
 
@@ -114,7 +108,7 @@ def _launches(
             place += len(launches) - 1
     numbered = [file for file in files if file.attempt is not None]
     for id, place in places_of(data, _chains(data, numbered)).items() if numbered else ():
-        placed[id] = {place: Launch(1, _first_clock(data.lines(data.file_with_id[id])) if place else None)}
+        placed[id] = {place: Launch(1, _clock_at(data.lines(data.file_with_id[id]), 1) if place else None)}
 
     if len(chains) > 1:
         _follow_an_overwrite(chains, placed)
