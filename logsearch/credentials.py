@@ -11,6 +11,8 @@ from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
+from logsearch.lazy_regex import lazy_regex
+
 _KEY = (
     r"pass(?:word|wd|phrase)|[_.-](?:pass|pwd|pat)|secret|token|credentials?|authorization|"
     r"(?:api|access|secret|private|auth|account|license|app|wandb|openai|ngc|encryption|signing)[_. -]?key(?:[_-]?id)?"
@@ -44,23 +46,23 @@ _RULES = "|".join(
     [rf"(?i:({_NAMED}|{_FLAG}){_GAP})", rf"(?:\b|\\n|\[[0-9;]*m)({'|'.join(_SHAPES)})", *_AFTER]
 )
 
-_NO_VALUE = re.compile(
+_NO_VALUE = lazy_regex(
     rb"(?i)none|null|nil|true|false|yes|no|undefined|default|not|n/a|\**|-+\w*|\$[A-Z_{(].*|<[^<>]*>|\[[A-Z]*\]?|\{\}?"
 )
-_OF_A_MODEL = re.compile(  # the tokens that are text
+_OF_A_MODEL = lazy_regex(  # the tokens that are text
     rb"(?i)(?:\b|_)(?:eos|bos|pad|unk|sep|cls|mask|eod|eot|start|end|stop|special|image|video|audio|max|min|per|next|"
     rb"first|last|num|unexpected|invalid|placeholder|instance|prefix|suffix|middle)[_. -]?token\W*\Z"
 )
-_OFTEN_OTHER = re.compile(
+_OFTEN_OTHER = lazy_regex(
     rb"(?i)(?:token|credentials?|authorization|pass|pwd|pat|--[\w.-]*(?<!api.)key)\W*\Z"
 )
-_OF_A_SERVICE = re.compile(
+_OF_A_SERVICE = lazy_regex(
     rb"(?i)(?:hf|hub|face|api|auth|access|session|git(?:hub|lab)|bot|slack)[_.-]?token\W*\Z"
 )
-_NUMBER_OR_PATH = re.compile(rb"[-+]?[\d.]+(?:e[-+]?\d+|[a-z%/]{1,5})?\W*|[~.]*/(?:[\w.-]+/)*[\w.-]*")
-_SCHEME = re.compile(rb"(?i:bearer|basic|token) +")
-_ENDS_IN_KEY = re.compile(rf"(?i)(?:{_KEY})\Z".encode())
-_VALUE = re.compile(
+_NUMBER_OR_PATH = lazy_regex(rb"[-+]?[\d.]+(?:e[-+]?\d+|[a-z%/]{1,5})?\W*|[~.]*/(?:[\w.-]+/)*[\w.-]*")
+_SCHEME = lazy_regex(rb"(?i:bearer|basic|token) +")
+_ENDS_IN_KEY = lazy_regex(rf"(?i)(?:{_KEY})\Z".encode())
+_VALUE = lazy_regex(
     rb"""(?:\\*"(?:%b)?([^"\r\n\0]*)|\\*'(?:%b)?([^'\r\n\0]*)|(?:%b)?([^\s\0\x1b"',\\]*))"""
     % ((_SCHEME.pattern,) * 3)
 )

@@ -4,11 +4,12 @@
 """
 
 import os
-import tomllib
 from collections.abc import Iterable
 
-with open(os.path.join(os.path.dirname(__file__), "vocabulary.toml"), "rb") as _file:
-    WORDS: dict[str, dict[str, list[str]]] = tomllib.load(_file)
+import rtoml
+
+with open(os.path.join(os.path.dirname(__file__), "vocabulary.toml"), encoding="utf-8") as _file:
+    WORDS: dict[str, dict[str, list[str]]] = rtoml.loads(_file.read())
 
 
 def _any_of(choices: Iterable[str]) -> str:

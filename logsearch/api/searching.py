@@ -4,9 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
 from logsearch.api.frames import Table, as_frame
-from logsearch.finding.layout import Layout, laid_out
-from logsearch.finding.matches import as_hits
-from logsearch.finding.request import PERIODS, count_fields
+from logsearch.finding.choices import PERIODS
 from logsearch.queries.location import IndexLocation, Names, as_list
 from logsearch.queries.search import SearchOptions, make_request
 from logsearch.search.hits import Hit
@@ -48,6 +46,9 @@ class Searching(IndexLocation):
         file, line and text, which is quicker. `sort="time"` merges all files into one timeline, and `reverse`
         gives that from its end. With `only_matching` there is a hit for each match, whose text is just that.
         """
+        from logsearch.finding.layout import Layout, laid_out
+        from logsearch.finding.matches import as_hits
+
         request = make_request(query, **options)
         layout = Layout(before, after, sort, reverse, only_matching).checked(options.get("invert", False))
 
@@ -73,6 +74,8 @@ class Searching(IndexLocation):
         self, fields: Names, query: Names = None, *, cudf: bool = False, **options: Unpack[SearchOptions]
     ) -> Table:
         """A table of these fields of `Hit`, or of the "minute", "hour" or "day", and `count` (`--count-by`)."""
+        from logsearch.finding.request import count_fields
+
         names = count_fields(as_list(fields))
         with self.reader() as reader:
             return _table(make_request(query, **options).count_by(reader, names), [*names, "count"], cudf)

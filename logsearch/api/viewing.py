@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from logsearch.api.frames import Table, as_frame
-from logsearch.queries import log, reports
+from logsearch.finding.choices import CONTEXT
+from logsearch.queries import reports
 from logsearch.queries.location import IndexLocation, Names
 from logsearch.search.filters import Numbers
 from logsearch.tables.rows import Columns, Row, schema_of, spelled
@@ -24,7 +25,7 @@ class Viewing(IndexLocation):
         self,
         place: str,
         *,
-        context: int = log.CONTEXT,
+        context: int = CONTEXT,
         before: int | None = None,
         after: int | None = None,
         rank: Numbers = None,
@@ -39,6 +40,8 @@ class Viewing(IndexLocation):
         With `unfold` each redraw has its own row. Of a file that was overwritten, give a hit's `version`, or the
         `attempt` of a report's row. The default is the last version that has the line.
         """
+        from logsearch.queries import log
+
         before, after = (context if each is None else each for each in (before, after))
         _, found = log.view(self, place, before, after, rank, run, version, attempt, unfold, True)
         return _table(found.rows, {"context": bool, "redraws": int}, cudf)

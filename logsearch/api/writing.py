@@ -31,11 +31,14 @@ def _unheard(message: str) -> None:
 
 def _own_files(extractors: str | os.PathLike[str] | None, formats: "Paths") -> dict[str, bytes]:
     """Each one's checked content, by its path in the index."""
-    from logsearch.formats import checking, files
     from logsearch.indexer.build.extractors.file import KEPT, checked_text
 
     own = {} if (text := checked_text(extractors)) is None else {KEPT: text}
-    return own | {f"{files.KEPT}/{file.name}.toml": file.data for file in checking.checked(formats)}
+    if formats != ():
+        from logsearch.formats import checking, files
+
+        own |= {f"{files.KEPT}/{file.name}.toml": file.data for file in checking.checked(formats)}
+    return own
 
 
 def index_paths(

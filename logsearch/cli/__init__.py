@@ -1,7 +1,7 @@
 """The command line: the only code that prints or exits."""
 
+import atexit
 import contextlib
-import gc
 import os
 import sys
 import warnings
@@ -17,14 +17,14 @@ def _plain_search(arguments: list[str]) -> int | None:
     """Runs a search whose arguments need no more than `read_plainly`. Importing click would be a third of its time."""
     if arguments[:1] != ["search"]:
         return None
-    from logsearch.api import Archive
     from logsearch.cli.finding import Misuse, find
     from logsearch.cli.flags import read_plainly
+    from logsearch.queries.location import IndexLocation
 
     if (values := read_plainly(arguments[1:])) is None:
         return None
     try:
-        return 0 if find(Archive(values.pop("archive"), on_loss=tell_losses), **values) else 1
+        return 0 if find(IndexLocation(values.pop("archive"), on_loss=tell_losses), **values) else 1
     except Misuse:  # which click explains
         return None
 
@@ -58,6 +58,15 @@ def _run() -> int:
     return 2
 
 
+def _exit_at_once(statuses: list[int]) -> None:
+    """Spares the interpreter from taking its modules apart, which is a tenth of a quick command's time."""
+    for status in statuses:
+        for stream in sys.stdout, sys.stderr:
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(status)
+
+
 def main() -> None:
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # closed, so a file of the index would get its descriptor
@@ -66,10 +75,7 @@ def main() -> None:
     native.announce_compile = note
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start idle threads that spin
     tune_interpreter()
-    status = _run()
-    if "click" not in sys.modules and "numpy" not in sys.modules:  # a plain search leaves nothing to tidy up
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
-        os._exit(status)
-    gc.freeze()  # spares the collection at exit
-    sys.exit(status)
+    statuses: list[int] = []
+    atexit.register(_exit_at_once, statuses)  # first, so that it is called last
+    statuses.append(_run())
+    sys.exit(statuses[0])

@@ -4,12 +4,13 @@ import sys
 from io import BytesIO
 from typing import Any
 
-from logsearch.api import Archive
 from logsearch.cli.hits import PlainLines, print_grouped, print_pieces, timeline_lines
 from logsearch.cli.output import harmless, note, print_rows, write
+from logsearch.finding.choices import PERIODS
 from logsearch.finding.layout import Layout, blocks_of, laid_out
 from logsearch.finding.matches import as_hits
-from logsearch.finding.request import PERIODS, Request, count_fields
+from logsearch.finding.request import Request, count_fields
+from logsearch.queries.location import IndexLocation
 from logsearch.queries.search import make_request
 from logsearch.runs.reader import IndexReader
 from logsearch.search.hits import Hit
@@ -46,7 +47,7 @@ def _print_counts(rows: list[dict[str, Any]], fields: list[str], output_format: 
 
 
 def find(
-    archive: Archive,
+    archive: IndexLocation,
     *,
     words: tuple[str, ...],
     others: tuple[str, ...],

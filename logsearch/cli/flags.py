@@ -2,8 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from logsearch.finding.layout import ORDERS
-from logsearch.finding.request import MAY_BE_MISSING
+from logsearch.finding.choices import MAY_BE_MISSING, ORDERS
 
 
 class Flag(NamedTuple):

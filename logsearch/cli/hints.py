@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any
 
-from logsearch.api import Archive
 from logsearch.cli.commands import COMMANDS
 from logsearch.cli.flags import TAKE_VALUES
 from logsearch.queries import hints as reasons
+from logsearch.queries.location import IndexLocation
 from logsearch.runs.reader import IndexReader
 
 _FLAGS = {None: (), "operators": ("-Q",), "regex": ("-E",)}
@@ -42,7 +42,7 @@ def _command(typed: str) -> Iterator[str]:
 
 
 def hints(
-    archive: Archive, reader: IndexReader, queries: list[str], options: dict[str, Any]
+    archive: IndexLocation, reader: IndexReader, queries: list[str], options: dict[str, Any]
 ) -> Iterator[str]:
     """`options` are those of `make_request`."""
     for text, retry in reasons.hints(archive, reader, queries, options, os.path.exists):

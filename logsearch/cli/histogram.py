@@ -5,7 +5,7 @@ from typing import Any
 
 from logsearch.cli.output import Row, harmless, styled, write
 from logsearch.cli.prose import width
-from logsearch.finding.request import PERIODS
+from logsearch.finding.choices import PERIODS
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _WIDEST_LABEL = 30

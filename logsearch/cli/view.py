@@ -13,6 +13,7 @@ from logsearch.cli.listing import rank_option, write_heading
 from logsearch.cli.options import format_options, index_option, options_of, reveal_option, run_option
 from logsearch.cli.output import exit_unless, harmless, note, print_rows, styled, write
 from logsearch.cli.prose import place, plural, ranks_text, say
+from logsearch.finding.choices import CONTEXT
 from logsearch.queries import log, reports
 from logsearch.search.hits import Hit
 from logsearch.tables.rows import Row
@@ -56,7 +57,7 @@ def view(
       logsearch view rank5.log:14 -C 3
     """
     for side in "before", "after":
-        options[side] = next(each for each in (options[side], context, log.CONTEXT) if each is not None)
+        options[side] = next(each for each in (options[side], context, CONTEXT) if each is not None)
     opened, (rows, _, _) = log.view(archive, place_, **options, fields=bool(output_format))
     if output_format:
         print_rows(rows, [*Hit._fields, "redraws"], output_format)

@@ -5,14 +5,13 @@ from itertools import chain, groupby, islice
 from typing import NamedTuple, TypeVar
 
 from logsearch.errors import LogsearchError
+from logsearch.finding.choices import ORDERS
 from logsearch.finding.request import Request
 from logsearch.runs.reader import IndexReader
 from logsearch.search.reading import with_context
 from logsearch.search.text import Found
 
 Item = TypeVar("Item")
-
-ORDERS = ("time",)
 
 
 class Layout(NamedTuple):

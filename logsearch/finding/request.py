@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from logsearch.errors import LogsearchError
+from logsearch.finding.choices import MAY_BE_MISSING, PERIODS
 from logsearch.finding.matches import field_values, matches
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Filters
@@ -19,10 +20,7 @@ from logsearch.search.scan import Scan, limited
 from logsearch.search.text import Found
 from logsearch.store.catalog import Run
 
-PERIODS = {"minute": 60, "hour": 3600, "day": 86400}
-"""In seconds. A time is counted under the start of its period, in this machine's zone."""
 COUNTABLE = (*(name for name in Hit._fields if name not in ("line", "text", "version", "context")), *PERIODS)
-MAY_BE_MISSING = ("rank", "host")
 _OF_A_FILE = {"run": attrgetter("run.name"), "file": attrgetter("path")}  # in the order of a `Count`
 
 
@@ -72,8 +70,6 @@ class Request(NamedTuple):
         filters = self.filters
         if self.limit is not None or not (filters.tests or self._tables_decide):
             return None
-        from logsearch.finding.counting import counts_by_points, counts_by_rank
-
         runs = self.selected(reader)
         if not self._tables_decide or any(
             map(is_nan, filters.tests)
@@ -82,6 +78,10 @@ class Request(NamedTuple):
             for name, _, _ in Scan(reader, self.query, filters, "counts").counts(runs, names):
                 names.add(name)
             runs = [run for name in sorted(names) for run in reader.runs_named(name)]
+        if runs == []:
+            return {}, []
+        from logsearch.finding.counting import counts_by_points, counts_by_rank
+
         runs, edited = reader.runs() if runs is None else runs, reader.ids_of_edited_runs()
         whole = [run for run in runs if run.id not in edited]
         counts = (

@@ -127,17 +127,22 @@ def _migrated(data: dict[str, Any]) -> dict[str, Any]:
     return known | {"message": messages + data.get("message", [])}
 
 
+def parse_toml(data: bytes) -> dict[str, Any]:
+    """Raises ValueError. Every first question parses the formats, for which `tomllib` takes five times as long."""
+    import rtoml
+
+    return rtoml.loads(data.decode("utf-8-sig").replace("\r\n", "\n"))
+
+
 @lru_cache(256)
 def contents(file: FormatFile) -> Mapping[str, Any]:
     """`about`, and the lists of entries."""
-    import tomllib
-
     try:
-        data = tomllib.loads(file.data.decode("utf-8-sig"))
+        data = parse_toml(file.data)
     except UnicodeDecodeError as error:
         number = error.object.count(b"\n", 0, error.start) + 1
         raise LogsearchError(f"{file.path}:{number}: not text in UTF-8") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
         raise LogsearchError(f"{file.path}:{line[1] if line else file.data.count(10) + 1}: {error}") from None
     if file.stored and "signature" in data:

@@ -1,6 +1,5 @@
 """The questions that read a stored log by place, and that tell where in its log a hit is."""
 
-import re
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import groupby, islice, repeat
@@ -12,6 +11,7 @@ from logsearch.errors import LogsearchError
 from logsearch.finding.layout import Layout, laid_out
 from logsearch.finding.matches import as_hits
 from logsearch.finding.request import Request
+from logsearch.lazy_regex import lazy_regex
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Filters, Numbers
@@ -24,11 +24,10 @@ from logsearch.tables.rows import Row
 if TYPE_CHECKING:
     from logsearch.reports.view import Excerpt, Position
 
-CONTEXT = 10
 """The records that `view` gives on each side by default."""
 
 # What a byte of a file's name that is not UTF-8 becomes in a table, in a URL, and in Python.
-_NOT_UTF8 = re.compile(r"\\x[0-9a-f]{2}|\\udc[0-9a-f]{2}|[\ufffd\udc80-\udcff]")
+_NOT_UTF8 = lazy_regex(r"\\x[0-9a-f]{2}|\\udc[0-9a-f]{2}|[\ufffd\udc80-\udcff]")
 
 
 class LogName(NamedTuple):

@@ -1,12 +1,13 @@
 """The options of a search, as a `Request`."""
 
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from logsearch.errors import LogsearchError
-from logsearch.finding.request import Request
 from logsearch.queries.location import Names, as_list
 from logsearch.search.filters import FilterOptions, Filters
-from logsearch.search.query import Mode, Query
+
+if TYPE_CHECKING:
+    from logsearch.finding.request import Request
 
 
 class SearchOptions(FilterOptions, total=False):
@@ -35,7 +36,10 @@ def make_request(
     invert: bool = False,
     limit: int | None = None,
     **filters: Unpack[FilterOptions],
-) -> Request:
+) -> "Request":
+    from logsearch.finding.request import Request
+    from logsearch.search.query import Mode, Query
+
     if fixed and regex:
         raise LogsearchError("a query is a substring (-F) or a regular expression (-E), not both")
     if operators and (fixed or regex):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from logsearch.columns import LEVELS, OLD_SHM
 from logsearch.errors import LogsearchError
+from logsearch.lazy_regex import lazy_regex
 from logsearch.search.host_lists import in_host_list, split_names
 
 Numbers = int | str | Iterable[int] | None
@@ -63,9 +64,9 @@ _COMPARISONS = {
     ">": operator.gt,
     "<": operator.lt,
 }
-_NAME_END = re.compile(r"/|\.[a-z]|\Z")
+_NAME_END = lazy_regex(r"/|\.[a-z]|\Z")
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_CLOCK = re.compile(r"[\dW-]+(?:[T ](\d\d)(:?\d\d)?(:?\d\d)?(?:Z|[-+].+)?)?")
+_CLOCK = lazy_regex(r"[\dW-]+(?:[T ](\d\d)(:?\d\d)?(:?\d\d)?(?:Z|[-+].+)?)?")
 _SPANS = (86400, 3600, 60, 1)  # by the parts of a clock time that are given
 _LEVEL_NAMES = {**{name: n for n, name in enumerate(LEVELS)}, "warn": 3, "fatal": 5}
 

@@ -1,12 +1,12 @@
 """How far an attempt got, and where it carried on from: its steps, their times, and its checkpoints."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from logsearch.formats.messages import Role, messages
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.events.progress import Step
 from logsearch.runs.lines import FileLines
 from logsearch.runs.placements import START
@@ -22,9 +22,9 @@ _TRIED = 200  # statements of each of those
 _FEW = 8  # statements at a time
 _HEAD = 400  # characters
 _SAVES = ("saving checkpoint*", "saved checkpoint*", "saving ckpt*", "saved ckpt*")
-_IN_AN_EPOCH = re.compile(rf"(?i){EPOCH}\W{{0,3}}\d+(?![\d.])")
-_PATH = re.compile(r"""[ ='"(]([\w.:-]*/[^\s'",)]+)""")
-_ONE_CHECKPOINT = re.compile(
+_IN_AN_EPOCH = lazy_regex(rf"(?i){EPOCH}\W{{0,3}}\d+(?![\d.])")
+_PATH = lazy_regex(r"""[ ='"(]([\w.:-]*/[^\s'",)]+)""")
+_ONE_CHECKPOINT = lazy_regex(
     r"(?i)(?:/(?:[^/]*(?:step|iter|epoch|checkpoint|ckpt)[-_=]?\d[^/]*|\d+|[^/]*\.[a-z]+|latest|last)?)+\.*$"
 )
 

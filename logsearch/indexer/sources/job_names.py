@@ -5,33 +5,34 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from logsearch.indexer.sources.naming import unrotated
+from logsearch.lazy_regex import lazy_regex
 
 OUT_WORDS = frozenset("out output outputs stdout log logs txt ou".split())
 ERR_WORDS = frozenset("err errs error errors stderr er".split())
 
-_SEPARATOR = re.compile(r"[-_. ]+")
-_LETTER = re.compile(r"(?<![^-_.])([oe])(?=[-_.]?\d{4})|(?<=\.)([oe])$")  # as in e1234.log, or job.1234.o
-_OF_A_SCHEDULER = re.compile(r"(?i)\.(?:out|err|std(?:out|err)|[oe]|ou|er)$|slurm|job")
-_ID = re.compile(
+_SEPARATOR = lazy_regex(r"[-_. ]+")
+_LETTER = lazy_regex(r"(?<![^-_.])([oe])(?=[-_.]?\d{4})|(?<=\.)([oe])$")  # as in e1234.log, or job.1234.o
+_OF_A_SCHEDULER = lazy_regex(r"(?i)\.(?:out|err|std(?:out|err)|[oe]|ou|er)$|slurm|job")
+_ID = lazy_regex(
     r"(?i)(?:(?<=slurm[-_.])\d+|(?<=\.[oe])\d{3,}|(?:(?<![^-_. ])|(?<=job)|(?<=\b[jeo]))\d{4,9})"
     r"(?:(?P<separator>[-_.])(?P<index>\d{1,4}))?(?![^-_. ])"
 )
-_NO_ID = re.compile(
+_NO_ID = lazy_regex(
     r"(?:19|20)\d\d(?:[01]\d[0-3]\d)?|0\d*|\d000|\d*0000|1024|2048|4096|8192|16384|32768|65536|131072"
 )
-_SHORT_DATE = re.compile(r"[12]\d(?:0[1-9]|1[0-2])[0-3]\d")
-_BEFORE_NO_ID = re.compile(
+_SHORT_DATE = lazy_regex(r"[12]\d(?:0[1-9]|1[0-2])[0-3]\d")
+_BEFORE_NO_ID = lazy_regex(
     r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|(?<![a-z\d])\d\.)$"
 )
-_SUBMITIT_ARRAY = re.compile(r"\d+_\d+_\d+_log\.")
-_HOST = re.compile(
+_SUBMITIT_ARRAY = lazy_regex(r"\d+_\d+_\d+_log\.")
+_HOST = lazy_regex(
     r"(?i)(?<![^-_.])[a-z]+(?:-[a-z]+){0,2}(?:-\d{1,4}|\d+)(?:-?[a-z]{1,4}\d+|-\d{1,4}){0,3}(?![^-_.])"
 )
 HOST_WORD = r"(?:gpu|node|nid|host|dgx|hgx|compute|worker|server|\bip|\bcn|\b[ahb][12]00)"
-_HOSTLIKE = re.compile(rf"(?i){HOST_WORD}[-a-z]*\d|[a-z]-?(?:0\d|\d{{3}}\b)|\d-?[a-z]+\d")
-_SURELY_A_HOST = re.compile(rf"(?i)(?!gpu-?\d(?!\d)){HOST_WORD}[-a-z]*\d")  # `gpu1` may be a device
-_TASK = re.compile(r"(?:^|(?<=[-_.])|(?<=task)|(?<=proc))(\d{1,4})(?:[-_.]log)?(?:\.[a-z]+)*$")
-_DIGITS = re.compile(r"\d+")
+_HOSTLIKE = lazy_regex(rf"(?i){HOST_WORD}[-a-z]*\d|[a-z]-?(?:0\d|\d{{3}}\b)|\d-?[a-z]+\d")
+_SURELY_A_HOST = lazy_regex(rf"(?i)(?!gpu-?\d(?!\d)){HOST_WORD}[-a-z]*\d")  # `gpu1` may be a device
+_TASK = lazy_regex(r"(?:^|(?<=[-_.])|(?<=task)|(?<=proc))(\d{1,4})(?:[-_.]log)?(?:\.[a-z]+)*$")
+_DIGITS = lazy_regex(r"\d+")
 
 
 class JobName(NamedTuple):

@@ -4,46 +4,47 @@ import re
 
 from logsearch.indexer.sources.job_names import job_of
 from logsearch.indexer.sources.naming import USUAL_SUFFIXES, unrotated
+from logsearch.lazy_regex import lazy_regex
 from logsearch.store.catalog import ACCOUNTING, DUMP, JOB, NODE, OTHER
 from logsearch.vocabulary import EPOCH, EVALUATION, LOSS, STEP
 
-_OTHER_NAME = re.compile(
+_OTHER_NAME = lazy_regex(
     r"(?i)\.(?:(?:ba|z|k|t?c)?sh|sbatch|slurm|pbs|lsf|bsub|qsub|py[ix]?|ipynb|md|rst|tex|html?|ya?ml|toml|ini|cfg|conf"
     r"|gin|env|lock|patch|diff|jinja2?|cuh?|cc?|cpp|hp{0,2}|rs|go|js|ts|css|svg|def|mk|cmake)$"
     r"|^(?:readme|notes?|todo|licen[sc]e|changelog|makefile|dockerfile|hostfile|requirements[\w-]*|vocab|merges)"
     r"(?:\.txt)?$|^\.(?:git|docker)\w+$"
 )
-_NODE_NAME = re.compile(r"(?i)(?:^|[-_.])(?:syslog|dmesg|kern\.log|mcelog)(?:$|[-_.])|^messages$")
-_BARE_NODE_NAME = re.compile(
+_NODE_NAME = lazy_regex(r"(?i)(?:^|[-_.])(?:syslog|dmesg|kern\.log|mcelog)(?:$|[-_.])|^messages$")
+_BARE_NODE_NAME = lazy_regex(
     r"(?i)(?:(?:syslog|dmesg|kern|mcelog|messages)(?:\.log|\.txt)?|.*\.(?:dmesg|mcelog))"
 )
 # A job script's suffix. Beside a job's id, it names that job's output instead.
-_SCRIPT_OR_OUTPUT = re.compile(r"(?i)\.(?:slurm|pbs|lsf)$")
-_SCHEDULERS_OUTPUT = re.compile(r"slurm-[\d_]+\.out")
-_ACCOUNTING_LINE = re.compile(rb'-+ | *["{}]|[\d_]+[|,;\t.]|.*(?:\S   +\S|[|,;\t][\d_]+(?:[|,;\t.]|$))')
+_SCRIPT_OR_OUTPUT = lazy_regex(r"(?i)\.(?:slurm|pbs|lsf)$")
+_SCHEDULERS_OUTPUT = lazy_regex(r"slurm-[\d_]+\.out")
+_ACCOUNTING_LINE = lazy_regex(rb'-+ | *["{}]|[\d_]+[|,;\t.]|.*(?:\S   +\S|[|,;\t][\d_]+(?:[|,;\t.]|$))')
 
-SACCT_HEADER = re.compile(
+SACCT_HEADER = lazy_regex(
     rb"(?i)(?:[^\r\n]{0,200}[\r\n]+){0,3}?"  # such as the command, or a title
     rb"(?P<header>(?:\xef\xbb\xbf)?(?=[^\r\n]*\bJobID(?:Raw)?\b)"
     rb"(?:[\w\" ]+(?P<separator>[|,;\t])[\w\" |,;\t+]+|[\w +]+(?=[\r\n]+ *-+ +-[- ]*[\r\n])))(?=[\r\n]|\Z)"
 )
 """Matches from the start of a file to the end of the line that names the columns."""
 
-_SACCT_COLUMN = re.compile(rb"(?i)\b(?:State|ExitCode|NodeList|Alloc(?:TRES|CPUS)|Elapsed(?:Raw)?)\b")
-_DUMP = re.compile(rb'\s*\{.*?"(?:collective_seq_id|pg_status|pg_config)" ?:', re.S)
-_SYSLOG_START = re.compile(
+_SACCT_COLUMN = lazy_regex(rb"(?i)\b(?:State|ExitCode|NodeList|Alloc(?:TRES|CPUS)|Elapsed(?:Raw)?)\b")
+_DUMP = lazy_regex(rb'\s*\{.*?"(?:collective_seq_id|pg_status|pg_config)" ?:', re.S)
+_SYSLOG_START = lazy_regex(
     rb"\s*(?:-- (?:Logs|Journal|Boot) |<\d+>|\[ *\d+\.\d{6}\] |\[\w{3} \w{3} [ \d]\d \d\d:|"
     rb'(?:\w{3} [ \d]\d |\d{4}-\d\d-\d\dT)\d\d:|\{.*"(?:MESSAGE|_BOOT_ID|__CURSOR)"|"[A-Z_]+" ?:)'
 )
-_PROGRAM = re.compile(
+_PROGRAM = lazy_regex(
     rb"(?m)^(?:<\d+>)?(?:\w{3} [ \d]\d |\d{4}-\d\d-\d\dT)\d\d:\S+ [\w.-]+ ([\w.@/()-]+)(?:\[\d+\])?: "
     rb'|^<\d+>1 \S+ \S+ (\S+) |"SYSLOG_IDENTIFIER" ?: ?"([^"]+)"'
 )
-_DAEMON = re.compile(
+_DAEMON = lazy_regex(
     rb"(?i)kernel|systemd.*|sshd.*|\(?(?:ana)?crond?\)?|chronyd|ntpd|r?syslogd?|dbus.*|audit.*|sudo|su|munged|slurm\w*|"
     rb"nvidia-.*|nv-.*|dcgm.*|kubelet|containerd|dockerd|NetworkManager|dhclient|mcelog|rasdaemon|opensm|snapd|multipathd"
 )
-_KERNEL_LINE = re.compile(
+_KERNEL_LINE = lazy_regex(
     rb"(?m)^(?:<\d+>)?(?:\[ *\d+\.\d{6}\]|\[\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}\]|\d{4}-[-\d]{5}T[\d:]{8},\d{6}\S+) "
     rb"(?:Linux version |NVRM: |nvidia[-\w]*[: ]|mlx\d_\w+ |IPv6: |perf: |audit: |ACPI|pci(?:eport)? |EDAC |mce: |"
     rb"EXT4-fs |XFS |Lustre\w*: |LNet\w*: |systemd\[|Out of memory: |Memory cgroup |\w+ invoked oom-killer)"
@@ -52,9 +53,9 @@ _OF_A_LOG = (
     rf"{LOSS}|{STEP}|{EPOCH}|{EVALUATION}|time|date|level|severity|msg|message(?!s)|log(?![ip])|event|error|"
     r"acc|reward|\blr\b|metric|ppl|rank"
 )
-_LOG_KEY = re.compile(rf'(?i)"(?:[\w/.@ -]*[_/.@ -])?(?:{_OF_A_LOG})[\w/.@ -]*" ?:'.encode())
-_LOG_COLUMN = re.compile(rf"(?i){_OF_A_LOG}".encode())
-_SETTINGS_NAME = re.compile(r"(?i)config|tokeniz|vocab|token.*map|param|args|metadata|index\.json|package")
+_LOG_KEY = lazy_regex(rf'(?i)"(?:[\w/.@ -]*[_/.@ -])?(?:{_OF_A_LOG})[\w/.@ -]*" ?:'.encode())
+_LOG_COLUMN = lazy_regex(rf"(?i){_OF_A_LOG}".encode())
+_SETTINGS_NAME = lazy_regex(r"(?i)config|tokeniz|vocab|token.*map|param|args|metadata|index\.json|package")
 
 
 def _is_node_log(head: bytes) -> bool:

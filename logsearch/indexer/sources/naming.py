@@ -8,23 +8,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from logsearch.lazy_regex import lazy_regex
+
 MEMBER = "!/"
 """Stands between an archive's path and a member's name."""
 
 USUAL_SUFFIXES = (".log", ".out", ".err")
 
-_COMPRESSED = re.compile(r"(?<=[^/])(?:\.(?:gz|gzip|zst|zstd|bz2|xz))+$", re.I)
-_ARCHIVE = re.compile(r"(?<=[^/])\.(?:tar|tgz|tbz2?|txz|tzst|zip)$", re.I)
+_COMPRESSED = lazy_regex(r"(?<=[^/])(?:\.(?:gz|gzip|zst|zstd|bz2|xz))+$", re.I)
+_ARCHIVE = lazy_regex(r"(?<=[^/])\.(?:tar|tgz|tbz2?|txz|tzst|zip)$", re.I)
 # Only after a log's suffix, since `seed.1` and `seed.2` are two runs. Longer numbers are job ids.
-_ROTATED = re.compile(
+_ROTATED = lazy_regex(
     r"((?:log|\.out|\.err|\.txt|\.jsonl?|stdout|stderr|messages|dmesg))"
     r"(?:\.(\d{1,3})|[-._](?:19|20)\d\d-?[01]\d-?[0-3]\d(?:[-_T.]?[-:\d]{2,10})?|\.(?:old|prev|bak))$",
     re.I | re.A,
 )
 _ROTATED_ENDS = "0123456789-:dvkDVK"  # its last character, which spares most names the search
-_SUFFIX = re.compile(r"(?<=.)\.([a-z]{1,6}|ipynb)$", re.I | re.A)
+_SUFFIX = lazy_regex(r"(?<=.)\.([a-z]{1,6}|ipynb)$", re.I | re.A)
 _LOG_SUFFIXES = ("log", "out", "err", "stdout", "stderr", "output", "error")
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"[-_.](?=[eghlnorsw])(?:"
     r"(?<!lora[-_.])(?<!low[-_.])(?:global[-_]?)?rank[-_.=]?(?P<rank>\d{1,7})(?:[-_]?of[-_]?\d+)?"
     r"|(?:local[-_]?rank|workerlog)[-_.=]?(?P<local>\d{1,4})"
@@ -33,20 +35,20 @@ _TOKEN = re.compile(
     r")(?=$|[-_.])",
     re.I | re.A,
 )
-_PBS = re.compile(r"(.+)\.[oe](\d{3,}(?:[-.]\d+)?)")  # and Grid Engine: job.o123, job.e123
-_SUBMITIT = re.compile(r"(\d+(?:_\d+)?)_\d+_log(\.(?:out|err))")  # JOB_TASK_log.out
-_JOB_FOLDER = re.compile(
+_PBS = lazy_regex(r"(.+)\.[oe](\d{3,}(?:[-.]\d+)?)")  # and Grid Engine: job.o123, job.e123
+_SUBMITIT = lazy_regex(r"(\d+(?:_\d+)?)_\d+_log(\.(?:out|err))")  # JOB_TASK_log.out
+_JOB_FOLDER = lazy_regex(
     r"(?:offline-)?run-\d{8}_\d{6}-\w+"  # wandb
     r"|session_\d{4}-\d\d-\d\d_[-_\d]+"  # Ray
 )
-_TORCHRUN = re.compile(r"attempt_(\d{1,6})/(\d{1,4})", re.A)
+_TORCHRUN = lazy_regex(r"attempt_(\d{1,6})/(\d{1,4})", re.A)
 # torchrun adds 8 random characters to the rendezvous id on each node. Only a job id makes those one run.
-_TORCHRUN_NODE = re.compile(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})[a-z0-9_]{8}")
+_TORCHRUN_NODE = lazy_regex(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})[a-z0-9_]{8}")
 # kubelet's folder of a pod, and the end of a pod's name that tells it from the others of its job
-_POD = re.compile(
+_POD = lazy_regex(
     r"([a-z0-9-]+_[a-z0-9.-]+?)(?:-[b-df-hj-np-tv-xz24-9]{5})?_[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}"
 )
-_REPLICA = re.compile(r"-(?:master|worker|chief|ps|launcher|head|node)s?(?:-\d{1,4}){0,2}$")
+_REPLICA = lazy_regex(r"-(?:master|worker|chief|ps|launcher|head|node)s?(?:-\d{1,4}){0,2}$")
 _RANK_FOLDER_DEPTH = 3
 _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slurm")
 

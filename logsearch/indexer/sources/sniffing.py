@@ -3,20 +3,21 @@
 import re
 
 from logsearch.indexer.sources.naming import USUAL_SUFFIXES, unrotated
+from logsearch.lazy_regex import lazy_regex
 
 HEAD = 4096
 HOLE = bytes(HEAD)
 _STRAY = 3
 
-_BINARY_SUFFIX = re.compile(
+_BINARY_SUFFIX = lazy_regex(
     r"\.(?:pt|pth|ckpt|safetensors|distcp|nemo|gguf|onnx|h5|hdf5|pb|bin|npy|npz|pkl|pickle|msgpack"
     r"|parquet|arrow|tfrecords?|wandb|nsys-rep|ncu-rep|qdrep|sqlite|sqsh|sif|so|pyc|whl|jar|docx|xlsx|pptx"
     r"|png|jpe?g|gif|webp|pdf|mp4|wav|flac|data-\d+-of-\d+)$",
     re.I,
 )
-_EVENTS = re.compile(r"events\.out\.tfevents\.", re.I)
-_LOG_NAME = re.compile(r"(?:\.(?:log|out|err|txt|[oe]\d{3,})|/std(?:out|err))$", re.I)
-_MAGIC = re.compile(
+_EVENTS = lazy_regex(r"events\.out\.tfevents\.", re.I)
+_LOG_NAME = lazy_regex(r"(?:\.(?:log|out|err|txt|[oe]\d{3,})|/std(?:out|err))$", re.I)
+_MAGIC = lazy_regex(
     rb"(?P<gzip>\x1f\x8b\x08)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
     rb"|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
@@ -30,7 +31,7 @@ _MAGIC = re.compile(
     rb"|(?P<utf_16_be>\xfe\xff(?:(?:..)*?\x00[\n -~]|[^\n]*\Z))",
     re.S,
 )
-_PACKED_NAME = re.compile(r"\.(?:gz|zst|bz2|xz|tgz|tar|zip)$", re.I)
+_PACKED_NAME = lazy_regex(r"\.(?:gz|zst|bz2|xz|tgz|tar|zip)$", re.I)
 _NOT_CONTROLS = bytes([*range(7, 14), 27, *range(32, 256)])
 
 

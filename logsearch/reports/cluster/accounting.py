@@ -4,13 +4,13 @@ Only the dumps' headers are kept as facts. The rows of the jobs that a question 
 """
 
 import csv
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.cache.facts import Fact
 from logsearch.runs.reader import IndexReader
 from logsearch.search.host_lists import expanded, machine
@@ -36,9 +36,9 @@ CAUSES = {
 _HEADERS = Fact("runs.tools.sacct:headers_of")
 _SEARCHED = 100  # ids, beyond which it is quicker to read every row
 _ID_COLUMNS = ("jobid", "jobidraw")
-_GPUS = re.compile(r"(?:gres/gpu=|^gpu:(?:[a-z]\w*:)?)(\d{1,7})\b")
-_GPUS_OF_A_TYPE = re.compile(r"gres/gpu:[\w.-]+=(\d{1,7})\b")
-_ELAPSED = re.compile(r"(?:(\d{1,5})-)?(?:(\d\d):)?(\d\d):(\d\d)")
+_GPUS = lazy_regex(r"(?:gres/gpu=|^gpu:(?:[a-z]\w*:)?)(\d{1,7})\b")
+_GPUS_OF_A_TYPE = lazy_regex(r"gres/gpu:[\w.-]+=(\d{1,7})\b")
+_ELAPSED = lazy_regex(r"(?:(\d{1,5})-)?(?:(\d\d):)?(\d\d):(\d\d)")
 _NO_NAMES = ("bash", "sh", "wrap", "sbatch", "batch", "interactive", "python")
 _NO_VALUES = ("", "Unknown", "None", "None assigned")
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.events.classify import Classifier
 from logsearch.runs.events.event import Event
 from logsearch.runs.lines import FileLines
@@ -17,8 +18,8 @@ _SERIES = 20  # different lines that begin alike, which is more than the ranks o
 _REPORT = 60  # lines that a scheduler's report may take
 
 _WORD, _DIGITS, _INDENTED = re.compile(r"\w"), re.compile(r"\d+"), re.compile(r"[\s│╭╰]")
-_MEASURED = re.compile(r"(?! +\[).*(?<![\w.])\d+\.\d+(?![\w.])")  # but no row of a tensor
-_WINDING_DOWN = re.compile(
+_MEASURED = lazy_regex(r"(?! +\[).*(?<![\w.])\d+\.\d+(?![\w.])")  # but no row of a tensor
+_WINDING_DOWN = lazy_regex(
     r"(?i)error|(?<!user)(?<!future)(?<!deprecation)warn|exception|traceback|fail|kill|terminat|shut|abort|exit|signal|stop|clos|clean|destroy|nccl|wandb"
     r'|^\s*(?:frame |File "|#\d|\[ ?\d+\] |\d+: )|0x[0-9a-f]{6}'
 )

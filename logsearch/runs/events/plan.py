@@ -1,12 +1,12 @@
 """Tells whether a file's last lines reach the last epoch or step that was planned."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from logsearch.formats.messages import Messages
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.events.progress import Step
 from logsearch.runs.lines import FileLines
 from logsearch.runs.statements import ByTemplate, Statement
@@ -15,7 +15,7 @@ from logsearch.vocabulary import EPOCH
 _HEAD = 300  # characters of a statement that are looked at
 _FIRST = 1000  # lines of an attempt, in which its settings stand
 _LONG = 8000  # characters of a record in which a setting is looked for
-_EPOCH = re.compile(
+_EPOCH = lazy_regex(
     r"(?ix) (?<![a-z_])(?<!best\ )(?<!start\ )(?<!at\ )(?<!from\ )(?<!per\ )"
     + EPOCH
     + r"""(?:\(\w+\))?['"]?[\ :=\#(\[]*

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from logsearch.columns import FIXED_STRINGS, HEADER, Mark
 from logsearch.formats.files import FormatFile
 from logsearch.formats.messages import Role, messages
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.lines import FileLines
 from logsearch.runs.statements import ByTemplate, Statement
 from logsearch.vocabulary import EPOCH, EVALUATION, LOSS, STEP
@@ -27,19 +28,19 @@ _HEAD = 300  # characters of a statement that are looked at
 _NO_LIMIT = {10**digits - 1 for digits in range(6, 19)}  # totals that stand for none
 
 _LAYOUTS = FIXED_STRINGS[Mark.PIPES : Mark.SPACES + 1]
-_LOSS = re.compile(rf"(?i){LOSS}['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
-_RESULT = re.compile(rf"(?i)(?<![a-z])(?:{LOSS}|ppl|train_time)['\"]?(?: ?[:=] *| +)['\"]?(?:-?\d+\.\d|nan)")
+_LOSS = lazy_regex(rf"(?i){LOSS}['\"]?(?: ?[:=] *| +)(?:['\"]|tensor\()?-?\d+\.\d")
+_RESULT = lazy_regex(rf"(?i)(?<![a-z])(?:{LOSS}|ppl|train_time)['\"]?(?: ?[:=] *| +)['\"]?(?:-?\d+\.\d|nan)")
 _NAMES_LOSS, _HEADS_TRAINING = re.compile(f"(?i){LOSS}"), re.compile(f"(?i){LOSS}|{STEP}|{EPOCH}")
-_EPOCH = re.compile(rf"(?i){EPOCH}[ :=(\[]+(?P<number>\d{{1,9}})(?![\d.])".encode())
-_WHOLE = re.compile(r"(?<![\d.])\d+(?![\d%])")
-_KEY = re.compile(r"\w*[ :=(\['\"]*$")
-_MEASURE = re.compile(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
+_EPOCH = lazy_regex(rf"(?i){EPOCH}[ :=(\[]+(?P<number>\d{{1,9}})(?![\d.])".encode())
+_WHOLE = lazy_regex(r"(?<![\d.])\d+(?![\d%])")
+_KEY = lazy_regex(r"\w*[ :=(\['\"]*$")
+_MEASURE = lazy_regex(r"[ :=]\d+\.\d|(?i:\b(?:done|ok|finished|completed?)\b)")
 _ASIDE_WORD = rf"(?i)(?<![a-z])(?:{EVALUATION}|warm|sanity|calibrat)"
-_MAY_BE_ASIDE = re.compile(_ASIDE_WORD)
-_ASIDE = re.compile(_ASIDE_WORD + r"[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$")
-_HEADING = re.compile(rf"(?i)\W{{0,3}}{EVALUATION}\b(?! {LOSS})")
-_NAN_COUNT = re.compile(rb"(?i)nan iterations: +(?=\d)")
-_TROUBLE = re.compile(
+_MAY_BE_ASIDE = lazy_regex(_ASIDE_WORD)
+_ASIDE = lazy_regex(_ASIDE_WORD + r"[a-z-]*[\W_]{0,4}(?:[a-z]+\W{1,3})?$")
+_HEADING = lazy_regex(rf"(?i)\W{{0,3}}{EVALUATION}\b(?! {LOSS})")
+_NAN_COUNT = lazy_regex(rb"(?i)nan iterations: +(?=\d)")
+_TROUBLE = lazy_regex(
     r"(?i)\b(?:(?<!number of )nan|loading|downloading|fetching|checkpoint|failed|cancelled|timeout|nccl)\b"
     r"|(?:\berror\b|error(?=:))(?![ :=]+\d+\.\d)|B/s|File \"|wandb: "
 )

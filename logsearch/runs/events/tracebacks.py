@@ -6,12 +6,13 @@ from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
 
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.lines import FileLines
 from logsearch.runs.statements import ByTemplate, Statement, ends_of
 
 QUERIES = ("Traceback (most recent call last)", "*Error:", "*Exception:")
-HEADER = re.compile(r"Traceback \(most recent call last\)")
-RAISED = re.compile(
+HEADER = lazy_regex(r"Traceback \(most recent call last\)")
+RAISED = lazy_regex(
     r"(?:^|[\]:|)-] ?)(?P<name>(?:[A-Za-z_]\w{0,60}\.){0,12}(?:[A-Z]\w{0,60}(?:Error|Exception)|Exception)):(?!:)"
 )
 """The line that names an exception and gives its message."""
@@ -26,32 +27,32 @@ _STRAYS = 12  # lines of the same speaker that may come within it; ranks without
 _MESSAGE = 6  # lines after the final one that are taken for the rest of its message
 
 # rich draws its tracebacks in a box.
-_FRAME = re.compile(r'(?:File "(?P<path>[^"]*)", line \d+,|^│ \S*:\d+) in (?P<function>[\w<>]+)')
-_IMPORTED = re.compile(r"-packages/|__init__\.py$")  # a library's module is no program's first frame
-_HOOK = re.compile(r"\[rank\d+\]: (?=Traceback)")  # how PyTorch labels an uncaught exception
-_NAMES_EXCEPTION = re.compile(r"(?:^|[ :.])(?:[A-Z]\w{0,60}(?:Error|Exception): |KeyboardInterrupt$)")
-_ESCAPED_FINAL = re.compile(r"\\n([A-Za-z][\w.]*: [^\\]*)")
+_FRAME = lazy_regex(r'(?:File "(?P<path>[^"]*)", line \d+,|^│ \S*:\d+) in (?P<function>[\w<>]+)')
+_IMPORTED = lazy_regex(r"-packages/|__init__\.py$")  # a library's module is no program's first frame
+_HOOK = lazy_regex(r"\[rank\d+\]: (?=Traceback)")  # how PyTorch labels an uncaught exception
+_NAMES_EXCEPTION = lazy_regex(r"(?:^|[ :.])(?:[A-Z]\w{0,60}(?:Error|Exception): |KeyboardInterrupt$)")
+_ESCAPED_FINAL = lazy_regex(r"\\n([A-Za-z][\w.]*: [^\\]*)")
 _HEAD = 400  # characters of a line that tell what it is
 _THREAD = "_bootstrap_inner"
 _ENTRIES = ("<module>", "_run_module_as_main", "_run_code", "_bootstrap", "_wrap", "run_job")
 _CLEANUP = "_run_finalizers"  # multiprocessing prints what fails there, and goes on
 _HYDRA = "Error executing job with overrides"  # it leaves the first frames out
 _BODY = ("  ", "\t", "│", "╰")
-_FINAL = re.compile(r"(?:\^C)?(?P<name>[A-Za-z_][\w.<>]*)(?:\(\w+\))?(?::(?: |$)|$)")
-_LIKE_A_CLASS = re.compile(r"\.[A-Za-z_]\w+$|^[A-Z]\w*[a-z][A-Z]|Error$|Exception$")
-_QUOTING = re.compile(
+_FINAL = lazy_regex(r"(?:\^C)?(?P<name>[A-Za-z_][\w.<>]*)(?:\(\w+\))?(?::(?: |$)|$)")
+_LIKE_A_CLASS = lazy_regex(r"\.[A-Za-z_]\w+$|^[A-Z]\w*[a-z][A-Z]|Error$|Exception$")
+_QUOTING = lazy_regex(
     r"[\w.]+: .*Traceback \(most recent call last\):\\n"
 )  # a final line with a worker's traceback in it
-_CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct cause")
+_CHAIN = lazy_regex(r"During handling of the above exception|The above exception was the direct cause")
 # How a DataLoader and TorchScript pass an exception on.
-_PASSED_ON = re.compile("Original Traceback|Traceback of TorchScript")
-_IGNORED = re.compile(r"Exception ignored|--- Logging error ---|Error in atexit|Error in sys\.excepthook")
-_ASIDE = re.compile(
+_PASSED_ON = lazy_regex("Original Traceback|Traceback of TorchScript")
+_IGNORED = lazy_regex(r"Exception ignored|--- Logging error ---|Error in atexit|Error in sys\.excepthook")
+_ASIDE = lazy_regex(
     r"Exception in (?:thread|callback)|exception was never retrieved|Unhandled exception in thread"
     r"|Exception (?:occurred|happened) during processing of request|Exception in ASGI application"
 )
-_REMOTE = re.compile(r"RayTaskError|\bray::\S+\(\) \(pid=")  # the task's own frames follow
-_WARNED = re.compile(r"\bWARNING\b|(?<![\w-])W\d{3,4} \d|\[NeMo W ")
+_REMOTE = lazy_regex(r"RayTaskError|\bray::\S+\(\) \(pid=")  # the task's own frames follow
+_WARNED = lazy_regex(r"\bWARNING\b|(?<![\w-])W\d{3,4} \d|\[NeMo W ")
 
 
 class Part(Enum):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import NESTED_BAR
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.metrics.pairs import Source
 from logsearch.tables.arrow_columns import Column
 from logsearch.tables.distinct import combined
@@ -18,18 +19,18 @@ from logsearch.vocabulary import EPOCH, EVALUATION, LOSS, TRAINING
 
 FULL_BAR = "100%|"
 
-_EVALUATION = re.compile(r"eval|valid|\bval\b|\btest|predict|infer|sanity", re.IGNORECASE)
-_OTHER_WORK = re.compile(
+_EVALUATION = lazy_regex(r"eval|valid|\bval\b|\btest|predict|infer|sanity", re.IGNORECASE)
+_OTHER_WORK = lazy_regex(
     r"^(?!train).*(?:generat|load|fetch|sav|\bmap|filter|tokeniz|process(?!.*(?:batch|epoch))|pars|extract|resolv|"
     r"calculat|comput|build|convert|prepar|shard|\bread|writ|cach|scan|pack|truncat|apply|captur)",
     re.IGNORECASE,
 )
-_TRAINING = re.compile(rf"{TRAINING}|{EPOCH}|steps?$|iter", re.IGNORECASE)
-TRAINING_KEY = re.compile(
+_TRAINING = lazy_regex(rf"{TRAINING}|{EPOCH}|steps?$|iter", re.IGNORECASE)
+TRAINING_KEY = lazy_regex(
     rf"(?:\w*{TRAINING}[ _/])?(?:(?:step_|total_|lm_)?{LOSS}(?:_step)?|lr|learning[ _]rate|grad[ _]norm)|train_runtime",
     re.IGNORECASE,
 )
-POSTFIX_KEY = re.compile(rf"(?!{EVALUATION}|dev|best).*{LOSS}.*|train[_/].+", re.IGNORECASE)
+POSTFIX_KEY = lazy_regex(rf"(?!{EVALUATION}|dev|best).*{LOSS}.*|train[_/].+", re.IGNORECASE)
 
 
 class Bar(NamedTuple):

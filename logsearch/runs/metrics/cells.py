@@ -8,24 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import ABSENT, HEADER, Mark
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.metrics.names import Counts, Kind, Series, phase_of, series_of
 from logsearch.runs.metrics.pairs import Pairs, firsts, last_before, numbered
 from logsearch.tables.arrow_columns import Column
 
 _MOST_CLASSES = 1000
 _LABELS = 3  # cells of a row that may go into a name
-_VALUE = re.compile(r"value|score|result", re.IGNORECASE)
-_METRIC = re.compile(r"(?:\w+ )?metrics?", re.IGNORECASE)
-_SUBJECT = re.compile(
+_VALUE = lazy_regex(r"value|score|result", re.IGNORECASE)
+_METRIC = lazy_regex(r"(?:\w+ )?metrics?", re.IGNORECASE)
+_SUBJECT = lazy_regex(
     r"phase|split|mode|set|stage|dataset|task|model|name|class|tag|key|filter", re.IGNORECASE
 )
-_REMARK = re.compile(
+_REMARK = lazy_regex(
     r"(?:\w+[ _])?(?:notes?|comments?|remarks?|memo|msg|message|description|text|info|status|event"
     r"|date|time(?:stamp)?)",
     re.IGNORECASE,
 )
 _EVERYTHING = frozenset(("", "all", "mean", "avg", "average", "total", "overall", "none"))
-_GROUP = re.compile(r"(\w+)\(([^()]+)")
+_GROUP = lazy_regex(r"(\w+)\(([^()]+)")
 
 
 class Heading(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from logsearch.columns import FIXED_STRINGS, OWN, Mark
 from logsearch.kernels.parse.keywords import EPOCH_KEY, GLOBAL_STEP_KEY, MEANINGS, STEP_KEY
+from logsearch.lazy_regex import lazy_regex
 from logsearch.vocabulary import LOSS, PHASES, WORDS
 
 BAR_RATE = "bar_rate"
@@ -48,27 +49,27 @@ def _words(text: str) -> frozenset[str]:
 
 
 _TIME_UNITS = "[nuµm]?s|m?secs?|(?:milli)?seconds?|mins?|minutes|h|hrs?|hours|days?"
-_DURATION = re.compile(_TIME_UNITS, re.IGNORECASE)
-_UNIT = re.compile(
+_DURATION = lazy_regex(_TIME_UNITS, re.IGNORECASE)
+_UNIT = lazy_regex(
     rf"{_TIME_UNITS}|[kmgt]?i?b|bytes|%|w|[kmg]?hz|[gtp]flops|[a-z ]+(?:/[a-z ]+)+", re.IGNORECASE
 )
-_BYTE_RATE = re.compile(r"[kmgt]?i?b/s(?:ec)?", re.IGNORECASE)
-_BRACKETED = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]$")
-_PLURAL = re.compile(r"(?<=[A-Za-z])(?<![Tt]ime)(?<!ency)(?<!tion)(?<!psed)\(s\)$")  # `GPU(s)`, not `time(s)`
-_DECORATION = re.compile(
+_BYTE_RATE = lazy_regex(r"[kmgt]?i?b/s(?:ec)?", re.IGNORECASE)
+_BRACKETED = lazy_regex(r" ?[(\[]([^()\[\]]*)[)\]]$")
+_PLURAL = lazy_regex(r"(?<=[A-Za-z])(?<![Tt]ime)(?<!ency)(?<!tion)(?<!psed)\(s\)$")  # `GPU(s)`, not `time(s)`
+_DECORATION = lazy_regex(
     r"^.*\w{5}\. (?=[A-Z])|^[^\w]+|^(?:INFO|DEBUG|WARN|WARNING|(?:and|with)(?: the)?|the) "
 )
-_LINK = re.compile(r"(?<=\w) (?:is|was)$|\uff1a$")
-_TUNED = re.compile(r"(?:^|_)(?:lr|wd|momentum)(?:_|$)|learning_rate|warm(?:up|down)", re.IGNORECASE)
-_NO_SHARE = re.compile(r"mem|usage|used|time|allocated", re.IGNORECASE)
-_ELAPSED = re.compile(r"(?<=\S) (?:in|took|takes|after)$")
-_NO_NAME = re.compile(
+_LINK = lazy_regex(r"(?<=\w) (?:is|was)$|\uff1a$")
+_TUNED = lazy_regex(r"(?:^|_)(?:lr|wd|momentum)(?:_|$)|learning_rate|warm(?:up|down)", re.IGNORECASE)
+_NO_SHARE = lazy_regex(r"mem|usage|used|time|allocated", re.IGNORECASE)
+_ELAPSED = lazy_regex(r"(?<=\S) (?:in|took|takes|after)$")
+_NO_NAME = lazy_regex(
     r"\.(?:py|cc|cpp|cu|c|h|go|rs|sh)$|^0x|_used_(?:to|for)_|^(?:v_num|STEP|JOB|gpu|GPUs?|DP|PP|micro_step|vs\.?)$|"
     r"(?i:(?:^|_)(?:eta|remaining|progress)$|^(?:process|thread)$)"
 )
-_MOMENT = re.compile(r"(?<![a-z])(?:start|end|finish|begin|current|unix|creation)[_ ]?time$", re.IGNORECASE)
+_MOMENT = lazy_regex(r"(?<![a-z])(?:start|end|finish|begin|current|unix|creation)[_ ]?time$", re.IGNORECASE)
 _RESULTS = frozenset((*WORDS["loss"]["words"], *WORDS["loss"]["objectives"], "acc", "accuracy"))
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
+_WORD = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
 
 # The last word of a key decides these.
 _IDENTIFIERS = _words(
@@ -106,7 +107,7 @@ _MEASURES |= _words(
     "sensitivity specificity lpips mape rew xent logloss fscore jaccard chrf eer stoi pesq elbo ips "
     "prec correct success nmi ari iu"
 )
-_MEASURE_PHRASE = re.compile(
+_MEASURE_PHRASE = lazy_regex(
     r"grad(?:ient)?[_ ]norm|per[_ ]sec|(?:hit|win|pass|error)[_ ]rate|(?:absolute|squared|eval|val|test)[_ ]error|"
     rf"(?i:exact[_ ]match|iou$|{LOSS}$|^r\^?2$|@\d+$|^hd_?95$|(?<![a-z])(?:f1|top-?[15])(?!\d)|^map(?:@|_?\d))|"
     r"损失|准确率|精度|召回率|"
@@ -115,7 +116,7 @@ _MEASURE_PHRASE = re.compile(
 _DECIMALS = _words(
     "precision error err cost fps return returns successes em sdr train training val valid validation test dev"
 )
-_PER_SECOND = re.compile(
+_PER_SECOND = lazy_regex(
     r"(?:/|per_?|(?:imgs?|images|toks?|tokens|samples)_)(?:s|sec|second)(?![a-z])|flops|^bar_rate",
     re.IGNORECASE,
 )
@@ -123,11 +124,11 @@ _RATES = _words("throughput speed tps wps qps ips fps sps ups mfu bandwidth busb
 _DURATIONS = _words(
     "time timing runtime walltime duration elapsed latency dt ms sec secs seconds ttft itl tpot"
 )
-_SETTING_PHRASE = re.compile(r"gpu_memory_utilization|mem_fraction|^(?:cfg|config|args)\.")
+_SETTING_PHRASE = lazy_regex(r"gpu_memory_utilization|mem_fraction|^(?:cfg|config|args)\.")
 _PHASE_OF_WORD = dict.fromkeys(WORDS["training"]["words"], 0) | {
     word: PHASES.index(phase) for phase, words in WORDS["evaluation"].items() for word in words
 }
-_GLOBAL_STEP = re.compile(
+_GLOBAL_STEP = lazy_regex(
     r"(?:\w*[_/])?(?:(?:total|num)_(?:time|num|env_)steps|timesteps_total|env(?:ironment)?_steps|global_step|totalenvinteracts)"
 )
 

@@ -1,11 +1,11 @@
 """The faults in a node's own log: Xids, machine checks, kills for lack of memory, and links that went down."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
 from logsearch.formats.messages import Messages, Role, messages
 from logsearch.indexer.sources.job_names import file_name
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.run import RunData
 from logsearch.runs.statements import ByTemplate, Statement, ends_of
 from logsearch.search.host_lists import machine
@@ -14,11 +14,11 @@ from logsearch.tables.rows import spelled
 
 _SAME = 60_000_000  # microseconds from a fault's first line, within which it only repeats
 _SAME_LINES = 2  # or the lines, where they have no time
-_OF_ANY_NODE = re.compile(
+_OF_ANY_NODE = lazy_regex(
     r"(?i)(?:^|[-_.]+)(?:syslog|messages|dmesg|kern(?:el)?|journal(?:ctl)?|mcelog|logs?|var|txt|json|out|T"
     r"|\d{8}|\d{4}-\d\d-\d\d)(?![^-_.])"
 )
-_JOURNALED = re.compile(r'"_HOSTNAME" ?: ?"([\w.-]+)"')
+_JOURNALED = lazy_regex(r'"_HOSTNAME" ?: ?"([\w.-]+)"')
 
 
 def _host_in_path(file: File) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from logsearch.columns import ABSENT
 from logsearch.formats.messages import Message
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.lines import FileLines
 from logsearch.runs.run import RunData
 from logsearch.runs.statements import Statement
@@ -16,11 +17,11 @@ from logsearch.runs.stretch import FileStretch, Lines
 from logsearch.tables.arrow_columns import Column
 
 _SUMMARY = 400  # lines from the notice of a failure to the end of its summary
-_NOTICE = re.compile(r"failed \(exitcode: -?\d+\).*\(pid: (\d+)\)")
-_ENTRY = re.compile(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
-_DEAD_WORKER = re.compile(r"\s+rank *: \d+ \(local_rank: \d+\)\s*")
-_ITS_HOST = re.compile(r"\s+host *: ([\w.-]+)\s*")
-_EXIT_CODE = re.compile(r"^ *exitcode +: (-?\d+) ")
+_NOTICE = lazy_regex(r"failed \(exitcode: -?\d+\).*\(pid: (\d+)\)")
+_ENTRY = lazy_regex(r"\b(host|rank|exitcode) +: (?:-?\d+ \(pid: )?([\w.-]+)")
+_DEAD_WORKER = lazy_regex(r"\s+rank *: \d+ \(local_rank: \d+\)\s*")
+_ITS_HOST = lazy_regex(r"\s+host *: ([\w.-]+)\s*")
+_EXIT_CODE = lazy_regex(r"^ *exitcode +: (-?\d+) ")
 _FATAL_SIGNALS = {"-11": "segfault", **dict.fromkeys(("-4", "-7", "-8", "-9"), "signal")}
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from logsearch.errors import LogsearchError
+from logsearch.formats.files import parse_toml
 from logsearch.indexer.build.extractors.patterns import Pattern, portable
 
 KEPT = "extractors.toml"
@@ -52,11 +53,9 @@ def _text(path: str | os.PathLike[str]) -> bytes:
 
 
 def _parse(text: bytes, path: str | os.PathLike[str]) -> list[Extractor]:
-    import tomllib
-
     try:
-        tables = tomllib.loads(text.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
+        tables = parse_toml(text)
+    except ValueError as error:
         raise LogsearchError(f"{path} is not TOML in UTF-8: {error}") from None
     extractors = []
     for name, table in tables.items():

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from logsearch.columns import OLD_SHM
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.run import RunData
 from logsearch.runs.statements import Statement
 from logsearch.runs.stretch import Lines
@@ -28,22 +29,22 @@ QUERIES = (
 
 _NUMBER = r"\d{1,9}"
 _INFO = " NCCL INFO "
-_GLUED = re.compile(rf"(?<![\w.-])([\w.-]{{1,255}}):({_NUMBER}):({_NUMBER}) \[({_NUMBER})\]{_INFO}")
-_VERSION = re.compile(r"[NR]CCL version:? ?:? ?(\d+\.\d+[\w.+-]*)")
-_INIT = re.compile(
+_GLUED = lazy_regex(rf"(?<![\w.-])([\w.-]{{1,255}}):({_NUMBER}):({_NUMBER}) \[({_NUMBER})\]{_INFO}")
+_VERSION = lazy_regex(r"[NR]CCL version:? ?:? ?(\d+\.\d+[\w.+-]*)")
+_INIT = lazy_regex(
     rf"comm (?P<pointer>0x[0-9a-f]+) rank (?P<rank>{_NUMBER}) nranks (?P<size>\d{{1,7}}) cudaDev (?P<device>{_NUMBER})"
     r"(?P<rest>.{0,300}?)- Init (?P<phase>START|COMPLETE)"
 )
-_DETAIL = re.compile(r"(commId|parent|splitCount|childCount|color) (-?\w+)")
-_LINK = re.compile(
+_DETAIL = lazy_regex(r"(commId|parent|splitCount|childCount|color) (-?\w+)")
+_LINK = lazy_regex(
     rf"(?:Channel|Ring) ({_NUMBER})(?:/(\d))? : ({_NUMBER})\[\w+\] -> ({_NUMBER})\[\w+\] (?:\[(send|receive)\] )?"
     r"via (direct shared memory|P2P/direct pointer|SHM|[A-Za-z0-9]+/[\w -]*?(?=[^\w -]| \[|\s*$| comm ))"
     r"(?:.* comm (0x[0-9a-f]+))?"
 )
-_LISTING = re.compile(
+_LISTING = lazy_regex(
     rf"Channel ({_NUMBER})(?:/({_NUMBER}))? :((?: +{_NUMBER}){{1,5000}}) *(\.\.\.)?\s*(?:$|\\n|\"|\[repeated )"
 )
-_CHANNELS = re.compile(rf"({_NUMBER}) coll channels")
+_CHANNELS = lazy_regex(rf"({_NUMBER}) coll channels")
 
 
 class Link(NamedTuple):
