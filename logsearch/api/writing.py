@@ -78,7 +78,7 @@ def index_paths(
             find_missing_kinds(writer)
             tops = list(map(full_path, names)) or list(writer.paths())
             unsettled = {file for top in tops for file in writer.files_under(top)}
-        group_files(writer, unsettled, look.regroup)
+        group_files(writer, unsettled, look.regroup, jobs)
 
     names, given = [checked(os.fsdecode(path)) for path in paths], given.checked()
     if names:

@@ -2,5 +2,6 @@
 
 A path alone puts a file into a run. `parts` gathers such runs near the new files, `by_name` and `by_text` have the
 rules that join them, and `ranks` then gives each file its global rank.
-`joining` applies it all.
+They ask `evidence` about the text, which it
+reads from the files' `opening`. `joining` applies it all.
 """

@@ -1,27 +1,29 @@
 """The rules by which names alone show that runs are one job."""
 
-from logsearch.grouping.parts import Log, Parts, job_key
+from logsearch.grouping.parts import Log, Parts
 from logsearch.indexer.sources.job_names import ERR_WORDS, OUT_WORDS, job_of, without_host, words_of
 
 
-def _last_folder(log: Log) -> str:
-    return log.folder.rpartition("/")[2].lower()
+def _last_part(folder: str) -> str:
+    return folder.rpartition("/")[2].lower()
 
 
 def _is_stderr(log: Log) -> bool:
-    return words_of(log.name)[1] or _last_folder(log) in ERR_WORDS
+    return words_of(log.name)[1] or _last_part(log.folder) in ERR_WORDS
 
 
 def join_streams(parts: Parts) -> None:
     """A job's stdout and stderr differ only in the words for those, in their names or in their folders'."""
-    errors = [log for log in parts.logs if "e" in log.name.lower() and _may_be_stderr(log)]
-    errors += [log for log in parts.logs if _last_folder(log) in ERR_WORDS]
-    folders = {log.folder for log in errors}
-    parents = {log.folder.rpartition("/")[0] for log in errors if _last_folder(log) in ERR_WORDS}
+    of_errors = {each for each in {log.folder for log in parts.logs} if _last_part(each) in ERR_WORDS}
+    parents = {folder.rpartition("/")[0] for folder in of_errors}
+    folders = {log.folder for log in parts.logs if _may_be_stderr(log.name) and words_of(log.name)[1]}
 
     def key(log: Log) -> tuple[str, ...] | None:
-        parent = log.folder.rpartition("/")[0]
-        if parent in parents and _last_folder(log) in OUT_WORDS | ERR_WORDS:
+        if (
+            parents
+            and (parent := log.folder.rpartition("/")[0]) in parents
+            and _last_part(log.folder) in OUT_WORDS | ERR_WORDS
+        ):
             return parent + "/", *words_of(log.name)[0]
         return (log.folder, *words_of(log.name)[0]) if log.folder in folders else None
 
@@ -30,21 +32,16 @@ def join_streams(parts: Parts) -> None:
             parts.join(log.run for log in logs)
 
 
-def _may_be_stderr(log: Log) -> bool:
-    return (
-        "err" in log.name.lower()
-        or log.name.endswith((".e", ".ER"))
-        or log.name.startswith("e")
-        or "_e" in log.name
-    )
+def _may_be_stderr(name: str) -> bool:
+    return "err" in name.lower() or name.endswith((".e", ".ER")) or name.startswith("e") or "_e" in name
 
 
-def join_by_job_id(parts: Parts) -> None:
+def join_by_job_id(parts: Parts, sharing: list[list[Log]]) -> None:
     """Files in one folder with one job id are that job's, if they are its streams, its hosts' or its tasks'.
 
     Two names for stdout may be two jobs, as when one evaluates what the other has trained.
     """
-    for _, logs in parts.alike(job_key):
+    for logs in sharing:
         jobs = {log: job for log in logs if (job := job_of(log.name))}
         plain = [log for log, job in jobs.items() if not job.task and not without_host(job.name)]
         streams = {(_is_stderr(log), jobs[log].name) for log in plain}
@@ -61,4 +58,4 @@ def join_by_job_id(parts: Parts) -> None:
                 if log not in plain and "_" not in job.id and jobs[main].name in ("", job.name)
             ]
             if own and len({parts.leader(log.run) for log in plain}) == 1:
-                parts.join([main.run, *own], parts.runs[main.run].name)
+                parts.join([main.run, *own], parts.runs[main.run])

@@ -1,21 +1,20 @@
 """The rules by which the text of runs with like names shows that they are one job."""
 
+import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
-from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts, job_key
+from logsearch.grouping.evidence import Evidence, gather
+from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts
 from logsearch.indexer.sources.job_names import job_of, surely_names_a_host, task_of, without_host
-from logsearch.indexer.sources.naming import pod_of
+from logsearch.indexer.sources.naming import NAMES_KEPT, pod_of
+from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
 from logsearch.store.versions import text_of
-
-if TYPE_CHECKING:
-    from logsearch.grouping.evidence import Evidence
 
 # In seconds.
 _SKEW = 600  # between the starts of a job's nodes, which is as long as they wait for each other
@@ -41,28 +40,52 @@ def _is_job_id(rendezvous: str) -> bool:
     return job_of(f"job-{rendezvous}") is not None
 
 
-def _hosts_if(name: str) -> _Names:
-    return _Names.HOSTS if surely_names_a_host(name) else _Names.PERHAPS_HOSTS
+_SiblingKey = tuple[str, str, _Names]
 
 
-def _sibling_key(log: Log) -> tuple[str, str, _Names] | None:
-    """What the files of one job's nodes or tasks have in common."""
-    if "attempt_" in log.folder and (found := TORCHRUN_FOLDER.match(log.folder)):
+@lru_cache(1024)
+def _key_of_launch(folder: str) -> _SiblingKey | None:
+    """For a folder of torchrun or of a pod, in which names do not matter."""
+    if "attempt_" in folder and (found := TORCHRUN_FOLDER.match(folder)):
         above, _, last = found["above"].rpartition("/")
         return f"{above}/{without_host(last) or last}/{found['id']}", "", _Names.HOSTS
-    if pod := pod_of(log.folder):
-        return log.folder.rsplit("/", 2)[0], re.sub(r"(?:-\d{1,4}){1,2}$", "", pod), _Names.PERHAPS_HOSTS
-    if name := without_host(log.name):
-        return log.folder, name, _hosts_if(log.name)
+    if pod := pod_of(folder):
+        return folder.rsplit("/", 2)[0], re.sub(r"(?:-\d{1,4}){1,2}$", "", pod), _Names.PERHAPS_HOSTS
+    return None
+
+
+@lru_cache(NAMES_KEPT)
+def _less_host(name: str) -> tuple[str, _Names] | None:
+    if bare := without_host(name):
+        return bare, _Names.HOSTS if surely_names_a_host(name) else _Names.PERHAPS_HOSTS
+    return None
+
+
+@lru_cache(NAMES_KEPT)
+def _less_role_or_task(name: str) -> tuple[str, _Names] | None:
+    if "master" in name or "worker" in name:
+        return re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", name), _Names.HOSTS
+    return (task := task_of(name)) and (task[0], _Names.NUMBERS)
+
+
+def _sibling_key(log: Log) -> _SiblingKey | None:
+    """What the files of one job's nodes or tasks have in common."""
+    if key := _key_of_launch(log.folder):
+        return key
+    if name := _less_host(log.name):
+        return log.folder, *name
     above, _, last = log.folder.rpartition("/")
-    if host := without_host(last):
-        return f"{above}/{host}", log.name, _hosts_if(last)
-    if "master" in log.name or "worker" in log.name:
-        return log.folder, re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", log.name), _Names.HOSTS
-    return (task := task_of(log.name)) and (log.folder, task[0], _Names.NUMBERS)
+    if host := _less_host(last):
+        return f"{above}/{host[0]}", log.name, host[1]
+    return (name := _less_role_or_task(log.name)) and (log.folder, *name)
 
 
-def _only_the_first_prints(members: Sequence["Evidence"]) -> bool:
+def _smallest_first(log: Log) -> tuple[bool, int]:
+    """But an empty one last, since it tells nothing."""
+    return not log.file.size, log.file.size
+
+
+def _only_the_first_prints(members: Sequence[Evidence]) -> bool:
     """Whether these are a job of which only one node prints: they start together, and that one states more ranks than
     it holds, or else the others hold only a launcher's output."""
     printing = [each for each in members if each.works or each.ranks]
@@ -74,7 +97,7 @@ def _only_the_first_prints(members: Sequence["Evidence"]) -> bool:
     return all(each.launches or each in printing for each in members)
 
 
-def _fit(members: Sequence["Evidence"], of_hosts: bool) -> bool:
+def _fit(members: Sequence[Evidence], of_hosts: bool) -> bool:
     """Whether these, which started at about the same time, are the parts of one job."""
     ranks = [rank for each in members for rank in each.ranks]
     if len(ranks) > len(set(ranks)) or len({each.size for each in members} - {0}) > 1:
@@ -84,7 +107,7 @@ def _fit(members: Sequence["Evidence"], of_hosts: bool) -> bool:
     return of_hosts and _only_the_first_prints(members)
 
 
-def _jobs_among(members: list["Evidence"], of_hosts: bool) -> Iterator[list["Evidence"]]:
+def _jobs_among(members: list[Evidence], of_hosts: bool) -> Iterator[list[Evidence]]:
     """Cuts them where there is a clear pause between their starts, until they fit."""
     stamped = all(each.start is not None for each in members if each.ranks or each.works)
     known = [each.start for each in members if each.start is not None]
@@ -109,8 +132,8 @@ def _jobs_among(members: list["Evidence"], of_hosts: bool) -> Iterator[list["Evi
 
 
 class TextRules:
-    def __init__(self, parts: Parts, reader: IndexReader) -> None:
-        self._parts, self._reader = parts, reader
+    def __init__(self, parts: Parts, reader: IndexReader, workers: Workers) -> None:
+        self._parts, self._reader, self._workers = parts, reader, workers
 
     @cached_property
     def _logs_of(self) -> dict[int, list[Log]]:
@@ -131,42 +154,61 @@ class TextRules:
                 logs[above] = logs[above] + own
         return logs
 
-    def _evidence(self, run: int) -> "Evidence":
+    def _evidence(self, run: int) -> Evidence:
         """Of a run's whole group."""
-        from logsearch.grouping.evidence import Evidence
-
         logs = (log for each in self._parts.members(run) for log in self._logs_of[each])
         return Evidence(self._reader, (log.file for log in logs))
 
-    def _is_sweep(self, logs: list[Log]) -> bool:
+    def _without_sweeps(self, numbered: list[list[Log]]) -> list[list[Log]]:
         """Of one job's tasks only one is rank 0, and all have ranks. This spares reading every file of a sweep."""
-        if min(task[1] for log in logs if (task := task_of(log.name))) > 1:
-            return True
-        smallest = sorted(logs, key=lambda log: (not log.file.size, log.file.size))[:_PROBED]
-        return not any(min(self._evidence(log.run).ranks, default=0) for log in smallest)
+        probes = [
+            (logs, [self._evidence(log.run) for log in heapq.nsmallest(_PROBED, logs, _smallest_first)])
+            for logs in numbered
+            if any((task := task_of(log.name)) and task[1] <= 1 for log in logs)
+        ]
+        gather(self._reader, self._workers, [each for _, own in probes for each in own], "lacks_rank_0")
+        return [logs for logs, own in probes if any(each.lacks_rank_0 for each in own)]
 
-    def _join_fitting(self, logs: list[Log], of_hosts: bool) -> None:
-        runs = {self._evidence(run): run for run in sorted({self._parts.leader(log.run) for log in logs})}
-        for job in _jobs_among(list(runs), of_hosts):
-            self._parts.join(map(runs.__getitem__, job))
+    def _join_fitting(self, candidates: list[tuple[list[Log], bool]]) -> None:
+        """Each has some logs, and whether their names surely differ by hosts."""
+        parts = self._parts
+        leaders = {parts.leader(log.run) for logs, _ in candidates for log in logs}
+        known = {tuple(parts.members(run)): self._evidence(run) for run in leaders}
+        gather(self._reader, self._workers, list(known.values()), "ranks", "size", "start", "works")
+        for logs, of_hosts in candidates:
+            runs = {
+                known.get(tuple(parts.members(run))) or self._evidence(run): run
+                for run in sorted({parts.leader(log.run) for log in logs})
+            }
+            for job in _jobs_among(list(runs), of_hosts):
+                parts.join(map(runs.__getitem__, job))
 
-    def join_by_job_id(self) -> None:
+    def join_by_job_id(self, sharing: list[list[Log]]) -> None:
         """Files with one job id are one job's if they hold different ranks, whatever else their names say.
 
         An array's are not read, unless one of them has no index.
         """
-        for _, logs in self._parts.alike(job_key):
-            if any("_" not in job.id for log in logs if (job := job_of(log.name))):
-                self._join_fitting(logs, of_hosts=True)
+        self._join_fitting(
+            [
+                (logs, True)
+                for logs in sharing
+                if self._parts.is_open(log.run for log in logs)
+                and any("_" not in job.id for log in logs if (job := job_of(log.name)))
+            ]
+        )
 
     def join_nodes_and_tasks(self) -> None:
         """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
+        of_hosts, numbered = [], []
         for (_, _, names), logs in self._parts.alike(_sibling_key):
-            torchrun = TORCHRUN_FOLDER.match(logs[0].folder)
+            torchrun = "attempt_" in logs[0].folder and TORCHRUN_FOLDER.match(logs[0].folder)
             if torchrun and _is_job_id(torchrun["id"]):
                 self._parts.join(log.run for log in logs)
-            elif names is not _Names.NUMBERS or not self._is_sweep(logs):
-                self._join_fitting(logs, names is _Names.HOSTS)
+            elif names is _Names.NUMBERS:
+                numbered.append(logs)
+            else:
+                of_hosts.append((logs, names is _Names.HOSTS))
+        self._join_fitting(of_hosts + [(logs, False) for logs in self._without_sweeps(numbered)])
 
     def _near(self, log: Log, folder: str, levels: int) -> list[Log]:
         """The logs of other groups in the nearest folder that has any, from this one up."""
@@ -177,7 +219,7 @@ class TextRules:
                 return others
         return []
 
-    def _nearest_in_time(self, log: Log, others: list[Log]) -> dict[int, "Evidence"]:
+    def _nearest_in_time(self, log: Log, others: list[Log]) -> dict[int, Evidence]:
         others = sorted(others, key=lambda each: abs(each.file.mtime - log.file.mtime))
         return {
             run: self._evidence(run)
@@ -222,7 +264,7 @@ class TextRules:
         for run, launchers in chosen.items():
             if launchers:
                 self._parts.join(
-                    [run, *launchers], self._parts.runs[launchers[0]].name if len(launchers) == 1 else None
+                    [run, *launchers], self._parts.runs[launchers[0]] if len(launchers) == 1 else None
                 )
 
     def _job_of_dump(self, dump: Log) -> int | None:

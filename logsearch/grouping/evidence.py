@@ -1,84 +1,119 @@
-"""What the first lines of some logs say of who wrote them, and when."""
+"""What some logs say of who wrote them, and when. Where many are asked, worker processes read them."""
 
-from collections.abc import Iterable
-from functools import cached_property
-from itertools import islice
-from typing import TYPE_CHECKING
+import contextlib
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal
 
-from logsearch.formats.messages import Role
 from logsearch.indexer.sources.job_names import file_name, job_of
-from logsearch.runs.placements import START
+from logsearch.runs.cache.workers import Task, Workers
 from logsearch.runs.reader import IndexReader
-from logsearch.runs.roster import Roster
 from logsearch.store.stored_files import StoredFile
 
 if TYPE_CHECKING:
-    from logsearch.runs.events.classify import Classifier
+    from logsearch.grouping.opening import Opening
+    from logsearch.runs.run import RunData
 
-_OPENING = 100  # lines, in which a launcher has said that it starts
-_STEPS = 1000  # and a program has shown its first steps
+Question = Literal["ranks", "lacks_rank_0", "size", "start", "works", "launches"]
+"""A method of `Opening`."""
+
+_Ids = tuple[list[int], list[int]]  # of some files, and of their neighbours
+
+_AT_ONCE = 8  # sets of files in one task
+_COST = 1 << 20  # the bytes of text that take as long to derive facts from as an opening takes to read
+
+
+def _opening(reader: IndexReader, ids: _Ids) -> "Opening":
+    from logsearch.grouping.opening import Opening  # with NumPy, which joining by names does without
+
+    return Opening(reader, *ids)
+
+
+def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> dict[Question, Any]:
+    opening = _opening(reader, ids)
+    answers: dict[Question, Any] = {
+        question: getattr(opening, question)() for question in questions if question != "works"
+    }
+    if "works" in questions and not answers.get("ranks"):  # it is slow, and seldom asked of a log with ranks
+        answers["works"] = opening.works()
+    return answers
+
+
+@cache
+def _workers_reader(root: str) -> IndexReader:
+    """The worker ends while its caller holds the index, so this stays the state that the caller sees."""
+    return IndexReader(root, jobs=1, writing=False)
+
+
+def _serve(
+    root: str, questions: Sequence[Question], order: list[tuple[int, _Ids]] | None
+) -> list[dict[Question, Any]]:
+    reader = _workers_reader(root)
+    return [_answers(reader, questions, ids) for _, ids in order or [(0, ([], []))]]
 
 
 class Evidence:
-    """Of the files that their paths now hold. Each part is read when it is first asked for."""
+    """Of the files that their paths now hold. What `gather` has not found out is read when it is first asked for."""
 
-    def __init__(self, reader: IndexReader, files: Iterable[StoredFile]) -> None:
-        self._reader = reader
-        self._files = [file for file in files if file.current]
-        runs = {run.id: reader.run(run) for run in reader.runs_with_ids({file.run for file in self._files})}
-        self._lines = [
-            runs[file.run].lines(runs[file.run].file_with_id[file.id]) for file in self._files if file.size
-        ]
-        self._rosters = [
-            Roster(
-                data, {file.id: range(1, file.lines + 1)[:START] for file in self._files if file.run == id}
-            )
-            for id, data in runs.items()
-        ]
-        self._runs = list(runs.values())
+    def __init__(
+        self, reader: IndexReader, files: Iterable[StoredFile], neighbours: Iterable[StoredFile] = ()
+    ) -> None:
+        self._reader, self._files = reader, [file for file in files if file.current]
+        self.ids: _Ids = [file.id for file in self._files], [file.id for file in neighbours if file.current]
+        self.answers: dict[Question, Any] = {}
+
+    @cached_property
+    def _opening(self) -> "Opening":
+        return _opening(self._reader, self.ids)
+
+    def _answer(self, question: Question) -> Any:
+        if question not in self.answers:
+            self.answers[question] = getattr(self._opening, question)()
+        return self.answers[question]
 
     @property
-    def _classifier(self) -> "Classifier":
-        from logsearch.runs.events.classify import classifier_for
-
-        return classifier_for(self._reader.formats)
-
-    @cached_property
     def ranks(self) -> set[int]:
-        return {rank for roster in self._rosters for rank in roster.hosts}
+        ranks: set[int] = self._answer("ranks")
+        return ranks
 
-    @cached_property
+    @property
+    def lacks_rank_0(self) -> bool:
+        """Whether it has ranks, and not that one."""
+        return bool(self._answer("lacks_rank_0"))
+
+    @property
     def size(self) -> int:
         """The number of the job's ranks, or 0."""
-        return max((roster.stated_size for roster in self._rosters), default=0)
+        return int(self._answer("size"))
 
-    @cached_property
+    @property
     def start(self) -> float | None:
         """The first stamp, in seconds."""
-        times = (time for lines in self._lines if (time := lines.first_time(START)) is not None)
-        return min((time / 1e6 for time in times), default=None)
+        start: float | None = self._answer("start")
+        return start
+
+    @property
+    def works(self) -> bool:
+        """Whether it has steps of its own, as a launcher's log does not."""
+        return bool(self._answer("works"))
+
+    @property
+    def launches(self) -> bool:
+        """Whether a launcher says that it starts workers, or that they have died."""
+        return bool(self._answer("launches"))
+
+    @property
+    def _runs(self) -> "list[RunData]":
+        return list(map(self._reader.run, self._reader.runs_with_ids({file.run for file in self._files})))
 
     @cached_property
     def end(self) -> float | None:
-        times = (time for lines in self._lines if (time := lines.last_time()) is not None)
-        return max((time / 1e6 for time in times), default=None)
+        own = (data.lines(file) for data in self._runs for file in data.files if file.id in self.ids[0])
+        return max((time / 1e6 for lines in own if (time := lines.last_time()) is not None), default=None)
 
     @property
     def modified(self) -> float:
         return max((file.mtime for file in self._files), default=0)
-
-    @cached_property
-    def works(self) -> bool:
-        """Whether it has steps of its own, as a launcher's log does not."""
-        return any(self._classifier.progress.steps_in(lines, 1, _STEPS) for lines in self._lines)
-
-    @cached_property
-    def launches(self) -> bool:
-        """Whether a launcher says that it starts workers, or that they have died."""
-        from logsearch.runs.events.classify import HEAD
-
-        tells = self._classifier.test(Role.LAUNCH, Role.WORKER_DIED, head=HEAD)
-        return any(any(islice(lines.read(1, _OPENING, tells), 1)) for lines in self._lines)
 
     @property
     def is_of_a_scheduler(self) -> bool:
@@ -87,3 +122,14 @@ class Evidence:
 
     def mentions(self, text: str) -> bool:
         return any(len(batch) for data in self._runs for batch in data.mentions([text]))
+
+
+def gather(reader: IndexReader, workers: Workers, wanted: Sequence[Evidence], *questions: Question) -> None:
+    """Finds the answers that will be asked for, in the order in which the files are stored."""
+    numbered = sorted(enumerate(each.ids for each in wanted), key=lambda pair: pair[1])
+    orders = (numbered[at : at + _AT_ONCE] for at in range(0, len(numbered), _AT_ONCE))
+    tasks = [Task(order, _COST * len(order)) for order in orders]
+    with contextlib.closing(workers.share(partial(_serve, reader.root, questions), tasks)) as results:
+        for task, result in results:
+            for place, (number, ids) in enumerate(task.order):
+                wanted[number].answers |= result[place] if result else _answers(reader, questions, ids)

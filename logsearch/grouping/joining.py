@@ -2,19 +2,19 @@
 
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
 from logsearch.grouping.by_text import TextRules
-from logsearch.grouping.parts import Parts
-from logsearch.grouping.ranks import ranks_of_files
+from logsearch.grouping.evidence import gather
+from logsearch.grouping.parts import Parts, job_key
+from logsearch.grouping.ranks import FileRanks
+from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
-from logsearch.store.catalog import GROUPED
 from logsearch.store.stored_files import StoredFile
 from logsearch.store.writer import Writer
 
-_MAY_BE_LOCAL = re.compile(r"(?i)attempt_|local|workerlog")
 _MAY_BE_ONE_OF_MANY = re.compile(r"(?i)worker|node|host|nid|[-_./]\d{1,4}(?:[-_.]log)?(?:\.[a-z]+)*$")
 
 
@@ -29,46 +29,66 @@ def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
             writer.rename_run(into, name)
 
 
-def _settle_ranks(writer: Writer, files: list[StoredFile]) -> None:
+def _may_be_local(path: str) -> bool:
+    lowered = path.lower()
+    return "attempt_" in lowered or "local" in lowered or "workerlog" in lowered
+
+
+@contextlib.contextmanager
+def _reading(writer: Writer, jobs: int | None) -> Iterator[tuple[IndexReader, Workers]]:
+    """Of the last commit."""
+    with IndexReader(writer.root, jobs=1, writing=False) as reader:
+        try:
+            yield reader, (workers := Workers(jobs))
+        finally:
+            workers.stop()
+
+
+def _settle_ranks(writer: Writer, files: list[StoredFile], jobs: int | None) -> None:
     several = set(writer.files.runs_with_several({file.run for file in files}))
     runs = {
         file.run
         for file in files
-        if _MAY_BE_LOCAL.search(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
+        if _may_be_local(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
     }
-    with IndexReader(writer.root, jobs=1, writing=False) as reader:
+    with _reading(writer, jobs) as (reader, workers):
+        stored, ranks = dict[int, tuple[int, int | None, int | None]](), []
         for run in reader.runs_with_ids(runs):
-            stored = {file.id: (file.id, file.rank, file.attempt) for file in reader.files(run)}
-            own = [file for file in writer.files.of_run(run.id) if file.id in stored]
+            stored |= {file.id: (file.id, file.rank, file.attempt) for file in reader.files(run)}
+            ranks.append(
+                FileRanks(reader, [file for file in writer.files.of_run(run.id) if file.id in stored])
+            )
+        with contextlib.suppress(DamagedIndexError):
+            gather(reader, workers, [each for own in ranks for each in own.evidence()], "ranks", "size")
+        for own in ranks:
             with contextlib.suppress(DamagedIndexError):
-                for row in ranks_of_files(reader, own):
+                for row in own.rows():
                     if row != stored[row[0]]:
                         writer.set_rank(*row)
 
 
-def group_files(writer: Writer, unsettled: Collection[int], regroup: bool) -> None:
+def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, jobs: int | None) -> None:
     """For the files that are new since the last call, and those with these ids. All must have been committed.
 
     Only with `regroup` can a run lose its name, unless it is of a job that has just begun to write.
     """
     old, done = writer.snapshot.grouped()
-    files = list(
-        {file.id: file for file in (*writer.files.after(done), *writer.files.with_ids(unsettled))}.values()
-    )
-    if not (files := [file for file in files if file.head is not None]):
+    earlier = writer.files.with_ids(id for id in unsettled if id <= done)
+    if not (files := writer.files.after(done) + [file for file in earlier if file.head is not None]):
         return
     parts = Parts(writer, files, is_all=not done)
     by_name.join_streams(parts)
-    by_name.join_by_job_id(parts)
-    with IndexReader(writer.root, jobs=1, writing=False) as reader, contextlib.suppress(DamagedIndexError):
-        rules = TextRules(parts, reader)
-        rules.join_by_job_id()
+    sharing_an_id = [logs for _, logs in parts.alike(job_key)]
+    by_name.join_by_job_id(parts, sharing_an_id)
+    with _reading(writer, jobs) as (reader, workers), contextlib.suppress(DamagedIndexError):
+        rules = TextRules(parts, reader, workers)
+        rules.join_by_job_id(sharing_an_id)
         rules.join_nodes_and_tasks()
         rules.join_launchers()
         rules.join_dumps()
-    _join(writer, parts, *((0, 0) if regroup else (old, done)))
-    writer.commit()
-    _settle_ranks(writer, writer.files.with_ids(file.id for file in files) if parts.groups() else files)
-    if done != writer.last_file():
-        writer.set_setting(GROUPED, b"%d %d" % (old, writer.last_file()))
-    writer.commit()
+    if parts.groups():
+        _join(writer, parts, *((0, 0) if regroup else (old, done)))
+        writer.commit()
+        files = writer.files.with_ids(file.id for file in files)
+    _settle_ranks(writer, files, jobs)
+    writer.commit_as_grouped()

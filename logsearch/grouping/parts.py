@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
 from logsearch.indexer.sources.naming import pod_of, unrotated
-from logsearch.store.catalog import DUMP, JOB, Run
+from logsearch.store.catalog import DUMP, JOB
 from logsearch.store.stored_files import StoredFile
 from logsearch.store.writer import Writer
 
@@ -45,22 +45,28 @@ def _surroundings(log: Log, is_dump: bool) -> str:
     return log.folder.rsplit("/", above)[0]
 
 
+def _changed_below(writer: Writer, folders: set[str], since: float) -> Iterator[StoredFile]:
+    last = None
+    for folder in sorted(folder + "/" for folder in folders):
+        if last is None or not folder.startswith(last):
+            yield from writer.files.changed_below((last := folder)[:-1], since)
+
+
 class Parts:
     """The logs near some `unsettled` files, less those whose run the user has chosen. Each run starts as a group."""
 
     def __init__(self, writer: Writer, unsettled: list[StoredFile], is_all: bool) -> None:
-        kind_of, rows = writer.snapshot.kind_of, writer.run_rows()
-        self.runs = {id: Run(id, name) for id, name, family in rows if family is not None}
+        kind_of = writer.snapshot.kind_of
+        self.runs = writer.runs_by_path({file.run for file in unsettled})
+        """The name of each one, by its id."""
         logs = {file.id: Log(file) for file in unsettled if file.run in self.runs and "/" in file.path}
         self.unsettled = {log.run for log in logs.values()}
-        since, last = min((log.file.mtime for log in logs.values()), default=0) - _LONGEST_JOB, None
-        folders = (
-            () if is_all else {_surroundings(log, kind_of(id) == DUMP) + "/" for id, log in logs.items()}
-        )
-        for folder in sorted(folders):
-            if last is None or not folder.startswith(last):
-                near = writer.files.changed_below((last := folder)[:-1], since)
-                logs |= {file.id: Log(file) for file in near if file.run in self.runs and file.id not in logs}
+        if not is_all:
+            folders = {_surroundings(log, kind_of(id) == DUMP) for id, log in logs.items()}
+            since = min((log.file.mtime for log in logs.values()), default=0) - _LONGEST_JOB
+            near = [file for file in _changed_below(writer, folders, since) if file.id not in logs]
+            self.runs |= writer.runs_by_path({file.run for file in near})
+            logs |= {file.id: Log(file) for file in near if file.run in self.runs}
         self.logs = [log for id, log in logs.items() if kind_of(id) == JOB]
         self.dumps = [log for id, log in logs.items() if kind_of(id) == DUMP]
         self._leaders: dict[int, int] = {}
@@ -103,7 +109,7 @@ class Parts:
         """The best name for a run's group. `folder` is that of its first file."""
         if name := self._names.get(self.leader(run)):
             return name
-        shared = _shared([self.runs[each].name for each in self.members(run)])
+        shared = _shared([self.runs[each] for each in self.members(run)])
         return shared or folder.rpartition("/")[2].rstrip("!")
 
     def groups(self) -> list[list[int]]:

@@ -54,6 +54,10 @@ class Roster:
                 hosts[each.rank or 0] = hosts.get(each.rank or 0) or each.host
         return hosts
 
+    def has_printed(self, rank: int) -> bool:
+        """Whether some record has this rank."""
+        return any(own == rank for own, _ in self._printed)
+
     def rank_of(self, pid: str) -> int | None:
         told = {each.rank for each in self.placements if each.pid == pid.lstrip("0")}
         return told.pop() if len(told) == 1 else self._data.fields.ranks.of_pid(int(pid[:9]))

@@ -80,7 +80,14 @@ def _found_in(stretch: Stretch, scan: Scan, lines: Lines | None) -> Iterator[Sta
 class RunData:
     """Gives a run's files, stretches and facts. With `counts_records` it is the view that `by_record` describes."""
 
-    def __init__(self, reader: Reader, run: Run, counts_records: bool = False) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        run: Run,
+        counts_records: bool = False,
+        only: dict[File, list[Piece]] | None = None,
+    ) -> None:
+        """With `only`, it has no other files or pieces. Its facts are then not the run's, and must be `provide`d."""
         self.reader, self.run, self.counts_records = reader, run, counts_records
         self._facts: dict[Fact, bytes] = {}
         self._derived: dict[object, Any] = {}
@@ -89,7 +96,7 @@ class RunData:
         self._parts: dict[int, list[FileStretch]] = {}
         self.files: list[File] = []
         own: list[Extent] = []
-        for file, pieces in reader.run_contents(run).items():
+        for file, pieces in (reader.run_contents(run) if only is None else only).items():
             found = list(extents(reader.segment, file, pieces))
             found = self._counted_by_record(found) if counts_records and file.lines == 1 else found
             self.files.append(found[0].file if found else file)

@@ -84,6 +84,13 @@ class Bookkeeping(ABC):
         """Each one's id, name and family."""
         return self.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
 
+    def runs_by_path(self, ids: Iterable[int]) -> dict[int, str]:
+        """The names of those of these runs that the user has not chosen."""
+        query = (
+            "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?)) AND family IS NOT NULL"
+        )
+        return dict(self.db.execute(query, [json.dumps(list(ids))]))
+
     def joined_families(self) -> list[tuple[int, int]]:
         """Each family whose files were moved into another's run, with that run."""
         return added_rows(self.db, "SELECT family, run FROM joined")

@@ -27,6 +27,7 @@ FORMAT = 3
 POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
 LOCK = "writer.lock"
 LEDGER = re.compile("ledger-[0-9a-f]{16}")
+GROUPED_NOTE = re.compile("grouped-[0-9a-f]{16}")
 OPEN_SEGMENTS = 64
 REDACT = "redact"  # a setting, there if credentials are masked before they are stored
 ZONE = "zone"  # a setting: the time zone of the files that have no row in `zones`
@@ -37,60 +38,6 @@ JOB, NODE, ACCOUNTING, OTHER = KINDS = ("job", "node", "accounting", "other")
 DUMP = "dump"  # of PyTorch's flight recorder: evidence within a job's run, and OTHER by itself
 
 _MEND = "`logsearch repair` rebuilds it"
-
-SCHEMA = """
-CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, family INTEGER UNIQUE);
-CREATE TABLE files (
-    id INTEGER PRIMARY KEY, run INTEGER NOT NULL, path BLOB NOT NULL,
-    size INTEGER NOT NULL, lines INTEGER NOT NULL, mtime REAL NOT NULL, rank INTEGER, attempt INTEGER,
-    encoding TEXT, unrotated BLOB, age INTEGER NOT NULL DEFAULT 0,
-    current INTEGER NOT NULL DEFAULT 1, archive INTEGER, inode INTEGER, head INTEGER
-);
-CREATE INDEX files_by_run ON files (run, path);
-CREATE INDEX files_by_path ON files (path);
-CREATE INDEX files_by_unrotated ON files (unrotated) WHERE unrotated IS NOT NULL;
-CREATE INDEX files_by_inode ON files (inode);
-CREATE INDEX files_by_head ON files (head);
-CREATE TABLE segments (
-    name TEXT PRIMARY KEY, blocks INTEGER NOT NULL, size INTEGER NOT NULL,
-    extractors TEXT NOT NULL, manifest TEXT NOT NULL, earliest INTEGER, latest INTEGER
-) WITHOUT ROWID;
-CREATE TABLE pieces (
-    file INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL, first_line INTEGER NOT NULL,
-    segment TEXT NOT NULL, first_block INTEGER NOT NULL, blocks INTEGER NOT NULL,
-    PRIMARY KEY (file, start)
-) WITHOUT ROWID;
-CREATE INDEX pieces_by_segment ON pieces (segment, first_block);
-CREATE TABLE remnants (file INTEGER, segment TEXT, PRIMARY KEY (file, segment)) WITHOUT ROWID;
-CREATE INDEX remnants_by_segment ON remnants (segment);
-CREATE TABLE due (segment TEXT PRIMARY KEY, scope TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE sources (
-    path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, borrowed INTEGER NOT NULL, excludes INTEGER, problem BLOB
-) WITHOUT ROWID;
-"""
-
-ADDED_SCHEMA = """
-CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS replaced (file INTEGER PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS shares (
-    file INTEGER, start INTEGER, size INTEGER NOT NULL, later INTEGER NOT NULL, later_start INTEGER NOT NULL,
-    PRIMARY KEY (file, start)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS shares_by_later ON shares (later);
-CREATE TABLE IF NOT EXISTS paths (path BLOB PRIMARY KEY, options TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS zones (file INTEGER PRIMARY KEY, zone TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS removed (log INTEGER PRIMARY KEY, source INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS sampled (
-    file INTEGER PRIMARY KEY, due INTEGER NOT NULL, checks INTEGER NOT NULL, size INTEGER NOT NULL
-);
-CREATE TABLE IF NOT EXISTS kinds (file INTEGER PRIMARY KEY, kind TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS joined (family INTEGER PRIMARY KEY, run INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS rewound (file INTEGER PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS copies (file INTEGER PRIMARY KEY, original INTEGER NOT NULL);
-"""
-"""The tables that an older format may lack."""
-
-ADDED_TABLES = [line.split()[5] for line in ADDED_SCHEMA.splitlines() if line.startswith("CREATE TABLE")]
 
 FILE_ORDER = "f.attempt, coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
 """The order of a run's files `f`: by attempt and path, with the rotated parts of a log before it, oldest first."""
@@ -177,7 +124,7 @@ def segment_info(db: sqlite3.Connection, name: str) -> SegmentInfo:
 
 
 def added_rows(db: sqlite3.Connection, query: str, *arguments: object) -> list[Any]:
-    """For a query on the tables of ADDED_SCHEMA."""
+    """For a query on the tables of `schema.ADDED_SCHEMA`."""
     try:
         return db.execute(query, arguments).fetchall()
     except sqlite3.OperationalError as error:
@@ -199,6 +146,12 @@ def open_segment(
 def open_catalog(path: str) -> sqlite3.Connection:
     uri = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(path))[1:])
     return sqlite3.connect(f"file:/{uri}?immutable=1", uri=True, check_same_thread=False)
+
+
+def grouped_note(catalog: str) -> str:
+    """The path of an empty file, which is there if all of a catalog's files have been looked at for joining."""
+    folder, name = os.path.split(catalog)
+    return os.path.join(folder, f"grouped-{name[8:24]}")
 
 
 def has_segments(root: str) -> bool:
@@ -330,7 +283,7 @@ class Snapshot:
         has been looked at for joining. Ids are used again after `rm`, so neither is above the last there is."""
         [last] = self.db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()
         old, done = map(int, self.settings().get(GROUPED, b"").split() or (last, last))
-        return min(old, last), min(done, last)
+        return min(old, last), last if os.path.exists(grouped_note(self.catalog_path)) else min(done, last)
 
     @cached_property
     def zones(self) -> dict[int | None, str]:
@@ -474,10 +427,17 @@ class Snapshot:
 
     def run_contents(self, run: Run) -> dict[File, list[Piece]]:
         """The files of a run in order, less the edited versions, each with its pieces."""
+        return self._contents("r.id = ?", run.id)
+
+    def file_contents(self, ids: Iterable[int]) -> dict[File, list[Piece]]:
+        """Likewise, the files that have these ids."""
+        return self._contents("f.id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+
+    def _contents(self, where: str, argument: object) -> dict[File, list[Piece]]:
         rows = self.db.execute(
             f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id AND {_UNEDITED} "
-            f"LEFT JOIN pieces p ON p.file = f.id WHERE r.id = ? ORDER BY {FILE_ORDER}, p.start",
-            [run.id],
+            f"LEFT JOIN pieces p ON p.file = f.id WHERE {where} ORDER BY {FILE_ORDER}, p.start",
+            [argument],
         )
         contents: dict[File, list[Piece]] = {}
         for row in rows:

@@ -27,9 +27,13 @@ class StoredFiles:
 
     def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
         columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding"
-        for row in self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments):
-            source = os.fsdecode(row[1][: row[8]])
-            yield StoredFile._make((row[0], os.fsdecode(row[1]), *row[2:8], source, *row[9:]))
+        rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments)
+        for id, own, size, lines, mtime, current, inode, head, archive, run, encoding in rows:
+            path = os.fsdecode(own)
+            source = path if archive is None else os.fsdecode(own[:archive])
+            yield StoredFile._make(
+                (id, path, size, lines, mtime, current, inode, head, source, run, encoding)
+            )
 
     def all(self) -> Iterator[StoredFile]:
         return self._select("1")

@@ -17,12 +17,12 @@ from pathlib import Path
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.bookkeeping import Bookkeeping
 from logsearch.store.catalog import (
-    ADDED_SCHEMA,
-    ADDED_TABLES,
+    GROUPED,
+    GROUPED_NOTE,
     LOCK,
     POINTER,
-    SCHEMA,
     Snapshot,
+    grouped_note,
     has_segments,
     open_catalog,
     read_pointer,
@@ -39,6 +39,7 @@ from logsearch.store.ledger import (
     pointer_to,
 )
 from logsearch.store.privacy import closed_bits
+from logsearch.store.schema import ADDED_SCHEMA, ADDED_TABLES, SCHEMA
 from logsearch.store.segment import SEGMENT, SegmentInfo, segment_path
 
 _TIGHT = 9  # a level of zstd at which a ledger fits where the last one was
@@ -167,7 +168,21 @@ class Writer(Bookkeeping):
         if original and len(draft.execute("SELECT * FROM segments").description) < len(SegmentInfo._fields):
             for column in "earliest", "latest":  # which format 1 lacks
                 draft.execute(f"ALTER TABLE segments ADD {column} INTEGER")
+        if original and os.path.exists(grouped_note(original.catalog_path)):
+            draft.execute("REPLACE INTO settings VALUES (?, ?)", [GROUPED, b"%d %d" % original.grouped()])
         return draft
+
+    def commit_as_grouped(self) -> None:
+        """Commits, and notes that all files have been looked at for joining.
+
+        A commit copies the catalog, so none is made for the note alone. If that is lost, they are looked at again.
+        """
+        if self._draft:
+            self.set_setting(GROUPED, b"%d %d" % (self.snapshot.grouped()[0], self.last_file()))
+            return self.commit()
+        mode = 0o666 & ~closed_bits(self.root)
+        with contextlib.suppress(OSError):
+            os.close(os.open(grouped_note(self.snapshot.catalog_path), os.O_RDONLY | os.O_CREAT, mode))
 
     def edit(self) -> sqlite3.Connection:
         self._draft = self._draft or self._new_draft(self.snapshot)
@@ -274,7 +289,11 @@ class Writer(Bookkeeping):
         current, doomed = read_pointer(self.root)[0], set(segments)
         names, copies = os.listdir(self.root), ledgers(self.root)
         self._claim.check()
-        for path in {*copies} - {ledger_path(self.root, current)}:
+        notes = (os.path.join(self.root, name) for name in filter(GROUPED_NOTE.fullmatch, names))
+        for path in {*copies, *notes} - {
+            ledger_path(self.root, current),
+            grouped_note(os.path.join(self.root, current)),
+        }:
             Path(path).unlink(missing_ok=True)
         for name in filter(CATALOG.fullmatch, names):
             path = os.path.join(self.root, name)

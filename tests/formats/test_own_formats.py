@@ -78,7 +78,7 @@ def test_a_setting_is_found_far_from_any_other(site):
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        (b"about = 'a'\nnonsense", ":2: Expected '='"),
+        (b"about = 'a'\nnonsense", ":2: key with no value"),
         (b"about = 'a'\n\xff", ":2: not text in UTF-8"),
         (b"about = " + b"[" * 5000, ":1: "),
         (b"#" * (2 << 20), ": larger than the limit"),

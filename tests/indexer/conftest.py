@@ -8,6 +8,7 @@ import pytest
 
 from logsearch import Archive
 from logsearch.indexer.build import builder
+from logsearch.store.catalog import grouped_note
 from logsearch.store.ledger import ledger_path
 from logsearch.store.versions import text_of
 
@@ -67,6 +68,7 @@ class Site:
         with self.archive.reader() as snapshot:
             named = {*snapshot.segment_names(), Path(snapshot.catalog_path).name}
             named.add(Path(ledger_path(root, snapshot.catalog_path)).name)
+            named.add(Path(grouped_note(snapshot.catalog_path)).name)
         names = {path.name for path in [*root.iterdir(), *root.glob("segments/*")]}
         return names - named - {"index.json", "writer.lock", "segments", "facts"}
 

@@ -1,10 +1,16 @@
 """One job is one run, and different jobs never merge."""
 
+import os
 import random
 
 import pytest
 
+from logsearch.grouping import evidence, opening
+from logsearch.indexer.build import builder
 from logsearch.indexer.sources.job_names import job_of
+from logsearch.runs.cache.workers import Workers
+from logsearch.store.catalog import grouped_note
+from logsearch.store.format2 import TemplateSegment
 from tests.reports.logs import OOM, steps, traceback
 
 
@@ -116,6 +122,64 @@ def test_different_jobs_stay_apart(site, layout):
         write(site, job)
     site.index()
     assert groups(site) == sorted(map(sorted, APART[layout]))
+
+
+def test_workers_find_the_same_jobs_and_ranks(site, monkeypatch):
+    def in_a_worker(self, work, tasks):
+        yield from ((task, self._worker(0).submit(work, task.order).result()) for task in tasks)
+
+    monkeypatch.setattr(Workers, "share", in_a_worker)
+    monkeypatch.setattr(evidence, "_opening", None)  # so this process can read none
+    jobs = [{f"{n}/fit-gpu-0{each}.log": node(each, n) for each in (0, 1)} for n in range(9)]
+    jobs.append(torchrun_folders("51234", above="a/b/c/runs"))
+    for job in jobs:
+        write(site, job)
+    site.index()
+    assert groups(site) == sorted(map(sorted, jobs))
+    assert [hit.file[-31:] for hit in site.archive.search("step 5", run="*51234", rank=3)] == [
+        "bbbbbbbb/attempt_0/1/stdout.log"
+    ]
+
+
+def test_only_the_start_of_a_long_log_is_read(site, monkeypatch):
+    opened, tables = set(), TemplateSegment.tables
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=2000, stretch=4000))
+    monkeypatch.setattr(opening, "READ", 8000)
+    monkeypatch.setattr(
+        TemplateSegment,
+        "tables",
+        lambda self, block: opened.add((self.path, self.stretch_of(block))) or tables(self, block),
+    )
+    write(site, {f"fit-gpu-0{each}.log": node(each) + steps(6, 20_000) for each in (0, 1)})
+    site.index()
+    assert list(site.runs()) == ["fit"]
+    assert 2 <= len(opened) <= 10
+
+
+def test_a_file_that_joins_nothing_takes_one_commit(site):
+    def commits():
+        with site.archive.reader() as reader:
+            assert reader.grouped()[1] == max(file.id for file in reader.files())
+            return reader.commit_number()
+
+    site.write("a.log", "a\n")
+    site.index()
+    before = commits()
+    site.write("b.log", "b\n")
+    site.index()
+    assert commits() == before + 1
+    site.archive.rm("a")
+    commits()
+
+
+def test_files_are_looked_at_again_if_the_note_of_that_is_lost(site):
+    write(site, {"a.log": "a\n", "b.log": "b\n"})
+    site.index()
+    with site.archive.reader() as reader:
+        os.unlink(note := grouped_note(reader.catalog_path))
+        assert reader.grouped() == (0, 0)
+    site.index()
+    assert os.path.exists(note) and groups(site) == [["a.log"], ["b.log"]]
 
 
 def test_a_joined_run_keeps_its_name_and_files_as_they_grow(site):

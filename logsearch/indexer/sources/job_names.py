@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from logsearch.indexer.sources.naming import unrotated
+from logsearch.indexer.sources.naming import NAMES_KEPT, unrotated
 from logsearch.lazy_regex import lazy_regex
 
 OUT_WORDS = frozenset("out output outputs stdout log logs txt ou".split())
@@ -45,7 +45,8 @@ def file_name(path: str) -> str:
     return unrotated(path)[0].rpartition("/")[2]
 
 
-def words_of(name: str) -> tuple[list[str], bool]:
+@lru_cache(NAMES_KEPT)
+def words_of(name: str) -> tuple[tuple[str, ...], bool]:
     """A name's words less those that tell a stream, and whether it is that of a job's stderr."""
     spelled = _LETTER.sub(lambda found: "err." if found[0] == "e" else "out.", name)
     words = [word for word in _SEPARATOR.split(spelled) if word]
@@ -55,7 +56,7 @@ def words_of(name: str) -> tuple[list[str], bool]:
         for word, low in zip(words, lowered, strict=True)
         if low not in OUT_WORDS and low not in ERR_WORDS
     ]
-    return rest, not ERR_WORDS.isdisjoint(lowered)
+    return tuple(rest), not ERR_WORDS.isdisjoint(lowered)
 
 
 def _is_id(number: str, before: str, of_a_scheduler: bool) -> bool:
@@ -74,7 +75,7 @@ def _is_id(number: str, before: str, of_a_scheduler: bool) -> bool:
     )
 
 
-@lru_cache(4096)
+@lru_cache(NAMES_KEPT)
 def job_of(name: str) -> JobName | None:
     """By the name of a file."""
     for found in reversed(list(_ID.finditer(name))):

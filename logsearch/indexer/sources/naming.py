@@ -15,6 +15,9 @@ MEMBER = "!/"
 
 USUAL_SUFFIXES = (".log", ".out", ".err")
 
+NAMES_KEPT = 16_384
+"""What so many names say is remembered, since those such as rank7.log recur in every job."""
+
 _COMPRESSED = lazy_regex(r"(?<=[^/])(?:\.(?:gz|gzip|zst|zstd|bz2|xz))+$", re.I)
 _ARCHIVE = lazy_regex(r"(?<=[^/])\.(?:tar|tgz|tbz2?|txz|tzst|zip)$", re.I)
 # Only after a log's suffix, since `seed.1` and `seed.2` are two runs. Longer numbers are job ids.
@@ -125,7 +128,7 @@ def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
     return tuple(parts), facts, bool(torchrun)
 
 
-@lru_cache(16_384)  # names such as rank7.log recur in every job
+@lru_cache(NAMES_KEPT)
 def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
     """What is left of a file's name for its run, the suffix if it is not a log's, and what else the name says."""
     facts: dict[str, str] = {}

@@ -62,12 +62,13 @@ def reads_as_text(sample: bytes) -> bool:
 
 def has_other_encoding(sample: bytes, is_log: bool) -> bool:
     """Whether it seems to be text that a search in UTF-8 would not find. A log may have a few stray bytes."""
-    if sample.isascii() and 0 not in sample:
+    if 0 in sample:
+        nuls = sorted(sample[start::2].count(0) for start in range(2))
+        if 4 * nuls[1] > len(sample) and not nuls[0]:  # UTF-16 with no byte-order mark
+            return True
+    if not is_log or sample.isascii():
         return False
-    nuls = sorted(sample[start::2].count(0) for start in range(2))
-    if 4 * nuls[1] > len(sample) and not nuls[0]:  # UTF-16 with no byte-order mark
-        return True
-    return is_log and reads_as_text(sample) and sample.decode(errors="replace").count("\ufffd") > _STRAY
+    return sample.decode(errors="replace").count("\ufffd") > _STRAY and reads_as_text(sample)
 
 
 def is_pickled_dump(head: bytes) -> bool:
