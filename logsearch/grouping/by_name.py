@@ -27,7 +27,7 @@ def join_streams(parts: Parts) -> None:
             return parent + "/", *words_of(log.name)[0]
         return (log.folder, *words_of(log.name)[0]) if log.folder in folders else None
 
-    for _, logs in parts.alike(key):
+    for _, logs in parts.alike(key) if folders or parents else ():
         if 0 < sum(map(_is_stderr, logs)) < len(logs):
             parts.join(log.run for log in logs)
 

@@ -8,7 +8,7 @@ from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
 from logsearch.grouping.by_text import TextRules
 from logsearch.grouping.evidence import gather
-from logsearch.grouping.parts import Parts, job_key
+from logsearch.grouping.parts import Parts
 from logsearch.grouping.ranks import FileRanks
 from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
@@ -78,7 +78,7 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, jobs:
         return
     parts = Parts(writer, files, is_all=not done)
     by_name.join_streams(parts)
-    sharing_an_id = [logs for _, logs in parts.alike(job_key)]
+    sharing_an_id = parts.sharing_a_job_id()
     by_name.join_by_job_id(parts, sharing_an_id)
     with _reading(writer, jobs) as (reader, workers), contextlib.suppress(DamagedIndexError):
         rules = TextRules(parts, reader, workers)

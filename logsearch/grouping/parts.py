@@ -14,6 +14,7 @@ from logsearch.store.writer import Writer
 Key = TypeVar("Key", bound=Hashable)
 
 TORCHRUN_FOLDER = re.compile(r"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_[a-z0-9_]{8})?)/attempt_\d+/\d+$")
+_NUMBER = re.compile(r"\d+")
 _LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
 
 
@@ -27,7 +28,7 @@ class Log:
         self.folder, _, self.name = unrotated(file.path)[0].rpartition("/")
 
 
-def job_key(log: Log) -> tuple[str, str] | None:
+def _job_key(log: Log) -> tuple[str, str] | None:
     """Its folder and the job id in its name, less any index of an array."""
     return (job := job_of(log.name)) and (log.folder, job.id.partition("_")[0])
 
@@ -85,10 +86,21 @@ class Parts:
         leaders = set(map(self.leader, runs))
         return len(leaders) > 1 and any(not self.unsettled.isdisjoint(self.members(each)) for each in leaders)
 
-    def alike(self, key: Callable[[Log], Key | None]) -> Iterator[tuple[Key, list[Log]]]:
+    def sharing_a_job_id(self) -> list[list[Log]]:
+        """As `alike` gives them. The names in a folder are not parsed unless some number is in two of them."""
+        names = defaultdict(list)
+        for log in self.logs:
+            names[log.folder].append(log.name)
+        numbers = {folder: _NUMBER.findall("/".join(own)) for folder, own in names.items()}
+        folders = {folder for folder, own in numbers.items() if len(set(own)) < len(own)}
+        return [logs for _, logs in self.alike(_job_key, (log for log in self.logs if log.folder in folders))]
+
+    def alike(
+        self, key: Callable[[Log], Key | None], among: Iterable[Log] | None = None
+    ) -> Iterator[tuple[Key, list[Log]]]:
         """The logs that share a key, where they are open to being joined."""
         found: dict[Key, list[Log]] = defaultdict(list)
-        for log in self.logs:
+        for log in self.logs if among is None else among:
             if (own := key(log)) is not None:
                 found[own].append(log)
         return (

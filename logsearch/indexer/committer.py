@@ -63,12 +63,10 @@ class _Open:
 
     def __init__(self, survey: Survey) -> None:
         self.source, self.findings = survey.source, survey.findings
-        covered = (REMOVED if match.removed else COPIED for match in survey.matches or () if match.covered)
-        self.borrowed, self.removed = (
-            max(covered, default=0),
-            sum(match.removed for match in survey.matches or ()),
-        )
-        self.jobs = self.left = 0
+        self.jobs = self.left = self.borrowed = self.removed = 0
+        for match in survey.matches or ():
+            self.removed += match.removed
+            self.borrowed = max(self.borrowed, match.covered * (REMOVED if match.removed else COPIED))
         self.resumes: Mapping[int, Resume | None] = {}
         self.growths: dict[int, _Growth] = {}
 
@@ -150,7 +148,7 @@ class Committer:
         writer.set_rewound((file.id for _, file in claims), False)
         writer.note_compared(file.id for match, file in claims if not match.sampled)
         self._tally.grown.update(file.id for match, file in claims if match.grown)
-        sizes = {survey.source.path: survey.source.size or 0 for survey in surveys}
+        sizes = {survey.source.path: survey.source.size or 0 for survey in surveys if survey.matches}
         for match, file in claims:
             size = sizes.get(match.log.path, 0)
             doubled = file.size < _YOUNG and size.bit_length() > file.size.bit_length()

@@ -128,7 +128,7 @@ class Indexing:
 
     def _changed(self, sources: Sequence[Source], excludes: Excludes) -> list[Source]:
         """Those that are not as they were when last read. One that failed then is reported again."""
-        if self._look.care is Care.ALL:
+        if self._look.care is Care.ALL or not self._writer.has_sources():
             return list(sources)
         paths = [os.fsencode(source.path) for source in sources]
         known = {row[0]: row for row in self._writer.stamps(paths, excludes.mark)}

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from logsearch.store.privacy import Folders, Limits, bits_to_close, close_off_all, closed_bits, limits_of
@@ -10,6 +11,7 @@ from logsearch.store.writer import Writer
 TOO_PRIVATE = (
     "more people can read the index than this log, so it is left out; --share stores it all the same"
 )
+_NONE: Limits = frozenset()
 
 
 def exposed_logs(
@@ -20,14 +22,14 @@ def exposed_logs(
     `own` has the limits of the files that have any beside those of their folders.
     """
     root, folders = os.path.realpath(writer.root), Folders()
-    needed = {
-        path: folders[os.path.dirname(path)] | own.get(path, frozenset()) for path in paths if path[0] == "/"
-    }
+    alike: dict[tuple[str, Limits], list[str]] = defaultdict(list)  # by their folder and their own limits
+    for path in (path for path in paths if path[0] == "/"):
+        alike[path.rpartition("/")[0] or "/", own.get(path, _NONE)].append(path)
 
     group = os.stat(root).st_gid
     if not writer.last_file():  # by its own mode, which goes with it if it is moved
         above, has = folders[os.path.dirname(root)], limits_of(root, os.stat(root), stat.S_IXOTH)
-        wanted = {limits - above | own.get(path, frozenset()): path for path, limits in needed.items()}
+        wanted = {folders[folder] - above | limits: some[-1] for (folder, limits), some in alike.items()}
         bits, path = max(
             ((bits_to_close(limits, has, group), path) for limits, path in wanted.items()), default=(0, "")
         )
@@ -35,5 +37,9 @@ def exposed_logs(
         if bits and closed_bits(root) & bits == bits:
             announce(f"{path} is private, so the new index is too")
     has = Folders()[root]
-    exposed = {limits for limits in set(needed.values()) if bits_to_close(limits, has, group)}
-    return {path for path, limits in needed.items() if limits in exposed}
+    return {
+        path
+        for (folder, limits), some in alike.items()
+        if bits_to_close(folders[folder] | limits, has, group)
+        for path in some
+    }

@@ -35,6 +35,8 @@ from logsearch.kernels.text.layout import (
 from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Streams
 from logsearch.words import SUMMARY_SLOTS
 
+_UNTEMPLATED = 0.8  # of the text, in the first records of its templates
+
 
 class TooManyRecords(MemoryError):
     pass
@@ -61,6 +63,7 @@ class Scanned(NamedTuple):
     summary: Array  # the slots of the Bloom filter of words
     visible: Array  # the text without its escapes, and its records' offsets, on the lane
     offsets: Array
+    has_plain: bool  # whether the stretches have their `plain_words`
 
 
 class Parses:
@@ -311,17 +314,25 @@ def scan(
     """Runs every kernel on blocks that lie end to end in the lane's memory, each ending in a CR or LF.
 
     PADDING follows the last block. `first_blocks` are each stretch's first block, and last their count, and
-    `sizes` the stretches' bytes of log text. Only `with_plain` gives the stretches' plain words.
+    `sizes` the stretches' bytes of log text. `with_plain` asks for the stretches' plain words. Text whose
+    records hardly share templates gets them anyway, since its word sets will be too many to list.
     """
     assert len(text) >= block_ends[-1] + PADDING
     offsets, counts, has_escapes = _find_records(lane, text, block_ends)
     grouping = Grouping(lane, text, offsets, (counts[first_blocks] & records.LOW).tolist(), sizes)
     grouping.split()
     visible = grouping.without_escapes() if has_escapes else text
+    with_plain = with_plain or sum(grouping.first_bytes) > _UNTEMPLATED * sum(sizes)
     parses, words = Parses(grouping, visible, grammar), _Words(grouping, visible, with_plain)
     totals = _settled(grouping, parses, words, checked=lane.checks_itself)
     stretches, summary = _collected(grouping, parses, words, totals)
     counts = counts[1:] - counts[:-1]
     return Scanned(
-        stretches, (counts & records.LOW).tolist(), (counts >> 32).tolist(), summary, visible, offsets
+        stretches,
+        (counts & records.LOW).tolist(),
+        (counts >> 32).tolist(),
+        summary,
+        visible,
+        offsets,
+        with_plain,
     )

@@ -305,6 +305,9 @@ class Bookkeeping(ABC):
                 f"SELECT path, stamp, problem, borrowed FROM sources WHERE {where}", [*some, excludes]
             )
 
+    def has_sources(self) -> bool:
+        return bool(self.db.execute("SELECT 1 FROM sources").fetchone())
+
     def put_sources(self, rows: Sequence[Row]) -> None:
         """Each has its path, stamp, whether it is borrowed, its excludes and its problems."""
         self._insert("REPLACE INTO sources", rows)

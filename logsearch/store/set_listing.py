@@ -20,6 +20,8 @@ _LEAST_ROOM, _STRETCH_SHARE = (
     64 << 10,
     4,
 )  # a stretch's new sets may have so many bytes, or this part of its text
+_PATIENCE, _RETRY = 2, 8
+"""After so many refusals in a row, only one in so many of the stretches with few repeated templates is tried."""
 
 
 class Entries(NamedTuple):
@@ -43,12 +45,16 @@ class SetTable:
         self.words: list[str] = []
         """Those of each set, by its number."""
         self.has_refused = False
+        self._refusals = 0  # in a row
 
     def _numbered(self, stretch: Unpacked, hashes: memoryview, size: int) -> bool:
         """Puts each template's set into the stretch's memory, unless its new sets are too many."""
         memory = stretch.memory
         with self._lock:
             self._room += size // _TEXT_PER_BYTE
+            if self._refusals >= _PATIENCE and self._refusals % _RETRY and 2 * len(stretch.firsts) > size:
+                self._refusals += 1
+                return False
             room = min(self._room, max(size // _STRETCH_SHARE, _LEAST_ROOM))
             used = native.library(native.INDEXING).number_sets(
                 stretch.firsts, stretch.templates, stretch.count, native.address(hashes), *self._table, len(self.words),
@@ -56,9 +62,9 @@ class SetTable:
                 native.address(self.summary), memory("sets", 4 * stretch.count),
             )  # fmt: skip
             if used < 0:
-                self.has_refused = True
+                self.has_refused, self._refusals = True, self._refusals + 1
                 return False
-            self._room -= used
+            self._room, self._refusals = self._room - used, 0
             self.words += str(memory.view("spelled", used), "ascii").split("\n")[:-1]
         return True
 

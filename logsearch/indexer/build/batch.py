@@ -129,7 +129,7 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, w
                 encoded, buffer[origin:], offsets, counts, grammar, scanned.summary
             )
         entries = recipe.sets.entries(unpacked, encoded.set_hashes, encoded.levels, counts, totals[number])
-        if entries is None and not with_plain:  # an unlisted stretch needs its plain words after all
+        if entries is None and not scanned.has_plain:  # an unlisted stretch needs its plain words after all
             return _part(lane, buffer, blocks, recipe, with_plain=True)
         packed.append(pack_stretch(encoded, rows[first:end], statements, extracted[number], entries))
     return Part(packed, scanned.summary.copy())

@@ -67,7 +67,9 @@ class Naming(NamedTuple):
 
 
 def uncompressed(path: str) -> str:
-    return _COMPRESSED.sub("", path) if _COMPRESSED.match(path, path.rfind(".")) else path
+    if path.endswith(USUAL_SUFFIXES) or not _COMPRESSED.match(path, path.rfind(".")):
+        return path
+    return _COMPRESSED.sub("", path)
 
 
 def has_archive_name(path: str) -> bool:

@@ -36,7 +36,8 @@ _NOT_CONTROLS = bytes([*range(7, 14), 27, *range(32, 256)])
 
 
 def has_binary_name(path: str) -> bool:
-    return bool(_BINARY_SUFFIX.match(path, path.rfind(".")) or _EVENTS.match(path, path.rfind("/") + 1))
+    by_suffix = not path.endswith(USUAL_SUFFIXES) and _BINARY_SUFFIX.match(path, path.rfind("."))
+    return bool(by_suffix or _EVENTS.match(path, path.rfind("/") + 1))
 
 
 def has_packed_name(path: str) -> bool:
