@@ -7,15 +7,30 @@ import contextlib
 import ctypes
 import gc
 import sys
+from collections.abc import Iterator
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_YOUNG_OBJECTS = 100_000  # new objects between two collections of garbage
 
 
 def tune_interpreter() -> None:
     sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms
-    gc.set_threshold(100_000)
+    gc.set_threshold(_YOUNG_OBJECTS)
     _set(_MMAP_THRESHOLD, 32 << 20)  # fresh pages are slow, so glibc keeps what is freed
     _set(_TRIM_THRESHOLD, 128 << 20)
+
+
+@contextlib.contextmanager
+def rare_collections() -> Iterator[None]:
+    """For work that keeps millions of objects and makes no cycles. It changes nothing in another program's process."""
+    if gc.get_threshold()[0] != _YOUNG_OBJECTS:
+        yield
+        return
+    gc.set_threshold(50 * _YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(_YOUNG_OBJECTS)
 
 
 def _set(option: int, value: int) -> None:

@@ -11,6 +11,7 @@ from logsearch.indexer.schedule.protocol import Announce, Runner, rate_clock
 from logsearch.indexer.sources.listing import is_pipe
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.store.writer import Writer, open_writer
+from logsearch.tuning import rare_collections
 
 
 def index(
@@ -43,7 +44,8 @@ def index(
             if not names and not writer.paths():
                 raise LogsearchError("the index remembers no path yet; name a file or folder to index")
             indexing = Indexing(writer, runner, paths if names else None, given, look, announce, tally)
-            indexing.run()
+            with rare_collections():
+                indexing.run()
             group(writer, tally.unsettled)
             refused = [
                 path for path in pipes if not given.share and piping.is_too_private(writer, path, announce)

@@ -6,7 +6,7 @@ commit is a state from which the next run can go on.
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from logsearch.indexer.changes.survey import Match, Survey
@@ -62,13 +62,18 @@ class _Open:
     __slots__ = ("borrowed", "findings", "growths", "jobs", "left", "removed", "resumes", "source")
 
     def __init__(self, survey: Survey) -> None:
-        self.source, self.findings = survey.source, survey.findings
+        self.source, self.findings = survey.source, Findings()
+        self.findings.add(survey.findings)
         self.jobs = self.left = self.borrowed = self.removed = 0
         for match in survey.matches or ():
             self.removed += match.removed
             self.borrowed = max(self.borrowed, match.covered * (REMOVED if match.removed else COPIED))
         self.resumes: Mapping[int, Resume | None] = {}
         self.growths: dict[int, _Growth] = {}
+
+    def for_whole_logs(self) -> Source | None:
+        """The source, unless some log of it continues a stored file or arrives in parts."""
+        return self.source if self.jobs == 1 and not (self.resumes or self.growths) else None
 
 
 class Committer:
@@ -77,6 +82,7 @@ class Committer:
     def __init__(self, writer: Writer, runs: Runs, excludes: Excludes, tally: Tally) -> None:
         self._writer, self._runs, self._excludes, self._tally = writer, runs, excludes, tally
         self._open: dict[str, _Open] = {}
+        self._plain: dict[str, Source] = {}  # the new sources with one job, until one needs to be `_Open`
         self._added = ""
         self._last_file = writer.last_file()
         self._files: list[_Row] = []
@@ -108,6 +114,9 @@ class Committer:
         """Moves stored files to the logs that they have become, and notes those that none has."""
         writer = self._writer
         writer.edit()
+        self._plain = {survey.source.path: survey.source for survey in surveys if survey.matches is None}
+        surveys = [survey for survey in surveys if survey.matches is not None]
+        self._open = {survey.source.path: _Open(survey) for survey in surveys}
         claims = [
             (survey.source, m.log, m.file) for survey in surveys for m in survey.matches or () if m.file
         ]
@@ -140,7 +149,6 @@ class Committer:
             if file.path != log.path:
                 writer.describe_file(file.id, self._describe(source, log, kept.get(file.id)))
         self._runs.drop_if_empty(kept.values())
-        self._open = {survey.source.path: _Open(survey) for survey in surveys}
 
     def _note_comparisons(self, matches: Sequence[Match], surveys: Sequence[Survey]) -> None:
         writer, claims = self._writer, [(match, match.file) for match in matches if match.file]
@@ -148,7 +156,7 @@ class Committer:
         writer.set_rewound((file.id for _, file in claims), False)
         writer.note_compared(file.id for match, file in claims if not match.sampled)
         self._tally.grown.update(file.id for match, file in claims if match.grown)
-        sizes = {survey.source.path: survey.source.size or 0 for survey in surveys if survey.matches}
+        sizes = {survey.source.path: survey.source.size or 0 for survey in surveys}
         for match, file in claims:
             size = sizes.get(match.log.path, 0)
             doubled = file.size < _YOUNG and size.bit_length() > file.size.bit_length()
@@ -160,10 +168,16 @@ class Committer:
             if unrotated(match.log.path)[0] != match.log.path or match.log.mtime < file.mtime:
                 self._tally.touched.add(file.id)
 
-    def expect(self, jobs: Iterable[Job]) -> None:
+    def expect(self, jobs: Sequence[Job]) -> None:
         """Sources that have none of these jobs are complete."""
+        counts = Counter(job.source.path for job in jobs)
         for job in jobs:
-            state = self._open[job.source.path]
+            path = job.source.path
+            if path in self._plain and counts[path] == 1 and not job.resumes and job.source.size is not None:
+                continue
+            if path in self._plain:
+                self._open[path] = _Open(Survey(self._plain.pop(path)))
+            state = self._open[path]
             state.jobs = state.left = state.jobs + 1
             state.resumes = job.resumes
             state.findings.skipped.clear()  # the job counts them
@@ -173,20 +187,23 @@ class Committer:
             self._close(state)
         self._flush()
 
+    def _state(self, path: str) -> _Open:
+        if path in self._plain:
+            state = self._open[path] = _Open(Survey(self._plain.pop(path)))
+            state.jobs = state.left = 1
+        return self._open[path]
+
     def accept(self, built: "Built[Reading | JobsEnd]") -> None:
         for span in built.spans:
             if isinstance(span.key, JobsEnd):
-                for source in span.key.sources:
-                    self._end_job(self._open[source], span.key.findings.get(source))
+                self._end_jobs(span.key)
                 continue
             source, log, start = span.key
-            state = self._open[source]
-            whole = (
-                span.last and state.jobs == 1 and not (state.resumes or state.growths or start or span.error)
-            )
-            if whole and built.segment and span.blocks:
-                self._add_whole(state.source, log, built.segment, span)
-                continue
+            if built.segment and span.blocks and span.last and not (start or span.error):
+                if whole := self._plain.get(source) or self._open[source].for_whole_logs():
+                    self._add_whole(whole, log, built.segment, span)
+                    continue
+            state = self._state(source)
             growth = state.growths.get(log.ordinal) or _Growth(state.resumes.get(log.ordinal))
             state.growths[log.ordinal] = growth
             if span.error:
@@ -269,12 +286,17 @@ class Committer:
         else:
             self._writer.drop_segment(piece.segment)
 
-    def _end_job(self, state: _Open, findings: Findings | None) -> None:
-        if findings is not None:
-            state.findings.add(findings)
-        state.left -= 1
-        if not state.left:
-            self._close(state)
+    def _end_jobs(self, end: JobsEnd) -> None:
+        for path in end.sources:
+            if path not in end.findings and (source := self._plain.pop(path, None)):
+                self._sources.append((os.fsencode(path), source.stamp, 0, None, None))
+                continue
+            state = self._state(path)
+            if path in end.findings:
+                state.findings.add(end.findings[path])
+            state.left -= 1
+            if not state.left:
+                self._close(state)
 
     def _close(self, state: _Open) -> None:
         source, findings, told = state.source, state.findings, None

@@ -80,7 +80,10 @@ class Indexing:
         self._writer, self._runner, self._announce, self._tally = writer, runner, announce, tally
         self._paths, self._given, self._look = paths, given, look
         self._remembered, choice = Remembered(writer, paths, given), cache(Choice)
-        self._runs = Runs(writer, lambda source: choice(*self._options(source)[:2]))
+        chosen = any(
+            own.run is not None or own.run_pattern for own in (given, *self._remembered.paths.values())
+        )
+        self._runs = Runs(writer, (lambda source: choice(*self._options(source)[:2])) if chosen else None)
         settings, self._own_zone = writer.snapshot.settings(), own_zone()
         self._masked = REDACT in settings
         self._usual_zone = settings[ZONE].decode() if ZONE in settings else self._own_zone
@@ -196,14 +199,14 @@ class Indexing:
         if jobs:
             from logsearch.indexer.build.builder import SIZES
 
-            self._runner.prepare(sum(job.weight for job in jobs))
+            self._runner.prepare(sum(job.weight for job in jobs), len(jobs))
             tasks = list(plan_tasks(jobs, excludes, SIZES.segment, self._runner.lanes(), self._ends_in_part))
         return self.store(surveys, [job for task in tasks for job in task.jobs], tasks, excludes)
 
     def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:
         named = listing.named if self._paths else ()
         pending = self._changed([self.prepared(source, source.path in named) for source in sources], excludes)
-        guarded = [source.path for source in pending if not self._options(source).share]
+        guarded = [source.path for source in pending if not self._remembered.of_log(source.named).share]
         if refused := exposed_logs(self._writer, guarded, listing.private, self._announce):
             self._tally.problems += (Problem(path, TOO_PRIVATE) for path in refused)
             pending = [source for source in pending if source.path not in refused]

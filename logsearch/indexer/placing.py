@@ -82,7 +82,8 @@ class _Table:
 class Runs:
     """A run that `place` makes is in the catalog after the next `flush`."""
 
-    def __init__(self, writer: Writer, choice_for: Callable[[Source], Choice]) -> None:
+    def __init__(self, writer: Writer, choice_for: Callable[[Source], Choice] | None) -> None:
+        """`choice_for` is None if the user has chosen no run."""
         self._writer, self._choice_for = writer, choice_for
         self._reserved: dict[int, str] = {}  # family: name
         self._taken: set[str] = set()
@@ -115,7 +116,7 @@ class Runs:
         """Shares out names beforehand, logs first, so that none depends on which task ends first."""
         logs, others = [], []
         for source in sources:
-            if source.size is None or self._choice_for(source):
+            if source.size is None or (self._choice_for and self._choice_for(source)):
                 continue
             if has_log_name(source.named):
                 logs.append(source)
@@ -130,18 +131,19 @@ class Runs:
                 self._reserve_name(naming, family, source.depth)
 
     def chosen(self, source: Source, path: str) -> int | None:
-        if (choice := self._choice_for(source)) and (name := choice.name(_named(source, path), source.depth)):
+        choice = self._choice_for and self._choice_for(source)
+        if choice and (name := choice.name(_named(source, path), source.depth)):
             return self._table().by_name.get(name) or self._table().add(name, None)
         return None
 
     def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
         """The run, rank and attempt of the log at `path` in a source. `run` is an earlier choice."""
-        named, table = _named(source, path), self._table()
+        named, table = _named(source, path), self._loaded or self._table()
         if (placing := self._placings.pop(named, None)) is None:
             naming = read_path(named)
             placing = _placing(naming, _family(naming))
         family, rank, attempt = placing
-        run = self.chosen(source, path) or run or table.by_family.get(family)
+        run = (self._choice_for and self.chosen(source, path)) or run or table.by_family.get(family)
         if not run:
             name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
             run = table.add(name, family)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -41,13 +41,18 @@ def _decode_extracted(data: bytes) -> list[Extracted]:
     return found
 
 
+@lru_cache(4)
+def _strings_alone(fixed: tuple[str, ...]) -> bytes:
+    return json.dumps([fixed]).encode() + b"\n"
+
+
 def encode_statements(
     fixed: Sequence[str], owners: Column | None = None, unwrapped: "Encoded | None" = None
 ) -> bytes:
     """A line of JSON with the grammar's strings. Unwrapped statements add their count of templates and the sizes of
     what then follows: their owners as int32, their four streams and their parses."""
     if unwrapped is None or owners is None:
-        return json.dumps([fixed]).encode() + b"\n"
+        return _strings_alone(tuple(fixed))
     parts = [owners.astype(np.int32).tobytes(), *map(bytes, unwrapped.streams[:4]), unwrapped.parses]
     return b"".join(
         [json.dumps([fixed, unwrapped.streams.templates, *map(len, parts)]).encode(), b"\n", *parts]

@@ -198,3 +198,9 @@ def test_seats_always_add_up_to_the_jobs():
             for gpus in {}, {0: 4}, dict.fromkeys(range(8), 4):
                 found = seats(jobs, [50 * GB] * large + [GB // 5] * 300, gpus, False)
                 assert sum(seat.threads for seat in found) == jobs and all(seat.threads for seat in found)
+
+
+def test_many_small_files_get_a_process_for_each_core():
+    assert seats(2, [GB // 20] * 4, {}, False, 50_000) == [Seat(1), Seat(1)]
+    assert seats(16, [GB // 20] * 4, {}, False, 50_000) == [Seat(4)] * 4
+    assert seats(2, [GB // 100] * 2, {}, False, 5_000) == seats(2, [GB] * 4, {}, False, 50_000) == [Seat(2)]

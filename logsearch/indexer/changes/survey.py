@@ -1,6 +1,7 @@
 """Decides which stored file each new or changed log continues, so that every line is kept exactly once."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from logsearch.indexer.changes.candidates import CLOCK, Candidates, Evidence, removal_mark
 from logsearch.indexer.changes.comparing import Care, Relation, compare, samples_agree
@@ -27,17 +28,14 @@ class Match:
         self.rewound: list[StoredFile] = []  # those at its path, if it is now only their beginning
 
 
-class Survey:
+class Survey(NamedTuple):
     """One source. Without `matches`, it was not looked into, as nothing stored could be in it."""
 
-    __slots__ = ("findings", "former", "matches", "plain", "source")
-
-    def __init__(self, source: Source, former: Sequence[StoredFile] = ()) -> None:
-        self.source = source
-        self.former = former  # what it held when last indexed
-        self.matches: list[Match] | None = None
-        self.findings = Findings()
-        self.plain = False  # its bytes are a log's text, as they are
+    source: Source
+    former: Sequence[StoredFile] = ()  # what it held when last indexed
+    matches: list[Match] | None = None
+    findings: Findings = Findings()  # which nobody changes
+    plain: bool = False  # its bytes are a log's text, as they are
 
 
 def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream, care: Care) -> Match:
@@ -67,16 +65,13 @@ def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream,
 def _survey(
     snapshot: Snapshot, candidates: Candidates, source: Source, excludes: Excludes, care: Care
 ) -> Survey:
-    survey, unpacker = Survey(source, former=candidates.of_source(source.path)), Unpacker(source, excludes)
-    matches = [
-        _match(snapshot, candidates, *log, care) for log in unpacker.logs(archives=bool(survey.former))
-    ]
-    if unpacker.is_archive and not survey.former:
+    former, unpacker = candidates.of_source(source.path), Unpacker(source, excludes)
+    matches = [_match(snapshot, candidates, *log, care) for log in unpacker.logs(archives=bool(former))]
+    if unpacker.is_archive and not former:
         if not candidates.any_loose and not candidates.had_removed(source.path):
-            return survey
+            return Survey(source)
         matches = [_match(snapshot, candidates, *log, care) for log in unpacker.logs()]
-    survey.matches, survey.findings, survey.plain = matches, unpacker.findings, unpacker.is_plain
-    return survey
+    return Survey(source, former, matches, unpacker.findings, unpacker.is_plain)
 
 
 def _assign(surveys: Sequence[Survey], candidates: Candidates) -> None:

@@ -95,7 +95,7 @@ class ClusterRunner:
     def lanes(self) -> int:
         return max(sum(self._threads.values()), 1)
 
-    def prepare(self, size: int) -> None:
+    def prepare(self, size: int, files: int = 0) -> None:
         if self.engine is not None:
             return
         self._session = self._session._replace(size=size)

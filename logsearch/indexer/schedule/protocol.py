@@ -26,8 +26,8 @@ class Runner(Protocol):
     def lanes(self) -> int:
         """How many tasks run at once."""
 
-    def prepare(self, size: int) -> None:
-        """Chooses the engine for about `size` bytes of text, unless it has been chosen."""
+    def prepare(self, size: int, files: int = 0) -> None:
+        """Chooses the engine for about `size` bytes of text in so many `files`, unless it has been chosen."""
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
         """Yields each task's results in order, and None while waiting. Closing it stops the tasks."""

@@ -9,7 +9,7 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.schedule import seating
 from logsearch.indexer.schedule.lanes import Lanes, lane_count
 from logsearch.indexer.schedule.protocol import Announce, Progress
-from logsearch.indexer.schedule.tasks import Task, largest_first
+from logsearch.indexer.schedule.tasks import IndexTask, Task, largest_first
 
 if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Builder, Built
@@ -32,7 +32,7 @@ class LocalRunner:
         self._builder: Builder | None = None
         self._engines: set[str] = set()
         self._told: set[str] = set()
-        self._size = self._deaths = 0
+        self._size = self._files = self._deaths = 0
         if engine == "gpu":  # its absence is an error even when there is nothing to do
             self.prepare(0)
 
@@ -46,8 +46,8 @@ class LocalRunner:
             self._builder.__exit__()
             self._builder.engine.close()
 
-    def prepare(self, size: int) -> None:
-        self._size = size
+    def prepare(self, size: int, files: int = 0) -> None:
+        self._size, self._files = size, files
         if self._choice is None:
             from logsearch.kernels.runtime.choosing import choose, compile_for
 
@@ -61,7 +61,7 @@ class LocalRunner:
             from logsearch.kernels.runtime.gpu import takes_one_process
 
             gpus = {n: 1 if takes_one_process(n) else seating.WORKERS_PER_GPU for n in self._choice.devices}
-        return seating.seats(self._jobs, weights, gpus, gpus_only=self._requested == "gpu")
+        return seating.seats(self._jobs, weights, gpus, self._requested == "gpu", self._files)
 
     def lanes(self) -> int:
         return sum(
@@ -108,7 +108,7 @@ class LocalRunner:
         from logsearch.indexer.build.builder import SIZES
 
         tasks, weights = largest_first(tasks, SIZES.segment)
-        self.prepare(sum(weights))
+        self.prepare(sum(weights), sum(len(task.jobs) for task in tasks if isinstance(task, IndexTask)))
         sizes = [task.size for task in tasks]
         left, done, total = len(tasks), 0, sum(sizes)
         with contextlib.closing(self._start(tasks, weights)) as place:

@@ -11,7 +11,9 @@ WORKERS_PER_GPU = 4
 """At most, since processes take turns on a GPU while the streams of one overlap."""
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
-_FEWEST_SHARES = 4  # of that size. One process is through with less before others have started.
+_FILES_PER_WORKER = 12_000  # likewise
+_SMALL_FILE = 12 << 10  # bytes, below which a file takes longer in Python than in the kernels
+_FEWEST_SHARES = 4  # of TEXT_PER_WORKER. One process is through with less before others have started.
 _MOST_WORKERS = 100  # each takes seven of the first process's file descriptors, of which 1,024 are usual
 _MOST_FED = 8  # threads that one reader can keep busy
 
@@ -39,11 +41,17 @@ def _threads(jobs: int, count: int, weights: Sequence[int]) -> list[int]:
     return large + _shares(left, min(count - len(large), -(left * count // -jobs)))
 
 
-def seats(jobs: int, weights: Sequence[int], gpus: Mapping[int, int], gpus_only: bool) -> list[Seat]:
+def seats(
+    jobs: int, weights: Sequence[int], gpus: Mapping[int, int], gpus_only: bool, files: int = 0
+) -> list[Seat]:
     """The processes that share `jobs` cores. A single one is the caller's own.
 
     `weights` are the tasks' bytes of text, largest first. `gpus` has the most processes that each device takes.
+    If the tasks' `files` are many and small, their time goes into Python, and so each core gets a process.
     """
+    by_files = min(len(weights), jobs, _MOST_WORKERS, files // _FILES_PER_WORKER)
+    if not gpus and by_files > 1 and sum(weights) < files * _SMALL_FILE:
+        return list(map(Seat, _shares(jobs, by_files)))
     most = min(len(weights), jobs, _MOST_WORKERS, sum(weights) // TEXT_PER_WORKER)
     turns = [device for turn in range(WORKERS_PER_GPU) for device in gpus if turn < gpus[device]]
     on_gpus = turns[: max(jobs // GPU_THREADS, len(gpus))]

@@ -14,7 +14,9 @@ _OTHER_NAME = lazy_regex(
     r"|^(?:readme|notes?|todo|licen[sc]e|changelog|makefile|dockerfile|hostfile|requirements[\w-]*|vocab|merges)"
     r"(?:\.txt)?$|^\.(?:git|docker)\w+$"
 )
-_NODE_NAME = lazy_regex(r"(?i)(?:^|[-_.])(?:syslog|dmesg|kern\.log|mcelog)(?:$|[-_.])|^messages$")
+_NODE_NAME = lazy_regex(
+    r"[-_.](?:syslog|dmesg|kern\.log|mcelog)(?:$|[-_.])|^\.messages$"
+)  # for `.name`, in lower case
 _BARE_NODE_NAME = lazy_regex(
     r"(?i)(?:(?:syslog|dmesg|kern|mcelog|messages)(?:\.log|\.txt)?|.*\.(?:dmesg|mcelog))"
 )
@@ -98,7 +100,9 @@ def kind_of(path: str, head: bytes) -> str:
         return JOB
     if _is_accounting(head):
         return ACCOUNTING
-    if _NODE_NAME.search(name) and (_BARE_NODE_NAME.fullmatch(name) or _mostly(_SYSLOG_START, head)):
+    if _NODE_NAME.search(f".{name.lower()}") and (
+        _BARE_NODE_NAME.fullmatch(name) or _mostly(_SYSLOG_START, head)
+    ):
         return NODE
     if (
         (_SYSLOG_START.match(head) or b'"_BOOT_ID"' in head)
