@@ -107,9 +107,18 @@ def _fit(members: Sequence[Evidence], of_hosts: bool) -> bool:
     return of_hosts and _only_the_first_prints(members)
 
 
+def _near_in_time(members: set[Evidence]) -> set[Evidence]:
+    """Those that their starts alone do not set apart from the others."""
+    starts = {each: each.start for each in members if each.start is not None}
+    if len(starts) < len(members):
+        return members
+    pairs = pairwise(sorted(starts, key=starts.__getitem__))
+    return {each for pair in pairs if starts[pair[1]] - starts[pair[0]] <= _SKEW for each in pair}
+
+
 def _jobs_among(members: list[Evidence], of_hosts: bool) -> Iterator[list[Evidence]]:
     """Cuts them where there is a clear pause between their starts, until they fit."""
-    stamped = all(each.start is not None for each in members if each.ranks or each.works)
+    stamped = not any(each.start is None and (each.ranks or each.works) for each in members)
     known = [each.start for each in members if each.start is not None]
     times = {each: each.modified for each in members}
     if stamped and known:  # one without stamps starts with the first, unless it had long been over by then
@@ -174,7 +183,10 @@ class TextRules:
         parts = self._parts
         leaders = {parts.leader(log.run) for logs, _ in candidates for log in logs}
         known = {tuple(parts.members(run)): self._evidence(run) for run in leaders}
-        gather(self._reader, self._workers, list(known.values()), "ranks", "size", "start", "works")
+        gather(self._reader, self._workers, list(known.values()), "start")
+        groups = ({known[tuple(parts.members(log.run))] for log in logs} for logs, _ in candidates)
+        wanted = [each for members in groups for each in _near_in_time(members)]
+        gather(self._reader, self._workers, wanted, "ranks", "size", "works")
         for logs, of_hosts in candidates:
             runs = {
                 known.get(tuple(parts.members(run))) or self._evidence(run): run

@@ -111,9 +111,13 @@ class OpenStretches:
         self._open.move_to_end(key)
         return self._open[key][0]
 
-    def close(self) -> None:
-        while self._open:
+    def keep_only(self, count: int) -> None:
+        """Drops all but the latest. The next then reuse their memory, which is quicker than fresh pages."""
+        while len(self._open) > count:
             self._drop_oldest()
+
+    def close(self) -> None:
+        self.keep_only(0)
         self._scans.clear()
 
     def _scan(
