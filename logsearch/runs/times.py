@@ -15,7 +15,7 @@ from logsearch.columns import ABSENT, YEARLESS, ZONELESS
 from logsearch.runs.stretch import FileStretch
 from logsearch.store.catalog import File
 from logsearch.tables.arrow_columns import Column
-from logsearch.zones import zone_named
+from logsearch.zones import UTC_NAMES, zone_named
 
 _DAY = 1440
 _GONE_BACK = 5  # minutes; ranks that share a file may be out of order by less
@@ -74,7 +74,7 @@ def microseconds(minute: Column, micros: Column, latest: int, zone: str | None) 
         year = 1970 + int(np.datetime64(latest, "m").astype("datetime64[Y]").astype(np.int64))
         this, last = (_in_year(each, YEARLESS - minutes[yearless]) for each in (year, year - 1))
         minutes[yearless] = np.where(this <= latest, this, last)
-    if zone != "UTC" and len(local := np.flatnonzero((micros >= ZONELESS) & (minutes >= 0))):
+    if zone not in UTC_NAMES and len(local := np.flatnonzero((micros >= ZONELESS) & (minutes >= 0))):
         minutes[local] = _in_utc(minutes[local], zone)
     return np.where(minutes >= 0, minutes * 60_000_000 + micros % ZONELESS, ABSENT)
 

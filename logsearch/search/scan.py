@@ -21,6 +21,7 @@ from logsearch.search.threads import NO_THREADS, Pool, Task
 from logsearch.store.catalog import File, Piece, Run, Snapshot
 from logsearch.store.recent import Recent
 from logsearch.store.segment import Segment
+from logsearch.tuning import keep_freed_pages
 
 _KEPT = 64 << 20  # bytes of hits, since the files of one stretch may come up at different times
 _HITS_COST = 500  # what keeping a stretch's result takes, beside its hits
@@ -62,8 +63,7 @@ class Scan:
         self._most, self.gave_up = most, False
         self._wrapped = Candidates(snapshot, IS_WRAPPED) if query.spoken or self._query is not query else None
         self._tasks: Recent[Task[Hits | None]] = Recent(_KEPT)
-        # Freeing one large allocation stops glibc from returning each stretch's pages, only to fault them in again.
-        bytes(16 << 20)
+        keep_freed_pages()
 
     def _sift(self, segment: Segment, number: int, query: Query, wrapped: bool = False) -> Hits | None:
         try:

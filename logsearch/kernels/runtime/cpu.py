@@ -9,6 +9,7 @@ import numpy as np
 
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime import native
+from logsearch.kernels.runtime.cache import source_digest
 from logsearch.kernels.runtime.engine import Array, Engine, Lane
 from logsearch.kernels.runtime.source import check_arguments, library_of
 
@@ -50,6 +51,7 @@ class CpuEngine(Engine):
 
 def load_libraries(announce: Callable[[str], None]) -> None:
     """All at once, so that those that need compiling take a core each."""
+    source_digest()  # here, or each thread would read the source
     others = [name for name in native.LIBRARIES if name != native.INDEXING]
     loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
     for loader in loaders:

@@ -86,15 +86,26 @@ def set_bits(plane: Longs, i: int, bits: Int) -> None:
 
 
 @shared
+def _bits_at(plane: Longs, i: int) -> Int:
+    """Sixty-four, from the i-th on."""
+    word = np.uint64(i >> 6)
+    return shift_down(plane[word], i & 63) | plane[word + np.uint64(1)] << 1 << 63 - (i & 63)
+
+
+@shared
 def _joins(text: Bytes, start: int, held: int, size: int, marks: Longs) -> bool:
     """Whether two records differ only in digits. If so, marks those bytes of the one at `held`."""
-    i = 0
+    i, unmarked = 0, np.int64(0)
     while i < size:
-        digits = digit_marks(text, start + i) & digit_marks(text, held + i)
-        if marks_unlike(text, start + i, text, held + i) & ~digits & low_bits(size - i):
+        unlike = marks_unlike(text, start + i, text, held + i) & low_bits(size - i)
+        if unlike & ~digit_marks(text, start + i):
             return False
+        if unlike & ~_bits_at(marks, held + i):  # a marked byte is a digit, and most are marked early on
+            if unlike & ~digit_marks(text, held + i):
+                return False
+            unmarked = np.int64(1)
         i += 64
-    i = 0
+    i = 0 if unmarked else size
     while i < size:
         set_bits(marks, held + i, marks_unlike(text, start + i, text, held + i) & low_bits(size - i))
         i += 64
