@@ -38,10 +38,12 @@ _AFTER = (
     r"(?i:bearer)[ \t]+([\w.+/=~-]{16,})",
     r"wandb[ .]login[ (]+(?:--\w+ +|key=)?[\"']?((?:local-)?[0-9a-f]{40})",
     r"PRIVATE KEY-----([^\r\n\0-]{16,})",
-    # The lines of a private key: the last one by what follows it, and any other by its shape.
-    r"(?m:^|[ \t:])([A-Za-z0-9+/]{2,70}={0,2})\r?\n[^\n]{0,200}-----END [A-Z ]*PRIVATE KEY",
-    r"(?m:^|[ \t:])(?P<line>[A-Za-z0-9+/]{62}[A-Za-z0-9+/=]{2}(?:[A-Za-z0-9+/=]{6})?)(?m:\r|$)",
 )
+# The lines of a private key: the last one by what follows it, and any other by its shape.
+_LAST_LINE = r"(?m:^|[ \t:])([A-Za-z0-9+/]{2,70}={0,2})\r?\n[^\n]{0,200}-----END [A-Z ]*PRIVATE KEY"
+_LINE = r"(?m:^|[ \t:])(?P<line>[A-Za-z0-9+/]{62}[A-Za-z0-9+/=]{2}(?:[A-Za-z0-9+/=]{6})?)(?m:\r|$)"
+_NEVER = r"([^\x00-\xff])"  # stands in for either, so that the groups keep their numbers
+_BASE64 = bytes(chr(byte) in "+/" or bytes([byte]).isalnum() for byte in range(256))  # a table of 0s and 1s
 _RULES = "|".join(
     [rf"(?i:({_NAMED}|{_FLAG}){_GAP})", rf"(?:\b|\\n|\[[0-9;]*m)({'|'.join(_SHAPES)})", *_AFTER]
 )
@@ -74,14 +76,15 @@ _NAME_BEFORE = 24  # bytes that tell what kind of key it is
 
 
 @cache
-def _rules() -> Any:
-    """RE2 reads text at one pace, whatever it holds."""
+def _rules(last_line: bool, line: bool) -> Any:
+    """RE2 reads text at one pace, whatever it holds. The rules for a key's lines make it slow to start."""
     import re2
 
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.max_mem = 64 << 20  # with the default there is no room for the DFA, and it is five times as slow
-    return re2.compile(_RULES.encode(), options)
+    rules = _RULES, _LAST_LINE if last_line else _NEVER, _LINE if line else _NEVER
+    return re2.compile("|".join(rules).encode(), options)
 
 
 def _is_secret(key: bytes, value: bytes) -> bool:
@@ -114,17 +117,17 @@ def _is_random(line: bytes) -> bool:
 
 
 def _spans(text: bytes) -> Iterator[tuple[int, int]]:
-    position = 0
-    while found := _rules().search(text, position):
+    position, rules = 0, _rules(b"PRIVATE KEY" in text, b"\1" * 62 in text.translate(_BASE64))
+    while found := rules.search(text, position):
         span, position = found.span(found.lastindex), found.end()
         if found.lastindex == 1:
             key = re.split(rb"[\r\n\0]", text[max(span[0] - _NAME_BEFORE, 0) : span[1]])[-1]
             if not _is_secret(key, text[slice(*_value(text, position, position + _JUDGED))]):
                 continue
             span = _value(text, position, len(text))
-        elif found.lastindex == _rules().groups and not _is_random(text[slice(*span)]):
+        elif found.lastindex == rules.groups and not _is_random(text[slice(*span)]):
             continue
-        elif found.lastindex >= _rules().groups - 1:
+        elif found.lastindex >= rules.groups - 1:
             position = span[1]
         position = max(position, span[1])
         yield span

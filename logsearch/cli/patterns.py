@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from logsearch.api import Archive
-from logsearch.cli.hints import hints
 from logsearch.cli.options import filter_options, format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import exit_unless, note, print_rows
 from logsearch.cli.prose import place, plural, ranks_text, say
@@ -46,6 +45,8 @@ def patterns(
             lead = "".join(f"{part}, " for part in who)
             say(lead + place(row["file"], row["line"], room + 2 + len(lead)), " " * (room + 2), dim=True)
     if not rows and options.pop("max_ranks") is None and options["limit"] != 0:
+        from logsearch.cli.hints import hints
+
         with archive.reader() as reader:
             for hint in hints(archive, reader, [" ".join(query)] if query else [], options):
                 note(hint)

@@ -43,7 +43,7 @@ def listed(names: Sequence[str], most: int = 4) -> str:
 
 def place(file: str, line: int, indent: int) -> str:
     """`file:line`, below the working directory where it lies there, and cut from the left to fit."""
-    text = harmless(f"{file.removeprefix(os.path.join(os.getcwd(), ''))}:{line}")
+    text = harmless(f"{file.removeprefix(os.getcwd().rstrip('/') + '/')}:{line}")
     room = (width() or sys.maxsize) - indent
     return text if len(text) <= room else "…" + text[1 - room :]
 

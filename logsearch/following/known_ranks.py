@@ -3,7 +3,7 @@
 from typing import Any
 
 from logsearch.following.growth import Growth
-from logsearch.runs.cache.facts import PROCESSES
+from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS
 from logsearch.runs.cache.packing import pack
 from logsearch.runs.processes import Sightings, processes_from, sightings_in
 from logsearch.runs.run import RunData
@@ -27,3 +27,4 @@ class KnownRanks:
         self._started, places = True, data.file_places
         placed = [(host, places[id], *rest) for host, id, *rest in self._prefixes if id in places]
         data.provide(PROCESSES, pack(processes_from([Sightings(list(self._members), placed)])))
+        data.provide(STATED_HOSTS, pack([]))

@@ -101,12 +101,13 @@ _LAST = 1000  # the order of an entry that gives none
 _ANYTHING = re.compile("")
 
 
-def _term(term: str) -> str:
+@lru_cache(4096)
+def _term(term: str) -> re.Pattern[str]:
     """A term of a query as a regex for text in lower case, by the rules of search. A literal first is found fastest."""
     parts = list(map(re.escape, filter(None, term.split("*"))))
     if re.match("[0-9a-z]", term):
         parts[0] += f"(?<![0-9a-z]{parts[0]})"
-    return r"\S*".join(parts) + ("(?![0-9a-z])" if re.match("[0-9a-z]", term[-1]) else "")
+    return re.compile(r"\S*".join(parts) + ("(?![0-9a-z])" if re.match("[0-9a-z]", term[-1]) else ""))
 
 
 class _Query:
@@ -115,13 +116,9 @@ class _Query:
         self.parts = sorted(query.lower().replace("*", " ").split(), key=len, reverse=True) or [""]
         self.blind = not re.search("[0-9]", query)
 
-    @cached_property
-    def _patterns(self) -> list[re.Pattern[str]]:
-        return [re.compile(_term(term)) for term in self._terms]
-
     def finds(self, lowered: str) -> bool:
         return all(map(lowered.__contains__, self.parts)) and all(
-            each.search(lowered) for each in self._patterns
+            _term(term).search(lowered) for term in self._terms
         )
 
 
@@ -159,7 +156,7 @@ class Message:
     @cached_property
     def blind(self) -> bool:
         """Whether its regexes take all the records of a template alike."""
-        return is_blind(self.match) and (self.unless is None or is_blind(self.unless))
+        return all(is_blind(self.entry.values.get(key, "")) for key in ("match", "unless"))
 
     def found_in(self, message: str) -> re.Match[str] | None:
         found = self.match.search(message)
@@ -167,7 +164,7 @@ class Message:
 
     @cached_property
     def _for_any_digits(self) -> re.Pattern[str]:
-        return for_any_digits(self.match)
+        return for_any_digits(self.entry.values.get("match", ""))
 
     def may_be_in(self, message: str) -> bool:
         """False only if it is found in no message that differs from this one in its digits alone."""
@@ -234,8 +231,11 @@ class Messages:
     def __init__(self, messages: Sequence[Message]) -> None:
         self.all = messages
         self.queries = sorted({query for message in messages for query in message.find})
-        self._queries = [(message, _Query(query)) for message in messages for query in message.find or [""]]
         self._possible: dict[bytes, dict[Message, list[_Query]]] = {}
+
+    @cached_property
+    def _queries(self) -> list[tuple[Message, _Query]]:
+        return [(message, _Query(query)) for message in self.all for query in message.find or [""]]
 
     @cached_property
     def _index(self) -> _QueryIndex:
@@ -302,4 +302,5 @@ def _read(files: tuple[FormatFile, ...]) -> list[Message]:
 @lru_cache(128)
 def messages(files: tuple[FormatFile, ...], *roles: Role) -> Messages:
     """Those that have any of the roles, or with none given, all."""
-    return Messages([each for each in _read(files) if not roles or set(roles) & set(each.roles)])
+    wanted = set(roles or Role)
+    return Messages([each for each in _read(files) if not wanted.isdisjoint(each.roles)])

@@ -39,9 +39,9 @@ def literals(pattern: str) -> str:
     return _NO_LITERAL.sub(lambda found: (found["set"] or "").replace("0-9", ""), pattern)
 
 
-def is_blind(pattern: re.Pattern[str]) -> bool:
+def is_blind(pattern: str) -> bool:
     """True only if it cannot tell one digit from another."""
-    return not re.search(r"\d|\(\?P=|\\N", literals(pattern.pattern))
+    return not re.search(r"\d|\(\?P=|\\N", literals(pattern))
 
 
 def _names_a_digit(node: Any) -> bool:
@@ -77,9 +77,9 @@ def _widened(nodes: Any) -> Any:
     return one(*(widen(*node) for node in nodes))
 
 
-def for_any_digits(pattern: re.Pattern[str]) -> re.Pattern[str]:
+def for_any_digits(pattern: str) -> re.Pattern[str]:
     """A regex that matches at least the texts which this one would match with other digits in them."""
     try:
-        return compiler.compile(_widened(parser.parse(pattern.pattern)))  # type: ignore[no-any-return]
+        return compiler.compile(_widened(parser.parse(pattern)))  # type: ignore[no-any-return]
     except NotImplementedError:
         return re.compile("")

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from logsearch.formats.messages import Role
-from logsearch.runs.cache.facts import PROCESSES
+from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS
 from logsearch.runs.cache.packing import pack
 from logsearch.runs.placements import START
 from logsearch.runs.processes import processes_from, sightings_in
@@ -50,6 +50,7 @@ class Opening:
     def _rosters(self) -> list[Roster]:
         for data in self._files:
             data.provide(PROCESSES, pack(processes_from([sightings_in(data, Span(data.parts))])))
+            data.provide(STATED_HOSTS, pack([]))
         return [
             Roster(data, {file.id: range(1, file.lines + 1)[:START] for file in files})
             for data, files in self._files.items()

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from logsearch.runs.cache.facts import ALL_STEPS, ATTEMPTS, PROCESSES, RANK_COUNTS, SERIES, SETTINGS, Fact
+from logsearch.runs.cache.facts import (
+    ALL_STEPS,
+    ATTEMPTS,
+    PROCESSES,
+    RANK_COUNTS,
+    SERIES,
+    SETTINGS,
+    STATED_HOSTS,
+    Fact,
+)
 from logsearch.runs.reader import IndexReader
 from logsearch.store.catalog import Run
 from logsearch.tables.rows import Columns, Row, time_at
@@ -43,7 +52,7 @@ _SUSPECTS: Columns = {"suspects": [int], "suspect_hosts": [str]}
 OF_LAST_ATTEMPT = (*_VERDICT, *_SUSPECTS, "message")
 
 WHY = Report(
-    Fact("why.report:verdicts_of"),
+    Fact("why.report:verdicts_of", effort=6),
     {"run": str, "attempt": int, "first_line": int, **_VERDICT, "ranks": [int], **_SUSPECTS}
     | {"traceback": [str], "message": str, "blamed_hosts": [str], "time": datetime, "rule": str}
     | {
@@ -57,7 +66,7 @@ WHY = Report(
     | {"gpus": int, "hosts": [str], "chain": str, "points_at": str, "evidence": [{**_PLACE, "text": str}]},
 )
 RANKS = Report(
-    Fact("reports.ranks:ranks_of"),
+    Fact("reports.ranks:ranks_of", effort=6),
     {"run": str, "attempt": int, "rank": int, "host": str, "last_step": int, "last_collective": int}
     | {"last_time": datetime, "suspect": bool, **_PLACE, "text": str},
 )
@@ -67,7 +76,7 @@ STRAGGLERS = Report(
     | {"ratio": float, "points": int, **_PLACE},
 )
 NCCL = Report(
-    Fact("reports.nccl:communicators_of"),
+    Fact("reports.nccl:communicators_of", effort=3),
     {"run": str, "attempt": int, "comm": str, "parent": str, "version": str, "nranks": int}
     | dict.fromkeys(("complete", "missing", "absent", "unlogged", "global_ranks"), [int])
     | {
@@ -80,11 +89,11 @@ NCCL = Report(
     },
 )
 STAGES = Report(
-    Fact("reports.stages:stages_of"),
+    Fact("reports.stages:stages_of", effort=3),
     {"run": str, "attempt": int, "name": str, "seconds": float, "status": str, **_PLACE, "end_line": int},
 )
 SHOW = Report(
-    Fact("reports.show:summary_of"),
+    Fact("reports.show:summary_of", effort=8),
     {"run": str, "attempts": int, **_VERDICT, **_SUSPECTS, "files": int, "lines": int, "bytes": int}
     | {"start": datetime, "seconds": float, "hosts": [str], "ranks": [int], "last_step": int}
     | {
@@ -103,11 +112,12 @@ SHOW = Report(
         "spikes": [{"name": str, "step": int, "value": float, "usual": float, "points": int, **_LINK}],
     },
 )
-PATTERNS = Fact("reports.patterns.counting:every_shape")
+PATTERNS = Fact("reports.patterns.counting:every_shape", effort=4)
 DURATION = Fact("reports.pace:duration_of")
 
 EVERY_FACT = (
     PROCESSES,
+    STATED_HOSTS,
     RANK_COUNTS,
     ALL_STEPS,
     ATTEMPTS,

@@ -12,7 +12,7 @@ from logsearch.reports.outlines import Outlines
 from logsearch.reports.pace import Ticks, bar_ticks, duration, place_in, stalls, stamps
 from logsearch.reports.patterns.counting import counted_by_file
 from logsearch.reports.spikes.report import Spikes
-from logsearch.runs.cache.facts import PROCESSES, Fact
+from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS, Fact
 from logsearch.runs.metrics.pairs import numbered
 from logsearch.runs.metrics.points import RunPoints
 from logsearch.runs.run import RunData
@@ -78,7 +78,7 @@ def summary_of(data: RunData) -> list[Row]:
     del points
     stamped_steps = Ticks.joined(stamped)
     del stamped
-    spans, times = over_spans(data, _PRESENCE, Presence, [PROCESSES]), []
+    spans, times = over_spans(data, _PRESENCE, Presence, [PROCESSES, STATED_HOSTS]), []
     for span, own in spans:
         times += (
             [time for each, rows in span.rows() for time in stamps(each.field("time")[rows])]

@@ -7,7 +7,7 @@ import numpy as np
 
 from logsearch.columns import ABSENT, INDENTED, LEVELS, YEARLESS
 from logsearch.runs import times
-from logsearch.runs.cache.facts import PROCESSES, STEPS, Fact
+from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS, STEPS, Fact
 from logsearch.runs.cache.packing import unpack
 from logsearch.runs.moments import Moments
 from logsearch.runs.ranks import Processes, Ranks
@@ -75,9 +75,8 @@ class RunFields:
 
     @cached_property
     def ranks(self) -> Ranks:
-        return Ranks(
-            Processes(*self._run.fact(PROCESSES)), [file.id for file in self._run.files], self._number
-        )
+        known, ids = Processes(*self._run.fact(PROCESSES)), [file.id for file in self._run.files]
+        return Ranks(known, ids, self._number, lambda: self._run.fact(STATED_HOSTS))
 
     def _first_date(self, file: File | None) -> int | None:
         """The minute of the first stamp with a year in a file, or in the run."""

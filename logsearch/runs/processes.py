@@ -66,7 +66,7 @@ def sightings_in(data: RunData, span: Span) -> Sightings:
     return Sightings(*(list(dict.fromkeys(each)) for each in found))
 
 
-def _unanimous(rows: Iterable[Sequence[int]]) -> list[tuple[int, ...]]:
+def _unanimous(rows: Iterable[Sequence[Any]]) -> list[Any]:
     """The different rows, less those whose last value another row with the same start contradicts."""
     values = defaultdict(set)
     for *key, value in rows:
@@ -126,16 +126,16 @@ def processes_from(sightings: Iterable[Sightings]) -> Processes:
 
 
 def processes_of(data: RunData) -> Processes:
-    known = processes_from(found for _, found in over_spans(data, _SIGHTINGS, Sightings))
-    if known.world_size and len(known.hosts) >= known.world_size:
-        return known
-    names, hosts = {name: number for number, name in enumerate(known.host_names)}, []
-    for said, rank, _, host, _ in placements(data):
-        if host and (own := said.says("said_rank") if rank is None else rank) >= 0:
-            hosts.append((0, own, names.setdefault(host, len(names))))
-    placed = {rank for _, rank, _ in known.hosts}
-    more = [row for row in _unanimous(hosts) if row[1] not in placed]
-    return known._replace(host_names=list(names), hosts=[*known.hosts, *more])
+    return processes_from(found for _, found in over_spans(data, _SIGHTINGS, Sightings))
+
+
+def stated_hosts(data: RunData) -> list[tuple[int, str]]:
+    """Each rank whose workers name one host as they start, with that host."""
+    told = (
+        (said.says("said_rank") if rank is None else rank, host)
+        for said, rank, _, host, _ in placements(data)
+    )
+    return _unanimous((rank, host) for rank, host in told if host and rank >= 0)
 
 
 def ranks_in(data: RunData, span: Span) -> list[tuple[tuple[int, ...], int]]:

@@ -5,6 +5,7 @@ a launcher's `[rankN]:`, a rank that the message states, and the file's name.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from logsearch.runs.stretch import Stretch
 from logsearch.tables.arrow_columns import Column
 
 Triples = Sequence[Sequence[int]]
+Hosts = Sequence[tuple[int, str]]
+"""Some ranks, each with its host."""
 
 
 class Processes(NamedTuple):
@@ -49,7 +52,16 @@ class _Lookup:
 class Ranks:
     """`ids` are those of the run's files, in order. `number_of` gives the number that stands for a host in columns."""
 
-    def __init__(self, known: Processes, ids: Sequence[int], number_of: Callable[[str], int]) -> None:
+    def __init__(
+        self,
+        known: Processes,
+        ids: Sequence[int],
+        number_of: Callable[[str], int],
+        stated: Callable[[], Hosts],
+    ) -> None:
+        """`stated` gives the hosts that workers name as they start. It is called only if some rank lacks one."""
+        self._stated, self._number_of = stated, number_of
+        self._has_all_hosts = 0 < known.world_size <= len(known.hosts)
         self.world_size, number = known.world_size, [*map(number_of, known.host_names), ABSENT]
         ranks = [(number[host], pid, rank) for host, pid, rank in known.ranks]
         self._of_process = _Lookup(ranks) if ranks else None
@@ -104,10 +116,19 @@ class Ranks:
         local = self._is_local(stretch) | (stretch["flags"] & TEE_SAYS_RANK == 0) | (stretch["rank"] >= 0)
         return np.where(local, stretch["tee"], ABSENT)
 
+    @cached_property
+    def _stated_host_of(self) -> _Lookup | None:
+        stated = [] if self._has_all_hosts else self._stated()
+        return _Lookup([(0, rank, self._number_of(host)) for rank, host in stated]) if stated else None
+
     def hosts(self, stretch: Stretch) -> Column:
         """The record's own host, else its rank's."""
         hosts = stretch.field("own_host")
-        if not self._host_of or (hosts >= 0).all():
+        if (hosts >= 0).all() or not (lacking := (hosts < 0) & (stretch.field("rank") >= 0)).any():
             return hosts
-        ranks = stretch.field("rank")
-        return np.where(hosts >= 0, hosts, self._host_of(np.zeros_like(ranks), ranks))
+        ranks, hosts = stretch.field("rank")[lacking], hosts.copy()
+        found = self._host_of(np.zeros_like(ranks), ranks) if self._host_of else np.full(len(ranks), ABSENT)
+        if (found < 0).any() and self._stated_host_of:
+            found = np.where(found >= 0, found, self._stated_host_of(np.zeros_like(ranks), ranks))
+        hosts[lacking] = found
+        return hosts

@@ -158,7 +158,9 @@ class IndexReader(Snapshot):
 
     def _shared(self, sizes: dict[Run, int], facts: Sequence["Fact"]) -> "Results":
         """A run that is more than a process's share is left to the caller, who has the workers take its spans."""
-        self._workers.prepare(partial(_serve, self.root), sum(sizes.values()))
+        self._workers.prepare(
+            partial(_serve, self.root), sum(sizes.values()) * max(fact.effort for fact in facts)
+        )
         share = max(sum(sizes.values()) // self._workers.jobs // 2, 8 * BATCH)
         small = {run: size for run, size in sizes.items() if size < share}
         yield from self._workers.share(partial(_serve, self.root), _tasks(small, facts, BATCH))

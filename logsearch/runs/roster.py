@@ -11,7 +11,7 @@ from logsearch.runs.placements import Placement, placements
 from logsearch.runs.run import RunData
 from logsearch.runs.stretch import Lines
 from logsearch.search.host_lists import machine
-from logsearch.tables.distinct import distinct_rows
+from logsearch.tables.distinct import distinct, distinct_rows
 
 _MOST_RANKS = 1_000_000
 _SOME = 4  # statements
@@ -109,7 +109,7 @@ class Roster:
             which, largest = batch.templates[1], batch["group_size"].argmax()
             order = np.argsort(which, kind="stable")
             few = order[np.arange(len(order)) - which[order].searchsorted(which[order]) < _SOME]
-            for said in batch.only(np.union1d(few, largest)):
+            for said in batch.only(distinct(np.append(few, largest))):
                 stated = next(sizes.groups("size", said.text), "")
                 size = max(size, int(stated[:9]) if stated.isdecimal() else 0)
         return min(size or max((each.size for each in self.placements), default=0), _MOST_RANKS)
@@ -122,7 +122,7 @@ class Roster:
 
 def known_values(data: RunData, field: str) -> list[Any]:
     """A run's hosts, or its ranks: every one up to the highest seen or the size of NCCL's world."""
-    seen = {n for stretch in data.stretches for n in np.unique(stretch.field(field)).tolist()} - {ABSENT}
+    seen = {n for stretch in data.stretches for n in distinct(stretch.field(field)).tolist()} - {ABSENT}
     if field == "host":
         return sorted(data.fields.strings[number] for number in seen)
     seen |= {file.rank for file in data.files if file.rank is not None}

@@ -6,7 +6,7 @@ The kernels match bytes. Python's patterns highlight, and decide what bytes cann
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from logsearch.search.plan import all_of, cases_of, containing
 from logsearch.search.program import Condition, Formula, Literal, has_digit
@@ -145,6 +145,11 @@ class _Term:
         return None
 
 
+@lru_cache(4096)  # the formats' queries share many
+def _bounded_term(term: bytes, folds: bool) -> _Term:
+    return _Term(term.split(b"*"), folds, bounded=True)
+
+
 class Terms(Matcher):
     """Every term of the query, or with `fixed` the whole query as one substring."""
 
@@ -156,15 +161,15 @@ class Terms(Matcher):
             self._terms = [_Term([data], folds, bounded=False)]
         else:
             terms = sorted(dict.fromkeys(data.split()), key=len, reverse=True)
-            self._terms = [_Term(term.split(b"*"), folds, bounded=True) for term in terms]
+            self._terms = [_bounded_term(term, folds) for term in terms]
         self.need = all_of(term.need for term in self._terms)
         if folds and not fixed and all(word.isalpha() and len(word) < LONG_WORD for word in data.split()):
             self.decisive = Need(
                 "all", parts=tuple(Need("word", word) for word in data.decode().lower().split())
             )
         self.blind = not has_digit(data)
-        self.exact = not self._printed and all(
-            len(spellings(each, folds)) == 1 for each in set(as_text(data))
+        self.exact = data.isascii() or (
+            not self._printed and all(len(spellings(each, folds)) == 1 for each in set(as_text(data)))
         )
         literals = [term.literals for term in self._terms if term.literals]
         if self.exact:

@@ -5,7 +5,9 @@ A need may let through stretches that hold no match. It never rules out one that
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
+from logsearch.lazy_regex import lazy_regex
 from logsearch.store.needs import ANYTHING, Need, for_segment
 from logsearch.words import (
     CROWDED,
@@ -20,12 +22,12 @@ from logsearch.words import (
 )
 
 _WORD = re.compile(r"[a-z0-9]+")
-_ADDRESS = re.compile(
+_ADDRESS = lazy_regex(
     rf"(?<![a-z0-9])(?=((?:[0-9]{{1,{SHORT_NUMBER}}}\.){{3}}[0-9]{{1,{SHORT_NUMBER}}})(?![a-z0-9]))"
 )
-_QUANTITY = re.compile(rf"[0-9]{{{UNIT_DIGITS - 1},}}([0-9][a-z]{{1,{UNIT_LETTERS}}})")
-_PART_OF_QUANTITY = re.compile(rf"[0-9]+[a-z]{{1,{UNIT_LETTERS}}}")
-_RUN = re.compile(rf"(?=[a-f]*[g-z])[a-z]{{{SHORTEST_RUN},}}")
+_QUANTITY = lazy_regex(rf"[0-9]{{{UNIT_DIGITS - 1},}}([0-9][a-z]{{1,{UNIT_LETTERS}}})")
+_PART_OF_QUANTITY = lazy_regex(rf"[0-9]+[a-z]{{1,{UNIT_LETTERS}}}")
+_RUN = lazy_regex(rf"(?=[a-f]*[g-z])[a-z]{{{SHORTEST_RUN},}}")
 _SHORTEST_FRAGMENT = 3  # a shorter one is in every stretch, and costs a walk through the dictionary
 _LONGEST_JOINED = 8  # beyond it, one automaton for two regexes has more states than tantivy allows
 _LONGEST_ESCAPED = LONG_WORD - 5
@@ -47,6 +49,7 @@ def any_of(needs: Iterable[Need]) -> Need:
     return parts[0] if len(parts) == 1 else Need("any", parts=parts)
 
 
+@lru_cache(4096)
 def without_walks(need: Need) -> Need:
     """A weaker need. Several walks through the dictionary cost more than one search of the text."""
     if need.kind in ("all", "any"):
@@ -106,14 +109,14 @@ def _or_escaped(need: Need, word: str) -> Need:
 
 def _needs(text: str, open_start: bool, open_end: bool) -> Iterator[Need]:
     folded = text.encode("ascii", "replace").decode().lower()
-    for address in _ADDRESS.finditer(folded):
+    for address in _ADDRESS.finditer(folded) if "." in folded else ():
         if not (open_start and address.start() == 0) and not (open_end and address.end(1) == len(folded)):
             need = Need("word", address[1])
             yield need if address.start() else _or_escaped(need, address[1].partition(".")[0])
     for word in _WORD.finditer(folded):
         need = _word(word[0], open_start and word.start() == 0, open_end and word.end() == len(folded))
         yield need if open_start or word.start() else _or_escaped(need, word[0])
-    for character in text:
+    for character in "" if text.isascii() else text:
         if not character.isascii() and character != "\ufffd" and not "\ud800" <= character <= "\udfff":
             yield any_of(Need("word", case) for case in cases_of(character))
 
@@ -125,4 +128,5 @@ def _selective_first(need: Need) -> tuple[bool, int]:
 
 def containing(text: str, open_start: bool, open_end: bool) -> Need:
     """An end is open if the text may lie inside a longer word there."""
-    return all_of(sorted(_needs(text, open_start, open_end), key=_selective_first))
+    needs = list(_needs(text, open_start, open_end))
+    return all_of(sorted(needs, key=_selective_first) if needs[1:] else needs)

@@ -99,7 +99,11 @@ def _fields(segment: Segment, source: Source, records: int, stored: bytes, fixed
             np.concatenate((sizes, sizes[odd_templates]))
         )  # before a kernel follows any into the text
         unpacked.read_numbers()
-        text, offsets = np.empty(unpacked.size + PADDING, np.uint8), np.empty(records + 1, np.int64)
+        # Filled here before anything sees it, so that `Readings.texts` needs no copy.
+        text, offsets = (
+            np.frombuffer(bytes(unpacked.size + PADDING), np.uint8),
+            np.empty(records + 1, np.int64),
+        )
         unpacked.rebuild(*(column := (pointer(text), pointer(offsets))))
         unpacked.strip(*column)
         return text, offsets

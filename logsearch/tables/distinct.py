@@ -19,6 +19,12 @@ def combined(*columns: Column) -> Column:
     return keys
 
 
+def distinct(values: Column) -> Column:
+    """The different ones, sorted. `np.unique` would import `numpy.ma`, which takes 10 ms."""
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]  # type: ignore[no-any-return]
+
+
 def first_rows(keys: Column) -> Column:
     """Where each value first stands, in order."""
     return np.sort(np.unique(keys, return_index=True)[1])

@@ -20,7 +20,7 @@ from logsearch.runs.run import Attempt
 from logsearch.runs.statements import Statement, StatementBatch, ends_of, shortened
 from logsearch.runs.tools.nccl.waits import MISMATCH, Waits
 from logsearch.store.catalog import File
-from logsearch.tables.distinct import combined, last_rows
+from logsearch.tables.distinct import combined, distinct, last_rows
 from logsearch.why.last_words import Proof, proof_in
 
 _ENDINGS = 6  # files whose last words are read, the longest first
@@ -146,7 +146,7 @@ class Case:
             kind for kind in kinds if kind[0].role in (Role.ECHO, Role.LINK) and kind[0].cause not in _OWN
         ]
         for batch in self._batches(lost):
-            waits.cut_off.update(np.unique((ranks := batch.field("rank"))[ranks >= 0]).tolist())
+            waits.cut_off.update(distinct((ranks := batch.field("rank"))[ranks >= 0]).tolist())
         return waits
 
     def ranks_with(self, event: Event) -> set[int]:

@@ -71,8 +71,9 @@ class Readings:
     def texts(self) -> tuple[bytes, Column, Column]:
         """The visible text, and where each statement starts and ends in it. A record's line end is part of it."""
         text, offsets = self._records.column()
+        whole = text.base if isinstance(text.base, bytes) and len(text.base) == len(text) else text.tobytes()
         if self._unwrapped is None:
-            return text.tobytes(), offsets[:-1], offsets[1:]
+            return whole, offsets[:-1], offsets[1:]
         more, further = self._unwrapped.column()
         unwrapped = more.tobytes()
         sizes = np.array(
@@ -80,7 +81,7 @@ class Readings:
         )
         starts = np.append(offsets[:-1], further[:-1] + len(text))
         ends = np.append(offsets[1:], starts[len(offsets) - 1 :] + sizes)
-        return text.tobytes() + unwrapped, starts[self._sources], ends[self._sources]
+        return whole + unwrapped, starts[self._sources], ends[self._sources]
 
     def is_unwrapped(self, row: int) -> bool:
         return self._unwrapped is not None and bool(self._sources[row] >= len(self._records))

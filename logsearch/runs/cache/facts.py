@@ -17,9 +17,10 @@ class Fact(NamedTuple):
 
     source: str
     arguments: tuple[Any, ...] = ()
+    effort: int = 1  # about how many times as long it takes as a pass over the fields
 
     def given(self, *arguments: Any) -> "Fact":
-        return Fact(self.source, arguments)
+        return self._replace(arguments=arguments)
 
     @property
     def label(self) -> str:
@@ -38,9 +39,10 @@ def _label(fact: Fact) -> str:
 
 
 PROCESSES = Fact("runs.processes:processes_of")
+STATED_HOSTS = Fact("runs.processes:stated_hosts")
 RANK_COUNTS = Fact("runs.processes:records_by_rank")
 ATTEMPTS = Fact("runs.attempts.table:attempts_of")
-SETTINGS = Fact("runs.settings.reading:settings_of")
+SETTINGS = Fact("runs.settings.reading:settings_of", effort=4)
 SERIES = Fact("runs.metrics.series:every_summary")
 STEPS = Fact("runs.metrics.file_pass:steps_of_file")
 """Kept for each file by itself, since a search for a few records should not read all files of their run."""

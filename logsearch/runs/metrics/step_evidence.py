@@ -15,6 +15,7 @@ from logsearch.runs.metrics.names import BAR_RATE, Counts, Kind
 from logsearch.runs.metrics.pairs import firsts
 from logsearch.runs.metrics.stanzas import first_row
 from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import distinct
 from logsearch.vocabulary import OBJECTIVE
 
 _OBJECTIVE = re.compile(OBJECTIVE, re.IGNORECASE)
@@ -57,7 +58,7 @@ def _leading_numbers(read: Measuring) -> Iterator[tuple[str, Column]]:
         points = points[(read.steps[found.records[points]] < 0) & (found.values[points] < COUNT_LIMIT)]
         training = np.zeros(len(read.flags), bool)
         training[found.records[found.where(lambda each: _OBJECTIVE.search(each.name))]] = True
-        for number in np.unique(found.which[points]).tolist():
+        for number in distinct(found.which[points]).tolist():
             name = found.series[number].name
             yield (
                 name,

@@ -20,6 +20,7 @@ from logsearch.runs.metrics.pairs import last_before
 from logsearch.runs.metrics.stanzas import Stanzas, first_row
 from logsearch.runs.metrics.step_evidence import LABELS, LEADING, REPORT, SHOWS_LOSS, Evidence, Stated
 from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import distinct
 
 REACH = 40
 """The lines without values over which a step holds, unless the next is no lower."""
@@ -106,7 +107,7 @@ class Steps:
             outside = ~np.append(own, False)[self._stanzas.at(stated.rows)]
             stated = Stated(*(each[outside] for each in stated))
             stated = _merged(stated, Stated(rows, steps, np.full(len(rows), ABSENT), own[own]))
-        counts = stated.sure.sum() > 1 or len(np.unique(stated.counts[:1000])) > 2 or bool(self.training)
+        counts = stated.sure.sum() > 1 or len(distinct(stated.counts[:1000])) > 2 or bool(self.training)
         for key in evidence.leading:
             name, leading = key.removeprefix(LEADING), evidence.stated(key)
             if (len(name) == 1 or not counts) and _rises(leading.counts, _LEAST_COUNTS + min(len(name), 2)):
