@@ -36,7 +36,6 @@ def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> d
     }
     if "works" in questions and not answers.get("ranks"):  # it is slow, and seldom asked of a log with ranks
         answers["works"] = opening.works()
-    reader.stretches.keep_only(1)  # which the next files may share
     return answers
 
 

@@ -5,7 +5,7 @@ that one run has in it, which may be of thousands of files, and a `FileStretch` 
 light, and stay valid when the columns have been dropped: they open them again.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -27,6 +27,7 @@ from logsearch.tables.arrow_columns import Column
 
 _OPEN_TEXT = 32 << 20  # bytes of log whose columns are kept
 _MOST_OPEN = 32
+_FIRST_OPEN = 3
 
 Derived = TypeVar("Derived")
 
@@ -81,12 +82,17 @@ def _spoken_query(queries: tuple[str, ...]) -> Query:
 
 
 class OpenStretches:
-    """What all the runs of one reader share: the stretches that were opened last, and the searches of the rules."""
+    """What all the runs of one reader share: the stretches that were opened last, and the searches of the rules.
+
+    Few stay open at first, so that one pass reuses their memory, which is quicker than fresh pages. Where a stretch is
+    asked for again, as many stay open from then on as would have kept it.
+    """
 
     def __init__(self, snapshot: Snapshot, formats: Callable[[], tuple[FormatFile, ...]]) -> None:
         self._snapshot, self._formats = snapshot, formats
         self._open: OrderedDict[tuple[str, int], tuple[OpenStretch, int]] = OrderedDict()
-        self._room = _OPEN_TEXT
+        self._room, self._most = _OPEN_TEXT, _FIRST_OPEN
+        self._dropped: deque[tuple[str, int]] = deque(maxlen=_MOST_OPEN)  # the latest first
         self._scans: dict[object, Scan] = {}
 
     def _grammar(self) -> Grammar:
@@ -95,7 +101,8 @@ class OpenStretches:
         return compile_formats(self._formats())
 
     def _drop_oldest(self) -> None:
-        opened, size = self._open.popitem(last=False)[1]
+        key, (opened, size) = self._open.popitem(last=False)
+        self._dropped.appendleft(key)
         self._room += size
         while opened.users:
             opened.users.pop().release()
@@ -104,20 +111,19 @@ class OpenStretches:
         blocks, sizes = segment.table_blocks(block), segment.blocks.size
         if (key := (segment.path, blocks.start)) not in self._open:
             size = max(sizes[blocks.stop] - sizes[blocks.start], _OPEN_TEXT // _MOST_OPEN)
-            while self._open and self._room < size:
+            if key in self._dropped:
+                self._most = min(self._most + self._dropped.index(key) + 1, _MOST_OPEN)
+                self._dropped.clear()
+            while self._open and (self._room < size or len(self._open) >= self._most):
                 self._drop_oldest()
             self._open[key] = OpenStretch(segment, block, self._grammar), size
             self._room -= size
         self._open.move_to_end(key)
         return self._open[key][0]
 
-    def keep_only(self, count: int) -> None:
-        """Drops all but the latest. The next then reuse their memory, which is quicker than fresh pages."""
-        while len(self._open) > count:
-            self._drop_oldest()
-
     def close(self) -> None:
-        self.keep_only(0)
+        while self._open:
+            self._drop_oldest()
         self._scans.clear()
 
     def _scan(

@@ -6,6 +6,7 @@ import re
 
 from logsearch.columns import FIXED_STRINGS
 from logsearch.kernels.text.layout import ANY_POINT, NAN_VALUE, SPELLED_KEY
+from logsearch.lazy_regex import lazy_regex
 from logsearch.search import plan
 from logsearch.search.filters import Filters, Test
 from logsearch.search.program import Condition, Literal
@@ -16,7 +17,7 @@ from logsearch.store.needs import Need
 # To the kernels, NaN is one of these words. The tail of an escape that is spelled out may cling to its start.
 _NAN_WORD = Need("regex", "[0-9]*[a-z]?nan(ms)?")
 _NAN: Condition = [[(Literal(text, True, ends_word=True),) for text in (b"nan", b"nanms")]]
-_PLAIN = re.compile(
+_PLAIN = lazy_regex(
     r"(?:[^*?]*/)?[A-Za-z][^*?/]*"
 )  # a name that is no glob, and whose last part starts with a letter
 

@@ -9,7 +9,6 @@ import contextlib
 import fcntl
 import json
 import os
-import re
 import sqlite3
 import threading
 from array import array
@@ -18,6 +17,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from logsearch.errors import DamagedIndexError, LogsearchError
+from logsearch.lazy_regex import lazy_regex
 from logsearch.store.checksum import file_digest
 from logsearch.store.format2 import TemplateSegment
 from logsearch.store.losses import Loss, joined, refuse
@@ -26,8 +26,8 @@ from logsearch.store.segment import LOST, SEGMENT, Catalog, Segment, SegmentInfo
 FORMAT = 3
 POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
 LOCK = "writer.lock"
-LEDGER = re.compile("ledger-[0-9a-f]{16}")
-GROUPED_NOTE = re.compile("grouped-[0-9a-f]{16}")
+LEDGER = lazy_regex("ledger-[0-9a-f]{16}")
+GROUPED_NOTE = lazy_regex("grouped-[0-9a-f]{16}")
 OPEN_SEGMENTS = 64
 REDACT = "redact"  # a setting, there if credentials are masked before they are stored
 ZONE = "zone"  # a setting: the time zone of the files that have no row in `zones`

@@ -6,7 +6,6 @@ A *block* is some whole records of one file. A *stretch* is consecutive blocks t
 
 import errno
 import os
-import re
 import threading
 from abc import ABC, abstractmethod
 from array import array
@@ -17,6 +16,7 @@ from io import FileIO
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError, DamagedTextError
+from logsearch.lazy_regex import lazy_regex
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.recent import Recent
 from logsearch.store.word_sets import WordSets
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _KEPT_TEXT = 32 << 20
 _KEPT_SETS = 3 << 20  # a search takes each segment's once, and fresh pages cost more than unpacking it
-SEGMENT = re.compile("[0-9a-f]{24}")
+SEGMENT = lazy_regex("[0-9a-f]{24}")
 _GONE = errno.ENOENT, errno.EIO
 LOST = "lost"
 """The `extractors` of a segment that only holds the place of damaged text."""
