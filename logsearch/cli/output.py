@@ -90,11 +90,13 @@ def _plain(value: Any) -> Any:
         return value if math.isfinite(value) else json.dumps(value)
     if value is None or isinstance(value, str | int):
         return value
+    if isinstance(value, date | time):
+        return value.isoformat()
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return value.isoformat() if isinstance(value, date | time) else str(value)
+    return str(value)
 
 
 def _csv_cell(value: Any, terminal: bool) -> str:

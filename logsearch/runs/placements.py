@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from logsearch.formats.messages import Messages, Role, messages
 from logsearch.runs.run import RunData
-from logsearch.runs.statements import ByTemplate, Statement
+from logsearch.runs.statements import Statement, StatementBatch
 from logsearch.runs.stretch import Lines
 
 START = 5000  # lines of a file, in which its workers have started
@@ -25,21 +24,24 @@ class Placement(NamedTuple):
     pid: str | None
 
 
-@lru_cache(4)
-def _may_place(known: Messages) -> ByTemplate[bool]:
-    return ByTemplate(lambda said: known.may_match(said.text[:_HEAD]))
+def _hopeful(batch: StatementBatch, known: Messages) -> StatementBatch:
+    """The statements of the templates that may be such a message. Most that name a rank are not."""
+    templates, record = batch["template"].tolist(), batch.stretch.statements.record
+    examples = dict(zip(templates, batch.rows.tolist(), strict=True))
+    may_be = {
+        template: known.may_match(record(row).decode("utf-8-sig", "replace")[:_HEAD])
+        for template, row in examples.items()
+    }
+    return batch.only(np.fromiter(map(may_be.__getitem__, templates), bool, len(templates)))
 
 
 def placements(data: RunData, lines: Lines | None = None) -> Iterator[Placement]:
     """Those near the start of these lines, or of each file."""
     known = messages(data.reader.formats, Role.PLACEMENT)
     whole = {file.id: range(1, file.lines + 1) for file in data.files} if lines is None else lines
-    for batch in data.mentions(known.queries, {id: own[:START] for id, own in whole.items()}):
-        firsts, which = batch.templates
-        hopeful = [
-            number for number, at in enumerate(firsts.tolist()) if _may_place(known)(batch.statement(at))
-        ]
-        for said in batch.only(np.isin(which, hopeful)) if hopeful else ():
+    starts = {id: own[:START] for id, own in whole.items()}
+    for batch in data.mentions(known.queries, starts, lambda batch: _hopeful(batch, known)):
+        for said in batch:
             if told := known.groups_in(text := said.text[:_HEAD]):
                 rank, size = (
                     int(told[name][:9]) if told.get(name, "").isdecimal() else None

@@ -70,10 +70,18 @@ class Reader(Protocol):
     ) -> Iterator[int]: ...
 
 
-def _found_in(stretch: Stretch, scan: Scan, lines: Lines | None) -> Iterator[StatementBatch]:
+Screen = Callable[[StatementBatch], StatementBatch] | None
+"""Drops some statements before the lines of the others are worked out."""
+
+
+def _found_in(
+    stretch: Stretch, scan: Scan, lines: Lines | None, screen: Screen = None
+) -> Iterator[StatementBatch]:
     if (records := stretch.matching_records(scan)) is not None:
         batch = StatementBatch(stretch, stretch.statements.rows_of_records(records))
-        if batch := batch if lines is None else batch.only(stretch.within(lines)[batch.stretch_rows]):
+        if (batch := screen(batch) if screen else batch) and lines is not None:
+            batch = batch.only(stretch.within(lines)[batch.stretch_rows])
+        if batch:
             yield batch
 
 
@@ -230,9 +238,11 @@ class RunData:
         )
         return StatementBatch(part.whole, part.whole.statements.rows_of_records(records))
 
-    def mentions(self, queries: Sequence[str], lines: Lines | None = None) -> Iterator[StatementBatch]:
+    def mentions(
+        self, queries: Sequence[str], lines: Lines | None = None, screen: Screen = None
+    ) -> Iterator[StatementBatch]:
         """The statements of the records that match any of the queries, and some with other digits. In order."""
-        return self.found_by(self.reader.stretches.scan_for(tuple(queries)), lines)
+        return self.found_by(self.reader.stretches.scan_for(tuple(queries)), lines, screen)
 
     def mentions_in_kind(self, queries: Sequence[str], kind: str) -> Iterator[StatementBatch]:
         """Like `mentions`, in all `versions_of_kind`."""
@@ -244,9 +254,11 @@ class RunData:
         ):
             yield from _found_in(stretch, scan, lines)
 
-    def found_by(self, scan: Scan, lines: Lines | None = None) -> Iterator[StatementBatch]:
+    def found_by(
+        self, scan: Scan, lines: Lines | None = None, screen: Screen = None
+    ) -> Iterator[StatementBatch]:
         for stretch in self.stretches_with(lines):
-            yield from _found_in(stretch, scan, lines)
+            yield from _found_in(stretch, scan, lines, screen)
 
     def derived(self, derive: Callable[["RunData"], Derived]) -> Derived:
         """What a function makes of this run. It is called once, and its result is kept only in memory."""
