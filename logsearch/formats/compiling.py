@@ -16,6 +16,13 @@ _PHASES = ("val", "test", "eval")
 _HOLDS = {"text": 0, "json": g.QUOTED, "part": g.PARTIAL}
 
 
+@lru_cache(256)
+def _as_bits(members: frozenset[int]) -> tuple[int, ...]:
+    """A set of bytes, sixteen to a cell."""
+    bits = sum(1 << member for member in members)
+    return tuple(bits >> 16 * n & 0xFFFF for n in range(16))
+
+
 class _Steps:
     """Writes one pattern's steps. A label is the list of the cells that are to lead there."""
 
@@ -44,8 +51,7 @@ class _Steps:
         if text := following.text if piece.code == g.UNTIL and isinstance(following, Piece) else piece.text:
             a, b = tables.constant(tuple(text)), len(text)
         elif piece.code == g.RUN:
-            bits = sum(1 << member for member in piece.first)
-            a = tables.constant(tuple(bits >> 16 * n & 0xFFFF for n in range(16)))
+            a = tables.constant(_as_bits(piece.first))
             b = piece.sizes[0] << 16 | piece.sizes[1]
         elif piece.metric:
             a, b, field = tables.string(OWN + piece.metric[0]), tables.string(piece.metric[1]), columns.POINTS

@@ -2,6 +2,7 @@
 
 import re
 import string
+from functools import lru_cache
 from typing import NamedTuple
 
 from logsearch import columns
@@ -67,6 +68,7 @@ class Choice(NamedTuple):
 Pattern = list[Piece | Choice]
 
 
+@lru_cache(256)
 def _run(spec: str, field: int) -> Piece:
     body, _, count = spec[1:].rpartition("]")
     members: set[int] = set()

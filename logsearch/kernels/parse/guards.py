@@ -27,7 +27,7 @@ from logsearch.kernels.parse.row import (  # fmt: skip
     put_first,
     recipe,
 )
-from logsearch.kernels.parse.stamp import NO_STAMP, time_at
+from logsearch.kernels.parse.stamp import NO_STAMP, is_plain_iso, plain_iso_minute, time_at
 from logsearch.kernels.runtime.bits import at, first_one, low_bits, plus
 from logsearch.kernels.runtime.source import Bytes, Int, large, shared
 from logsearch.kernels.runtime.wide import marks_equal
@@ -50,8 +50,8 @@ MOST_GUARDS = 16
 Number = tuple[int, int, bool]
 """(start, end, whether it is all digits)"""
 
-_FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS, _CODED, _DIGIT = range(
-    2, 10
+_FITS, _ORDERED, _ENDS, _COUNTS, _ZERO, _MEANS, _CODED, _DIGIT, _PLAIN_ISO = range(
+    2, 11
 )  # STAMP and EPOCH are questions too
 _SAFE_DIGITS = 9  # always fit a counter
 _PLACE = (1 << 17) - 1
@@ -105,6 +105,9 @@ def _ask(text: Bytes, question: int, i: int, end: int, row: Row) -> int:
 def holds(guard: Int, text: Bytes, start: int) -> tuple[bool, int]:
     """Whether the record at `start` gives the guard's answer; and the minute, if the question was a time."""
     question, i, end = guard & 15, start + (guard >> 4 & _PLACE), start + (guard >> 21 & _PLACE)
+    if question == _PLAIN_ISO:
+        minute = plain_iso_minute(text, i)
+        return minute != ABSENT, minute
     if question > EPOCH:
         return _answer(text, question, i, end) == guard >> 38, np.int64(ABSENT)  # type: ignore[return-value]
     stop, minute, _ = time_at(text, i, end, question)
@@ -187,7 +190,10 @@ def read_time(text: Bytes, i: int, end: int, way: int, column: int, row: Row) ->
     stop, minute, _ = time_at(text, i, end, way)
     if stop == NO_STAMP:
         return i
-    _note(way, i, end, _time_answer(i, stop, minute), row)
+    is_plain = (
+        way != EPOCH and minute >= 0 and is_plain_iso(text, i, stop, end)
+    )  # most are, and quick to check
+    _note(_PLAIN_ISO if is_plain else way, i, end, _time_answer(i, stop, minute), row)
     if minute != ABSENT and column != NOWHERE:
         put_first(row, column, recipe(i, way, row))
     return stop

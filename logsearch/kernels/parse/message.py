@@ -58,6 +58,7 @@ from logsearch.kernels.runtime.bits import (
     plus,
 )
 from logsearch.kernels.runtime.source import Bytes, shared
+from logsearch.kernels.runtime.wide import find_far
 from logsearch.kernels.text.chars import (  # fmt: skip
     ALNUM,
     CLOSE_CURLY,
@@ -277,7 +278,7 @@ def read_message(text: Bytes, body: int, end: int, row: Row) -> int:
             if pairs == 1 and separator >= 0 and is_assignment(text, body, separator, number, end, row):
                 break
             if brace < 0 <= separator:
-                brace = find(text, first, end, OPEN_CURLY)
+                brace = find_far(text, first, end, OPEN_CURLY)
             if brace < i and separator >= 0:
                 brace, depth = note_braces(text, body, brace, depth, i, end, row)
                 points = get(row, POINTS)

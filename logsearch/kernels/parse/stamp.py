@@ -7,7 +7,7 @@ import numpy as np
 from logsearch.columns import ABSENT, YEARLESS, ZONELESS
 from logsearch.kernels.parse.keywords import MONTH, WEEKDAY, WESTMOST, ZONE, keyword
 from logsearch.kernels.parse.row import EPOCH
-from logsearch.kernels.runtime.bits import at, literal
+from logsearch.kernels.runtime.bits import HIGHS, at, between, literal, load
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
     ALNUM,
@@ -40,6 +40,9 @@ _NO_YEAR = 0
 _UNCLEAR_YEAR = -1
 _DAYS_BEFORE = np.cumsum([0, 0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])  # in a leap year
 _NO_ZONE = 1 << 12
+_DATE_DIGITS, _CLOCK_DIGITS = (
+    literal(each)[1] & HIGHS for each in (b"\xff" * 4 + b"-\xff\xff-", b"\xff\xff \xff\xff:\xff\xff")
+)
 _AM, _PM = literal(b" AM"), literal(b" PM")
 
 
@@ -180,6 +183,36 @@ def _stamp(text: Bytes, i: int, end: int) -> tuple[int, int, int]:
     if offset == _NO_ZONE:
         offset, micros = 0, micros + ZONELESS
     return stop, _minute(year, month, day, hour * 60 + minute - offset), second * 1_000_000 + micros
+
+
+@shared
+def is_plain_iso(text: Bytes, i: int, stop: int, end: int) -> bool:
+    """Whether a stamp is `2025-03-02 08:15:00` and perhaps a fraction, with no zone whatever the digits after it."""
+    if stop < i + 19 or (stop > i + 19 and skip(text, i + 20, stop, DIGIT) < stop):
+        return False
+    j = stop + (1 if peek(text, stop, end) == SPACE else 0)
+    if (peek(text, j, end) == PLUS or peek(text, j, end) == MINUS) and _two(text, j + 1, end) >= 0:
+        return False
+    date, clock = between(load(text, i), 0x30, 0x39), between(load(text, i + 8), 0x30, 0x39)
+    laid_out = date == _DATE_DIGITS and clock == _CLOCK_DIGITS
+    marks = at(text, i + 4) == MINUS and (
+        stop == i + 19 or at(text, i + 19) == DOT or at(text, i + 19) == COMMA
+    )
+    return laid_out and marks
+
+
+@shared
+def _pair(text: Bytes, i: int) -> int:
+    return 10 * at(text, i) + at(text, i + 1) - 11 * ZERO
+
+
+@shared
+def plain_iso_minute(text: Bytes, i: int) -> int:
+    """What `time_at` gives for a stamp that is laid out as `is_plain_iso` asks, or else ABSENT."""
+    year, hour, minute = 100 * _pair(text, i) + _pair(text, i + 2), _pair(text, i + 11), _pair(text, i + 14)
+    if year == _NO_YEAR or hour >= 24 or minute >= 60 or _pair(text, i + 17) > 60:
+        return ABSENT
+    return _minute(year, _pair(text, i + 5), _pair(text, i + 8), hour * 60 + minute)
 
 
 @shared
