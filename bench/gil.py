@@ -72,7 +72,8 @@ def _watch_workers(folder: str) -> list[dict[str, float]]:
     workers, stop = [], pool.Worker.stop
 
     def measured(worker: Any) -> None:
-        pid = worker._process.pid
+        if not Path(folder, str(pid := worker._process.pid)).exists():  # it has only read logs for joining
+            return stop(worker)
         free, held, threads = struct.unpack("3q", Path(folder, str(pid)).read_bytes())
         memory = 1024 * int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
         workers.append({"share": held / max(free + held, 1), "threads": threads, "memory": memory})

@@ -98,7 +98,7 @@ def _joins(text: Bytes, start: int, held: int, size: int, marks: Longs) -> bool:
     i, unmarked = 0, np.int64(0)
     while i < size:
         unlike = marks_unlike(text, start + i, text, held + i) & low_bits(size - i)
-        if unlike & ~digit_marks(text, start + i):
+        if unlike and unlike & ~digit_marks(text, start + i):
             return False
         if unlike & ~_bits_at(marks, held + i):  # a marked byte is a digit, and most are marked early on
             if unlike & ~digit_marks(text, held + i):
