@@ -108,7 +108,7 @@ def test_long_records_are_shared_among_threads(device):
 def test_real_logs_keep_the_lanes_of_a_warp_in_use(stand_in, corpus_folder):
     warps = count_warps(stand_in, sample(corpus_folder, BATCH))
     assert min(warps[name].lanes_in_use for name in ("parse_records", "find_words")) >= 0.65
-    assert sum(kernel.slowest for kernel in warps.values()) <= 292_000
+    assert sum(kernel.slowest for kernel in warps.values()) <= 287_000
 
 
 def test_records_that_parse_unlike_their_templates_first(device):

@@ -157,9 +157,13 @@ def test_a_faulty_kernel_costs_no_line(archive_of, monkeypatch, tmp_path, stream
     archive, split = archive_of({"a.log": "step 1\nstep 2\n"}), Grouping.split
     (tmp_path / "b.log").write_text("step 3\nstep 4\n")
     monkeypatch.setattr(Grouping, "split", faulty)
-    for change in (lambda: archive.index(tmp_path / "b.log", engine="cpu"), archive.reindex):
-        with pytest.raises(LogsearchError, match="did not give back the text"):
-            change()
+    with pytest.raises(LogsearchError, match="did not give back the text"):
+        archive.index(tmp_path / "b.log", engine="cpu")
+    try:  # by the stream, it shows as the text is encoded, or as it is read back
+        [(_, reason)] = archive.reindex().problems
+    except LogsearchError as error:
+        reason = str(error)
+    assert "did not give back the text" in reason
     assert [hit.text for hit in archive.search("step", fields=False)] == ["step 1", "step 2"]
 
 

@@ -92,6 +92,7 @@ class Recipe(NamedTuple):
     stretch: int  # the size to aim for
     rules: Rules
     sets: SetTable
+    is_read_back: bool  # whether all its text will be rebuilt from the disk before it counts
 
 
 def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, with_plain: bool) -> Part:
@@ -120,7 +121,9 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, w
     for number, (encoded, (first, end)) in enumerate(zip(scanned.stretches, pairwise(firsts), strict=True)):
         counts, statements = scanned.records[first:end], encode_statements(grammar.strings)
         unpacked = Unpacked(encoded.streams, len(encoded.levels), lane.memory)
-        if not lane.checks_itself or number % _SAMPLE == checksums[0] % min(_SAMPLE, len(extracted)):
+        if recipe.is_read_back:
+            unpacked.read_numbers()  # which checks what the word sets are counted by
+        elif not lane.checks_itself or number % _SAMPLE == checksums[0] % min(_SAMPLE, len(extracted)):
             _check(unpacked, rows[first:end])
         if encoded.worst == UNREAD:
             before = sum(scanned.records[:first])

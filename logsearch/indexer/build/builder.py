@@ -127,17 +127,20 @@ class Builder:
         (done := Future[list[Part]]()).set_result(self._encode(batch, recipe))
         return done
 
-    def build(self, inputs: Iterable[tuple[Key, Readable | Stored | None]]) -> Iterator[Built[Key]]:
+    def build(
+        self, inputs: Iterable[tuple[Key, Readable | Stored | None]], is_read_back: bool = False
+    ) -> Iterator[Built[Key]]:
         """Reads each input to its end before asking for the next, and yields each complete segment.
 
         An OSError or SourceError from an input's `readinto` ends that input alone: what came before is
         kept, and its last span has the message. Any other error discards the unfinished segment.
-        None in place of an input gives an empty span.
+        None in place of an input gives an empty span. If each segment `is_read_back` by the caller, its text is not
+        rebuilt here too.
         """
         rules, block, longest = self._rules, self.sizes.block, self.sizes.longest_record
         lines, finishing = _lines(rules), deque[_Draft[Key]]()
         with ThreadPoolExecutor(1, "logsearch-writer") as scribe:
-            draft: _Draft[Key] = _Draft(self, rules, scribe)
+            draft: _Draft[Key] = _Draft(self, rules, scribe, is_read_back)
             self._readers.add(scribe)
             try:
                 for key, source in inputs:
@@ -153,7 +156,7 @@ class Builder:
                         whole = draft.take(key, cutter)
                         if whole and draft.full:
                             finishing.append(draft.finish())
-                            draft = _Draft(self, rules, scribe)
+                            draft = _Draft(self, rules, scribe, is_read_back)
                         while finishing and (finishing[0].finished or len(finishing) > 1):
                             yield finishing[0].built()
                             finishing.popleft()
@@ -175,9 +178,11 @@ class Builder:
 class _Draft(Generic[Key]):
     """A segment in the making. Only the `scribe` touches its files."""
 
-    def __init__(self, builder: Builder, rules: Rules, scribe: ThreadPoolExecutor) -> None:
+    def __init__(
+        self, builder: Builder, rules: Rules, scribe: ThreadPoolExecutor, is_read_back: bool
+    ) -> None:
         self._builder, self._scribe = builder, scribe
-        self._recipe = Recipe(builder.sizes.stretch, rules, SetTable())
+        self._recipe = Recipe(builder.sizes.stretch, rules, SetTable(), is_read_back)
         self._writer: SegmentWriter | None = None
         self._batch: Batch | None = None
         self._writes: deque[Future[None]] = deque()

@@ -254,6 +254,14 @@ class RewriteEnd(NamedTuple):
     error: str | None
 
 
+def _read_back(segment: TemplateSegment) -> None:
+    """It is about to be the only copy of its text."""
+    try:
+        segment.check_text()
+    except DamagedIndexError:
+        raise DamagedIndexError("its new copy did not give back the text, so the old one is kept") from None
+
+
 class RewriteTask(NamedTuple):
     """Builds new segments from these pieces of stored ones, and leaves out all their other blocks."""
 
@@ -314,10 +322,11 @@ class RewriteTask(NamedTuple):
 
         error = None
         try:
-            for built in builder.build(((self.name, chain[0]), text(chain)) for chain in self._chains()):
+            inputs = (((self.name, chain[0]), text(chain)) for chain in self._chains())
+            for built in builder.build(inputs, is_read_back=True):
                 error = next((span.error for span in built.spans if span.error), error)
-                if built.segment:  # it is about to be the only copy, so it is read back from the disk
-                    TemplateSegment(builder.root, built.segment, workspace).check_text()
+                if built.segment:
+                    _read_back(TemplateSegment(builder.root, built.segment, workspace))
                 yield built
         except DamagedIndexError as damage:
             error = str(damage)

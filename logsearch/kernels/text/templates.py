@@ -98,12 +98,13 @@ def _joins(text: Bytes, start: int, held: int, size: int, marks: Longs) -> bool:
     i, unmarked = 0, np.int64(0)
     while i < size:
         unlike = marks_unlike(text, start + i, text, held + i) & low_bits(size - i)
-        if unlike and unlike & ~digit_marks(text, start + i):
-            return False
-        if unlike & ~_bits_at(marks, held + i):  # a marked byte is a digit, and most are marked early on
-            if unlike & ~digit_marks(text, held + i):
+        if unlike:
+            if unlike & ~digit_marks(text, start + i):
                 return False
-            unmarked = np.int64(1)
+            if unlike & ~_bits_at(marks, held + i):  # a marked byte is a digit, and most are marked early on
+                if unlike & ~digit_marks(text, held + i):
+                    return False
+                unmarked = np.int64(1)
         i += 64
     i = 0 if unmarked else size
     while i < size:
