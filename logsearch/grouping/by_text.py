@@ -1,5 +1,6 @@
 """The rules by which the text of runs with like names shows that they are one job."""
 
+import contextlib
 import heapq
 import re
 from collections import Counter, defaultdict
@@ -8,6 +9,7 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
+from logsearch.errors import DamagedIndexError
 from logsearch.grouping.evidence import Evidence, gather
 from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts
 from logsearch.indexer.sources.job_names import job_of, surely_names_a_host, task_of, without_host
@@ -176,24 +178,33 @@ class TextRules:
             if any((task := task_of(log.name)) and task[1] <= 1 for log in logs)
         ]
         gather(self._reader, self._workers, [each for _, own in probes for each in own], "lacks_rank_0")
-        return [logs for logs, own in probes if any(each.lacks_rank_0 for each in own)]
+        jobs = []
+        for logs, own in probes:
+            with contextlib.suppress(DamagedIndexError):
+                jobs += [logs] * any(each.lacks_rank_0 for each in own)
+        return jobs
 
     def _join_fitting(self, candidates: list[tuple[list[Log], bool]]) -> None:
-        """Each has some logs, and whether their names surely differ by hosts."""
-        parts = self._parts
-        leaders = {parts.leader(log.run) for logs, _ in candidates for log in logs}
-        known = {tuple(parts.members(run)): self._evidence(run) for run in leaders}
+        """Each has some logs, and whether their names surely differ by hosts. Damage stops only its own."""
+        parts, known = self._parts, dict[tuple[int, int], Evidence]()
+
+        def leaders(logs: list[Log]) -> dict[Evidence, int]:
+            """Groups only grow, so one is known by its leader and its size."""
+            keys = [(run, len(parts.members(run))) for run in sorted({parts.leader(log.run) for log in logs})]
+            known.update({key: self._evidence(key[0]) for key in keys if key not in known})
+            return {known[key]: key[0] for key in keys}
+
+        groups, wanted = [set(leaders(logs)) for logs, _ in candidates], list[Evidence]()
         gather(self._reader, self._workers, list(known.values()), "start")
-        groups = ({known[tuple(parts.members(log.run))] for log in logs} for logs, _ in candidates)
-        wanted = [each for members in groups for each in _near_in_time(members)]
+        for members in groups:
+            with contextlib.suppress(DamagedIndexError):
+                wanted += _near_in_time(members)
         gather(self._reader, self._workers, wanted, "ranks", "size", "works")
         for logs, of_hosts in candidates:
-            runs = {
-                known.get(tuple(parts.members(run))) or self._evidence(run): run
-                for run in sorted({parts.leader(log.run) for log in logs})
-            }
-            for job in _jobs_among(list(runs), of_hosts):
-                parts.join(map(runs.__getitem__, job))
+            with contextlib.suppress(DamagedIndexError):
+                runs = leaders(logs)
+                for job in _jobs_among(list(runs), of_hosts):
+                    parts.join(map(runs.__getitem__, job))
 
     def join_by_job_id(self, sharing: list[list[Log]]) -> None:
         """Files with one job id are one job's if they hold different ranks, whatever else their names say.

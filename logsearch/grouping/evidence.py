@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from logsearch.errors import DamagedIndexError
 from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.runs.cache.workers import Task, Workers
 from logsearch.runs.reader import IndexReader
@@ -108,7 +109,8 @@ class Evidence:
 
     @cached_property
     def end(self) -> float | None:
-        own = (data.lines(file) for data in self._runs for file in data.files if file.id in self.ids[0])
+        ids = set(self.ids[0])
+        own = (data.lines(file) for data in self._runs for file in data.files if file.id in ids)
         return max((time / 1e6 for lines in own if (time := lines.last_time()) is not None), default=None)
 
     @property
@@ -132,4 +134,5 @@ def gather(reader: IndexReader, workers: Workers, wanted: Sequence[Evidence], *q
     with contextlib.closing(workers.share(partial(_serve, reader.root, questions), tasks)) as results:
         for task, result in results:
             for place, (number, ids) in enumerate(task.order):
-                wanted[number].answers |= result[place] if result else _answers(reader, questions, ids)
+                with contextlib.suppress(DamagedIndexError):  # whoever asks that one meets it again
+                    wanted[number].answers |= result[place] if result else _answers(reader, questions, ids)

@@ -38,7 +38,7 @@ class Opening:
     """Of the files with these ids. The `neighbours` are read too, since NCCL's lines place a process among others."""
 
     def __init__(self, reader: IndexReader, ids: Collection[int], neighbours: Collection[int]) -> None:
-        self._reader = reader
+        self._reader, ids = reader, set(ids)
         contents: dict[Run, dict[File, list[Piece]]] = defaultdict(dict)
         for file, pieces in reader.file_contents({*ids, *neighbours}).items():
             contents[file.run][file] = list(_first_pieces(reader, pieces))

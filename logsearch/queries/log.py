@@ -24,8 +24,6 @@ from logsearch.tables.rows import Row
 if TYPE_CHECKING:
     from logsearch.reports.view import Excerpt, Position
 
-"""The records that `view` gives on each side by default."""
-
 # What a byte of a file's name that is not UTF-8 becomes in a table, in a URL, and in Python.
 _NOT_UTF8 = lazy_regex(r"\\x[0-9a-f]{2}|\\udc[0-9a-f]{2}|[\ufffd\udc80-\udcff]")
 

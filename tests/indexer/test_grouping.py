@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import pytest
 
@@ -154,6 +155,17 @@ def test_only_the_start_of_a_long_log_is_read(site, monkeypatch):
     site.index()
     assert list(site.runs()) == ["fit"]
     assert 2 <= len(opened) <= 10
+
+
+def test_a_damaged_log_keeps_no_other_job_apart(site):
+    site.write("a/fit-gpu-00.log", node(0))
+    site.index()
+    for tables in Path(site.archive.path).glob("segments/*/tables"):
+        tables.write_bytes(bytes(tables.stat().st_size))
+    job = {f"b/fit-gpu-0{each}.log": node(each, 5) for each in (0, 1)}
+    write(site, {"a/fit-gpu-01.log": node(1), **job})
+    site.index()
+    assert sorted(job) in groups(site)
 
 
 def test_a_file_that_joins_nothing_takes_one_commit(site):
