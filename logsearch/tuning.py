@@ -1,6 +1,7 @@
 """Settings of the interpreter and of the C library that hold for a whole process.
 
 Only processes that are logsearch's own change them: commands and workers, and never a program that imports it.
+That gets only `keep_freed_pages`, which changes no setting itself.
 """
 
 import contextlib

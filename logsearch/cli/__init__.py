@@ -60,11 +60,11 @@ def _run() -> int:
 
 def _exit_at_once(statuses: list[int]) -> None:
     """Spares the interpreter from taking its modules apart, which is a tenth of a quick command's time."""
-    for status in statuses:
+    if statuses:  # else the command has crashed
         for stream in sys.stdout, sys.stderr:
             with contextlib.suppress(OSError, ValueError):
                 stream.flush()
-        os._exit(status)
+        os._exit(statuses[0])
 
 
 def main() -> None:

@@ -3,9 +3,7 @@
 from typing import Any
 
 from logsearch.following.growth import Growth
-from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS
-from logsearch.runs.cache.packing import pack
-from logsearch.runs.processes import Sightings, processes_from, sightings_in
+from logsearch.runs.processes import Sightings, provide_processes, sightings_in
 from logsearch.runs.run import RunData
 from logsearch.runs.spans import Span
 
@@ -26,5 +24,4 @@ class KnownRanks:
         self._prefixes |= {(host, data.files[place].id, *rest): None for host, place, *rest in prefixes}
         self._started, places = True, data.file_places
         placed = [(host, places[id], *rest) for host, id, *rest in self._prefixes if id in places]
-        data.provide(PROCESSES, pack(processes_from([Sightings(list(self._members), placed)])))
-        data.provide(STATED_HOSTS, pack([]))
+        provide_processes(data, Sightings(list(self._members), placed))

@@ -181,11 +181,15 @@ class TextRules:
         jobs = []
         for logs, own in probes:
             with contextlib.suppress(DamagedIndexError):
-                jobs += [logs] * any(each.lacks_rank_0 for each in own)
+                if any(each.lacks_rank_0 for each in own):
+                    jobs.append(logs)
         return jobs
 
     def _join_fitting(self, candidates: list[tuple[list[Log], bool]]) -> None:
-        """Each has some logs, and whether their names surely differ by hosts. Damage stops only its own."""
+        """Joins the jobs within each candidate: some logs, and whether their names surely differ by hosts.
+
+        A damaged log stops the joins of its own candidate only.
+        """
         parts, known = self._parts, dict[tuple[int, int], Evidence]()
 
         def leaders(logs: list[Log]) -> dict[Evidence, int]:

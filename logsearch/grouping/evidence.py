@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.runs.cache.workers import Task, Workers
-from logsearch.runs.reader import IndexReader
+from logsearch.runs.reader import IndexReader, worker_reader
 from logsearch.store.stored_files import StoredFile
 
 if TYPE_CHECKING:
@@ -40,21 +40,16 @@ def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> d
     return answers
 
 
-@cache
-def _workers_reader(root: str) -> IndexReader:
-    """The worker ends while its caller holds the index, so this stays the state that the caller sees."""
-    return IndexReader(root, jobs=1, writing=False)
-
-
 def _serve(
     root: str, questions: Sequence[Question], order: list[tuple[int, _Ids]] | None
 ) -> list[dict[Question, Any]]:
-    reader = _workers_reader(root)
-    return [_answers(reader, questions, ids) for _, ids in order or [(0, ([], []))]]
+    """Runs in a worker process. With no order, it only loads what it needs."""
+    reader = worker_reader(root)
+    return [_answers(reader, questions, ids) for _, ids in order or ()]
 
 
 class Evidence:
-    """Of the files that their paths now hold. What `gather` has not found out is read when it is first asked for."""
+    """What some files say, less overwritten ones. What `gather` has not found out is read when first asked for."""
 
     def __init__(
         self, reader: IndexReader, files: Iterable[StoredFile], neighbours: Iterable[StoredFile] = ()

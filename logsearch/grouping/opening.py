@@ -7,10 +7,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from logsearch.formats.messages import Role
-from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS
-from logsearch.runs.cache.packing import pack
 from logsearch.runs.placements import START
-from logsearch.runs.processes import processes_from, sightings_in
+from logsearch.runs.processes import provide_processes, sightings_in
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
 from logsearch.runs.run import RunData
@@ -35,7 +33,10 @@ def _first_pieces(reader: IndexReader, pieces: list[Piece]) -> Iterator[Piece]:
 
 
 class Opening:
-    """Of the files with these ids. The `neighbours` are read too, since NCCL's lines place a process among others."""
+    """The start of the files with these ids. Its methods work out the properties of `evidence.Evidence`.
+
+    The `neighbours` are read too, since NCCL's lines place a process among others.
+    """
 
     def __init__(self, reader: IndexReader, ids: Collection[int], neighbours: Collection[int]) -> None:
         self._reader, ids = reader, set(ids)
@@ -49,8 +50,7 @@ class Opening:
     @cached_property
     def _rosters(self) -> list[Roster]:
         for data in self._files:
-            data.provide(PROCESSES, pack(processes_from([sightings_in(data, Span(data.parts))])))
-            data.provide(STATED_HOSTS, pack([]))
+            provide_processes(data, sightings_in(data, Span(data.parts)))
         return [
             Roster(data, {file.id: range(1, file.lines + 1)[:START] for file in files})
             for data, files in self._files.items()

@@ -58,7 +58,7 @@ class Parts:
 
     def __init__(self, writer: Writer, unsettled: list[StoredFile], is_all: bool) -> None:
         kind_of = writer.snapshot.kind_of
-        self.runs = writer.runs_by_path({file.run for file in unsettled})
+        self.runs = writer.names_of_runs_from_paths({file.run for file in unsettled})
         """The name of each one, by its id."""
         logs = {file.id: Log(file) for file in unsettled if file.run in self.runs and "/" in file.path}
         self.unsettled = {log.run for log in logs.values()}
@@ -66,7 +66,7 @@ class Parts:
             folders = {_surroundings(log, kind_of(id) == DUMP) for id, log in logs.items()}
             since = min((log.file.mtime for log in logs.values()), default=0) - _LONGEST_JOB
             near = [file for file in _changed_below(writer, folders, since) if file.id not in logs]
-            self.runs |= writer.runs_by_path({file.run for file in near})
+            self.runs |= writer.names_of_runs_from_paths({file.run for file in near})
             logs |= {file.id: Log(file) for file in near if file.run in self.runs}
         self.logs = [log for id, log in logs.items() if kind_of(id) == JOB]
         self.dumps = [log for id, log in logs.items() if kind_of(id) == DUMP]

@@ -34,7 +34,7 @@ def _tasks(namings: dict[StoredFile, Naming]) -> _Numbered:
 
 
 def _probes(reader: IndexReader, numbered: _Numbered) -> dict[int, Evidence]:
-    """Of the highest numbers. Their neighbours are about a node's files."""
+    """The evidence of the files with the highest numbers. About a node's worth of others is read beside them."""
     numbers = sorted(numbered, reverse=True)
     neighbours = [file for number in numbers[: 4 * _PROBED] for file in numbered[number]]
     return {number: Evidence(reader, numbered[number], neighbours) for number in numbers[:_PROBED]}
@@ -52,7 +52,7 @@ def _first_rank(probes: dict[int, Evidence], processes: int, alone: bool) -> int
 
 
 class FileRanks:
-    """Of one run's files."""
+    """Works out the ranks of one run's files, from their paths and the text of a few."""
 
     def __init__(self, reader: IndexReader, files: Sequence[StoredFile]) -> None:
         self._namings = {file: read_path(file.path) for file in files}

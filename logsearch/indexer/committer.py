@@ -175,10 +175,8 @@ class Committer:
             path = job.source.path
             if path in self._plain and counts[path] == 1 and not job.resumes and job.source.size is not None:
                 continue
-            if path in self._plain:
-                self._open[path] = _Open(Survey(self._plain.pop(path)))
-            state = self._open[path]
-            state.jobs = state.left = state.jobs + 1
+            state = self._state(path)
+            state.jobs = state.left = counts[path]
             state.resumes = job.resumes
             state.findings.skipped.clear()  # the job counts them
             state.findings.undecoded = []

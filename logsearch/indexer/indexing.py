@@ -27,7 +27,7 @@ from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import is_url
 from logsearch.indexer.summary import Problem, Summary
 from logsearch.store.bookkeeping import REMOVED
-from logsearch.store.catalog import GROUPED, REDACT, ZONE
+from logsearch.store.catalog import REDACT, ZONE
 from logsearch.store.writer import Writer
 from logsearch.zones import own_zone
 
@@ -152,7 +152,7 @@ class Indexing:
         if not due_only or self._writer.commit_is_due():
             if self._writer.last_file() > self._last_committed:
                 self._last_committed = self._writer.last_file()
-                self._writer.set_setting(GROUPED, b"%d %d" % self._grouped)
+                self._writer.set_grouped(*self._grouped)
                 if self._usual_zone:
                     self._writer.keep_setting(ZONE, self._usual_zone.encode())
             self._writer.commit()
@@ -206,7 +206,7 @@ class Indexing:
     def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:
         named = listing.named if self._paths else ()
         pending = self._changed([self.prepared(source, source.path in named) for source in sources], excludes)
-        guarded = [source.path for source in pending if not self._remembered.of_log(source.named).share]
+        guarded = [source.path for source in pending if not self._options(source).share]
         if refused := exposed_logs(self._writer, guarded, listing.private, self._announce):
             self._tally.problems += (Problem(path, TOO_PRIVATE) for path in refused)
             pending = [source for source in pending if source.path not in refused]

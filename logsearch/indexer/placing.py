@@ -138,12 +138,12 @@ class Runs:
 
     def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
         """The run, rank and attempt of the log at `path` in a source. `run` is an earlier choice."""
-        named, table = _named(source, path), self._loaded or self._table()
+        named, table = _named(source, path), self._table()
         if (placing := self._placings.pop(named, None)) is None:
             naming = read_path(named)
             placing = _placing(naming, _family(naming))
         family, rank, attempt = placing
-        run = (self._choice_for and self.chosen(source, path)) or run or table.by_family.get(family)
+        run = self.chosen(source, path) or run or table.by_family.get(family)
         if not run:
             name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
             run = table.add(name, family)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logsearch.columns import ABSENT, BLANK, SPLIT
-from logsearch.runs.cache.facts import PROCESSES, Fact
+from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS, Fact
+from logsearch.runs.cache.packing import pack
 from logsearch.runs.placements import placements
 from logsearch.runs.ranks import Processes
 from logsearch.runs.run import RunData
@@ -127,6 +128,12 @@ def processes_from(sightings: Iterable[Sightings]) -> Processes:
 
 def processes_of(data: RunData) -> Processes:
     return processes_from(found for _, found in over_spans(data, _SIGHTINGS, Sightings))
+
+
+def provide_processes(data: RunData, sightings: Sightings) -> None:
+    """Gives a run its processes from these sightings alone, so that no other text is read for ranks or hosts."""
+    data.provide(PROCESSES, pack(processes_from([sightings])))
+    data.provide(STATED_HOSTS, pack([]))
 
 
 def stated_hosts(data: RunData) -> list[tuple[int, str]]:

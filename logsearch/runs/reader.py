@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logsearch.store.catalog import File, Run, Snapshot
@@ -264,15 +264,16 @@ def _fulfil(reader: IndexReader, order: _Order) -> "tuple[bytes, dict[str, Entri
     return reader.cache.rules, reader.cache.take_new()
 
 
-_served: dict[str, IndexReader] = {}
-"""In a worker, the reader that lasts from one order to the next. The worker ends with the call that started it."""
+@cache
+def worker_reader(root: str) -> IndexReader:
+    """In a worker process, the reader that lasts from one order to the next. The worker ends with its caller's call."""
+    importlib.import_module("logsearch.runs.spans")  # with NumPy, which every order needs
+    return IndexReader(root, jobs=1, writing=False)
 
 
 def _serve(root: str, order: _Order | None) -> "tuple[bytes, dict[str, Entries]] | None":
-    if root not in _served:
-        importlib.import_module("logsearch.runs.spans")  # with NumPy, which every order needs
-        _served[root] = IndexReader(root, jobs=1, writing=False)
-    return order and _fulfil(_served[root], order)
+    reader = worker_reader(root)
+    return order and _fulfil(reader, order)
 
 
 def _serve_once(root: str, order: _Order) -> "tuple[bytes, dict[str, Entries]]":

@@ -9,7 +9,7 @@ from itertools import chain, compress
 from operator import not_
 from typing import Any
 
-from logsearch.store.catalog import JOB, Piece, Run, Share, added_rows, segment_info
+from logsearch.store.catalog import GROUPED, JOB, Piece, Run, Share, added_rows, segment_info
 from logsearch.store.segment import LOST, SegmentInfo
 from logsearch.store.stored_files import StoredFiles
 
@@ -78,14 +78,18 @@ class Bookkeeping(ABC):
         if not added_rows(self.db, "SELECT 1 FROM settings WHERE name = ?", name):
             self.set_setting(name, value)
 
+    def set_grouped(self, old: int, done: int) -> None:
+        """Stores the two ids of files that `Snapshot.grouped` gives."""
+        self._insert("REPLACE INTO settings", [(GROUPED, b"%d %d" % (old, done))])
+
     # Runs
 
     def run_rows(self) -> list[tuple[int, str, int | None]]:
         """Each one's id, name and family."""
         return self.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
 
-    def runs_by_path(self, ids: Iterable[int]) -> dict[int, str]:
-        """The names of those of these runs that the user has not chosen."""
+    def names_of_runs_from_paths(self, ids: Iterable[int]) -> dict[int, str]:
+        """By id, the names of those of these runs that paths have made, and not `--run` or `--run-pattern`."""
         query = (
             "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?)) AND family IS NOT NULL"
         )

@@ -17,7 +17,6 @@ from pathlib import Path
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.bookkeeping import Bookkeeping
 from logsearch.store.catalog import (
-    GROUPED,
     GROUPED_NOTE,
     LOCK,
     POINTER,
@@ -168,8 +167,6 @@ class Writer(Bookkeeping):
         if original and len(draft.execute("SELECT * FROM segments").description) < len(SegmentInfo._fields):
             for column in "earliest", "latest":  # which format 1 lacks
                 draft.execute(f"ALTER TABLE segments ADD {column} INTEGER")
-        if original and os.path.exists(grouped_note(original.catalog_path)):
-            draft.execute("REPLACE INTO settings VALUES (?, ?)", [GROUPED, b"%d %d" % original.grouped()])
         return draft
 
     def commit_as_grouped(self) -> None:
@@ -178,14 +175,17 @@ class Writer(Bookkeeping):
         A commit copies the catalog, so none is made for the note alone. If that is lost, they are looked at again.
         """
         if self._draft:
-            self.set_setting(GROUPED, b"%d %d" % (self.snapshot.grouped()[0], self.last_file()))
+            self.set_grouped(self.snapshot.grouped()[0], self.last_file())
             return self.commit()
         mode = 0o666 & ~closed_bits(self.root)
         with contextlib.suppress(OSError):
             os.close(os.open(grouped_note(self.snapshot.catalog_path), os.O_RDONLY | os.O_CREAT, mode))
 
     def edit(self) -> sqlite3.Connection:
-        self._draft = self._draft or self._new_draft(self.snapshot)
+        if self._draft is None:
+            self._draft = self._new_draft(self.snapshot)
+            if os.path.exists(grouped_note(self.snapshot.catalog_path)):  # which holds for that catalog alone
+                self.set_grouped(*self.snapshot.grouped())
         return self._draft
 
     def start_again(self, in_place: bool = False) -> None:

@@ -80,7 +80,8 @@ def plan_tasks(
     share = sum(sizes) // lanes + 1
     rounds = -(share // -max(segment * 7 // 8, 1))
     target = max(-(share // -rounds), segment // 8)
-    target = sum(sizes) // -(sum(sizes) // -target) + 1 if sizes else target  # so that the last is as large
+    tasks = max(-(sum(sizes) // -target), 1)
+    target = sum(sizes) // tasks + 1  # so that the last task is as large as the others
     group: list[Job] = []
     weight = 0
     for job, size in zip(jobs, sizes, strict=True):
