@@ -17,9 +17,10 @@ from logsearch.store import segment_writer
 KERNELS = "kernels: "
 _NAMES = {
     **dict.fromkeys(("find_templates", "count_firsts", "rank_records"), "finding templates"),
-    **dict.fromkeys(("copy_firsts", "split_records"), "splitting"),
-    **dict.fromkeys(("parse_records", "check_guards"), "fields and metrics"),
-    **dict.fromkeys(("find_words", "read_spots", "spell_words"), "distinct words"),
+    **dict.fromkeys(("copy_firsts", "number_records"), "finding templates"),
+    "parse_records": "fields and metrics",
+    **dict.fromkeys(("find_words", "spell_words"), "distinct words"),
+    "read_repeats": "the digits, guards and words of repeats",
 }
 _spent: Counter[str] = Counter()
 _lock = threading.Lock()

@@ -3,6 +3,8 @@
 The host waits four times: to learn the counts of records, of templates, and of all else, and for the results.
 """
 
+import contextlib
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from logsearch.kernels.parse.fields import Fields
 from logsearch.kernels.parse.grammar import Grammar
 from logsearch.kernels.parse.guards import MOST_GUARDS
 from logsearch.kernels.parse.row import CELLS
+from logsearch.kernels.parse.tiles import check_guards, read_repeats
 from logsearch.kernels.runtime.engine import Array, Lane
 from logsearch.kernels.text import cleaning, distinct, layout, records, spelling
 from logsearch.kernels.text.balancing import in_order
@@ -23,6 +26,7 @@ from logsearch.kernels.text.layout import (
     FILTER,
     FIRSTS,
     MISBUILT,
+    MISBUILT_MESSAGE,
     PADDING,
     POINTS_FOUND,
     TALLY,
@@ -32,7 +36,7 @@ from logsearch.kernels.text.layout import (
     WORD_SLOTS,
     WORDS_FULL,
 )
-from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Streams
+from logsearch.kernels.text.packed import Streams
 from logsearch.words import SUMMARY_SLOTS
 
 _UNTEMPLATED = 0.8  # of the text, in the first records of its templates
@@ -61,7 +65,7 @@ class Scanned(NamedTuple):
     records: list[int]  # in each block
     newlines: list[int]
     summary: Array  # the slots of the Bloom filter of words
-    visible: Array  # the text without its escapes, and its records' offsets, on the lane
+    visible: Callable[[], Array]  # the text without its escapes, and its records' offsets, on the lane
     offsets: Array
     has_plain: bool  # whether the stretches have their `plain_words`
 
@@ -69,56 +73,38 @@ class Scanned(NamedTuple):
 class Parses:
     """Runs the kernels of `parsing.py`. Its tables start at a guess, and `fitted` says whether that was enough."""
 
-    def __init__(self, grouping: Grouping, visible: Array, grammar: Grammar) -> None:
+    def __init__(self, grouping: Grouping, raw: Array, visible: Array, grammar: Grammar) -> None:
         self._tables = grouping.lane.xp.asarray(np.frombuffer(grammar.tables, np.int32))
         self._grouping, self._visible, self._templates = grouping, visible, grouping.end(TEMPLATES)
+        self.raw = raw
         self._odd_room = min(grouping.records // 8 + 64, grouping.records - self._templates)
         self._point_room = len(visible) // 16 + 64
 
-    def run(self, totals: Array, tally: Array) -> None:
+    def read_firsts(self, totals: Array, tally: Array) -> None:
         group, lane, count = self._grouping, self._grouping.lane, self._templates + self._odd_room
-        self._cells, guards = (
-            lane.scratch("cells", CELLS * count, np.int32),
-            lane.scratch("guards", MOST_GUARDS * count),
-        )
-        self._found, self._sums = (
-            lane.scratch("found", 2 * self._point_room),
-            lane.zeros("parse sums", count + 1),
-        )
-        self.odd, self._odd_sums = (
-            lane.scratch("odd", self._odd_room + 1, np.int32),
-            lane.scratch("odd sums", group.records + 1),
-        )
+        self._cells = lane.scratch("cells", CELLS * count, np.int32)
+        guards = lane.scratch("guards", MOST_GUARDS * count)
+        self._found = lane.scratch("found", 2 * self._point_room)
+        self._sums = lane.zeros("parse sums", count + 1)
+        self._odd_sums = lane.zeros("odd sums", group.records + 1)
+        self.odd = lane.scratch("odd", self._odd_room + 1, np.int32)
         self.odd.fill(-1)
-        column = self._visible, group.offsets, group.templates, group.which
-        tables = (
-            self.odd,
-            self._tables,
-            self._cells,
-            guards,
-            self._found,
-            self._point_room,
-            self._sums,
-            totals,
-            tally,
+        column = self._visible, group.offsets, group.templates
+        order = in_order(lane, parsing.weigh_records, self._templates, *column, span=65_536)
+        tables = self._tables, self._cells, guards, self._found, self._point_room, self._sums, totals, tally
+        self._order, self._parsing = (
+            order,
+            (self._templates, self.raw, *column, group.which, self.odd, *tables),
         )
-        order = in_order(lane, parsing.weigh_records, self._templates, *column[:3], span=65_536)
-        lane.launch(parsing.parse_records, self._templates, order, 0, group.text, *column, *tables)
-        lane.launch(
-            parsing.check_guards,
-            group.records,
-            *column,
-            group.ranks,
-            self._cells,
-            guards,
-            self._odd_sums,
-            totals,
-        )
+        lane.launch(parsing.parse_records, self._templates, order, 0, *self._parsing)
+        self.guarding = self._visible, self._cells, guards, self._odd_sums, totals
+        """What the kernels of `tiles.py` take to find the odd records."""
+
+    def read_odd(self, totals: Array) -> None:
+        group, lane = self._grouping, self._grouping.lane
         lane.add_up(self._odd_sums)
         lane.launch(parsing.list_odd, group.records, self._odd_sums, self.odd, self._odd_room)
-        lane.launch(
-            parsing.parse_records, self._odd_room, order, self._templates, group.text, *column, *tables
-        )
+        lane.launch(parsing.parse_records, self._odd_room, self._order, self._templates, *self._parsing)
         lane.add_up(self._sums)
         sums = group.digit_sums, self._odd_sums, self._sums, self._templates, self._odd_room
         lane.launch(parsing.total_stretches, group.stretches + 1, group.lane_bounds, *sums, totals)
@@ -161,10 +147,10 @@ class Parses:
 class _Words:
     """Runs the kernels of `distinct.py`."""
 
-    def __init__(self, grouping: Grouping, visible: Array, with_plain: bool) -> None:
-        self._grouping, self._visible, self._with_plain = grouping, visible, int(with_plain)
+    def __init__(self, grouping: Grouping, with_plain: bool) -> None:
+        self._grouping, self._visible, self._with_plain = grouping, grouping.text, int(with_plain)
 
-    def run(self, totals: Array, tally: Array) -> None:
+    def read_firsts(self, totals: Array, tally: Array) -> None:
         group, lane = self._grouping, self._grouping.lane
         self._table, self.filters = (
             lane.zeros("word table", group.end(WORD_SLOTS)),
@@ -181,7 +167,8 @@ class _Words:
         order = in_order(lane, distinct.weigh_words, items, *pieces, *column[:2], group.templates, span=4096)
         sets = self.set_hashes, self._with_plain
         lane.launch(distinct.find_words, items, order, *pieces, *column, group.varies, *tables, *sets)
-        lane.launch(distinct.read_spots, group.records, *column, group.which, group.ranks, *tables)
+        self.spotting = group.lane_bounds, *tables[:4], tally
+        """What `read_repeats` takes to find the words of the other records."""
 
     def fitted(self, totals: list[int], tally: list[int]) -> bool:
         if tally[WORDS_FULL]:
@@ -199,15 +186,24 @@ class _Words:
         return spelled, cursors, summary
 
 
-def _settled(grouping: Grouping, *stages: Parses | _Words, checked: bool = False) -> list[list[int]]:
-    """Runs the stages, again in the rare case that a table fills, and returns the stretches' totals."""
-    lane = grouping.lane
+def _settled(group: Grouping, parses: Parses, words: _Words | None) -> list[list[int]]:
+    """Reads the records, again in the rare case that a table fills, and returns the stretches' totals.
+
+    Without `words`, the text is only parsed, and gets no `digits`.
+    """
+    lane, stages = group.lane, list[Parses | _Words]([parses, words] if words else [parses])
     while True:
-        totals, tally = lane.zeros("totals", TOTALS * (grouping.stretches + 1)), lane.zeros("tally", TALLY)
-        if checked:
-            grouping.check(tally)
+        totals, tally = lane.zeros("totals", TOTALS * (group.stretches + 1)), lane.zeros("tally", TALLY)
         for stage in stages:
-            stage.run(totals, tally)
+            stage.read_firsts(totals, tally)
+        if words:
+            streams = parses.raw, group.varies, group.digits
+            lane.launch(read_repeats, *group.tiles(), *parses.guarding, *streams, *words.spotting)
+            if lane.checks_itself:
+                group.check(parses.raw, tally)
+        else:
+            lane.launch(check_guards, *group.tiles(), *parses.guarding)
+        parses.read_odd(totals)
         totals, tally = lane.download(totals, tally)
         if tally[MISBUILT]:
             raise LogsearchError(MISBUILT_MESSAGE)
@@ -221,8 +217,8 @@ def parse_strings(lane: Lane, text: Array, offsets: Array, grammar: Grammar) -> 
     grouping = Grouping(lane, text, offsets, [0, len(offsets) - 1], [len(text)])
     grouping.split()
     visible = grouping.without_escapes()
-    parses = Parses(grouping, visible, grammar)
-    _settled(grouping, parses)
+    parses = Parses(grouping, text, visible, grammar)
+    _settled(grouping, parses, None)
     return Fields(lane, *parses.stored()[:2], lambda: (visible, offsets), grammar.strings)
 
 
@@ -316,23 +312,23 @@ def scan(
     PADDING follows the last block. `first_blocks` are each stretch's first block, and last their count, and
     `sizes` the stretches' bytes of log text. `with_plain` asks for the stretches' plain words. Text whose
     records hardly share templates gets them anyway, since its word sets will be too many to list.
+    Records with escapes are changed meanwhile, and put back.
     """
     assert len(text) >= block_ends[-1] + PADDING
     offsets, counts, has_escapes = _find_records(lane, text, block_ends)
     grouping = Grouping(lane, text, offsets, (counts[first_blocks] & records.LOW).tolist(), sizes)
     grouping.split()
-    visible = grouping.without_escapes() if has_escapes else text
     with_plain = with_plain or sum(grouping.first_bytes) > _UNTEMPLATED * sum(sizes)
-    parses, words = Parses(grouping, visible, grammar), _Words(grouping, visible, with_plain)
-    totals = _settled(grouping, parses, words, checked=lane.checks_itself)
-    stretches, summary = _collected(grouping, parses, words, totals)
+    with grouping.escapes_set_aside() if has_escapes else contextlib.nullcontext(text) as raw:
+        parses, words = Parses(grouping, raw, text, grammar), _Words(grouping, with_plain)
+        stretches, summary = _collected(grouping, parses, words, _settled(grouping, parses, words))
     counts = counts[1:] - counts[:-1]
     return Scanned(
         stretches,
         (counts & records.LOW).tolist(),
         (counts >> 32).tolist(),
         summary,
-        visible,
+        grouping.without_escapes if has_escapes else lambda: text,
         offsets,
         with_plain,
     )

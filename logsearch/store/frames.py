@@ -10,11 +10,13 @@ from typing import Any
 
 import zstandard
 
+from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime import native
+from logsearch.kernels.text.layout import DIGIT_CHUNK, MISBUILT_MESSAGE
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "text": {"min_match": 7, "hash_log": 15},
-    "digits": {"min_match": 7, "hash_log": 12},  # short matches in random digits cost more than they save
+    "digits": {"min_match": 5, "hash_log": 11},  # short matches in random digits cost more than they save
     "noise": {"min_match": 7, "hash_log": 6},  # has no matches to find
 }
 _thread = threading.local()
@@ -38,8 +40,12 @@ def _listed(chunks: list[bytes]) -> bytes:
     return b"".join([struct.pack(f"<{len(chunks) + 2}I", len(chunks), *bounds), *chunks])
 
 
-def pack_chunks(data: bytes | memoryview, size: int, kind: str) -> bytes:
-    return _listed([pack(data[at : at + size], kind) for at in range(0, len(data), size)])
+def pack_digits(digits: memoryview) -> bytes:
+    """In chunks of DIGIT_CHUNK, with two in each byte. zstd then takes half as long, both ways."""
+    pairs, step = memoryview(bytearray(-(len(digits) // -2))), DIGIT_CHUNK // 2
+    if pairs and native.library().pair_digits(*map(native.address, (digits, pairs)), len(digits)):
+        raise LogsearchError(MISBUILT_MESSAGE)
+    return _listed([pack(pairs[at : at + step], "digits") for at in range(0, len(pairs), step)])
 
 
 def pack_sparse(data: memoryview) -> bytes:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64
 
-from logsearch.kernels.text.layout import DIGIT_CHUNK, END_OF_TIME
+from logsearch.kernels.text.layout import END_OF_TIME
 from logsearch.store.checksum import digest, file_digest
 from logsearch.store.durable import make_folder, sync
 from logsearch.store.format2 import BLOCK, FRAMES, HEADER
-from logsearch.store.frames import pack, pack_chunks, pack_sparse
+from logsearch.store.frames import pack, pack_digits, pack_sparse
 from logsearch.store.privacy import close_off_all, closed_bits
 from logsearch.store.segment import SegmentInfo, segment_path
 from logsearch.store.set_listing import Entries, SetTable, encode_sets
@@ -57,7 +57,7 @@ def pack_stretch(
     firsts, varies, numbers, digits, templates = encoded.streams
     frames = [
         *(pack(stream) for stream in (firsts, varies, numbers)),
-        pack_chunks(digits, DIGIT_CHUNK, "digits"),
+        pack_digits(memoryview(digits)),
         pack(encoded.parses),
         pack(encoded.levels),
         pack_sparse(encoded.filter),

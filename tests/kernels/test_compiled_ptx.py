@@ -108,7 +108,7 @@ def test_long_records_are_shared_among_threads(device):
 def test_real_logs_keep_the_lanes_of_a_warp_in_use(stand_in, corpus_folder):
     warps = count_warps(stand_in, sample(corpus_folder, BATCH))
     assert min(warps[name].lanes_in_use for name in ("parse_records", "find_words")) >= 0.65
-    assert sum(kernel.slowest for kernel in warps.values()) <= 287_000
+    assert sum(kernel.slowest for kernel in warps.values()) <= 286_000
 
 
 def test_records_that_parse_unlike_their_templates_first(device):
@@ -132,10 +132,10 @@ def test_the_match_kernel_has_something_to_tell_apart(device):
 NAMES = ["".join(chr(97 + n // 26**place % 26) for place in range(4)) for n in range(5000)]
 CROWDS = {
     "odd records": (
-        "check_guards",
+        "read_repeats",
         "step 9007199254740991 loss: 1\n" + "step 9007199254740992 loss: 1\n" * 1000,
     ),
-    "points": ("check_guards", "".join(f"{name} a=1 b=2 c=3 d=4 e=5 f=6 g=7\n" for name in NAMES[:500])),
+    "points": ("read_repeats", "".join(f"{name} a=1 b=2 c=3 d=4 e=5 f=6 g=7\n" for name in NAMES[:500])),
     "words": ("find_words", "".join(f"a{n:04} b{n:04} c{n:04}\n" for n in range(3000))),
     "strings": ("read_point_texts", "".join(f"{name}_loss=1\n" for name in NAMES)),
 }
@@ -156,12 +156,12 @@ def test_blank_records(device):
 
 @pytest.mark.parametrize("stream", ["firsts", "varies", "numbers", "digits"])
 def test_the_device_catches_a_fault_in_a_stream(device, archive_of, monkeypatch, stream):
-    def faulty(self):
-        split(self)
+    def faulty(self, *arguments):
         getattr(self, stream)[:1] ^= 32 if stream == "varies" else 1
+        check(self, *arguments)
 
-    split = Grouping.split
-    monkeypatch.setattr(Grouping, "split", faulty)
+    check = Grouping.check
+    monkeypatch.setattr(Grouping, "check", faulty)
     monkeypatch.setattr(batch, "_check", lambda *_: None)
     with pytest.raises(LogsearchError, match="did not give back the text"):
         archive_of({"a.log": "step 1\nstep 2\n"}, engine="gpu")

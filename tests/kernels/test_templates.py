@@ -1,19 +1,24 @@
 """Templates against their definition, and shared parses against a parse of each record by itself."""
 
+import contextlib
 import random
 import re
+from functools import partial
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 
-from bench.agreement import AWKWARD, block_ends, output
+from bench.agreement import AWKWARD, block_ends, output, scanned, uploaded
 from logsearch import LogsearchError, extract
 from logsearch.errors import DamagedIndexError
 from logsearch.kernels import pipeline
 from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.choosing import choose_engine
 from logsearch.kernels.text.grouping import Grouping
+from logsearch.kernels.text.layout import DIGIT_CHUNK
 from logsearch.kernels.text.packed import Streams, Unpacked, rebuilt_blocks
+from logsearch.store.frames import pack_digits, unpack_chunk
 from tests.metrics.formats import FORMATS
 from tests.naive import with_other_digits
 
@@ -150,13 +155,13 @@ def test_records_that_share_a_template_and_parse_differently(archive_of):
 
 @pytest.mark.parametrize("stream", ["firsts", "varies", "numbers", "digits"])
 def test_a_faulty_kernel_costs_no_line(archive_of, monkeypatch, tmp_path, stream):
-    def faulty(self):
-        split(self)
-        getattr(self, stream)[0] ^= 1
+    def faulty(group, *others):
+        getattr(group, stream)[0] ^= 1
+        return collected(group, *others)
 
-    archive, split = archive_of({"a.log": "step 1\nstep 2\n"}), Grouping.split
+    archive, collected = archive_of({"a.log": "step 1\nstep 2\n"}), pipeline._collected
     (tmp_path / "b.log").write_text("step 3\nstep 4\n")
-    monkeypatch.setattr(Grouping, "split", faulty)
+    monkeypatch.setattr(pipeline, "_collected", faulty)
     with pytest.raises(LogsearchError, match="did not give back the text"):
         archive.index(tmp_path / "b.log", engine="cpu")
     try:  # by the stream, it shows as the text is encoded, or as it is read back
@@ -178,8 +183,39 @@ def test_streams_that_do_not_fit_are_refused():
         {"numbers": b"\0\2\0\1"},
         {"numbers": b"\0\0\0\1"},
         {"numbers": b"\0\0"},
-        {"digits": b"2"},
+        {"digits": b""},
+        {"digits": b"234"},
         {"templates": 1},
     ):
         with pytest.raises(DamagedIndexError):
             rebuilt(good._replace(**change), 4)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 77, DIGIT_CHUNK, DIGIT_CHUNK + 1, 2 * DIGIT_CHUNK + 2])
+def test_digits_come_back_from_their_pairs(count):
+    text = b"".join(
+        b"%d\n" % digit
+        for digit in [7, *random.Random(count).choices(range(10), k=count - 1), 3][: count + 1]
+    )
+    streams = Streams(*naive_streams(text))
+    stored = pack_digits(memoryview(bytearray(streams.digits)))
+    source = mock.Mock(
+        templates=1, stream=streams.stream, digit_chunks=partial(map, partial(unpack_chunk, stored))
+    )
+    assert rebuilt(source, count + 1) == [text]
+
+
+@pytest.mark.parametrize("digits", [b"a", b"12 4", b"12a", b"0" * 99 + b"\xb0" + b"0" * 99])
+def test_what_is_no_digit_is_not_paired(digits):
+    with pytest.raises(LogsearchError, match="did not give back the text"):
+        pack_digits(memoryview(bytearray(digits)))
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_scan_leaves_the_escapes_in_its_text(monkeypatch, fails):
+    text = b"".join(b"\x1b[3%dmstep %d\x1b[0m\nloss %d\n" % (n % 8, n, n) for n in range(500))
+    if fails:
+        monkeypatch.setattr(pipeline, "_collected", mock.Mock(side_effect=MemoryError))
+    with choose_engine("cpu", 0).lane() as lane, contextlib.suppress(MemoryError):
+        scanned(lane, on_lane := uploaded(lane, text), [len(text)])
+    assert on_lane[: len(text)].tobytes() == text

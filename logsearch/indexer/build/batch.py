@@ -9,8 +9,8 @@ from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.indexer.build.extractors.file import Extractor
 from logsearch.indexer.build.rules import Rules
 from logsearch.kernels.runtime.engine import Buffer, Engine, Lane
-from logsearch.kernels.text.layout import PADDING
-from logsearch.kernels.text.packed import MISBUILT_MESSAGE, Unpacked, rebuilt_blocks
+from logsearch.kernels.text.layout import MISBUILT_MESSAGE, PADDING
+from logsearch.kernels.text.packed import Unpacked, rebuilt_blocks
 from logsearch.store.checksum import digest
 from logsearch.store.segment_writer import BlockRow, Part, pack_stretch
 from logsearch.store.set_listing import SetTable
@@ -81,7 +81,7 @@ def _extracted(lane: Lane, scanned: "Scanned", firsts: list[int], own: list[Extr
     from logsearch.indexer.build.extractors.running import run_extractors, within
     from logsearch.store.parses import encode_extracted
 
-    found = run_extractors(own, lane, scanned.visible, scanned.offsets)
+    found = run_extractors(own, lane, scanned.visible(), scanned.offsets)
     before = [0, *accumulate(scanned.records)]
     return [encode_extracted(within(found, before[first], before[end])) for first, end in pairwise(firsts)]
 

@@ -15,6 +15,7 @@ from logsearch.kernels.parse.values import LEVEL_SHIFT, POINT, POINTS_SHIFT, rea
 from logsearch.kernels.runtime.bits import at, count_ones, first_one, item, literal, low_bits, plus
 from logsearch.kernels.runtime.source import Bytes, Ints, Longs, fetch_max, kernel, shared
 from logsearch.kernels.runtime.wide import digit_marks, marks_between, marks_equal
+from logsearch.kernels.text.balancing import prefetch_firsts
 from logsearch.kernels.text.chars import COLON, EQUALS, SPACE, had
 from logsearch.kernels.text.layout import (  # fmt: skip
     BOUNDS,
@@ -34,6 +35,8 @@ from logsearch.kernels.text.layout import (  # fmt: skip
 )
 from logsearch.kernels.text.rebuilding import cell
 from logsearch.kernels.text.records import LOW, record_end
+from logsearch.kernels.text.repeats import Run, repeat_record, repeat_start
+from logsearch.kernels.text.templates import as_written
 
 UNREAD = 255
 """In place of the level of a record that is wrapped."""
@@ -85,16 +88,18 @@ def weigh_records(template: int, visible: Bytes, offsets: Longs, templates: Ints
 
 @kernel
 def parse_records(
-    i: int, order: Longs, first_parse: int, text: Bytes, visible: Bytes, offsets: Longs, templates: Ints, which: Ints,
-    odd: Ints, tables: Ints, cells: Ints, guards: Longs, found: Longs, room: int, sizes: Longs, totals: Longs,
-    tally: Longs,
+    i: int, order: Longs, first_parse: int, count: int, raw: Bytes, visible: Bytes, offsets: Longs, templates: Ints,
+    which: Ints, odd: Ints, tables: Ints, cells: Ints, guards: Longs, found: Longs, room: int, sizes: Longs,
+    totals: Longs, tally: Longs,
 ) -> None:  # fmt: skip
-    """Parses first records in this `order` or, with a `first_parse` above 0, odd ones, up to a negative number."""
+    """Parses `count` first records in this `order` or, with a `first_parse` above 0, `odd` ones up to a -1."""
     parse = first_parse + i if first_parse else order[i]
     record = item(odd, i) if first_parse else cell(templates, parse, FIRST)
     if record < 0:
         return
-    start = offsets[record]
+    template = item(which, record) if first_parse else parse
+    prefetch_firsts(template, count, visible, offsets, templates)
+    start, text = offsets[record], as_written(template, templates, raw, visible)
     end = record_end(text, start, offsets[record + 1])
     row = (cells, CELLS * parse, start, guards, found, room, tally)
     for column in range(FLAGS + 1, POINTS):
@@ -107,7 +112,7 @@ def parse_records(
     for column in range(MINUTE, POINTS):
         size += 0 if get(row, column) == ABSENT else 1
     sizes[parse + 1] = size
-    stretch = cell(templates, item(which, record), STRETCH)
+    stretch = cell(templates, template, STRETCH)
     _raise_to(totals, TOTALS * stretch + WORST, _level_byte(cells, parse))
     time = get(row, MINUTE) if get(row, COLLECTED) == ABSENT else get(row, COLLECTED)
     if time != ABSENT:
@@ -115,30 +120,26 @@ def parse_records(
         _note_minute(totals, stretch, time_at(visible, place, read_end(visible, offsets, record), way)[1])
 
 
-@kernel
-def check_guards(
-    record: int,
-    visible: Bytes,
-    offsets: Longs,
-    templates: Ints,
-    which: Ints,
-    ranks: Ints,
-    cells: Ints,
-    guards: Longs,
-    odd_sums: Longs,
-    totals: Longs,
+@shared
+def mark_odd(
+    run: Run, visible: Bytes, templates: Ints, cells: Ints, guards: Longs, odd_sums: Longs, totals: Longs
 ) -> None:
-    """Counts the record, one place on, if it is odd. Every time that a record states is among its guards."""
-    template = item(which, record)
-    count = item(cells, CELLS * template + GUARDS) if ranks[record] else 0
-    fits, i = count <= MOST_GUARDS, 0
-    while fits and i < count:
-        fits, minute = holds(guards[MOST_GUARDS * template + i], visible, offsets[record])
-        _note_minute(totals, cell(templates, template, STRETCH), minute)
-        i += 1
-    odd_sums[record + 1] = 0 if fits else 1
-    if record == 0:
-        odd_sums[0] = 0
+    """Counts each odd record of the run, one place on. Every time that a record states is among its guards."""
+    template, repeats, low, high = run
+    count, stretch = item(cells, CELLS * template + GUARDS), cell(templates, template, STRETCH)
+    if count > MOST_GUARDS:
+        for place in range(low, high):
+            odd_sums[repeat_record(repeats, place) + 1] = 1
+        return
+    for i in range(count):
+        guard, noted = guards[MOST_GUARDS * template + i], ABSENT
+        for place in range(low, high):
+            fits, minute = holds(guard, visible, repeat_start(repeats, place))
+            if not fits:
+                odd_sums[repeat_record(repeats, place) + 1] = 1
+            elif minute != noted:
+                _note_minute(totals, stretch, minute)
+                noted = minute
 
 
 @kernel

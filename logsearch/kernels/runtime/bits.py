@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from logsearch import words
@@ -120,3 +122,8 @@ def look(text: Bytes, i: int, end: int) -> Int:
 @shared
 def begins(eight: Int, wanted: tuple[Int, Int]) -> bool:
     return eight & wanted[0] == wanted[1]  # type: ignore[no-any-return]
+
+
+@shared
+def prefetch(array: Any, i: int) -> None:
+    """A hint that this element will soon be read. It need not exist. Only the CPU build acts on it."""

@@ -108,6 +108,7 @@ def compile_kernels(architecture: int) -> bytes:
         **{helper: _outlined(helper) for helper in source.LARGE},
         **aligned.replacements(intrinsic),
         bits.count_ones: _count_ones(),
+        source.together: lambda first, end: first + 1,
         source.fetch_add: _atomic("add"),
         source.fetch_or: _atomic("or"),
         source.fetch_max: _atomic("max"),

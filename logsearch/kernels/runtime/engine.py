@@ -26,6 +26,8 @@ class Lane(ABC):
     """Whether its threads run in lockstep, so that `balancing.py` pays."""
     piece = 1 << 31
     """The most bytes of a record that one thread takes, in the kernels that can share a record."""
+    tile = 128
+    """How many records one thread takes, in the kernels that go through them template by template."""
     checks_itself = False
     """Whether it rebuilds and compares all that it encodes, so that the host need only check a sample."""
 
@@ -65,7 +67,7 @@ class Lane(ABC):
 
     @abstractmethod
     def upload(self, text: memoryview) -> Array:
-        """The text as the lane's array. Kernels do not change it."""
+        """The text as the lane's array. It may share the memory."""
 
     @abstractmethod
     def download(self, *arrays: Array) -> list[Array]:

@@ -235,7 +235,7 @@ class _Pinnable(mmap.mmap):
 
 
 class _SimulatedLane(Lane):
-    xp, shares, has_warps, piece, checks_itself = np, 3, True, 128, True
+    xp, shares, has_warps, piece, tile, checks_itself = np, 3, True, 128, 2, True
 
     def launch(self, kernel: Callable[..., None], count: int, *arguments: Any) -> None:
         from numba import cuda
@@ -253,7 +253,7 @@ class _SimulatedLane(Lane):
 
 
 class _DeviceLane(Lane):
-    most_records, shares, has_warps, piece, checks_itself = 1 << 22, 256, True, 128, True
+    most_records, shares, has_warps, piece, tile, checks_itself = 1 << 22, 256, True, 128, 1, True
 
     def __init__(self, device: Any, functions: dict[str, Any]) -> None:
         import cupy

@@ -30,14 +30,14 @@ _LIBRARIES = {
     "rebuilding": "reading",
     "matching": "reading",
     "set_counts": "reading",
-    "sparse": "reading",
+    "shrinking": "reading",
     "screening": "reading",
     "values": "values",
     "parsing": "parsing",
     "unwrapping": "parsing",
 }
 _ROUTINE_MODULES = (
-    "text.matching", "text.set_counts", "text.sparse", "text.word_sets", "parse.screening", "parse.unwrapping",
+    "text.matching", "text.set_counts", "text.shrinking", "text.word_sets", "parse.screening", "parse.unwrapping",
 )  # fmt: skip
 _ELEMENTS = {"Bytes": "uint8", "Ints": "int32", "Longs": "int64", "int": None}
 
@@ -58,6 +58,15 @@ def kernel(function: Function) -> Function:
     """The work on one item, whose index is the first argument. Items may run in any order, or at once."""
     KERNELS.append(function)
     return shared(function)
+
+
+@shared
+def together(first: int, end: int) -> int:
+    """The end of the items that a thread takes together, of those from `first` to `end` that it could.
+
+    That is all of them. The CUDA build takes one, and so has no loops over them to hold registers.
+    """
+    return end
 
 
 def all_kernels() -> list[Callable[..., Any]]:

@@ -1,4 +1,4 @@
-"""The helpers of `wide.py`, and `bits.load`, in LLVM's vector types, which it fits to any processor."""
+"""The helpers of `wide.py`, `bits.load` and `bits.prefetch`, in LLVM's vector types, which it fits to any processor."""
 
 from collections.abc import Callable
 from typing import Any
@@ -71,6 +71,15 @@ def _move(size: int) -> Callable[..., None]:
     return emit
 
 
+def _prefetch(builder: Any, array: Any, i: Any) -> None:
+    flag, pointer = ir.IntType(32), _BYTE.as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+    hint = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(
+        hint, [_address(builder, array, i, _BYTE), flag(0), flag(3), flag(1)]
+    )  # to read, into every cache
+
+
 def _helper(emit: Callable[..., Any], result: Any) -> Callable[..., Any]:
     """Takes pointers and int64s, and passes them to `emit` after a builder."""
 
@@ -85,6 +94,7 @@ def replacements() -> dict[Callable[..., Any], Callable[..., Any]]:
     """By the helper that each replaces."""
     return {
         bits.load: _helper(lambda builder, text, i: _load(builder, text, i, _LONG), int64),
+        bits.prefetch: _helper(_prefetch, void),
         wide.marks_equal: _helper(
             lambda b, text, i, fold, byte: _between(b, text, i, fold, byte, byte), int64
         ),

@@ -13,9 +13,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from logsearch.kernels.runtime.bits import prefetch
 from logsearch.kernels.runtime.engine import Array, Lane
-from logsearch.kernels.runtime.source import Ints, Longs, kernel, shared
-from logsearch.kernels.text.layout import START
+from logsearch.kernels.runtime.source import Bytes, Ints, Longs, kernel, shared
+from logsearch.kernels.text.layout import FIRST, START
 from logsearch.kernels.text.rebuilding import cell
 
 _WAYS = 16  # sorted runs that one launch merges
@@ -52,6 +53,15 @@ def piece_of_template(item: int, count: int, piece: int, templates: Ints) -> tup
         middle = (low + high) >> 1
         low, high = (middle, high) if cell(templates, middle, START) <= place else (low, middle)
     return low, _later_piece(cell(templates, low, START), place, piece)
+
+
+@shared
+def prefetch_firsts(template: int, count: int, text: Bytes, offsets: Longs, templates: Ints) -> None:
+    """For the CPU, which takes the `count` templates in order and would wait for each one's first record."""
+    prefetch(offsets, cell(templates, min(template + 8, count - 1), FIRST))
+    start = offsets[cell(templates, min(template + 3, count - 1), FIRST)]
+    for line in range(4):
+        prefetch(text, start + 64 * line)
 
 
 @kernel

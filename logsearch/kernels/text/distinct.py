@@ -20,7 +20,6 @@ from logsearch.kernels.runtime.bits import (
     count_ones,
     first_bytes,
     first_one,
-    item,
     load,
     low_bits,
     plus,
@@ -39,7 +38,7 @@ from logsearch.kernels.runtime.source import (
     shared,
 )
 from logsearch.kernels.runtime.wide import digit_marks, marks_between, marks_equal
-from logsearch.kernels.text.balancing import piece_of_template
+from logsearch.kernels.text.balancing import piece_of_template, prefetch_firsts
 from logsearch.kernels.text.chars import (
     ALNUM,
     DIGIT,
@@ -69,6 +68,7 @@ from logsearch.kernels.text.layout import (  # fmt: skip
 )
 from logsearch.kernels.text.rebuilding import WINDOW, cell, window
 from logsearch.kernels.text.records import LOW
+from logsearch.kernels.text.repeats import Run, repeat_start
 from logsearch.kernels.text.word_edges import escape_tail, in_word
 from logsearch.words import (
     CROWDED,
@@ -284,6 +284,7 @@ def find_words(
 ) -> None:
     """Takes a piece of a first record. A word has two bytes at least, so a template's spots start at half its START."""
     template, offset = piece_of_template(order[n], count, piece, templates)
+    prefetch_firsts(template, count, text, offsets, templates)
     stretch = cell(templates, template, STRETCH)
     sets = _sets(stretch, bounds, table, filters, totals, tally)
     first, later = offsets[cell(templates, template, FIRST)], cell(templates, template, MEMBERS) - 1
@@ -339,32 +340,22 @@ def find_words(
         _add_mark(text, _CROWDED, sets)
 
 
-@kernel
+@shared
 def read_spots(
-    record: int,
-    text: Bytes,
-    offsets: Longs,
-    bounds: Longs,
-    templates: Ints,
-    which: Ints,
-    ranks: Ints,
-    table: Longs,
-    filters: Longs,
-    spots: Longs,
-    counts: Longs,
-    totals: Longs,
-    tally: Longs,
-) -> None:
-    template = item(which, record)
+    run: Run, text: Bytes, bounds: Longs, templates: Ints, table: Longs, filters: Longs, spots: Longs,
+    counts: Longs, totals: Longs, tally: Longs,
+) -> None:  # fmt: skip
+    template, repeats, low, high = run
     stretch, first = cell(templates, template, STRETCH), cell(templates, template, START) >> 1
     sets = _sets(stretch, bounds, table, filters, totals, tally)
     filtered = _ID if totals[TOTALS * stretch + IDS] > bounds[BOUNDS * stretch + MOST_IDS] else _NUMBER
-    origin = offsets[record]
-    for i in range(first, first + (counts[template] if ranks[record] else 0)):
+    for i in range(first, first + counts[template]):
         spot = spots[np.uint64(i)]
-        start, size = origin + (spot >> 16), spot >> 8 & 255
+        offset, size = spot >> 16, spot >> 8 & 255
         if spot & 255 >= filtered:
-            _mark_number(text, start + size, size, sets)
+            for place in range(low, high):
+                _mark_number(text, repeat_start(repeats, place) + offset + size, size, sets)
         else:
-            key, mixed = _hashed(text, start, size)
-            _add(text, key, mixed, size, sets)
+            for place in range(low, high):
+                key, mixed = _hashed(text, repeat_start(repeats, place) + offset, size)
+                _add(text, key, mixed, size, sets)

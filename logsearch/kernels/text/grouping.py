@@ -1,5 +1,7 @@
 """Runs the kernels of `templates.py` on a strings column."""
 
+import contextlib
+from collections.abc import Iterator
 from itertools import accumulate
 
 import numpy as np
@@ -59,6 +61,16 @@ class Grouping:
         count, piece = self.end(TEMPLATES), self.lane.piece
         return count + self.end(FIRSTS) // piece + self.lane.has_warps, count, piece
 
+    def _record_pieces(self) -> tuple[int, int, int]:
+        """Likewise for all records."""
+        piece = 2 * self.lane.piece  # since every span of the text costs an item
+        return self.records + len(self.text) // piece + self.lane.has_warps, self.records, piece
+
+    def tiles(self) -> tuple[int, int, int, Array, Array, Array, Array]:
+        """The count of tiles that covers the repeats, and the first arguments of the kernels that take one."""
+        count, tile = self.records - self.end(TEMPLATES), self.lane.tile
+        return -(count // -tile), tile, count, self._repeats, self.which, self._repeat_sums, self.templates
+
     def _find(self) -> tuple[Array, Array, Array]:
         lane, count = self.lane, self.records
         self.lane_bounds = lane.xp.asarray(self.bounds.ravel())
@@ -99,36 +111,66 @@ class Grouping:
         lane.launch(kernels.rank_records, *shares, self.lane_bounds, holders, leads, sums, *ranked)
 
     def split(self) -> None:
-        """Fills the four streams."""
-        lane, count, column = self.lane, self.end(TEMPLATES), (self._shares, self.text, self.offsets)
+        """Fills the streams, all but `digits`, and lists the repeats."""
+        lane, count = self.lane, self.end(TEMPLATES)
         self.firsts = lane.scratch("firsts", self.end(FIRSTS) + PADDING, np.uint8)
         varies = lane.zeros("varies", self.end(FIRSTS) // 64 + 2)
         self.varies, self.digit_sums = varies.view(np.uint8), lane.scratch("digit sums", count + 1)
-        counts = self.templates, self._seen, self.digit_sums
+        self._repeat_sums = lane.scratch("repeat sums", count + 1)
+        counts = self.templates, self._seen, self._repeat_sums, self.digit_sums
         lane.launch(kernels.count_members, count, self._shares, self.offsets, *counts)
+        lane.add_up(self._repeat_sums)
         copies = self._marks.view(np.uint8), self.templates, self.firsts, varies, self.digit_sums
         lane.launch(kernels.copy_firsts, *self.pieces(), self.text, self.offsets, *copies)
         lane.add_up(self.digit_sums)
         self.numbers = lane.scratch("numbers", self.end(NUMBERS) + 8, np.uint8)
         self.digits = lane.scratch("digits", len(self.text), np.uint8)
+        self._repeats = lane.scratch("repeats", self.records - count + 1)
         ranked = self.templates, self._seen, self.which, self.ranks
-        streams = self.varies, self.digit_sums, self.numbers, self.digits
-        lane.launch(kernels.split_records, self.records, *column, self.lane_bounds, *ranked, *streams)
+        lists = self.digit_sums, self.numbers, self._repeat_sums, self._repeats
+        lane.launch(
+            kernels.number_records,
+            self.records,
+            self._shares,
+            self.offsets,
+            self.lane_bounds,
+            *ranked,
+            *lists,
+        )
 
-    def check(self, tally: Array) -> None:
+    def check(self, raw: Array, tally: Array) -> None:
         """Rebuilds every record where it lies, and notes in the tally if one comes out wrong."""
         rebuilt = self.lane.scratch("rebuilt", len(self.text), np.uint8)
-        column = self.text, self.offsets, self.lane_bounds, self.templates, self.which, self.ranks
+        column = raw, self.text, self.offsets, self.lane_bounds, self.templates, self.which, self.ranks
         streams = self.firsts, self.varies, self.numbers, self.digits
-        piece = 4 * self.lane.piece  # since every span of the text costs an item
-        pieces = self.records + len(self.text) // piece + 1, self.records, piece
-        self.lane.launch(kernels.check_rebuilt, *pieces, *column, *streams, rebuilt, tally)
+        self.lane.launch(kernels.check_rebuilt, *self._record_pieces(), *column, *streams, rebuilt, tally)
+
+    def _strip(self, raw: Array, visible: Array) -> None:
+        self.lane.launch(
+            kernels.strip_escapes, self.records, self.offsets, self.templates, self.which, raw, visible
+        )
+
+    def _copy_escaped(self, source: Array, target: Array) -> None:
+        column = self.offsets, self.templates, self.which
+        self.lane.launch(kernels.copy_escaped, *self._record_pieces(), *column, source, target)
 
     def without_escapes(self) -> Array:
         """A copy of the text, with the same offsets."""
         visible = self.lane.scratch("visible", len(self.text), np.uint8)
         visible[:] = self.text
-        self.lane.launch(
-            kernels.strip_escapes, self.records, self.text, self.offsets, self.templates, self.which, visible
-        )
+        self._strip(self.text, visible)
         return visible
+
+    @contextlib.contextmanager
+    def escapes_set_aside(self) -> Iterator[Array]:
+        """Meanwhile the text itself has no escapes. It gives an array with only the records that had any.
+
+        They are mostly few, and a whole copy would double the text that passes through the caches.
+        """
+        raw = self.lane.scratch("raw", len(self.text), np.uint8)
+        self._copy_escaped(self.text, raw)
+        try:
+            self._strip(raw, self.text)
+            yield raw
+        finally:
+            self._copy_escaped(raw, self.text)

@@ -11,6 +11,10 @@ PADDING = 256
 POINTS_FOUND, STRINGS_FULL, WORDS_FULL, ESCAPES, MISBUILT = range(5)
 TALLY = 5
 
+MISBUILT_MESSAGE = (
+    "a kernel's output did not give back the text, so it was not stored; please report this fault"
+)
+
 READ_LIMIT = 1 << 16
 """Fields and metrics come from this many of a record's first bytes, which bounds one GPU thread's work."""
 

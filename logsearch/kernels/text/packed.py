@@ -9,10 +9,6 @@ from logsearch.errors import DamagedIndexError
 from logsearch.kernels.runtime import native
 from logsearch.kernels.text.layout import DIGIT_CHUNK, HIT, PADDING, TEMPLATE, number_width
 
-MISBUILT_MESSAGE = (
-    "a kernel's output did not give back the text, so it was not stored; please report this fault"
-)
-
 _PADDING = bytes(PADDING)
 
 
@@ -25,7 +21,8 @@ class Source(Protocol):
     def stream(self, name: str) -> "bytes | memoryview":
         """ "firsts", "varies" or "numbers"."""
 
-    def digit_chunks(self, chunks: Iterable[int]) -> "Iterable[bytes | memoryview]": ...
+    def digit_chunks(self, chunks: Iterable[int]) -> "Iterable[bytes | memoryview]":
+        """Each has a byte for every digit, or for every pair of digits."""
 
     def damaged(self) -> Exception: ...
 
@@ -149,18 +146,23 @@ class Unpacked(_Numbered):
             self.code.choose_chunks(self.templates, self.count, least, self.memory.zeros("chunks", count))
             chunks = [chunk for chunk, needed in enumerate(self.memory.view("chunks", count)) if needed]
         self.digits = self.memory("digits", size)
-        digits = self.memory.view("digits", size)
+        digits, spread = self.memory.view("digits", size), self.code.holding_gil("spread_digits")
         for chunk, data in zip(chunks, self.source.digit_chunks(chunks), strict=True):
             start = chunk * DIGIT_CHUNK
-            self._checked(-abs(len(data) - min(size - start, DIGIT_CHUNK)))
-            digits[start : start + len(data)] = data
+            if len(data) == (own := min(size - start, DIGIT_CHUNK)) and data[-1] & 15 != 15:
+                digits[start : start + own] = data
+            else:
+                self._checked(-abs(len(data) - (own + 1) // 2))
+                spread(bytes(data), self.digits + start, own)
 
     def rebuild(self, text: int, offsets: int) -> None:
         """After `read_numbers`. The addresses take `size` bytes and PADDING, and the records' int64 offsets."""
         self.read_digits()
         streams = self.firsts, self.varies, self.digits
-        seen = self.memory.zeros("seen", 4 * self.count)
-        self.code.rebuild_text(*streams, self.templates, self.which, self.records, seen, text, offsets)
+        scratch = self.memory("seen", 4 * self.count), self.memory("starts", 8 * self.records)
+        self.code.rebuild_text(
+            *streams, self.templates, self.count, self.which, self.records, *scratch, text, offsets
+        )
 
     def strip(self, text: int, offsets: int) -> None:
         """Removes the escapes from the rebuilt text, keeping its offsets."""

@@ -27,6 +27,8 @@ from logsearch.kernels.text.records import copy_visible
 WINDOW = 56
 """The bits that one load of eight bytes gives from any bit on."""
 
+_TILE = 128  # records that are rebuilt together, and so must fit the nearest cache
+
 BOM = literal(b"\xef\xbb\xbf")
 
 Streams = tuple[Bytes, Bytes, Bytes]
@@ -147,27 +149,51 @@ def find_columns(varies: Bytes, templates: Ints, count: int) -> int:
     return total
 
 
+@shared
+def _rebuild_repeats(
+    text: Bytes, starts: Longs, before: int, templates: Ints, template: int, streams: Streams
+) -> None:
+    """Writes all records of a template but the first. Their offsets follow the `before`-th of `starts`."""
+    firsts, varies, digits = streams
+    start, size = cell(templates, template, START), cell(templates, template, SIZE)
+    count = cell(templates, template, MEMBERS) - 1
+    for low in range(before + 1, before + 1 + count, _TILE):
+        high = min(low + _TILE, before + 1 + count)
+        for place in range(low, high):
+            copy(text, starts[np.uint64(place)], firsts, start, size)
+        column, i = cell(templates, template, COLUMNS) - before - 1, 0
+        while i < size:
+            varying = window(varies, start + i, size - i)
+            while varying:
+                offset = i + first_one(varying)
+                for place in range(low, high):
+                    text[np.uint64(starts[np.uint64(place)] + offset)] = digits[np.uint64(column + place)]
+                column, varying = column + count, varying & plus(varying, -1)
+            i += WINDOW
+
+
 @routine
 def rebuild_text(
-    firsts: Bytes,
-    varies: Bytes,
-    digits: Bytes,
-    templates: Ints,
-    which: Ints,
-    records: int,
-    seen: Ints,
-    text: Bytes,
-    offsets: Longs,
-) -> int:
-    """`seen` has a zero for each template."""
-    to = 0
+    firsts: Bytes, varies: Bytes, digits: Bytes, templates: Ints, count: int, which: Ints, records: int,
+    cursors: Ints, starts: Longs, text: Bytes, offsets: Longs,
+) -> int:  # fmt: skip
+    """Goes template by template, so that branches are predictable.
+
+    `cursors` is scratch for each template, and `starts` for each record.
+    """
+    before = to = 0
+    for template in range(count):
+        cursors[template], before = before, before + cell(templates, template, MEMBERS)
     for record in range(records):
         template = item(which, record)
-        rebuild_record(text, to, templates, template, item(seen, template), (firsts, varies, digits))
-        seen[template] += 1
-        offsets[record] = to
+        offsets[record] = starts[np.uint64(item(cursors, template))] = to
+        cursors[np.uint64(template)] += 1
         to += cell(templates, template, SIZE)
-    offsets[records] = to
+    offsets[records], before = to, 0
+    for template in range(count):
+        copy(text, starts[before], firsts, cell(templates, template, START), cell(templates, template, SIZE))
+        _rebuild_repeats(text, starts, before, templates, template, (firsts, varies, digits))
+        before += cell(templates, template, MEMBERS)
     return to
 
 

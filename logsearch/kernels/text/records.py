@@ -5,7 +5,7 @@ Every CR and every LF ends a record, so a CRLF leaves a blank one between its tw
 
 from __future__ import annotations
 
-from logsearch.kernels.runtime.bits import ONES, at, count_ones, first_one, load, low_bits, plus
+from logsearch.kernels.runtime.bits import ONES, at, count_ones, first_one, load, low_bits, plus, prefetch
 from logsearch.kernels.runtime.source import Bytes, Longs, kernel, routine, shared
 from logsearch.kernels.runtime.wide import copy, find_far, marks_equal
 from logsearch.kernels.text.chars import (  # fmt: skip
@@ -23,6 +23,8 @@ from logsearch.kernels.text.chars import (  # fmt: skip
 )
 from logsearch.kernels.text.layout import ESCAPES, READ_LIMIT
 
+_AHEAD = 4096  # the processor does not look beyond the end of a page by itself
+
 LOW = (1 << 32) - 1
 """One running sum often serves two counts, in the low and the high half of an int64."""
 
@@ -39,6 +41,7 @@ def add_up(sums: Longs, count: int) -> int:
 @kernel
 def count_ends(tile: int, text: Bytes, planes: Longs, sums: Longs, tally: Longs) -> None:
     """`planes` gets the tile's record ends and its LFs, a bit for each byte, and `sums` their counts."""
+    prefetch(text, 64 * tile + _AHEAD)
     feeds = marks_equal(text, 64 * tile, 0, LF)
     ends = feeds | marks_equal(text, 64 * tile, 0, CR)
     planes[2 * tile], planes[2 * tile + 1] = ends, feeds

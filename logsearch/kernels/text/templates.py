@@ -17,6 +17,7 @@ from logsearch.kernels.runtime.bits import (  # fmt: skip
     load,
     low_bits,
     plus,
+    prefetch,
     shift_down,
 )
 from logsearch.kernels.runtime.source import (
@@ -32,7 +33,7 @@ from logsearch.kernels.runtime.source import (
     shared,
 )
 from logsearch.kernels.runtime.wide import copy, digit_marks, digitless_hash, find_far, marks_unlike
-from logsearch.kernels.text.balancing import piece_of_record, piece_of_template
+from logsearch.kernels.text.balancing import piece_of_record, piece_of_template, prefetch_firsts
 from logsearch.kernels.text.chars import ESC
 from logsearch.kernels.text.layout import (  # fmt: skip
     BOUNDS,
@@ -55,6 +56,7 @@ from logsearch.kernels.text.layout import (  # fmt: skip
 )
 from logsearch.kernels.text.rebuilding import WINDOW, cell, rebuild_piece, window
 from logsearch.kernels.text.records import LOW, pad_visible, record_end
+from logsearch.kernels.text.repeats import Run, list_repeat, repeat_start
 
 
 @shared
@@ -125,17 +127,25 @@ def find_templates(
     holders: Ints,
     leads: Longs,
 ) -> None:
-    """`leads` gets how far a holder is behind its template's first record. A table has more slots than records."""
+    """`leads` gets how far a holder is behind its template's first record.
+
+    A table has more slots than records. Templates are mostly far fewer, so the first two probes keep to its first
+    eighth, which stays in the cache.
+    """
     row = BOUNDS * stretch_of(record, bounds, stretches, RECORDS)
     base = bounds[row + TEMPLATE_SLOTS]
     mask = bounds[row + BOUNDS + TEMPLATE_SLOTS] - base - 1
     start, size = offsets[record], offsets[record + 1] - offsets[record]
+    prefetch(text, start + 2048)
+    prefetch(text, start + 2112)
     mixed = _hashed(text, start, start + size)
-    slot, entry = shift_down(mixed, 33), mixed << 32 | record + 1
+    slot = home = shift_down(mixed, 33)
+    entry = mixed << 32 | record + 1
     while True:
-        held = table[base + (slot & mask)]
+        place = base + (slot & (mask if slot > home + 1 else mask >> 3))
+        held = table[place]
         if held == 0:
-            held = claim(table, base + (slot & mask), entry)
+            held = claim(table, place, entry)
         if held == 0:
             holders[record] = record
             return
@@ -199,17 +209,20 @@ def rank_records(
 
 @kernel
 def count_members(
-    template: int, shares: int, offsets: Longs, templates: Ints, seen: Ints, sums: Longs
+    template: int, shares: int, offsets: Longs, templates: Ints, seen: Ints, repeat_sums: Longs, sums: Longs
 ) -> None:
-    """Also makes `seen` the records before each share, and clears what `copy_firsts` adds to."""
+    """Also makes `seen` the records before each share, and clears the `sums` that `copy_firsts` adds to.
+
+    `repeat_sums` gets the count of its repeats, one place on.
+    """
     members = 0
     for i in range(template * shares, (template + 1) * shares):
         members, seen[i] = members + item(seen, i), members
     row, first = TEMPLATE * template, cell(templates, template, FIRST)
     templates[row + SIZE], templates[row + MEMBERS] = offsets[first + 1] - offsets[first], members
-    templates[row + ESCAPED], sums[template + 1] = 0, 0
+    templates[row + ESCAPED], repeat_sums[template + 1], sums[template + 1] = 0, members - 1, 0
     if template == 0:
-        sums[0] = 0
+        repeat_sums[0] = sums[0] = 0
 
 
 @kernel
@@ -227,6 +240,7 @@ def copy_firsts(
 ) -> None:
     """Takes a piece of a first record. Also adds the size of its digit columns to `sums`, one place on."""
     template, offset = piece_of_template(i, count, piece, templates)
+    prefetch_firsts(template, count, text, offsets, templates)
     size = min(cell(templates, template, SIZE) - offset, piece)
     if size <= 0:
         return
@@ -245,21 +259,21 @@ def copy_firsts(
 
 
 @kernel
-def split_records(
+def number_records(
     record: int,
     shares: int,
-    text: Bytes,
     offsets: Longs,
     bounds: Longs,
     templates: Ints,
     seen: Ints,
     which: Ints,
     ranks: Ints,
-    varies: Bytes,
     sums: Longs,
     numbers: Bytes,
-    digits: Bytes,
+    repeat_sums: Longs,
+    repeats: Longs,
 ) -> None:
+    """Writes the record's number, and lists it if it is a repeat."""
     template = item(which, record)
     row = BOUNDS * cell(templates, template, STRETCH)
     place, rank = record - bounds[row + RECORDS], item(ranks, record)
@@ -271,16 +285,26 @@ def split_records(
     while i < width:
         numbers[bounds[row + NUMBERS] + place * width + i] = number >> 8 * i & 255
         i += 1
-    if rank == 0:
+    if rank:
+        list_repeat(repeats, repeat_sums[template] + rank - 1, record, offsets[record])
+    else:
         templates[TEMPLATE * template + COLUMNS] = sums[template]
-        return
-    start, size, bit = offsets[record], cell(templates, template, SIZE), cell(templates, template, START)
-    to, stride, i = sums[template] + rank - 1, cell(templates, template, MEMBERS) - 1, 0
+
+
+@shared
+def split_digits(run: Run, before: int, text: Bytes, templates: Ints, varies: Bytes, digits: Bytes) -> None:
+    """Copies the run's varying bytes into their columns. The template's repeats are listed from `before` on."""
+    template, repeats, low, high = run
+    size, bit = cell(templates, template, SIZE), cell(templates, template, START)
+    column, stride = cell(templates, template, COLUMNS) - before, cell(templates, template, MEMBERS) - 1
+    i = 0
     while i < size:
         varying = window(varies, bit + i, size - i)
         while varying:
-            digits[np.uint64(to)] = text[np.uint64(start + i + first_one(varying))]
-            to, varying = to + stride, varying & plus(varying, -1)
+            offset = i + first_one(varying)
+            for place in range(low, high):
+                digits[np.uint64(column + place)] = text[np.uint64(repeat_start(repeats, place) + offset)]
+            column, varying = column + stride, varying & plus(varying, -1)
         i += WINDOW
 
 
@@ -289,7 +313,8 @@ def check_rebuilt(
     i: int,
     count: int,
     piece: int,
-    text: Bytes,
+    raw: Bytes,
+    visible: Bytes,
     offsets: Longs,
     bounds: Longs,
     templates: Ints,
@@ -319,7 +344,7 @@ def check_rebuilt(
     ):
         start, size = start + offset, min(size - offset, piece)
         rebuild_piece(rebuilt, start, templates, template, rank, offset, size, (firsts, varies, digits))
-        wrong = done = 0
+        text, wrong, done = as_written(template, templates, raw, visible), 0, 0
         while done < size:
             unlike = marks_unlike(text, start + done, rebuilt, start + done) & low_bits(size - done)
             wrong, done = wrong + count_ones(unlike), done + 64
@@ -327,11 +352,28 @@ def check_rebuilt(
         tally[MISBUILT] = 1
 
 
+@shared
+def as_written(template: int, templates: Ints, raw: Bytes, visible: Bytes) -> Bytes:
+    """The text that has a template's records with their escapes. `raw` need hold only those that have any."""
+    return raw if cell(templates, template, ESCAPED) else visible
+
+
+@kernel
+def copy_escaped(
+    i: int, count: int, piece: int, offsets: Longs, templates: Ints, which: Ints, source: Bytes, target: Bytes
+) -> None:
+    """Takes a piece of a record."""
+    record, offset = piece_of_record(i, count, piece, offsets)
+    start, end = offsets[record] + offset, offsets[record + 1]
+    if cell(templates, item(which, record), ESCAPED) and start < end:
+        copy(target, start, source, start, min(end - start, piece))
+
+
 @kernel
 def strip_escapes(
-    record: int, text: Bytes, offsets: Longs, templates: Ints, which: Ints, visible: Bytes
+    record: int, offsets: Longs, templates: Ints, which: Ints, raw: Bytes, visible: Bytes
 ) -> None:
     """`visible` starts as a copy of the text."""
     if cell(templates, item(which, record), ESCAPED):
         start = offsets[record]
-        pad_visible(visible, start, text, start, record_end(text, start, offsets[record + 1]))
+        pad_visible(visible, start, raw, start, record_end(raw, start, offsets[record + 1]))
