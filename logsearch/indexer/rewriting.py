@@ -20,6 +20,7 @@ from logsearch.store.writer import Writer
 
 FAN_IN = 4  # this many segments of one size tier make one of the next
 _SMALL_SHARE = 16  # a segment is left alone from a sixteenth of the full size
+_FILES_PER_BLOCK = 64  # that count as a block towards that, as they do when tasks are planned
 _WORTH_FREEING = 2  # blocks. A growing log leaves one behind at every update.
 _DAMAGED = "its stored text is damaged; `logsearch verify` says whose, and `logsearch repair` restores it"
 
@@ -116,12 +117,12 @@ def rewrite(
 def _merges(writer: Writer, block: int, segment: int, spared: Container[str]) -> Iterator[list[str]]:
     """Groups of segments to make one of. In tiers, a byte is rewritten once per tier, not once per update."""
     tiers: dict[int, list[tuple[str, int]]] = defaultdict(list)
-    for name, size, live in writer.small_or_worn(segment // _SMALL_SHARE):
+    for name, size, live, files in writer.small_or_worn(segment // _SMALL_SHARE):
         if name in spared:
             continue
         if live <= size // 2 and size - live > _WORTH_FREEING * block:
             yield [name]
-        elif size < segment // _SMALL_SHARE:
+        elif size + files * block / _FILES_PER_BLOCK < segment // _SMALL_SHARE:
             tiers[((int(live) // block).bit_length() + 1) // 2].append((name, size))
     for members in tiers.values():
         group, total = list[str](), 0

@@ -378,10 +378,15 @@ class Bookkeeping(ABC):
             CROSS JOIN {"remnants" if remnants else "pieces"} t ON t.file = f.id JOIN segments ON name = t.segment"""
         return {name for (name,) in self.db.execute(query, _ids(runs))}
 
-    def small_or_worn(self, small: int) -> list[tuple[str, int, float]]:
-        """The name, size and used size of each segment that is smaller than this or has remnants, by size."""
-        query = """SELECT name, size, (SELECT total(p.size) FROM pieces p WHERE p.segment = name) FROM segments
-            WHERE (size < ? OR name IN (SELECT segment FROM remnants)) AND extractors != ? ORDER BY size, name"""
+    def small_or_worn(self, small: int) -> list[tuple[str, int, float, float]]:
+        """Each segment that is smaller than this or has remnants, by size.
+
+        A row has its name, its size, the size that is in use, and the count of files that start in it.
+        """
+        query = """SELECT name, s.size, total(p.size), total(p.start = 0)
+            FROM segments s LEFT JOIN pieces p ON p.segment = name
+            WHERE (s.size < ? OR name IN (SELECT segment FROM remnants)) AND extractors != ?
+            GROUP BY name ORDER BY s.size, name"""
         return self.db.execute(query, [small, LOST]).fetchall()
 
     def files_and_lines(self, segments: Sequence[str]) -> tuple[int, int]:
