@@ -12,8 +12,14 @@ from itertools import pairwise
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping.evidence import Evidence, gather
 from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts
-from logsearch.indexer.sources.job_names import job_of, surely_names_a_host, task_of, without_host
-from logsearch.indexer.sources.naming import NAMES_KEPT, pod_of
+from logsearch.indexer.sources.job_names import (
+    job_of,
+    may_name_a_host_or_task,
+    surely_names_a_host,
+    task_of,
+    without_host,
+)
+from logsearch.indexer.sources.naming import NAMES_KEPT, name_template, pod_of
 from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
 from logsearch.store.versions import text_of
@@ -70,16 +76,23 @@ def _less_role_or_task(name: str) -> tuple[str, _Names] | None:
     return (task := task_of(name)) and (task[0], _Names.NUMBERS)
 
 
+@lru_cache(1024)
+def _folder_less_host(folder: str) -> tuple[str, _Names] | None:
+    above, _, last = folder.rpartition("/")
+    return (host := _less_host(last)) and (f"{above}/{host[0]}", host[1])
+
+
 def _sibling_key(log: Log) -> _SiblingKey | None:
     """What the files of one job's nodes or tasks have in common."""
-    if key := _key_of_launch(log.folder):
+    folder, name = log.folder, log.name
+    if key := _key_of_launch(folder):
         return key
-    if name := _less_host(log.name):
-        return log.folder, *name
-    above, _, last = log.folder.rpartition("/")
-    if host := _less_host(last):
-        return f"{above}/{host[0]}", log.name, host[1]
-    return (name := _less_role_or_task(log.name)) and (log.folder, *name)
+    is_telling = may_name_a_host_or_task(name_template(name)) or "master" in name or "worker" in name
+    if is_telling and (less := _less_host(name)):
+        return folder, *less
+    if host := _folder_less_host(folder):
+        return host[0], name, host[1]
+    return (folder, *less) if is_telling and (less := _less_role_or_task(name)) else None
 
 
 def _smallest_first(log: Log) -> tuple[bool, int]:

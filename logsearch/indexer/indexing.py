@@ -199,8 +199,10 @@ class Indexing:
         if jobs:
             from logsearch.indexer.build.builder import SIZES
 
-            self._runner.prepare(sum(job.weight for job in jobs), len(jobs))
-            tasks = list(plan_tasks(jobs, excludes, SIZES.segment, self._runner.lanes(), self._ends_in_part))
+            weights = [job.weight for job in jobs]
+            self._runner.prepare(sum(weights), len(jobs))
+            lanes = self._runner.lanes()
+            tasks = list(plan_tasks(jobs, weights, excludes, SIZES.segment, lanes, self._ends_in_part))
         return self.store(surveys, [job for task in tasks for job in task.jobs], tasks, excludes)
 
     def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -28,11 +29,12 @@ class StoredFiles:
     def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
         columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding"
         rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments)
+        codec, errors = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()  # as `os.fsdecode` would
         for id, own, size, lines, mtime, current, inode, head, archive, run, encoding in rows:
-            path = os.fsdecode(own)
+            path = own.decode(codec, errors)
             source = path if archive is None else os.fsdecode(own[:archive])
-            yield StoredFile._make(
-                (id, path, size, lines, mtime, current, inode, head, source, run, encoding)
+            yield tuple.__new__(
+                StoredFile, (id, path, size, lines, mtime, current, inode, head, source, run, encoding)
             )
 
     def all(self) -> Iterator[StoredFile]:

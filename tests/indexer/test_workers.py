@@ -201,6 +201,7 @@ def test_seats_always_add_up_to_the_jobs():
 
 
 def test_many_small_files_get_a_process_for_each_core():
-    assert seats(2, [GB // 20] * 4, {}, False, 50_000) == [Seat(1), Seat(1)]
+    assert seats(3, [GB // 20] * 4, {}, False, 50_000) == [Seat(1)] * 3
+    assert seats(2, [GB // 20] * 4, {}, False, 50_000) == [Seat(2)]
     assert seats(16, [GB // 20] * 4, {}, False, 50_000) == [Seat(4)] * 4
     assert seats(2, [GB // 100] * 2, {}, False, 5_000) == seats(2, [GB] * 4, {}, False, 50_000) == [Seat(2)]

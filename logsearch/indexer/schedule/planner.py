@@ -73,10 +73,17 @@ def _cuts(
 
 
 def plan_tasks(
-    jobs: Sequence[Job], excludes: Excludes, segment: int, lanes: int, ends_in_part: IsPart
+    jobs: Sequence[Job],
+    sizes: Sequence[int],
+    excludes: Excludes,
+    segment: int,
+    lanes: int,
+    ends_in_part: IsPart,
 ) -> Iterator[IndexTask]:
-    """Aims below a full segment, so that tasks leave no slivers, and lower still so that all lanes end together."""
-    sizes = [job.weight for job in jobs]
+    """Aims below a full segment, so that tasks leave no slivers, and lower still so that all lanes end together.
+
+    `sizes` are the jobs' weights.
+    """
     share = sum(sizes) // lanes + 1
     rounds = -(share // -max(segment * 7 // 8, 1))
     target = max(-(share // -rounds), segment // 8)

@@ -50,7 +50,9 @@ def _start(setup: Setup) -> tuple[str, str]:
     ):  # the first process gets these for each file, and so makes them with no Python
         copyreg.pickle(kind, lambda each: (tuple.__new__, (type(each), tuple(each))))
     engine = start_engine(setup.choice, lambda message: None)
-    _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), lane_count(setup.threads)))
+    # On one core, two tasks at once would only end together, and leave the first process all its work for the end.
+    lanes = min(lane_count(setup.threads), setup.threads)
+    _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), lanes))
     return engine.name, engine.reason
 
 

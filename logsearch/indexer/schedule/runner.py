@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from logsearch.kernels.runtime.choosing import Choice
 
 _MOST_DEATHS = 2
+_FEW_BATCHES = 12  # for each core. With fewer, fresh memory costs more than smaller batches do.
 _TICK = 0.1  # seconds between reports of progress
 
 
@@ -88,7 +89,8 @@ class LocalRunner:
         from logsearch.kernels.runtime.choosing import start_engine
 
         assert self._choice
-        if len(seats := self._seats(weights)) > 1 and not any(task.local for task in tasks):
+        is_piped = any(task.local for task in tasks)
+        if len(seats := self._seats(weights)) > 1 and not is_piped:
             from logsearch.indexer.schedule.processes import Processes
             from logsearch.pool import CannotStart
 
@@ -99,7 +101,10 @@ class LocalRunner:
         if self._builder is None:
             engine = start_engine(self._choice, self._announce)
             self.started(self._choice, engine.name, engine.reason)
-            self._builder = builder.Builder(self._root, engine, self._jobs, builder.SIZES)
+            sizes = builder.SIZES
+            if sum(weights) < _FEW_BATCHES * self._jobs * sizes.batch and not is_piped:
+                sizes = sizes._replace(batch=max(sizes.batch // 2, min(sizes.stretch, sizes.batch)))
+            self._builder = builder.Builder(self._root, engine, self._jobs, sizes)
         return Lanes(self._builder, min(self.lanes(), lane_count(self._jobs)))
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":

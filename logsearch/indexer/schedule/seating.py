@@ -12,6 +12,7 @@ WORKERS_PER_GPU = 4
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
 _FILES_PER_WORKER = 12_000  # likewise
+_FEWEST_BY_FILES = 3  # such processes. Two end no sooner than one with two threads.
 _SMALL_FILE = 12 << 10  # bytes, below which a file takes longer in Python than in the kernels
 _FEWEST_SHARES = 4  # of TEXT_PER_WORKER. One process is through with less before others have started.
 _MOST_WORKERS = 100  # each takes seven of the first process's file descriptors, of which 1,024 are usual
@@ -50,7 +51,7 @@ def seats(
     If the tasks' `files` are many and small, their time goes into Python, and so each core gets a process.
     """
     by_files = min(len(weights), jobs, _MOST_WORKERS, files // _FILES_PER_WORKER)
-    if not gpus and by_files > 1 and sum(weights) < files * _SMALL_FILE:
+    if not gpus and by_files >= _FEWEST_BY_FILES and sum(weights) < files * _SMALL_FILE:
         return list(map(Seat, _shares(jobs, by_files)))
     most = min(len(weights), jobs, _MOST_WORKERS, sum(weights) // TEXT_PER_WORKER)
     turns = [device for turn in range(WORKERS_PER_GPU) for device in gpus if turn < gpus[device]]

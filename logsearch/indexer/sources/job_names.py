@@ -107,6 +107,12 @@ def without_host(name: str) -> str | None:
     return None
 
 
+@lru_cache(NAMES_KEPT)
+def may_name_a_host_or_task(template: str) -> bool:
+    """False only if `without_host` and `task_of` find nothing in any name with this `name_template`."""
+    return bool(_HOST.search(template) or _TASK.search(template))
+
+
 def surely_names_a_host(name: str) -> bool:
     """`without_host` also takes such names as `bs128` and `exp01` for a host's."""
     return bool(_SURELY_A_HOST.search(name))

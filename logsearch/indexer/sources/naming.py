@@ -52,6 +52,7 @@ _POD = lazy_regex(
     r"([a-z0-9-]+_[a-z0-9.-]+?)(?:-[b-df-hj-np-tv-xz24-9]{5})?_[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}"
 )
 _REPLICA = lazy_regex(r"-(?:master|worker|chief|ps|launcher|head|node)s?(?:-\d{1,4}){0,2}$")
+_ZEROED = bytes.maketrans(b"123456789", b"000000000").decode("latin-1")
 _RANK_FOLDER_DEPTH = 3
 _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slurm")
 
@@ -130,9 +131,17 @@ def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
     return tuple(parts), facts, bool(torchrun)
 
 
+def name_template(name: str) -> str:
+    """With every digit set to 0. The names of a scheduler's logs are all different, but have few templates."""
+    return name.translate(_ZEROED)
+
+
 @lru_cache(NAMES_KEPT)
 def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
     """What is left of a file's name for its run, the suffix if it is not a log's, and what else the name says."""
+    if name.endswith(USUAL_SUFFIXES) and (template := name_template(name)) != name:
+        if _read_name(template) == (template[:-4], "", {}):
+            return name[:-4], "", {}
     facts: dict[str, str] = {}
     if name[-1:].isdigit() and (found := _PBS.fullmatch(name)):
         name = f"{found[1]}.{found[2]}"
