@@ -116,6 +116,7 @@ class SegmentWriter:
 
     def append(self, part: Part) -> None:
         due: dict[str, list[bytes]] = {name: [] for name in self._ends}
+        self._words.add_sets(self._sets.words)
         for stretch in part.stretches:
             self._add(stretch, due)
         for name, pieces in due.items():

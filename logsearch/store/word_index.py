@@ -17,7 +17,7 @@ from logsearch.store.needs import ANYTHING, Need
 from logsearch.store.segment import Segment
 
 HEAP_PER_THREAD = 32 << 20
-_BURST = 1 << 20
+_BURST = 1 << 17
 """Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache."""
 
 
@@ -66,20 +66,27 @@ class WordIndexWriter:
     def __init__(self, path: str, threads: int) -> None:
         self._path = path
         self._due: list[str] = []
-        self._due_size = 0
+        self._due_size = self._sets = 0
         os.mkdir(path)
         with _as_os_error(path):
             index = tantivy.Index(SCHEMA, path)
             index.config_reader("manual")
             self._writer = index.writer(HEAP_PER_THREAD * threads, threads)
 
+    def _add(self, number: int, words: str) -> None:
+        """JSON is the quickest way in, and words have nothing that it would escape."""
+        self._due.append(f'{{"words":"{words}","block":{number}}}')
+        self._due_size += len(words)
+
     def add_sets(self, sets: Sequence[str]) -> None:
-        """All of them at once. JSON is the quickest way in, and words have nothing that it would escape."""
-        self._due += [f'{{"words":"{words}","block":{number}}}' for number, words in enumerate(sets)]
+        """Takes all the segment's sets so far, and adds those that are new."""
+        new = sets[self._sets :]
+        for number, words in enumerate(new, self._sets):
+            self._add(number, words)
+        self._sets += len(new)
 
     def add_stretch(self, stretch: int, words: str) -> None:
-        self._due.append(f'{{"words":"{words}","block":{_FIRST_STRETCH + stretch}}}')
-        self._due_size += len(words)
+        self._add(_FIRST_STRETCH + stretch, words)
         if self._due_size >= _BURST:
             self._hand_over()
 

@@ -58,13 +58,16 @@ def _leading_bits_of_five_to(power: int) -> int:
     return value << 128 >> value.bit_length()
 
 
-_FIVES = np.array(
-    [
-        signed(_leading_bits_of_five_to(power) >> shift)
-        for power in range(_LEAST_POWER, _GREATEST_POWER + 1)
-        for shift in (64, 0)
-    ],
-    np.int64,
+_FIVES = (
+    np.array(
+        [
+            divmod(_leading_bits_of_five_to(power), 1 << 64)
+            for power in range(_LEAST_POWER, _GREATEST_POWER + 1)
+        ],
+        np.uint64,
+    )
+    .ravel()
+    .view(np.int64)
 )
 
 
