@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any
 
@@ -35,6 +34,8 @@ def _retyped(typed: str, other: str, *flags: str) -> str:
 
 def _command(typed: str) -> Iterator[str]:
     """Anything but a command in the first place is a query, so a mistyped or misplaced one just finds nothing."""
+    from difflib import get_close_matches
+
     first = "".join(typed.split()[:1])
     bare = first in sys.argv and not COMMANDS.keys() & set(sys.argv) - {first}
     if bare and (meant := get_close_matches(first, COMMANDS, 1, 0.8)):

@@ -1,5 +1,6 @@
 """Writes rows and messages, so that text from a log stays text in a terminal or a spreadsheet."""
 
+import functools
 import json
 import math
 import os
@@ -8,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from logsearch.store.losses import ADVICE, Loss
 
@@ -29,10 +30,16 @@ def harmless(text: str) -> str:
     return text if text.isprintable() else re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text)
 
 
+@functools.lru_cache(1)
+def is_terminal(stream: TextIO) -> bool:
+    """It is asked for each line, and would be a system call."""
+    return stream.isatty()
+
+
 def styled(text: str, **style: Any) -> str:
     """The text made harmless, in a `click.style` if stdout is a terminal that wants colour."""
     text = harmless(text)
-    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+    if not is_terminal(sys.stdout) or os.environ.get("NO_COLOR"):
         return text
     import click
 

@@ -7,13 +7,13 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from logsearch.cli.output import Row, harmless, styled, write
+from logsearch.cli.output import Row, harmless, is_terminal, styled, write
 
 OUTCOME_COLOURS = {"ok": "green", "failed": "red", "unknown": "yellow"}
 
 
 def width() -> int | None:
-    return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else None
+    return max(shutil.get_terminal_size().columns, 40) if is_terminal(sys.stdout) else None
 
 
 def plural(count: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from logsearch.errors import LogsearchError
 from logsearch.finding.matches import filtered, matches
 from logsearch.finding.request import Request
+from logsearch.lazy_regex import lazy_regex
 from logsearch.queries.location import IndexLocation
 from logsearch.queries.search import make_request
 from logsearch.runs.reader import IndexReader
@@ -21,7 +22,7 @@ from logsearch.store.needs import ANYTHING
 _STRETCHES, _SEGMENTS = 32, 64  # how much a hint may read
 _TRIES = 6  # of one kind of hint
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
-_REGEX_MARK = re.compile(r"\.[*+]|\\[dswb]|\[[^]]*-[^]]*\][*+]|^\^|\w\$$")
+_REGEX_MARK = lazy_regex(r"\.[*+]|\\[dswb]|\[[^]]*-[^]]*\][*+]|^\^|\w\$$")
 
 
 class Retry(NamedTuple):
@@ -135,8 +136,8 @@ def _files(reader: IndexReader, filters: Filters) -> Iterator[str]:
 def _metrics(index: IndexLocation, reader: IndexReader, request: Request) -> Iterator[str]:
     """A name whose words some record holds is taken to be spelled right, since asking the runs is slow."""
     for name in dict.fromkeys(test.name for test in request.filters.tests):
-        anywhere = request._replace(query=Query([re.sub(r"[^\w*]|_", " ", name)]), filters=Filters())
-        if not _finds(reader, anywhere):
+        scan = Scan(reader, Query([re.sub(r"[^\w*]|_", " ", name)]), None, "counts", _STRETCHES)
+        if not any(scan.counts(request.selected(reader))):
             from logsearch.queries.suggestions import no_such_metric
 
             yield from no_such_metric(index, [name], request.runs)

@@ -1,12 +1,12 @@
 """Counts the failures of many attempts by cause, by host or by message, so that what they share stands out."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache, partial
 
 from logsearch.errors import LogsearchError
+from logsearch.lazy_regex import lazy_regex
 from logsearch.reports.attempts import end_times, summed_up
 from logsearch.reports.patterns.shapes import shape
 from logsearch.runs.cache import cache as kept
@@ -22,8 +22,8 @@ COLUMNS: dict[str, Columns] = {
     "message": {"cause": str, "pattern": str, "count": int, "runs": int, **_PLACE}
     | {"first_seen": datetime, "last_seen": datetime},
 }
-_SIZE = re.compile(r"\* ?(?:[kKMGT]i?B|[kKMGT]b|[Bb]ytes?|B)\b")
-_OUT_OF_MEMORY = re.compile(r"\b(?:CUDA|HIP|NPU|XPU) out of memory\b")
+_SIZE = lazy_regex(r"\* ?(?:[kKMGT]i?B|[kKMGT]b|[Bb]ytes?|B)\b")
+_OUT_OF_MEMORY = lazy_regex(r"\b(?:CUDA|HIP|NPU|XPU) out of memory\b")
 
 
 def pattern_of(row: Row) -> str:

@@ -162,10 +162,18 @@ class RunFields:
         """A field of some rows, in the type that users see."""
         if name == "step" and not self._may_have_steps(stretch, rows):
             return [None] * len(rows)
-        numbers = stretch.field(name)[rows].tolist()
+        if name == "host" and not self._may_be_by_rank(stretch, rows):
+            numbers = stretch.field("own_host")[rows].tolist()
+        else:
+            numbers = stretch.field(name)[rows].tolist()
         if name in TIMES or name in _TEXT_FIELDS:
             return [self.spell(name, number) for number in numbers]
         return [None if number < 0 else number for number in numbers]
+
+    def _may_be_by_rank(self, stretch: FileStretch, rows: Column) -> bool:
+        """Whether some of these rows have a rank and name no host. Only then need the run be asked for its hosts."""
+        lacking = rows[stretch.field("own_host")[rows] < 0]
+        return len(lacking) > 0 and bool((stretch.field("rank")[lacking] >= 0).any())
 
     def _may_have_steps(self, stretch: FileStretch, rows: Column) -> bool:
         """False if that can be told without a pass over the file: prose has only the step of a bar."""

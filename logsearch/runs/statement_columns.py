@@ -93,14 +93,18 @@ class StatementColumns:
         return places_in(self.readings)
 
     @cached_property
-    def _spans(self) -> tuple[Any, ...]:
+    def _wholes(self) -> tuple[bytes, memoryview, memoryview]:
         text, starts, ends = self.texts
-        return text, starts.data, ends.data, *(column.data for column in self.places)
+        return text, starts.data, ends.data
+
+    @cached_property
+    def _spans(self) -> tuple[Any, ...]:
+        return *self._wholes, *(column.data for column in self.places)
 
     def record(self, row: int) -> bytes:
         """All the text of a statement, with any byte-order mark."""
-        text, starts, ends = self._spans[:3]
-        return text[starts[row] : ends[row]].rstrip(b"\r\n")  # type: ignore[no-any-return]
+        text, starts, ends = self._wholes
+        return text[starts[row] : ends[row]].rstrip(b"\r\n")
 
     def own(self, row: int) -> bytes:
         text, starts, ends, inner, _, _, end, _, _ = self._spans

@@ -10,7 +10,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_digest
@@ -28,9 +28,17 @@ SHIPPED = os.path.join(_KERNELS, "compiled")
 """The folder that `hatch_build.py` fills."""
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read()
+def digest_of(paths: Iterable[str]) -> bytes:
+    """Of these files, end to end. Every command waits for it, and `open` would take twice as long."""
+    state, buffer = xxh3_64(), memoryview(bytearray(1 << 16))
+    for path in paths:
+        descriptor, count = os.open(path, os.O_RDONLY), len(buffer)
+        try:
+            while count == len(buffer):
+                state.update(buffer[: (count := os.readv(descriptor, [buffer]))])
+        finally:
+            os.close(descriptor)
+    return state.digest()
 
 
 @functools.cache
@@ -38,11 +46,8 @@ def source_digest() -> bytes:
     """Of all the source that goes into compiled code."""
     names = [f"{folder}/{name}" for folder in _FOLDERS for name in sorted(os.listdir(f"{_KERNELS}/{folder}"))]
     names = [name for name in names if name.endswith(".py") and name not in _HOST_ONLY]
-    return xxh3_64_digest(
-        b"".join(
-            _read(f"{_KERNELS}/{name}")
-            for name in [*names, "../columns.py", "../words.py", "../vocabulary.toml"]
-        )
+    return digest_of(
+        f"{_KERNELS}/{name}" for name in [*names, "../columns.py", "../words.py", "../vocabulary.toml"]
     )
 
 
@@ -54,7 +59,8 @@ def sealed(code: bytes) -> bytes:
 def _unsealed(path: str) -> bytes | None:
     """None if the file is missing or damaged."""
     try:
-        data = _read(path)
+        with open(path, "rb", buffering=0) as file:
+            data = file.read()
     except OSError:
         return None
     return data[:-8] if data[-8:] == xxh3_64_digest(data[:-8]) else None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import string
-
 import numpy as np
 
 from logsearch.columns import COUNT_LIMIT
@@ -17,9 +15,9 @@ OPEN_SQUARE, BACKSLASH, CLOSE_SQUARE, UNDERSCORE = b"[\\]_"
 OPEN_CURLY, PIPE, CLOSE_CURLY = b"{|}"
 
 _CLASSES = (
-    string.digits,
-    string.ascii_uppercase,
-    string.ascii_lowercase,
+    "0123456789",
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+    "abcdefghijklmnopqrstuvwxyz",
     " \t\v\f",
     "\"'",
     ".-_",

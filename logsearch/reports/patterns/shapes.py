@@ -1,11 +1,11 @@
 """The shape of a message: what is left when the numbers are taken out."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from logsearch.credentials import masked
 from logsearch.formats.remembering import ZEROED
+from logsearch.lazy_regex import lazy_regex
 
 LONGEST = 240  # characters of a shape
 BAR = "%|*|"  # a progress bar, in a shape
@@ -16,7 +16,7 @@ _shapes: dict[bytes, str] = {}  # by template
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 # These see text in which each run of digits is one 0. Each is tried only where its first part is found, which is quick.
 _RULES = [
-    (re.compile(sign).search, re.compile(pattern).sub, replacement)
+    (lazy_regex(sign), lazy_regex(pattern), replacement)
     for sign, pattern, replacement in (
         (r":0:0 \[", r"(?<![\w.-])[\w.-]+:0:0 \[0\] ", ""),  # NCCL's host, process, thread and device
         # A bar ends in no line feed, so another message is often glued to it.
@@ -55,8 +55,8 @@ def _outlines(texts: Iterable[str]) -> list[bytes]:
 @lru_cache(_REMEMBERED)
 def _shape_of_outline(outline: bytes, cut: bool) -> str:
     text = outline.decode()
-    for sign, replaced, replacement in _RULES:
-        text = replaced(replacement, text) if sign(text) else text
+    for sign, pattern, replacement in _RULES:
+        text = pattern.sub(replacement, text) if sign.search(text) else text
     text = text.strip()
     if len(text) > LONGEST:
         return text[:LONGEST].rstrip(" *") + "*"

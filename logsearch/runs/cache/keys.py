@@ -10,6 +10,7 @@ from operator import itemgetter
 from xxhash import xxh3_64, xxh3_64_digest, xxh3_128
 
 from logsearch.formats.files import FormatFile
+from logsearch.kernels.runtime.cache import digest_of
 from logsearch.store.catalog import Run, Snapshot
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -26,11 +27,7 @@ def _sources(folder: str) -> Iterator[str]:
 
 @cache
 def _source_digest() -> bytes:
-    state = xxh3_64()
-    for path in _sources(PACKAGE):
-        with open(path, "rb", buffering=0) as file:
-            state.update(file.read())
-    return state.digest()
+    return digest_of(_sources(PACKAGE))
 
 
 def rules_key(formats: tuple[FormatFile, ...], has_zone: bool) -> bytes:

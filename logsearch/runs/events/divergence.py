@@ -1,22 +1,19 @@
 """Finds where a file's loss turned to NaN and stayed so."""
 
-import re
-
 import numpy as np
 
 from logsearch.formats.messages import Role
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.events.classify import NAN_CELL
 from logsearch.runs.events.event import Event
 from logsearch.runs.events.file_events import FileEvents
-from logsearch.runs.metrics.points import RunPoints
-from logsearch.runs.metrics.table import in_ranges
 from logsearch.runs.run import RunData
 from logsearch.vocabulary import EVALUATION, LOSS, LOSS_GLOBS
 
 _NAN_STEPS = 3  # fewer NaN gradients than this are a loss scaler at work
-_NAN_LOSS = re.compile(rf"(?i){LOSS}\W{{0,5}}(?:tensor\()?(?:nan|inf)\b|nan iterations: +[1-9]")
-_NAMES_LOSS = re.compile(LOSS)
-_TRAINING_LOSS = re.compile(rf"(?i)(?!.*(?:{EVALUATION}|best|scale)).*{LOSS}")
+_NAN_LOSS = lazy_regex(rf"(?i){LOSS}\W{{0,5}}(?:tensor\()?(?:nan|inf)\b|nan iterations: +[1-9]")
+_NAMES_LOSS = lazy_regex(LOSS)
+_TRAINING_LOSS = lazy_regex(rf"(?i)(?!.*(?:{EVALUATION}|best|scale)).*{LOSS}")
 
 
 def lasting_nan(file: FileEvents) -> Event | None:
@@ -50,6 +47,9 @@ def lasting_nan_in_table(data: RunData, file: FileEvents) -> Event | None:
     """The row of a table from which on a training loss, which had been finite, is not."""
     if (NAN_CELL, "") not in file.repeats.rows:
         return None
+    from logsearch.runs.metrics.points import RunPoints
+    from logsearch.runs.metrics.table import in_ranges
+
     finite: dict[str, int] = {}  # the last line on which each loss is
     lost: dict[str, int] = {}  # and the first after that
     for _, whole in RunPoints(data, LOSS_GLOBS, ["line"], [file.file]):
