@@ -10,7 +10,7 @@ from logsearch.runs import times
 from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS, STEPS, Fact
 from logsearch.runs.cache.packing import unpack
 from logsearch.runs.moments import Moments
-from logsearch.runs.ranks import Processes, Ranks
+from logsearch.runs.ranks import Processes, Ranks, may_have_rank
 from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.store.catalog import File
 from logsearch.store.recent import Recent
@@ -173,7 +173,9 @@ class RunFields:
     def _may_be_by_rank(self, stretch: FileStretch, rows: Column) -> bool:
         """Whether some of these rows have a rank and name no host. Only then need the run be asked for its hosts."""
         lacking = rows[stretch.field("own_host")[rows] < 0]
-        return len(lacking) > 0 and bool((stretch.field("rank")[lacking] >= 0).any())
+        if not (len(lacking) and may_have_rank(stretch, lacking)):
+            return False
+        return bool((stretch.field("rank")[lacking] >= 0).any())
 
     def _may_have_steps(self, stretch: FileStretch, rows: Column) -> bool:
         """False if that can be told without a pass over the file: prose has only the step of a bar."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logsearch.columns import ABSENT, TEE_SAYS_RANK
-from logsearch.runs.stretch import Stretch
+from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.tables.arrow_columns import Column
 
 Triples = Sequence[Sequence[int]]
@@ -47,6 +47,13 @@ class _Lookup:
         wanted = _pair(a, b)
         places = np.minimum(self._keys.searchsorted(wanted), len(self._keys) - 1)
         return np.where(self._keys[places] == wanted, self._values[places], ABSENT)
+
+
+def may_have_rank(stretch: FileStretch, rows: Column) -> bool:
+    """False if none of these rows has anything that `Ranks.ranks` goes by. It needs nothing of the run."""
+    return stretch.file.rank is not None or any(
+        stretch.has(name) and (stretch[name][rows] >= 0).any() for name in ("rank", "pid", "tee", "said_rank")
+    )
 
 
 class Ranks:

@@ -161,7 +161,7 @@ class Scan:
         for segment, number, hits in self.stored_order(pool):
             first, end = segment.first_blocks[number : number + 2]
             size, text = size + _size(hits), text + segment.blocks.size[end] - segment.blocks.size[first]
-            if size > min(_FEW + text // 50, _KEPT * 3 // 4) or (limited and text > 64 * _FEW):
+            if size > min(_FEW + text // 50, _KEPT * 3 // 4) or (limited and blocks and text > 64 * _FEW):
                 return self._snapshot.all_pieces()
             if hits:
                 found = (first + n for n in range(end - first) if hits.before[n] < hits.before[n + 1])

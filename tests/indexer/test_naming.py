@@ -1,6 +1,10 @@
+import random
+
 import pytest
 
-from logsearch.indexer.sources.naming import read_path, run_names
+from logsearch.indexer.sources import naming
+from logsearch.indexer.sources.job_names import may_name_a_host_or_task, task_of, without_host
+from logsearch.indexer.sources.naming import name_template, read_path, run_names
 
 ONE_RUN = {
     "job": ["job.out", "job.err", "job.log", "job.log.1", "job.log.2.gz", "job.log-20250601.zst"],
@@ -124,3 +128,17 @@ def test_real_logs_are_a_run_each_but_for_one_pair_of_streams(corpus, samples):
     with samples.reader() as snapshot:
         names = [run.name for run in snapshot.runs()]
     assert names == ["deploy-22b", "deploy-24b", "dpo-8gpu", "mlperf-transformer", "moe-config"]
+
+
+def test_a_names_template_says_nothing_that_the_name_does_not(monkeypatch):
+    draw = random.Random(0)
+    words = "slurm job rank node gpu task log out err o e a - _ . . 0 7 12 4411 1046484 \u0663 \xe9".split()
+    names = [
+        "".join(draw.choices(words, k=draw.randrange(7))) + draw.choice([".out", ".log", "_log.err", ""])
+        for _ in range(20_000)
+    ]
+    plain = [name for name in names if not may_name_a_host_or_task(name_template(name))]
+    assert len(plain) > 1000 and not any(without_host(name) or task_of(name) for name in plain)
+    by_template = list(map(naming._read_name, names))
+    monkeypatch.setattr(naming, "name_template", str)
+    assert by_template == list(map(naming._read_name.__wrapped__, names))

@@ -2,11 +2,13 @@
 
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from logsearch import LogsearchError
-from logsearch.indexer.build import rules
+from logsearch.indexer import rewriting
+from logsearch.indexer.build import builder, rules
 from logsearch.indexer.schedule import runner
 from logsearch.store.writer import Writer
 
@@ -25,6 +27,15 @@ def test_small_updates_leave_few_segments_and_blocks(site):
     with site.archive.reader() as snapshot:
         assert sum(piece.blocks for piece in snapshot.pieces(*snapshot.files())) < 4
     assert (site.stored(), site.leftovers()) == ([("job.log", site.lines("a", 30))], set())
+
+
+def test_segments_full_of_small_files_are_not_merged_as_soon_as_they_are_made(site, monkeypatch):
+    monkeypatch.setattr(builder, "SIZES", builder.SIZES._replace(segment=128 << 10))
+    monkeypatch.setattr(rewriting, "rewrite", rewrite := mock.Mock(return_value=["merged"]))
+    for number in range(400):
+        site.write(f"slurm-{1000 + number}.out", f"job {number}\n")
+    site.index()
+    assert len(site.segments()) >= rewriting.FAN_IN and not rewrite.called
 
 
 def test_the_step_is_carried_into_a_tail(site, tiny):
