@@ -65,8 +65,8 @@ class Scanned(NamedTuple):
     records: list[int]  # in each block
     newlines: list[int]
     summary: Array  # the slots of the Bloom filter of words
-    visible: Callable[[], Array]  # the text without its escapes, and its records' offsets, on the lane
-    offsets: Array
+    visible: Callable[[], Array]  # makes the text without its escapes, until the lane's next batch
+    offsets: Array  # of its records, on the lane
     has_plain: bool  # whether the stretches have their `plain_words`
 
 

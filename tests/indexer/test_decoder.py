@@ -2,9 +2,13 @@
 
 import random
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from logsearch import Archive
+from tests.indexer.format2.build import INDEX
 
 PAGE = Path(__file__).parents[2] / "docs/format.md"
 
@@ -17,9 +21,17 @@ def test_the_documented_decoder_reads_a_segment(site):
     site.index()
     site.write("d.log", "each record\nis a first record\n")
     site.index()
+    assert_decoded(site.archive)
+
+
+def test_it_reads_a_segment_of_format_2(tmp_path):
+    assert_decoded(Archive(shutil.copytree(INDEX, tmp_path / "index")))
+
+
+def assert_decoded(archive):
     [code] = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
     assert "logsearch" not in code
-    with site.archive.reader() as snapshot:
+    with archive.reader() as snapshot:
         for segment in map(snapshot.segment, snapshot.segment_names()):
             decoded = subprocess.check_output([sys.executable, "-c", code, f"{segment.path}/text"])
             assert decoded == b"".join(map(segment.text, range(segment.info.blocks)))

@@ -65,7 +65,7 @@ class _Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.process = setup, pool.Worker()
         self.started: Future[tuple[str, str]] | None = self.process.submit(_start, setup)
-        self.room = lane_count(setup.threads)
+        self.room = lane_count(setup.threads)  # with one lane, the next task is at hand
         self.tasks: dict[int, Task] = {}
         self.given: list[Numbered] = []  # those of its tasks that it has not been sent
         self.ended: dict[

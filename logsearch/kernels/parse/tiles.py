@@ -14,7 +14,7 @@ def check_guards(
     i: int, tile: int, count: int, repeats: Longs, which: Ints, sums: Longs, templates: Ints, visible: Bytes,
     cells: Ints, guards: Longs, odd_sums: Longs, totals: Longs,
 ) -> None:  # fmt: skip
-    """For text that is parsed and not stored."""
+    """Only finds the odd records, for text that is parsed and not stored."""
     place, stop = i * tile, min((i + 1) * tile, count)
     while place < stop:
         run = run_at(place, stop, repeats, which, sums)
@@ -29,7 +29,10 @@ def read_repeats(
     cells: Ints, guards: Longs, odd_sums: Longs, totals: Longs, raw: Bytes, varies: Bytes, digits: Bytes,
     bounds: Longs, table: Longs, filters: Longs, spots: Longs, counts: Longs, tally: Longs,
 ) -> None:  # fmt: skip
-    """All that indexing needs of them, in one kernel, since fetching their text costs as much as each step."""
+    """Splits out the repeats' digits, checks their guards and adds their words.
+
+    It is one kernel, since fetching their text from memory costs as much as any of the three steps.
+    """
     place, stop = i * tile, min((i + 1) * tile, count)
     while place < stop:
         run = run_at(place, stop, repeats, which, sums)

@@ -32,10 +32,10 @@ def digest_of(paths: Iterable[str]) -> bytes:
     """Of these files, end to end. Every command waits for it, and `open` would take twice as long."""
     state, buffer = xxh3_64(), memoryview(bytearray(1 << 16))
     for path in paths:
-        descriptor, count = os.open(path, os.O_RDONLY), len(buffer)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
-            while count == len(buffer):
-                state.update(buffer[: (count := os.readv(descriptor, [buffer]))])
+            while count := os.readv(descriptor, [buffer]):
+                state.update(buffer[:count])
         finally:
             os.close(descriptor)
     return state.digest()

@@ -163,9 +163,9 @@ class Grouping:
 
     @contextlib.contextmanager
     def escapes_set_aside(self) -> Iterator[Array]:
-        """Meanwhile the text itself has no escapes. It gives an array with only the records that had any.
+        """Meanwhile the text has no escapes. It gives an array in which the records that had any lie as they were.
 
-        They are mostly few, and a whole copy would double the text that passes through the caches.
+        The rest of that is unset: such records are mostly few, and a whole copy would crowd the caches.
         """
         raw = self.lane.scratch("raw", len(self.text), np.uint8)
         self._copy_escaped(self.text, raw)

@@ -149,6 +149,7 @@ class Unpacked(_Numbered):
         digits, spread = self.memory.view("digits", size), self.code.holding_gil("spread_digits")
         for chunk, data in zip(chunks, self.source.digit_chunks(chunks), strict=True):
             start = chunk * DIGIT_CHUNK
+            # Format 2 has a byte for each digit. So has a lone digit in a pair, but that ends in 15.
             if len(data) == (own := min(size - start, DIGIT_CHUNK)) and data[-1] & 15 != 15:
                 digits[start : start + own] = data
             else:

@@ -19,6 +19,7 @@ Run = tuple[int, Longs, int, int]
 
 @shared
 def list_repeat(repeats: Longs, place: int, record: int, start: int) -> None:
+    """`start` is its offset in the text, which is below 4 GiB."""
     repeats[np.uint64(place)] = record << 32 | start
 
 

@@ -58,6 +58,8 @@ from logsearch.kernels.text.rebuilding import WINDOW, cell, rebuild_piece, windo
 from logsearch.kernels.text.records import LOW, pad_visible, record_end
 from logsearch.kernels.text.repeats import Run, list_repeat, repeat_start
 
+_AHEAD = 2048  # bytes, about twenty records
+
 
 @shared
 def stretch_of(place: int, bounds: Longs, stretches: int, kind: int) -> int:
@@ -127,25 +129,19 @@ def find_templates(
     holders: Ints,
     leads: Longs,
 ) -> None:
-    """`leads` gets how far a holder is behind its template's first record.
-
-    A table has more slots than records. Templates are mostly far fewer, so the first two probes keep to its first
-    eighth, which stays in the cache.
-    """
+    """`leads` gets how far a holder is behind its template's first record. A table has more slots than records."""
     row = BOUNDS * stretch_of(record, bounds, stretches, RECORDS)
     base = bounds[row + TEMPLATE_SLOTS]
     mask = bounds[row + BOUNDS + TEMPLATE_SLOTS] - base - 1
     start, size = offsets[record], offsets[record + 1] - offsets[record]
-    prefetch(text, start + 2048)
-    prefetch(text, start + 2112)
+    prefetch(text, start + _AHEAD)
+    prefetch(text, start + _AHEAD + 64)
     mixed = _hashed(text, start, start + size)
-    slot = home = shift_down(mixed, 33)
-    entry = mixed << 32 | record + 1
+    slot, entry = shift_down(mixed, 33), mixed << 32 | record + 1
     while True:
-        place = base + (slot & (mask if slot > home + 1 else mask >> 3))
-        held = table[place]
+        held = table[base + (slot & mask)]
         if held == 0:
-            held = claim(table, place, entry)
+            held = claim(table, base + (slot & mask), entry)
         if held == 0:
             holders[record] = record
             return
