@@ -97,7 +97,7 @@ class Grouping:
         self._place(NUMBERS, [count * width for count, width in zip(self._counts, widths, strict=True)])
         self._place(FILTER, [filter_size(size) // 8 for size in sizes])
         words = zip(self.first_bytes, sizes, strict=True)
-        self._place(WORD_SLOTS, [_power_of_two(first // 8 + size // 128 + 64) for first, size in words])
+        self._place(WORD_SLOTS, [_power_of_two(first // 16 + size // 128 + 64) for first, size in words])
         self.lane_bounds = lane.xp.asarray(self.bounds.ravel())
 
     def _rank(self, holders: Array, leads: Array, sums: Array) -> None:
