@@ -69,16 +69,19 @@ def index_paths(
             start_redacting(writer)
 
     def group(writer: "Writer", unsettled: Collection[int]) -> None:
-        if not (look.regroup or unsettled or writer.snapshot.grouped()[1] < writer.last_file()):
+        idle = runner.release_workers()
+        if not (idle or look.regroup or unsettled or writer.snapshot.grouped()[1] < writer.last_file()):
             return
         from logsearch.grouping.joining import group_files
         from logsearch.indexer.kinds import find_missing_kinds
+        from logsearch.runs.cache.workers import Workers
 
-        if look.regroup:
-            find_missing_kinds(writer)
-            tops = list(map(full_path, names)) or list(writer.paths())
-            unsettled = {file for top in tops for file in writer.files_under(top)}
-        group_files(writer, unsettled, look.regroup, jobs)
+        with contextlib.closing(Workers(jobs, idle)) as workers:
+            if look.regroup:
+                find_missing_kinds(writer)
+                tops = list(map(full_path, names)) or list(writer.paths())
+                unsettled = {file for top in tops for file in writer.files_under(top)}
+            group_files(writer, unsettled, look.regroup, workers)
 
     names, given = [checked(os.fsdecode(path)) for path in paths], given.checked()
     if names:

@@ -41,10 +41,10 @@ def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> d
 
 
 def _serve(
-    root: str, questions: Sequence[Question], order: list[tuple[int, _Ids]] | None
+    root: str, commit: int, questions: Sequence[Question], order: list[tuple[int, _Ids]] | None
 ) -> list[dict[Question, Any]]:
     """Runs in a worker process. With no order, it only loads what it needs."""
-    reader = worker_reader(root)
+    reader = worker_reader(root, commit)
     return [_answers(reader, questions, ids) for _, ids in order or ()]
 
 
@@ -126,7 +126,8 @@ def gather(reader: IndexReader, workers: Workers, wanted: Sequence[Evidence], *q
     numbered = sorted(enumerate(each.ids for each in wanted), key=lambda pair: pair[1])
     orders = (numbered[at : at + _AT_ONCE] for at in range(0, len(numbered), _AT_ONCE))
     tasks = [Task(order, _COST * len(order)) for order in orders]
-    with contextlib.closing(workers.share(partial(_serve, reader.root, questions), tasks)) as results:
+    serve = partial(_serve, reader.root, reader.commit_number(), questions)
+    with contextlib.closing(workers.share(serve, tasks)) as results:
         for task, result in results:
             for place, (number, ids) in enumerate(task.order):
                 with contextlib.suppress(DamagedIndexError):  # whoever asks that one meets it again

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
@@ -34,24 +34,18 @@ def _may_be_local(path: str) -> bool:
     return "attempt_" in lowered or "local" in lowered or "workerlog" in lowered
 
 
-@contextlib.contextmanager
-def _reading(writer: Writer, jobs: int | None) -> Iterator[tuple[IndexReader, Workers]]:
-    """Of the last commit."""
-    with IndexReader(writer.root, jobs=1, writing=False) as reader:
-        try:
-            yield reader, (workers := Workers(jobs))
-        finally:
-            workers.stop()
+def _last_commit(writer: Writer) -> IndexReader:
+    return IndexReader(writer.root, jobs=1, writing=False)
 
 
-def _settle_ranks(writer: Writer, files: list[StoredFile], jobs: int | None) -> None:
+def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers) -> None:
     several = set(writer.files.runs_with_several({file.run for file in files}))
     runs = {
         file.run
         for file in files
         if _may_be_local(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
     }
-    with _reading(writer, jobs) as (reader, workers):
+    with _last_commit(writer) as reader:
         stored, ranks = dict[int, tuple[int, int | None, int | None]](), []
         for run in reader.runs_with_ids(runs):
             stored |= {file.id: (file.id, file.rank, file.attempt) for file in reader.files(run)}
@@ -67,7 +61,7 @@ def _settle_ranks(writer: Writer, files: list[StoredFile], jobs: int | None) -> 
                         writer.set_rank(*row)
 
 
-def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, jobs: int | None) -> None:
+def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, workers: Workers) -> None:
     """For the files that are new since the last call, and those with these ids. All must have been committed.
 
     Only with `regroup` can a run lose its name, unless it is of a job that has just begun to write.
@@ -80,7 +74,7 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, jobs:
     by_name.join_streams(parts)
     sharing_an_id = parts.sharing_a_job_id()
     by_name.join_by_job_id(parts, sharing_an_id)
-    with _reading(writer, jobs) as (reader, workers), contextlib.suppress(DamagedIndexError):
+    with _last_commit(writer) as reader, contextlib.suppress(DamagedIndexError):
         rules = TextRules(parts, reader, workers)
         rules.join_by_job_id(sharing_an_id)
         rules.join_nodes_and_tasks()
@@ -90,5 +84,5 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, jobs:
         _join(writer, parts, *((0, 0) if regroup else (old, done)))
         writer.commit()
         files = writer.files.with_ids(file.id for file in files)
-    _settle_ranks(writer, files, jobs)
+    _settle_ranks(writer, files, workers)
     writer.commit_as_grouped()

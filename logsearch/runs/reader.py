@@ -112,7 +112,7 @@ class IndexReader(Snapshot):
     def _workers(self) -> "Workers":
         from logsearch.runs.cache.workers import Workers
 
-        self._at_close.callback((workers := Workers(self._jobs)).stop)
+        self._at_close.callback((workers := Workers(self._jobs)).close)
         return workers
 
     def run(self, run: Run) -> "RunData":
@@ -265,8 +265,11 @@ def _fulfil(reader: IndexReader, order: _Order) -> "tuple[bytes, dict[str, Entri
 
 
 @cache
-def worker_reader(root: str) -> IndexReader:
-    """In a worker process, the reader that lasts from one order to the next. The worker ends with its caller's call."""
+def worker_reader(root: str, commit: int | None = None) -> IndexReader:
+    """In a worker process, the reader that lasts from one order to the next. The worker ends with its caller's call.
+
+    A caller that writes to the index between its orders names its last `commit`, and gets a new reader for each.
+    """
     importlib.import_module("logsearch.runs.spans")  # with NumPy, which every order needs
     return IndexReader(root, jobs=1, writing=False)
 

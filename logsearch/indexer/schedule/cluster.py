@@ -26,6 +26,8 @@ from logsearch.store.segment import segment_path
 if TYPE_CHECKING:
     from distributed import Client, Future
 
+    from logsearch.pool import Worker
+
 _SUBMITTED = 1024  # tasks that the scheduler knows of at once, beyond those that run
 _SILENCE = 3.0  # seconds without a result, after which we ask whether there are any workers
 
@@ -70,6 +72,9 @@ class ClusterRunner:
         self._stack = contextlib.ExitStack()
         self._client = self._stack.enter_context(connected(scheduler))
         self._address = getattr(self._client.scheduler, "address", scheduler)
+
+    def release_workers(self) -> "list[Worker]":
+        return []
 
     def close(self) -> None:
         with self._stack, contextlib.suppress(LogsearchError), self._talking():

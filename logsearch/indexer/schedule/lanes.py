@@ -9,6 +9,7 @@ from logsearch.indexer.schedule.tasks import Task
 
 if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Builder, Built
+    from logsearch.pool import Worker
 
 _MOST_LANES = 8
 _PATIENCE = 2.0  # seconds to wait for a lane that is stopping, which may be stuck on a pipe
@@ -79,6 +80,9 @@ class Lanes:
         except queue.Empty:
             pass
         return Report(results, self._progress.copy())
+
+    def release_workers(self) -> "list[Worker]":
+        return []
 
     def close(self) -> None:
         self._stopping = True

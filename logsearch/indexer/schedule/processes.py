@@ -12,7 +12,7 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.build.builder import Builder, Built, Sizes, Span
 from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, lane_count
 from logsearch.indexer.schedule.seating import Seat
-from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, job_ends
+from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, jobs_end
 from logsearch.indexer.sources.unpacking import Log
 from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
 
@@ -43,11 +43,8 @@ def _start(setup: Setup) -> tuple[str, str]:
     """Runs in a worker. Returns its engine's name and the reason for it."""
     unserialise_streams()
     tuning.reuse_memory(setup.threads)
-    for kind in (
-        Span,
-        Reading,
-        Log,
-    ):  # the first process gets these for each file, and so makes them with no Python
+    # The first process gets these for each file, and so makes them with no Python.
+    for kind in Span, Reading, Log:
         copyreg.pickle(kind, lambda each: (tuple.__new__, (type(each), tuple(each))))
     engine = start_engine(setup.choice, lambda message: None)
     # On one core, two tasks at once would only end together, and leave the first process all its work for the end.
@@ -68,12 +65,10 @@ class _Worker:
         self.room = lane_count(setup.threads)  # with one lane, the next task is at hand
         self.tasks: dict[int, Task] = {}
         self.given: list[Numbered] = []  # those of its tasks that it has not been sent
-        self.ended: dict[
-            int, list[str]
-        ] = {}  # by a task that has given results: the sources that it is done with
-        self.held: dict[
-            int, Results
-        ] = {}  # by a rewrite, which can run again if none of its results has been taken
+        # By a task that has given results: whether they included its last.
+        self.ended: dict[int, bool] = {}
+        # By a rewrite, which can run again if none of its results has been taken.
+        self.held: dict[int, Results] = {}
         self.progress: dict[int, int] = {}
 
     def released(self, number: int, built: Built[Any] | None) -> Results:
@@ -83,9 +78,7 @@ class _Worker:
             self.ended.pop(number, None)
             return [*self.held.pop(number, []), (number, None)]
         if isinstance(self.tasks[number], IndexTask):
-            self.ended.setdefault(number, []).extend(
-                source for end in job_ends(built) for source in end.sources
-            )
+            self.ended[number] = jobs_end(built) is not None
             return [(number, built)]
         self.held.setdefault(number, []).append((number, built))
         return []
@@ -133,7 +126,9 @@ class Processes:
         endings: Results = []
         for number, task in dead.tasks.items():
             if isinstance(task, IndexTask) and number in dead.ended:
-                endings += [(number, task.interrupted(dead.ended[number])), (number, None)]
+                if not dead.ended[number]:
+                    endings.append((number, task.interrupted()))
+                endings.append((number, None))
             else:
                 self._waiting.appendleft((number, task))
         return endings
@@ -160,6 +155,11 @@ class Processes:
         return Report(
             results, {number: done for each in self._workers for number, done in each.progress.items()}
         )
+
+    def release_workers(self) -> list[pool.Worker]:
+        """Once all tasks have ended. `close` then leaves these processes running."""
+        workers, self._workers = self._workers, []
+        return [worker.process for worker in workers]
 
     def close(self) -> None:
         for worker in self._workers:

@@ -8,6 +8,7 @@ from logsearch.kernels.runtime.cache import clock_without_compiles
 
 if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Built
+    from logsearch.pool import Worker
 
 Announce = Callable[[str], None]
 Progress = Callable[[int, int], None]
@@ -31,6 +32,9 @@ class Runner(Protocol):
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
         """Yields each task's results in order, and None while waiting. Closing it stops the tasks."""
+
+    def release_workers(self) -> "list[Worker]":
+        """The local processes that ran the last tasks, if any. They are then the caller's to use and to stop."""
 
     def close(self) -> None: ...
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Builder, Built
     from logsearch.indexer.schedule.processes import Processes
     from logsearch.kernels.runtime.choosing import Choice
+    from logsearch.pool import Worker
 
 _MOST_DEATHS = 2
 _FEW_BATCHES = 12  # for each core. With fewer, fresh memory costs more than smaller batches do.
@@ -31,6 +32,7 @@ class LocalRunner:
         self._announce, self._progress = announce, progress
         self._choice: Choice | None = None
         self._builder: Builder | None = None
+        self._idle: list[Worker] = []  # those that ran the last tasks
         self._engines: set[str] = set()
         self._told: set[str] = set()
         self._size = self._files = self._deaths = 0
@@ -42,7 +44,16 @@ class LocalRunner:
         chosen = self._choice and ("gpu" if self._choice.devices else "cpu")
         return "+".join(sorted(self._engines)) or chosen
 
+    def release_workers(self) -> "list[Worker]":
+        workers, self._idle = self._idle, []
+        return workers
+
+    def _stop_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().stop()
+
     def close(self) -> None:
+        self._stop_idle()
         if self._builder:
             self._builder.__exit__()
             self._builder.engine.close()
@@ -112,6 +123,7 @@ class LocalRunner:
             return
         from logsearch.indexer.build.builder import SIZES
 
+        self._stop_idle()
         tasks, weights = largest_first(tasks, SIZES.segment)
         self.prepare(sum(weights), sum(len(task.jobs) for task in tasks if isinstance(task, IndexTask)))
         sizes = [task.size for task in tasks]
@@ -127,5 +139,6 @@ class LocalRunner:
                     self._progress(min(done + running, total or running), total)
                 yield from [built for _, built in report.results] or [None]
                 if not left:
+                    self._idle = place.release_workers()
                     return
                 report = place.exchange([], _TICK)

@@ -110,14 +110,15 @@ class Reading(NamedTuple):
 
 
 class JobsEnd(NamedTuple):
-    """The key of an empty span that follows all the text of some jobs."""
+    """The key of an empty span that follows all the text of a task's jobs."""
 
     sources: list[str]  # of each job
     findings: dict[str, Findings]  # by source, of the few that have any
 
 
-def job_ends(built: "Built[Any]") -> list[JobsEnd]:
-    return [span.key for span in built.spans if type(span.key) is JobsEnd]
+def jobs_end(built: "Built[Any]") -> JobsEnd | None:
+    """None unless this is the last result of a task that reads sources."""
+    return key if type(key := built.spans[-1].key) is JobsEnd else None
 
 
 def _wind(stream: Stream, resume: Resume) -> bool:
@@ -171,14 +172,14 @@ class IndexTask(NamedTuple):
         sources, *others = zip(*self.jobs, strict=True)
         return _index_task, (list(map(tuple, sources)), others, self.excludes, self.weight)
 
-    def interrupted(self, ended: Iterable[str]) -> "Built[Any]":
-        """The result that ends it, if its worker has died after the jobs of these sources had ended.
+    def interrupted(self) -> "Built[Any]":
+        """The result that ends it, if its worker has died after giving some others.
 
-        The other sources count as moved, so the next pass goes on from what is stored of them.
+        Its sources count as moved, so the next pass goes on from what is stored of them.
         """
         (moved := Findings()).moved = True
-        left = {job.source.path for job in self.jobs}.difference(ended)
-        return _ending(JobsEnd(sorted(left), dict.fromkeys(left, moved)))
+        sources = [job.source.path for job in self.jobs]
+        return _ending(JobsEnd(sources, dict.fromkeys(sources, moved)))
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobsEnd]]":
         with contextlib.closing(self._inputs(tick)) as inputs:
@@ -187,19 +188,19 @@ class IndexTask(NamedTuple):
     def _inputs(self, tick: Tick) -> Generator[tuple[Reading | JobsEnd, Stream | None], None, None]:
         """Threads take turns at small files, or they would trade the GIL at every system call."""
         jobs = zip(self.jobs, read_ahead([job.source for job in self.jobs]), strict=True)
+        findings = {}
         for group in _groups(job for job, _ in jobs):
-            end, our_turn = JobsEnd([], {}), len(group) > 1 and _take_turn()
+            our_turn = len(group) > 1 and _take_turn()
             try:
                 for job in group:
                     unpacker = Unpacker(job.source, self.excludes, tick)
                     yield from self._readings(job, unpacker)
-                    end.sources.append(job.source.path)
                     if unpacker.findings:
-                        end.findings[job.source.path] = unpacker.findings
+                        findings[job.source.path] = unpacker.findings
             finally:
                 if our_turn:
                     _turn.release()
-            yield end, None
+        yield JobsEnd([job.source.path for job in self.jobs], findings), None
 
     @staticmethod
     def _readings(job: Job, unpacker: Unpacker) -> Iterator[tuple[Reading, Stream]]:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from xxhash import xxh3_64
 
 from logsearch.errors import LogsearchError
-from logsearch.indexer.schedule.tasks import Task, job_ends
+from logsearch.indexer.schedule.tasks import Task, jobs_end
 from logsearch.indexer.sources.listing import look_at
 from logsearch.indexer.summary import Problem
 from logsearch.kernels.runtime import cache
@@ -134,9 +134,8 @@ def run(session: Session, task: Task | None) -> Reply:
     with _starting:
         builder, notices, compiling = _builder(session, worker.state.nthreads)
     results, unseen = _build(session, task, builder) if task else [], {}
-    for source, findings in (
-        job for built in results for end in job_ends(built) for job in end.findings.items()
-    ):
+    end = jobs_end(results[-1]) if results else None
+    for source, findings in end.findings.items() if end else ():
         if findings.moved:
             found = look_at(source)
             unseen[source] = found.inode if found else None

@@ -7,7 +7,7 @@ meets the error itself.
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from queue import SimpleQueue
 from threading import Timer
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -37,11 +37,11 @@ Results = Generator[tuple[Task, Any], None, None]
 
 
 class Workers:
-    """The caller counts as one of the `jobs`. The processes last until `stop`."""
+    """The caller counts as one of the `jobs`. The processes last until `close`, as do any `started` for other work."""
 
-    def __init__(self, jobs: int | None = None) -> None:
+    def __init__(self, jobs: int | None = None, started: "Iterable[Worker]" = ()) -> None:
         self._jobs = jobs
-        self._started: list[Worker | None] = []
+        self._started: list[Worker | None] = list(started)
 
     @property
     def jobs(self) -> int:
@@ -115,7 +115,7 @@ class Workers:
         finally:
             waiting.clear()
 
-    def stop(self) -> None:
+    def close(self) -> None:
         while self._started:
             if worker := self._started.pop():
                 worker.stop()
