@@ -170,12 +170,14 @@ class Committer:
 
     def expect(self, jobs: Sequence[Job]) -> None:
         """Sources that have none of these jobs are complete."""
+        jobs = [
+            job
+            for job in jobs
+            if job.stop or job.resumes or job.source.size is None or job.source.path in self._open
+        ]
         counts = Counter(job.source.path for job in jobs)
         for job in jobs:
-            path = job.source.path
-            if path in self._plain and counts[path] == 1 and not job.resumes and job.source.size is not None:
-                continue
-            state = self._state(path)
+            state = self._state(path := job.source.path)
             state.jobs = state.left = counts[path]
             state.resumes = job.resumes
             state.findings.skipped.clear()  # the job counts them

@@ -32,9 +32,8 @@ from logsearch.store.writer import Writer
 from logsearch.zones import own_zone
 
 _PASSES = 3  # for sources that are rotated while we read
-_STILL = (
-    4  # seconds for which a followed file must not grow before it is compared whole; twice that the next time
-)
+# Seconds for which a followed file must not grow before it is compared whole; twice that the next time.
+_STILL = 4
 _CATALOG_RATE = 250_000  # bytes a second that the commits of repeated looks may write, beside their text
 
 
@@ -50,6 +49,15 @@ class Look(NamedTuple):
 
 def _identity(source: Source) -> tuple[str, str, int]:
     return source.path, source.named, source.inode
+
+
+def _less_copies(sources: list[Source]) -> tuple[list[Source], list[Source]]:
+    """Sets apart each compressed file whose plain file is there too. It waits, so that it can be compared with that."""
+    if not (packed := [source for source in sources if uncompressed(source.path) != source.path]):
+        return sources, []
+    paths = {source.path for source in sources}
+    copies = {source.path: source for source in packed if uncompressed(source.path) in paths}
+    return [source for source in sources if source.path not in copies], list(copies.values())
 
 
 def start_redacting(writer: Writer) -> None:
@@ -172,7 +180,7 @@ class Indexing:
         with contextlib.closing(self._runner.run(tasks)) as results:
             first = next(results, None)  # the tasks start, and run during what follows
             committer.record(surveys)
-            self._runs.reserve({job.source.path: job.source for job in jobs if not job.resumes}.values())
+            self._runs.reserve(job.source for job in jobs if not (job.resumes or job.start))
             committer.expect(jobs)
             for built in itertools.chain([first], results):
                 if built:
@@ -188,12 +196,12 @@ class Indexing:
         snapshot = self._writer.snapshot
         surveys = survey_sources(snapshot, sources, excludes, objects, self._look.care)
         jobs, tasks = [job for survey in surveys if (job := job_for(snapshot, survey))], []
-        self._recoded += (
-            survey.source
-            for survey in surveys
-            if self._given.encoding is not None
-            and any(file.encoding != survey.source.encoding for file in survey.former)
-        )
+        if self._given.encoding is not None:
+            self._recoded += (
+                survey.source
+                for survey in surveys
+                if any(file.encoding != survey.source.encoding for file in survey.former)
+            )
         if any(match.sampled for survey in surveys for match in survey.matches or ()):
             self._tally.rechecks.append(time.time() + _STILL)
         if jobs:
@@ -208,19 +216,12 @@ class Indexing:
     def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:
         named = listing.named if self._paths else ()
         pending = self._changed([self.prepared(source, source.path in named) for source in sources], excludes)
-        guarded = [source.path for source in pending if not self._options(source).share]
+        guarded = (source.path for source in pending if not self._options(source).share)
         if refused := exposed_logs(self._writer, guarded, listing.private, self._announce):
             self._tally.problems += (Problem(path, TOO_PRIVATE) for path in refused)
             pending = [source for source in pending if source.path not in refused]
-        # A compressed copy waits for the plain file beside it, so that it can be compared with that.
-        paths = {source.path for source in pending}
-        copies = {path for path in paths if (plain := uncompressed(path)) != path and plain in paths}
-        moved = self._add(
-            [source for source in pending if source.path not in copies], listing.objects, excludes
-        )
-        return moved + self._add(
-            [source for source in pending if source.path in copies], listing.objects, excludes
-        )
+        first, copies = _less_copies(pending)
+        return self._add(first, listing.objects, excludes) + self._add(copies, listing.objects, excludes)
 
     def _stored_under(self, paths: Sequence[str], listing: Listing) -> set[int]:
         linked = (source.path for source in listing.sources if source.path != source.named)

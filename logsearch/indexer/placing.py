@@ -24,10 +24,6 @@ def _family(naming: Naming) -> int:
     return mark(os.fsencode(naming.family))
 
 
-def _placing(naming: Naming, family: int) -> _Placing:
-    return family, naming.rank, naming.attempt
-
-
 def _named(source: Source, path: str) -> str:
     """The path by which the log at `path` in a source was found."""
     if path == source.named:
@@ -112,23 +108,25 @@ class Runs:
         taken.add(name)
         return name
 
+    def _reserve_for(self, source: Source) -> None:
+        naming = read_path(source.named)
+        family = _family(naming)
+        self._placings[source.named] = family, naming.rank, naming.attempt
+        if family not in self._table().by_family and family not in self._reserved:
+            self._reserve_name(naming, family, source.depth)
+
     def reserve(self, sources: Iterable[Source]) -> None:
         """Shares out names beforehand, logs first, so that none depends on which task ends first."""
-        logs, others = [], []
+        others = []
         for source in sources:
             if source.size is None or (self._choice_for and self._choice_for(source)):
                 continue
             if has_log_name(source.named):
-                logs.append(source)
+                self._reserve_for(source)
             elif not has_packed_name(source.named):
                 others.append(source)
-        stored = self._table().by_family if logs or others else {}
-        for source in logs + others:
-            naming = read_path(source.named)
-            family = _family(naming)
-            self._placings[source.named] = _placing(naming, family)
-            if family not in stored and family not in self._reserved:
-                self._reserve_name(naming, family, source.depth)
+        for source in others:
+            self._reserve_for(source)
 
     def chosen(self, source: Source, path: str) -> int | None:
         choice = self._choice_for and self._choice_for(source)
@@ -141,7 +139,7 @@ class Runs:
         named, table = _named(source, path), self._table()
         if (placing := self._placings.pop(named, None)) is None:
             naming = read_path(named)
-            placing = _placing(naming, _family(naming))
+            placing = _family(naming), naming.rank, naming.attempt
         family, rank, attempt = placing
         run = self.chosen(source, path) or run or table.by_family.get(family)
         if not run:

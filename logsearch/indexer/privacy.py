@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 from logsearch.store.privacy import Folders, Limits, bits_to_close, close_off_all, closed_bits, limits_of
 from logsearch.store.writer import Writer
@@ -15,7 +15,7 @@ _NONE: Limits = frozenset()
 
 
 def exposed_logs(
-    writer: Writer, paths: Sequence[str], own: Mapping[str, Limits], announce: Callable[[str], None]
+    writer: Writer, paths: Iterable[str], own: Mapping[str, Limits], announce: Callable[[str], None]
 ) -> set[str]:
     """Those of these real paths that are too private for the index. An empty index is made private enough instead.
 
@@ -23,8 +23,9 @@ def exposed_logs(
     """
     root, folders = os.path.realpath(writer.root), Folders()
     alike: dict[tuple[str, Limits], list[str]] = defaultdict(list)  # by their folder and their own limits
-    for path in (path for path in paths if path[0] == "/"):
-        alike[path.rpartition("/")[0] or "/", own.get(path, _NONE)].append(path)
+    for path in paths:
+        if path[0] == "/":
+            alike[path.rpartition("/")[0] or "/", own.get(path, _NONE)].append(path)
 
     group = os.stat(root).st_gid
     if not writer.last_file():  # by its own mode, which goes with it if it is moved

@@ -5,8 +5,7 @@ import os
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress
-from operator import not_
+from itertools import chain
 from typing import Any
 
 from logsearch.store.catalog import GROUPED, JOB, Piece, Run, Share, added_rows, segment_info
@@ -57,11 +56,14 @@ class Bookkeeping(ABC):
         """Many rows at a time, since each step drops the GIL. None is slow to bind, so whole columns are NULL."""
         if not rows:
             return
-        columns = list(zip(*rows, strict=True))
-        empty = [column.count(None) == len(rows) for column in columns]
-        one, width = f"({','.join('NULL' if each else '?' for each in empty)})", empty.count(False)
-        values = list(chain.from_iterable(zip(*compress(columns, map(not_, empty)), strict=True)))
-        db, count = self.edit(), _MOST_VALUES // len(columns)
+        values, empty = list(chain.from_iterable(rows)), list[bool]()
+        db, count, width = self.edit(), _MOST_VALUES // len(rows[0]), len(rows[0])
+        for column in reversed(range(width)):
+            empty.insert(0, values[column] is None and values[column::width].count(None) == len(rows))
+            if empty[0]:
+                del values[column::width]
+                width -= 1
+        one = f"({','.join('NULL' if each else '?' for each in empty)})"
         whole = len(values) - len(rows) % count * width
         for size, start_at, end in (count, 0, whole), (1, whole, len(values)):
             if start_at < end:

@@ -5,6 +5,8 @@ import os
 import shutil
 from array import array
 from collections.abc import Sequence
+from itertools import accumulate, chain, starmap
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64
@@ -83,31 +85,26 @@ class SegmentWriter:
         self._ends = {"text": 0, "tables": 0}
         self._words = WordIndexWriter(f"{self.path}/words", word_threads)
         self._sets, self._entries = sets, list[tuple[int, Entries | None]]()
-        self._blocks, self._stretches = array("Q"), array("Q")
-        self._count = self._records = self._size = self._latest = 0
-        self._earliest = END_OF_TIME
+        self._rows, self._stretches = list[BlockRow](), array("Q")
+        self._earliest, self._latest = END_OF_TIME, 0
         self._summary: Any = 0
-        self.newlines = [0]  # before each block, and at the end
+        self.newlines: list[int] = []  # once it is finished: before each block, and at the end
 
     def _write(self, name: str, data: bytes) -> None:
         self._files[name].write(data)
         self._digests[name].update(data)
 
     def _add(self, stretch: Packed, due: dict[str, list[bytes]]) -> None:
-        self._words.add_stretch(self._count, stretch.words)
+        self._words.add_stretch(len(self._entries), stretch.words)
         self._entries.append((len(stretch.blocks), stretch.entries))
-        self._count += 1
         self._earliest = min(self._earliest, stretch.minutes[0])
         self._latest = max(self._latest, stretch.minutes[1])
-        self._stretches.extend((len(self.newlines) - 1, stretch.templates, *stretch.minutes, stretch.worst))
+        self._stretches.extend((len(self._rows), stretch.templates, *stretch.minutes, stretch.worst))
+        self._rows += stretch.blocks
         stored = list(zip(FRAMES.values(), stretch.frames, stretch.checksums, strict=True))
         streams = [n for file, frame, checksum in stored if file == "text" for n in (len(frame), checksum)]
         due["text"].append(HEADER.pack(len(stretch.blocks), stretch.templates, *streams))
-        for records, size, newlines, checksum in stretch.blocks:
-            due["text"].append(BLOCK.pack(records, size, newlines, checksum))
-            self._blocks.extend((self._records, self._size, self.newlines[-1], checksum))
-            self._records, self._size = self._records + records, self._size + size
-            self.newlines.append(self.newlines[-1] + newlines)
+        due["text"] += starmap(BLOCK.pack, stretch.blocks)
         self._ends["text"] += HEADER.size + BLOCK.size * len(stretch.blocks)
         for file, frame, checksum in stored:
             due[file].append(frame)
@@ -125,8 +122,9 @@ class SegmentWriter:
 
     def finish(self, extractors: str) -> SegmentInfo:
         """Puts everything on the disk, and returns the row that publishes it."""
-        self._blocks.extend((self._records, self._size, self.newlines[-1], 0))
-        self._write("blocks", self._blocks.tobytes())
+        records, sizes, self.newlines = ([0, *accumulate(map(itemgetter(n), self._rows))] for n in range(3))
+        blocks = zip(records, sizes, self.newlines, [*map(itemgetter(3), self._rows), 0], strict=True)
+        self._write("blocks", array("Q", chain.from_iterable(blocks)).tobytes())
         self._write("stretches", self._stretches.tobytes())
         of_stretches, of_sets = (
             int.from_bytes(bits, "little") for bits in (self._summary.data, self._sets.summary)
@@ -147,8 +145,9 @@ class SegmentWriter:
             manifest[name] = [status.st_size, checksum, status.st_mtime_ns]
         for folder in (f"{self.path}/words", self.path, os.path.dirname(self.path)):
             sync(folder)
-        blocks = len(self.newlines) - 1
-        return SegmentInfo(self.name, blocks, self._size, extractors, manifest, self._earliest, self._latest)
+        return SegmentInfo(
+            self.name, len(self._rows), sizes[-1], extractors, manifest, self._earliest, self._latest
+        )
 
     def abandon(self) -> None:
         for file in self._files.values():

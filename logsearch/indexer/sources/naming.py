@@ -52,7 +52,7 @@ _POD = lazy_regex(
     r"([a-z0-9-]+_[a-z0-9.-]+?)(?:-[b-df-hj-np-tv-xz24-9]{5})?_[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}"
 )
 _REPLICA = lazy_regex(r"-(?:master|worker|chief|ps|launcher|head|node)s?(?:-\d{1,4}){0,2}$")
-_ZEROED = bytes.maketrans(b"123456789", b"000000000").decode("latin-1")
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _RANK_FOLDER_DEPTH = 3
 _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slurm")
 
@@ -133,7 +133,7 @@ def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
 
 def name_template(name: str) -> str:
     """With every digit set to 0. The names of a scheduler's logs are all different, but have few templates."""
-    return name.translate(_ZEROED)
+    return name.encode("utf-8", "surrogatepass").translate(_ZEROED).decode("utf-8", "surrogatepass")
 
 
 @lru_cache(NAMES_KEPT)
