@@ -14,26 +14,31 @@ def _is_stderr(log: Log) -> bool:
 
 def join_streams(parts: Parts) -> None:
     """A job's stdout and stderr differ only in the words for those, in their names or in their folders'."""
-    of_errors = {each for each in {log.folder for log in parts.logs} if _last_part(each) in ERR_WORDS}
-    parents = {folder.rpartition("/")[0] for folder in of_errors}
-    folders = {log.folder for log in parts.logs if _may_be_stderr(log.name) and words_of(log.name)[1]}
+    parents = {folder.rpartition("/")[0] for folder in parts.folders if _last_part(folder) in ERR_WORDS}
+    of_a_stream = {
+        folder
+        for folder in (parts.folders if parents else ())
+        if folder.rpartition("/")[0] in parents and _last_part(folder) in OUT_WORDS | ERR_WORDS
+    }
 
-    def key(log: Log) -> tuple[str, ...] | None:
-        if (
-            parents
-            and (parent := log.folder.rpartition("/")[0]) in parents
-            and _last_part(log.folder) in OUT_WORDS | ERR_WORDS
-        ):
-            return parent + "/", *words_of(log.name)[0]
-        return (log.folder, *words_of(log.name)[0]) if log.folder in folders else None
+    def has_stderr(folder: str) -> bool:
+        return _may_name_stderr(parts.names_in[folder]) and any(
+            _may_name_stderr(f"/{log.name}/") and words_of(log.name)[1] for log in parts.folders[folder]
+        )
 
-    for _, logs in parts.alike(key) if folders or parents else ():
+    def key(log: Log) -> tuple[str, ...]:
+        shared = log.folder.rpartition("/")[0] + "/" if log.folder in of_a_stream else log.folder
+        return shared, *words_of(log.name)[0]
+
+    folders = [folder for folder in parts.folders if folder in of_a_stream or has_stderr(folder)]
+    for _, logs in parts.alike(key, parts.logs_in(folders)):
         if 0 < sum(map(_is_stderr, logs)) < len(logs):
             parts.join(log.run for log in logs)
 
 
-def _may_be_stderr(name: str) -> bool:
-    return "err" in name.lower() or name.endswith((".e", ".ER")) or name.startswith("e") or "_e" in name
+def _may_name_stderr(names: str) -> bool:
+    """Takes one name or more, with `/` around each."""
+    return "err" in names.lower() or ".e/" in names or ".ER/" in names or "/e" in names or "_e" in names
 
 
 def join_by_job_id(parts: Parts, sharing: list[list[Log]]) -> None:
@@ -58,4 +63,4 @@ def join_by_job_id(parts: Parts, sharing: list[list[Log]]) -> None:
                 if log not in plain and "_" not in job.id and jobs[main].name in ("", job.name)
             ]
             if own and len({parts.leader(log.run) for log in plain}) == 1:
-                parts.join([main.run, *own], parts.runs[main.run])
+                parts.join([main.run, *own], parts.own_name(main.run))

@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -82,12 +83,28 @@ def _folder_less_host(folder: str) -> tuple[str, _Names] | None:
     return (host := _less_host(last)) and (f"{above}/{host[0]}", host[1])
 
 
+@lru_cache(NAMES_KEPT)
+def _is_telling(template: str) -> bool:
+    return may_name_a_host_or_task(template) or "master" in template or "worker" in template
+
+
+def _may_have_siblings(parts: Parts) -> Iterator[Log]:
+    """At least those logs whose `_sibling_key` is another's. In a plain folder, their names differ only in digits."""
+    for folder, logs in parts.folders.items():
+        names = parts.names_in[folder]
+        if _key_of_launch(folder) or _folder_less_host(folder) or "master" in names or "worker" in names:
+            yield from logs
+        elif logs[1:]:
+            counts = Counter(bare := os.fsencode(names).translate(None, b"0123456789#").split(b"/")[1:-1])
+            yield from (log for log, own in zip(logs, bare, strict=True) if counts[own] > 1)
+
+
 def _sibling_key(log: Log) -> _SiblingKey | None:
     """What the files of one job's nodes or tasks have in common."""
     folder, name = log.folder, log.name
     if key := _key_of_launch(folder):
         return key
-    is_telling = may_name_a_host_or_task(name_template(name)) or "master" in name or "worker" in name
+    is_telling = _is_telling(name_template(name))
     if is_telling and (less := _less_host(name)):
         return folder, *less
     if host := _folder_less_host(folder):
@@ -162,17 +179,15 @@ class TextRules:
     @cached_property
     def _logs_of(self) -> dict[int, list[Log]]:
         logs = defaultdict(list)
-        for log in self._parts.logs:
+        for log in self._parts.logs_in(self._parts.folders):
             logs[log.run].append(log)
         return logs
 
     @cached_property
     def _logs_in(self) -> dict[str, list[Log]]:
         """Those in a folder of their host count as in the folder above too."""
-        logs = defaultdict(list)
-        for log in self._parts.logs:
-            logs[log.folder].append(log)
-        for folder, own in list(logs.items()):
+        logs = defaultdict(list, self._parts.folders)
+        for folder, own in self._parts.folders.items():
             above, _, last = folder.rpartition("/")
             if without_host(last):
                 logs[above] = logs[above] + own
@@ -240,7 +255,7 @@ class TextRules:
     def join_nodes_and_tasks(self) -> None:
         """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
         of_hosts, numbered = [], []
-        for (_, _, names), logs in self._parts.alike(_sibling_key):
+        for (_, _, names), logs in self._parts.alike(_sibling_key, _may_have_siblings(self._parts)):
             torchrun = "attempt_" in logs[0].folder and TORCHRUN_FOLDER.match(logs[0].folder)
             if torchrun and _is_job_id(torchrun["id"]):
                 self._parts.join(log.run for log in logs)
@@ -291,7 +306,10 @@ class TextRules:
     def join_launchers(self) -> None:
         """The log above torchrun's folders is theirs if it has their id or names them, or alone starts with them."""
         found = (
-            (log, TORCHRUN_FOLDER.match(log.folder)) for log in self._parts.logs if "attempt_" in log.folder
+            (log, TORCHRUN_FOLDER.match(folder))
+            for folder, logs in self._parts.folders.items()
+            if "attempt_" in folder
+            for log in logs
         )
         jobs = {self._parts.leader(log.run): (log, folder) for log, folder in found if folder}
         near = {run: self._near(log, folder["above"], 2) for run, (log, folder) in jobs.items()}
@@ -304,7 +322,7 @@ class TextRules:
         for run, launchers in chosen.items():
             if launchers:
                 self._parts.join(
-                    [run, *launchers], self._parts.runs[launchers[0]] if len(launchers) == 1 else None
+                    [run, *launchers], self._parts.own_name(launchers[0]) if len(launchers) == 1 else None
                 )
 
     def _job_of_dump(self, dump: Log) -> int | None:

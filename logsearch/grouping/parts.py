@@ -1,8 +1,11 @@
 """The runs that may be parts of one job, and the groups that the rules make of them."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
@@ -14,7 +17,7 @@ from logsearch.store.writer import Writer
 Key = TypeVar("Key", bound=Hashable)
 
 TORCHRUN_FOLDER = re.compile(r"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_[a-z0-9_]{8})?)/attempt_\d+/\d+$")
-_NUMBER = re.compile(r"\d+")
+_ONLY_DIGITS = bytes(byte if byte in b"0123456789" else ord(" ") for byte in range(256))
 _LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
 
 
@@ -31,6 +34,14 @@ class Log:
 def _job_key(log: Log) -> tuple[str, str] | None:
     """Its folder and the job id in its name, less any index of an array."""
     return (job := job_of(log.name)) and (log.folder, job.id.partition("_")[0])
+
+
+def _repeat_a_number(names: str) -> bool:
+    """Of those that could be a job's id, which has fewer than three digits only after `slurm`."""
+    numbers = os.fsencode(names).translate(_ONLY_DIGITS).split()
+    if "slurm" not in names.lower():
+        numbers = [number for number in numbers if len(number) > 2]
+    return len(set(numbers)) < len(numbers)
 
 
 def _surroundings(log: Log, is_dump: bool) -> str:
@@ -57,19 +68,22 @@ class Parts:
     """The logs near some `unsettled` files, less those whose run the user has chosen. Each run starts as a group."""
 
     def __init__(self, writer: Writer, unsettled: list[StoredFile], is_all: bool) -> None:
-        kind_of = writer.snapshot.kind_of
-        self.runs = writer.names_of_runs_from_paths({file.run for file in unsettled})
-        """The name of each one, by its id."""
-        logs = {file.id: Log(file) for file in unsettled if file.run in self.runs and "/" in file.path}
-        self.unsettled = {log.run for log in logs.values()}
+        self._writer, kind_of, chosen = writer, writer.snapshot.kind_of, writer.chosen_runs()
+        logs = [Log(file) for file in unsettled if file.run not in chosen and "/" in file.path]
+        self._unsettled = None if is_all else {log.run for log in logs}
         if not is_all:
-            folders = {_surroundings(log, kind_of(id) == DUMP) for id, log in logs.items()}
-            since = min((log.file.mtime for log in logs.values()), default=0) - _LONGEST_JOB
-            near = [file for file in _changed_below(writer, folders, since) if file.id not in logs]
-            self.runs |= writer.names_of_runs_from_paths({file.run for file in near})
-            logs |= {file.id: Log(file) for file in near if file.run in self.runs}
-        self.logs = [log for id, log in logs.items() if kind_of(id) == JOB]
-        self.dumps = [log for id, log in logs.items() if kind_of(id) == DUMP]
+            folders = {_surroundings(log, kind_of(log.file.id) == DUMP) for log in logs}
+            since = min((log.file.mtime for log in logs), default=0) - _LONGEST_JOB
+            ids, near = {log.file.id for log in logs}, _changed_below(writer, folders, since)
+            logs += (Log(file) for file in near if file.id not in ids and file.run not in chosen)
+        self.dumps: list[Log] = []
+        self.folders: dict[str, list[Log]] = {}
+        """The jobs' logs, by their folder. Most rules can pass over a whole one."""
+        for log in logs:
+            if (kind := kind_of(log.file.id)) == JOB:
+                self.folders.setdefault(log.folder, []).append(log)
+            elif kind == DUMP:
+                self.dumps.append(log)
         self._leaders: dict[int, int] = {}
         self._members: dict[int, list[int]] = {}
         self._names: dict[int, str] = {}
@@ -83,29 +97,39 @@ class Parts:
 
     def is_open(self, runs: Iterable[int]) -> bool:
         """Whether they are several groups, of which one has changed."""
-        leaders = set(map(self.leader, runs))
-        return len(leaders) > 1 and any(not self.unsettled.isdisjoint(self.members(each)) for each in leaders)
+        leaders, changed = set(map(self.leader, runs)), self._unsettled
+        return len(leaders) > 1 and (
+            changed is None or any(not changed.isdisjoint(self.members(each)) for each in leaders)
+        )
+
+    @cached_property
+    def names_in(self) -> dict[str, str]:
+        """The names of each folder's logs, with `/` around each. One search of those tells if any is of interest."""
+        return {folder: f"/{'/'.join([log.name for log in logs])}/" for folder, logs in self.folders.items()}
+
+    def logs_in(self, folders: Iterable[str]) -> Iterator[Log]:
+        return chain.from_iterable(map(self.folders.__getitem__, folders))
 
     def sharing_a_job_id(self) -> list[list[Log]]:
         """As `alike` gives them. The names in a folder are not parsed unless some number is in two of them."""
-        names = defaultdict(list)
-        for log in self.logs:
-            names[log.folder].append(log.name)
-        numbers = {folder: _NUMBER.findall("/".join(own)) for folder, own in names.items()}
-        folders = {folder for folder, own in numbers.items() if len(set(own)) < len(own)}
-        return [logs for _, logs in self.alike(_job_key, (log for log in self.logs if log.folder in folders))]
+        folders = [folder for folder, names in self.names_in.items() if _repeat_a_number(names)]
+        return [logs for _, logs in self.alike(_job_key, self.logs_in(folders))]
 
     def alike(
-        self, key: Callable[[Log], Key | None], among: Iterable[Log] | None = None
+        self, key: Callable[[Log], Key | None], among: Iterable[Log]
     ) -> Iterator[tuple[Key, list[Log]]]:
-        """The logs that share a key, where they are open to being joined."""
+        """Those of these logs that share a key, where they are open to being joined."""
         found: dict[Key, list[Log]] = defaultdict(list)
-        for log in self.logs if among is None else among:
+        for log in among:
             if (own := key(log)) is not None:
                 found[own].append(log)
         return (
             (own, logs) for own, logs in found.items() if logs[1:] and self.is_open(log.run for log in logs)
         )
+
+    def own_name(self, run: int) -> str:
+        """That of this run alone, whatever group it is in."""
+        return self._writer.name_of_run(run)
 
     def join(self, runs: Iterable[int], name: str | None = None) -> None:
         """`name` is the best for the group. Without one, it gets what the runs' names share."""
@@ -121,7 +145,7 @@ class Parts:
         """The best name for a run's group. `folder` is that of its first file."""
         if name := self._names.get(self.leader(run)):
             return name
-        shared = _shared([self.runs[each] for each in self.members(run)])
+        shared = _shared([self.own_name(each) for each in self.members(run)])
         return shared or folder.rpartition("/")[2].rstrip("!")
 
     def groups(self) -> list[list[int]]:

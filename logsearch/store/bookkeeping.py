@@ -90,12 +90,12 @@ class Bookkeeping(ABC):
         """Each one's id, name and family."""
         return self.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
 
-    def names_of_runs_from_paths(self, ids: Iterable[int]) -> dict[int, str]:
-        """By id, the names of those of these runs that paths have made, and not `--run` or `--run-pattern`."""
-        query = (
-            "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?)) AND family IS NOT NULL"
-        )
-        return dict(self.db.execute(query, [json.dumps(list(ids))]))
+    def chosen_runs(self) -> set[int]:
+        """The ids of those that `--run` or `--run-pattern` has made, and not paths."""
+        return {run for (run,) in self.db.execute("SELECT id FROM runs WHERE family IS NULL")}
+
+    def name_of_run(self, run: int) -> str:
+        return str(self.db.execute("SELECT name FROM runs WHERE id = ?", [run]).fetchone()[0])
 
     def joined_families(self) -> list[tuple[int, int]]:
         """Each family whose files were moved into another's run, with that run."""

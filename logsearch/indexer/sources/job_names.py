@@ -107,7 +107,6 @@ def without_host(name: str) -> str | None:
     return None
 
 
-@lru_cache(NAMES_KEPT)
 def may_name_a_host_or_task(template: str) -> bool:
     """False only if `without_host` and `task_of` find nothing in any name with this `name_template`."""
     return bool(_HOST.search(template) or _TASK.search(template))
