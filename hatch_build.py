@@ -1,4 +1,4 @@
-"""Compiles the CPU's kernels into the package as it is built, so that no command has to wait for them."""
+"""Compiles the CPU's kernels and the built-in formats into the package as it is built, so no command waits for them."""
 
 import shutil
 import sys
@@ -17,6 +17,7 @@ class CompileKernels(BuildHookInterface):
         if sysconfig.get_platform() != "linux-x86_64":
             return
         sys.path.insert(0, self.root)
+        from logsearch.formats.compiling import grammar_to_ship
         from logsearch.kernels.runtime import cache, native
 
         builds, folder = list(map(native.baseline_build, native.LIBRARIES)), Path(cache.SHIPPED)
@@ -24,7 +25,7 @@ class CompileKernels(BuildHookInterface):
             codes = list(pool.map(lambda build: build.shipped() or build.code(print), builds))
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        for build, code in zip(builds, codes, strict=True):
-            (folder / build.name()).write_bytes(cache.sealed(code))
+        for name, data in *zip((build.name() for build in builds), codes, strict=True), grammar_to_ship():
+            (folder / name).write_bytes(cache.sealed(data))
         build_data["artifacts"].append(f"/{folder.relative_to(Path(self.root).absolute())}")
         build_data.update(pure_python=False, tag="py3-none-linux_x86_64")

@@ -1,14 +1,20 @@
 """Compiles the formats' prefixes and measures into the tables of `kernels/parse/grammar.py`."""
 
+import marshal
+import os
 from array import array
 from collections.abc import Sequence
 from functools import lru_cache
 
+from xxhash import xxh3_64
+
 from logsearch import columns
 from logsearch.columns import OWN
-from logsearch.formats.files import Entry, FormatFile, entries
+from logsearch.formats import pattern_syntax
+from logsearch.formats.files import Entry, FormatFile, built_in, entries
 from logsearch.formats.pattern_syntax import TOO_INTRICATE, Choice, Pattern, Piece, first_bytes, parse
 from logsearch.kernels.parse import grammar as g
+from logsearch.kernels.runtime import cache
 
 _TEXTS = (str, list)
 _KINDS = {"speaker": g.SPEAKER, "collector": 0, "logger": g.LOGGER}
@@ -188,12 +194,33 @@ class _Tables:
         return g.Grammar(self._cells, tuple(self._strings))
 
 
-@lru_cache(8)
-def compile_formats(files: tuple[FormatFile, ...]) -> g.Grammar:
-    """A pattern's format is its file's place among these."""
+def _compiled(files: tuple[FormatFile, ...]) -> g.Grammar:
     tables = _Tables(files)
     for entry in sorted(entries(files, "prefix"), key=lambda entry: bool(entry.values.get("fallback"))):
         tables.add_prefix(entry)
     for entry in entries(files, "measure"):
         tables.add_measure(entry)
     return tables.grammar()
+
+
+def _shipped_name(files: tuple[FormatFile, ...]) -> str:
+    """By all that their grammar depends on."""
+    state = xxh3_64(cache.source_digest() + cache.digest_of([__file__, pattern_syntax.__file__]))
+    for file in files:
+        state.update(b"%d %b %b" % (len(file.data), os.fsencode(os.path.basename(file.path)), file.data))
+    return f"grammar-{state.hexdigest()}"
+
+
+def grammar_to_ship() -> tuple[str, bytes]:
+    """The name and contents of a file that spares each command the compile of the built-in formats."""
+    tables, strings = _compiled(built_in())
+    return _shipped_name(built_in()), marshal.dumps((tables.tobytes(), strings))
+
+
+@lru_cache(8)
+def compile_formats(files: tuple[FormatFile, ...]) -> g.Grammar:
+    """A pattern's format is its file's place among these."""
+    if data := cache.shipped(_shipped_name(files)):
+        tables, strings = marshal.loads(data)
+        return g.Grammar(array("i", tables), strings)
+    return _compiled(files)

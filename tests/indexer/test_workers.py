@@ -14,8 +14,10 @@ import pytest
 
 from bench.timing import environment
 from logsearch import LogsearchError, pool
+from logsearch.grouping import evidence
 from logsearch.indexer.schedule import processes, seating
 from logsearch.indexer.schedule.seating import Seat, seats
+from logsearch.runs.cache.workers import Workers
 
 ROOT = Path(__file__).parents[2]
 GB = 10**9
@@ -71,6 +73,20 @@ def test_answers_do_not_depend_on_the_number_of_workers(site, workers):
     workers.clear()
     site.archive.reindex(engine="cpu", jobs=5)
     assert workers and (site.stored(), site.answers(), site.leftovers()) == (stored, expected[0], set())
+
+
+def test_the_workers_that_indexed_also_read_for_joining(site, workers, monkeypatch):
+    def in_a_worker(self, work, tasks):
+        return ((task, self._started[0].submit(work, task.order).result()) for task in tasks)
+
+    monkeypatch.setattr(Workers, "share", in_a_worker)
+    monkeypatch.setattr(evidence, "_opening", None)  # so this process can read none
+    fill(site)
+    for task in range(2):
+        site.write(f"fit-{task}.log", b"[rank%d]: 2026-01-05 10:00:00 step 1 loss 2.5\n" % task)
+    site.index(jobs=4)
+    assert len(workers) == 2
+    assert [(hit.run, hit.file[-9:]) for hit in site.archive.search("loss", rank=1)] == [("fit", "fit-1.log")]
 
 
 def test_a_killed_worker_loses_and_doubles_nothing(site, workers, monkeypatch):

@@ -66,6 +66,11 @@ def _unsealed(path: str) -> bytes | None:
     return data[:-8] if data[-8:] == xxh3_64_digest(data[:-8]) else None
 
 
+def shipped(name: str) -> bytes | None:
+    """The file of this name that was built with the package, if there is one."""
+    return _unsealed(os.path.join(SHIPPED, name))
+
+
 class _Stopwatch:
     """Adds up the time during which any thread is inside it."""
 
@@ -124,7 +129,7 @@ class Build(NamedTuple):
 
     def shipped(self) -> bytes | None:
         """The code that was built with the package, unless the kernels have changed since."""
-        return _unsealed(os.path.join(SHIPPED, self.name()))
+        return shipped(self.name())
 
     def _compile(self) -> bytes:
         import subprocess
