@@ -99,6 +99,7 @@ _KEYS = {
 }
 _LAST = 1000  # the order of an entry that gives none
 _ANYTHING = re.compile("")
+_ROLE_LINE = re.compile(rb"\nrole = (.*)")
 
 
 @lru_cache(4096)
@@ -123,9 +124,12 @@ class _Query:
 
 
 class Message:
-    """One entry. Its regexes are compiled when a record first gets past `find`."""
+    """One entry. Its regexes are compiled when a record first gets past `find`.
 
-    def __init__(self, entry: Entry, place: int) -> None:
+    Its `place` is its file's among the formats, and then its own in that file.
+    """
+
+    def __init__(self, entry: Entry, place: tuple[int, int]) -> None:
         entry.check({}, _KEYS)
         self.entry, self.format, self.find, self.place = entry, entry.file.name, entry.texts("find"), place
         names = entry.texts("role") or [Role.CAUSE]
@@ -135,7 +139,7 @@ class Message:
         self.cause: str = "" if set(self.roles).isdisjoint(_CAUSED) else entry.values.get("cause", "")
         self.key: str = entry.values.get("key", "")
         order = entry.values.get("order", _LAST)
-        self.precedence: tuple[int, int, int] = (1, order, 0) if entry.file.built_in else (0, order, place)
+        self.precedence: tuple[int, ...] = (1, order) if entry.file.built_in else (0, order, *place)
         if not entry.file.built_in:
             self.check()
 
@@ -293,14 +297,22 @@ class Messages:
         return filter(None, (found.groupdict().get(name) for _, found in self.matching(text)))
 
 
-@lru_cache(8)
-def _read(files: tuple[FormatFile, ...]) -> list[Message]:
-    in_order = sorted(entries(files, "message"), key=lambda entry: entry.file.built_in)
-    return [Message(entry, place) for place, entry in enumerate(in_order)]
+@lru_cache(512)
+def _read(file: FormatFile, position: int) -> list[Message]:
+    return [Message(entry, (position, entry.number)) for entry in entries([file], "message")]
+
+
+@lru_cache(256)
+def _possible_roles(file: FormatFile) -> set[str]:
+    """Spares parsing those of the package's files that have none of the wanted ones."""
+    if not file.built_in:
+        return set(Role)
+    return {Role.CAUSE, *b" ".join(_ROLE_LINE.findall(file.data)).decode().split('"')}
 
 
 @lru_cache(128)
 def messages(files: tuple[FormatFile, ...], *roles: Role) -> Messages:
     """Those that have any of the roles, or with none given, all."""
-    wanted = set(roles or Role)
-    return Messages([each for each in _read(files) if not wanted.isdisjoint(each.roles)])
+    wanted, in_order = set(roles or Role), enumerate(sorted(files, key=lambda file: file.built_in))
+    read = (each for at, file in in_order if wanted & _possible_roles(file) for each in _read(file, at))
+    return Messages([each for each in read if not wanted.isdisjoint(each.roles)])

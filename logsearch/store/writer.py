@@ -43,6 +43,7 @@ from logsearch.store.segment import SEGMENT, SegmentInfo, segment_path
 
 _TIGHT = 9  # a level of zstd at which a ledger fits where the last one was
 _COMMIT_SHARE = 20  # commits copy the catalog, so they are spaced to take a twentieth of the time at most
+_FIRST_COMMIT = 1.0  # seconds. A job that is over sooner commits once.
 
 
 def _prepare_folder(root: str) -> None:
@@ -136,7 +137,7 @@ class Writer(Bookkeeping):
         self._draft: sqlite3.Connection | None = None
         self._draft_path = ""
         self._dropped: set[str] = set()
-        self._next_commit = 0.0
+        self._next_commit = time.monotonic() + _FIRST_COMMIT
         if not os.path.exists(os.path.join(root, POINTER)):
             self._new_draft(None).close()
             self._publish()

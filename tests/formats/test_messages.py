@@ -3,7 +3,7 @@
 import pytest
 
 from logsearch.formats.files import built_in, entries
-from logsearch.formats.messages import messages
+from logsearch.formats.messages import Role, messages
 from logsearch.reports.explain import check_samples, explain
 from logsearch.search.query import Query
 
@@ -40,3 +40,8 @@ def test_each_message_is_sound_and_has_a_sample_that_search_finds():
             if known.entry.file == sample.file:
                 unsampled.pop(known, None)
     assert not list(unsampled.values())
+
+
+@pytest.mark.parametrize("role", Role)
+def test_asking_for_one_role_finds_all_its_messages(role):
+    assert messages(built_in(), role).all == [each for each in messages(built_in()).all if role in each.roles]
