@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from logsearch.grouping import evidence, opening
+from logsearch.grouping import by_text, evidence, opening, parts
 from logsearch.indexer.build import builder
 from logsearch.indexer.sources.job_names import job_of
 from logsearch.runs.cache.workers import Workers
 from logsearch.store.catalog import grouped_note
 from logsearch.store.format2 import TemplateSegment
+from logsearch.store.writer import open_writer
 from tests.reports.logs import OOM, steps, traceback
 
 
@@ -254,3 +255,18 @@ def test_a_joined_run_is_removed_whole(site):
 )
 def test_the_job_id_in_a_name(name, id):
     assert (job_of(name) and job_of(name).id) == id
+
+
+def test_the_shortcuts_over_folders_hide_no_like_names(site):
+    draw = random.Random(0)
+    words = "fit slurm- job 12 345 51234 51234_1 node01 node02 gpu-03 master worker 0 1 .o .e # é".split()
+    for _ in range(400):
+        name = "".join(draw.choice(words) + draw.choice(["", "-", "_"]) for _ in range(draw.randint(1, 3)))
+        site.write(f"{draw.choice(['a', 'b', 'node01', 'node02', name])}/{name}.out", "text\n")
+    site.index()
+    with open_writer(site.archive.path, print) as writer:
+        found = parts.Parts(writer, writer.files.after(0), is_all=True)
+        every = list(found.logs_in(found.folders))
+        siblings = dict(found.alike(by_text._sibling_key, every))
+        assert dict(found.alike(by_text._sibling_key, by_text._may_have_siblings(found))) == siblings != {}
+        assert found.sharing_a_job_id() == [logs for _, logs in found.alike(parts._job_key, every)] != []
