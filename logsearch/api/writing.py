@@ -69,14 +69,13 @@ def index_paths(
             start_redacting(writer)
 
     def group(writer: "Writer", unsettled: Collection[int]) -> None:
-        idle = runner.release_workers()
-        if not (idle or look.regroup or unsettled or writer.snapshot.grouped()[1] < writer.last_file()):
+        if not (look.regroup or unsettled or writer.snapshot.grouped()[1] < writer.last_file()):
             return
         from logsearch.grouping.joining import group_files
         from logsearch.indexer.kinds import find_missing_kinds
         from logsearch.runs.cache.workers import Workers
 
-        with contextlib.closing(Workers(jobs, idle)) as workers:
+        with contextlib.closing(Workers(jobs, runner.release_workers())) as workers:
             if look.regroup:
                 find_missing_kinds(writer)
                 tops = list(map(full_path, names)) or list(writer.paths())

@@ -10,7 +10,6 @@ from xxhash import xxh3_64
 
 from logsearch import columns
 from logsearch.columns import OWN
-from logsearch.formats import pattern_syntax
 from logsearch.formats.files import Entry, FormatFile, built_in, entries
 from logsearch.formats.pattern_syntax import TOO_INTRICATE, Choice, Pattern, Piece, first_bytes, parse
 from logsearch.kernels.parse import grammar as g
@@ -205,7 +204,9 @@ def _compiled(files: tuple[FormatFile, ...]) -> g.Grammar:
 
 def _shipped_name(files: tuple[FormatFile, ...]) -> str:
     """By all that their grammar depends on."""
-    state = xxh3_64(cache.source_digest() + cache.digest_of([__file__, pattern_syntax.__file__]))
+    folder = os.path.dirname(__file__)
+    code = cache.digest_of(f"{folder}/{name}.py" for name in ("compiling", "files", "pattern_syntax"))
+    state = xxh3_64(cache.source_digest() + code)
     for file in files:
         state.update(b"%d %b %b" % (len(file.data), os.fsencode(os.path.basename(file.path)), file.data))
     return f"grammar-{state.hexdigest()}"

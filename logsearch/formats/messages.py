@@ -304,7 +304,7 @@ def _read(file: FormatFile, position: int) -> list[Message]:
 
 @lru_cache(256)
 def _possible_roles(file: FormatFile) -> set[str]:
-    """Spares parsing those of the package's files that have none of the wanted ones."""
+    """At least those of its messages, without parsing it. The package's files write each `role = "…"` on one line."""
     if not file.built_in:
         return set(Role)
     return {Role.CAUSE, *b" ".join(_ROLE_LINE.findall(file.data)).decode().split('"')}

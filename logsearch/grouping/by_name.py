@@ -37,7 +37,7 @@ def join_streams(parts: Parts) -> None:
 
 
 def _may_name_stderr(names: str) -> bool:
-    """Takes one name or more, with `/` around each."""
+    """A quick test of whether `words_of` is worth asking. It takes one name or more, with `/` around each."""
     return "err" in names.lower() or ".e/" in names or ".ER/" in names or "/e" in names or "_e" in names
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import heapq
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -92,10 +91,11 @@ def _may_have_siblings(parts: Parts) -> Iterator[Log]:
     """At least those logs whose `_sibling_key` is another's. In a plain folder, their names differ only in digits."""
     for folder, logs in parts.folders.items():
         names = parts.names_in[folder]
-        if _key_of_launch(folder) or _folder_less_host(folder) or "master" in names or "worker" in names:
+        is_plain = names.isascii() and "master" not in names and "worker" not in names
+        if not is_plain or _key_of_launch(folder) or _folder_less_host(folder):
             yield from logs
         elif logs[1:]:
-            counts = Counter(bare := os.fsencode(names).translate(None, b"0123456789#").split(b"/")[1:-1])
+            counts = Counter(bare := names.encode().translate(None, b"0123456789#").split(b"/")[1:-1])
             yield from (log for log, own in zip(logs, bare, strict=True) if counts[own] > 1)
 
 
@@ -281,14 +281,16 @@ class TextRules:
             for run in list(dict.fromkeys(self._parts.leader(each.run) for each in others))[:_NEAREST]
         }
 
-    def _launchers(self, log: Log, folder: re.Match[str], others: list[Log], alone: bool) -> list[int]:
+    def _launchers(self, log: Log, folders: list[re.Match[str]], others: list[Log], alone: bool) -> list[int]:
+        """Those of the `others` that launched the group of this log, which has these `folders` of torchrun."""
+        folder, nodes = folders[0], sorted({each["node"] for each in folders})
         if named := [each.run for each in others if (job := job_of(each.name)) and job.id == folder["id"]]:
             return named
         if _is_job_id(folder["id"]):  # so a log with another id is not its launcher's
             others = [each for each in others if not job_of(each.name)]
         workers, fitting = self._evidence(log.run), {}
         for run, each in self._nearest_in_time(log, others).items():
-            if each.mentions(folder["node"]):
+            if each.mentions(nodes):
                 fitting[run] = True
             elif workers.start is not None and each.start is not None:
                 lead = workers.start - each.start
@@ -305,14 +307,12 @@ class TextRules:
 
     def join_launchers(self) -> None:
         """The log above torchrun's folders is theirs if it has their id or names them, or alone starts with them."""
-        found = (
-            (log, TORCHRUN_FOLDER.match(folder))
-            for folder, logs in self._parts.folders.items()
-            if "attempt_" in folder
-            for log in logs
-        )
-        jobs = {self._parts.leader(log.run): (log, folder) for log, folder in found if folder}
-        near = {run: self._near(log, folder["above"], 2) for run, (log, folder) in jobs.items()}
+        jobs: dict[int, tuple[Log, list[re.Match[str]]]] = {}
+        for folder in sorted(folder for folder in self._parts.folders if "attempt_" in folder):
+            if found := TORCHRUN_FOLDER.match(folder):
+                for log in self._parts.folders[folder]:
+                    jobs.setdefault(self._parts.leader(log.run), (log, []))[1].append(found)
+        near = {run: self._near(log, folders[0]["above"], 2) for run, (log, folders) in jobs.items()}
         rivals = Counter(others[0].folder for others in near.values() if others)
         chosen = {
             run: self._launchers(*jobs[run], others, rivals[others[0].folder] == 1)

@@ -117,8 +117,9 @@ class Evidence:
         """Whether it is empty or named by a job's id, as the output of a script whose workers write elsewhere is."""
         return all(not file.size or job_of(file_name(file.path)) for file in self._files)
 
-    def mentions(self, text: str) -> bool:
-        return any(len(batch) for data in self._runs for batch in data.mentions([text]))
+    def mentions(self, texts: Sequence[str]) -> bool:
+        """Whether a record has any of them."""
+        return any(len(batch) for data in self._runs for batch in data.mentions(texts))
 
 
 def gather(reader: IndexReader, workers: Workers, wanted: Sequence[Evidence], *questions: Question) -> None:

@@ -1,6 +1,5 @@
 """The runs that may be parts of one job, and the groups that the rules make of them."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -37,8 +36,10 @@ def _job_key(log: Log) -> tuple[str, str] | None:
 
 
 def _repeat_a_number(names: str) -> bool:
-    """Of those that could be a job's id, which has fewer than three digits only after `slurm`."""
-    numbers = os.fsencode(names).translate(_ONLY_DIGITS).split()
+    """False only if no number that could be a job's id is twice in them. An id is short only after `slurm`."""
+    if not names.isascii():  # other scripts have digits too
+        return True
+    numbers = names.encode().translate(_ONLY_DIGITS).split()
     if "slurm" not in names.lower():
         numbers = [number for number in numbers if len(number) > 2]
     return len(set(numbers)) < len(numbers)

@@ -169,7 +169,10 @@ class Committer:
                 self._tally.touched.add(file.id)
 
     def expect(self, jobs: Sequence[Job]) -> None:
-        """Sources that have none of these jobs are complete."""
+        """Sources that have none of these jobs are complete.
+
+        A new source with one job needs no state. A job with a `stop` is one of several that share a file.
+        """
         jobs = [
             job
             for job in jobs

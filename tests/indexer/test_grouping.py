@@ -259,7 +259,7 @@ def test_the_job_id_in_a_name(name, id):
 
 def test_the_shortcuts_over_folders_hide_no_like_names(site):
     draw = random.Random(0)
-    words = "fit slurm- job 12 345 51234 51234_1 node01 node02 gpu-03 master worker 0 1 .o .e # é".split()
+    words = "fit slurm- job 12 345 51234 51234_1 node01 node02 gpu-03 master worker 0 1 .o .e # é node０１".split()
     for _ in range(400):
         name = "".join(draw.choice(words) + draw.choice(["", "-", "_"]) for _ in range(draw.randint(1, 3)))
         site.write(f"{draw.choice(['a', 'b', 'node01', 'node02', name])}/{name}.out", "text\n")
@@ -270,3 +270,11 @@ def test_the_shortcuts_over_folders_hide_no_like_names(site):
         siblings = dict(found.alike(by_text._sibling_key, every))
         assert dict(found.alike(by_text._sibling_key, by_text._may_have_siblings(found))) == siblings != {}
         assert found.sharing_a_job_id() == [logs for _, logs in found.alike(parts._job_key, every)] != []
+
+
+@pytest.mark.parametrize("named", ["none_aaaaaaaa", "none_bbbbbbbb"])
+def test_a_launcher_may_name_the_folder_of_any_node(site, named):
+    write(site, job := torchrun_folders("none", above="t"))
+    site.write("t/launch.log", f"log directory set to: /t/{named}\n")
+    site.index()
+    assert groups(site) == [sorted([*job, "t/launch.log"])]

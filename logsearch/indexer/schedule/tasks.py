@@ -173,7 +173,7 @@ class IndexTask(NamedTuple):
         return _index_task, (list(map(tuple, sources)), others, self.excludes, self.weight)
 
     def interrupted(self) -> "Built[Any]":
-        """The result that ends it, if its worker has died after giving some others.
+        """The result that ends it, if its worker has died after giving some results, but not its last.
 
         Its sources count as moved, so the next pass goes on from what is stored of them.
         """

@@ -37,7 +37,7 @@ Results = Generator[tuple[Task, Any], None, None]
 
 
 class Workers:
-    """The caller counts as one of the `jobs`. The processes last until `close`, as do any `started` for other work."""
+    """The caller counts as one of the `jobs`. It takes over any `started` processes, and `close` stops all."""
 
     def __init__(self, jobs: int | None = None, started: "Iterable[Worker]" = ()) -> None:
         self._jobs = jobs

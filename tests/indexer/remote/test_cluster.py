@@ -105,11 +105,13 @@ def test_a_killed_client_resumes(logs, cluster, index_of):
         import os, sys
         from logsearch import Archive
         from logsearch.indexer.build import builder
+        from logsearch.store import writer
 
         def progress(done, total):
             if archive.runs().num_rows:
                 os.kill(os.getpid(), 9)
 
+        writer._FIRST_COMMIT = 0
         builder.SIZES = builder.Sizes(4 << 10, 32 << 10, 64 << 10)
         archive = Archive(sys.argv[1])
         archive.index(sys.argv[2], scheduler=sys.argv[3], progress=progress)
