@@ -2,6 +2,7 @@
 
 import sys
 from io import BytesIO
+from itertools import repeat
 from typing import Any
 
 from logsearch.cli.hits import PlainLines, print_grouped, print_pieces, timeline_lines
@@ -25,7 +26,7 @@ def _print_hits(reader: IndexReader, request: Request, layout: Layout, output_fo
     if output_format:
         hits = laid_out(reader, request, layout, lambda found: as_hits(reader, [found], True))
         columns = Hit._fields if layout.before or layout.after else Hit._fields[:-1]
-        return print_rows(map(Hit._asdict, hits), columns, output_format)
+        return print_rows(map(dict, map(zip, repeat(columns), hits)), columns, output_format)
     terminal, plain = sys.stdout.isatty(), PlainLines()
     if not layout.by_time:
         blocks = blocks_of(reader, request, layout)

@@ -93,12 +93,12 @@ def size_text(size: float) -> str:
 
 def _plain(value: Any) -> Any:
     """The value in the types that JSON has."""
+    if isinstance(value, (date, time)):  # first, as the JSON encoder asks mostly for these
+        return value.isoformat()
     if isinstance(value, float):
         return value if math.isfinite(value) else json.dumps(value)
     if value is None or isinstance(value, str | int):
         return value
-    if isinstance(value, date | time):
-        return value.isoformat()
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

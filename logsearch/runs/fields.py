@@ -167,7 +167,8 @@ class RunFields:
         else:
             numbers = stretch.field(name)[rows].tolist()
         if name in TIMES or name in _TEXT_FIELDS:
-            return [self.spell(name, number) for number in numbers]
+            spelled = {number: self.spell(name, number) for number in set(numbers)}
+            return [spelled[number] for number in numbers]
         return [None if number < 0 else number for number in numbers]
 
     def _may_be_by_rank(self, stretch: FileStretch, rows: Column) -> bool:

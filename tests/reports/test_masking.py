@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from logsearch.credentials import masked
+from logsearch.credentials import masked, masked_setting
 from tests.reports.logs import traceback
 
 TOKEN = "hf_" + "aBcDeFgHiJkLmNoPqRsTuVwXyZaBcDeFgH"
@@ -61,3 +61,18 @@ def test_a_private_key(archive):
 def test_checksums_and_paths_are_no_keys():
     text = b"sha256: " + b"9f86d081" * 8 + b"\n/data/" + b"Run/AbCdE/" * 5 + b"MODELxyz\n"
     assert masked(text) == text
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "shown"),
+    [
+        ("lr", 0.1, 0.1),
+        ("betas", [0.9, 0.95], [0.9, 0.95]),
+        ("password", 123456, "********"),
+        ("password", [12, 34], "********"),
+        ("password", None, None),
+        ("urls", [1, "://:1@"], '[1, "://:*@"]'),
+    ],
+)
+def test_a_setting_of_numbers_is_masked_by_its_key_alone(key, value, shown):
+    assert masked_setting(key, value) == shown
