@@ -141,8 +141,8 @@ class Suite:
         return replace(row, size=size, note=peer.note)
 
     def in_turns(self, *measurements: Callable[[], Row], patience: float = INDEX_PATIENCE) -> list[Row]:
-        """The best of each over a few rounds. Each warms its own files, so one round can be enough."""
-        return Timer(min(self.timer.repeats, ROUNDS)).in_turns(measurements, patience=patience, fewest=1)
+        """The best of each over two rounds or more. One warming does not always keep a large folder cached."""
+        return Timer(min(self.timer.repeats, ROUNDS)).in_turns(measurements, patience=patience)
 
     def time_indexing(
         self, case: str, logs: Path, *others: Callable[[], Row], patience: float = INDEX_PATIENCE

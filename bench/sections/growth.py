@@ -7,6 +7,7 @@ Rows marked "base size" repeat a measurement on the main data, to compare with.
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bench.data import GROWTH, warm
@@ -30,7 +31,7 @@ def _clickhouse(suite: Suite, logs: Path) -> Iterator[Row]:
     asked = {question.case: ("lines", question.literal, question.words) for question in lines}
     asked |= {COUNT: ("count", "", ["error"]), BY_RUN: ("by file", "", ["error"])}
     asked[LISTING] = "files", "", ["cuda", "out", "of", "memory"]
-    yield suite.peer_index_once(INDEXING, logs, CLICKHOUSE)
+    yield from suite.in_turns(partial(suite.peer_index_once, INDEXING, logs, CLICKHOUSE))
     command = python(
         "bench.peers.clickhouse", suite.index_of(logs, CLICKHOUSE.name), json.dumps([*asked.values()])
     )
