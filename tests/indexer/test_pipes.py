@@ -13,6 +13,14 @@ from logsearch import LogsearchError
 from tests.conftest import ROOT
 
 
+@pytest.fixture(autouse=True)
+def _hangups_are_heard():
+    """Under `nohup` the commands would inherit an ignored SIGHUP."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 def piped(site, *arguments):
     command = [sys.executable, "-m", "logsearch", "index", "-", "--index", site.archive.path, *arguments]
     return subprocess.Popen(
