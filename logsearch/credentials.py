@@ -69,12 +69,10 @@ _VALUE = lazy_regex(
     % ((_SCHEME.pattern,) * 3)
 )
 _CASES = bytes(range(65, 91)), bytes(range(97, 123))
-_OF_NUMBERS = b"0123456789+-.,[] "
 _PLACES = frozenset(("run", "runs", "file", "a_file", "b_file"))  # by which the user finds the text again
 _AT_ONCE = 256  # rows
 _JUDGED = 256  # bytes of a value that tell whether it is a secret
 _NAME_BEFORE = 24  # bytes that tell what kind of key it is
-_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 @cache
@@ -146,28 +144,24 @@ def masked(text: bytes, holding: bytes = b"") -> bytes:
 
 def masked_value(key: str, value: str) -> str:
     """For a setting, or with no key for any text, as a table shows it."""
-    name, text = key.encode("utf-8", "backslashreplace"), value.encode("utf-8", "backslashreplace")
+    name, text = (each.encode("utf-8", "backslashreplace") for each in (key, value))
     if _ENDS_IN_KEY.search(name) and _is_secret(name, _SCHEME.sub(b"", text)):
         return "*" * 8
-    if not text.strip(_OF_NUMBERS):  # most settings are numbers, which no rule matches
-        return value
     return value if (hidden := masked(text)) is text else hidden.decode()
 
 
 @lru_cache(1 << 14, typed=True)
 def _masked_setting(key: str, value: Any) -> Any:
-    text = value if isinstance(value, str) else _as_json(value)
+    text = value if isinstance(value, str) else json.dumps(value)
     return value if (hidden := masked_value(key, text)) == text else hidden
 
 
 def masked_setting(key: str, value: Any) -> Any:
     """A setting's value in its own type, or as text if it holds a credential."""
-    if value is None or value is True or value is False:
-        return value
-    if isinstance(value, (list, dict)):
-        text = _as_json(value)
-        return value if (hidden := _masked_setting(key, text)) == text else hidden
-    return _masked_setting(key, value)
+    if isinstance(value, list | dict):
+        text = json.dumps(value, ensure_ascii=False)
+        return value if (hidden := masked_value(key, text)) == text else hidden
+    return value if value is None or isinstance(value, bool) else _masked_setting(key, value)
 
 
 def _texts(value: Any, found: list[tuple[Any, Any]]) -> None:

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cache, partial
 from typing import TYPE_CHECKING, Unpack
 
-from logsearch.credentials import masked_setting, shown
+from logsearch.credentials import shown
 from logsearch.errors import LogsearchError
 from logsearch.queries.location import IndexLocation, Names, as_list, chosen_runs
 from logsearch.search.filters import FilterOptions, Filters
@@ -146,13 +146,13 @@ def settings(index: IndexLocation, keys: Names, run: Names, reveal: bool) -> Ite
     from logsearch.runs.settings.kept import settings_by_run
 
     with index.reader() as reader:
-        for (_, name), found in settings_by_run(reader, chosen_runs(reader, run), as_list(keys)):
+        for (_, name), found in settings_by_run(reader, chosen_runs(reader, run), as_list(keys), reveal):
             for attempt, key, value, file, line in found:
                 yield {
                     "run": name,
                     "attempt": attempt,
                     "key": key,
-                    "value": value if reveal else masked_setting(key, value),
+                    "value": value,
                     "file": file,
                     "line": line,
                 }

@@ -74,5 +74,5 @@ def test_checksums_and_paths_are_no_keys():
         ("urls", [1, "://:1@"], '[1, "://:*@"]'),
     ],
 )
-def test_a_setting_of_numbers_is_masked_by_its_key_alone(key, value, shown):
+def test_a_setting_keeps_its_type_unless_it_is_masked(key, value, shown):
     assert masked_setting(key, value) == shown

@@ -47,18 +47,30 @@ def _mentioning(reader: IndexReader, keys: Sequence[str], runs: list[Run]) -> li
     return runs_that_mention(reader, runs, keys)
 
 
+def _with_masks(values: Sequence[Any], masks: Sequence[tuple[int, str]]) -> list[Any]:
+    shown = list(values)
+    for at, text in masks:
+        shown[at] = text
+    return shown
+
+
 def settings_by_run(
-    reader: IndexReader, runs: list[Run], keys: Sequence[str] = ()
+    reader: IndexReader, runs: list[Run], keys: Sequence[str] = (), reveal: bool = True
 ) -> Iterator[tuple[Run, list[Setting]]]:
-    """The runs that have any of the keys, with a setting for each attempt, key and distinct value, as printed."""
+    """The runs that have any of the keys, with a setting for each attempt, key and distinct value.
+
+    Values are as printed, or with their credentials masked if `reveal` is false.
+    """
     wanted = cache(lambda key: any(key_matches(key, pattern) for pattern in keys))
     for run, parts in reader.facts(
         runs, SETTINGS, worth=partial(_mentioning, reader, keys) if keys else None
     ):
         if settings := [
             tuple.__new__(Setting, (attempt, key, value, path, line))
-            for attempt, path, *columns in parts
-            for key, value, line in zip(*columns, strict=True)
+            for attempt, path, names, values, lines, masks in parts
+            for key, value, line in zip(
+                names, values if reveal else _with_masks(values, masks), lines, strict=True
+            )
             if not keys or wanted(key)
         ]:
             yield run, settings

@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from logsearch.credentials import masked_setting
 from logsearch.runs.run import RunData
 from logsearch.runs.settings.choosing import feed
 from logsearch.runs.settings.found import Found
@@ -63,7 +64,10 @@ def _stated_anywhere(data: RunData) -> dict[File, list[Found]]:
 
 
 def settings_of(data: RunData) -> list[tuple[Any, ...]]:
-    """For each attempt and file: its number and path, and lists of the keys, values and lines."""
+    """For each attempt and file: its number and path, and lists of the keys, values, lines and masks.
+
+    A mask is the position of a value that holds a credential, and the text to show in its place.
+    """
     own, launches, meanings = _stated_anywhere(data), data.attempts, meanings_for(data.reader.formats)
     distinct = {attempt.number: _Distinct() for attempt in launches}
     for file in data.measured_files:
@@ -80,5 +84,7 @@ def settings_of(data: RunData) -> list[tuple[Any, ...]]:
     for number, known in distinct.items():
         for place, kept in groupby(known.kept(), itemgetter(0)):
             _, where, keys, values = zip(*kept, strict=True)
-            parts.append((number, spelled(data.files[place].path), keys, values, where))
+            shown = enumerate(map(masked_setting, keys, values))
+            masks = [(at, text) for at, text in shown if isinstance(text, str) and text != values[at]]
+            parts.append((number, spelled(data.files[place].path), keys, values, where, masks))
     return parts

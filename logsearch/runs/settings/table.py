@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from logsearch.credentials import masked_setting
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.settings.kept import as_number, as_text, settings_by_run
 from logsearch.store.catalog import Run
@@ -28,10 +27,9 @@ def config_tables(
     reader: IndexReader, runs: list[Run], keys: Sequence[str] = (), reveal: bool = True
 ) -> Iterator[pa.Table]:
     """A table for each run that has any of the keys."""
-    for run, settings in settings_by_run(reader, runs, keys):
+    for run, settings in settings_by_run(reader, runs, keys, reveal):
         rows = [
             (run.name, attempt, key, *as_text(value), as_number(value), file, line)
-            for attempt, key, stored, file, line in settings
-            for value in [stored if reveal else masked_setting(key, stored)]
+            for attempt, key, value, file, line in settings
         ]
         yield table_of(rows, SCHEMA)
