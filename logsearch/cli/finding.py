@@ -2,7 +2,6 @@
 
 import sys
 from io import BytesIO
-from itertools import repeat
 from typing import Any
 
 from logsearch.cli.hits import PlainLines, print_grouped, print_pieces, timeline_lines
@@ -26,7 +25,8 @@ def _print_hits(reader: IndexReader, request: Request, layout: Layout, output_fo
     if output_format:
         hits = laid_out(reader, request, layout, lambda found: as_hits(reader, [found], True))
         columns = Hit._fields if layout.before or layout.after else Hit._fields[:-1]
-        return print_rows(map(dict, map(zip, repeat(columns), hits)), columns, output_format)
+        rows = (dict(zip(columns, hit, strict=False)) for hit in hits)
+        return print_rows(rows, columns, output_format)
     terminal, plain = sys.stdout.isatty(), PlainLines()
     if not layout.by_time:
         blocks = blocks_of(reader, request, layout)
