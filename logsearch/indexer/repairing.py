@@ -18,8 +18,9 @@ from logsearch.indexer.sources.streams import Stream
 from logsearch.indexer.sources.unpacking import Unpacker
 from logsearch.indexer.sources.urls import is_url
 from logsearch.store import kept_files
-from logsearch.store.catalog import POINTER, REDACT, Piece, Snapshot, has_segments, read_pointer
+from logsearch.store.catalog import REDACT, Piece, Snapshot
 from logsearch.store.checksum import digest
+from logsearch.store.folder import POINTER, has_segments, read_pointer
 from logsearch.store.recovery import recover
 from logsearch.store.segment import Segment
 from logsearch.store.verifying import damaged_copies, damaged_segments, losses_of, whole_and_lost

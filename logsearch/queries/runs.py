@@ -9,7 +9,8 @@ from logsearch.queries.reports import Time
 from logsearch.runs.reader import IndexReader
 from logsearch.search.filters import Duration, Filters, seconds_of
 from logsearch.search.names import select_runs
-from logsearch.store.catalog import Run, Snapshot, read_pointer
+from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.folder import read_pointer
 from logsearch.tables.rows import Row
 
 

@@ -16,18 +16,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from logsearch.errors import DamagedIndexError, LogsearchError
-from logsearch.lazy_regex import lazy_regex
+from logsearch.errors import DamagedIndexError
 from logsearch.store.checksum import file_digest
+from logsearch.store.folder import REPAIR_HINT, grouped_note, read_pointer
 from logsearch.store.format2 import TemplateSegment
 from logsearch.store.losses import Loss, joined, refuse
-from logsearch.store.segment import LOST, SEGMENT, Catalog, Segment, SegmentInfo, Workspace
+from logsearch.store.segment import LOST, Catalog, Segment, SegmentInfo, Workspace
 
-FORMAT = 3
-POINTER = "index.json"  # {"format": FORMAT, "catalog": file name, "digest": its checksum}
-LOCK = "writer.lock"
-LEDGER = lazy_regex("ledger-[0-9a-f]{16}")
-GROUPED_NOTE = lazy_regex("grouped-[0-9a-f]{16}")
 OPEN_SEGMENTS = 64
 REDACT = "redact"  # a setting, there if credentials are masked before they are stored
 ZONE = "zone"  # a setting: the time zone of the files that have no row in `zones`
@@ -36,8 +31,6 @@ GROUPED = "grouped"  # a setting: see `Snapshot.grouped`
 JOB, NODE, ACCOUNTING, OTHER = KINDS = ("job", "node", "accounting", "other")
 """What a file is. A run has the first of these that any of its files has."""
 DUMP = "dump"  # of PyTorch's flight recorder: evidence within a job's run, and OTHER by itself
-
-_MEND = "`logsearch repair` rebuilds it"
 
 FILE_ORDER = "f.attempt, coalesce(f.unrotated, f.path), f.age DESC, f.path, f.id"
 """The order of a run's files `f`: by attempt and path, with the rotated parts of a log before it, oldest first."""
@@ -148,45 +141,6 @@ def open_catalog(path: str) -> sqlite3.Connection:
     return sqlite3.connect(f"file:/{uri}?immutable=1", uri=True, check_same_thread=False)
 
 
-def grouped_note(catalog: str) -> str:
-    """The path of an empty file, which is there if all of a catalog's files have been looked at for joining."""
-    folder, name = os.path.split(catalog)
-    return os.path.join(folder, f"grouped-{name[8:24]}")
-
-
-def has_segments(root: str) -> bool:
-    """Whether this is an index even if it has no pointer."""
-    if not os.path.isdir(folder := os.path.join(root, "segments")):
-        return False
-    names = os.listdir(folder)
-    return os.path.exists(os.path.join(root, LOCK)) or any(
-        LEDGER.fullmatch(n) or SEGMENT.fullmatch(n) for n in names
-    )
-
-
-def read_pointer(root: str) -> tuple[str, int]:
-    """The current catalog's file name and checksum."""
-    path = os.path.join(root, POINTER)
-    try:
-        with open(path, "rb") as file:
-            pointer = json.load(file)
-        if pointer["format"] > FORMAT:
-            raise LogsearchError(
-                f"the index at {root} has format {pointer['format']}, written by a newer logsearch; "
-                f"this one reads up to format {FORMAT}. Upgrade logsearch to open it. "
-                f"If there is no newer one, {POINTER} is damaged, and {_MEND}"
-            )
-        if pointer["format"] not in range(1, FORMAT + 1) or "\0" in pointer["catalog"]:
-            raise ValueError
-        return os.path.basename(pointer["catalog"]), pointer["digest"]
-    except (FileNotFoundError, NotADirectoryError):
-        if has_segments(root):
-            raise DamagedIndexError(f"{path} is missing; {_MEND}") from None
-        raise LogsearchError(f"no index at {root}; create one with `logsearch index PATH`") from None
-    except (ValueError, KeyError, TypeError):
-        raise DamagedIndexError(f"{path} is damaged; {_MEND}") from None
-
-
 class Snapshot:
     """One committed state of an index, readable until closed whatever a writer does meanwhile.
 
@@ -201,7 +155,7 @@ class Snapshot:
         path, checksum = self._pin_catalog()
         if file_digest(path) != checksum:
             self._pin.close()
-            raise DamagedIndexError(f"the catalog {path} is damaged; {_MEND}")
+            raise DamagedIndexError(f"the catalog {path} is damaged; {REPAIR_HINT}")
         self.catalog_path, self.db = path, open_catalog(path)
 
     def _pin_catalog(self) -> tuple[str, int]:
@@ -218,7 +172,7 @@ class Snapshot:
                 self._pin.close()
             previous, pointer = pointer, read_pointer(self.root)
             if pointer == previous:
-                raise DamagedIndexError(f"the catalog {path} is missing; {_MEND}")
+                raise DamagedIndexError(f"the catalog {path} is missing; {REPAIR_HINT}")
 
     def close(self) -> None:
         self._segments.clear()

@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import zstandard
 from xxhash import xxh3_64_digest
 
-from logsearch.store.catalog import FORMAT, LEDGER, POINTER
 from logsearch.store.checksum import digest
 from logsearch.store.durable import make_folder, overwrite, sync
+from logsearch.store.folder import FORMAT, LEDGER, POINTER
 
 CATALOG = re.compile(r"catalog-[0-9a-f]{16}\.sqlite")
 

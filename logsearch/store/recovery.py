@@ -6,8 +6,9 @@ import sqlite3
 from pathlib import Path
 
 from logsearch.errors import DamagedIndexError, LogsearchError
-from logsearch.store.catalog import FORMAT, POINTER, Snapshot, open_catalog, read_pointer
+from logsearch.store.catalog import Snapshot, open_catalog
 from logsearch.store.durable import replace
+from logsearch.store.folder import FORMAT, POINTER, read_pointer
 from logsearch.store.ledger import CATALOG, Ledger, commit_number, ledger_path, ledgers, pointer_to
 from logsearch.store.segment import SEGMENT
 

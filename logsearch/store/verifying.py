@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from logsearch.errors import DamagedIndexError
-from logsearch.store.catalog import POINTER, Piece, Snapshot
+from logsearch.store.catalog import Piece, Snapshot
+from logsearch.store.folder import POINTER
 from logsearch.store.kept_files import damaged_files
 from logsearch.store.ledger import Ledger, ledger_path
 from logsearch.store.losses import Loss, joined

@@ -16,18 +16,10 @@ from pathlib import Path
 
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.bookkeeping import Bookkeeping
-from logsearch.store.catalog import (
-    GROUPED_NOTE,
-    LOCK,
-    POINTER,
-    Snapshot,
-    grouped_note,
-    has_segments,
-    open_catalog,
-    read_pointer,
-)
+from logsearch.store.catalog import Snapshot, open_catalog
 from logsearch.store.claims import CLAIM, NEXT_POINTER, Claim
 from logsearch.store.durable import overwrite, sync
+from logsearch.store.folder import GROUPED_NOTE, LOCK, POINTER, grouped_note, has_segments, read_pointer
 from logsearch.store.ledger import (
     CATALOG,
     Ledger,

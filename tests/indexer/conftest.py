@@ -8,7 +8,7 @@ import pytest
 
 from logsearch import Archive
 from logsearch.indexer.build import builder
-from logsearch.store.catalog import grouped_note
+from logsearch.store.folder import grouped_note
 from logsearch.store.ledger import ledger_path
 from logsearch.store.versions import text_of
 

@@ -10,7 +10,7 @@ from logsearch.grouping import by_text, evidence, opening, parts
 from logsearch.indexer.build import builder
 from logsearch.indexer.sources.job_names import job_of
 from logsearch.runs.cache.workers import Workers
-from logsearch.store.catalog import grouped_note
+from logsearch.store.folder import grouped_note
 from logsearch.store.format2 import TemplateSegment
 from logsearch.store.writer import open_writer
 from tests.reports.logs import OOM, steps, traceback

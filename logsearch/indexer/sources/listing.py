@@ -16,7 +16,7 @@ from logsearch.indexer.sources.sniffing import has_binary_name
 from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import is_url
 from logsearch.indexer.summary import Problem
-from logsearch.store.catalog import LOCK, POINTER
+from logsearch.store.folder import LOCK, POINTER
 from logsearch.store.privacy import Limits, limits_of
 
 _PIPE = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")

@@ -10,7 +10,7 @@ from typing import Any
 from logsearch.indexer.sources.sniffing import has_binary_name
 from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import origin, store
-from logsearch.store.catalog import LOCK, POINTER
+from logsearch.store.folder import LOCK, POINTER
 
 Details = dict[str, Any]  # fsspec's, whose keys differ by driver
 

@@ -15,7 +15,8 @@ from logsearch.errors import DamagedIndexError
 from logsearch.runs.cache.files import Entry, FactFiles
 from logsearch.runs.cache.keys import commit_key, name_key, text_keys
 from logsearch.runs.cache.packing import pack, unpack
-from logsearch.store.catalog import Run, Snapshot, read_pointer
+from logsearch.store.catalog import Run, Snapshot
+from logsearch.store.folder import read_pointer
 from logsearch.store.recent import Recent
 
 MANY = 1000  # runs, from which on what is gathered from them is kept

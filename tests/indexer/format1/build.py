@@ -15,7 +15,7 @@ from pathlib import Path
 
 from logsearch import Archive
 from logsearch.indexer.build import builder
-from logsearch.store.catalog import FORMAT, LOCK
+from logsearch.store import catalog
 from logsearch.store.writer import open_writer
 
 INDEX = Path(__file__).parent / "index"
@@ -48,11 +48,11 @@ def build(logs):
         )
         writer.edit().execute("DELETE FROM sources")
         writer.commit(vacuum=True)
-    (INDEX / LOCK).write_text("")
+    (INDEX / catalog.LOCK).write_text("")
 
 
 if __name__ == "__main__":
-    if FORMAT != 1:
+    if getattr(catalog, "FORMAT", None) != 1:
         raise SystemExit("this only runs at commit a4cf460")
     builder.SIZES = builder.Sizes(block=256)
     shutil.rmtree(INDEX, ignore_errors=True)

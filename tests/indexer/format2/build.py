@@ -9,14 +9,14 @@ import tempfile
 from pathlib import Path
 
 from logsearch.indexer.build import builder
-from logsearch.store.catalog import FORMAT
+from logsearch.store import catalog
 from tests.indexer.format1 import build as first
 
 INDEX = Path(__file__).parent / "index"
 ESCAPED = {"escaped.log": b'{"log":"Traceback\\nKeyError: \\u003cmodule\\t10.9.8.7\\n5550123 \\r125ms"}\n'}
 
 if __name__ == "__main__":
-    if FORMAT != 2:
+    if getattr(catalog, "FORMAT", None) != 2:
         raise SystemExit("this only runs with the package of commit 33ac96b")
     builder.SIZES, first.INDEX = builder.Sizes(block=256, stretch=512), INDEX
     shutil.rmtree(INDEX, ignore_errors=True)
