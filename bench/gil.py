@@ -69,17 +69,18 @@ def _watch_workers(folder: str) -> list[dict[str, float]]:
     from logsearch import pool
     from logsearch.indexer.schedule import processes
 
-    workers, stop = [], pool.Worker.stop
+    workers, kill = [], pool.Worker.kill
 
     def measured(worker: Any) -> None:
-        if not Path(folder, str(pid := worker._process.pid)).exists():  # it has only read logs for joining
-            return stop(worker)
-        free, held, threads = struct.unpack("3q", Path(folder, str(pid)).read_bytes())
+        if not (counts := Path(folder, str(pid := worker._process.pid))).exists():
+            return kill(worker)  # it has only read logs for joining, or has been measured
+        free, held, threads = struct.unpack("3q", counts.read_bytes())
+        counts.unlink()
         memory = 1024 * int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
         workers.append({"share": held / max(free + held, 1), "threads": threads, "memory": memory})
-        stop(worker)
+        kill(worker)
 
-    processes._start, pool.Worker.stop = functools.partial(gil.start_worker, folder), measured
+    processes._start, pool.Worker.kill = functools.partial(gil.start_worker, folder), measured
     return workers
 
 

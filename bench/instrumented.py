@@ -60,7 +60,7 @@ def main(index: str, logs: str, engine: str = "cpu") -> None:
         _clock(owner, name, "planning and the catalog")
     start = time.process_time()
     seating.TEXT_PER_WORKER = 1 << 60  # so that all runs in this process
-    Archive(index).index(logs, engine=engine)
+    Archive(index).index(logs, engine=engine, jobs=1 if engine == "cpu" else None)  # as a worker has
     _spent["tantivy"] = time.process_time() - start - _spent.total()  # its threads are not Python's
     print(json.dumps(_spent))
 

@@ -1,7 +1,8 @@
 """Indexes a folder with the kernels' recorded outputs in place of the kernels: `INDEX FOLDER`.
 
 That is the host's work with a GPU of infinite speed. It prints the wall and CPU seconds of that, and of the CPU engine.
-Everything else is the real pipeline, which checks one stretch in 16, as it does after a GPU. Start-up is left out.
+Everything else is the real pipeline, which checks one stretch in 16, as it does after a GPU. It runs
+on one core, as a worker does. Start-up is left out.
 """
 
 import json
@@ -13,8 +14,6 @@ from typing import Any
 from xxhash import xxh3_64_intdigest
 
 from logsearch import Archive
-from logsearch.cores import usable_cores
-from logsearch.indexer.schedule import seating
 from logsearch.kernels import pipeline
 from logsearch.kernels.runtime.cpu import CpuLane
 from logsearch.tuning import reuse_memory, tune_interpreter
@@ -48,11 +47,11 @@ def main(index: str, logs: str) -> None:
         pipeline.scan, CpuLane.checks_itself = replayed if replaying else scan, replaying and bool(recorded)
         shutil.rmtree(index, ignore_errors=True)
         wall, cpu = time.perf_counter(), time.process_time()
-        Archive(index).index(logs, engine="cpu", jobs=min(usable_cores(), seating.THREADS))
+        Archive(index).index(logs, engine="cpu", jobs=1)
         return time.perf_counter() - wall, time.process_time() - cpu
 
     tune_interpreter()
-    reuse_memory(seating.THREADS)
+    reuse_memory(1)
     timed(replaying=True)
     rounds = [(timed(replaying=False), timed(replaying=True)) for _ in range(ROUNDS)]
     print(json.dumps([min(times, key=lambda pair: pair[1]) for times in zip(*rounds, strict=True)]))

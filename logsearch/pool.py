@@ -1,8 +1,8 @@
 """Worker processes, for indexing, for facts and for the web page.
 
 Each is a `ProcessPoolExecutor` of one process, since an executor cannot stop one of several, and gives them all up
-when one dies. None is forked from the caller, who may hold threads or a CUDA context. loky starts them without
-importing the caller's `__main__`, so a script needs no guard and a notebook works.
+when one dies. None is forked from the caller, who may hold threads or a CUDA context. None imports the caller's
+`__main__`, so a script needs no guard and a notebook works.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from importlib.machinery import ModuleSpec
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -41,15 +42,32 @@ def _inherited_environment() -> Iterator[None]:
         "PYTHONWARNINGS": "ignore:resource_tracker",  # which tells of cleaning up after a kill
         "OPENBLAS_NUM_THREADS": "1",  # NumPy would start idle threads that spin
     }
-    with _starting:
-        before = {name: os.environ[name] for name in own if name in os.environ}
-        os.environ.update(own)
-        try:
-            yield
-        finally:
-            for name in own:
-                del os.environ[name]
-            os.environ.update(before)
+    before = {name: os.environ[name] for name in own if name in os.environ}
+    os.environ.update(own)
+    try:
+        yield
+    finally:
+        for name in own:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _without_the_caller() -> Iterator[None]:
+    """`multiprocessing` runs the main module again in a new process, unless its spec is named `__main__`.
+
+    It also settles the default start method, which the caller may still want to set, and hands that on, even if
+    it is one that only the caller has, such as joblib's.
+    """
+    main, method = sys.modules["__main__"], multiprocessing.get_start_method(allow_none=True)
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        if method not in multiprocessing.get_all_start_methods():
+            multiprocessing.set_start_method(None, force=True)
+        yield
+    finally:
+        main.__spec__ = spec
+        multiprocessing.set_start_method(method, force=True)
 
 
 def _end_with_parent(lifeline: Connection) -> None:
@@ -67,25 +85,22 @@ def _context(preload: Sequence[str]) -> Any:
     """A copy of its own, whose processes and queues the caller may watch."""
     if preload:
         multiprocessing.set_forkserver_preload(list(preload))
-        return copy.copy(multiprocessing.get_context("forkserver"))
-    from loky.backend import get_context
-
-    return copy.copy(get_context("loky"))
+    return copy.copy(multiprocessing.get_context("forkserver" if preload else "spawn"))
 
 
 class Worker:
     """A process that runs one call at a time. It ends when it is stopped, or when this process ends in any way.
 
-    With modules to `preload`, it is forked from a server that has imported them, and starts in milliseconds. That
-    server imports `__main__`, so this is for commands alone.
+    With modules to `preload`, it is forked from a server that has imported them, and starts in milliseconds. A
+    program has one such server, so this is for commands alone.
     """
 
     def __init__(self, preload: Sequence[str] = ()) -> None:
         try:
-            with _inherited_environment():
+            with _starting, _inherited_environment(), _without_the_caller():
                 self._start(_context(preload))
-        except Exception as error:  # the libraries have several kinds, and loky hides an OSError in another
-            raise CannotStart(str(error.__context__ or error)) from None
+        except Exception as error:  # `multiprocessing` has several kinds
+            raise CannotStart(str(error)) from None
 
     def _start(self, context: Any) -> None:
         theirs, self._lifeline = multiprocessing.Pipe(duplex=False)
@@ -120,10 +135,22 @@ class Worker:
             (failed := Future[Result]()).set_exception(WorkerDied())
             return failed
 
-    def stop(self) -> None:
-        """Kills it whatever it is doing, and waits until it has gone."""
+    def kill(self) -> None:
+        """Whatever it is doing. `stop` waits for the end."""
         if self.is_alive():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._process.pid, signal.SIGKILL)
+
+    def stop(self) -> None:
+        """Kills it, and waits until it has gone."""
+        self.kill()
         self._executor.shutdown()
         self._lifeline.close()
+
+
+def stop_all(workers: Sequence[Worker]) -> None:
+    """Together, since each takes milliseconds to give back its memory."""
+    for worker in workers:
+        worker.kill()
+    for worker in workers:
+        worker.stop()

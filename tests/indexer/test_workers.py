@@ -17,7 +17,7 @@ from logsearch import LogsearchError, pool
 from logsearch.grouping import evidence
 from logsearch.indexer.schedule import processes, seating
 from logsearch.indexer.schedule.seating import Seat, seats
-from logsearch.runs.cache.workers import Workers
+from logsearch.runs.cache.workers import Task, Workers
 
 ROOT = Path(__file__).parents[2]
 GB = 10**9
@@ -108,7 +108,7 @@ def test_nor_does_one_that_was_reindexing(site, workers, monkeypatch):
     stored, exchange = fill(site), processes.Processes.exchange
     site.index(jobs=1)
     monkeypatch.setattr(processes.Processes, "exchange", killing)
-    assert site.archive.reindex(engine="cpu", jobs=4).problems == []
+    assert site.archive.reindex(engine="cpu", jobs=2).problems == []
     assert len(workers) == 3 and (site.stored(), site.leftovers()) == (stored, set())
 
 
@@ -131,6 +131,23 @@ def test_a_process_that_may_have_no_children_works_alone(site, workers, monkeypa
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
     site.index(jobs=4, announce=heard.append)
     assert site.stored() == stored and heard[0].startswith("working in one process")
+
+
+@pytest.mark.parametrize("method", [None, "fork", "of another library"])
+def test_a_worker_leaves_the_callers_start_method_alone(monkeypatch, method):
+    class Foreign(multiprocessing.context.SpawnContext):
+        _name = "of another library"
+
+    contexts = multiprocessing.context._concrete_contexts
+    monkeypatch.setitem(contexts, Foreign._name, Foreign())
+    monkeypatch.setattr(multiprocessing.context._default_context, "_actual_context", contexts.get(method))
+    spec, worker = sys.modules["__main__"].__spec__, pool.Worker()
+    try:
+        assert worker.submit(abs, -3).result() == 3
+    finally:
+        worker.stop()
+    assert multiprocessing.get_start_method(allow_none=True) == method
+    assert sys.modules["__main__"].__spec__ is spec
 
 
 _UNGUARDED = """
@@ -168,8 +185,8 @@ def in_session(session):
 def test_a_script_needs_no_guard_and_leaves_no_process_however_it_ends(site, tmp_path, ending):
     stored = fill(site)
     (tmp_path / "script.py").write_text(_UNGUARDED)
-    (site / "loky.py").write_text("raise SystemExit('imported from the working directory')\n")
-    stored = sorted([*stored, ("loky.py", (site / "loky.py").read_bytes())])
+    (site / "tantivy.py").write_text("raise SystemExit('imported from the working directory')\n")
+    stored = sorted([*stored, ("tantivy.py", (site / "tantivy.py").read_bytes())])
     command = [sys.executable, tmp_path / "script.py", site.archive.path, site.logs, *["wait"] * bool(ending)]
     options = {
         "stdout": subprocess.PIPE,
@@ -194,13 +211,16 @@ def test_a_script_needs_no_guard_and_leaves_no_process_however_it_ends(site, tmp
     ("jobs", "weights", "gpus", "gpus_only", "expected"),
     [
         (64, [GB // 100] * 10, {}, False, [Seat(64)]),
-        (2, [GB] * 10, {}, False, [Seat(2)]),
+        (2, [GB] * 10, {}, False, [Seat(1)] * 2),
+        (2, [10 * GB, GB], {}, False, [Seat(2)]),
+        (2, [11 * GB, 9 * GB], {}, False, [Seat(1)] * 2),
+        (200, [GB] * 999, {}, False, [Seat(2)] * 100),
         (64, [100 * GB], {}, False, [Seat(64)]),
-        (5, [GB] * 10, {}, False, [Seat(2), Seat(2), Seat(1)]),
-        (12, [100 * GB, *[GB] * 10], {}, False, [Seat(8), Seat(2), Seat(2)]),
+        (5, [GB] * 10, {}, False, [Seat(1)] * 5),
+        (12, [100 * GB, *[GB] * 10], {}, False, [Seat(8), *[Seat(1)] * 4]),
         (8, [GB] * 10, {0: 4}, False, [Seat(4, 0), Seat(4, 0)]),
         (2, [GB] * 10, {0: 4, 1: 4, 2: 4}, True, [Seat(1, 0), Seat(1, 1)]),
-        (10, [GB] * 10, {3: 1}, False, [Seat(3, 3), Seat(3), Seat(2), Seat(2)]),
+        (10, [GB] * 10, {3: 1}, False, [Seat(4, 3), *[Seat(1)] * 6]),
         (10, [GB] * 10, {3: 1}, True, [Seat(10, 3)]),
     ],
 )
@@ -218,6 +238,16 @@ def test_seats_always_add_up_to_the_jobs():
 
 def test_many_small_files_get_a_process_for_each_core():
     assert seats(3, [GB // 20] * 4, {}, False, 50_000) == [Seat(1)] * 3
-    assert seats(2, [GB // 20] * 4, {}, False, 50_000) == [Seat(2)]
     assert seats(16, [GB // 20] * 4, {}, False, 50_000) == [Seat(4)] * 4
-    assert seats(2, [GB // 100] * 2, {}, False, 5_000) == seats(2, [GB] * 4, {}, False, 50_000) == [Seat(2)]
+    assert seats(2, [GB // 100] * 2, {}, False, 5_000) == [Seat(2)]
+
+
+@pytest.mark.parametrize("killed", [0, 1, 2])
+def test_a_caller_with_a_worker_on_each_core_takes_tasks_only_if_one_fails(killed):
+    started = [pool.Worker(), pool.Worker()]
+    pool.stop_all(started[:killed])
+    with contextlib.closing(Workers(2, started)) as sharing:
+        results = {task.order: result for task, result in sharing.share(repr, [Task(n, 1) for n in range(9)])}
+    assert sorted(results) == list(range(9))
+    assert all(result in (None, repr(order)) for order, result in results.items())
+    assert killed or None not in results.values()

@@ -162,5 +162,4 @@ class Processes:
         return [worker.process for worker in workers]
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.process.stop()
+        pool.stop_all([worker.process for worker in self._workers])

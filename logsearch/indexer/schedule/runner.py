@@ -49,8 +49,10 @@ class LocalRunner:
         return workers
 
     def _stop_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().stop()
+        if self._idle:
+            from logsearch.pool import stop_all
+
+            stop_all(self.release_workers())
 
     def close(self) -> None:
         self._stop_idle()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime.engine import Engine
+from logsearch.kernels.runtime.native import load_libraries
 
 GPU_WORTHWHILE = 8 << 30
 """Below this, `auto` stays on the CPU. An estimate: starting CUDA takes seconds."""
@@ -48,8 +49,6 @@ def choose(requested: str, size: int) -> Choice:
 
 def compile_for(choice: Choice, announce: Callable[[str], None]) -> Choice:
     """Makes sure that other processes find the kernels compiled. Returns what is left of the choice."""
-    from logsearch.kernels.runtime.cpu import load_libraries
-
     load_libraries(announce)
     if choice.devices:
         from logsearch.kernels.runtime import gpu

@@ -1,15 +1,11 @@
 """The CPU engine: the kernels as machine code, called from any number of threads without the GIL."""
 
-import contextlib
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime import native
-from logsearch.kernels.runtime.cache import source_digest
 from logsearch.kernels.runtime.engine import Array, Engine, Lane
 from logsearch.kernels.runtime.source import check_arguments, library_of
 
@@ -43,25 +39,7 @@ class CpuEngine(Engine):
 
     def __init__(self, reason: str, announce: Callable[[str], None]) -> None:
         super().__init__(reason)
-        load_libraries(announce)
+        native.load_libraries(announce)
 
     def _new_lane(self) -> Lane:
         return CpuLane()
-
-
-def load_libraries(announce: Callable[[str], None]) -> None:
-    """All at once, so that those that need compiling take a core each."""
-    source_digest()  # here, or each thread would read the source
-    others = [name for name in native.LIBRARIES if name != native.INDEXING]
-    loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
-    for loader in loaders:
-        loader.start()
-    native.library(native.INDEXING, announce)
-    for loader in loaders:
-        loader.join()
-
-
-def _try_loading(name: str) -> None:
-    """A failure comes again, and is reported, when the library is needed."""
-    with contextlib.suppress(LogsearchError, OSError):
-        native.library(name, lambda message: None)

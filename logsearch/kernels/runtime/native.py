@@ -3,6 +3,7 @@
 There are several libraries, so that a command compiles only what it takes, and on several cores.
 """
 
+import contextlib
 import ctypes
 import functools
 import marshal
@@ -12,7 +13,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from logsearch.kernels.runtime.cache import Build
+from logsearch.errors import LogsearchError
+from logsearch.kernels.runtime.cache import Build, source_digest
 
 LIBRARIES = READING, VALUES, INDEXING, PARSING = "reading", "values", "indexing", "parsing"
 
@@ -109,6 +111,24 @@ def library(name: str = READING, announce: Callable[[str], None] | None = None) 
                     *marshal.loads(own.shipped() or own.code(announce or announce_compile))
                 )
     return _libraries[name]
+
+
+def load_libraries(announce: Callable[[str], None]) -> None:
+    """All at once, so that those that need compiling take a core each."""
+    source_digest()  # here, or each thread would read the source
+    others = [name for name in LIBRARIES if name != INDEXING]
+    loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
+    for loader in loaders:
+        loader.start()
+    library(INDEXING, announce)
+    for loader in loaders:
+        loader.join()
+
+
+def _try_loading(name: str) -> None:
+    """A failure comes again, and is reported, when the library is needed."""
+    with contextlib.suppress(LogsearchError, OSError):
+        library(name, lambda message: None)
 
 
 class Memory:

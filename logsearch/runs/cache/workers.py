@@ -37,11 +37,15 @@ Results = Generator[tuple[Task, Any], None, None]
 
 
 class Workers:
-    """The caller counts as one of the `jobs`. It takes over any `started` processes, and `close` stops all."""
+    """It takes over any `started` processes, and `close` stops all.
+
+    The caller counts as one of the `jobs`, unless as many processes have been started already.
+    """
 
     def __init__(self, jobs: int | None = None, started: "Iterable[Worker]" = ()) -> None:
         self._jobs = jobs
         self._started: list[Worker | None] = list(started)
+        self._takes_part = len(self._started) < self.jobs
 
     @property
     def jobs(self) -> int:
@@ -79,10 +83,14 @@ class Workers:
             if not reply.exception():
                 with contextlib.suppress(IndexError):
                     ask(worker, waiting.pop())
+            elif not self._takes_part:
+                self._takes_part = True
+                with contextlib.suppress(IndexError):  # since the caller may be waiting
+                    done.put((waiting.popleft(), None))
 
         def employ(wanted: float) -> None:
             nonlocal employed
-            while employed < min(self.jobs - 1, len(waiting), int(wanted)):
+            while employed < min(self.jobs - self._takes_part, len(waiting), int(wanted)):
                 if worker := self._worker(employed):
                     ask(worker, None)  # so that no task waits while it starts
                 employed += 1
@@ -93,7 +101,9 @@ class Workers:
             employ(max(len(self._started), left / _SURELY_WORTH_ONE))
             for _ in tasks:
                 try:
-                    task, result = (waiting.popleft(), None) if done.empty() else done.get()
+                    task, result = (
+                        (waiting.popleft(), None) if self._takes_part and done.empty() else done.get()
+                    )
                 except IndexError:
                     task, result = done.get()
                 # A task that takes very long shows that the others are worth sharing, before it is done.
@@ -116,6 +126,8 @@ class Workers:
             waiting.clear()
 
     def close(self) -> None:
-        while self._started:
-            if worker := self._started.pop():
-                worker.stop()
+        if started := [worker for worker in self._started if worker]:
+            from logsearch.pool import stop_all
+
+            stop_all(started)
+        self._started.clear()
