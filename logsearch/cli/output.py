@@ -180,11 +180,15 @@ def _json_lines(rows: list[Row], encode: Callable[[Any], str]) -> str:
     try:
         text = encode(rows)[1:-1]
     except (ValueError, TypeError):  # NaN, or a key that is no text
-        text = encode(_plain(rows))[1:-1]
+        return _each_json_line(rows, encode) if rows[1:] else encode(_plain(rows[0])) + "\n"
     start = text[: text.find('"', 2) + 1]  # of each row; a value may hold objects that start so too
     if text.count(f"}}, {start}") != len(rows) - 1:
-        return text + "\n" if len(rows) == 1 else "".join(_json_lines([row], encode) for row in rows)
+        return text + "\n" if len(rows) == 1 else _each_json_line(rows, encode)
     return text.replace(f"}}, {start}", f"}}\n{start}") + "\n"
+
+
+def _each_json_line(rows: list[Row], encode: Callable[[Any], str]) -> str:
+    return "".join(_json_lines([row], encode) for row in rows)
 
 
 def _print_json(rows: Iterable[Row], names: list[str], terminal: bool) -> int:

@@ -8,7 +8,6 @@ from logsearch.errors import LogsearchError
 from logsearch.finding.choices import ORDERS
 from logsearch.finding.request import Request
 from logsearch.runs.reader import IndexReader
-from logsearch.search.reading import with_context
 from logsearch.search.text import Found
 
 Item = TypeVar("Item")
@@ -41,7 +40,11 @@ class Layout(NamedTuple):
 
 def blocks_of(reader: IndexReader, request: Request, layout: Layout) -> Iterator[Found]:
     """In run, file and line order."""
-    blocks = with_context(reader, request.blocks(reader), layout.before, layout.after)
+    blocks = request.blocks(reader)
+    if layout.before or layout.after:
+        from logsearch.search.reading import with_context
+
+        blocks = with_context(reader, blocks, layout.before, layout.after)
     return (
         filter(None, (found.cut(request.query.parts) for found in blocks)) if layout.only_matching else blocks
     )

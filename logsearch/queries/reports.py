@@ -104,9 +104,8 @@ def why(
             return list(shown(failures_by(endings_of(reader, runs, rows), by), reveal)), COLUMNS[by]
         if chained:
             names = {row["run"] for row in rows}
-            with_chains(
-                reader, [each for each in runs if each.name in names] if wanted or times else runs, rows
-            )
+            runs = [each for each in runs if each.name in names] if wanted or times else runs
+            with_chains(reader, runs, rows, are_all=not (failed or wanted or times or paths))
         return list(shown(WHY.finished(rows), reveal)), WHY.columns
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from logsearch.formats.files import read_file
 from logsearch.reports.definitions import WHY
+from logsearch.runs.cache import cache
 from logsearch.runs.cache.cache import Values
 from logsearch.runs.cache.keys import commit_key
 from logsearch.runs.reader import IndexReader
@@ -117,14 +118,18 @@ def _relatives(reader: IndexReader, link: "Link") -> Iterator[Run]:
         yield from (run for run in sharing if run.name in names)
 
 
-def chains(reader: IndexReader, runs: Sequence[Run]) -> "list[Chain]":
-    """The whole of each chain that has any of these runs."""
+def chains(reader: IndexReader, runs: Sequence[Run], rows: Sequence[Row] | None = None) -> "list[Chain]":
+    """The whole of each chain that has any of these runs. `rows` are all their `attempts`, if the caller has those."""
     from logsearch.reports.cluster.chains import Link, chains_of
 
     def links_of(some: Sequence[Run]) -> list[Link]:
         return list(map(Link._make, summed_up(reader, some, "links", Link.of)))
 
-    links = links_of(runs)
+    if rows is None or len(runs) >= cache.MANY:  # whose links are kept
+        links = links_of(runs)
+    else:
+        ended = end_times(reader, runs)
+        links = [link for row in rows if (link := Link.of(row, ended(row)))]
     if len(runs) == reader.run_count():
         return chains_of(links)
     names = {run.name for run in runs}
@@ -164,12 +169,11 @@ def chains_summed_up(
     return [each for own in found.values() for each in own or ()]
 
 
-def with_chains(reader: IndexReader, runs: Sequence[Run], rows: list[Row]) -> list[Row]:
-    """Gives rows of `attempts` their `chain`."""
+def with_chains(reader: IndexReader, runs: Sequence[Run], rows: list[Row], are_all: bool = True) -> list[Row]:
+    """Gives rows of `attempts` their `chain`. They may be only some of those of the runs."""
     if any("resumed" in row for row in rows):
-        names = {
-            (link.run, link.attempt): chain.name for chain in chains(reader, runs) for link in chain.links
-        }
+        found = chains(reader, runs, rows if are_all else None)
+        names = {(link.run, link.attempt): chain.name for chain in found for link in chain.links}
         for row in rows if names else ():
             row["chain"] = names.get((row["run"], row["attempt"]))
     return rows

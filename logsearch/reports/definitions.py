@@ -32,11 +32,13 @@ class Report(NamedTuple):
     columns: Columns
 
     def finished(self, kept: Iterable[Row]) -> Iterator[Row]:
-        """Kept rows, with every column and with times as `datetime`."""
+        """Kept rows, with just these columns and with times as `datetime`."""
         times = [name for name, kind in self.columns.items() if kind is datetime]
         empty = dict.fromkeys(self.columns)
         for known in kept:
             row = empty | known
+            while len(row) > len(empty):
+                row.popitem()
             for name in times:
                 row[name] = time_at(row[name])
             yield row

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logsearch.store.catalog import File, Run, Snapshot
@@ -27,6 +28,7 @@ BATCH = 8 << 20  # bytes of text in one task
 _CLUSTER_BATCH = 32 << 20
 _RUN_COST = 20_000  # the bytes of text that take as long as a run with none
 _AT_ONCE = 20_000  # runs whose packed facts are in memory together
+_UNPACKED_TOGETHER = 32
 _TEXT_AT_ONCE = 1 << 30  # or for a large fact, the bytes of their text for each process
 _OPEN_FILES = 50_000  # of the runs that `run` keeps, where a run counts as 200 more
 
@@ -200,7 +202,7 @@ class IndexReader(Snapshot):
         Of the runs that lack it, `worth` picks those that the caller needs. The others are left out. A fact is `large`
         if it grows with the text, so that only some runs' may be in memory at a time.
         """
-        from logsearch.runs.cache.packing import unpack
+        from logsearch.runs.cache.packing import unpack_all
 
         rounds = [runs[start : start + _AT_ONCE] for start in range(0, len(runs), _AT_ONCE)]
         if large:
@@ -212,7 +214,9 @@ class IndexReader(Snapshot):
                 found |= {
                     run: each for run, (each,) in self._completed(self._shared(sizes, [fact]), sizes, [fact])
                 }
-            yield from ((run, unpack(found.pop(run))) for run in some if run in found)
+            left = (run for run in some if run in found)
+            while few := list(islice(left, 1 if large else _UNPACKED_TOGETHER)):
+                yield from zip(few, unpack_all(map(found.pop, few)), strict=True)
 
     def derive(
         self, runs: list[Run], facts: Sequence["Fact"], scheduler: "str | Client | None" = None

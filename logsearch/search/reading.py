@@ -77,8 +77,5 @@ class _Neighbourhood:
 
 def with_context(snapshot: Snapshot, blocks: Iterable[Found], before: int, after: int) -> Iterator[Found]:
     """Adds up to this many records, not counting blank ones, before and after each match."""
-    if not before and not after:
-        yield from blocks
-        return
     for file, group in groupby(blocks, lambda found: found.place.file):
         yield from (found for found in _Neighbourhood(snapshot, file, before, after).around(group) if found)
