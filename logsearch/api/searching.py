@@ -54,7 +54,9 @@ class Searching(IndexLocation):
 
         def hits() -> Iterator[Any]:
             with self.reader() as reader:
-                found = laid_out(reader, request, layout, lambda found: as_hits(reader, [found], fields))
+                found = laid_out(
+                    reader, request, layout, lambda found: as_hits(reader, [found], fields), fields
+                )
                 yield
                 yield from found
 

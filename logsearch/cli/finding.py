@@ -1,6 +1,7 @@
 """Runs a search and prints its answer in the form asked for. It does without click."""
 
 import sys
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -8,7 +9,7 @@ from logsearch.cli.hits import PlainLines, print_grouped, print_pieces, timeline
 from logsearch.cli.output import harmless, note, print_rows, write
 from logsearch.finding.choices import PERIODS
 from logsearch.finding.layout import Layout, blocks_of, laid_out
-from logsearch.finding.matches import as_hits
+from logsearch.finding.matches import as_rows
 from logsearch.finding.request import Request, count_fields
 from logsearch.queries.location import IndexLocation
 from logsearch.queries.search import make_request
@@ -23,9 +24,8 @@ class Misuse(Exception):
 
 def _print_hits(reader: IndexReader, request: Request, layout: Layout, output_format: str | None) -> int:
     if output_format:
-        hits = laid_out(reader, request, layout, lambda found: as_hits(reader, [found], True))
         columns = Hit._fields if layout.before or layout.after else Hit._fields[:-1]
-        rows = (dict(zip(columns, hit, strict=False)) for hit in hits)
+        rows = laid_out(reader, request, layout, partial(as_rows, reader, columns), fields=True)
         return print_rows(rows, columns, output_format)
     terminal, plain = sys.stdout.isatty(), PlainLines()
     if not layout.by_time:

@@ -11,6 +11,7 @@ from datetime import date, datetime, time
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TextIO
 
+from logsearch.lazy_regex import lazy_regex
 from logsearch.store.losses import ADVICE, Loss
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ Row = Mapping[str, Any]
 
 # Controls other than tab, the marks that reorder or break lines, and undecodable bytes of file names.
 _UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_NEEDS_QUOTES = lazy_regex('[",;\t\r\n]')
+_FORMULA_STARTS = tuple("=+-@")
 _MEASURED_ROWS = 5000
 _JSON_ROWS = 64  # that are encoded together
 told_losses: set[Loss] = set()
@@ -107,16 +110,18 @@ def _plain(value: Any) -> Any:
 
 
 def _csv_cell(value: Any, terminal: bool) -> str:
-    if type(value) in (int, float) and abs(value) < math.inf:  # most cells, and JSON spells them alike
-        return repr(value)
-    plain = _plain(value)
-    if plain is None:
+    if value is None:
         return ""
+    if type(value) in (int, float) and abs(value) < math.inf:  # JSON spells them alike
+        return repr(value)
+    plain = value if type(value) is str else _plain(value)
     text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-    if isinstance(value, str) and (text.lstrip()[:1] in tuple("=+-@") or text[:1] in tuple("\t\r")):
+    if isinstance(value, str) and (
+        text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
+    ):
         text = f"'{text}"  # a spreadsheet would run it as a formula
     text = harmless(text) if terminal else text
-    return '"' + text.replace('"', '""') + '"' if re.search('[",;\t\r\n]', text) else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _table_cell(value: Any) -> str:

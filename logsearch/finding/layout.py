@@ -51,11 +51,23 @@ def blocks_of(reader: IndexReader, request: Request, layout: Layout) -> Iterator
 
 
 def laid_out(
-    reader: IndexReader, request: Request, layout: Layout, items_of: Callable[[Found], Iterable[Item]]
+    reader: IndexReader,
+    request: Request,
+    layout: Layout,
+    items_of: Callable[[Found], Iterable[Item]],
+    fields: bool = False,
 ) -> Iterator[Item]:
-    """`items_of` gives an item for each row of a block, and is called while the block's fields are at hand."""
+    """`items_of` gives an item for each row of a block, and is called while the block's fields are at hand.
+
+    `fields` says that it reads them.
+    """
     if not layout.by_time:
-        return chain.from_iterable(map(items_of, blocks_of(reader, request, layout)))
+        blocks = blocks_of(reader, request, layout)
+        if fields and not request.filters.need_fields:  # which have been decoded then
+            from logsearch.finding.decoding import decoded_ahead
+
+            blocks = decoded_ahead(reader, blocks)
+        return chain.from_iterable(map(items_of, blocks))
     from logsearch.finding.timeline import in_time_order
 
     def of_parts(found: Found) -> list[list[Item]]:

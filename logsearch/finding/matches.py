@@ -12,6 +12,7 @@ from logsearch.search.query import Query
 from logsearch.search.scan import Scan
 from logsearch.search.text import Found
 from logsearch.store.catalog import Run
+from logsearch.tables.rows import AsTime, time_at, time_text
 
 
 def matches(
@@ -44,23 +45,31 @@ def filtered(reader: IndexReader, blocks: Iterator[Found], filters: Filters) -> 
         yield from selected(reader, chain([first], blocks), filters)
 
 
-def field_values(reader: IndexReader, found: Found, names: Sequence[str]) -> list[list[Any]]:
+def field_values(
+    reader: IndexReader, found: Found, names: Sequence[str], as_time: AsTime = time_at
+) -> list[list[Any]]:
     """These fields of some hits, in the types that users see."""
     data = reader.run(found.place.file.run)
     rows = (stretch := data.stretch_at(found.place)).rows_of(found.place.block, found.slots)
-    return [data.fields.values(stretch, rows, name) for name in names]
+    return [data.fields.values(stretch, rows, name, as_time) for name in names]
+
+
+def _values(reader: IndexReader, found: Found, fields: bool, as_time: AsTime) -> Iterator[tuple[Any, ...]]:
+    """For each hit, all the values of `Hit`."""
+    file = found.place.file
+    texts = [text.decode(errors="replace") for text in found.texts]
+    own: list[Iterable[Any]] = [repeat(None)] * (len(FIELDS) + 1)
+    if fields:
+        own = [*field_values(reader, found, FIELDS, as_time), repeat(reader.version_of(file))]
+    context = map(found.context.__contains__, found.slots) if found.context else repeat(False)
+    return zip(repeat(file.run.name), repeat(file.path), found.lines, texts, *own, context, strict=False)
 
 
 def as_hits(reader: IndexReader, blocks: Iterable[Found], fields: bool) -> Iterator[Hit]:
-    for found in blocks:
-        file = found.place.file
-        texts = [text.decode(errors="replace") for text in found.texts]
-        values = (*field_values(reader, found, FIELDS), repeat(reader.version_of(file))) if fields else ()
-        hits = map(Hit, repeat(file.run.name), repeat(file.path), found.lines, texts, *values)
-        if found.context:
-            yield from (
-                hit._replace(context=slot in found.context)
-                for hit, slot in zip(hits, found.slots, strict=True)
-            )
-        else:
-            yield from hits
+    values = chain.from_iterable(_values(reader, found, fields, time_at) for found in blocks)
+    return map(tuple.__new__, repeat(Hit), values)  # which is `Hit._make` with no Python
+
+
+def as_rows(reader: IndexReader, names: Sequence[str], found: Found) -> Iterator[dict[str, Any]]:
+    """The hits of a block for printing, with their times as text. `names` are the first fields of `Hit`."""
+    return map(dict, map(zip, repeat(names), _values(reader, found, True, time_text)))

@@ -30,11 +30,12 @@ class Report(NamedTuple):
 
     fact: Fact
     columns: Columns
+    unlisted: tuple[str, ...] = ()  # keys of its rows that are no columns, but that callers read
 
     def finished(self, kept: Iterable[Row]) -> Iterator[Row]:
-        """Kept rows, with just these columns and with times as `datetime`."""
+        """Kept rows, with every column, with no key that only the joins need, and with times as `datetime`."""
         times = [name for name, kind in self.columns.items() if kind is datetime]
-        empty = dict.fromkeys(self.columns)
+        empty = dict.fromkeys([*self.columns, *self.unlisted])
         for known in kept:
             row = empty | known
             while len(row) > len(empty):
@@ -71,11 +72,13 @@ RANKS = Report(
     Fact("reports.ranks:ranks_of", effort=6),
     {"run": str, "attempt": int, "rank": int, "host": str, "last_step": int, "last_collective": int}
     | {"last_time": datetime, "suspect": bool, **_PLACE, "text": str},
+    ("words",),
 )
 STRAGGLERS = Report(
     Fact("reports.stragglers:stragglers_of"),
     {"run": str, "attempt": int, "name": str, "rank": int, "host": str, "median": float, "unit": str}
     | {"ratio": float, "points": int, **_PLACE},
+    ("slow",),
 )
 NCCL = Report(
     Fact("reports.nccl:communicators_of", effort=3),

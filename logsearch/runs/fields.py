@@ -15,7 +15,7 @@ from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.store.catalog import File
 from logsearch.store.recent import Recent
 from logsearch.tables.arrow_columns import Column, text_column, to_arrow
-from logsearch.tables.rows import time_at
+from logsearch.tables.rows import AsTime, time_at
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -158,17 +158,22 @@ class RunFields:
             return (LEVELS if name == "level" else self.strings)[number]
         return time_at(number) if name in TIMES else number
 
-    def values(self, stretch: FileStretch, rows: Column, name: str) -> list[Any]:
+    def values(self, stretch: FileStretch, rows: Column, name: str, as_time: AsTime = time_at) -> list[Any]:
         """A field of some rows, in the type that users see."""
         if name == "step" and not self._may_have_steps(stretch, rows):
             return [None] * len(rows)
         if name == "host" and not self._may_be_by_rank(stretch, rows):
-            numbers = stretch.field("own_host")[rows].tolist()
-        else:
-            numbers = stretch.field(name)[rows].tolist()
-        if name in TIMES or name in _TEXT_FIELDS:
-            spelled = {number: self.spell(name, number) for number in set(numbers)}
-            return [spelled[number] for number in numbers]
+            name = "own_host"
+        elif name == "near_time" and (stretch.field("time")[rows] != ABSENT).all():
+            name = "time"
+        numbers: list[Any] = stretch.field(name)[rows].tolist()
+        if numbers.count(ABSENT) == len(numbers):  # as most fields of most records are
+            return [None] * len(numbers)
+        if name in TIMES:
+            return [None if number < 0 else as_time(number) for number in numbers]
+        if name in _TEXT_FIELDS:
+            strings = LEVELS if name == "level" else self.strings
+            return [None if number < 0 else strings[number] for number in numbers]
         return [None if number < 0 else number for number in numbers]
 
     def _may_be_by_rank(self, stretch: FileStretch, rows: Column) -> bool:

@@ -7,7 +7,7 @@ light, and stay valid when the columns have been dropped: they open them again.
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -21,8 +21,9 @@ from logsearch.search.query import Query
 from logsearch.search.scan import Scan
 from logsearch.search.sifting import Wanted
 from logsearch.search.text import Place, place_of
+from logsearch.search.threads import Pool, Task
 from logsearch.store.catalog import File, Piece, Snapshot
-from logsearch.store.segment import Segment
+from logsearch.store.segment import Segment, Tables
 from logsearch.tables.arrow_columns import Column
 
 _OPEN_TEXT = 32 << 20  # bytes of log whose columns are kept
@@ -60,8 +61,8 @@ def extents(segment_named: Callable[[str], Segment], file: File, pieces: Sequenc
 
 
 class OpenStretch:
-    def __init__(self, segment: Segment, block: int, grammar: Callable[[], Grammar]) -> None:
-        self.tables, self._grammar = segment.tables(block), grammar
+    def __init__(self, tables: Tables, grammar: Callable[[], Grammar]) -> None:
+        self.tables, self._grammar = tables, grammar
         self.block_rows: list[int] = self.tables.rows_before[self.tables.first_records].tolist()
         """The first row of each block, and last the count of rows."""
         self.users: list[Stretch] = []
@@ -74,6 +75,13 @@ class OpenStretch:
     @cached_property
     def statements(self) -> StatementColumns:
         return StatementColumns(self.tables.statements(self._grammar), self.block_rows[-1])
+
+
+def _with_times(segment: Segment, block: int) -> Tables:
+    """Reading the times rebuilds the text. Other columns are too quick to repay a thread's waits for the GIL."""
+    if (tables := segment.tables(block)).has("minute"):
+        tables["minute"]
+    return tables
 
 
 @lru_cache(32)
@@ -94,6 +102,7 @@ class OpenStretches:
         self._room, self._most = _OPEN_TEXT, _FIRST_OPEN
         self._dropped: deque[tuple[str, int]] = deque(maxlen=_MOST_OPEN)  # the latest first
         self._scans: dict[object, Scan] = {}
+        self._foreseen: dict[tuple[str, int], Task[Tables]] = {}
 
     def _grammar(self) -> Grammar:
         from logsearch.formats.compiling import compile_formats
@@ -116,12 +125,25 @@ class OpenStretches:
                 self._dropped.clear()
             while self._open and (self._room < size or len(self._open) >= self._most):
                 self._drop_oldest()
-            self._open[key] = OpenStretch(segment, block, self._grammar), size
+            tables = self._foreseen.pop(key).result() if key in self._foreseen else segment.tables(block)
+            self._open[key] = OpenStretch(tables, self._grammar), size
             self._room -= size
         self._open.move_to_end(key)
         return self._open[key][0]
 
+    def foresee(self, pool: Pool, segment: Segment, block: int) -> None:
+        """Has the pool decode the stretch of a block, with its times, for a later `open`."""
+        key = segment.path, segment.table_blocks(block).start
+        if key not in self._open and key not in self._foreseen:
+            self._foreseen[key] = pool.start(partial(_with_times, segment, block))
+
+    @property
+    def foreseen(self) -> int:
+        """How many of those have yet to be opened."""
+        return len(self._foreseen)
+
     def close(self) -> None:
+        self._foreseen.clear()
         while self._open:
             self._drop_oldest()
         self._scans.clear()

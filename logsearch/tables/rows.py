@@ -1,7 +1,8 @@
 """Rows as plain dicts, which the command line prints without loading Arrow, and the tables that Python gets of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -13,11 +14,21 @@ Columns = dict[str, Any]
 """Each one's type: `str`, `int`, `float`, `bool` or `datetime`, `[type]` for a list, `(key, value)` for a map, or
 `Columns` for a struct."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+AsTime = Callable[[int], Any]
+"""`time_at` or `time_text`."""
+
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
+@lru_cache(4096)
 def time_at(microseconds: int | None) -> datetime | None:
-    return None if microseconds is None else _EPOCH + timedelta(0, 0, microseconds)
+    return None if microseconds is None else _EPOCH + _MICROSECOND * microseconds
+
+
+@lru_cache(4096)
+def time_text(microseconds: int) -> str:
+    """As JSON and CSV have it. A hit's two times are mostly the same, so the latest are kept."""
+    return (_EPOCH + _MICROSECOND * microseconds).isoformat()
 
 
 def spelled(path: str) -> str:
