@@ -84,8 +84,8 @@ def plan_tasks(
 
     `sizes` are the jobs' weights.
     """
-    share = sum(sizes) // lanes + 1
-    rounds = -(share // -max(segment * 7 // 8, 1))
+    share, full = sum(sizes) // lanes + 1, max(segment * 63 // 64, 1)
+    rounds = -(share // -max(segment * 31 // 32, 1))
     target = max(-(share // -rounds), segment // 8)
     tasks = max(-(sum(sizes) // -target), 1)
     target = sum(sizes) // tasks + 1  # so that the last task is as large as the others
@@ -102,7 +102,7 @@ def plan_tasks(
                 part = job._replace(start=start, stop=stop, seams=seams)
                 yield IndexTask([part], excludes, part.weight)
         else:
-            if group and weight + size > segment * 7 // 8:
+            if group and weight + size > full:
                 yield IndexTask(group, excludes, weight)
                 group, weight = [], 0
             group.append(job)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from logsearch import pool, tuning
 from logsearch.errors import LogsearchError
 from logsearch.indexer.build.builder import Builder, Built, Sizes, Span
-from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, lane_count
+from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report
 from logsearch.indexer.schedule.seating import Seat
 from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, jobs_end
 from logsearch.indexer.sources.unpacking import Log
@@ -47,9 +47,7 @@ def _start(setup: Setup) -> tuple[str, str]:
     for kind in Span, Reading, Log:
         copyreg.pickle(kind, lambda each: (tuple.__new__, (type(each), tuple(each))))
     engine = start_engine(setup.choice, lambda message: None)
-    # On one core, two tasks at once would only end together, and leave the first process all its work for the end.
-    lanes = min(lane_count(setup.threads), setup.threads)
-    _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), lanes))
+    _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), Seat(setup.threads).lanes))
     return engine.name, engine.reason
 
 
@@ -62,7 +60,7 @@ class _Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.process = setup, pool.Worker()
         self.started: Future[tuple[str, str]] | None = self.process.submit(_start, setup)
-        self.room = lane_count(setup.threads)  # with one lane, the next task is at hand
+        self.lanes = Seat(setup.threads).lanes
         self.tasks: dict[int, Task] = {}
         self.given: list[Numbered] = []  # those of its tasks that it has not been sent
         # By a task that has given results: whether they included its last.
@@ -103,9 +101,14 @@ class Processes:
             raise
         self._idle = list(self._workers)  # those that no report is awaited from
 
+    def _has_room(self, worker: _Worker) -> bool:
+        """One with a single lane has its next task at hand, until the last ones, which go to whoever is free first."""
+        ahead = worker.lanes == 1 and len(self._waiting) > len(self._workers)
+        return len(worker.tasks) < worker.lanes + ahead
+
     def _hand_out(self) -> None:
         """One task to each in turn, so that the largest go to the first workers, which have the most threads."""
-        while self._waiting and (free := [each for each in self._idle if len(each.tasks) < each.room]):
+        while self._waiting and (free := list(filter(self._has_room, self._idle))):
             worker, (number, task) = min(free, key=lambda each: len(each.tasks)), self._waiting.popleft()
             worker.tasks[number] = task
             worker.given.append((number, task))

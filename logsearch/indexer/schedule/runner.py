@@ -78,9 +78,8 @@ class LocalRunner:
         return seating.seats(self._jobs, weights, gpus, self._requested == "gpu", self._files)
 
     def lanes(self) -> int:
-        return sum(
-            lane_count(seat.threads) for seat in self._seats([self._size // self._jobs + 1] * self._jobs)
-        )
+        seats = self._seats([self._size // self._jobs + 1] * self._jobs)
+        return sum(seat.lanes for seat in seats) if seats[1:] else lane_count(self._jobs)
 
     def started(self, choice: "Choice", engine: str, reason: str) -> None:
         self._engines.add(engine)
@@ -118,7 +117,7 @@ class LocalRunner:
             if sum(weights) < _FEW_BATCHES * self._jobs * sizes.batch and not is_piped:
                 sizes = sizes._replace(batch=max(sizes.batch // 2, min(sizes.stretch, sizes.batch)))
             self._builder = builder.Builder(self._root, engine, self._jobs, sizes)
-        return Lanes(self._builder, min(self.lanes(), lane_count(self._jobs)))
+        return Lanes(self._builder, lane_count(self._jobs))
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
         if not tasks:

@@ -7,6 +7,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from logsearch.indexer.schedule.lanes import lane_count
+
 GPU_THREADS = 4
 """At least, of a worker on a GPU, if there are cores enough."""
 WORKERS_PER_GPU = 4
@@ -25,6 +27,11 @@ class Seat(NamedTuple):
 
     threads: int
     device: int | None = None  # its GPU
+
+    @property
+    def lanes(self) -> int:
+        """The tasks that it runs at once. On one core, two would only end together, and be committed late."""
+        return min(lane_count(self.threads), self.threads)
 
 
 def _shares(total: int, count: int) -> list[int]:
