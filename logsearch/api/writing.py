@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from logsearch.store.writer import Writer
 
 
+_FOR_JOINING = "logsearch.grouping.joining", "logsearch.grouping.opening"
+
+
 def _unheard(message: str) -> None:
     pass
 
@@ -87,7 +90,8 @@ def index_paths(
         require_any(names)
     if scheduler is not None and any(map(is_pipe, names)):
         raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
-    with contextlib.closing(new_runner(index.path, scheduler, engine, jobs, announce, progress)) as runner:
+    runner = new_runner(index.path, scheduler, engine, jobs, announce, progress, _FOR_JOINING)
+    with contextlib.closing(runner):
         return calling.index(index.path, runner, names, given, look, announce, prepare, group)
 
 

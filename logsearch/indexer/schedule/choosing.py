@@ -1,5 +1,6 @@
 """Chooses where tasks run: on this machine, or on a Dask cluster."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from logsearch.errors import LogsearchError
@@ -17,13 +18,14 @@ def new_runner(
     jobs: int | None,
     announce: Announce,
     progress: Progress | None,
+    preload: Sequence[str] = (),
 ) -> Runner:
     if engine not in ("auto", "cpu", "gpu"):
         raise LogsearchError(f"the engine must be auto, cpu or gpu, not {engine!r}")
     if jobs is not None and jobs < 1:
         raise LogsearchError(f"jobs must be at least 1, not {jobs}")
     if scheduler is None:
-        return LocalRunner(root, engine, jobs, announce, progress)
+        return LocalRunner(root, engine, jobs, announce, progress, preload)
     from logsearch.indexer.schedule.cluster import ClusterRunner
 
     return ClusterRunner(root, scheduler, engine, jobs, announce, progress)

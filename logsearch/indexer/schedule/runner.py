@@ -1,6 +1,7 @@
 """Runs tasks on this machine: a small job in this process, and a large one in worker processes."""
 
 import contextlib
+import importlib
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +27,16 @@ class LocalRunner:
     remote_compiles = 0.0
 
     def __init__(
-        self, root: str, engine: str, jobs: int | None, announce: Announce, progress: Progress | None
+        self,
+        root: str,
+        engine: str,
+        jobs: int | None,
+        announce: Announce,
+        progress: Progress | None,
+        preload: Sequence[str] = (),
     ) -> None:
+        """It imports the modules to `preload` once the last task in this process leaves a core idle."""
+        self._preload = preload
         self._root, self._requested, self._jobs = root, engine, jobs or usable_cores()
         self._announce, self._progress = announce, progress
         self._choice: Choice | None = None
@@ -142,4 +151,6 @@ class LocalRunner:
                 if not left:
                     self._idle = place.release_workers()
                     return
+                for module in self._preload if ended and left == 1 and isinstance(place, Lanes) else ():
+                    importlib.import_module(module)
                 report = place.exchange([], _TICK)
