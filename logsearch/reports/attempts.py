@@ -92,9 +92,6 @@ def _job_number(name: str) -> int:
 
 def _relatives(reader: IndexReader, link: "Link") -> Iterator[Run]:
     """The runs that may have come just before or after an attempt: by its job's name, or by its checkpoints."""
-    from logsearch.finding.matches import matches
-    from logsearch.reports.cluster.accounting import Accounting
-    from logsearch.search.query import Query
 
     def order(name: str) -> tuple[int, str]:
         return _job_number(name), name
@@ -108,9 +105,15 @@ def _relatives(reader: IndexReader, link: "Link") -> Iterator[Run]:
     if name := link.name:
         for each in nearest([run.name for run in reader.runs_named(name, partly=True)]):
             yield from reader.runs_named(each)
-        for id in nearest(Accounting(reader).ids_named(name)) if name not in link.run else ():
-            yield from reader.runs_named(id, partly=True)
+        if name not in link.run and reader.runs_with_kind(ACCOUNTING):
+            from logsearch.reports.cluster.accounting import Accounting
+
+            for id in nearest(Accounting(reader).ids_named(name)):
+                yield from reader.runs_named(id, partly=True)
     if folders := list(filter(None, (link.loaded, link.saved))):
+        from logsearch.finding.matches import matches
+        from logsearch.search.query import Query
+
         sharing: set[Run] = set()
         for found in matches(reader, Query(folders), done=sharing):
             sharing.add(found.place.file.run)

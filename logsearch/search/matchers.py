@@ -28,7 +28,8 @@ def as_printed(record: bytes) -> bytes:
 
 
 def visible(query: str) -> bytes:
-    return re.sub(ESCAPE, b"", query.encode("utf-8", "surrogateescape"))
+    text = query.encode("utf-8", "surrogateescape")
+    return re.sub(ESCAPE, b"", text) if b"\x1b" in text else text  # which spares compiling it
 
 
 def as_text(data: bytes) -> str:

@@ -158,10 +158,11 @@ class Scan:
             return self.candidate_pieces(runs)
         blocks: dict[str, list[int]] = {}
         size = text = 0
-        for segment, number, hits in self.stored_order(pool):
+        for seen, (segment, number, hits) in enumerate(self.stored_order(pool), 1):
             first, end = segment.first_blocks[number : number + 2]
             size, text = size + _size(hits), text + segment.blocks.size[end] - segment.blocks.size[first]
-            if size > min(_FEW + text // 50, _KEPT * 3 // 4) or (limited and blocks and text > 64 * _FEW):
+            is_common = text > 64 * _FEW or (text > 16 * _FEW and number < 4 * seen)
+            if size > min(_FEW + text // 50, _KEPT * 3 // 4) or (limited and blocks and is_common):
                 return self._snapshot.all_pieces()
             if hits:
                 found = (first + n for n in range(end - first) if hits.before[n] < hits.before[n + 1])
