@@ -14,7 +14,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parent.parent
 WHEELS = CHECKOUT / ".wheels"
 PACKAGES = (
-    "tantivy==0.27.*", "zstandard", "xxhash", "isal",
+    "tantivy==0.27.*", "zstandard", "xxhash", "isal", "loky", "cloudpickle",
     "google-re2", "regex", "rtoml", "backports.zstd", "stream-unzip", "stream-inflate", "pycryptodome",
 )  # fmt: skip
 """What the GPU's check and tests need beside NumPy, numba-cuda, CuPy, pyarrow, click, rich and pytest."""

@@ -1,8 +1,9 @@
 """Worker processes, for indexing, for facts and for the web page.
 
 Each is a `ProcessPoolExecutor` of one process, since an executor cannot stop one of several, and gives them all up
-when one dies. None is forked from the caller, who may hold threads or a CUDA context. None imports the caller's
-`__main__`, so a script needs no guard and a notebook works.
+when one dies. None is forked from the caller, who may hold threads or a CUDA context. For another program, loky
+starts them without importing its `__main__`, so a script needs no guard and a notebook works. A command spares itself
+loky's imports and its second resource tracker.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ from importlib.machinery import ModuleSpec
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from logsearch.tuning import tune_interpreter
+from logsearch.tuning import is_tuned, tune_interpreter
 
 Result = TypeVar("Result")
 
@@ -52,24 +53,6 @@ def _inherited_environment() -> Iterator[None]:
         os.environ.update(before)
 
 
-@contextlib.contextmanager
-def _without_the_caller() -> Iterator[None]:
-    """`multiprocessing` runs the main module again in a new process, unless its spec is named `__main__`.
-
-    It also settles the default start method, which the caller may still want to set, and hands that on, even if
-    it is one that only the caller has, such as joblib's.
-    """
-    main, method = sys.modules["__main__"], multiprocessing.get_start_method(allow_none=True)
-    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
-    try:
-        if method not in multiprocessing.get_all_start_methods():
-            multiprocessing.set_start_method(None, force=True)
-        yield
-    finally:
-        main.__spec__ = spec
-        multiprocessing.set_start_method(method, force=True)
-
-
 def _end_with_parent(lifeline: Connection) -> None:
     lifeline.poll(None)
     os._exit(1)
@@ -85,22 +68,30 @@ def _context(preload: Sequence[str]) -> Any:
     """A copy of its own, whose processes and queues the caller may watch."""
     if preload:
         multiprocessing.set_forkserver_preload(list(preload))
-    return copy.copy(multiprocessing.get_context("forkserver" if preload else "spawn"))
+        return copy.copy(multiprocessing.get_context("forkserver"))
+    if is_tuned() and not sys.flags.ignore_environment:  # a command, whose workers get the environment above
+        sys.modules["__main__"].__spec__ = ModuleSpec(
+            "__main__", None
+        )  # under which name it is not run again
+        return copy.copy(multiprocessing.get_context("spawn"))
+    from loky.backend import get_context
+
+    return copy.copy(get_context("loky"))
 
 
 class Worker:
     """A process that runs one call at a time. It ends when it is stopped, or when this process ends in any way.
 
-    With modules to `preload`, it is forked from a server that has imported them, and starts in milliseconds. A
-    program has one such server, so this is for commands alone.
+    With modules to `preload`, it is forked from a server that has imported them, and starts in milliseconds. That
+    server imports `__main__`, so this is for commands alone.
     """
 
     def __init__(self, preload: Sequence[str] = ()) -> None:
         try:
-            with _starting, _inherited_environment(), _without_the_caller():
+            with _starting, _inherited_environment():
                 self._start(_context(preload))
-        except Exception as error:  # `multiprocessing` has several kinds
-            raise CannotStart(str(error)) from None
+        except Exception as error:  # the libraries have several kinds, and loky hides an OSError in another
+            raise CannotStart(str(error.__context__ or error)) from None
 
     def _start(self, context: Any) -> None:
         theirs, self._lifeline = multiprocessing.Pipe(duplex=False)

@@ -21,20 +21,21 @@ def tune_interpreter() -> None:
     _set(_TRIM_THRESHOLD, 128 << 20)
 
 
-def _is_tuned() -> bool:
+def is_tuned() -> bool:
+    """Whether this process is one of logsearch's own."""
     return gc.get_threshold()[0] == _YOUNG_OBJECTS
 
 
 def keep_freed_pages() -> None:
     """In another program's process, freeing one large allocation makes glibc keep smaller ones for reuse."""
-    if not _is_tuned():
+    if not is_tuned():
         bytes(16 << 20)
 
 
 @contextlib.contextmanager
 def rare_collections() -> Iterator[None]:
     """For work that keeps millions of objects and makes no cycles. It changes nothing in another program's process."""
-    if not _is_tuned():
+    if not is_tuned():
         yield
         return
     gc.set_threshold(50 * _YOUNG_OBJECTS)

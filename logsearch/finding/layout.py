@@ -62,11 +62,12 @@ def laid_out(
     `fields` says that it reads them.
     """
     if not layout.by_time:
-        blocks = blocks_of(reader, request, layout)
-        if fields and not request.filters.need_fields:  # which have been decoded then
+        blocks, filters = blocks_of(reader, request, layout), request.filters
+        # Any other search gives each hit as soon as it is found, which may be long before the next.
+        if fields and not (request.runs or filters.files or filters.need_fields) and request.limit is None:
             from logsearch.finding.decoding import decoded_ahead
 
-            blocks = decoded_ahead(reader, blocks)
+            return decoded_ahead(reader, blocks, items_of)
         return chain.from_iterable(map(items_of, blocks))
     from logsearch.finding.timeline import in_time_order
 

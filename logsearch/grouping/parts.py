@@ -8,14 +8,17 @@ from itertools import chain
 from typing import TypeVar
 
 from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
-from logsearch.indexer.sources.naming import pod_of, unrotated
+from logsearch.indexer.sources.naming import TORCHRUN_SUFFIX, TORCHRUN_WORKER, pod_of, unrotated
+from logsearch.lazy_regex import lazy_regex
 from logsearch.store.catalog import DUMP, JOB
 from logsearch.store.stored_files import StoredFile
 from logsearch.store.writer import Writer
 
 Key = TypeVar("Key", bound=Hashable)
 
-TORCHRUN_FOLDER = re.compile(r"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_[a-z0-9_]{8})?)/attempt_\d+/\d+$")
+TORCHRUN_FOLDER = lazy_regex(
+    rf"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_{TORCHRUN_SUFFIX})?)/{TORCHRUN_WORKER}$"
+)
 _ONLY_DIGITS = bytes(byte if byte in b"0123456789" else ord(" ") for byte in range(256))
 _LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
 

@@ -133,21 +133,37 @@ def test_a_process_that_may_have_no_children_works_alone(site, workers, monkeypa
     assert site.stored() == stored and heard[0].startswith("working in one process")
 
 
-@pytest.mark.parametrize("method", [None, "fork", "of another library"])
-def test_a_worker_leaves_the_callers_start_method_alone(monkeypatch, method):
-    class Foreign(multiprocessing.context.SpawnContext):
-        _name = "of another library"
+def test_a_worker_that_is_left_alone_gets_the_cores_of_the_others(site, workers, monkeypatch):
+    def noting(self):
+        pass_on(self)
+        busy = [each.cores for each in self._workers if each.tasks]
+        seen.append((sum(busy), len(busy)))
 
-    contexts = multiprocessing.context._concrete_contexts
-    monkeypatch.setitem(contexts, Foreign._name, Foreign())
-    monkeypatch.setattr(multiprocessing.context._default_context, "_actual_context", contexts.get(method))
-    spec, worker = sys.modules["__main__"].__spec__, pool.Worker()
-    try:
-        assert worker.submit(abs, -3).result() == 3
-    finally:
-        worker.stop()
-    assert multiprocessing.get_start_method(allow_none=True) == method
-    assert sys.modules["__main__"].__spec__ is spec
+    stored, seen, pass_on = fill(site), [], processes.Processes._pass_on_cores
+    monkeypatch.setattr(seating, "_MOST_FED", 1)  # so that the archive starts on one core
+    monkeypatch.setattr(processes, "_WORTH_A_CORE", -GB)
+    monkeypatch.setattr(processes, "_LAST_PATIENCE", 0.001)
+    monkeypatch.setattr(processes.Processes, "_pass_on_cores", noting)
+    site.index(jobs=3)
+    assert {cores for cores, _ in seen} == {3} and min(busy for _, busy in seen) < 3
+    assert (site.stored(), site.leftovers()) == (stored, set())
+
+
+@pytest.mark.parametrize("flags", [[], ["-E"]])
+def test_a_commands_workers_run_neither_its_script_nor_a_file_in_its_folder(site, tmp_path, flags):
+    stored, settings = fill(site), _UNGUARDED.partition("def progress")[0]
+    script = f"import sys; sys.path.insert(0, {str(ROOT)!r}){settings}from logsearch.cli import main; main()"
+    (tmp_path / "script.py").write_text(script)
+    (folder := tmp_path / "folder").mkdir()
+    (folder / "random.py").write_text(
+        "import sys\nassert 'resource_tracker' in str(sys.orig_argv)\nRandom = object\n"
+    )
+    command = [sys.executable, *flags, tmp_path / "script.py", "index", site.logs, "--jobs", "3"]
+    done = subprocess.run(
+        [*command, "--index", site.archive.path], cwd=folder, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (0, "started\n"), done.stderr
+    assert site.stored() == stored and "process" not in done.stderr
 
 
 _UNGUARDED = """

@@ -1,6 +1,7 @@
 """Hits whose stretches are decoded ahead of the caller."""
 
 import json
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -41,5 +42,18 @@ def test_the_blocks_before_an_error_come_first(archive):
     with archive.reader() as reader:
         blocks, seen = list(matches(reader, Query(["tick"]))), []
         with pytest.raises(LogsearchError, match="later"):
-            seen.extend(decoding.decoded_ahead(reader, failing(blocks)))
+            seen.extend(decoding.decoded_ahead(reader, failing(blocks), lambda found: [found]))
     assert seen == blocks and len(blocks) > 100
+
+
+def test_an_error_in_the_fields_leaves_no_thread(archive):
+    def items_of(found):
+        if found is blocks[50]:
+            raise LogsearchError("damaged")
+        return []
+
+    with archive.reader() as reader:
+        blocks, before = list(matches(reader, Query(["tick"]))), set(threading.enumerate())
+        with pytest.raises(LogsearchError, match="damaged"):
+            list(decoding.decoded_ahead(reader, iter(blocks), items_of))
+        assert set(threading.enumerate()) <= before

@@ -37,6 +37,8 @@ class Sizes(NamedTuple):
 
 
 SIZES = Sizes()
+MOST_WIDENED = 4
+"""The cores up to which a builder gains by being widened. With more, its threads would wait for the GIL."""
 _MOST_UNWRITTEN = 32  # compressed batches that may wait while the segment before theirs is flushed
 
 
@@ -80,18 +82,22 @@ class Builder:
         jobs: int,
         sizes: Sizes,
     ) -> None:
-        self.root, self.engine, self.jobs = root, engine, jobs
+        self.root, self.engine, self.jobs = root, engine, 0
         self.sizes = sizes._replace(batch=engine.batch_size(sizes.batch, jobs))
         self._rules = rules_of(root)
-        self._pool = ThreadPoolExecutor(jobs, "logsearch-batch")
-        self._room = threading.Semaphore(jobs + 2)  # batches that wait for the pool or are in it
-        self._idle: LifoQueue[int] = (
-            LifoQueue()
-        )  # the cores that are not encoding, each with a lane of the engine
-        for core in range(jobs):
-            self._idle.put(core)
+        self._pool = ThreadPoolExecutor(max(jobs, MOST_WIDENED), "logsearch-batch")
+        self._room = threading.Semaphore(2)  # for batches that wait for the pool, and one more for each core
+        self._idle = LifoQueue[int]()  # the cores that are not encoding, each with a lane of the engine
         self._readers: set[object] = set()
         self._spare: list[Buffer] = []
+        self.widen(jobs)
+
+    def widen(self, jobs: int) -> None:
+        """From now on it uses at least so many cores."""
+        for core in range(self.jobs, jobs):
+            self._idle.put(core)
+            self._room.release()
+        self.jobs = max(self.jobs, jobs)
 
     def __enter__(self) -> Self:
         return self

@@ -35,7 +35,7 @@ def lane_count(threads: int) -> int:
 
 class Lanes:
     def __init__(self, builder: "Builder", count: int) -> None:
-        self._builder, self._count = builder, count
+        self.builder, self._count = builder, count
         self._tasks: queue.SimpleQueue[Numbered | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[tuple[int, Built[Any] | None] | BaseException] = queue.SimpleQueue()
         self._progress: dict[int, int] = {}
@@ -50,7 +50,7 @@ class Lanes:
 
         self._progress[number] = 0
         tick(0)
-        for built in task.run(self._builder, tick):
+        for built in task.run(self.builder, tick):
             self._results.put((number, built))
         del self._progress[number]
         self._results.put((number, None))

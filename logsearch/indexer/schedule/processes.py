@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from logsearch import pool, tuning
 from logsearch.errors import LogsearchError
-from logsearch.indexer.build.builder import Builder, Built, Sizes, Span
+from logsearch.indexer.build.builder import MOST_WIDENED, Builder, Built, Sizes, Span
 from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report
 from logsearch.indexer.schedule.seating import Seat
 from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, jobs_end
@@ -17,6 +17,8 @@ from logsearch.indexer.sources.unpacking import Log
 from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
 
 _PATIENCE = 1.0  # seconds after which a worker reports its progress, even with no result
+_LAST_PATIENCE = 0.1  # likewise during the last tasks, when it may be given more cores
+_WORTH_A_CORE = 32 << 20  # bytes that a worker has left, for each core that it has
 
 Results = list[tuple[int, Built[Any] | None]]
 
@@ -51,9 +53,10 @@ def _start(setup: Setup) -> tuple[str, str]:
     return engine.name, engine.reason
 
 
-def _exchange(tasks: list[Numbered]) -> Report:
+def _exchange(tasks: list[Numbered], cores: int, patience: float) -> Report:
     """Runs in a worker."""
-    return _lanes[0].exchange(tasks, _PATIENCE)
+    _lanes[0].builder.widen(cores)
+    return _lanes[0].exchange(tasks, patience)
 
 
 class _Worker:
@@ -61,6 +64,7 @@ class _Worker:
         self.setup, self.process = setup, pool.Worker()
         self.started: Future[tuple[str, str]] | None = self.process.submit(_start, setup)
         self.lanes = Seat(setup.threads).lanes
+        self.cores = setup.threads  # and then those that others have left to it
         self.tasks: dict[int, Task] = {}
         self.given: list[Numbered] = []  # those of its tasks that it has not been sent
         # By a task that has given results: whether they included its last.
@@ -68,6 +72,20 @@ class _Worker:
         # By a rewrite, which can run again if none of its results has been taken.
         self.held: dict[int, Results] = {}
         self.progress: dict[int, int] = {}
+        self._sizes: dict[
+            int, int
+        ] = {}  # of its last tasks, each of which takes a pass over its files to tell
+
+    @property
+    def left_per_core(self) -> float:
+        """About how many bytes of text. It is 0 for one that can use no more cores."""
+        if self.setup.choice.devices or self.cores >= MOST_WIDENED:
+            return 0
+        left = 0.0
+        for number, task in self.tasks.items():
+            size = self._sizes.get(number) or self._sizes.setdefault(number, max(task.size, 1))
+            left += task.weight * (1 - self.progress.get(number, 0) / size)
+        return left / self.cores
 
     def released(self, number: int, built: Built[Any] | None) -> Results:
         """Notes a result, or a task's end, and returns what may now be committed."""
@@ -106,15 +124,26 @@ class Processes:
         ahead = worker.lanes == 1 and len(self._waiting) > len(self._workers)
         return len(worker.tasks) < worker.lanes + ahead
 
+    def _pass_on_cores(self) -> None:
+        """From the workers that have finished to those with the most left. Prose takes five times as long as logs."""
+        busy = [each for each in self._workers if each.tasks]
+        for _ in range(sum(each.setup.threads for each in self._workers) - sum(each.cores for each in busy)):
+            if (slowest := max(busy, key=lambda each: each.left_per_core)).left_per_core < _WORTH_A_CORE:
+                return
+            slowest.cores += 1
+
     def _hand_out(self) -> None:
         """One task to each in turn, so that the largest go to the first workers, which have the most threads."""
         while self._waiting and (free := list(filter(self._has_room, self._idle))):
             worker, (number, task) = min(free, key=lambda each: len(each.tasks)), self._waiting.popleft()
             worker.tasks[number] = task
             worker.given.append((number, task))
-        for worker in [each for each in self._idle if each.tasks]:
+        if (due := [each for each in self._idle if each.tasks]) and not self._waiting:
+            self._pass_on_cores()
+        for worker in due:
             self._idle.remove(worker)
-            asked, worker.given = worker.process.submit(_exchange, worker.given), []
+            patience = _PATIENCE if self._waiting else _LAST_PATIENCE
+            asked, worker.given = worker.process.submit(_exchange, worker.given, worker.cores, patience), []
             asked.add_done_callback(lambda reply, worker=worker: self._replies.put((worker, reply)))  # type: ignore[misc]
 
     def _replace(self, dead: _Worker) -> Results:

@@ -44,9 +44,13 @@ _JOB_FOLDER = lazy_regex(
     r"(?:offline-)?run-\d{8}_\d{6}-\w+"  # wandb
     r"|session_\d{4}-\d\d-\d\d_[-_\d]+"  # Ray
 )
-_TORCHRUN = lazy_regex(r"attempt_(\d{1,6})/(\d{1,4})", re.A)
-# torchrun adds 8 random characters to the rendezvous id on each node. Only a job id makes those one run.
-_TORCHRUN_NODE = lazy_regex(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})[a-z0-9_]{8}")
+TORCHRUN_WORKER = r"attempt_([0-9]{1,6})/([0-9]{1,4})"
+"""The end of the path of a worker's folder, with its attempt and its local rank."""
+_TORCHRUN = lazy_regex(TORCHRUN_WORKER)
+TORCHRUN_SUFFIX = r"[a-z0-9_]{8}"
+"""The random characters that torchrun adds to the rendezvous id on each node."""
+# Only a job id makes those folders one run.
+_TORCHRUN_NODE = lazy_regex(r"(?!20\d{6}_)(\d{5,})_(?!\d{8})" + TORCHRUN_SUFFIX)
 # kubelet's folder of a pod, and the end of a pod's name that tells it from the others of its job
 _POD = lazy_regex(
     r"([a-z0-9-]+_[a-z0-9.-]+?)(?:-[b-df-hj-np-tv-xz24-9]{5})?_[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}"
