@@ -12,9 +12,12 @@ from collections.abc import Iterator
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _YOUNG_OBJECTS = 100_000  # new objects between two collections of garbage
+_tuned = False
 
 
 def tune_interpreter() -> None:
+    global _tuned
+    _tuned = True
     sys.setswitchinterval(0.0005)  # a thread that needs the GIL only between two kernels should not wait 5 ms
     gc.set_threshold(_YOUNG_OBJECTS)
     _set(_MMAP_THRESHOLD, 32 << 20)  # fresh pages are slow, so glibc keeps what is freed
@@ -23,7 +26,7 @@ def tune_interpreter() -> None:
 
 def is_tuned() -> bool:
     """Whether this process is one of logsearch's own."""
-    return gc.get_threshold()[0] == _YOUNG_OBJECTS
+    return _tuned
 
 
 def keep_freed_pages() -> None:

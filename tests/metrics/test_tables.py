@@ -143,3 +143,10 @@ def test_an_untidy_table_reads_as_the_clean_one(archive_of, monkeypatch, sizes):
 def test_a_row_whose_step_cannot_be_read_takes_none_from_above(archive_of):
     archive = archive_of({"a.csv": "step;loss\n100;2,5\n200;1,5\n1.300;0,5\n"})
     assert archive.metrics("loss")["step"].to_pylist() == [100, 200, None]
+
+
+def test_a_header_with_one_wide_gap_is_found_wherever_that_stands():
+    for width in range(2, 20):
+        name = "x" * width
+        found = extract([f"{name}  loss", "10  2.5", "20  2.25"]).metrics.to_pylist()
+        assert [row["value"] for row in found if row["name"] == "loss"] == [2.5, 2.25], width

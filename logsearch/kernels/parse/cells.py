@@ -12,10 +12,9 @@ from logsearch.kernels.parse.keywords import EPOCH_KEY, STEP_KEY, keyword
 from logsearch.kernels.parse.number import any_number, has_decimal_comma, starts_number
 from logsearch.kernels.parse.row import NO_UNIT, Row, add_point, flag, get, put, span
 from logsearch.kernels.parse.units import unit_after
-from logsearch.kernels.runtime.bits import HIGHS, at, equal, first_one, literal, look
+from logsearch.kernels.runtime.bits import HIGHS, at, between, equal, first_one, literal, look, shift_down
 from logsearch.kernels.runtime.source import Bytes, large, shared
 from logsearch.kernels.text.chars import (  # fmt: skip
-    ALNUM,
     CLOSE_CURLY,
     COLON,
     COMMA,
@@ -94,14 +93,28 @@ def _next_pair_mark(text: Bytes, i: int, end: int) -> int:
 
 
 @shared
+def _next_layout_mark(text: Bytes, i: int, end: int) -> int:
+    """Passes over words, single spaces and the punctuation that `_layout` ignores. It may stop early."""
+    while i < end:
+        eight = look(text, i, end)
+        found = (
+            between(eight, COLON, EQUALS) | between(eight, OPEN_CURLY, PIPE) | between(eight, 0, SPACE - 1)
+        )
+        found |= equal(eight, COMMA) | equal(eight, QUOTE) | equal(eight ^ HIGHS, _BOX_DRAWING - 0x80)
+        found |= equal(eight, SPACE) & shift_down(between(eight, 0, SPACE), 8)
+        if found:
+            return i + (first_one(found) >> 3)
+        i += 7  # so that two spaces are seen together
+    return end
+
+
+@shared
 def _layout(text: Bytes, first: int, end: int) -> tuple[int, int]:
     """What parts the cells, or 0 for a line of pairs or prose; and their end, which a progress bar may follow."""
     i, layout = first, 0
     while i < end:
         byte = at(text, i)
-        if is_a(byte, ALNUM):
-            pass
-        elif byte == EQUALS or byte == OPEN_CURLY:
+        if byte == EQUALS or byte == OPEN_CURLY:
             return 0, end
         elif byte == COLON and is_a(peek(text, i + 1, end), WHITE):
             digits = skip(text, i + 1, end, WHITE)
@@ -120,7 +133,7 @@ def _layout(text: Bytes, first: int, end: int) -> tuple[int, int]:
             layout = _SEMICOLONS if in_cell and has_decimal_comma(text, first, end) else _COMMAS
         elif not layout and (byte == TAB or (byte == SPACE and is_a(peek(text, i + 1, end), WHITE))):
             layout = _SPACES
-        i = _next_pair_mark(text, i + 1, end) if layout == _PIPES else i + 1
+        i = _next_pair_mark(text, i + 1, end) if layout == _PIPES else _next_layout_mark(text, i + 1, end)
     counts = keyword(text, first, skip(text, first, end, LETTER)) & (STEP_KEY | EPOCH_KEY)
     return (_SPACES if not layout and (counts or is_a(at(text, first), DIGIT)) else layout), end
 
