@@ -16,7 +16,7 @@ WORKERS_PER_GPU = 4
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
 _FILES_PER_WORKER = 12_000  # likewise
-_FEWEST_SHARES = 4  # of TEXT_PER_WORKER. One process is through with less before others have started.
+_FEWEST_SHARES = 4  # of TEXT_PER_WORKER, or one for each core. One process is through with less as others start.
 _MOST_WORKERS = 100  # each takes eight of the first process's file descriptors, of which 1,024 are usual
 _MOST_FED = 8  # threads that one reader can keep busy
 _OVERRUN = 0.2  # of a core's part of all the work, which a task may have beyond that of its threads
@@ -61,7 +61,7 @@ def seats(
     each device takes.
     """
     by_text = sum(weights) // TEXT_PER_WORKER
-    repaid = max(by_text if by_text >= _FEWEST_SHARES else 1, files // _FILES_PER_WORKER)
+    repaid = max(by_text if by_text >= min(jobs, _FEWEST_SHARES) else 1, files // _FILES_PER_WORKER)
     turns = [device for turn in range(WORKERS_PER_GPU) for device in gpus if turn < gpus[device]]
     on_gpus = turns[: max(jobs // GPU_THREADS, len(gpus))]
     on_cpu = 0 if gpus_only else max(jobs - GPU_THREADS * len(on_gpus), 0)
