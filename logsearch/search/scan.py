@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import compress, count
+from itertools import chain, compress, count, islice
 from operator import ne
 
 from logsearch.errors import DamagedTextError
@@ -19,6 +19,7 @@ from logsearch.search.sifting import Hits, Wanted, may_match, sift, sift_spoken
 from logsearch.search.text import HIT_BYTES, Found, place_of
 from logsearch.search.threads import NO_THREADS, Pool, Task
 from logsearch.store.catalog import File, Piece, Run, Snapshot
+from logsearch.store.needs import ANYTHING
 from logsearch.store.recent import Recent
 from logsearch.store.segment import Segment
 from logsearch.tuning import keep_freed_pages
@@ -26,6 +27,7 @@ from logsearch.tuning import keep_freed_pages
 _KEPT = 64 << 20  # bytes of hits, since the files of one stretch may come up at different times
 _HITS_COST = 500  # what keeping a stretch's result takes, beside its hits
 _MOST_QUEUED = 4096  # visits
+_SOONER_SIFTED = 3  # stretches of some runs, which take less time to search than the index of words does
 _FEW = 1 << 20  # bytes of hits
 
 Count = tuple[str, str, int]
@@ -120,11 +122,12 @@ class Scan:
             self._tasks.put((segment.path, number), task, _size(hits))
             return segment, number, hits
 
+        started = 0
         for name in self._snapshot.segment_names():
             for number in self._candidates.stretches(name):
-                segment = self._snapshot.segment(name)
+                segment, started = self._snapshot.segment(name), started + 1
                 ahead.append((segment, number, self._start(pool, segment, number)))
-                if len(ahead) > 2 * pool.size:
+                if len(ahead) > min(started // 2, 2 * pool.size):  # few at first, when the caller may stop
                     yield taken()
         while ahead:
             yield taken()
@@ -201,7 +204,13 @@ class Scan:
     ) -> Iterator[Found]:
         """With `pieces`, only those of the runs' blocks."""
         with Pool() as pool:
-            visits = self._candidates.visits(pieces or self._pieces(pool, runs, limited))
+            pieces, candidates = pieces or self._pieces(pool, runs, limited), self._candidates
+            if runs is not None and self._query.exact:
+                head = list(islice(pieces, _SOONER_SIFTED + 1))
+                if sum(1 + piece.size // (2 * _FEW) for _, piece in head) <= _SOONER_SIFTED:
+                    candidates = Candidates(self._snapshot, ANYTHING, self._level)
+                pieces = chain(head, pieces)
+            visits = candidates.visits(pieces)
             if self._query.spoken:  # a report's
                 visits = (visit for visit in visits if not visit.file.edited)
             wanted = (visit for visit in visits if visit.file.run not in done)

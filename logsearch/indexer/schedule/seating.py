@@ -16,7 +16,9 @@ WORKERS_PER_GPU = 4
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
 _FILES_PER_WORKER = 12_000  # likewise
-_FEWEST_SHARES = 4  # of TEXT_PER_WORKER, or one for each core. One process is through with less as others start.
+_FEWEST_SHARES = (
+    4  # of TEXT_PER_WORKER, or one for each core. One process is through with less as others start.
+)
 _MOST_WORKERS = 100  # each takes eight of the first process's file descriptors, of which 1,024 are usual
 _MOST_FED = 8  # threads that one reader can keep busy
 _OVERRUN = 0.2  # of a core's part of all the work, which a task may have beyond that of its threads
