@@ -72,7 +72,7 @@ def run(suite: Suite) -> Iterator[Row]:
     yield Row(FIRST, cpu_seconds=held, note=f"projected: it could feed {size / held / 1e9:.1f} GB/s")
     yield Row(ALL, cpu_seconds=total)
     busiest = max(grown["workers"], key=lambda worker: worker["share"] * worker["threads"])
-    note = f"projected from {busiest['share']:.1%} of its CPU time, on {busiest['threads']} cores"
+    note = f"projected from {busiest['share']:.1%} of its CPU time, with threads: {busiest['threads']}"
     yield Row(WORKER_GIL, cpu_seconds=busiest["share"] * busiest["threads"], note=note)
     for case, found in (WORKER + BASE, base), (WORKER, grown):
         yield Row(case, memory=max(worker["memory"] for worker in found["workers"]))

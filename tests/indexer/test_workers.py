@@ -142,7 +142,7 @@ def test_a_worker_that_is_left_alone_gets_the_cores_of_the_others(site, workers,
     stored, seen, pass_on = fill(site), [], processes.Processes._pass_on_cores
     monkeypatch.setattr(seating, "_MOST_FED", 1)  # so that the archive starts on one core
     monkeypatch.setattr(processes, "_WORTH_A_CORE", -GB)
-    monkeypatch.setattr(processes, "_LAST_PATIENCE", 0.001)
+    monkeypatch.setattr(processes, "_PATIENCE", 0.001)
     monkeypatch.setattr(processes.Processes, "_pass_on_cores", noting)
     site.index(jobs=3)
     assert {cores for cores, _ in seen} == {3} and min(busy for _, busy in seen) < 3

@@ -16,8 +16,9 @@ from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, jobs_end
 from logsearch.indexer.sources.unpacking import Log
 from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
 
-_PATIENCE = 1.0  # seconds after which a worker reports its progress, even with no result
-_LAST_PATIENCE = 0.1  # likewise during the last tasks, when it may be given more cores
+_REPORTS = 20
+"""In a second, from all workers together, unless they have results. Between two, a worker can be given more cores."""
+_PATIENCE = 1.0  # seconds after which a worker reports its progress, however many there are
 _WORTH_A_CORE = 32 << 20  # bytes that a worker has left, for each core that it has
 
 Results = list[tuple[int, Built[Any] | None]]
@@ -140,9 +141,9 @@ class Processes:
             worker.given.append((number, task))
         if (due := [each for each in self._idle if each.tasks]) and not self._waiting:
             self._pass_on_cores()
+        patience = min(len(self._workers) / _REPORTS, _PATIENCE)
         for worker in due:
             self._idle.remove(worker)
-            patience = _PATIENCE if self._waiting else _LAST_PATIENCE
             asked, worker.given = worker.process.submit(_exchange, worker.given, worker.cores, patience), []
             asked.add_done_callback(lambda reply, worker=worker: self._replies.put((worker, reply)))  # type: ignore[misc]
 
