@@ -98,10 +98,10 @@ def _next_layout_mark(text: Bytes, i: int, end: int) -> int:
     while i < end:
         eight = look(text, i, end)
         found = (
-            between(eight, COLON, EQUALS) | between(eight, OPEN_CURLY, PIPE) | between(eight, 0, SPACE - 1)
+            between(eight, COLON, EQUALS) | between(eight, OPEN_CURLY, PIPE) | between(eight, 1, SPACE - 1)
         )
         found |= equal(eight, COMMA) | equal(eight, QUOTE) | equal(eight ^ HIGHS, _BOX_DRAWING - 0x80)
-        found |= equal(eight, SPACE) & shift_down(between(eight, 0, SPACE), 8)
+        found |= equal(eight, SPACE) & shift_down(between(eight, 1, SPACE), 8)
         if found:
             return i + (first_one(found) >> 3)
         i += 7  # so that two spaces are seen together
