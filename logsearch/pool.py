@@ -70,9 +70,8 @@ def _context(preload: Sequence[str]) -> Any:
         multiprocessing.set_forkserver_preload(list(preload))
         return copy.copy(multiprocessing.get_context("forkserver"))
     if is_tuned() and not sys.flags.ignore_environment:  # a command, whose workers get the environment above
-        sys.modules["__main__"].__spec__ = ModuleSpec(
-            "__main__", None
-        )  # under which name it is not run again
+        # A spawned process runs the main module again, unless its spec has this name.
+        sys.modules["__main__"].__spec__ = ModuleSpec("__main__", None)
         return copy.copy(multiprocessing.get_context("spawn"))
     from loky.backend import get_context
 
@@ -127,7 +126,7 @@ class Worker:
             return failed
 
     def kill(self) -> None:
-        """Whatever it is doing. `stop` waits for the end."""
+        """Kills the process whatever it is doing, and does not wait for it to end."""
         if self.is_alive():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._process.pid, signal.SIGKILL)
@@ -140,7 +139,7 @@ class Worker:
 
 
 def stop_all(workers: Sequence[Worker]) -> None:
-    """Together, since each takes milliseconds to give back its memory."""
+    """Stops them. All are killed before any is waited for, since each takes milliseconds to free its memory."""
     for worker in workers:
         worker.kill()
     for worker in workers:

@@ -38,7 +38,7 @@ class Report(NamedTuple):
         empty = dict.fromkeys([*self.columns, *self.unlisted])
         for known in kept:
             row = empty | known
-            while len(row) > len(empty):
+            while len(row) > len(empty):  # the other keys come last
                 row.popitem()
             for name in times:
                 row[name] = time_at(row[name])

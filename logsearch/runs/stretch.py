@@ -78,7 +78,7 @@ class OpenStretch:
 
 
 def _with_times(segment: Segment, block: int) -> Tables:
-    """Reading the times rebuilds the text. Other columns are too quick to repay a thread's waits for the GIL."""
+    """The tables of a block's stretch, with the times read. That rebuilds the text, the one part worth a thread."""
     if (tables := segment.tables(block)).has("minute"):
         tables["minute"]
     return tables
@@ -139,7 +139,7 @@ class OpenStretches:
 
     @property
     def foreseen(self) -> int:
-        """How many of those have yet to be opened."""
+        """How many stretches that were given to `foresee` have yet to be opened."""
         return len(self._foreseen)
 
     def close(self) -> None:

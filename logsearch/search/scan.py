@@ -27,7 +27,7 @@ from logsearch.tuning import keep_freed_pages
 _KEPT = 64 << 20  # bytes of hits, since the files of one stretch may come up at different times
 _HITS_COST = 500  # what keeping a stretch's result takes, beside its hits
 _MOST_QUEUED = 4096  # visits
-_SOONER_SIFTED = 3  # stretches of some runs, which take less time to search than the index of words does
+_MOST_WITHOUT_LOOKUP = 3  # stretches; so few are searched sooner than the query's words are looked up
 _FEW = 1 << 20  # bytes of hits
 
 Count = tuple[str, str, int]
@@ -164,6 +164,7 @@ class Scan:
         for seen, (segment, number, hits) in enumerate(self.stored_order(pool), 1):
             first, end = segment.first_blocks[number : number + 2]
             size, text = size + _size(hits), text + segment.blocks.size[end] - segment.blocks.size[first]
+            # Hits count as common sooner if a quarter of the segment's stretches so far have been candidates.
             is_common = text > 64 * _FEW or (text > 16 * _FEW and number < 4 * seen)
             if size > min(_FEW + text // 50, _KEPT * 3 // 4) or (limited and blocks and is_common):
                 return self._snapshot.all_pieces()
@@ -206,8 +207,8 @@ class Scan:
         with Pool() as pool:
             pieces, candidates = pieces or self._pieces(pool, runs, limited), self._candidates
             if runs is not None and self._query.exact:
-                head = list(islice(pieces, _SOONER_SIFTED + 1))
-                if sum(1 + piece.size // (2 * _FEW) for _, piece in head) <= _SOONER_SIFTED:
+                head = list(islice(pieces, _MOST_WITHOUT_LOOKUP + 1))
+                if sum(1 + piece.size // (2 * _FEW) for _, piece in head) <= _MOST_WITHOUT_LOOKUP:
                     candidates = Candidates(self._snapshot, ANYTHING, self._level)
                 pieces = chain(head, pieces)
             visits = candidates.visits(pieces)

@@ -33,6 +33,11 @@ def lane_count(threads: int) -> int:
     return min(2 + threads // 4, _MOST_LANES)
 
 
+def worker_lane_count(threads: int) -> int:
+    """The tasks that a worker process runs at once. On one core, two would end together and be committed late."""
+    return min(lane_count(threads), threads)
+
+
 class Lanes:
     def __init__(self, builder: "Builder", count: int) -> None:
         self.builder, self._count = builder, count

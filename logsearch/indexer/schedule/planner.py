@@ -84,7 +84,9 @@ def plan_tasks(
 
     `sizes` are the jobs' weights.
     """
-    share, full = sum(sizes) // lanes + 1, max(segment * 63 // 64, 1)
+    share = sum(sizes) // lanes + 1
+    # Tasks are planned at 31/32 of a segment at most, and may run over to 63/64 since files are taken whole.
+    full = max(segment * 63 // 64, 1)
     rounds = -(share // -max(segment * 31 // 32, 1))
     target = max(-(share // -rounds), segment // 8)
     tasks = max(-(sum(sizes) // -target), 1)

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, Protocol
 from logsearch import pool, tuning
 from logsearch.errors import LogsearchError
 from logsearch.indexer.build.builder import MOST_WIDENED, Builder, Built, Sizes, Span
-from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report
+from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, worker_lane_count
 from logsearch.indexer.schedule.seating import Seat
 from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, jobs_end
 from logsearch.indexer.sources.unpacking import Log
 from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
 
-_REPORTS = 20
-"""In a second, from all workers together, unless they have results. Between two, a worker can be given more cores."""
+_REPORTS_A_SECOND = 20
+"""Reports of progress, from all workers together. A worker can be given more cores only when it has reported."""
 _PATIENCE = 1.0  # seconds after which a worker reports its progress, however many there are
-_WORTH_A_CORE = 32 << 20  # bytes that a worker has left, for each core that it has
+_WORTH_A_CORE = 32 << 20  # bytes left for each of its cores, below which a worker gets no further one
 
 Results = list[tuple[int, Built[Any] | None]]
 
@@ -50,7 +50,8 @@ def _start(setup: Setup) -> tuple[str, str]:
     for kind in Span, Reading, Log:
         copyreg.pickle(kind, lambda each: (tuple.__new__, (type(each), tuple(each))))
     engine = start_engine(setup.choice, lambda message: None)
-    _lanes.append(Lanes(Builder(setup.root, engine, setup.threads, setup.sizes), Seat(setup.threads).lanes))
+    builder = Builder(setup.root, engine, setup.threads, setup.sizes)
+    _lanes.append(Lanes(builder, worker_lane_count(setup.threads)))
     return engine.name, engine.reason
 
 
@@ -64,7 +65,7 @@ class _Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.process = setup, pool.Worker()
         self.started: Future[tuple[str, str]] | None = self.process.submit(_start, setup)
-        self.lanes = Seat(setup.threads).lanes
+        self.lanes = worker_lane_count(setup.threads)
         self.cores = setup.threads  # and then those that others have left to it
         self.tasks: dict[int, Task] = {}
         self.given: list[Numbered] = []  # those of its tasks that it has not been sent
@@ -73,13 +74,11 @@ class _Worker:
         # By a rewrite, which can run again if none of its results has been taken.
         self.held: dict[int, Results] = {}
         self.progress: dict[int, int] = {}
-        self._sizes: dict[
-            int, int
-        ] = {}  # of its last tasks, each of which takes a pass over its files to tell
+        self._sizes: dict[int, int] = {}  # by task, since `Task.size` takes a pass over its files
 
     @property
     def left_per_core(self) -> float:
-        """About how many bytes of text. It is 0 for one that can use no more cores."""
+        """The bytes of text that it has yet to read, for each of its cores. It is 0 if it can use no more cores."""
         if self.setup.choice.devices or self.cores >= MOST_WIDENED:
             return 0
         left = 0.0
@@ -121,12 +120,12 @@ class Processes:
         self._idle = list(self._workers)  # those that no report is awaited from
 
     def _has_room(self, worker: _Worker) -> bool:
-        """One with a single lane has its next task at hand, until the last ones, which go to whoever is free first."""
+        """Whether it may be given a task. With one lane it holds one in reserve, except among the job's last tasks."""
         ahead = worker.lanes == 1 and len(self._waiting) > len(self._workers)
         return len(worker.tasks) < worker.lanes + ahead
 
     def _pass_on_cores(self) -> None:
-        """From the workers that have finished to those with the most left. Prose takes five times as long as logs."""
+        """Gives the cores of the workers that have finished to those with the most text left."""
         busy = [each for each in self._workers if each.tasks]
         for _ in range(sum(each.setup.threads for each in self._workers) - sum(each.cores for each in busy)):
             if (slowest := max(busy, key=lambda each: each.left_per_core)).left_per_core < _WORTH_A_CORE:
@@ -141,7 +140,7 @@ class Processes:
             worker.given.append((number, task))
         if (due := [each for each in self._idle if each.tasks]) and not self._waiting:
             self._pass_on_cores()
-        patience = min(len(self._workers) / _REPORTS, _PATIENCE)
+        patience = min(len(self._workers) / _REPORTS_A_SECOND, _PATIENCE)
         for worker in due:
             self._idle.remove(worker)
             asked, worker.given = worker.process.submit(_exchange, worker.given, worker.cores, patience), []

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from logsearch.cores import usable_cores
 from logsearch.errors import LogsearchError
 from logsearch.indexer.schedule import seating
-from logsearch.indexer.schedule.lanes import Lanes, lane_count
+from logsearch.indexer.schedule.lanes import Lanes, lane_count, worker_lane_count
 from logsearch.indexer.schedule.protocol import Announce, Progress
 from logsearch.indexer.schedule.tasks import IndexTask, Task, largest_first
 
@@ -88,7 +88,7 @@ class LocalRunner:
 
     def lanes(self) -> int:
         seats = self._seats([self._size // self._jobs + 1] * self._jobs)
-        return sum(seat.lanes for seat in seats) if seats[1:] else lane_count(self._jobs)
+        return sum(worker_lane_count(seat.threads) for seat in seats) if seats[1:] else lane_count(self._jobs)
 
     def started(self, choice: "Choice", engine: str, reason: str) -> None:
         self._engines.add(engine)

@@ -7,8 +7,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from logsearch.indexer.schedule.lanes import lane_count
-
 GPU_THREADS = 4
 """At least, of a worker on a GPU, if there are cores enough."""
 WORKERS_PER_GPU = 4
@@ -16,12 +14,12 @@ WORKERS_PER_GPU = 4
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
 _FILES_PER_WORKER = 12_000  # likewise
-_FEWEST_SHARES = (
-    4  # of TEXT_PER_WORKER, or one for each core. One process is through with less as others start.
-)
+_FEWEST_SHARES = 4
+"""Workers start only from so many times TEXT_PER_WORKER, or as many times as there are cores if those are fewer."""
 _MOST_WORKERS = 100  # each takes eight of the first process's file descriptors, of which 1,024 are usual
 _MOST_FED = 8  # threads that one reader can keep busy
-_OVERRUN = 0.2  # of a core's part of all the work, which a task may have beyond that of its threads
+_OVERRUN = 0.2
+"""A task gets a thread for each core's share of the work that it holds, rounded up only from this fraction on."""
 
 
 class Seat(NamedTuple):
@@ -29,11 +27,6 @@ class Seat(NamedTuple):
 
     threads: int
     device: int | None = None  # its GPU
-
-    @property
-    def lanes(self) -> int:
-        """The tasks that it runs at once. On one core, two would only end together, and be committed late."""
-        return min(lane_count(self.threads), self.threads)
 
 
 def _shares(total: int, count: int) -> list[int]:

@@ -74,7 +74,7 @@ class Library:
     release the GIL. `functions` gives each one's count of arguments and its offset in the code."""
 
     def __init__(self, code: bytes, functions: dict[str, tuple[int, int]], flat: bool) -> None:
-        self.functions, self._brief = functions, dict[str, Callable[..., int]]()
+        self.functions, self._holding_gil = functions, dict[str, Callable[..., int]]()
         if flat:
             self._memory = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE)
             self._memory.write(code)
@@ -92,10 +92,10 @@ class Library:
 
     def holding_gil(self, name: str) -> Callable[..., int]:
         """For a routine that is over sooner than another thread could take the GIL and give it back."""
-        if name not in self._brief:
+        if name not in self._holding_gil:
             prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * self.functions[name][0])
-            self._brief[name] = prototype(self._address(name))
-        return self._brief[name]
+            self._holding_gil[name] = prototype(self._address(name))
+        return self._holding_gil[name]
 
     def __getattr__(self, name: str) -> Callable[..., int]:
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * self.functions[name][0])
