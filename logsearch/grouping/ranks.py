@@ -27,7 +27,7 @@ def _launches(namings: dict[StoredFile, Naming]) -> dict[tuple[str, int | None],
 def _tasks(namings: dict[StoredFile, Naming]) -> _Numbered:
     tasks: _Numbered = defaultdict(list)
     for file, naming in namings.items():
-        if naming[3:] == (None, None, "", None) and (task := task_of(file_name(file.path))):
+        if naming[4:] == (None, None, "", None) and (task := task_of(file_name(file.path))):
             tasks[task[1]].append(file)
     tasks = {task: files for task, files in tasks.items() if task <= 2 * len(tasks)}  # and so is no job's id
     return tasks if len(tasks) > 1 else {}

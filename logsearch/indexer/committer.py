@@ -7,11 +7,13 @@ commit is a state from which the next run can go on.
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from itertools import repeat
+from typing import TYPE_CHECKING, Self
 
 from logsearch.indexer.changes.survey import Match, Survey
 from logsearch.indexer.placing import Runs
-from logsearch.indexer.schedule.tasks import Job, JobsEnd, Reading, Resume
+from logsearch.indexer.schedule.results import JobsEnd, ReadKey, WholeLogs, describe
+from logsearch.indexer.schedule.tasks import Job, Resume
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import OVERWRITTEN
@@ -53,7 +55,7 @@ class _Growth:
         self.size, self.lines, self.end, self.newlines = resume[1:5] if resume else (0, 0, 0, 0)
         self.counted = False
         self.cursors: dict[int, int] = {}  # a reading's start: where its next span starts
-        self.waiting: dict[int, tuple[SegmentInfo, Span[Reading | JobsEnd]]] = {}
+        self.waiting: dict[int, tuple[SegmentInfo, Span[ReadKey]]] = {}
 
 
 class _Open:
@@ -61,19 +63,23 @@ class _Open:
 
     __slots__ = ("borrowed", "findings", "growths", "jobs", "left", "removed", "resumes", "source")
 
-    def __init__(self, survey: Survey) -> None:
-        self.source, self.findings = survey.source, Findings()
-        self.findings.add(survey.findings)
-        self.jobs = self.left = self.borrowed = self.removed = 0
-        for match in survey.matches or ():
-            self.removed += match.removed
-            self.borrowed = max(self.borrowed, match.covered * (REMOVED if match.removed else COPIED))
+    def __init__(self, source: Source) -> None:
+        self.source, self.findings = source, Findings()
+        self.jobs = self.left = 1
+        self.borrowed = self.removed = 0
         self.resumes: Mapping[int, Resume | None] = {}
         self.growths: dict[int, _Growth] = {}
 
-    def for_whole_logs(self) -> Source | None:
-        """The source, unless some log of it continues a stored file or arrives in parts."""
-        return self.source if self.jobs == 1 and not (self.resumes or self.growths) else None
+    @classmethod
+    def surveyed(cls, survey: Survey) -> Self:
+        """It has no jobs until some are expected."""
+        state = cls(survey.source)
+        state.jobs = state.left = 0
+        state.findings.add(survey.findings)
+        for match in survey.matches:
+            state.removed += match.removed
+            state.borrowed = max(state.borrowed, match.covered * (REMOVED if match.removed else COPIED))
+        return state
 
 
 class Committer:
@@ -82,7 +88,7 @@ class Committer:
     def __init__(self, writer: Writer, runs: Runs, excludes: Excludes, tally: Tally) -> None:
         self._writer, self._runs, self._excludes, self._tally = writer, runs, excludes, tally
         self._open: dict[str, _Open] = {}
-        self._plain: dict[str, Source] = {}  # the new sources with one job, until one needs to be `_Open`
+        self._expected: dict[str, Source] = {}  # by path. Most never need to be `_Open`.
         self._added = ""
         self._last_file = writer.last_file()
         self._files: list[_Row] = []
@@ -103,25 +109,16 @@ class Committer:
 
     def _describe(self, source: Source, log: Log, run: int | None = None) -> _Row:
         """The values of `bookkeeping.LOG_COLUMNS`."""
-        _, path, mtime, inode, head, encoding, _ = log
-        first, age = unrotated(path)
-        archive = None if path == source.path else len(os.fsencode(source.path))
-        former = None if first == path else os.fsencode(first)
-        run, rank, attempt = self._runs.place(source, path, run)
-        return run, rank, attempt, os.fsencode(path), archive, former, age, mtime, inode, head, encoding
+        return *self._runs.place(source, log.path, run), *describe(source.path, log)
 
     def record(self, surveys: Sequence[Survey]) -> None:
         """Moves stored files to the logs that they have become, and notes those that none has."""
         writer = self._writer
         writer.edit()
-        self._plain = {survey.source.path: survey.source for survey in surveys if survey.matches is None}
-        surveys = [survey for survey in surveys if survey.matches is not None]
-        self._open = {survey.source.path: _Open(survey) for survey in surveys}
-        claims = [
-            (survey.source, m.log, m.file) for survey in surveys for m in survey.matches or () if m.file
-        ]
+        self._open = {survey.source.path: _Open.surveyed(survey) for survey in surveys}
+        claims = [(survey.source, m.log, m.file) for survey in surveys for m in survey.matches if m.file]
         staying = {file.id for _, _, file in claims} | {
-            file.id for s in surveys for m in s.matches or () if m.covered for file, _, _ in m.options
+            file.id for s in surveys for m in s.matches if m.covered for file, _, _ in m.options
         }
         for survey in surveys:
             if survey.former and not survey.findings.problems and not survey.findings.moved:
@@ -129,7 +126,7 @@ class Committer:
                     writer.retire_files(gone)
                     writer.forget_source(survey.source.path)
                     writer.forget_copies_of(survey.source.path)
-        self._note_comparisons([match for survey in surveys for match in survey.matches or ()], surveys)
+        self._note_comparisons([match for survey in surveys for match in survey.matches], surveys)
         writer.set_kinds([(file.id, log.kind) for _, log, file in claims])
         left, kept = [], {}
         for source, log, file in claims:
@@ -173,6 +170,7 @@ class Committer:
 
         A new source with one job needs no state. A job with a `stop` is one of several that share a file.
         """
+        self._expected = {job.source.path: job.source for job in jobs}
         jobs = [
             job
             for job in jobs
@@ -191,21 +189,20 @@ class Committer:
         self._flush()
 
     def _state(self, path: str) -> _Open:
-        if path in self._plain:
-            state = self._open[path] = _Open(Survey(self._plain.pop(path)))
-            state.jobs = state.left = 1
+        if path not in self._open:
+            self._open[path] = _Open(self._expected[path])
         return self._open[path]
 
-    def accept(self, built: "Built[Reading | JobsEnd]") -> None:
+    def accept(self, built: "Built[ReadKey]") -> None:
         for span in built.spans:
             if isinstance(span.key, JobsEnd):
                 self._end_jobs(span.key)
                 continue
+            if isinstance(span.key, WholeLogs):
+                assert built.segment
+                self._add_whole(span.key, built.segment)
+                continue
             source, log, start = span.key
-            if built.segment and span.blocks and span.last and not (start or span.error):
-                if whole := self._plain.get(source) or self._open[source].for_whole_logs():
-                    self._add_whole(whole, log, built.segment, span)
-                    continue
             state = self._state(source)
             growth = state.growths.get(log.ordinal) or _Growth(state.resumes.get(log.ordinal))
             state.growths[log.ordinal] = growth
@@ -240,15 +237,23 @@ class Committer:
             self._writer.add_segment(segment)
             self._added = segment.name
 
-    def _add_whole(
-        self, source: Source, log: Log, segment: SegmentInfo, span: "Span[Reading | JobsEnd]"
-    ) -> None:
-        """The usual case: a new log that is all in one span."""
+    def _add_whole(self, logs: WholeLogs, segment: SegmentInfo) -> None:
+        """Does what `_add_file` and `_extend` would, a column at a time."""
         self._add_segment(segment)
-        lines, tally = span.newlines + (not span.ends_in_newline), self._tally
-        file = self._add_file(source, log, span.size, lines)
-        self._pieces.append((file, 0, span.size, 1, segment.name, span.first_block, span.blocks))
-        tally.files, tally.bytes, tally.lines = tally.files + 1, tally.bytes + span.size, tally.lines + lines
+        files = range(self._last_file + 1, self._last_file + 1 + len(logs.paths))
+        self._last_file, sources = files[-1], list(map(self._expected.__getitem__, logs.sources))
+        places = zip(*map(self._runs.place, sources, logs.paths), strict=True)
+        self._files += zip(*places, *logs.described, files, logs.sizes, logs.lines, strict=True)
+        self._pieces += zip(
+            files, repeat(0), logs.sizes, repeat(1), repeat(segment.name), logs.first_blocks, logs.blocks
+        )
+        self._kinds += [(file, kind) for file, kind in zip(files, logs.kinds, strict=True) if kind != JOB]
+        self._zones += [
+            (file, source.zone) for file, source in zip(files, sources, strict=True) if source.zone
+        ]
+        self._tally.files += len(files)
+        self._tally.bytes += sum(logs.sizes)
+        self._tally.lines += sum(logs.lines)
 
     def _extend(self, source: Source, log: Log, growth: _Growth) -> None:
         """Publishes the waiting spans that follow on from the stored text."""
@@ -291,8 +296,8 @@ class Committer:
 
     def _end_jobs(self, end: JobsEnd) -> None:
         for path in end.sources:
-            if path not in end.findings and (source := self._plain.pop(path, None)):
-                self._sources.append((os.fsencode(path), source.stamp, 0, None, None))
+            if path not in end.findings and path not in self._open:
+                self._sources.append((os.fsencode(path), self._expected[path].stamp, 0, None, None))
                 continue
             state = self._state(path)
             if path in end.findings:

@@ -17,11 +17,11 @@ from logsearch.indexer.committer import Committer, Tally
 from logsearch.indexer.options import Options, Remembered, full_path
 from logsearch.indexer.placing import Choice, Runs
 from logsearch.indexer.privacy import TOO_PRIVATE, exposed_logs
-from logsearch.indexer.schedule.planner import job_for, plan_tasks
+from logsearch.indexer.schedule.planner import jobs_for, plan_tasks
 from logsearch.indexer.schedule.protocol import Announce, Runner, rate_clock
 from logsearch.indexer.schedule.tasks import Job, Task
 from logsearch.indexer.sources.listing import Listing
-from logsearch.indexer.sources.naming import uncompressed
+from logsearch.indexer.sources.naming import USUAL_SUFFIXES, uncompressed
 from logsearch.indexer.sources.objects import Objects
 from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import is_url
@@ -53,7 +53,8 @@ def _identity(source: Source) -> tuple[str, str, int]:
 
 def _less_copies(sources: list[Source]) -> tuple[list[Source], list[Source]]:
     """Sets apart each compressed file whose plain file is there too. It waits, so that it can be compared with that."""
-    if not (packed := [source for source in sources if uncompressed(source.path) != source.path]):
+    unusual = [source for source in sources if not source.path.endswith(USUAL_SUFFIXES)]
+    if not (packed := [source for source in unusual if uncompressed(source.path) != source.path]):
         return sources, []
     paths = {source.path for source in sources}
     copies = {source.path: source for source in packed if uncompressed(source.path) in paths}
@@ -195,14 +196,14 @@ class Indexing:
             return []
         snapshot = self._writer.snapshot
         surveys = survey_sources(snapshot, sources, excludes, objects, self._look.care)
-        jobs, tasks = [job for survey in surveys if (job := job_for(snapshot, survey))], []
+        jobs, tasks = jobs_for(snapshot, sources, surveys), []
         if self._given.encoding is not None:
             self._recoded += (
                 survey.source
                 for survey in surveys
                 if any(file.encoding != survey.source.encoding for file in survey.former)
             )
-        if any(match.sampled for survey in surveys for match in survey.matches or ()):
+        if any(match.sampled for survey in surveys for match in survey.matches):
             self._tally.rechecks.append(time.time() + _STILL)
         if jobs:
             from logsearch.indexer.build.builder import SIZES
@@ -215,8 +216,14 @@ class Indexing:
 
     def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:
         named = listing.named if self._paths else ()
-        pending = self._changed([self.prepared(source, source.path in named) for source in sources], excludes)
-        guarded = (source.path for source in pending if not self._options(source).share)
+        has_options = self._remembered.has_options_of_logs
+        all_differ = has_options or self._masked or self._look.force or self._own_zone != self._usual_zone
+        sources = [
+            self.prepared(source, source.path in named) if all_differ or source.path in named else source
+            for source in sources
+        ]
+        pending = self._changed(sources, excludes)
+        guarded = [source.path for source in pending if not (has_options and self._options(source).share)]
         if refused := exposed_logs(self._writer, guarded, listing.private, self._announce):
             self._tally.problems += (Problem(path, TOO_PRIVATE) for path in refused)
             pending = [source for source in pending if source.path not in refused]

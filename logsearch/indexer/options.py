@@ -94,6 +94,7 @@ class Remembered:
         self._of_logs = {
             path.rstrip("/"): own.of_logs for path, own in self.paths.items() if own.of_logs.given
         }
+        self.has_options_of_logs = bool(self._of_logs)
         self._of_folders: dict[str, Options] = {}
 
     def keep(self, writer: Writer) -> None:

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from logsearch.credentials import masked
-from logsearch.indexer.changes.survey import Survey
 from logsearch.indexer.committer import Tally
 from logsearch.indexer.indexing import Indexing
 from logsearch.indexer.privacy import exposed_logs
-from logsearch.indexer.schedule.tasks import Job, Reading, Resume, TextTask
+from logsearch.indexer.schedule.results import Reading
+from logsearch.indexer.schedule.tasks import Job, Resume, TextTask
 from logsearch.indexer.sources.pipes import NAME, Pipe
 from logsearch.indexer.sources.source import Excludes
 from logsearch.store.privacy import limits_of
@@ -108,9 +108,7 @@ class Piping:
             if not parts[-1].last:
                 going_on[log] = data.count(b"\n") + (stored.newlines if stored else 0)
         if readings:
-            indexing.store(
-                [Survey(source)], [Job(source, resumes)], [TextTask(self._name, readings)], Excludes([])
-            )
+            indexing.store([], [Job(source, resumes)], [TextTask(self._name, readings)], Excludes([]))
         for log, newlines in going_on.items():
             file = max(file for file in writer.files.starting_with(log.path) if file.path == log.path)
             self._open[log.ordinal] = _Stored(file.id, file.size, newlines)

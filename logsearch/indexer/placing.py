@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.sources.naming import Naming, read_path, run_names
@@ -26,8 +27,6 @@ def _family(naming: Naming) -> int:
 
 def _named(source: Source, path: str) -> str:
     """The path by which the log at `path` in a source was found."""
-    if path == source.named:
-        return path
     return (f"/{source.path.strip('<>')}" if source.size is None else source.named) + path[len(source.path) :]
 
 
@@ -84,19 +83,18 @@ class Runs:
         self._reserved: dict[int, str] = {}  # family: name
         self._taken: set[str] = set()
         self._placings: dict[str, _Placing] = {}
-        self._loaded: _Table | None = None
 
+    @cached_property
     def _table(self) -> _Table:
-        self._loaded = self._loaded or _Table(self._writer)
-        return self._loaded
+        return _Table(self._writer)
 
     def flush(self) -> None:
-        if self._loaded:
-            self._writer.add_runs(self._loaded.unwritten)
-            self._loaded.unwritten.clear()
+        if "_table" in vars(self):
+            self._writer.add_runs(self._table.unwritten)
+            self._table.unwritten.clear()
 
     def _reserve_name(self, naming: Naming, family: int, depth: int) -> str:
-        stored, taken = self._table().by_name, self._taken
+        stored, taken = self._table.by_name, self._taken
         for name in run_names(naming, depth):
             if (name := _as_text(name)) not in taken and name not in stored:
                 break
@@ -108,40 +106,37 @@ class Runs:
         taken.add(name)
         return name
 
-    def _reserve_for(self, source: Source) -> None:
-        naming = read_path(source.named)
-        family = _family(naming)
-        self._placings[source.named] = family, naming.rank, naming.attempt
-        if family not in self._table().by_family and family not in self._reserved:
-            self._reserve_name(naming, family, source.depth)
-
     def reserve(self, sources: Iterable[Source]) -> None:
         """Shares out names beforehand, logs first, so that none depends on which task ends first."""
-        others = []
+        logs, others = [], []
         for source in sources:
             if source.size is None or (self._choice_for and self._choice_for(source)):
                 continue
             if has_log_name(source.named):
-                self._reserve_for(source)
+                logs.append(source)
             elif not has_packed_name(source.named):
                 others.append(source)
-        for source in others:
-            self._reserve_for(source)
+        for source in logs + others:
+            naming = read_path(source.named)
+            family = _family(naming)
+            self._placings[source.named] = family, naming.rank, naming.attempt
+            if family not in self._reserved and family not in self._table.by_family:
+                self._reserve_name(naming, family, source.depth)
 
     def chosen(self, source: Source, path: str) -> int | None:
         choice = self._choice_for and self._choice_for(source)
         if choice and (name := choice.name(_named(source, path), source.depth)):
-            return self._table().by_name.get(name) or self._table().add(name, None)
+            return self._table.by_name.get(name) or self._table.add(name, None)
         return None
 
     def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
         """The run, rank and attempt of the log at `path` in a source. `run` is an earlier choice."""
-        named, table = _named(source, path), self._table()
+        named, table = path if path == source.named else _named(source, path), self._table
         if (placing := self._placings.pop(named, None)) is None:
             naming = read_path(named)
             placing = _family(naming), naming.rank, naming.attempt
         family, rank, attempt = placing
-        run = self.chosen(source, path) or run or table.by_family.get(family)
+        run = (self._choice_for and self.chosen(source, path)) or run or table.by_family.get(family)
         if not run:
             name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
             run = table.add(name, family)
@@ -165,4 +160,4 @@ class Runs:
         self.flush()
         for run in set(runs):
             if self._writer.drop_run_if_empty(run):
-                self._loaded = None
+                vars(self).pop("_table", None)

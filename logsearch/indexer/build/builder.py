@@ -7,7 +7,7 @@ blocks: the kernels and compression. One more thread writes the results, in orde
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import LifoQueue
 from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
@@ -135,7 +135,7 @@ class Builder:
 
     def build(
         self, inputs: Iterable[tuple[Key, Readable | Stored | None]], is_read_back: bool = False
-    ) -> Iterator[Built[Key]]:
+    ) -> Generator[Built[Key], None, None]:
         """Reads each input to its end before asking for the next, and yields each complete segment.
 
         An OSError or SourceError from an input's `readinto` ends that input alone: what came before is

@@ -29,13 +29,13 @@ class Match:
 
 
 class Survey(NamedTuple):
-    """One source. Without `matches`, it was not looked into, as nothing stored could be in it."""
+    """One source, and what the index has of each log in it."""
 
     source: Source
-    former: Sequence[StoredFile] = ()  # what it held when last indexed
-    matches: list[Match] | None = None
-    findings: Findings = Findings()  # which nobody changes
-    plain: bool = False  # its bytes are a log's text, as they are
+    former: Sequence[StoredFile]  # what it held when last indexed
+    matches: list[Match]
+    findings: Findings
+    plain: bool  # its bytes are a log's text, as they are
 
 
 def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream, care: Care) -> Match:
@@ -64,12 +64,12 @@ def _match(snapshot: Snapshot, candidates: Candidates, log: Log, stream: Stream,
 
 def _survey(
     snapshot: Snapshot, candidates: Candidates, source: Source, excludes: Excludes, care: Care
-) -> Survey:
+) -> Survey | None:
     former, unpacker = candidates.of_source(source.path), Unpacker(source, excludes)
     matches = [_match(snapshot, candidates, *log, care) for log in unpacker.logs(archives=bool(former))]
     if unpacker.is_archive and not former:
         if not candidates.any_loose and not candidates.had_removed(source.path):
-            return Survey(source)
+            return None
         matches = [_match(snapshot, candidates, *log, care) for log in unpacker.logs()]
     return Survey(source, former, matches, unpacker.findings, unpacker.is_plain)
 
@@ -80,7 +80,7 @@ def _assign(surveys: Sequence[Survey], candidates: Candidates) -> None:
     The longest go first: a log that starts with a long file also starts with that file's beginnings,
     so the other order could leave a long one without a log, and its text stored twice.
     """
-    matches = [match for survey in surveys for match in survey.matches or ()]
+    matches = [match for survey in surveys for match in survey.matches]
     # What a source held stays with it, unless we could see that it holds that no longer.
     taken = {
         file.id
@@ -120,13 +120,18 @@ def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, 
 def survey_sources(
     snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects, care: Care
 ) -> list[Survey]:
+    """Of those that could hold anything that is stored. The others are not looked into."""
     candidates = Candidates(snapshot, {source.path for source in sources}, objects)
     if not any(StoredFiles(snapshot.db).all()) and not candidates.removed:
-        return [Survey(source) for source in sources]
-    surveys = [_survey(snapshot, candidates, source, excludes, care) for source in read_ahead(sources)]
+        return []
+    surveys = [
+        survey
+        for source in read_ahead(sources)
+        if (survey := _survey(snapshot, candidates, source, excludes, care))
+    ]
     _assign(surveys, candidates)
     for survey in surveys if candidates.removed else ():
-        for match in () if survey.source.revives else survey.matches or ():
+        for match in () if survey.source.revives else survey.matches:
             log = match.log
             if (
                 not (match.file or match.covered)

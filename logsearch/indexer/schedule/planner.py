@@ -13,7 +13,6 @@ from logsearch.store.catalog import Snapshot
 from logsearch.store.stored_files import StoredFile
 
 _CUT_WINDOW = 1 << 20
-_ALL_NEW: Mapping[int, Resume | None] = {}
 IsPart = Callable[[bytes], bool]
 """Whether a line's message goes on in the next."""
 
@@ -30,10 +29,8 @@ def _resume(snapshot: Snapshot, file: StoredFile) -> Resume:
     return Resume(file.id, file.size, file.lines, file.size, file.lines, block)
 
 
-def job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
+def _job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
     """The reading that a source still needs, if any."""
-    if survey.matches is None:
-        return Job(survey.source, _ALL_NEW)
     resumes: dict[int, Resume | None] = {}
     for match in survey.matches:
         if match.file or match.covered:
@@ -42,6 +39,14 @@ def job_for(snapshot: Snapshot, survey: Survey) -> Job | None:
         return None
     first = resumes.get(0)
     return Job(survey.source, resumes, first.start if first and survey.plain else 0)
+
+
+def jobs_for(snapshot: Snapshot, sources: Sequence[Source], surveys: Sequence[Survey]) -> list[Job]:
+    """In the order of the sources. One without a survey is all new."""
+    needed = {survey.source.path: _job_for(snapshot, survey) for survey in surveys}
+    return [
+        job for source in sources if (job := needed[source.path] if source.path in needed else Job(source))
+    ]
 
 
 def _first_end(text: bytes, ends_in_part: IsPart) -> int:
@@ -91,6 +96,10 @@ def plan_tasks(
     target = max(-(share // -rounds), segment // 8)
     tasks = max(-(sum(sizes) // -target), 1)
     target = sum(sizes) // tasks + 1  # so that the last task is as large as the others
+
+    def task_of(own: list[Job], weight: int) -> IndexTask:
+        return IndexTask(own, excludes, sum(job.size for job in own), weight)
+
     group: list[Job] = []
     weight = 0
     for job, size in zip(jobs, sizes, strict=True):
@@ -102,15 +111,15 @@ def plan_tasks(
             for start, stop in zip([job.start, *cuts], [*cuts, job.source.size], strict=True):
                 seams = cuts.get(start, []) + cuts.get(stop or 0, [])
                 part = job._replace(start=start, stop=stop, seams=seams)
-                yield IndexTask([part], excludes, part.weight)
+                yield task_of([part], part.weight)
         else:
             if group and weight + size > full:
-                yield IndexTask(group, excludes, weight)
+                yield task_of(group, weight)
                 group, weight = [], 0
             group.append(job)
             weight += size
             if weight >= target:
-                yield IndexTask(group, excludes, weight)
+                yield task_of(group, weight)
                 group, weight = [], 0
     if group:
-        yield IndexTask(group, excludes, weight)
+        yield task_of(group, weight)

@@ -1,6 +1,5 @@
 """Runs tasks in worker processes on this machine. Each has `Lanes` of its own, and is asked for their reports."""
 
-import copyreg
 import queue
 from collections import deque
 from collections.abc import Sequence
@@ -9,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 
 from logsearch import pool, tuning
 from logsearch.errors import LogsearchError
-from logsearch.indexer.build.builder import MOST_WIDENED, Builder, Built, Sizes, Span
+from logsearch.indexer.build.builder import MOST_WIDENED, Builder, Built, Sizes
 from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, worker_lane_count
+from logsearch.indexer.schedule.results import jobs_end
 from logsearch.indexer.schedule.seating import Seat
-from logsearch.indexer.schedule.tasks import IndexTask, Reading, Task, jobs_end
-from logsearch.indexer.sources.unpacking import Log
+from logsearch.indexer.schedule.tasks import IndexTask, Task
 from logsearch.kernels.runtime.choosing import Choice, start_engine, unserialise_streams
 
 _REPORTS_A_SECOND = 20
@@ -46,9 +45,6 @@ def _start(setup: Setup) -> tuple[str, str]:
     """Runs in a worker. Returns its engine's name and the reason for it."""
     unserialise_streams()
     tuning.reuse_memory(setup.threads)
-    # The first process gets these for each file, and so makes them with no Python.
-    for kind in Span, Reading, Log:
-        copyreg.pickle(kind, lambda each: (tuple.__new__, (type(each), tuple(each))))
     engine = start_engine(setup.choice, lambda message: None)
     builder = Builder(setup.root, engine, setup.threads, setup.sizes)
     _lanes.append(Lanes(builder, worker_lane_count(setup.threads)))
@@ -74,17 +70,16 @@ class _Worker:
         # By a rewrite, which can run again if none of its results has been taken.
         self.held: dict[int, Results] = {}
         self.progress: dict[int, int] = {}
-        self._sizes: dict[int, int] = {}  # by task, since `Task.size` takes a pass over its files
 
     @property
     def left_per_core(self) -> float:
         """The bytes of text that it has yet to read, for each of its cores. It is 0 if it can use no more cores."""
         if self.setup.choice.devices or self.cores >= MOST_WIDENED:
             return 0
-        left = 0.0
-        for number, task in self.tasks.items():
-            size = self._sizes.get(number) or self._sizes.setdefault(number, max(task.size, 1))
-            left += task.weight * (1 - self.progress.get(number, 0) / size)
+        left = sum(
+            task.weight * (1 - self.progress.get(number, 0) / max(task.size, 1))
+            for number, task in self.tasks.items()
+        )
         return left / self.cores
 
     def released(self, number: int, built: Built[Any] | None) -> Results:

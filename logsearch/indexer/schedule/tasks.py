@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.changes.comparing import Block
+from logsearch.indexer.schedule.results import JobsEnd, Reading, ReadKey, with_whole_logs
 from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.sniffing import has_packed_name
 from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import Chunks, FileStream, Seen, Stream
-from logsearch.indexer.sources.unpacking import Findings, Log, Unpacker
+from logsearch.indexer.sources.unpacking import Findings, Unpacker
 from logsearch.indexer.sources.urls import is_url
 from logsearch.store.catalog import Piece, open_segment
 from logsearch.store.checksum import digest
@@ -85,7 +86,7 @@ class Job(NamedTuple):
     """A source, or the bytes `start` to `stop` of a plain file."""
 
     source: Source
-    resumes: Mapping[int, Resume | None]  # by a log's ordinal; None for a log that has nothing new
+    resumes: Mapping[int, Resume | None] = {}  # by a log's ordinal; None for a log that has nothing new
     start: int = 0
     stop: int | None = None
     seams: Sequence[Seen] = ()  # what the file had at these two places when it was cut into jobs
@@ -99,26 +100,6 @@ class Job(NamedTuple):
         """An estimate of its bytes of text."""
         packed = has_packed_name(path := self.source.path) and not path.endswith(".tar")
         return self.size * (_USUAL_RATIO if packed else 1) + _FILE_COST
-
-
-class Reading(NamedTuple):
-    """The key of the spans that hold a log's text from `start` on."""
-
-    source: str
-    log: Log
-    start: int
-
-
-class JobsEnd(NamedTuple):
-    """The key of an empty span that follows all the text of a task's jobs."""
-
-    sources: list[str]  # of each job
-    findings: dict[str, Findings]  # by source, of the few that have any
-
-
-def jobs_end(built: "Built[Any]") -> JobsEnd | None:
-    """None unless this is the last result of a task that reads sources."""
-    return key if type(key := built.spans[-1].key) is JobsEnd else None
 
 
 def _wind(stream: Stream, resume: Resume) -> bool:
@@ -157,11 +138,8 @@ def _take_turn() -> bool:
 class IndexTask(NamedTuple):
     jobs: Sequence[Job]
     excludes: Excludes
+    size: int
     weight: int
-
-    @property
-    def size(self) -> int:
-        return sum(job.size for job in self.jobs)
 
     @property
     def local(self) -> bool:
@@ -170,7 +148,7 @@ class IndexTask(NamedTuple):
     def __reduce__(self) -> tuple[Any, ...]:
         """As plain tuples, which are four times as quick to pickle. The first process does so for every file."""
         sources, *others = zip(*self.jobs, strict=True)
-        return _index_task, (list(map(tuple, sources)), others, self.excludes, self.weight)
+        return _index_task, (list(map(tuple, sources)), others, self.excludes, self.size, self.weight)
 
     def interrupted(self) -> "Built[Any]":
         """The result that ends it, if its worker has died after giving some results, but not its last.
@@ -181,9 +159,13 @@ class IndexTask(NamedTuple):
         sources = [job.source.path for job in self.jobs]
         return _ending(JobsEnd(sources, dict.fromkeys(sources, moved)))
 
-    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Reading | JobsEnd]]":
-        with contextlib.closing(self._inputs(tick)) as inputs:
-            yield from builder.build(inputs)
+    def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[ReadKey]]":
+        new = {job.source.path for job in self.jobs if not (job.resumes or job.start or job.stop)}
+        with (
+            contextlib.closing(self._inputs(tick)) as inputs,
+            contextlib.closing(builder.build(inputs)) as results,
+        ):
+            yield from with_whole_logs(results, new)
 
     def _inputs(self, tick: Tick) -> Generator[tuple[Reading | JobsEnd, Stream | None], None, None]:
         """Threads take turns at small files, or they would trade the GIL at every system call."""
@@ -221,8 +203,10 @@ class IndexTask(NamedTuple):
             yield Reading(job.source.path, log, stream.position), stream
 
 
-def _index_task(sources: list[Any], others: list[Any], excludes: Excludes, weight: int) -> IndexTask:
-    return IndexTask(list(map(Job, map(Source._make, sources), *others)), excludes, weight)
+def _index_task(
+    sources: list[Any], others: list[Any], excludes: Excludes, size: int, weight: int
+) -> IndexTask:
+    return IndexTask(list(map(Job, map(Source._make, sources), *others)), excludes, size, weight)
 
 
 class TextTask(NamedTuple):

@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from xxhash import xxh3_64
 
 from logsearch.errors import LogsearchError
-from logsearch.indexer.schedule.tasks import Task, jobs_end
+from logsearch.indexer.schedule.results import jobs_end
+from logsearch.indexer.schedule.tasks import Task
 from logsearch.indexer.sources.listing import look_at
 from logsearch.indexer.summary import Problem
 from logsearch.kernels.runtime import cache

@@ -23,14 +23,12 @@ _PIPE = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 _GET_GENERATION = 0x80087601  # FS_IOC_GETVERSION
 
 
-def _stamp(status: os.stat_result) -> int:
-    if status.st_ctime_ns % 10**9 == 0 and abs(time.time() - status.st_ctime) < 2:
-        return 0  # the file system counts whole seconds, and this one may see another write
-    return mark(b"%d %d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
-
-
 def _source(path: str, named: str, depth: int, status: os.stat_result) -> Source:
-    return Source(path, named, depth, status.st_size, status.st_mtime, _stamp(status), status.st_ino)
+    size, changed, inode = status.st_size, status.st_ctime_ns, status.st_ino
+    stamp = mark(b"%d %d %d %d" % (size, status.st_mtime_ns, changed, inode))
+    if changed % 10**9 == 0 and abs(time.time() - status.st_ctime) < 2:
+        stamp = 0  # the file system counts whole seconds, and this one may see another write
+    return Source(path, named, depth, size, status.st_mtime, stamp, inode)
 
 
 def look_at(path: str) -> Source | None:
@@ -207,13 +205,12 @@ class Listing:
         """Returns a folder to go into."""
         path = entry.path
         try:
-            if (self._excludes.match if entry.is_dir(follow_symlinks=False) else self._excludes.match_file)(
-                path, below
-            ):
+            is_folder, excludes = entry.is_dir(follow_symlinks=False), self._excludes
+            if excludes.has_globs and (excludes.match if is_folder else excludes.match_file)(path, below):
                 self.skipped["excluded"] += 1
             elif entry.is_symlink():
                 self._links.append((path, depth, False))
-            elif entry.is_dir():
+            elif is_folder:
                 return None if entry.name == ".git" else path
             elif has_binary_name(entry.name):
                 self.skipped["binary"] += 1

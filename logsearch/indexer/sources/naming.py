@@ -4,7 +4,7 @@ Everything here depends on the one path alone, so a run's name never changes as 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,13 +62,14 @@ _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slu
 
 
 class Naming(NamedTuple):
-    names: tuple[str, ...]  # the parts of the run's longest name
+    folders: Sequence[str]  # how a run's name starts: from each of the path's folders on, and last from none
+    stem: str  # how it ends
     suffix: str  # one that is not a log's, and so sets the file apart from `name.log`
     family: str  # equal for the files of one run
-    rank: int | None
-    local_rank: int | None
-    node: str  # tells a job's nodes or pods apart
-    attempt: int | None
+    rank: int | None = None
+    local_rank: int | None = None
+    node: str = ""  # tells a job's nodes or pods apart
+    attempt: int | None = None
 
 
 def uncompressed(path: str) -> str:
@@ -111,7 +112,7 @@ def _without_tokens(name: str, facts: dict[str, str]) -> str:
 
 
 @lru_cache(1024)
-def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
+def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
     """A folder's parts with "" for those that name no run, its facts, and whether all in it is one run."""
     parts = folder.split("/")
     for at, part in enumerate(parts):
@@ -133,6 +134,16 @@ def _read_folder(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
             parts[at] = ""
             facts = found | facts if torchrun else facts | found
     return tuple(parts), facts, bool(torchrun)
+
+
+@lru_cache(1024)
+def _read_folder(folder: str) -> tuple[list[str], dict[str, str], bool]:
+    """As `_folder_parts`, with `Naming.folders` in place of the parts."""
+    parts, facts, whole = _folder_parts(folder)
+    starts = [""]
+    for part in reversed(parts):
+        starts.append(f"{part}/{starts[-1]}" if part else starts[-1])
+    return starts[::-1], facts, whole
 
 
 def name_template(name: str) -> str:
@@ -176,29 +187,29 @@ def is_in_job_folder(path: str) -> bool:
 
 
 def read_path(path: str) -> Naming:
-    """`names` has an entry for each part of the path, with an archive as a folder; some are empty."""
+    """An archive counts as a folder."""
     archives = ""
     while MEMBER in path:
         archives += path.rpartition(MEMBER)[0]
         path = unpacked(path)[0]
     folder, _, name = unrotated(path)[0].rpartition("/")
-    parts, facts, whole = _read_folder(folder)
+    folders, facts, whole = _read_folder(folder)
     stem, suffix, own = ("", "", {}) if whole else _read_name(name)
-    facts = facts | own if facts else own
-    names = (*parts, stem)
     # The archive is part of the family, or it would merge with a folder of the same name.
-    family = f"{'/'.join(filter(None, names))}\0{suffix}\0{archives}"
+    family = f"{folders[0] if stem else folders[0][:-1]}{stem}\0{suffix}\0{archives}"
+    if not (facts := facts | own if facts else own):
+        return Naming(folders, stem, suffix, family)
     rank = int(facts["rank"]) if "rank" in facts else None
     local = int(facts["local"]) if "local" in facts else None
     number = name.partition(".")[0] if "pod" in facts else facts.get("attempt", "")
     attempt = int(number[:6]) + 1 if number.isdecimal() else None
-    return Naming(names, suffix, family, rank, local, facts.get("node", ""), attempt)
+    return Naming(folders, stem, suffix, family, rank, local, facts.get("node", ""), attempt)
 
 
 def run_names(naming: Naming, depth: int) -> Iterator[str]:
     """The names to try for a new run, best first. The indexed folder has `depth` parts in its path."""
-    for start in range(min(depth, len(naming.names) - 1), -1, -1):
-        if name := "/".join(filter(None, naming.names[start:])):
+    for start in naming.folders[depth::-1]:
+        if name := start + naming.stem if naming.stem else start[:-1]:
             yield name
             yield name + naming.suffix
     yield "log"
@@ -209,5 +220,5 @@ def place(path: str) -> str:
     while MEMBER in path:
         path = unpacked(path)[0]
     folder, _, name = unrotated(path)[0].rpartition("/")
-    telling = [at for at, part in enumerate(_read_folder(folder)[0]) if part not in _PLAIN_FOLDERS]
+    telling = [at for at, part in enumerate(_folder_parts(folder)[0]) if part not in _PLAIN_FOLDERS]
     return "/".join([*folder.split("/")[max(telling, default=0) :], name])

@@ -48,7 +48,7 @@ class Excludes:
         self.mark: int = mark(
             os.fsencode("\0".join(globs) + (f"\0\0{self._only.mark}" if self._only else ""))
         )
-        self._any = bool(globs)
+        self._any, self.has_globs = bool(globs), bool(globs or only)
 
     @staticmethod
     def _compile(globs: Iterable[str], start: str) -> re.Pattern[str]:
