@@ -14,11 +14,11 @@ def sync(path: str) -> None:
         os.close(descriptor)
 
 
-def overwrite(path: str, data: bytes) -> None:
+def overwrite(path: str, *parts: bytes) -> None:
     """Makes or changes a file. One that is there keeps its place on the disk, so a full disk allows it."""
     mode = 0o666 & ~closed_bits(os.path.dirname(path))
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-        file.write(data)
+        file.writelines(parts)
         file.truncate()
         os.fsync(file.fileno())
 

@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple, Self
 
 import zstandard
-from xxhash import xxh3_64_digest
+from xxhash import xxh3_64, xxh3_64_digest
 
 from logsearch.store.checksum import digest
 from logsearch.store.durable import make_folder, overwrite, sync
@@ -70,13 +70,10 @@ class Ledger(NamedTuple):
     def catalog(self) -> bytes:
         return zstandard.decompress(self.frame)
 
-    def encoded(self) -> bytes:
-        data = b"%b\n%b" % self
-        return data + xxh3_64_digest(data)
-
     def write(self, root: str) -> None:
         make_folder(folder := os.path.join(root, "segments"))
-        overwrite(ledger_path(root, self.name), self.encoded())
+        (checksum := xxh3_64(line := self.pointer + b"\n")).update(self.frame)
+        overwrite(ledger_path(root, self.name), line, self.frame, checksum.digest())
         sync(folder)
 
     def restore(self, root: str) -> None:
