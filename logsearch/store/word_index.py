@@ -17,7 +17,7 @@ from logsearch.store.needs import ANYTHING, Need
 from logsearch.store.segment import Segment
 
 HEAP_PER_THREAD = 32 << 20
-_BURST = 1 << 17
+_BURST = 2 << 20
 """Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache."""
 
 

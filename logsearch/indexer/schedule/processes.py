@@ -1,5 +1,6 @@
 """Runs tasks in worker processes on this machine. Each has `Lanes` of its own, and is asked for their reports."""
 
+import importlib
 import queue
 from collections import deque
 from collections.abc import Sequence
@@ -57,6 +58,11 @@ def _exchange(tasks: list[Numbered], cores: int, patience: float) -> Report:
     return _lanes[0].exchange(tasks, patience)
 
 
+def preload(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
+
+
 class _Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.process = setup, pool.Worker()
@@ -99,9 +105,10 @@ class Processes:
     """Has the interface of `Lanes`."""
 
     def __init__(
-        self, root: str, choice: Choice, seats: Sequence[Seat], sizes: Sizes, watcher: Watcher
+        self, root: str, choice: Choice, seats: Sequence[Seat], sizes: Sizes, watcher: Watcher, modules: Sequence[str]
     ) -> None:
-        self._watcher = watcher
+        """A worker imports the `modules` once there is no task left for it."""
+        self._watcher, self._modules = watcher, modules
         self._waiting: deque[Numbered] = deque()
         self._replies: queue.SimpleQueue[tuple[_Worker, Future[Report]]] = queue.SimpleQueue()
         self._workers: list[_Worker] = []
@@ -169,7 +176,10 @@ class Processes:
             return self._replace(worker)
         worker.started = None
         self._idle.append(worker)
-        return [each for number, built in results for each in worker.released(number, built)]
+        released = [each for number, built in results for each in worker.released(number, built)]
+        if not (worker.tasks or self._waiting):
+            worker.process.submit(preload, self._modules)
+        return released
 
     def exchange(self, tasks: list[Numbered], patience: float) -> Report:
         self._waiting.extend(tasks)

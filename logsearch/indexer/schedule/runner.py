@@ -116,7 +116,7 @@ class LocalRunner:
             from logsearch.pool import CannotStart
 
             try:
-                return Processes(self._root, self._choice, seats, builder.SIZES, self)
+                return Processes(self._root, self._choice, seats, builder.SIZES, self, self._preload)
             except CannotStart as error:
                 self._announce(f"working in one process, since no other can be started ({error})")
         if self._builder is None:
