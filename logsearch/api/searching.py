@@ -54,9 +54,7 @@ class Searching(IndexLocation):
 
         def hits() -> Iterator[Any]:
             with self.reader() as reader:
-                found = laid_out(
-                    reader, request, layout, lambda found: as_hits(reader, [found], fields), fields
-                )
+                found = laid_out(reader, request, layout, lambda found: as_hits(reader, [found], fields))
                 yield
                 yield from found
 

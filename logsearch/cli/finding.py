@@ -25,7 +25,7 @@ class Misuse(Exception):
 def _print_hits(reader: IndexReader, request: Request, layout: Layout, output_format: str | None) -> int:
     if output_format:
         columns = Hit._fields if layout.before or layout.after else Hit._fields[:-1]
-        rows = laid_out(reader, request, layout, partial(as_rows, reader, columns), fields=True)
+        rows = laid_out(reader, request, layout, partial(as_rows, reader, columns))
         return print_rows(rows, columns, output_format)
     terminal, plain = sys.stdout.isatty(), PlainLines()
     if not layout.by_time:

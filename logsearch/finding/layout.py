@@ -55,20 +55,10 @@ def laid_out(
     request: Request,
     layout: Layout,
     items_of: Callable[[Found], Iterable[Item]],
-    fields: bool = False,
 ) -> Iterator[Item]:
-    """`items_of` gives an item for each row of a block, and is called while the block's fields are at hand.
-
-    `fields` says that it reads them.
-    """
+    """`items_of` gives an item for each row of a block, and is called while the block's fields are at hand."""
     if not layout.by_time:
-        blocks, filters = blocks_of(reader, request, layout), request.filters
-        # Any other search gives each hit as soon as it is found, which may be long before the next.
-        if fields and not (request.runs or filters.files or filters.need_fields) and request.limit is None:
-            from logsearch.finding.decoding import decoded_ahead
-
-            return decoded_ahead(reader, blocks, items_of)
-        return chain.from_iterable(map(items_of, blocks))
+        return chain.from_iterable(map(items_of, blocks_of(reader, request, layout)))
     from logsearch.finding.timeline import in_time_order
 
     def of_parts(found: Found) -> list[list[Item]]:

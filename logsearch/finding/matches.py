@@ -51,7 +51,7 @@ def field_values(
     """These fields of some hits, in the types that users see."""
     data = reader.run(found.place.file.run)
     rows = (stretch := data.stretch_at(found.place)).rows_of(found.place.block, found.slots)
-    return [data.fields.values(stretch, rows, name, as_time) for name in names]
+    return data.fields.values(stretch, rows, names, as_time)
 
 
 def _values(reader: IndexReader, found: Found, fields: bool, as_time: AsTime) -> Iterator[tuple[Any, ...]]:

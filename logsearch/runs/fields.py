@@ -1,5 +1,6 @@
 """The fields of a run's records that take the whole run or file to work out: rank, step, year and host."""
 
+from collections.abc import Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _TEXT_FIELDS = ("level", "host", "own_host", "transport")
 TIMES = ("time", "near_time")
+_READ_FROM = {"time": "minute", "local_rank": "tee"}
+"""The column without which a record lacks a field, where their names differ."""
 _KEPT_STEPS = 32 << 20  # bytes
 
 
@@ -158,14 +161,38 @@ class RunFields:
             return (LEVELS if name == "level" else self.strings)[number]
         return time_at(number) if name in TIMES else number
 
-    def values(self, stretch: FileStretch, rows: Column, name: str, as_time: AsTime = time_at) -> list[Any]:
-        """A field of some rows, in the type that users see."""
-        if name == "step" and not self._may_have_steps(stretch, rows):
-            return [None] * len(rows)
-        if name == "host" and not self._may_be_by_rank(stretch, rows):
-            name = "own_host"
-        elif name == "near_time" and (stretch.field("time")[rows] != ABSENT).all():
-            name = "time"
+    def values(
+        self, stretch: FileStretch, rows: Column, names: Sequence[str], as_time: AsTime = time_at
+    ) -> list[list[Any]]:
+        """Each of these fields of some rows, in the type that users see. One that the rows lack is not worked out."""
+        stated = stretch.stated(rows)
+        sources = (self._source_of(stretch, rows, stated, name) for name in names)
+        return [
+            self._values(stretch, rows, name, as_time) if name else [None] * len(rows) for name in sources
+        ]
+
+    def _source_of(self, stretch: FileStretch, rows: Column, stated: Set[str], name: str) -> str | None:
+        """The field that is quickest to work out of those that are the same in these rows. None if they lack it."""
+        match name:
+            case "level":
+                return name
+            case "near_time":
+                return (
+                    "time"
+                    if "minute" in stated and stretch.field("time")[rows].min(initial=0) != ABSENT
+                    else name
+                )
+            case "step":
+                return name if "step" in stated or self._may_have_steps(stretch, rows) else None
+            case "rank":
+                return name if may_have_rank(stretch.file, stated) else None
+            case "host":
+                if may_have_rank(stretch.file, stated) and self._is_by_rank(stretch, rows, stated):
+                    return name
+                return "own_host" if "host" in stated else None
+        return name if _READ_FROM.get(name, name) in stated else None
+
+    def _values(self, stretch: FileStretch, rows: Column, name: str, as_time: AsTime) -> list[Any]:
         numbers: list[Any] = stretch.field(name)[rows].tolist()
         if numbers.count(ABSENT) == len(numbers):  # as most fields of most records are
             return [None] * len(numbers)
@@ -176,20 +203,14 @@ class RunFields:
             return [None if number < 0 else strings[number] for number in numbers]
         return [None if number < 0 else number for number in numbers]
 
-    def _may_be_by_rank(self, stretch: FileStretch, rows: Column) -> bool:
+    def _is_by_rank(self, stretch: FileStretch, rows: Column, stated: Set[str]) -> bool:
         """Whether some of these rows have a rank and name no host. Only then need the run be asked for its hosts."""
-        lacking = rows[stretch.field("own_host")[rows] < 0]
-        if not (len(lacking) and may_have_rank(stretch, lacking)):
-            return False
-        return bool((stretch.field("rank")[lacking] >= 0).any())
+        lacking = rows[stretch.field("own_host")[rows] < 0] if "host" in stated else rows
+        return bool(len(lacking) and stretch.field("rank")[lacking].max() >= 0)
 
     def _may_have_steps(self, stretch: FileStretch, rows: Column) -> bool:
-        """False if that can be told without a pass over the file: prose has only the step of a bar."""
-        if (
-            stretch["points"][rows].any()
-            or (stretch["flags"][rows] & INDENTED).any()
-            or (stretch["step"][rows] >= 0).any()
-        ):
+        """For rows that state none. False if no pass over the file is needed: prose has only the step of a bar."""
+        if stretch["points"][rows].any() or (stretch["flags"][rows] & INDENTED).any():
             return True
         if (file := stretch.file).id not in self._has_bars:
             self._has_bars[file.id] = any(part.has("bar_name") for part in self._run.stretches_of(file))

@@ -4,14 +4,15 @@ In order of trust: a prefix that can only be global, the process's rank in NCCL'
 a launcher's `[rankN]:`, a rank that the message states, and the file's name.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from logsearch.columns import ABSENT, TEE_SAYS_RANK
-from logsearch.runs.stretch import FileStretch, Stretch
+from logsearch.runs.stretch import Stretch
+from logsearch.store.catalog import File
 from logsearch.tables.arrow_columns import Column
 
 Triples = Sequence[Sequence[int]]
@@ -49,11 +50,9 @@ class _Lookup:
         return np.where(self._keys[places] == wanted, self._values[places], ABSENT)
 
 
-def may_have_rank(stretch: FileStretch, rows: Column) -> bool:
-    """False if none of these rows has anything that `Ranks.ranks` goes by. It needs nothing of the run."""
-    return stretch.file.rank is not None or any(
-        stretch.has(name) and (stretch[name][rows] >= 0).any() for name in ("rank", "pid", "tee", "said_rank")
-    )
+def may_have_rank(file: File, stated: Set[str]) -> bool:
+    """False if records of this file that state only these fields have nothing that `Ranks.ranks` goes by."""
+    return file.rank is not None or not stated.isdisjoint(("rank", "pid", "tee", "said_rank"))
 
 
 class Ranks:

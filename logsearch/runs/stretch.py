@@ -6,8 +6,8 @@ light, and stay valid when the columns have been dropped: they open them again.
 """
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -21,7 +21,6 @@ from logsearch.search.query import Query
 from logsearch.search.scan import Scan
 from logsearch.search.sifting import Wanted
 from logsearch.search.text import Place, place_of
-from logsearch.search.threads import Pool, Task
 from logsearch.store.catalog import File, Piece, Snapshot
 from logsearch.store.segment import Segment, Tables
 from logsearch.tables.arrow_columns import Column
@@ -77,13 +76,6 @@ class OpenStretch:
         return StatementColumns(self.tables.statements(self._grammar), self.block_rows[-1])
 
 
-def _with_times(segment: Segment, block: int) -> Tables:
-    """The tables of a block's stretch, with the times read. That rebuilds the text, the one part worth a thread."""
-    if (tables := segment.tables(block)).has("minute"):
-        tables["minute"]
-    return tables
-
-
 @lru_cache(32)
 def _spoken_query(queries: tuple[str, ...]) -> Query:
     return Query(queries).as_spoken()
@@ -102,7 +94,6 @@ class OpenStretches:
         self._room, self._most = _OPEN_TEXT, _FIRST_OPEN
         self._dropped: deque[tuple[str, int]] = deque(maxlen=_MOST_OPEN)  # the latest first
         self._scans: dict[object, Scan] = {}
-        self._foreseen: dict[tuple[str, int], Task[Tables]] = {}
 
     def _grammar(self) -> Grammar:
         from logsearch.formats.compiling import compile_formats
@@ -125,25 +116,12 @@ class OpenStretches:
                 self._dropped.clear()
             while self._open and (self._room < size or len(self._open) >= self._most):
                 self._drop_oldest()
-            tables = self._foreseen.pop(key).result() if key in self._foreseen else segment.tables(block)
-            self._open[key] = OpenStretch(tables, self._grammar), size
+            self._open[key] = OpenStretch(segment.tables(block), self._grammar), size
             self._room -= size
         self._open.move_to_end(key)
         return self._open[key][0]
 
-    def foresee(self, pool: Pool, segment: Segment, block: int) -> None:
-        """Has the pool decode the stretch of a block, with its times, for a later `open`."""
-        key = segment.path, segment.table_blocks(block).start
-        if key not in self._open and key not in self._foreseen:
-            self._foreseen[key] = pool.start(partial(_with_times, segment, block))
-
-    @property
-    def foreseen(self) -> int:
-        """How many stretches that were given to `foresee` have yet to be opened."""
-        return len(self._foreseen)
-
     def close(self) -> None:
-        self._foreseen.clear()
         while self._open:
             self._drop_oldest()
         self._scans.clear()
@@ -327,6 +305,10 @@ class FileStretch:
 
     def has(self, name: str) -> bool:
         return self.whole.has(name)
+
+    def stated(self, rows: Column) -> Set[str]:
+        """The fields that some of these rows may state. It reads no text."""
+        return self.whole.opened.tables.stated(rows + self.whole.block_row(self.extent.blocks.start))
 
     def strings(self, name: str) -> list[str]:
         return self.whole.strings(name)

@@ -37,10 +37,20 @@ def latest_minute(file: File, date: int | None) -> int:
     return int(file.mtime // 60) + _DAY  # the log's zone may be ahead of UTC
 
 
+@lru_cache(256)
+def _first_minute(year: int) -> int:
+    return int(np.datetime64(year - 1970, "Y").astype("datetime64[m]").astype(np.int64))
+
+
+@lru_cache(256)
+def _year_of(minute: int) -> int:
+    return 1970 + int(np.datetime64(minute, "m").astype("datetime64[Y]").astype(np.int64))
+
+
 def _in_year(year: int, minutes: Column) -> Column:
-    start = np.datetime64(year - 1970, "Y").astype("datetime64[m]").astype(np.int64)
-    placed: Column = start + minutes - (minutes >= _MARCH) * _DAY * (year % 4 != 0)
-    return placed
+    """Takes minutes since the start of a leap year."""
+    start = _first_minute(year)
+    return minutes + (start if year % 4 == 0 else np.where(minutes >= _MARCH, start - _DAY, start))
 
 
 def offsets_at(minute: int, zone: str | None) -> tuple[int, int]:
@@ -69,14 +79,15 @@ def _in_utc(minutes: Column, zone: str | None) -> Column:
 def microseconds(minute: Column, micros: Column, latest: int, zone: str | None) -> Column:
     """`zone` is that of the stamps which state none, with None for this machine's."""
     minutes = minute.astype(np.int64)
-    yearless = np.flatnonzero(minutes <= YEARLESS)
-    if len(yearless):
-        year = 1970 + int(np.datetime64(latest, "m").astype("datetime64[Y]").astype(np.int64))
-        this, last = (_in_year(each, YEARLESS - minutes[yearless]) for each in (year, year - 1))
-        minutes[yearless] = np.where(this <= latest, this, last)
+    if minutes.min(initial=0) <= YEARLESS:
+        year, yearless = _year_of(latest), minutes <= YEARLESS
+        placed = _in_year(year, within := YEARLESS - minutes[yearless])
+        if placed.max() > latest:
+            placed = np.where(placed <= latest, placed, _in_year(year - 1, within))
+        minutes[yearless] = placed
     if zone not in UTC_NAMES and len(local := np.flatnonzero((micros >= ZONELESS) & (minutes >= 0))):
         minutes[local] = _in_utc(minutes[local], zone)
-    return np.where(minutes >= 0, minutes * 60_000_000 + micros % ZONELESS, ABSENT)
+    return np.where(minutes >= 0, minutes * 60_000_000 + (micros & ZONELESS - 1), ABSENT)
 
 
 def seconds_of_year(minute: int, micros: int) -> float | None:

@@ -34,5 +34,8 @@ class BlankTables:
     def has(self, name: str) -> bool:
         return name in _VALUES
 
+    def stated(self, rows: Column) -> set[str]:
+        return set()
+
     def strings(self, name: str) -> list[str]:
         return []

@@ -176,6 +176,9 @@ class _ParquetTables:
     def has(self, name: str) -> bool:
         return name in self._present
 
+    def stated(self, rows: "Column") -> set[str]:
+        return set(self._present)
+
     def __getitem__(self, name: str) -> "Column":
         import numpy as np
 

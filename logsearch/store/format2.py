@@ -36,19 +36,22 @@ class StoredStreams:
 
     def __init__(self, segment: Segment, row: "array[int]") -> None:
         self._segment, self._row, self.templates = segment, row, row[_TEMPLATES]
+        self._stored: dict[str, bytes] = {}
 
     def stored(self, name: str) -> bytes:
-        return self._segment.read(FRAMES[name], *self._row[_PLACES[name] : _PLACES[name] + 3])
+        """A frame, which is read and checked once."""
+        if name not in self._stored:
+            self._stored[name] = self._segment.read(
+                FRAMES[name], *self._row[_PLACES[name] : _PLACES[name] + 3]
+            )
+        return self._stored[name]
 
     def stream(self, name: str) -> bytes:
         stored = self.stored(name)
         return stored and unpack(stored)
 
     def digit_chunks(self, chunks: Iterable[int]) -> Iterator[bytes]:
-        stored = b""
-        for chunk in chunks:
-            stored = stored or self.stored("digits")
-            yield unpack_chunk(stored, chunk)
+        return (unpack_chunk(self.stored("digits"), chunk) for chunk in chunks)
 
     def damaged(self) -> Exception:
         return self._segment.damaged("text")

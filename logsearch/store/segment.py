@@ -10,7 +10,7 @@ import threading
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import cached_property
 from io import FileIO
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -91,6 +91,9 @@ class Tables(Protocol):
 
     def has(self, name: str) -> bool:
         """False if no record has this field."""
+
+    def stated(self, rows: "Column") -> Set[str]:
+        """At least the fields that some of these rows have, from `minute` to the speakers. It reads no text."""
 
     def strings(self, name: str) -> list[str]:
         """What a column of text holds indices of."""

@@ -105,7 +105,13 @@ class Processes:
     """Has the interface of `Lanes`."""
 
     def __init__(
-        self, root: str, choice: Choice, seats: Sequence[Seat], sizes: Sizes, watcher: Watcher, modules: Sequence[str]
+        self,
+        root: str,
+        choice: Choice,
+        seats: Sequence[Seat],
+        sizes: Sizes,
+        watcher: Watcher,
+        modules: Sequence[str],
     ) -> None:
         """A worker imports the `modules` once there is no task left for it."""
         self._watcher, self._modules = watcher, modules

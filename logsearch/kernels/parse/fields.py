@@ -1,7 +1,7 @@
 """The fields and points of a column of records, worked out from their parses as they are asked for."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,11 @@ _BITS = {name: 1 << bit for bit, name in enumerate(NAMES)} | dict.fromkeys(
 _ABSENT = np.int64(ABSENT).tobytes()
 
 
+@lru_cache(1024)
+def _names_of(present: int) -> frozenset[str]:
+    return frozenset(name for name, bits in _BITS.items() if present & bits)
+
+
 class Fields:
     """`fields["pid"]` is one of `columns.NAMES` from "flags" on, of POINT_COLUMNS or of CLOCK_COLUMNS.
 
@@ -69,6 +74,10 @@ class Fields:
     def has(self, name: str) -> bool:
         """False if no record has this field."""
         return name in ("flags", "level", "points") or bool(self._present & _BITS[name])
+
+    def stated(self, records: Column) -> frozenset[str]:
+        """The fields that the parses of these records have. It reads no text."""
+        return _names_of(int(np.bitwise_or.reduce(self._parses[1:].take(self._starts.take(records)))))
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:

@@ -35,6 +35,7 @@ class Readings:
         extracted: Sequence[Extracted] = (),
     ) -> None:
         self._records, self._unwrapped, self._extracted = records, unwrapped, extracted
+        self._own_names = {each.name for each in extracted}
         self._own_points = [each for each in extracted if each.name not in OWN_FIELDS]
         self._columns: dict[str, Column] = {}
         self._strings: dict[str, list[str]] = {}
@@ -53,7 +54,18 @@ class Readings:
     def has(self, name: str) -> bool:
         """False if no statement has this field."""
         parsed = self._records.has(name) or (self._unwrapped is not None and self._unwrapped.has(name))
-        return parsed or any(each.name == name for each in self._extracted)
+        return parsed or name in self._own_names
+
+    def stated(self, rows: Column) -> frozenset[str]:
+        """At least the fields that some of these rows have. It reads no text."""
+        if self._unwrapped is None:
+            names = self._records.stated(rows)
+        else:
+            sources, count = self._sources[rows], len(self._records)
+            names = self._records.stated(sources[sources < count]) | self._unwrapped.stated(
+                sources[sources >= count] - count
+            )
+        return names | self._own_names if self._own_names else names
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
