@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping.evidence import Evidence, gather
-from logsearch.grouping.parts import TORCHRUN_FOLDER, Log, Parts
+from logsearch.grouping.parts import Log, Parts, torchrun_folder
 from logsearch.indexer.sources.job_names import (
     job_of,
     may_name_a_host_or_task,
@@ -54,7 +54,7 @@ _SiblingKey = tuple[str, str, _Names]
 @lru_cache(1024)
 def _key_of_launch(folder: str) -> _SiblingKey | None:
     """For a folder of torchrun or of a pod, in which names do not matter."""
-    if "attempt_" in folder and (found := TORCHRUN_FOLDER.match(folder)):
+    if found := torchrun_folder(folder):
         above, _, last = found["above"].rpartition("/")
         return f"{above}/{without_host(last) or last}/{found['id']}", "", _Names.HOSTS
     if pod := pod_of(folder):
@@ -256,7 +256,7 @@ class TextRules:
         """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
         of_hosts, numbered = [], []
         for (_, _, names), logs in self._parts.alike(_sibling_key, _may_have_siblings(self._parts)):
-            torchrun = "attempt_" in logs[0].folder and TORCHRUN_FOLDER.match(logs[0].folder)
+            torchrun = torchrun_folder(logs[0].folder)
             if torchrun and _is_job_id(torchrun["id"]):
                 self._parts.join(log.run for log in logs)
             elif names is _Names.NUMBERS:
@@ -308,8 +308,8 @@ class TextRules:
     def join_launchers(self) -> None:
         """The log above torchrun's folders is theirs if it has their id or names them, or alone starts with them."""
         jobs: dict[int, tuple[Log, list[re.Match[str]]]] = {}
-        for folder in sorted(folder for folder in self._parts.folders if "attempt_" in folder):
-            if found := TORCHRUN_FOLDER.match(folder):
+        for folder in sorted(self._parts.folders):
+            if found := torchrun_folder(folder):
                 for log in self._parts.folders[folder]:
                     jobs.setdefault(self._parts.leader(log.run), (log, []))[1].append(found)
         near = {run: self._near(log, folders[0]["above"], 2) for run, (log, folders) in jobs.items()}

@@ -10,6 +10,7 @@ from logsearch.grouping.by_text import TextRules
 from logsearch.grouping.evidence import gather
 from logsearch.grouping.parts import Parts
 from logsearch.grouping.ranks import FileRanks
+from logsearch.indexer.sources.naming import may_name_a_local_rank
 from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
 from logsearch.store.stored_files import StoredFile
@@ -29,11 +30,6 @@ def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
             writer.rename_run(into, name)
 
 
-def _may_be_local(path: str) -> bool:
-    lowered = path.lower()
-    return "attempt_" in lowered or "local" in lowered or "workerlog" in lowered
-
-
 def _last_commit(writer: Writer) -> IndexReader:
     return IndexReader(writer.root, jobs=1, writing=False)
 
@@ -43,7 +39,7 @@ def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers) -> 
     runs = {
         file.run
         for file in files
-        if _may_be_local(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
+        if may_name_a_local_rank(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
     }
     with _last_commit(writer) as reader:
         stored, ranks = dict[int, tuple[int, int | None, int | None]](), []

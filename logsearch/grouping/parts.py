@@ -8,7 +8,13 @@ from itertools import chain
 from typing import TypeVar
 
 from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
-from logsearch.indexer.sources.naming import TORCHRUN_SUFFIX, TORCHRUN_WORKER, pod_of, unrotated
+from logsearch.indexer.sources.naming import (
+    TORCHRUN_ATTEMPT,
+    TORCHRUN_SUFFIX,
+    TORCHRUN_WORKER,
+    pod_of,
+    unrotated,
+)
 from logsearch.lazy_regex import lazy_regex
 from logsearch.store.catalog import DUMP, JOB
 from logsearch.store.stored_files import StoredFile
@@ -16,7 +22,7 @@ from logsearch.store.writer import Writer
 
 Key = TypeVar("Key", bound=Hashable)
 
-TORCHRUN_FOLDER = lazy_regex(
+_TORCHRUN_FOLDER = lazy_regex(
     rf"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_{TORCHRUN_SUFFIX})?)/{TORCHRUN_WORKER}$"
 )
 _ONLY_DIGITS = bytes(byte if byte in b"0123456789" else ord(" ") for byte in range(256))
@@ -31,6 +37,11 @@ class Log:
     def __init__(self, file: StoredFile) -> None:
         self.file, self.run = file, file.run
         self.folder, _, self.name = unrotated(file.path)[0].rpartition("/")
+
+
+def torchrun_folder(folder: str) -> re.Match[str] | None:
+    """If it is a worker's: with the groups `above`, `node` and `id`, for the node's folder and the rendezvous id."""
+    return _TORCHRUN_FOLDER.match(folder) if TORCHRUN_ATTEMPT in folder else None
 
 
 def _job_key(log: Log) -> tuple[str, str] | None:
@@ -51,7 +62,7 @@ def _repeat_a_number(names: str) -> bool:
 def _surroundings(log: Log, is_dump: bool) -> str:
     """The folder below which the other files of its job are."""
     last = log.folder.rpartition("/")[2]
-    if TORCHRUN_FOLDER.match(log.folder):
+    if torchrun_folder(log.folder):
         return log.folder.rsplit("/", 5)[0]
     above = (
         2

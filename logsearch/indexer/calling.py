@@ -56,8 +56,7 @@ def index(
             runner.prepare(PIECE)
             storing, ended = piping.Piping(pipe, tally), False
             while not ended:
-                for worker in runner.release_workers():  # the wait may be long
-                    worker.stop()
+                runner.stop_workers()  # the wait may be long
                 pipe.wait()
                 with open_writer(root, announce) as writer:
                     indexing = Indexing(writer, runner, [], given, look, announce, tally)

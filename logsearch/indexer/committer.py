@@ -36,6 +36,7 @@ _YOUNG = 256 << 10  # bytes, within which a log has shown its ranks
 class Tally:
     def __init__(self) -> None:
         self.files = self.bytes = self.lines = self.unchanged = 0
+        self.counted: set[int] = set()  # the ids of those `files`, since one may be read in several passes
         self.skipped: Counter[str] = Counter()
         self.problems: list[Problem] = []
         self.undecoded: list[str] = []
@@ -48,12 +49,11 @@ class Tally:
 class _Growth:
     """A log whose text is arriving, perhaps from several tasks and out of order."""
 
-    __slots__ = ("counted", "cursors", "end", "file", "lines", "newlines", "size", "waiting")
+    __slots__ = ("cursors", "end", "file", "lines", "newlines", "size", "waiting")
 
     def __init__(self, resume: Resume | None) -> None:
         self.file = resume.file if resume else None
         self.size, self.lines, self.end, self.newlines = resume[1:5] if resume else (0, 0, 0, 0)
-        self.counted = False
         self.cursors: dict[int, int] = {}  # a reading's start: where its next span starts
         self.waiting: dict[int, tuple[SegmentInfo, Span[ReadKey]]] = {}
 
@@ -61,12 +61,13 @@ class _Growth:
 class _Open:
     """A source whose jobs have not all ended."""
 
-    __slots__ = ("borrowed", "findings", "growths", "jobs", "left", "removed", "resumes", "source")
+    __slots__ = ("borrowed", "files", "findings", "growths", "jobs", "left", "removed", "resumes", "source")
 
     def __init__(self, source: Source) -> None:
         self.source, self.findings = source, Findings()
         self.jobs = self.left = 1
         self.borrowed = self.removed = 0
+        self.files: Sequence[int] = ()  # the ids of the stored files that its logs are
         self.resumes: Mapping[int, Resume | None] = {}
         self.growths: dict[int, _Growth] = {}
 
@@ -76,6 +77,7 @@ class _Open:
         state = cls(survey.source)
         state.jobs = state.left = 0
         state.findings.add(survey.findings)
+        state.files = [match.file.id for match in survey.matches if match.file]
         for match in survey.matches:
             state.removed += match.removed
             state.borrowed = max(state.borrowed, match.covered * (REMOVED if match.removed else COPIED))
@@ -184,7 +186,8 @@ class Committer:
             state.findings.skipped.clear()  # the job counts them
             state.findings.undecoded = []
         for state in [state for state in self._open.values() if not state.jobs]:
-            self._tally.unchanged += not (state.findings.skipped or state.findings.problems or state.removed)
+            is_told = state.findings.skipped or state.findings.problems or state.removed
+            self._tally.unchanged += not is_told and self._tally.counted.isdisjoint(state.files)
             self._close(state)
         self._flush()
 
@@ -218,13 +221,14 @@ class Committer:
                     self._writer.add_remnant(growth.file, built.segment.name)
             elif growth.file is None and not start and not span.error:
                 self._add_file(state.source, log, 0, 0)
-                self._tally.files += 1
             if span.last and not growth.waiting and state.jobs == 1:
                 del state.growths[log.ordinal]
         self._flush()
 
     def _add_file(self, source: Source, log: Log, size: int, lines: int) -> int:
         self._last_file += 1
+        self._tally.files += 1
+        self._tally.counted.add(self._last_file)
         self._files.append((*self._describe(source, log), self._last_file, size, lines))
         if log.kind != JOB:
             self._kinds.append((self._last_file, log.kind))
@@ -252,6 +256,7 @@ class Committer:
             (file, source.zone) for file, source in zip(files, sources, strict=True) if source.zone
         ]
         self._tally.files += len(files)
+        self._tally.counted.update(files)
         self._tally.bytes += sum(logs.sizes)
         self._tally.lines += sum(logs.lines)
 
@@ -277,12 +282,13 @@ class Committer:
         if growth.file:
             self._flush()
             self._writer.set_size(file, end, lines)
+            self._tally.files += file not in self._tally.counted
+            self._tally.counted.add(file)
         else:
             growth.file = self._add_file(source, log, end, lines)
-        self._tally.files += not growth.counted
         self._tally.bytes += end - growth.size
         self._tally.lines += lines - growth.lines
-        growth.size, growth.end, growth.lines, growth.counted = end, end, lines, True
+        growth.size, growth.end, growth.lines = end, end, lines
 
     def _drop_last_block(self, file: int, end: int) -> None:
         self._flush()

@@ -98,7 +98,6 @@ class Piping:
                     stored.file, stored.size, lines, stored.size, stored.newlines, None
                 )
                 writer.refresh_file(stored.file, log.mtime, None, log.head)
-                self._tally.files -= bool(data)  # which counts it again
             readings.append(
                 (
                     Reading(self._name, log, stored.size if stored else 0),

@@ -95,6 +95,7 @@ def test_a_killed_worker_loses_and_doubles_nothing(site, workers, monkeypatch):
     assert killed and "a worker process was killed; another goes on with its work" in heard
     assert (site.stored(), site.leftovers(), summary.problems) == (stored, set(), [])
     assert summary.bytes == sum(len(text) for _, text in stored)
+    assert (summary.files, summary.unchanged) == (len(stored), 0)
 
 
 def test_nor_does_one_that_was_reindexing(site, workers, monkeypatch):

@@ -76,6 +76,9 @@ class ClusterRunner:
     def release_workers(self) -> "list[Worker]":
         return []
 
+    def stop_workers(self) -> None:
+        pass
+
     def close(self) -> None:
         with self._stack, contextlib.suppress(LogsearchError), self._talking():
             if self._threads and self._client.status == "running":

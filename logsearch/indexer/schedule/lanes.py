@@ -1,8 +1,10 @@
 """Runs tasks in this process. A few threads, the *lanes*, read and decompress, and share one builder's threads."""
 
+import importlib
 import queue
 import threading
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logsearch.indexer.schedule.tasks import Task
@@ -36,6 +38,11 @@ def lane_count(threads: int) -> int:
 def worker_lane_count(threads: int) -> int:
     """The tasks that a worker process runs at once. On one core, two would end together and be committed late."""
     return min(lane_count(threads), threads)
+
+
+def import_all(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 class Lanes:

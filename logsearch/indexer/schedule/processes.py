@@ -1,6 +1,5 @@
 """Runs tasks in worker processes on this machine. Each has `Lanes` of its own, and is asked for their reports."""
 
-import importlib
 import queue
 from collections import deque
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from logsearch import pool, tuning
 from logsearch.errors import LogsearchError
 from logsearch.indexer.build.builder import MOST_WIDENED, Builder, Built, Sizes
-from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, worker_lane_count
+from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, import_all, worker_lane_count
 from logsearch.indexer.schedule.results import jobs_end
 from logsearch.indexer.schedule.seating import Seat
 from logsearch.indexer.schedule.tasks import IndexTask, Task
@@ -56,11 +55,6 @@ def _exchange(tasks: list[Numbered], cores: int, patience: float) -> Report:
     """Runs in a worker."""
     _lanes[0].builder.widen(cores)
     return _lanes[0].exchange(tasks, patience)
-
-
-def preload(modules: Sequence[str]) -> None:
-    for module in modules:
-        importlib.import_module(module)
 
 
 class _Worker:
@@ -184,7 +178,7 @@ class Processes:
         self._idle.append(worker)
         released = [each for number, built in results for each in worker.released(number, built)]
         if not (worker.tasks or self._waiting):
-            worker.process.submit(preload, self._modules)
+            worker.process.submit(import_all, self._modules)
         return released
 
     def exchange(self, tasks: list[Numbered], patience: float) -> Report:

@@ -36,6 +36,9 @@ class Runner(Protocol):
     def release_workers(self) -> "list[Worker]":
         """The local processes that ran the last tasks, if any. They are then the caller's to use and to stop."""
 
+    def stop_workers(self) -> None:
+        """Ends those processes, unless they have been released."""
+
     def close(self) -> None: ...
 
 

@@ -1,14 +1,13 @@
 """Runs tasks on this machine: a small job in this process, and a large one in worker processes."""
 
 import contextlib
-import importlib
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from logsearch.cores import usable_cores
 from logsearch.errors import LogsearchError
 from logsearch.indexer.schedule import seating
-from logsearch.indexer.schedule.lanes import Lanes, lane_count, worker_lane_count
+from logsearch.indexer.schedule.lanes import Lanes, import_all, lane_count, worker_lane_count
 from logsearch.indexer.schedule.protocol import Announce, Progress
 from logsearch.indexer.schedule.tasks import IndexTask, Task, largest_first
 
@@ -35,7 +34,7 @@ class LocalRunner:
         progress: Progress | None,
         preload: Sequence[str] = (),
     ) -> None:
-        """It imports the modules to `preload` once the last task in this process leaves a core idle."""
+        """The processes that run tasks import the modules to `preload` once the last tasks leave a core idle."""
         self._preload = preload
         self._root, self._requested, self._jobs = root, engine, jobs or usable_cores()
         self._announce, self._progress = announce, progress
@@ -57,14 +56,14 @@ class LocalRunner:
         workers, self._idle = self._idle, []
         return workers
 
-    def _stop_idle(self) -> None:
+    def stop_workers(self) -> None:
         if self._idle:
             from logsearch.pool import stop_all
 
             stop_all(self.release_workers())
 
     def close(self) -> None:
-        self._stop_idle()
+        self.stop_workers()
         if self._builder:
             self._builder.__exit__()
             self._builder.engine.close()
@@ -133,7 +132,7 @@ class LocalRunner:
             return
         from logsearch.indexer.build.builder import SIZES
 
-        self._stop_idle()
+        self.stop_workers()
         tasks, weights = largest_first(tasks, SIZES.segment)
         self.prepare(sum(weights), sum(len(task.jobs) for task in tasks if isinstance(task, IndexTask)))
         sizes = [task.size for task in tasks]
@@ -151,6 +150,6 @@ class LocalRunner:
                 if not left:
                     self._idle = place.release_workers()
                     return
-                for module in self._preload if ended and left == 1 and isinstance(place, Lanes) else ():
-                    importlib.import_module(module)
+                if ended and left == 1 and isinstance(place, Lanes):
+                    import_all(self._preload)
                 report = place.exchange([], _TICK)

@@ -24,6 +24,8 @@ _SHORT_DATE = lazy_regex(r"[12]\d(?:0[1-9]|1[0-2])[0-3]\d")
 _BEFORE_NO_ID = lazy_regex(
     r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|(?<![a-z\d])\d\.)$"
 )
+_DATE_BEFORE = lazy_regex(r"\d{8}[-_.]$")
+_LONGEST_BEFORE = 16  # characters that those two can match
 _SUBMITIT_ARRAY = lazy_regex(r"\d+_\d+_\d+_log\.")
 _HOST = lazy_regex(
     r"(?i)(?<![^-_.])[a-z]+(?:-[a-z]+){0,2}(?:-\d{1,4}|\d+)(?:-?[a-z]{1,4}\d+|-\d{1,4}){0,3}(?![^-_.])"
@@ -59,15 +61,15 @@ def words_of(name: str) -> tuple[tuple[str, ...], bool]:
     return tuple(rest), not ERR_WORDS.isdisjoint(lowered)
 
 
-def _is_id(number: str, before: str, of_a_scheduler: bool) -> bool:
+def _is_id(number: str, before: str, name: str, is_whole: bool) -> bool:
     """A date, a time, a size, a step or a fraction is none. A doubtful number needs a scheduler's usual name."""
     if before.lower().endswith(("slurm-", "slurm_", "slurm.", ".o", ".e")):
         return True
-    if _NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before):
+    if _NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before, len(before) - _LONGEST_BEFORE):
         return False
-    if len(number) in (4, 6) and re.search(r"\d{8}[-_.]$", before):
+    if len(number) in (4, 6) and _DATE_BEFORE.search(before, len(before) - _LONGEST_BEFORE):
         return False
-    return of_a_scheduler or not (
+    return bool(is_whole and _OF_A_SCHEDULER.search(name)) or not (
         len(number) < 5
         or number.endswith("000")
         or _SHORT_DATE.fullmatch(number)
@@ -80,7 +82,7 @@ def job_of(name: str) -> JobName | None:
     """By the name of a file."""
     for found in reversed(list(_ID.finditer(name))):
         number, before = found[0].removesuffix(f"{found['separator']}{found['index']}"), name[: found.start()]
-        if _is_id(number, before, bool(_OF_A_SCHEDULER.search(name)) and not found[0].endswith(".0")):
+        if _is_id(number, before, name, not found[0].endswith(".0")):
             has_tasks = name.endswith(("_log.out", "_log.err")) and not _SUBMITIT_ARRAY.match(name)
             is_array = found["separator"] == "_" and not has_tasks
             stem = re.sub(

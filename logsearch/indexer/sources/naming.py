@@ -44,7 +44,8 @@ _JOB_FOLDER = lazy_regex(
     r"(?:offline-)?run-\d{8}_\d{6}-\w+"  # wandb
     r"|session_\d{4}-\d\d-\d\d_[-_\d]+"  # Ray
 )
-TORCHRUN_WORKER = r"attempt_([0-9]{1,6})/([0-9]{1,4})"
+TORCHRUN_ATTEMPT = "attempt_"
+TORCHRUN_WORKER = TORCHRUN_ATTEMPT + r"([0-9]{1,6})/([0-9]{1,4})"
 """The end of the path of a worker's folder, with its attempt and its local rank."""
 _TORCHRUN = lazy_regex(TORCHRUN_WORKER)
 TORCHRUN_SUFFIX = r"[a-z0-9_]{8}"
@@ -173,6 +174,12 @@ def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
     while "." in stem and (found := _SUFFIX.search(stem)) and found[1].lower() in _LOG_SUFFIXES:
         stem, suffix = stem[: found.start()], ""
     return stem.lstrip("/"), suffix, facts
+
+
+def may_name_a_local_rank(path: str) -> bool:
+    """False only if `read_path` finds none in it. It is much quicker."""
+    lowered = path.lower()
+    return TORCHRUN_ATTEMPT in lowered or "local" in lowered or "workerlog" in lowered
 
 
 def pod_of(folder: str) -> str | None:
