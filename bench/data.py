@@ -81,6 +81,19 @@ class Data:
             return self.logs() / "copy000"
         return self.kept("original", lambda folder: generate(folder, min(self.size, 10**8), 1000 * self.seed))
 
+    def fifth(self) -> Path:
+        """The first files of `logs`, up to a fifth of its bytes."""
+
+        def make(folder: Path) -> None:
+            left = self.size // 5
+            for path in files_in(self.logs()):
+                if (left := left - path.stat().st_size) < 0 and any(folder.iterdir()):
+                    return
+                (target := folder / path.relative_to(self.logs())).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, target)
+
+        return self.kept("fifth", make)
+
     def zstd(self) -> Path:
         """Each file of `logs` compressed on its own, at zstd's default level."""
 

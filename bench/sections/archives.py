@@ -1,4 +1,4 @@
-"""Keeping an archive: a .tar.gz, indexing again when nothing has changed, and `reindex`.
+"""Keeping an archive: a .tar.gz, a job too small for workers, indexing again when nothing has changed, and `reindex`.
 
 Speeds are in uncompressed bytes.
 """
@@ -10,11 +10,12 @@ from bench.results import Row
 from bench.suite import Suite, indexing, logsearch
 from bench.timing import disk_size, run_once
 
-FIRST, REINDEX = "first indexing", "`reindex`"
+FIRST, REINDEX, FIFTH = "first indexing", "`reindex`", "a fifth of the logs"
 
 
 def prepare(suite: Suite) -> None:
     suite.data.tar_gz()
+    suite.data.fifth()
 
 
 def run(suite: Suite) -> Iterator[Row]:
@@ -33,4 +34,5 @@ def run(suite: Suite) -> Iterator[Row]:
     )
     for source in logs, packed:
         suite.check_bytes(suite.index_of(source), size)
+    yield from suite.time_indexing(FIFTH, suite.data.fifth())
     yield suite.time_command("nothing changed", [indexing(suite.index_of(logs), logs)])
