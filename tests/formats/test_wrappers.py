@@ -73,6 +73,16 @@ def test_parts_stay_together_whatever_the_sizes(tmp_path, monkeypatch, sizes):
     assert_same(tmp_path, {"failure": LOGS["failure"]}, [("CRI",), ("Docker's json-file", "CRI")])
 
 
+@pytest.mark.parametrize("stack", [(), ("srun",), ("Docker's json-file",), ("syslog", "CRI")])
+def test_no_break_spaces_are_read_as_spaces(tmp_path, stack):
+    pasted = {f"{name}~": text.replace(b" ", "\xa0".encode()) for name, text in LOGS.items()}
+    logs = LOGS | {name: wrap(text, *stack) for name, text in pasted.items()}
+    for kind, runs in answers(indexed(tmp_path, logs), patterns=True).items():
+        assert any(runs[name] for name in LOGS), kind
+        for name in LOGS:
+            assert runs[f"{name}~"] == runs[name], (kind, name)
+
+
 def test_search_and_cat_see_the_wrapped_text(archive_of):
     text = wrap(b"\rERROR step 7 | loss 2.5\rstep 8 | loss 2.25\n", "Docker's json-file")
     archive = archive_of({"a.log": text})

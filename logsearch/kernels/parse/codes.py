@@ -1,4 +1,8 @@
-"""Control characters that were spelled out on the way: syslog's and CloudWatch's `#015`, and JSON's `\\u001b`."""
+"""What has stood in for plain characters on the way.
+
+Control characters are spelled out as syslog's and CloudWatch's `#015`, or JSON's `\\u001b`. A page or a chat that a log is
+copied from turns spaces into no-break spaces.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,14 @@ from logsearch.kernels.text.chars import (
 )
 
 NUMBER_SIGN = 0x23
+NO_BREAK_START = 0xC2  # the first byte of a no-break space
+_NO_BREAK = literal("\N{NO-BREAK SPACE}".encode())
 _TAB, _LF, _CR, _ESC, _JSON_ESC = map(literal, (b"#011", b"#012", b"#015", b"#033[", b"\\u001b["))
+
+
+@shared
+def is_no_break_space(text: Bytes, i: int, end: int) -> bool:
+    return has(text, i, end, _NO_BREAK)
 
 
 @shared

@@ -9,7 +9,13 @@ from __future__ import annotations
 import numpy as np
 
 from logsearch.columns import ABSENT
-from logsearch.kernels.parse.codes import NUMBER_SIGN, code_size, coded_byte
+from logsearch.kernels.parse.codes import (
+    NO_BREAK_START,
+    NUMBER_SIGN,
+    code_size,
+    coded_byte,
+    is_no_break_space,
+)
 from logsearch.kernels.parse.keywords import keyword
 from logsearch.kernels.parse.number import as_count, read_number
 from logsearch.kernels.parse.row import (  # fmt: skip
@@ -169,15 +175,17 @@ def type_name(text: Bytes, start: int, stop: int, row: Row) -> int:
 
 @shared
 def has_code(text: Bytes, start: int, end: int, row: Row) -> bool:
-    """Whether the record spells out a control character."""
+    """Whether the record spells out a control character, or has a no-break space."""
     i = start
     while i < end:
-        marks = (marks_equal(text, i, 0, NUMBER_SIGN) | marks_equal(text, i, 0, BACKSLASH)) & low_bits(
-            end - i
-        )
+        marks = marks_equal(text, i, 0, NUMBER_SIGN) | marks_equal(text, i, 0, BACKSLASH)
+        marks = (marks | marks_equal(text, i, 0, NO_BREAK_START)) & low_bits(end - i)
         while marks:
             place = i + first_one(marks)
-            if code_size(text, start, place, end) and _ask(text, _CODED, place, end, row):
+            if at(text, place) == NO_BREAK_START:
+                if is_no_break_space(text, place, end):
+                    return True
+            elif code_size(text, start, place, end) and _ask(text, _CODED, place, end, row):
                 return True
             marks &= plus(marks, -1)
         i += 64

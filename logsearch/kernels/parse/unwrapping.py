@@ -1,6 +1,6 @@
 """Takes one layer of wrapping off records whose message cannot be read where it stands.
 
-It may be a JSON string, lie in several parts, or have its control characters spelled out. What comes out are
+It may be a JSON string, lie in several parts, or have the stand-ins of `codes.py`. What comes out are
 *statements*: each a line as the program wrote it, after the wrappers' prefixes. Every record owns one or more.
 """
 
@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from logsearch.kernels.parse import grammar as g
-from logsearch.kernels.parse.codes import NUMBER_SIGN, code_size, coded_byte
+from logsearch.kernels.parse.codes import NUMBER_SIGN, code_size, coded_byte, is_no_break_space
 from logsearch.kernels.parse.patterns import Match, find_trailer, first_match
 from logsearch.kernels.parse.prefixes import MOST_PREFIXES
 from logsearch.kernels.parse.row import CELLS, Row, put
@@ -160,6 +160,17 @@ def _emit_decoded(out: Out, text: Bytes, i: int, end: int) -> bool:
 
 
 @shared
+def _with_plain_spaces(text: Bytes, end: int) -> int:
+    """Replaces each no-break space, and returns the text's new end."""
+    i = to = 0
+    while i < end:
+        is_space = is_no_break_space(text, i, end)
+        text[to] = SPACE if is_space else at(text, i)
+        i, to = i + (2 if is_space else 1), to + 1
+    return to
+
+
+@shared
 def _wrapper(text: Bytes, end: int, tables: Ints, same: int, row: Row) -> tuple[int, int, Match]:
     """The first prefix that hides its message or is of the format `same`, and its start; else 0 and the last's end."""
     i = inner = 3 if has(text, 0, end, BOM) else 0
@@ -257,7 +268,8 @@ def unwrap(
             return -1
         row = _fresh_row(cells, longs)
         found = _wrapper(spare, size, tables, same, row)
-        goes_on = False
+        plain = size if found[0] else _with_plain_spaces(spare, size)
+        goes_on, line_end = False, CR if peek_back(text, end, start) == CR else LF
         if parts and not (
             record < count and follows[record] and found[0] and item(tables, found[0] + g.FORMAT) == same
         ):
@@ -268,6 +280,10 @@ def unwrap(
                 item(tables, found[0] + g.FORMAT),
             )
             parts, state[CHANGED] = parts + 1, 1
+        elif plain < size:  # the next layer has any prefixes that those hid
+            _write(out, spare, 0, plain)
+            _end_statement(out, line_end, record)
+            state[CHANGED] = 1
         else:
             before, written = state[COUNT], state[SIZE]
             _write(out, spare, 0, found[1])
@@ -278,7 +294,7 @@ def unwrap(
             else:  # as it was, with its escapes
                 state[COUNT], state[SIZE] = before, written
                 _write(out, text, start, record_end(text, start, end))
-                _end_statement(out, CR if peek_back(text, end, start) == CR else LF, record)
+                _end_statement(out, line_end, record)
         record += 1
         if parts and not goes_on:
             _finish(out)

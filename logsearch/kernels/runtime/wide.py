@@ -43,9 +43,9 @@ def word(text: Bytes, i: int, n: int) -> Int:
 @shared
 def marks_equal(text: Bytes, i: int, fold: int, byte: int) -> Int:
     """The bytes that are `byte` once the bits of `fold` are set."""
-    marks = np.int64(0)
+    marks, eight = np.int64(0), np.int64(np.uint64(byte) * np.uint64(ONES))
     for n in range(8):
-        marks |= _nonzero((word(text, i, n) | np.int64(fold) * ONES) ^ np.int64(byte) * ONES) << 8 * n
+        marks |= _nonzero((word(text, i, n) | np.int64(fold) * ONES) ^ eight) << 8 * n
     return ~marks
 
 
