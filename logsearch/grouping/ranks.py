@@ -27,7 +27,8 @@ def _launches(namings: dict[StoredFile, Naming]) -> dict[tuple[str, int | None],
 def _tasks(namings: dict[StoredFile, Naming]) -> _Numbered:
     tasks: _Numbered = defaultdict(list)
     for file, naming in namings.items():
-        if naming[4:] == (None, None, "", None) and (task := task_of(file_name(file.path))):
+        is_placed = naming.node or (naming.rank, naming.local_rank, naming.attempt) != (None, None, None)
+        if not is_placed and (task := task_of(file_name(file.path))):
             tasks[task[1]].append(file)
     tasks = {task: files for task, files in tasks.items() if task <= 2 * len(tasks)}  # and so is no job's id
     return tasks if len(tasks) > 1 else {}

@@ -36,7 +36,9 @@ _YOUNG = 256 << 10  # bytes, within which a log has shown its ranks
 class Tally:
     def __init__(self) -> None:
         self.files = self.bytes = self.lines = self.unchanged = 0
-        self.counted: set[int] = set()  # the ids of those `files`, since one may be read in several passes
+        self.counted: set[int] = (
+            set()
+        )  # the ids counted in `files`, since a file may be read in several passes
         self.skipped: Counter[str] = Counter()
         self.problems: list[Problem] = []
         self.undecoded: list[str] = []
@@ -186,8 +188,8 @@ class Committer:
             state.findings.skipped.clear()  # the job counts them
             state.findings.undecoded = []
         for state in [state for state in self._open.values() if not state.jobs]:
-            is_told = state.findings.skipped or state.findings.problems or state.removed
-            self._tally.unchanged += not is_told and self._tally.counted.isdisjoint(state.files)
+            is_reported = state.findings.skipped or state.findings.problems or state.removed
+            self._tally.unchanged += not is_reported and self._tally.counted.isdisjoint(state.files)
             self._close(state)
         self._flush()
 

@@ -217,9 +217,9 @@ class Indexing:
     def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:
         named = listing.named if self._paths else ()
         has_options = self._remembered.has_options_of_logs
-        all_differ = has_options or self._masked or self._look.force or self._own_zone != self._usual_zone
+        prepares_all = has_options or self._masked or self._look.force or self._own_zone != self._usual_zone
         sources = [
-            self.prepared(source, source.path in named) if all_differ or source.path in named else source
+            self.prepared(source, source.path in named) if prepares_all or source.path in named else source
             for source in sources
         ]
         pending = self._changed(sources, excludes)

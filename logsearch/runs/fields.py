@@ -165,13 +165,13 @@ class RunFields:
         self, stretch: FileStretch, rows: Column, names: Sequence[str], as_time: AsTime = time_at
     ) -> list[list[Any]]:
         """Each of these fields of some rows, in the type that users see. One that the rows lack is not worked out."""
-        stated = stretch.stated(rows)
-        sources = (self._source_of(stretch, rows, stated, name) for name in names)
+        present = stretch.fields_in(rows)
+        quickest = (self._quickest(stretch, rows, present, name) for name in names)
         return [
-            self._values(stretch, rows, name, as_time) if name else [None] * len(rows) for name in sources
+            self._values(stretch, rows, name, as_time) if name else [None] * len(rows) for name in quickest
         ]
 
-    def _source_of(self, stretch: FileStretch, rows: Column, stated: Set[str], name: str) -> str | None:
+    def _quickest(self, stretch: FileStretch, rows: Column, present: Set[str], name: str) -> str | None:
         """The field that is quickest to work out of those that are the same in these rows. None if they lack it."""
         match name:
             case "level":
@@ -179,18 +179,18 @@ class RunFields:
             case "near_time":
                 return (
                     "time"
-                    if "minute" in stated and stretch.field("time")[rows].min(initial=0) != ABSENT
+                    if "minute" in present and stretch.field("time")[rows].min(initial=0) != ABSENT
                     else name
                 )
             case "step":
-                return name if "step" in stated or self._may_have_steps(stretch, rows) else None
+                return name if "step" in present or self._may_have_steps(stretch, rows) else None
             case "rank":
-                return name if may_have_rank(stretch.file, stated) else None
+                return name if may_have_rank(stretch.file, present) else None
             case "host":
-                if may_have_rank(stretch.file, stated) and self._is_by_rank(stretch, rows, stated):
+                if may_have_rank(stretch.file, present) and self._is_by_rank(stretch, rows, present):
                     return name
-                return "own_host" if "host" in stated else None
-        return name if _READ_FROM.get(name, name) in stated else None
+                return "own_host" if "host" in present else None
+        return name if _READ_FROM.get(name, name) in present else None
 
     def _values(self, stretch: FileStretch, rows: Column, name: str, as_time: AsTime) -> list[Any]:
         numbers: list[Any] = stretch.field(name)[rows].tolist()
@@ -203,13 +203,13 @@ class RunFields:
             return [None if number < 0 else strings[number] for number in numbers]
         return [None if number < 0 else number for number in numbers]
 
-    def _is_by_rank(self, stretch: FileStretch, rows: Column, stated: Set[str]) -> bool:
+    def _is_by_rank(self, stretch: FileStretch, rows: Column, present: Set[str]) -> bool:
         """Whether some of these rows have a rank and name no host. Only then need the run be asked for its hosts."""
-        lacking = rows[stretch.field("own_host")[rows] < 0] if "host" in stated else rows
+        lacking = rows[stretch.field("own_host")[rows] < 0] if "host" in present else rows
         return bool(len(lacking) and stretch.field("rank")[lacking].max() >= 0)
 
     def _may_have_steps(self, stretch: FileStretch, rows: Column) -> bool:
-        """For rows that state none. False if no pass over the file is needed: prose has only the step of a bar."""
+        """For rows that state no step. False if that needs no pass over the file: prose has only the step of a bar."""
         if stretch["points"][rows].any() or (stretch["flags"][rows] & INDENTED).any():
             return True
         if (file := stretch.file).id not in self._has_bars:
@@ -217,7 +217,7 @@ class RunFields:
         return self._has_bars[file.id]
 
     def arrow(self, stretch: FileStretch, rows: Column, name: str) -> "pa.Array":
-        """Like `values`, as an Arrow array."""
+        """One field of some rows, as an Arrow array."""
         import pyarrow as pa
 
         values = stretch.field(name)[rows].astype(np.int64, copy=False)

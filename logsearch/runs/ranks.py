@@ -50,9 +50,9 @@ class _Lookup:
         return np.where(self._keys[places] == wanted, self._values[places], ABSENT)
 
 
-def may_have_rank(file: File, stated: Set[str]) -> bool:
+def may_have_rank(file: File, present: Set[str]) -> bool:
     """False if records of this file that state only these fields have nothing that `Ranks.ranks` goes by."""
-    return file.rank is not None or not stated.isdisjoint(("rank", "pid", "tee", "said_rank"))
+    return file.rank is not None or not present.isdisjoint(("rank", "pid", "tee", "said_rank"))
 
 
 class Ranks:

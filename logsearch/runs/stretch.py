@@ -306,9 +306,9 @@ class FileStretch:
     def has(self, name: str) -> bool:
         return self.whole.has(name)
 
-    def stated(self, rows: Column) -> Set[str]:
+    def fields_in(self, rows: Column) -> Set[str]:
         """The fields that some of these rows may state. It reads no text."""
-        return self.whole.opened.tables.stated(rows + self.whole.block_row(self.extent.blocks.start))
+        return self.whole.opened.tables.fields_in(rows + self.whole.block_row(self.extent.blocks.start))
 
     def strings(self, name: str) -> list[str]:
         return self.whole.strings(name)

@@ -87,7 +87,7 @@ def microseconds(minute: Column, micros: Column, latest: int, zone: str | None) 
         minutes[yearless] = placed
     if zone not in UTC_NAMES and len(local := np.flatnonzero((micros >= ZONELESS) & (minutes >= 0))):
         minutes[local] = _in_utc(minutes[local], zone)
-    return np.where(minutes >= 0, minutes * 60_000_000 + (micros & ZONELESS - 1), ABSENT)
+    return np.where(minutes >= 0, minutes * 60_000_000 + (micros & (ZONELESS - 1)), ABSENT)
 
 
 def seconds_of_year(minute: int, micros: int) -> float | None:

@@ -34,7 +34,7 @@ class BlankTables:
     def has(self, name: str) -> bool:
         return name in _VALUES
 
-    def stated(self, rows: Column) -> set[str]:
+    def fields_in(self, rows: Column) -> set[str]:
         return set()
 
     def strings(self, name: str) -> list[str]:

@@ -176,7 +176,7 @@ class _ParquetTables:
     def has(self, name: str) -> bool:
         return name in self._present
 
-    def stated(self, rows: "Column") -> set[str]:
+    def fields_in(self, rows: "Column") -> set[str]:
         return set(self._present)
 
     def __getitem__(self, name: str) -> "Column":

@@ -92,8 +92,8 @@ class Tables(Protocol):
     def has(self, name: str) -> bool:
         """False if no record has this field."""
 
-    def stated(self, rows: "Column") -> Set[str]:
-        """At least the fields that some of these rows have, from `minute` to the speakers. It reads no text."""
+    def fields_in(self, rows: "Column") -> Set[str]:
+        """At least the fields that some of these rows state, not counting levels and flags. It reads no text."""
 
     def strings(self, name: str) -> list[str]:
         """What a column of text holds indices of."""

@@ -120,7 +120,7 @@ def _covers(log: Log, file: StoredFile, evidence: Evidence, relation: Relation, 
 def survey_sources(
     snapshot: Snapshot, sources: Sequence[Source], excludes: Excludes, objects: Objects, care: Care
 ) -> list[Survey]:
-    """Of those that could hold anything that is stored. The others are not looked into."""
+    """Surveys the sources that could hold some stored text. The others are not opened, or not unpacked."""
     candidates = Candidates(snapshot, {source.path for source in sources}, objects)
     if not any(StoredFiles(snapshot.db).all()) and not candidates.removed:
         return []

@@ -37,7 +37,7 @@ class Runner(Protocol):
         """The local processes that ran the last tasks, if any. They are then the caller's to use and to stop."""
 
     def stop_workers(self) -> None:
-        """Ends those processes, unless they have been released."""
+        """Ends the local processes that ran the last tasks, unless they have been released."""
 
     def close(self) -> None: ...
 

@@ -24,7 +24,7 @@ class Reading(NamedTuple):
 
 
 class WholeLogs(NamedTuple):
-    """The key of an empty span that stands for those of neighbouring new logs, each of which is all in the segment.
+    """The key of an empty span that replaces the spans of consecutive new logs, each of which is all in the segment.
 
     Every field is a column with a value for each log.
     """

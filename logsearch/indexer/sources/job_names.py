@@ -61,15 +61,18 @@ def words_of(name: str) -> tuple[tuple[str, ...], bool]:
     return tuple(rest), not ERR_WORDS.isdisjoint(lowered)
 
 
-def _is_id(number: str, before: str, name: str, is_whole: bool) -> bool:
-    """A date, a time, a size, a step or a fraction is none. A doubtful number needs a scheduler's usual name."""
+def _is_id(number: str, before: str, name: str, is_float: bool) -> bool:
+    """A date, a time, a size, a step or a fraction is none. A doubtful number needs a scheduler's usual `name`.
+
+    `before` is the name up to the number, which `is_float` if `.0` follows it.
+    """
     if before.lower().endswith(("slurm-", "slurm_", "slurm.", ".o", ".e")):
         return True
     if _NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before, len(before) - _LONGEST_BEFORE):
         return False
     if len(number) in (4, 6) and _DATE_BEFORE.search(before, len(before) - _LONGEST_BEFORE):
         return False
-    return bool(is_whole and _OF_A_SCHEDULER.search(name)) or not (
+    return bool(not is_float and _OF_A_SCHEDULER.search(name)) or not (
         len(number) < 5
         or number.endswith("000")
         or _SHORT_DATE.fullmatch(number)
@@ -82,7 +85,7 @@ def job_of(name: str) -> JobName | None:
     """By the name of a file."""
     for found in reversed(list(_ID.finditer(name))):
         number, before = found[0].removesuffix(f"{found['separator']}{found['index']}"), name[: found.start()]
-        if _is_id(number, before, name, not found[0].endswith(".0")):
+        if _is_id(number, before, name, found[0].endswith(".0")):
             has_tasks = name.endswith(("_log.out", "_log.err")) and not _SUBMITIT_ARRAY.match(name)
             is_array = found["separator"] == "_" and not has_tasks
             stem = re.sub(

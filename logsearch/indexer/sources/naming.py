@@ -63,8 +63,10 @@ _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slu
 
 
 class Naming(NamedTuple):
-    folders: Sequence[str]  # how a run's name starts: from each of the path's folders on, and last from none
-    stem: str  # how it ends
+    prefixes: Sequence[
+        str
+    ]  # that a run's name may have, by the count of folders left out: "a/b/", "b/" and ""
+    stem: str  # the end of that name
     suffix: str  # one that is not a log's, and so sets the file apart from `name.log`
     family: str  # equal for the files of one run
     rank: int | None = None
@@ -139,12 +141,12 @@ def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
 
 @lru_cache(1024)
 def _read_folder(folder: str) -> tuple[list[str], dict[str, str], bool]:
-    """As `_folder_parts`, with `Naming.folders` in place of the parts."""
+    """As `_folder_parts`, with `Naming.prefixes` in place of the parts."""
     parts, facts, whole = _folder_parts(folder)
-    starts = [""]
+    prefixes = [""]
     for part in reversed(parts):
-        starts.append(f"{part}/{starts[-1]}" if part else starts[-1])
-    return starts[::-1], facts, whole
+        prefixes.append(f"{part}/{prefixes[-1]}" if part else prefixes[-1])
+    return prefixes[::-1], facts, whole
 
 
 def name_template(name: str) -> str:
@@ -200,23 +202,23 @@ def read_path(path: str) -> Naming:
         archives += path.rpartition(MEMBER)[0]
         path = unpacked(path)[0]
     folder, _, name = unrotated(path)[0].rpartition("/")
-    folders, facts, whole = _read_folder(folder)
+    prefixes, facts, whole = _read_folder(folder)
     stem, suffix, own = ("", "", {}) if whole else _read_name(name)
     # The archive is part of the family, or it would merge with a folder of the same name.
-    family = f"{folders[0] if stem else folders[0][:-1]}{stem}\0{suffix}\0{archives}"
+    family = f"{prefixes[0] if stem else prefixes[0][:-1]}{stem}\0{suffix}\0{archives}"
     if not (facts := facts | own if facts else own):
-        return Naming(folders, stem, suffix, family)
+        return Naming(prefixes, stem, suffix, family)
     rank = int(facts["rank"]) if "rank" in facts else None
     local = int(facts["local"]) if "local" in facts else None
     number = name.partition(".")[0] if "pod" in facts else facts.get("attempt", "")
     attempt = int(number[:6]) + 1 if number.isdecimal() else None
-    return Naming(folders, stem, suffix, family, rank, local, facts.get("node", ""), attempt)
+    return Naming(prefixes, stem, suffix, family, rank, local, facts.get("node", ""), attempt)
 
 
 def run_names(naming: Naming, depth: int) -> Iterator[str]:
     """The names to try for a new run, best first. The indexed folder has `depth` parts in its path."""
-    for start in naming.folders[depth::-1]:
-        if name := start + naming.stem if naming.stem else start[:-1]:
+    for prefix in naming.prefixes[depth::-1]:
+        if name := prefix + naming.stem if naming.stem else prefix[:-1]:
             yield name
             yield name + naming.suffix
     yield "log"

@@ -1,7 +1,7 @@
 """What has stood in for plain characters on the way.
 
-Control characters are spelled out as syslog's and CloudWatch's `#015`, or JSON's `\\u001b`. A page or a chat that a log is
-copied from turns spaces into no-break spaces.
+Control characters are spelled out as syslog's and CloudWatch's `#015`, or JSON's `\\u001b`. A page or a chat
+that a log is copied from turns spaces into no-break spaces.
 """
 
 from __future__ import annotations

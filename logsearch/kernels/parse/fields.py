@@ -75,7 +75,7 @@ class Fields:
         """False if no record has this field."""
         return name in ("flags", "level", "points") or bool(self._present & _BITS[name])
 
-    def stated(self, records: Column) -> frozenset[str]:
+    def fields_in(self, records: Column) -> frozenset[str]:
         """The fields that the parses of these records have. It reads no text."""
         return _names_of(int(np.bitwise_or.reduce(self._parses[1:].take(self._starts.take(records)))))
 

@@ -56,13 +56,13 @@ class Readings:
         parsed = self._records.has(name) or (self._unwrapped is not None and self._unwrapped.has(name))
         return parsed or name in self._own_names
 
-    def stated(self, rows: Column) -> frozenset[str]:
+    def fields_in(self, rows: Column) -> frozenset[str]:
         """At least the fields that some of these rows have. It reads no text."""
         if self._unwrapped is None:
-            names = self._records.stated(rows)
+            names = self._records.fields_in(rows)
         else:
             sources, count = self._sources[rows], len(self._records)
-            names = self._records.stated(sources[sources < count]) | self._unwrapped.stated(
+            names = self._records.fields_in(sources[sources < count]) | self._unwrapped.fields_in(
                 sources[sources >= count] - count
             )
         return names | self._own_names if self._own_names else names
