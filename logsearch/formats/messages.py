@@ -57,6 +57,7 @@ class Role(StrEnum):
     WAIT = auto()
     NOTICE = auto()
     SAVING = auto()
+    EVALUATING = auto()
     WORK = auto()
     PROGRESS = auto()
     HYPERPARAMETER = auto()

@@ -17,7 +17,7 @@ from logsearch.why.evidence import evidence_of
 from logsearch.why.suspects import Suspicion
 
 _WITNESSES = (Role.TIMEOUT, Role.STOP, Role.ECHO)
-_SAVE_LINES = 5  # that a save may print before it stalls
+_WORK_LINES = 5  # that a save or an evaluation may print before it stalls
 _SHOWN = 3  # lines of evidence against one host
 
 
@@ -39,22 +39,26 @@ def _last_words(case: Case, ranks: set[int], cause: Event) -> dict[int, Statemen
     return found
 
 
-def _saving(case: Case, ranks: set[int], words: dict[int, Statement], cause: Event) -> Statement | None:
-    """The start of a save among a suspect's last words. Rank 0 often prints without a label."""
+def _slow_work(case: Case, ranks: set[int], words: dict[int, Statement], cause: Event) -> Statement | None:
+    """The start of a save among a suspect's last words, or of an evaluation that only rank 0 has not come back from.
+
+    Rank 0 often prints without a label.
+    """
     last = list(words.values())
     for ending in case.endings if 0 in ranks else ():
         above = ending.lines.between(ending.lines.start, cause.start)
         own = Ending(case.classifier, above) if ending.file == cause.file else ending
         since = own.steps[-1].line if own.steps else 0
-        last += [said for said in own.words[:_SAVE_LINES] if said.rank is None and said.line >= since]
-    return next((said for said in last if case.classifier.has(Role.SAVING, said)), None)
+        last += [said for said in own.words[:_WORK_LINES] if said.rank is None and said.line >= since]
+    roles = (Role.SAVING, Role.EVALUATING) if ranks == {0} else (Role.SAVING,)
+    return next((said for said in last for role in roles if case.classifier.has(role, said)), None)
 
 
 def _of_suspects(case: Case, cause: Event, suspicion: Suspicion) -> Blame:
     ranks, hosts = set(suspicion.ranks), case.roster.hosts
     words = _last_words(case, ranks, cause)
-    if saving := _saving(case, ranks, words, cause):
-        return Blame(PROGRAM, (), [evidence_of(saving)])
+    if begun := _slow_work(case, ranks, words, cause):
+        return Blame(PROGRAM, (), [evidence_of(begun)])
     by_host: dict[str, list[Row]] = defaultdict(list)
     for rank in suspicion.ranks:
         if host := hosts.get(rank):

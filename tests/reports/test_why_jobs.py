@@ -244,3 +244,19 @@ def test_a_save_that_has_printed_several_lines_blames_no_host(archive_of):
     save = "Saving model checkpoint to /out/checkpoint-40\nConfiguration saved in /out/checkpoint-40/config.json\n"
     text = STARTED + steps(1, 40) + save + "".join(map(timeout, (1, 2, 3)))
     assert fields(archive_of({"fit.log": text}).why().to_pylist(), "suspects", "blamed_hosts") == [([0], [])]
+
+
+@pytest.mark.parametrize(
+    ("words", "stalled", "is_blamed"),
+    [
+        ("***** Running Evaluation *****\n  Num examples = 5000\n  Batch size = 8\n", 0, False),
+        ("[rank0]: evaluating on the held-out set\n", 0, False),
+        ("Validation DataLoader 0:  12%|#    | 12/100 [09:58<1:13:00]\n", 0, False),
+        ("[rank0]: evaluating took 3 s\n", 0, True),
+        ("[rank2]: evaluating on the held-out set\n", 2, True),
+    ],
+)
+def test_an_evaluation_that_stalls_rank_0_alone_blames_no_host(archive_of, words, stalled, is_blamed):
+    text = STARTED + steps(1, 40) + words + "".join(timeout(rank) for rank in range(4) if rank != stalled)
+    [(suspects, hosts)] = fields(archive_of({"fit.log": text}).why().to_pylist(), "suspects", "blamed_hosts")
+    assert (suspects, bool(hosts)) == ([stalled], is_blamed)
