@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from logsearch.errors import DamagedIndexError
-from logsearch.grouping.evidence import Evidence, gather
+from logsearch.grouping.evidence import Evidence, Known, gather
 from logsearch.grouping.parts import Log, Parts, torchrun_folder
 from logsearch.indexer.sources.job_names import (
     job_of,
@@ -173,8 +173,8 @@ def _jobs_among(members: list[Evidence], of_hosts: bool) -> Iterator[list[Eviden
 
 
 class TextRules:
-    def __init__(self, parts: Parts, reader: IndexReader, workers: Workers) -> None:
-        self._parts, self._reader, self._workers = parts, reader, workers
+    def __init__(self, parts: Parts, reader: IndexReader, workers: Workers, known: Known) -> None:
+        self._parts, self._reader, self._workers, self._known = parts, reader, workers, known
 
     @cached_property
     def _logs_of(self) -> dict[int, list[Log]]:
@@ -196,7 +196,13 @@ class TextRules:
     def _evidence(self, run: int) -> Evidence:
         """Of a run's whole group."""
         logs = (log for each in self._parts.members(run) for log in self._logs_of[each])
-        return Evidence(self._reader, (log.file for log in logs))
+        return Evidence(self._reader, self._known, (log.file for log in logs))
+
+    def _is_one_launch(self, run: int) -> bool:
+        """Whether a run's group is the workers of one attempt of torchrun on one node."""
+        logs = self._logs_of[run]
+        is_alone = len(self._parts.members(run)) == len({log.folder.rpartition("/")[0] for log in logs}) == 1
+        return is_alone and bool(torchrun_folder(logs[0].folder))
 
     def _without_sweeps(self, numbered: list[list[Log]]) -> list[list[Log]]:
         """Of one job's tasks only one is rank 0, and all have ranks. This spares reading every file of a sweep."""
@@ -227,6 +233,9 @@ class TextRules:
             return {known[key]: key[0] for key in keys}
 
         groups, wanted = [set(leaders(logs)) for logs, _ in candidates], list[Evidence]()
+        # The ranks of torchrun's files will be asked for next, and reading those files is most of the work.
+        launches = [each for (run, _), each in known.items() if self._is_one_launch(run)]
+        gather(self._reader, self._workers, launches, "start", "first_rank")
         gather(self._reader, self._workers, list(known.values()), "start")
         for members in groups:
             with contextlib.suppress(DamagedIndexError):

@@ -15,11 +15,17 @@ if TYPE_CHECKING:
     from logsearch.grouping.opening import Opening
     from logsearch.runs.run import RunData
 
-Question = Literal["ranks", "lacks_rank_0", "size", "start", "works", "launches"]
+Question = Literal["ranks", "lacks_rank_0", "size", "first_rank", "start", "works", "launches"]
 """A method of `Opening`."""
 
-_Ids = tuple[list[int], list[int]]  # of some files, and of their neighbours
+_Ids = tuple[tuple[int, ...], tuple[int, ...]]  # of some files, and of their neighbours
 
+Answers = dict[Question, Any]
+Known = dict[_Ids, Answers]
+"""What has been found out so far, so that no logs are read twice for one question."""
+
+PROBED = 4
+"""The processes of a node, or the tasks of a job, whose text is asked for their ranks."""
 _AT_ONCE = 8  # sets of files in one task
 _COST = 1 << 20  # the bytes of text that take as long to derive facts from as an opening takes to read
 
@@ -30,9 +36,9 @@ def _opening(reader: IndexReader, ids: _Ids) -> "Opening":
     return Opening(reader, *ids)
 
 
-def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> dict[Question, Any]:
+def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> Answers:
     opening = _opening(reader, ids)
-    answers: dict[Question, Any] = {
+    answers: Answers = {
         question: getattr(opening, question)() for question in questions if question != "works"
     }
     if "works" in questions and not answers.get("ranks"):  # it is slow, and seldom asked of a log with ranks
@@ -42,7 +48,7 @@ def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> d
 
 def _serve(
     root: str, commit: int, questions: Sequence[Question], order: list[tuple[int, _Ids]] | None
-) -> list[dict[Question, Any]]:
+) -> list[Answers]:
     """Runs in a worker process. With no order, it only loads what it needs."""
     reader = worker_reader(root, commit)
     return [_answers(reader, questions, ids) for _, ids in order or ()]
@@ -52,11 +58,16 @@ class Evidence:
     """What some files say, less overwritten ones. What `gather` has not found out is read when first asked for."""
 
     def __init__(
-        self, reader: IndexReader, files: Iterable[StoredFile], neighbours: Iterable[StoredFile] = ()
+        self,
+        reader: IndexReader,
+        known: Known,
+        files: Iterable[StoredFile],
+        neighbours: Iterable[StoredFile] = (),
     ) -> None:
         self._reader, self._files = reader, [file for file in files if file.current]
-        self.ids: _Ids = [file.id for file in self._files], [file.id for file in neighbours if file.current]
-        self.answers: dict[Question, Any] = {}
+        others = (file.id for file in neighbours if file.current)
+        self.ids: _Ids = tuple(sorted(file.id for file in self._files)), tuple(sorted(others))
+        self.answers = known.setdefault(self.ids, {})
 
     @cached_property
     def _opening(self) -> "Opening":
@@ -81,6 +92,15 @@ class Evidence:
     def size(self) -> int:
         """The number of the job's ranks, or 0."""
         return int(self._answer("size"))
+
+    @property
+    def first_rank(self) -> tuple[int | None, int]:
+        """For one node's files, which are named by local ranks: the global rank of local rank 0.
+
+        If they do not tell, it is None, with the number of the job's ranks or 0.
+        """
+        found: tuple[int | None, int] = self._answer("first_rank")
+        return found
 
     @property
     def start(self) -> float | None:
@@ -124,6 +144,7 @@ class Evidence:
 
 def gather(reader: IndexReader, workers: Workers, wanted: Sequence[Evidence], *questions: Question) -> None:
     """Finds the answers that will be asked for, in the order in which the files are stored."""
+    wanted = [each for each in wanted if not each.answers.keys() >= set(questions)]
     numbered = sorted(enumerate(each.ids for each in wanted), key=lambda pair: pair[1])
     orders = (numbered[at : at + _AT_ONCE] for at in range(0, len(numbered), _AT_ONCE))
     tasks = [Task(order, _COST * len(order)) for order in orders]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
 from logsearch.grouping.by_text import TextRules
-from logsearch.grouping.evidence import gather
+from logsearch.grouping.evidence import Known, gather
 from logsearch.grouping.parts import Parts
 from logsearch.grouping.ranks import FileRanks
 from logsearch.indexer.sources.naming import may_name_a_local_rank
@@ -34,7 +34,7 @@ def _last_commit(writer: Writer) -> IndexReader:
     return IndexReader(writer.root, jobs=1, writing=False)
 
 
-def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers) -> None:
+def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers, known: Known) -> None:
     several = set(writer.files.runs_with_several({file.run for file in files}))
     runs = {
         file.run
@@ -46,10 +46,11 @@ def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers) -> 
         for run in reader.runs_with_ids(runs):
             stored |= {file.id: (file.id, file.rank, file.attempt) for file in reader.files(run)}
             ranks.append(
-                FileRanks(reader, [file for file in writer.files.of_run(run.id) if file.id in stored])
+                FileRanks(reader, known, [file for file in writer.files.of_run(run.id) if file.id in stored])
             )
         with contextlib.suppress(DamagedIndexError):
-            gather(reader, workers, [each for own in ranks for each in own.evidence()], "ranks", "size")
+            gather(reader, workers, [each for own in ranks for each in own.nodes], "first_rank")
+            gather(reader, workers, [each for own in ranks for each in own.tasks.values()], "ranks")
         for own in ranks:
             with contextlib.suppress(DamagedIndexError):
                 for row in own.rows():
@@ -66,12 +67,12 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
     earlier = writer.files.with_ids(id for id in unsettled if id <= done)
     if not (files := writer.files.after(done) + [file for file in earlier if file.head is not None]):
         return
-    parts = Parts(writer, files, is_all=not done)
+    parts, known = Parts(writer, files, is_all=not done), Known()
     by_name.join_streams(parts)
     sharing_an_id = parts.sharing_a_job_id()
     by_name.join_by_job_id(parts, sharing_an_id)
     with _last_commit(writer) as reader, contextlib.suppress(DamagedIndexError):
-        rules = TextRules(parts, reader, workers)
+        rules = TextRules(parts, reader, workers, known)
         rules.join_by_job_id(sharing_an_id)
         rules.join_nodes_and_tasks()
         rules.join_launchers()
@@ -80,5 +81,5 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
         _join(writer, parts, *((0, 0) if regroup else (old, done)))
         writer.commit()
         files = writer.files.with_ids(file.id for file in files)
-    _settle_ranks(writer, files, workers)
+    _settle_ranks(writer, files, workers, known)
     writer.commit_as_grouped()

@@ -1,12 +1,14 @@
 """Reads the first lines of some logs, without the rest of their runs. So the work is bounded, however long they are."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from logsearch.formats.messages import Role
+from logsearch.grouping.evidence import PROBED
+from logsearch.indexer.sources.naming import read_path
 from logsearch.runs.placements import START
 from logsearch.runs.processes import provide_processes, sightings_in
 from logsearch.runs.reader import IndexReader
@@ -32,6 +34,14 @@ def _first_pieces(reader: IndexReader, pieces: list[Piece]) -> Iterator[Piece]:
             yield piece.within(reader.segment(piece.segment), piece.numbers[:blocks])
 
 
+def _ranks(rosters: list[Roster]) -> set[int]:
+    return {rank for roster in rosters for rank in roster.hosts}
+
+
+def _size(rosters: list[Roster]) -> int:
+    return max((roster.stated_size for roster in rosters), default=0)
+
+
 class Opening:
     """The start of the files with these ids. Its methods work out the properties of `evidence.Evidence`.
 
@@ -39,22 +49,31 @@ class Opening:
     """
 
     def __init__(self, reader: IndexReader, ids: Collection[int], neighbours: Collection[int]) -> None:
-        self._reader, ids = reader, set(ids)
+        self._reader, self._ids = reader, set(ids)
         contents: dict[Run, dict[File, list[Piece]]] = defaultdict(dict)
         for file, pieces in reader.file_contents({*ids, *neighbours}).items():
             contents[file.run][file] = list(_first_pieces(reader, pieces))
         runs = [RunData(reader, run, only=own) for run, own in contents.items()]
-        self._files = {data: [file for file in data.files if file.id in ids] for data in runs}
+        self._files = {data: [file for file in data.files if file.id in self._ids] for data in runs}
         self._lines = [data.lines(file) for data, files in self._files.items() for file in files if file.size]
 
     @cached_property
-    def _rosters(self) -> list[Roster]:
+    def _runs(self) -> list[RunData]:
+        """With their processes."""
         for data in self._files:
             provide_processes(data, sightings_in(data, Span(data.parts)))
-        return [
-            Roster(data, {file.id: range(1, file.lines + 1)[:START] for file in files})
-            for data, files in self._files.items()
-        ]
+        return list(self._files)
+
+    def _rosters_of(self, ids: Container[int]) -> list[Roster]:
+        starts = (
+            {file.id: range(1, file.lines + 1)[:START] for file in data.files if file.id in ids}
+            for data in self._runs
+        )
+        return list(map(Roster, self._runs, starts))
+
+    @cached_property
+    def _rosters(self) -> list[Roster]:
+        return self._rosters_of(self._ids)
 
     @property
     def _classifier(self) -> "Classifier":
@@ -63,13 +82,29 @@ class Opening:
         return classifier_for(self._reader.formats)
 
     def ranks(self) -> set[int]:
-        return {rank for roster in self._rosters for rank in roster.hosts}
+        return _ranks(self._rosters)
 
     def lacks_rank_0(self) -> bool:
         return not any(roster.has_printed(0) for roster in self._rosters) and min(self.ranks(), default=0) > 0
 
     def size(self) -> int:
-        return max((roster.stated_size for roster in self._rosters), default=0)
+        return _size(self._rosters)
+
+    def first_rank(self) -> tuple[int | None, int]:
+        """A node's ranks follow each other, so one that is known places the rest."""
+        by_local_rank, size = defaultdict(set), 0
+        for file in chain.from_iterable(self._files.values()):
+            if (local := read_path(file.path).local_rank) is not None:
+                by_local_rank[local].add(file.id)
+        for local in sorted(by_local_rank, reverse=True)[:PROBED]:
+            ranks = _ranks(rosters := self._rosters_of(by_local_rank[local]))
+            if len(ranks) == 1 and min(ranks) > local:
+                return min(ranks) - local, 0
+            # With no world size, this may be only a launcher's label.
+            if ranks == {local} and any(roster.states_a_size for roster in rosters):
+                return 0, 0
+            size = max(size, _size(rosters))
+        return None, size
 
     def start(self) -> float | None:
         times = (time for lines in self._lines if (time := lines.first_time(START)) is not None)

@@ -100,6 +100,11 @@ class Roster:
             return max(self.stated_size, min(max([*labelled, *self._stated("rank")]) + 1, _MOST_RANKS))
         return len(self.hosts) if 1 < len(self.hosts) == len(self.world) else None
 
+    @property
+    def states_a_size(self) -> bool:
+        """Whether the logs give a number of ranks. With NCCL's lines, it is quicker to tell than `stated_size`."""
+        return bool(any(self._stated("group_size")) or self.stated_size)
+
     @cached_property
     def stated_size(self) -> int:
         """The number of ranks that the logs give, or 0."""

@@ -115,10 +115,17 @@ def _without_tokens(name: str, facts: dict[str, str]) -> str:
 
 
 @lru_cache(1024)
+def _facts_of_part(name: str) -> dict[str, str] | None:
+    """What a folder's name says, if that is all there is to it, as with `rank3`."""
+    facts: dict[str, str] = {}
+    return None if name in ("out", "err") or _without_tokens(name, facts) else facts
+
+
+@lru_cache(1024)
 def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
     """A folder's parts with "" for those that name no run, its facts, and whether all in it is one run."""
     parts = folder.split("/")
-    for at, part in enumerate(parts):
+    for at, part in enumerate(parts) if is_in_job_folder(f"{folder}/") else ():
         if _JOB_FOLDER.fullmatch(part):
             return (*parts[: at + 1], *[""] * (len(parts) - at - 1)), {}, True
     facts: dict[str, str] = {}
@@ -132,8 +139,7 @@ def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
         if end and (node := _TORCHRUN_NODE.fullmatch(parts[end - 1])):
             parts[end - 1] = node[1]
     for at in range(max(end - _RANK_FOLDER_DEPTH, 0), end):
-        found: dict[str, str] = {}
-        if parts[at] not in ("out", "err") and not _without_tokens(parts[at], found):
+        if (found := _facts_of_part(parts[at])) is not None:
             parts[at] = ""
             facts = found | facts if torchrun else facts | found
     return tuple(parts), facts, bool(torchrun)
