@@ -1,4 +1,4 @@
-"""Made-up jobs that are large in one way: in their steps, their bytes or their ranks."""
+"""Made-up jobs that are large in one way: in their steps, their bytes, their ranks or their number."""
 
 import itertools
 import re
@@ -72,3 +72,20 @@ def write_hang(folder: Path, ranks: int, apart: bool, seed: int) -> None:
     (folder / "hang").mkdir()
     for name, texts in files.items():
         (folder / "hang" / name).write_text("".join(texts))
+
+
+def write_launches(folder: Path, launches: int, steps: int, seed: int) -> None:
+    """Many jobs on one node each, two hours apart, in torchrun's folders. Every rank logs each step."""
+    for number in range(launches):
+        job = Job(f"{seed}/launch{number}")
+        job.hosts, job.ranks, job.now = job.hosts[:1], GPUS_PER_NODE, 1_740_000_000 + 7200 * number
+        texts = defaultdict(list)
+        for text in launch(job):
+            texts[int(pid[1]) - job.pid if (pid := _NCCL_PID.match(text)) else 0].append(text)
+        lines = [
+            f"{job.date()},125 - root - INFO - step: {step} loss: {loss:.4f} step_time: {seconds:.3f} mfu: 41.2%\n"
+            for step, seconds, loss in itertools.islice(job.steps(), steps)
+        ]
+        for rank in range(job.ranks):
+            (own := folder / f"none_run{number:05}" / "attempt_0" / str(rank)).mkdir(parents=True)
+            (own / "stdout.log").write_text("".join(texts[rank] + lines))

@@ -109,6 +109,7 @@ def _against_baseline(figures: _Figures) -> Iterator[Target]:
     for name, section, case, field, goal in [
         ("Indexing, by CPU time", "index", INDEXING, "cpu_seconds", 1.15),
         (f"Indexing {archives.FIFTH}", "archives", archives.FIFTH, "seconds", 1),
+        (f"Indexing {archives.LAUNCHES}", "archives", archives.LAUNCHES, "seconds", 1),
         (f"{LEVEL}, by CPU time", "queries", LEVEL, "cpu_seconds", 1),
         (f"{WHERE}, by CPU time", "queries", WHERE, "cpu_seconds", 1),
         ("A rare word", "queries", RARE, "seconds", 1),
