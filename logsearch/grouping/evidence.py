@@ -24,8 +24,6 @@ Answers = dict[Question, Any]
 Known = dict[_Ids, Answers]
 """What has been found out so far, so that no logs are read twice for one question."""
 
-PROBED = 4
-"""The processes of a node, or the tasks of a job, whose text is asked for their ranks."""
 _AT_ONCE = 8  # sets of files in one task
 _COST = 1 << 20  # the bytes of text that take as long to derive facts from as an opening takes to read
 

@@ -7,7 +7,6 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from logsearch.formats.messages import Role
-from logsearch.grouping.evidence import PROBED
 from logsearch.indexer.sources.naming import read_path
 from logsearch.runs.placements import START
 from logsearch.runs.processes import provide_processes, sightings_in
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from logsearch.runs.events.classify import Classifier
 
 READ = 4 << 20  # bytes of a file
+_PROBED = 4  # processes of a node that are asked for their ranks
 _LAUNCH = 100  # lines, in which a launcher has said that it starts
 _STEPS = 1000  # and a program has shown its first steps
 
@@ -96,7 +96,7 @@ class Opening:
         for file in chain.from_iterable(self._files.values()):
             if (local := read_path(file.path).local_rank) is not None:
                 by_local_rank[local].add(file.id)
-        for local in sorted(by_local_rank, reverse=True)[:PROBED]:
+        for local in sorted(by_local_rank, reverse=True)[:_PROBED]:
             ranks = _ranks(rosters := self._rosters_of(by_local_rank[local]))
             if len(ranks) == 1 and min(ranks) > local:
                 return min(ranks) - local, 0

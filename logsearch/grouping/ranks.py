@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from logsearch.grouping.evidence import PROBED, Evidence, Known
+from logsearch.grouping.evidence import Evidence, Known
 from logsearch.indexer.sources.job_names import file_name, task_of
 from logsearch.indexer.sources.naming import Naming, read_path
 from logsearch.runs.reader import IndexReader
 from logsearch.store.stored_files import StoredFile
+
+_PROBED = 4  # tasks of a job that are asked for their ranks
+_NEIGHBOURS = 16  # processes or tasks that are read together
 
 _Numbered = dict[int, list[StoredFile]]
 """Files by their local rank, or by their task."""
@@ -39,7 +42,7 @@ def _highest(numbered: _Numbered, count: int) -> dict[int, list[StoredFile]]:
 
 def _node(numbered: _Numbered) -> list[StoredFile]:
     """The files with the highest numbers, up to about a node's worth."""
-    return list(chain.from_iterable(_highest(numbered, 4 * PROBED).values()))
+    return list(chain.from_iterable(_highest(numbered, _NEIGHBOURS).values()))
 
 
 class FileRanks:
@@ -55,7 +58,7 @@ class FileRanks:
         self._tasks = _tasks(self._namings)
         self.tasks = {
             task: Evidence(reader, known, own, _node(self._tasks))
-            for task, own in _highest(self._tasks, PROBED).items()
+            for task, own in _highest(self._tasks, _PROBED).items()
         }
         """Those whose `ranks` will be asked for."""
 
