@@ -50,10 +50,15 @@ def write_errors(folder: Path, count: int, seed: int) -> None:
     _write(folder, job, lines())
 
 
-def _hang(job: Job) -> Iterator[tuple[int, str]]:
-    """Each line with its rank. All but one time out, and print their tracebacks at the same time."""
+def _launch_by_rank(job: Job) -> Iterator[tuple[int, str]]:
+    """Each line of a job's start, with the rank that prints it."""
     for text in launch(job):
         yield int(pid[1]) - job.pid if (pid := _NCCL_PID.match(text)) else 0, text
+
+
+def _hang(job: Job) -> Iterator[tuple[int, str]]:
+    """Each line with its rank. All but one time out, and print their tracebacks at the same time."""
+    yield from _launch_by_rank(job)
     for step, _, loss in itertools.islice(job.steps(), 5):
         said = f"[{job.date()}] step {step}/900 | loss {loss:.4f}"
         yield from ((rank, f"[rank{rank}]: {said}\n") for rank in range(job.ranks))
@@ -80,8 +85,8 @@ def write_launches(folder: Path, launches: int, steps: int, seed: int) -> None:
         job = Job(f"{seed}/launch{number}")
         job.hosts, job.ranks, job.now = job.hosts[:1], GPUS_PER_NODE, 1_740_000_000 + 7200 * number
         texts = defaultdict(list)
-        for text in launch(job):
-            texts[int(pid[1]) - job.pid if (pid := _NCCL_PID.match(text)) else 0].append(text)
+        for rank, text in _launch_by_rank(job):
+            texts[rank].append(text)
         lines = [
             f"{job.date()},125 - root - INFO - step: {step} loss: {loss:.4f} step_time: {seconds:.3f} mfu: 41.2%\n"
             for step, seconds, loss in itertools.islice(job.steps(), steps)

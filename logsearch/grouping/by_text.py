@@ -235,7 +235,7 @@ class TextRules:
         groups, wanted = [set(leaders(logs)) for logs, _ in candidates], list[Evidence]()
         # The ranks of torchrun's files will be asked for next, and reading those files is most of the work.
         launches = [each for (run, _), each in known.items() if self._is_one_launch(run)]
-        gather(self._reader, self._workers, launches, "start", "first_rank")
+        gather(self._reader, self._workers, launches, "start", "first_rank_or_size")
         gather(self._reader, self._workers, list(known.values()), "start")
         for members in groups:
             with contextlib.suppress(DamagedIndexError):

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from logsearch.grouping.opening import Opening
     from logsearch.runs.run import RunData
 
-Question = Literal["ranks", "lacks_rank_0", "size", "first_rank", "start", "works", "launches"]
+Question = Literal["ranks", "lacks_rank_0", "size", "first_rank_or_size", "start", "works", "launches"]
 """A method of `Opening`."""
 
 _Ids = tuple[tuple[int, ...], tuple[int, ...]]  # of some files, and of their neighbours
 
 Answers = dict[Question, Any]
 Known = dict[_Ids, Answers]
-"""What has been found out so far, so that no logs are read twice for one question."""
+"""The answers found so far, by the ids of the files and of their neighbours, so that none is sought twice."""
 
 _AT_ONCE = 8  # sets of files in one task
 _COST = 1 << 20  # the bytes of text that take as long to derive facts from as an opening takes to read
@@ -92,12 +92,12 @@ class Evidence:
         return int(self._answer("size"))
 
     @property
-    def first_rank(self) -> tuple[int | None, int]:
-        """For one node's files, which are named by local ranks: the global rank of local rank 0.
+    def first_rank_or_size(self) -> tuple[int | None, int]:
+        """For one node's files, which are named by local ranks: the global rank of local rank 0, and a world size.
 
-        If they do not tell, it is None, with the number of the job's ranks or 0.
+        The rank is None if the files do not tell. Only then is the size given, if they state one; else it is 0.
         """
-        found: tuple[int | None, int] = self._answer("first_rank")
+        found: tuple[int | None, int] = self._answer("first_rank_or_size")
         return found
 
     @property

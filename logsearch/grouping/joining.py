@@ -49,8 +49,8 @@ def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers, kno
                 FileRanks(reader, known, [file for file in writer.files.of_run(run.id) if file.id in stored])
             )
         with contextlib.suppress(DamagedIndexError):
-            gather(reader, workers, [each for own in ranks for each in own.nodes], "first_rank")
-            gather(reader, workers, [each for own in ranks for each in own.tasks.values()], "ranks")
+            gather(reader, workers, [each for own in ranks for each in own.of_launches], "first_rank_or_size")
+            gather(reader, workers, [each for own in ranks for each in own.of_tasks.values()], "ranks")
         for own in ranks:
             with contextlib.suppress(DamagedIndexError):
                 for row in own.rows():

@@ -59,7 +59,7 @@ class Opening:
 
     @cached_property
     def _runs(self) -> list[RunData]:
-        """With their processes."""
+        """The runs of these files, once each has been given the processes that its opening shows."""
         for data in self._files:
             provide_processes(data, sightings_in(data, Span(data.parts)))
         return list(self._files)
@@ -90,7 +90,7 @@ class Opening:
     def size(self) -> int:
         return _size(self._rosters)
 
-    def first_rank(self) -> tuple[int | None, int]:
+    def first_rank_or_size(self) -> tuple[int | None, int]:
         """A node's ranks follow each other, so one that is known places the rest."""
         by_local_rank, size = defaultdict(set), 0
         for file in chain.from_iterable(self._files.values()):

@@ -40,7 +40,10 @@ class Log:
 
 
 def torchrun_folder(folder: str) -> re.Match[str] | None:
-    """If it is a worker's: with the groups `above`, `node` and `id`, for the node's folder and the rendezvous id."""
+    """Matches the folder of a torchrun worker, such as `/logs/4211_k2j4h5g6/attempt_0/3`.
+
+    There, the group `above` is `/logs`, `node` is `4211_k2j4h5g6`, and `id` is the rendezvous id, `4211`.
+    """
     return _TORCHRUN_FOLDER.match(folder) if TORCHRUN_ATTEMPT in folder else None
 
 

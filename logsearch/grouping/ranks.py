@@ -40,7 +40,7 @@ def _highest(numbered: _Numbered, count: int) -> dict[int, list[StoredFile]]:
     return {number: numbered[number] for number in sorted(numbered, reverse=True)[:count]}
 
 
-def _node(numbered: _Numbered) -> list[StoredFile]:
+def _read_together(numbered: _Numbered) -> list[StoredFile]:
     """The files with the highest numbers, up to about a node's worth."""
     return list(chain.from_iterable(_highest(numbered, _NEIGHBOURS).values()))
 
@@ -52,15 +52,16 @@ class FileRanks:
         self._namings = {file: read_path(file.path) for file in files}
         launches = _launches(self._namings)
         self._alone = len({node for node, _ in launches}) == 1
-        self._launches = [(own, Evidence(reader, known, _node(own))) for own in launches.values()]
-        self.nodes = [evidence for _, evidence in self._launches]
-        """Those whose `first_rank` will be asked for."""
+        self._launches = [(own, Evidence(reader, known, _read_together(own))) for own in launches.values()]
+        self.of_launches = [evidence for _, evidence in self._launches]
+        """The evidence of each attempt on each node, which `rows` asks for its first rank."""
         self._tasks = _tasks(self._namings)
-        self.tasks = {
-            task: Evidence(reader, known, own, _node(self._tasks))
+        neighbours = _read_together(self._tasks)
+        self.of_tasks = {
+            task: Evidence(reader, known, own, neighbours)
             for task, own in _highest(self._tasks, _PROBED).items()
         }
-        """Those whose `ranks` will be asked for."""
+        """The evidence of the highest tasks, which `rows` asks for their ranks."""
 
     def rows(self) -> Iterator[tuple[int, int | None, int | None]]:
         """The id, rank and attempt of each file. A rank that two nodes claim is not global."""
@@ -71,12 +72,12 @@ class FileRanks:
         repeated = any(len(names) > 1 for names in nodes.values())
         ranks = {file: None if repeated and naming.node else naming.rank for file, naming in namings.items()}
         for processes, evidence in self._launches:
-            first, size = evidence.first_rank
+            first, size = evidence.first_rank_or_size
             if first is None and self._alone and size <= len(processes):  # a job's only node
                 first = 0
             for local, files in processes.items():
                 ranks |= dict.fromkeys(files, None if first is None else first + local)
-        told = [own.ranks == {task} for task, own in self.tasks.items() if own.ranks]
+        told = [own.ranks == {task} for task, own in self.of_tasks.items() if own.ranks]
         if told and all(told):  # tasks are the ranks if their text says so
             ranks |= {file: task for task, files in self._tasks.items() for file in files}
         return ((file.id, rank, namings[file].attempt) for file, rank in ranks.items())

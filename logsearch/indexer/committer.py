@@ -36,9 +36,8 @@ _YOUNG = 256 << 10  # bytes, within which a log has shown its ranks
 class Tally:
     def __init__(self) -> None:
         self.files = self.bytes = self.lines = self.unchanged = 0
-        self.counted: set[int] = (
-            set()
-        )  # the ids counted in `files`, since a file may be read in several passes
+        self.counted: set[int] = set()
+        """The ids counted in `files`. A file may be read in several passes, but counts once."""
         self.skipped: Counter[str] = Counter()
         self.problems: list[Problem] = []
         self.undecoded: list[str] = []
@@ -75,7 +74,7 @@ class _Open:
 
     @classmethod
     def surveyed(cls, survey: Survey) -> Self:
-        """It has no jobs until some are expected."""
+        """The state of a source that has been compared with the index. It has no jobs until `expect` gives it some."""
         state = cls(survey.source)
         state.jobs = state.left = 0
         state.findings.add(survey.findings)

@@ -21,7 +21,7 @@ from logsearch.indexer.schedule.planner import jobs_for, plan_tasks
 from logsearch.indexer.schedule.protocol import Announce, Runner, rate_clock
 from logsearch.indexer.schedule.tasks import Job, Task
 from logsearch.indexer.sources.listing import Listing
-from logsearch.indexer.sources.naming import USUAL_SUFFIXES, uncompressed
+from logsearch.indexer.sources.naming import uncompressed
 from logsearch.indexer.sources.objects import Objects
 from logsearch.indexer.sources.source import Excludes, Source, mark
 from logsearch.indexer.sources.urls import is_url
@@ -53,8 +53,7 @@ def _identity(source: Source) -> tuple[str, str, int]:
 
 def _less_copies(sources: list[Source]) -> tuple[list[Source], list[Source]]:
     """Sets apart each compressed file whose plain file is there too. It waits, so that it can be compared with that."""
-    unusual = [source for source in sources if not source.path.endswith(USUAL_SUFFIXES)]
-    if not (packed := [source for source in unusual if uncompressed(source.path) != source.path]):
+    if not (packed := [source for source in sources if uncompressed(source.path) != source.path]):
         return sources, []
     paths = {source.path for source in sources}
     copies = {source.path: source for source in packed if uncompressed(source.path) in paths}
@@ -217,6 +216,7 @@ class Indexing:
     def _pass(self, sources: Iterable[Source], listing: Listing, excludes: Excludes) -> list[Source]:
         named = listing.named if self._paths else ()
         has_options = self._remembered.has_options_of_logs
+        # Otherwise `prepared` changes only the sources that were named, and the others are spared the call.
         prepares_all = has_options or self._masked or self._look.force or self._own_zone != self._usual_zone
         sources = [
             self.prepared(source, source.path in named) if prepares_all or source.path in named else source

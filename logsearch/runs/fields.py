@@ -166,13 +166,16 @@ class RunFields:
     ) -> list[list[Any]]:
         """Each of these fields of some rows, in the type that users see. One that the rows lack is not worked out."""
         present = stretch.fields_in(rows)
-        quickest = (self._quickest(stretch, rows, present, name) for name in names)
+        to_read = (self._field_to_read(stretch, rows, present, name) for name in names)
         return [
-            self._values(stretch, rows, name, as_time) if name else [None] * len(rows) for name in quickest
+            self._values(stretch, rows, name, as_time) if name else [None] * len(rows) for name in to_read
         ]
 
-    def _quickest(self, stretch: FileStretch, rows: Column, present: Set[str], name: str) -> str | None:
-        """The field that is quickest to work out of those that are the same in these rows. None if they lack it."""
+    def _field_to_read(self, stretch: FileStretch, rows: Column, present: Set[str], name: str) -> str | None:
+        """The field to read for `name` in these rows, which state the fields `present`.
+
+        That is `name`, or a cheaper field with the same values there. It is None if none of the rows has a value.
+        """
         match name:
             case "level":
                 return name

@@ -63,10 +63,9 @@ _PLAIN_FOLDERS = ("", "log", "logs", "out", "output", "outputs", "results", "slu
 
 
 class Naming(NamedTuple):
-    prefixes: Sequence[
-        str
-    ]  # that a run's name may have, by the count of folders left out: "a/b/", "b/" and ""
-    stem: str  # the end of that name
+    prefixes: Sequence[str]
+    """What a run's name may start with, longest first. For `a/b/fit.log`, they are "a/b/", "b/" and ""."""
+    stem: str  # what the name ends in, such as "fit"
     suffix: str  # one that is not a log's, and so sets the file apart from `name.log`
     family: str  # equal for the files of one run
     rank: int | None = None
@@ -185,7 +184,7 @@ def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
 
 
 def may_name_a_local_rank(path: str) -> bool:
-    """False only if `read_path` finds none in it. It is much quicker."""
+    """A quick test, which is false only if `read_path` would find no local rank in the path."""
     lowered = path.lower()
     return TORCHRUN_ATTEMPT in lowered or "local" in lowered or "workerlog" in lowered
 
@@ -202,7 +201,7 @@ def is_in_job_folder(path: str) -> bool:
 
 
 def read_path(path: str) -> Naming:
-    """An archive counts as a folder."""
+    """What a log's path says of its run, its rank and its attempt. An archive counts as a folder."""
     archives = ""
     while MEMBER in path:
         archives += path.rpartition(MEMBER)[0]

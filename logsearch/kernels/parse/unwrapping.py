@@ -1,7 +1,7 @@
 """Takes one layer of wrapping off records whose message cannot be read where it stands.
 
-It may be a JSON string, lie in several parts, or have the stand-ins of `codes.py`. What comes out are
-*statements*: each a line as the program wrote it, after the wrappers' prefixes. Every record owns one or more.
+It may be a JSON string, lie in several parts, spell out its control characters, or have no-break spaces. What comes
+out are *statements*: each a line as the program wrote it, after the wrappers' prefixes. Every record owns one or more.
 """
 
 from __future__ import annotations
