@@ -22,15 +22,17 @@ def exposed_logs(
     `own` has the limits of the files that have any beside those of their folders.
     """
     root, folders = os.path.realpath(writer.root), Folders()
-    alike: dict[tuple[str, Limits], list[str]] = defaultdict(list)  # by their folder and their own limits
+    alike: dict[tuple[Limits, Limits], list[str]] = defaultdict(
+        list
+    )  # by their folders' limits and their own
     for path in paths:
         if path[0] == "/":
-            alike[path.rpartition("/")[0] or "/", own.get(path, _NONE)].append(path)
+            alike[folders[path.rpartition("/")[0] or "/"], own.get(path, _NONE)].append(path)
 
     group = os.stat(root).st_gid
     if not writer.last_file():  # by its own mode, which goes with it if it is moved
         above, has = folders[os.path.dirname(root)], limits_of(root, os.stat(root), stat.S_IXOTH)
-        wanted = {folders[folder] - above | limits: some[-1] for (folder, limits), some in alike.items()}
+        wanted = {outer - above | limits: some[-1] for (outer, limits), some in alike.items()}
         bits, path = max(
             ((bits_to_close(limits, has, group), path) for limits, path in wanted.items()), default=(0, "")
         )
@@ -40,7 +42,7 @@ def exposed_logs(
     has = Folders()[root]
     return {
         path
-        for (folder, limits), some in alike.items()
-        if bits_to_close(folders[folder] | limits, has, group)
+        for (outer, limits), some in alike.items()
+        if bits_to_close(outer | limits, has, group)
         for path in some
     }

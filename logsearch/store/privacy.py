@@ -27,7 +27,7 @@ class Folders(dict[str, Limits]):
     """The limits on entering each folder, which include those of the folders above it. It takes real paths."""
 
     def __missing__(self, folder: str) -> Limits:
-        above = frozenset() if (parent := os.path.dirname(folder)) == folder else self[parent]
+        above = frozenset() if folder == "/" else self[folder.rpartition("/")[0] or "/"]
         try:
             return self.setdefault(folder, above | limits_of(folder, os.stat(folder), stat.S_IXOTH))
         except OSError:  # it has gone, and its files with it

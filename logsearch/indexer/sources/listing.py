@@ -195,11 +195,15 @@ class Listing:
         below, depth, folders = len(start), start.count("/"), [top]
         while folders:
             folder = folders.pop()
-            with self._noting(folder), contextlib.suppress(FileNotFoundError), os.scandir(folder) as scan:
-                entries = {entry.name: entry for entry in scan}
-                if not (LOCK in entries and POINTER in entries):  # an index, ours or another
-                    inner = [self._visit(entries[name], below, depth) for name in sorted(entries)]
-                    folders += filter(None, reversed(inner))
+            try:
+                with os.scandir(folder) as scan:
+                    entries = {entry.name: entry for entry in scan}
+            except OSError as error:
+                self._note(folder, error)
+                continue
+            if not (LOCK in entries and POINTER in entries):  # an index, ours or another
+                inner = [self._visit(entries[name], below, depth) for name in sorted(entries)]
+                folders += filter(None, reversed(inner))
 
     def _visit(self, entry: os.DirEntry[str], below: int, depth: int) -> str | None:
         """Returns a folder to go into."""
@@ -216,8 +220,11 @@ class Listing:
                 self.skipped["binary"] += 1
             else:
                 self._add(path, path, depth, entry.stat())
-        except FileNotFoundError:
-            pass
         except OSError as error:
-            self.problems.append(Problem(path, error.strerror or str(error)))
+            self._note(path, error)
         return None
+
+    def _note(self, path: str, error: OSError) -> None:
+        """For what was found in a folder, and so may well have gone since."""
+        if not isinstance(error, FileNotFoundError):
+            self.problems.append(Problem(path, error.strerror or str(error)))

@@ -48,6 +48,7 @@ TORCHRUN_ATTEMPT = "attempt_"
 TORCHRUN_WORKER = TORCHRUN_ATTEMPT + r"([0-9]{1,6})/([0-9]{1,4})"
 """The end of the path of a worker's folder, with its attempt and its local rank."""
 _TORCHRUN = lazy_regex(TORCHRUN_WORKER)
+_TORCHRUN_FOLDER = lazy_regex(rf"/{TORCHRUN_WORKER}\Z")
 TORCHRUN_SUFFIX = r"[a-z0-9_]{8}"
 """The random characters that torchrun adds to the rendezvous id on each node."""
 # Only a job id makes those folders one run.
@@ -147,6 +148,11 @@ def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
 @lru_cache(1024)
 def _read_folder(folder: str) -> tuple[list[str], dict[str, str], bool]:
     """As `_folder_parts`, with `Naming.prefixes` in place of the parts."""
+    if TORCHRUN_ATTEMPT in folder and (worker := _TORCHRUN_FOLDER.search(folder)) and worker[2] != "0":
+        prefixes, facts, whole = _read_folder(
+            f"{folder[: worker.start(2)]}0"
+        )  # which all of its node's share
+        return prefixes, facts and facts | {"local": worker[2]}, whole
     parts, facts, whole = _folder_parts(folder)
     prefixes = [""]
     for part in reversed(parts):
