@@ -24,7 +24,8 @@ Answers = dict[Question, Any]
 Known = dict[_Ids, Answers]
 """The answers found so far, by the ids of the files and of their neighbours, so that none is sought twice."""
 
-_AT_ONCE = 8  # sets of files in one task
+_FEWEST, _MOST = 8, 64  # sets of files in one task. Those of one task share the stretches that they read.
+_TASKS_PER_CORE = 12
 _COST = 1 << 20  # the bytes of text that take as long to derive facts from as an opening takes to read
 
 
@@ -39,9 +40,23 @@ def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> A
     answers: Answers = {
         question: getattr(opening, question)() for question in questions if question != "works"
     }
+    if {"start", "first_rank_or_size"} <= set(questions) and (
+        answers["first_rank_or_size"][0] or opening.has_fewer_ranks_than_its_job()
+    ):
+        answers |= {
+            "ranks": opening.ranks(),
+            "size": opening.size(),
+        }  # by which its other nodes will be found
     if "works" in questions and not answers.get("ranks"):  # it is slow, and seldom asked of a log with ranks
         answers["works"] = opening.works()
     return answers
+
+
+def _has_answered(answers: Answers, questions: Sequence[Question]) -> bool:
+    """Whether `_answers` would add nothing."""
+    return all(
+        question in answers or (question == "works" and answers.get("ranks")) for question in questions
+    )
 
 
 def _serve(
@@ -142,9 +157,10 @@ class Evidence:
 
 def gather(reader: IndexReader, workers: Workers, wanted: Sequence[Evidence], *questions: Question) -> None:
     """Finds the answers that will be asked for, in the order in which the files are stored."""
-    wanted = [each for each in wanted if not each.answers.keys() >= set(questions)]
+    wanted = [each for each in wanted if not _has_answered(each.answers, questions)]
     numbered = sorted(enumerate(each.ids for each in wanted), key=lambda pair: pair[1])
-    orders = (numbered[at : at + _AT_ONCE] for at in range(0, len(numbered), _AT_ONCE))
+    count = min(max(len(numbered) // (_TASKS_PER_CORE * workers.jobs), _FEWEST), _MOST)
+    orders = (numbered[at : at + count] for at in range(0, len(numbered), count))
     tasks = [Task(order, _COST * len(order)) for order in orders]
     serve = partial(_serve, reader.root, reader.commit_number(), questions)
     with contextlib.closing(workers.share(serve, tasks)) as results:

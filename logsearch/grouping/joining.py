@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Collection
+from itertools import chain
 
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
@@ -21,9 +22,17 @@ _MAY_BE_ONE_OF_MANY = re.compile(r"(?i)worker|node|host|nid|[-_./]\d{1,4}(?:[-_.
 
 def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
     """A run with a file up to the id `kept` stays a run, and one with a file up to `named` keeps its name."""
-    for runs in parts.groups():
-        firsts = {run: min(writer.files.of_run(run)) for run in runs}
-        into, *others = sorted(runs, key=firsts.__getitem__)
+
+    def seniority(file: StoredFile) -> tuple[bool, bool, str]:
+        """Not by its id alone, which depends on the worker that finished first."""
+        return file.id > kept, file.id > named, file.path
+
+    groups = parts.groups()
+    firsts = {
+        own[0].run: min(own, key=seniority) for own in writer.files.of_runs(chain.from_iterable(groups))
+    }
+    ordered = (sorted(runs, key=lambda run: seniority(firsts[run])) for runs in groups)
+    for into, *others in sorted(ordered, key=lambda runs: seniority(firsts[runs[0]])):
         name = parts.name_of(into, firsts[into].path.rpartition("/")[0])
         writer.join_runs([run for run in others if firsts[run].id > kept], into)
         if firsts[into].id > named and name:
@@ -42,20 +51,16 @@ def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers, kno
         if may_name_a_local_rank(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
     }
     with _last_commit(writer) as reader:
-        stored, ranks = dict[int, tuple[int, int | None, int | None]](), []
-        for run in reader.runs_with_ids(runs):
-            stored |= {file.id: (file.id, file.rank, file.attempt) for file in reader.files(run)}
-            ranks.append(
-                FileRanks(reader, known, [file for file in writer.files.of_run(run.id) if file.id in stored])
-            )
+        unedited = ([file for file in own if file.head is not None] for own in writer.files.of_runs(runs))
+        ranks = [FileRanks(reader, known, own) for own in unedited]
         with contextlib.suppress(DamagedIndexError):
             gather(reader, workers, [each for own in ranks for each in own.of_launches], "first_rank_or_size")
             gather(reader, workers, [each for own in ranks for each in own.of_tasks.values()], "ranks")
+        rows = set[tuple[int | None, int | None, int]]()
         for own in ranks:
             with contextlib.suppress(DamagedIndexError):
-                for row in own.rows():
-                    if row != stored[row[0]]:
-                        writer.set_rank(*row)
+                rows.update(own.rows())
+    writer.set_ranks(list(rows - writer.files.ranks_in(runs)))
 
 
 def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, workers: Workers) -> None:

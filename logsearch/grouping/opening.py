@@ -7,9 +7,11 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from logsearch.formats.messages import Role
+from logsearch.grouping.excerpts import Excerpt
 from logsearch.indexer.sources.naming import read_path
+from logsearch.runs.lines import FileLines
 from logsearch.runs.placements import START
-from logsearch.runs.processes import provide_processes, sightings_in
+from logsearch.runs.processes import processes_from, sightings_in
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
 from logsearch.runs.run import RunData
@@ -55,21 +57,27 @@ class Opening:
             contents[file.run][file] = list(_first_pieces(reader, pieces))
         runs = [RunData(reader, run, only=own) for run, own in contents.items()]
         self._files = {data: [file for file in data.files if file.id in self._ids] for data in runs}
-        self._lines = [data.lines(file) for data, files in self._files.items() for file in files if file.size]
+        self._excerpts = {stretch: Excerpt(stretch) for data in runs for stretch in data.stretches}
+
+    @cached_property
+    def _lines(self) -> list[FileLines]:
+        return [data.lines(file) for data, files in self._files.items() for file in files if file.size]
 
     @cached_property
     def _runs(self) -> list[RunData]:
         """The runs of these files, once each has been given the processes that its opening shows."""
         for data in self._files:
-            provide_processes(data, sightings_in(data, Span(data.parts)))
+            parts = [part for stretch in data.stretches for part in self._excerpts[stretch].parts]
+            data.fields.rank_by(processes_from([sightings_in(data, Span(parts))]))
         return list(self._files)
 
     def _rosters_of(self, ids: Container[int]) -> list[Roster]:
-        starts = (
-            {file.id: range(1, file.lines + 1)[:START] for file in data.files if file.id in ids}
-            for data in self._runs
-        )
-        return list(map(Roster, self._runs, starts))
+        rosters = []
+        for data in self._runs:
+            lines = {file.id: range(1, file.lines + 1)[:START] for file in data.files if file.id in ids}
+            excerpts = [self._excerpts[stretch] for stretch in data.stretches_with(lines)]
+            rosters.append(Roster(data, lines, True, excerpts))
+        return rosters
 
     @cached_property
     def _rosters(self) -> list[Roster]:
@@ -90,14 +98,25 @@ class Opening:
     def size(self) -> int:
         return _size(self._rosters)
 
-    def first_rank_or_size(self) -> tuple[int | None, int]:
-        """A node's ranks follow each other, so one that is known places the rest."""
-        by_local_rank, size = defaultdict(set), 0
+    @cached_property
+    def _by_local_rank(self) -> dict[int, set[int]]:
+        """The ids of the files."""
+        ids = defaultdict(set)
         for file in chain.from_iterable(self._files.values()):
             if (local := read_path(file.path).local_rank) is not None:
-                by_local_rank[local].add(file.id)
-        for local in sorted(by_local_rank, reverse=True)[:_PROBED]:
-            ranks = _ranks(rosters := self._rosters_of(by_local_rank[local]))
+                ids[local].add(file.id)
+        return ids
+
+    def has_fewer_ranks_than_its_job(self) -> bool:
+        """For one node's files, which are named by local ranks."""
+        size = max((data.fields.ranks.world_size for data in self._runs), default=0) or self.size()
+        return size > len(self._by_local_rank)
+
+    def first_rank_or_size(self) -> tuple[int | None, int]:
+        """A node's ranks follow each other, so one that is known places the rest."""
+        size = 0
+        for local in sorted(self._by_local_rank, reverse=True)[:_PROBED]:
+            ranks = _ranks(rosters := self._rosters_of(self._by_local_rank[local]))
             if len(ranks) == 1 and min(ranks) > local:
                 return min(ranks) - local, 0
             # With no world size, this may be only a launcher's label.
@@ -107,8 +126,13 @@ class Opening:
         return None, size
 
     def start(self) -> float | None:
-        times = (time for lines in self._lines if (time := lines.first_time(START)) is not None)
-        return min((time / 1e6 for time in times), default=None)
+        firsts: dict[int, int] = {}  # by file
+        for excerpt in self._excerpts.values():
+            for part in excerpt.parts:
+                if (id := part.file.id) in self._ids and id not in firsts and part.extent.first_line <= START:
+                    if times := [time for time in part.field("time").tolist() if time >= 0]:
+                        firsts[id] = times[0]
+        return min(firsts.values()) / 1e6 if firsts else None
 
     def works(self) -> bool:
         return any(self._classifier.progress.steps_in(lines, 1, _STEPS) for lines in self._lines)

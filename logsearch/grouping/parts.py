@@ -163,11 +163,11 @@ class Parts:
         """The best name for a run's group. `folder` is that of its first file."""
         if name := self._names.get(self.leader(run)):
             return name
-        shared = _shared([self.own_name(each) for each in self.members(run)])
+        shared = _shared(sorted(map(self.own_name, self.members(run))))
         return shared or folder.rpartition("/")[2].rstrip("!")
 
     def groups(self) -> list[list[int]]:
-        return [sorted(members) for members in self._members.values() if members[1:]]
+        return [members for members in self._members.values() if members[1:]]
 
 
 def _bare(name: str) -> str:

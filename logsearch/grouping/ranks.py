@@ -63,8 +63,8 @@ class FileRanks:
         }
         """The evidence of the highest tasks, which `rows` asks for their ranks."""
 
-    def rows(self) -> Iterator[tuple[int, int | None, int | None]]:
-        """The id, rank and attempt of each file. A rank that two nodes claim is not global."""
+    def rows(self) -> Iterator[tuple[int | None, int | None, int]]:
+        """The rank, attempt and id of each file. A rank that two nodes claim is not global."""
         namings, nodes = self._namings, defaultdict(set)
         for naming in namings.values():
             if naming.node and naming.rank is not None:
@@ -80,4 +80,4 @@ class FileRanks:
         told = [own.ranks == {task} for task, own in self.of_tasks.items() if own.ranks]
         if told and all(told):  # tasks are the ranks if their text says so
             ranks |= {file: task for task, files in self._tasks.items() for file in files}
-        return ((file.id, rank, namings[file].attempt) for file, rank in ranks.items())
+        return ((rank, namings[file].attempt, file.id) for file, rank in ranks.items())

@@ -81,6 +81,10 @@ class RunFields:
         known, ids = Processes(*self._run.fact(PROCESSES)), [file.id for file in self._run.files]
         return Ranks(known, ids, self._number, lambda: self._run.fact(STATED_HOSTS))
 
+    def rank_by(self, known: Processes) -> None:
+        """Takes ranks and hosts from these processes alone. No fact of the run may be derived from then on."""
+        self.ranks = Ranks(known, [file.id for file in self._run.files], self._number, list)
+
     def _first_date(self, file: File | None) -> int | None:
         """The minute of the first stamp with a year in a file, or in the run."""
         if (key := file and file.id) not in self._first_dates:

@@ -1,5 +1,6 @@
 """Which ranks an attempt had, and on which hosts."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ from logsearch.columns import ABSENT, BLANK
 from logsearch.formats.messages import Role, messages
 from logsearch.runs.placements import Placement, placements
 from logsearch.runs.run import RunData
-from logsearch.runs.stretch import Lines
+from logsearch.runs.stretch import Lines, Stretch
 from logsearch.search.host_lists import machine
 from logsearch.tables.distinct import distinct, distinct_rows
 
@@ -20,15 +21,29 @@ _SOME = 4  # statements
 class Roster:
     """Of some lines of a run, which are usually an attempt's."""
 
-    def __init__(self, data: RunData, lines: Lines, may_have_moved: bool = False) -> None:
-        """With `may_have_moved`, the hosts that the rest of the run gives its ranks do not count."""
+    def __init__(
+        self,
+        data: RunData,
+        lines: Lines,
+        may_have_moved: bool = False,
+        excerpts: Sequence[Stretch] | None = None,
+    ) -> None:
+        """With `may_have_moved`, the hosts that the rest of the run gives its ranks do not count.
+
+        The records' fields are read from `excerpts`, if given, in place of the whole stretches with these lines.
+        """
         self._data, self._lines, self._host = data, lines, "own_host" if may_have_moved else "host"
+        self._excerpts = excerpts
+
+    @cached_property
+    def _stretches(self) -> Sequence[Stretch]:
+        return self._data.stretches_with(self._lines) if self._excerpts is None else self._excerpts
 
     @cached_property
     def _printed(self) -> list[tuple[int, str | None]]:
         """The different pairs of a rank and a host among the records. Either may be unknown."""
         pairs: dict[tuple[int, ...], None] = {}
-        for stretch in self._data.stretches_with(self._lines):
+        for stretch in self._stretches:
             ranks, hosts = stretch.field("rank"), stretch.field(self._host)
             if (known := (ranks >= 0) | (hosts >= 0)).any():
                 rows = (known & stretch.within(self._lines) & (stretch["flags"] & BLANK == 0)).nonzero()[0]
@@ -66,7 +81,7 @@ class Roster:
     def ranks_of_tasks(self) -> set[tuple[int, int]]:
         """The pairs of srun's task and a rank that some record has."""
         pairs = {(each.said.says("task"), each.rank or 0) for each in self.placements}
-        for stretch in self._data.stretches_with(self._lines):
+        for stretch in self._stretches:
             if stretch.has("task"):
                 rows = stretch.within(self._lines).nonzero()[0]
                 pairs.update(
@@ -77,7 +92,7 @@ class Roster:
     def _stated(self, name: str) -> set[int]:
         """The values of a field that the records state by themselves, which is quick."""
         values: set[int] = set()
-        for stretch in self._data.stretches_with(self._lines):
+        for stretch in self._stretches:
             if stretch.has(name) and (column := stretch[name]).max(initial=ABSENT) >= 0:
                 own = (stretch.field("own_host") if name == "host" else column)[stretch.within(self._lines)]
                 values.update(own[np.diff(own, prepend=ABSENT) != 0].tolist())
@@ -103,18 +118,23 @@ class Roster:
     @property
     def states_a_size(self) -> bool:
         """Whether the logs give a number of ranks. With NCCL's lines, it is quicker to tell than `stated_size`."""
-        return bool(any(self._stated("group_size")) or self.stated_size)
+        of_nccl = (
+            each["group_size"][each.within(self._lines)] for each in self._stretches if each.has("group_size")
+        )
+        return any((sizes > 0).any() for sizes in of_nccl) or bool(self.stated_size)
 
     @cached_property
     def stated_size(self) -> int:
         """The number of ranks that the logs give, or 0."""
         size, sizes = 0, messages(self._data.reader.formats, Role.WORLD_SIZE)
         for batch in self._data.mentions(sizes.queries, self._lines):
-            # Every rank may state it, so a few of each template stand for the rest. NCCL's sizes are a column.
-            which, largest = batch.templates[1], batch["group_size"].argmax()
+            size = max(size, int((of_nccl := batch["group_size"]).max()))
+            if not (batch := batch.only(of_nccl < 0)):
+                continue
+            which = batch.templates[1]  # every rank may state it, so a few of each stand for the rest
             order = np.argsort(which, kind="stable")
             few = order[np.arange(len(order)) - which[order].searchsorted(which[order]) < _SOME]
-            for said in batch.only(distinct(np.append(few, largest))):
+            for said in batch.only(np.sort(few)):
                 stated = next(sizes.groups("size", said.text), "")
                 size = max(size, int(stated[:9]) if stated.isdecimal() else 0)
         return min(size or max((each.size for each in self.placements), default=0), _MOST_RANKS)

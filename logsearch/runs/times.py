@@ -25,8 +25,10 @@ _MARCH = 60 * _DAY  # in a leap year
 def first_date(stretches: Iterable[FileStretch]) -> int | None:
     """The minute of the first stamp that has a year."""
     for stretch in stretches:
-        if stretch.has("minute") and len(dated := stretch["minute"][stretch["minute"] >= 0]):
-            return int(dated[0])
+        if stretch.has("minute"):
+            minutes = stretch.whole.opened.tables.first_times[0][stretch.whole.rows][stretch.rows]
+            if len(dated := minutes[minutes >= 0]):
+                return int(dated[0])
     return None
 
 
@@ -63,6 +65,9 @@ def offsets_at(minute: int, zone: str | None) -> tuple[int, int]:
 
 def _in_utc(minutes: Column, zone: str | None) -> Column:
     """Takes a clock's readings in order. An hour that it shows twice is the second once it has gone back."""
+    earliest, latest = int(minutes.min()), int(minutes.max())
+    if latest - earliest < _DAY and len(few := {*offsets_at(earliest, zone), *offsets_at(latest, zone)}) == 1:
+        return minutes - few.pop()  # no zone changes its clocks twice in a day
     quarters, which = np.unique(
         minutes[opens := np.append(True, np.diff(minutes // 15) != 0)] // 15, return_inverse=True
     )

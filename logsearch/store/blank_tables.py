@@ -31,6 +31,10 @@ class BlankTables:
             return np.repeat(np.arange(len(self.blocks), dtype=np.int32), np.diff(self.first_records))
         return np.full(self.first_records[-1], _VALUES.get(name, ABSENT), np.int32)
 
+    @property
+    def first_times(self) -> tuple[Column, Column]:
+        return self["minute"], self["micros"]
+
     def has(self, name: str) -> bool:
         return name in _VALUES
 

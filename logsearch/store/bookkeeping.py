@@ -294,8 +294,10 @@ class Bookkeeping(ABC):
         self.edit().execute(query, [run, rank, attempt, file])
         self._bring_earlier(file)
 
-    def set_rank(self, file: int, rank: int | None, attempt: int | None) -> None:
-        self.edit().execute("UPDATE files SET rank = ?, attempt = ? WHERE id = ?", [rank, attempt, file])
+    def set_ranks(self, rows: Sequence[tuple[int | None, int | None, int]]) -> None:
+        """Each row has a rank, an attempt and a file's id."""
+        if rows:
+            self.edit().executemany("UPDATE files SET rank = ?, attempt = ? WHERE id = ?", rows)
 
     def set_size(self, file: int, size: int, lines: int) -> None:
         self.edit().execute("UPDATE files SET size = ?, lines = ? WHERE id = ?", [size, lines, file])

@@ -10,6 +10,7 @@ import fcntl
 import json
 import os
 import sqlite3
+import sys
 import threading
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -91,6 +92,7 @@ class Share(NamedTuple):
 
 _FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt, f.head IS NULL"
 _PIECE_COLUMNS = ", ".join(f"p.{name}" for name in Piece._fields)
+_CODEC, _CODEC_ERRORS = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 _UNEDITED = "f.head IS NOT NULL"
 _TOTALS = {
     "run": "r.name",
@@ -107,8 +109,9 @@ _PIECES_AT = f"""(
 ) CROSS JOIN pieces p USING (segment, first_block) {_OWNERS}"""
 
 
-def _file(row: tuple[object, ...]) -> File:
-    return File._make((row[2], Run._make(row[:2]), os.fsdecode(row[3]), *row[4:10]))  # type: ignore[arg-type]
+def _file(row: tuple[Any, ...]) -> File:
+    path = row[3].decode(_CODEC, _CODEC_ERRORS)  # as `os.fsdecode` would, in a third of the time
+    return tuple.__new__(File, (row[2], tuple.__new__(Run, row[:2]), path, *row[4:10]))
 
 
 def segment_info(db: sqlite3.Connection, name: str) -> SegmentInfo:

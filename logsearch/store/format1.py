@@ -173,6 +173,10 @@ class _ParquetTables:
     def strings(self, name: str) -> list[str]:
         return self._strings
 
+    @property
+    def first_times(self) -> "tuple[Column, Column]":
+        return self["minute"], self["micros"]
+
     def has(self, name: str) -> bool:
         return name in self._present
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -130,6 +130,12 @@ class StretchTables(Readings):
 
     def statements(self, grammar: Callable[[], Grammar]) -> Readings:
         return self
+
+    @cached_property
+    def first_times(self) -> Sequence[Column]:
+        if self._unwrapped or "minute" in self._columns:
+            return self["minute"], self["micros"]
+        return self._records.first_times(self.first_records)
 
     def _lines_before(self) -> Column:
         """Each record. The text need tell only if some do not end in an LF."""

@@ -89,6 +89,10 @@ class Tables(Protocol):
     def __getitem__(self, name: str) -> "Column":
         """One of `columns.NAMES`, or of `fields.POINT_COLUMNS`."""
 
+    @property
+    def first_times(self) -> "Sequence[Column]":
+        """The columns "minute" and "micros", which may lack the times after each block's first that has a year."""
+
     def has(self, name: str) -> bool:
         """False if no record has this field."""
 

@@ -5,7 +5,11 @@ import os
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
+
+_IN_RUNS = "run IN (SELECT value FROM json_each(?))"
 
 
 class StoredFile(NamedTuple):
@@ -43,12 +47,19 @@ class StoredFiles:
     def get(self, file: int) -> StoredFile:
         return next(self._select("id = ?", file))
 
-    def of_run(self, run: int) -> list[StoredFile]:
-        return list(self._select("run = ?", run))
+    def of_runs(self, runs: Iterable[int]) -> Iterator[list[StoredFile]]:
+        """The files of each, in no order."""
+        files = self._select(f"{_IN_RUNS} ORDER BY run", json.dumps(list(runs)))
+        return (list(own) for _, own in groupby(files, attrgetter("run")))
+
+    def ranks_in(self, runs: Iterable[int]) -> set[tuple[int | None, int | None, int]]:
+        """The rank, attempt and id of each of their files."""
+        query = f"SELECT rank, attempt, id FROM files WHERE {_IN_RUNS}"
+        return set(self._db.execute(query, [json.dumps(list(runs))]))
 
     def runs_with_several(self, runs: Iterable[int]) -> list[int]:
         """Those of these runs that have more than one file."""
-        query = "SELECT run FROM files WHERE run IN (SELECT value FROM json_each(?)) GROUP BY run HAVING count(*) > 1"
+        query = f"SELECT run FROM files WHERE {_IN_RUNS} GROUP BY run HAVING count(*) > 1"
         return [run for (run,) in self._db.execute(query, [json.dumps(list(runs))])]
 
     def of_source(self, source: str) -> list[StoredFile]:
@@ -85,7 +96,8 @@ class StoredFiles:
         return list(self._select(f"id >= ? AND archive AND current AND EXISTS ({other})", first))
 
     def after(self, file: int) -> list[StoredFile]:
-        return list(self._select("id > ? AND head IS NOT NULL", file))
+        """By path, since ids follow the order in which workers happened to finish."""
+        return list(self._select("id > ? AND head IS NOT NULL ORDER BY +path, id", file))
 
     def changed_below(self, folder: str, since: float) -> Iterator[StoredFile]:
         start = os.fsencode(folder)

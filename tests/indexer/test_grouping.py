@@ -1,17 +1,22 @@
 """One job is one run, and different jobs never merge."""
 
+import json
 import os
 import random
+import shutil
 from pathlib import Path
 
 import pytest
 
 from logsearch.grouping import by_text, evidence, opening, parts
 from logsearch.indexer.build import builder
+from logsearch.indexer.schedule.runner import LocalRunner
 from logsearch.indexer.sources.job_names import job_of
 from logsearch.runs.cache.workers import Workers
+from logsearch.runs.reader import IndexReader
 from logsearch.store.folder import grouped_note
 from logsearch.store.format2 import TemplateSegment
+from logsearch.store.parses import StretchTables
 from logsearch.store.writer import open_writer
 from tests.reports.logs import OOM, steps, traceback
 
@@ -143,6 +148,74 @@ def test_workers_find_the_same_jobs_and_ranks(site, monkeypatch):
     ]
 
 
+def test_names_do_not_depend_on_the_task_that_ends_first(site, tiny, monkeypatch):
+    def named_runs(order):
+        def one_by_one(self, tasks, quiet=False):
+            for task in order(tasks):
+                yield from run(self, [task])
+
+        monkeypatch.setattr(LocalRunner, "run", one_by_one)
+        shutil.rmtree(site.archive.path, ignore_errors=True)
+        site.index()
+        return {name: sorted(files) for name, files in site.runs().items()}
+
+    run = LocalRunner.run
+    for job in range(3):
+        for rank in range(4):
+            folder = f"none_{'abcdef'[2 * job + rank // 2] * 8}/attempt_0/{rank % 2}"
+            site.write(f"{folder}/stdout.log", worker(rank, 200 * job) + steps(6, 200))
+    forwards = named_runs(list)
+    assert sorted(forwards) == ["none", "none_cccccccc", "none_eeeeeeee"]
+    assert named_runs(reversed) == forwards
+
+
+def mixed_line(rng, rank):
+    """One of the ways in which a line tells its writer or its time, or neither."""
+    host, second = f"gpu-0{rank // 2}", rng.randrange(60)
+    nccl = f"{host}:{700 + rank}:9 [{rank % 2}] NCCL INFO"
+    return rng.choice(
+        [
+            "",
+            "plain words",
+            f"2025-04-12 10:00:{second:02},000 INFO dated",
+            f"2025-13-45 10:00:{second:02},000 INFO no date",
+            f"W0412 09:00:{second:02}.000000 {700 + rank} a.py:1] yearless",
+            f"[rank{rank}]: labelled",
+            f"[default{rank % 2}]:{nccl} Connected all rings",
+            f"{rank}: [Rank {rank}] said",
+            f"{nccl} comm 0x5a0 rank {rank} nranks 8 cudaDev {rank % 2} busId 2a000 - Init COMPLETE",
+            json.dumps(
+                {"log": f"[rank{rank}]: wrapped\n", "stream": "stdout", "time": "2025-04-12T08:00:00Z"}
+            ),
+        ][: rng.choice([2, 5, 9, 9, 9, 9, 10])]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_excerpts_tell_what_the_whole_text_does(site, monkeypatch, seed):
+    def answers(reader, ids):
+        own = opening.Opening(reader, ids, ())
+        return own.start(), own.ranks(), own.size(), own.lacks_rank_0(), own.first_rank_or_size()
+
+    rng = random.Random(seed)
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=300, stretch=1200))
+    monkeypatch.setattr(opening, "START", 12)
+    for file in range(24):
+        ranks = rng.sample(range(8), rng.choice([1, 1, 3]))
+        lines = (mixed_line(rng, rng.choice(ranks)) + "\n" for _ in range(rng.randrange(15)))
+        site.write(f"{file // 2}/attempt_0/{file % 2}/stdout.log", "".join(2 * line for line in lines))
+    site.index(run="all")
+    with IndexReader(site.archive.path) as reader:
+        files = [file.id for file in reader.files()]
+        sets = [rng.sample(files, rng.randint(1, 3)) for _ in range(20)]
+        found = [answers(reader, ids) for ids in sets]
+    monkeypatch.setattr(opening, "Excerpt", lambda whole: whole)
+    monkeypatch.setattr(StretchTables, "first_times", property(lambda self: (self["minute"], self["micros"])))
+    with IndexReader(site.archive.path) as reader:
+        assert found == [answers(reader, ids) for ids in sets]
+    assert any(start and ranks for start, ranks, *_ in found)
+
+
 def test_only_the_start_of_a_long_log_is_read(site, monkeypatch):
     opened, tables = set(), TemplateSegment.tables
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=2000, stretch=4000))
@@ -204,6 +277,15 @@ def test_a_joined_run_keeps_its_name_and_files_as_they_grow(site):
     site.index(force=True)
     assert site.runs().keys() == before.keys() == {"fit"}
     assert [row["cause"] for row in site.archive.why().to_pylist()] == ["cuda_oom"]
+
+
+def test_an_old_run_keeps_its_name_when_its_only_log_has_been_edited(site):
+    site.write("fit-gpu-01.log", node(1))
+    site.index()
+    site.write("fit-gpu-01.log", node(1).replace("INFO", "info"))
+    site.write("fit-gpu-00.log", node(0))
+    site.index()
+    assert list(site.runs()) == ["fit-gpu-01"]
 
 
 def test_runs_that_the_user_has_named_are_not_joined(site):

@@ -120,6 +120,21 @@ def read_counters(
     values[record] = _integer(record, text, offsets, parses, starts, column)
 
 
+@shared
+def _time(
+    record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Ints, column: int
+) -> tuple[int, int]:
+    """The minute and micros, from the recipe in one column, or failing that the one in the other."""
+    recipe = _recipe(parses, item(starts, record), column)
+    if recipe == ABSENT:
+        recipe = _recipe(parses, item(starts, record), MINUTE + COLLECTED - column)
+    minute = micros = ABSENT
+    if recipe != ABSENT:
+        place, way = followed(recipe, offsets[record])
+        _, minute, micros = time_at(text, place, read_end(text, offsets, record), way)
+    return minute, micros
+
+
 @kernel
 def read_times(
     record: int,
@@ -131,14 +146,25 @@ def read_times(
     minutes: Ints,
     micros: Ints,
 ) -> None:
-    """From the recipe in one column, or failing that the one in the other."""
-    recipe = _recipe(parses, item(starts, record), column)
-    if recipe == ABSENT:
-        recipe = _recipe(parses, item(starts, record), MINUTE + COLLECTED - column)
-    minutes[record] = micros[record] = ABSENT
-    if recipe != ABSENT:
-        place, way = followed(recipe, offsets[record])
-        _, minutes[record], micros[record] = time_at(text, place, read_end(text, offsets, record), way)
+    minutes[record], micros[record] = _time(record, text, offsets, parses, starts, column)
+
+
+@kernel
+def read_first_times(
+    block: int,
+    text: Bytes,
+    offsets: Longs,
+    parses: Ints,
+    starts: Ints,
+    first_records: Longs,
+    minutes: Ints,
+    micros: Ints,
+) -> None:
+    """Like `read_times`, as far as a block's first time that has a year."""
+    for record in range(first_records[block], first_records[block + 1]):
+        minutes[record], micros[record] = _time(record, text, offsets, parses, starts, COLLECTED)
+        if minutes[record] >= 0:
+            break
 
 
 @kernel
