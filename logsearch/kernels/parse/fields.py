@@ -92,7 +92,7 @@ class Fields:
     def first_times(self, first_records: Column) -> list[Column]:
         """The columns "minute" and "micros", as `Tables.first_times` gives them. Blocks start at these records."""
         lane, records = self._lane, (*self.column(), self._parses, self._starts)
-        times = [lane.xp.full(len(self), ABSENT, np.int32) for _ in range(2)]
+        times = [lane.xp.asarray(np.full(len(self), ABSENT, np.int32)) for _ in range(2)]
         lane.launch(
             kernels.read_first_times, len(first_records) - 1, *records, lane.xp.asarray(first_records), *times
         )
