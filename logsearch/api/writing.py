@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from logsearch.store.writer import Writer
 
 
-_FOR_JOINING = "logsearch.grouping.joining", "logsearch.grouping.opening"
+_FOR_JOINING = "logsearch.grouping.joining", "logsearch.grouping.reading"
 
 
 def _unheard(message: str) -> None:

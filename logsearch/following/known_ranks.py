@@ -3,8 +3,9 @@
 from typing import Any
 
 from logsearch.following.growth import Growth
-from logsearch.runs.processes import Sightings, provide_processes, sightings_in
+from logsearch.runs.processes import provide_processes, sightings_in
 from logsearch.runs.run import RunData
+from logsearch.runs.sightings import Sightings
 from logsearch.runs.spans import Span
 
 

@@ -4,13 +4,14 @@ import contextlib
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from logsearch.errors import DamagedIndexError
-from logsearch.grouping.evidence import Evidence, Known, gather
+from logsearch.grouping.evidence import Evidence, Known
+from logsearch.grouping.opening import Question
 from logsearch.grouping.parts import Log, Parts, torchrun_folder
 from logsearch.indexer.sources.job_names import (
     job_of,
@@ -20,7 +21,6 @@ from logsearch.indexer.sources.job_names import (
     without_host,
 )
 from logsearch.indexer.sources.naming import NAMES_KEPT, name_template, pod_of
-from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
 from logsearch.store.versions import text_of
 
@@ -87,29 +87,40 @@ def _is_telling(template: str) -> bool:
     return may_name_a_host_or_task(template) or "master" in template or "worker" in template
 
 
-def _may_have_siblings(parts: Parts) -> Iterator[Log]:
-    """At least those logs whose `_sibling_key` is another's. In a plain folder, their names differ only in digits."""
+def _alike_but_for_digits(parts: Parts) -> Iterator[Log]:
+    """At least those logs whose `_key_in_folder` is another's."""
     for folder, logs in parts.folders.items():
+        if len(logs) < 2:
+            continue
         names = parts.names_in[folder]
-        is_plain = names.isascii() and "master" not in names and "worker" not in names
-        if not is_plain or _key_of_launch(folder) or _folder_less_host(folder):
+        if not names.isascii() or "master" in names or "worker" in names:
             yield from logs
-        elif logs[1:]:
+        else:
             counts = Counter(bare := names.encode().translate(None, b"0123456789#").split(b"/")[1:-1])
             yield from (log for log, own in zip(logs, bare, strict=True) if counts[own] > 1)
 
 
-def _sibling_key(log: Log) -> _SiblingKey | None:
-    """What the files of one job's nodes or tasks have in common."""
-    folder, name = log.folder, log.name
-    if key := _key_of_launch(folder):
+def _in_folders_of_nodes(parts: Parts) -> Iterator[Log]:
+    """At least those logs that have a `_key_across_folders`."""
+    for folder, logs in parts.folders.items():
+        if _key_of_launch(folder) or _folder_less_host(folder):
+            yield from logs
+
+
+def _key_across_folders(log: Log) -> _SiblingKey | None:
+    """What the files of one job have in common, if each node has a folder."""
+    if key := _key_of_launch(log.folder):
         return key
-    is_telling = _is_telling(name_template(name))
-    if is_telling and (less := _less_host(name)):
-        return folder, *less
-    if host := _folder_less_host(folder):
-        return host[0], name, host[1]
-    return (folder, *less) if is_telling and (less := _less_role_or_task(name)) else None
+    if (host := _folder_less_host(log.folder)) and not _less_host(log.name):
+        return host[0], log.name, host[1]
+    return None
+
+
+def _key_in_folder(log: Log) -> _SiblingKey | None:
+    """What the files of one job's nodes or tasks have in common, if they share a folder."""
+    if _key_of_launch(log.folder) or not _is_telling(name_template(log.name)):
+        return None
+    return (less := _less_host(log.name) or _less_role_or_task(log.name)) and (log.folder, *less)
 
 
 def _smallest_first(log: Log) -> tuple[bool, int]:
@@ -120,7 +131,7 @@ def _smallest_first(log: Log) -> tuple[bool, int]:
 def _only_the_first_prints(members: Sequence[Evidence]) -> bool:
     """Whether these are a job of which only one node prints: they start together, and that one states more ranks than
     it holds, or else the others hold only a launcher's output."""
-    printing = [each for each in members if each.works or each.ranks]
+    printing = [each for each in members if each.ranks or each.works]
     starts = [each.start for each in members if each.start is not None]
     if len(printing) != 1 or not starts or max(starts) - min(starts) > _TOGETHER:
         return False
@@ -173,8 +184,8 @@ def _jobs_among(members: list[Evidence], of_hosts: bool) -> Iterator[list[Eviden
 
 
 class TextRules:
-    def __init__(self, parts: Parts, reader: IndexReader, workers: Workers, known: Known) -> None:
-        self._parts, self._reader, self._workers, self._known = parts, reader, workers, known
+    def __init__(self, parts: Parts, reader: IndexReader, known: Known) -> None:
+        self._parts, self._reader, self._known = parts, reader, known
 
     @cached_property
     def _logs_of(self) -> dict[int, list[Log]]:
@@ -198,24 +209,23 @@ class TextRules:
         logs = (log for each in self._parts.members(run) for log in self._logs_of[each])
         return Evidence(self._reader, self._known, (log.file for log in logs))
 
-    def _is_one_launch(self, run: int) -> bool:
-        """Whether a run's group is the workers of one attempt of torchrun on one node."""
-        logs = self._logs_of[run]
-        is_alone = len(self._parts.members(run)) == len({log.folder.rpartition("/")[0] for log in logs}) == 1
-        return is_alone and bool(torchrun_folder(logs[0].folder))
+    def _gather(self, wanted: Iterable[Evidence], *questions: Question) -> None:
+        self._known.gather(self._reader, (file for each in wanted for file in each.files), *questions)
 
     def _without_sweeps(self, numbered: list[list[Log]]) -> list[list[Log]]:
         """Of one job's tasks only one is rank 0, and all have ranks. This spares reading every file of a sweep."""
+        hopeful = [
+            logs for logs in numbered if any((task := task_of(log.name)) and task[1] <= 1 for log in logs)
+        ]
         probes = [
             (logs, [self._evidence(log.run) for log in heapq.nsmallest(_PROBED, logs, _smallest_first)])
-            for logs in numbered
-            if any((task := task_of(log.name)) and task[1] <= 1 for log in logs)
+            for logs in hopeful
         ]
-        gather(self._reader, self._workers, [each for _, own in probes for each in own], "lacks_rank_0")
+        self._gather((each for _, own in probes for each in own), "opening")
         jobs = []
         for logs, own in probes:
             with contextlib.suppress(DamagedIndexError):
-                if any(each.lacks_rank_0 for each in own):
+                if any(each.ranks and 0 not in each.ranks for each in own):
                     jobs.append(logs)
         return jobs
 
@@ -233,14 +243,13 @@ class TextRules:
             return {known[key]: key[0] for key in keys}
 
         groups, wanted = [set(leaders(logs)) for logs, _ in candidates], list[Evidence]()
-        # The ranks of torchrun's files will be asked for next, and reading those files is most of the work.
-        launches = [each for (run, _), each in known.items() if self._is_one_launch(run)]
-        gather(self._reader, self._workers, launches, "start", "first_rank_or_size")
-        gather(self._reader, self._workers, list(known.values()), "start")
+        self._gather(known.values(), "start")
         for members in groups:
             with contextlib.suppress(DamagedIndexError):
                 wanted += _near_in_time(members)
-        gather(self._reader, self._workers, wanted, "ranks", "size", "works")
+        self._gather(wanted, "opening", "size")
+        with contextlib.suppress(DamagedIndexError):
+            self._gather((each for each in wanted if not each.ranks), "works")
         for logs, of_hosts in candidates:
             with contextlib.suppress(DamagedIndexError):
                 runs = leaders(logs)
@@ -263,8 +272,12 @@ class TextRules:
 
     def join_nodes_and_tasks(self) -> None:
         """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
-        of_hosts, numbered = [], []
-        for (_, _, names), logs in self._parts.alike(_sibling_key, _may_have_siblings(self._parts)):
+        self._join_siblings(self._parts.alike(_key_in_folder, _alike_but_for_digits(self._parts)))
+        self._join_siblings(self._parts.alike(_key_across_folders, _in_folders_of_nodes(self._parts)))
+
+    def _join_siblings(self, alike: Iterable[tuple[_SiblingKey, list[Log]]]) -> None:
+        of_hosts, numbered, launches = [], [], []
+        for (_, _, names), logs in alike:
             torchrun = torchrun_folder(logs[0].folder)
             if torchrun and _is_job_id(torchrun["id"]):
                 self._parts.join(log.run for log in logs)
@@ -272,7 +285,12 @@ class TextRules:
                 numbered.append(logs)
             else:
                 of_hosts.append((logs, names is _Names.HOSTS))
-        self._join_fitting(of_hosts + [(logs, False) for logs in self._without_sweeps(numbered)])
+                launches += [logs] if torchrun else []
+        tasks = self._without_sweeps(numbered)
+        # The ranks of these will be asked for, so their starts are not read in a pass of their own.
+        files = (log.file for logs in launches + tasks for log in logs)
+        self._known.gather(self._reader, files, "start", "opening", "size")
+        self._join_fitting(of_hosts + [(logs, False) for logs in tasks])
 
     def _near(self, log: Log, folder: str, levels: int) -> list[Log]:
         """The logs of other groups in the nearest folder that has any, from this one up."""
@@ -309,7 +327,11 @@ class TextRules:
             elif alone and (each.launches or (each.is_of_a_scheduler and not each.works)):
                 if each.modified + _ZONES > (workers.start or workers.modified):
                     fitting[run] = False
-        hosts = {_sibling_key(each) for each in others if self._parts.leader(each.run) in fitting}
+        hosts = {
+            _key_across_folders(each) or _key_in_folder(each)
+            for each in others
+            if self._parts.leader(each.run) in fitting
+        }
         if len(fitting) == 1 or (alone and len(hosts) == 1 and (key := hosts.pop()) and key[2]):
             return list(fitting)
         return [run for run, sure in fitting.items() if sure]

@@ -1,170 +1,161 @@
 """What some logs say of who wrote them, and when. Where many are asked, worker processes read them."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 from logsearch.errors import DamagedIndexError
+from logsearch.grouping.opening import READ, Question, ranks_of, size_of
 from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.runs.cache.workers import Task, Workers
 from logsearch.runs.reader import IndexReader, worker_reader
 from logsearch.store.stored_files import StoredFile
 
 if TYPE_CHECKING:
-    from logsearch.grouping.opening import Opening
     from logsearch.runs.run import RunData
 
-Question = Literal["ranks", "lacks_rank_0", "size", "first_rank_or_size", "start", "works", "launches"]
-"""A method of `Opening`."""
-
-_Ids = tuple[tuple[int, ...], tuple[int, ...]]  # of some files, and of their neighbours
-
-Answers = dict[Question, Any]
-Known = dict[_Ids, Answers]
-"""The answers found so far, by the ids of the files and of their neighbours, so that none is sought twice."""
-
-_FEWEST, _MOST = 8, 64  # sets of files in one task. Those of one task share the stretches that they read.
-_TASKS_PER_CORE = 12
-_COST = 1 << 20  # the bytes of text that take as long to derive facts from as an opening takes to read
+# A cost is the bytes of text that would take as long to derive facts from.
+_FILE_COST = 32 << 10
+_LEAST_COST, _MOST_COST = 8 << 20, 32 << 20  # of a task. Its files share the stretches that they are in.
+_TASKS_PER_CORE = 8
 
 
-def _opening(reader: IndexReader, ids: _Ids) -> "Opening":
-    from logsearch.grouping.opening import Opening  # with NumPy, which joining by names does without
+def _read(reader: IndexReader, questions: Sequence[Question], ids: Sequence[int]) -> list[dict[int, Any]]:
+    from logsearch.grouping.reading import answers  # with NumPy, which joining by names does without
 
-    return Opening(reader, *ids)
-
-
-def _answers(reader: IndexReader, questions: Sequence[Question], ids: _Ids) -> Answers:
-    opening = _opening(reader, ids)
-    answers: Answers = {
-        question: getattr(opening, question)() for question in questions if question != "works"
-    }
-    if {"start", "first_rank_or_size"} <= set(questions) and (
-        answers["first_rank_or_size"][0] or opening.has_fewer_ranks_than_its_job()
-    ):
-        answers |= {
-            "ranks": opening.ranks(),
-            "size": opening.size(),
-        }  # by which its other nodes will be found
-    if "works" in questions and not answers.get("ranks"):  # it is slow, and seldom asked of a log with ranks
-        answers["works"] = opening.works()
-    return answers
-
-
-def _has_answered(answers: Answers, questions: Sequence[Question]) -> bool:
-    """Whether `_answers` would add nothing."""
-    return all(
-        question in answers or (question == "works" and answers.get("ranks")) for question in questions
-    )
+    return answers(reader, questions, ids)
 
 
 def _serve(
-    root: str, commit: int, questions: Sequence[Question], order: list[tuple[int, _Ids]] | None
-) -> list[Answers]:
-    """Runs in a worker process. With no order, it only loads what it needs."""
-    reader = worker_reader(root, commit)
-    return [_answers(reader, questions, ids) for _, ids in order or ()]
+    root: str, commit: int, questions: Sequence[Question], ids: list[int] | None
+) -> list[dict[int, Any]]:
+    """Runs in a worker process. With no ids, it only loads what it needs."""
+    return _read(worker_reader(root, commit), questions, ids or [])
+
+
+def _tasks(costs: dict[int, int], cores: int) -> Iterator[Task]:
+    """Takes the files by id, which is the order in which they are stored."""
+    full = min(max(sum(costs.values()) // (_TASKS_PER_CORE * cores), _LEAST_COST), _MOST_COST)
+    ids, cost = [], 0
+    for id in sorted(costs):
+        ids.append(id)
+        if (cost := cost + costs[id]) >= full:
+            yield Task(ids, cost)
+            ids, cost = [], 0
+    if ids:
+        yield Task(ids, cost)
+
+
+class Known:
+    """The answers about each file that have been found so far, so that none is sought twice."""
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._answers: dict[Question, dict[int, Any]] = defaultdict(dict)
+        self._ranks: dict[tuple[int, ...], dict[int, set[int]]] = {}
+
+    def _note(self, questions: Sequence[Question], answers: list[dict[int, Any]]) -> None:
+        for question, found in zip(questions, answers, strict=True):
+            self._answers[question] |= found
+
+    def gather(self, reader: IndexReader, files: Iterable[StoredFile], *questions: Question) -> None:
+        """Finds at once the answers that will be asked for."""
+        costs = {file.id: _FILE_COST + min(file.size, READ) // 3 for file in files if file.current}
+        unknown = {
+            each: ids for each in questions if (ids := {id for id in costs if id not in self._answers[each]})
+        }
+        if not (asked := list(unknown)):
+            return
+        tasks = _tasks({id: costs[id] for ids in unknown.values() for id in ids}, self._workers.jobs)
+        serve = partial(_serve, reader.root, reader.commit_number(), asked)
+        with contextlib.closing(self._workers.share(serve, list(tasks))) as results:
+            for task, answers in results:
+                with contextlib.suppress(DamagedIndexError):  # whoever asks about that file meets it again
+                    self._note(asked, answers or _read(reader, asked, task.order))
+
+    def answers(self, reader: IndexReader, question: Question, ids: Sequence[int]) -> list[Any]:
+        """What `gather` has not found out is read now."""
+        known = self._answers[question]
+        if unread := [id for id in ids if id not in known]:
+            self._note([question], _read(reader, [question], unread))
+        return [known[id] for id in ids]
+
+    def ranks(self, reader: IndexReader, ids: tuple[int, ...]) -> dict[int, set[int]]:
+        """Those of each of these files, when they are taken for one job's."""
+        if ids not in self._ranks:
+            self._ranks[ids] = dict(zip(ids, ranks_of(self.answers(reader, "opening", ids)), strict=True))
+        return self._ranks[ids]
 
 
 class Evidence:
-    """What some files say, less overwritten ones. What `gather` has not found out is read when first asked for."""
+    """What some files say, less overwritten ones.
+
+    Their ranks are worked out `among` more files, if given, since NCCL's lines place a process among the others.
+    """
 
     def __init__(
         self,
         reader: IndexReader,
         known: Known,
         files: Iterable[StoredFile],
-        neighbours: Iterable[StoredFile] = (),
+        among: "Evidence | None" = None,
     ) -> None:
-        self._reader, self._files = reader, [file for file in files if file.current]
-        others = (file.id for file in neighbours if file.current)
-        self.ids: _Ids = tuple(sorted(file.id for file in self._files)), tuple(sorted(others))
-        self.answers = known.setdefault(self.ids, {})
+        self._reader, self._known = reader, known
+        self.files = sorted((file for file in files if file.current), key=attrgetter("path"))
+        self._ids: tuple[int, ...] = tuple(file.id for file in self.files)
+        self._among: tuple[int, ...] = among._ids if among else self._ids
+
+    def _answers(self, question: Question) -> list[Any]:
+        return self._known.answers(self._reader, question, self._ids)
 
     @cached_property
-    def _opening(self) -> "Opening":
-        return _opening(self._reader, self.ids)
-
-    def _answer(self, question: Question) -> Any:
-        if question not in self.answers:
-            self.answers[question] = getattr(self._opening, question)()
-        return self.answers[question]
-
-    @property
     def ranks(self) -> set[int]:
-        ranks: set[int] = self._answer("ranks")
-        return ranks
+        by_file = self._known.ranks(self._reader, self._among)
+        return {rank for id in self._ids for rank in by_file[id]}
 
-    @property
-    def lacks_rank_0(self) -> bool:
-        """Whether it has ranks, and not that one."""
-        return bool(self._answer("lacks_rank_0"))
-
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of the job's ranks, or 0."""
-        return int(self._answer("size"))
+        return size_of(self._answers("opening"), self._answers("size"))
 
-    @property
-    def first_rank_or_size(self) -> tuple[int | None, int]:
-        """For one node's files, which are named by local ranks: the global rank of local rank 0, and a world size.
-
-        The rank is None if the files do not tell. Only then is the size given, if they state one; else it is 0.
-        """
-        found: tuple[int | None, int] = self._answer("first_rank_or_size")
-        return found
-
-    @property
+    @cached_property
     def start(self) -> float | None:
         """The first stamp, in seconds."""
-        start: float | None = self._answer("start")
-        return start
+        starts: list[float | None] = self._answers("start")
+        return min((start for start in starts if start is not None), default=None)
 
     @property
     def works(self) -> bool:
         """Whether it has steps of its own, as a launcher's log does not."""
-        return bool(self._answer("works"))
+        return any(self._answers("works"))
 
     @property
     def launches(self) -> bool:
         """Whether a launcher says that it starts workers, or that they have died."""
-        return bool(self._answer("launches"))
+        return any(self._answers("launches"))
 
     @property
     def _runs(self) -> "list[RunData]":
-        return list(map(self._reader.run, self._reader.runs_with_ids({file.run for file in self._files})))
+        return list(map(self._reader.run, self._reader.runs_with_ids({file.run for file in self.files})))
 
     @cached_property
     def end(self) -> float | None:
-        ids = set(self.ids[0])
+        ids = set(self._ids)
         own = (data.lines(file) for data in self._runs for file in data.files if file.id in ids)
         return max((time / 1e6 for lines in own if (time := lines.last_time()) is not None), default=None)
 
     @property
     def modified(self) -> float:
-        return max((file.mtime for file in self._files), default=0)
+        return max((file.mtime for file in self.files), default=0)
 
     @property
     def is_of_a_scheduler(self) -> bool:
         """Whether it is empty or named by a job's id, as the output of a script whose workers write elsewhere is."""
-        return all(not file.size or job_of(file_name(file.path)) for file in self._files)
+        return all(not file.size or job_of(file_name(file.path)) for file in self.files)
 
     def mentions(self, texts: Sequence[str]) -> bool:
         """Whether a record has any of them."""
         return any(len(batch) for data in self._runs for batch in data.mentions(texts))
-
-
-def gather(reader: IndexReader, workers: Workers, wanted: Sequence[Evidence], *questions: Question) -> None:
-    """Finds the answers that will be asked for, in the order in which the files are stored."""
-    wanted = [each for each in wanted if not _has_answered(each.answers, questions)]
-    numbered = sorted(enumerate(each.ids for each in wanted), key=lambda pair: pair[1])
-    count = min(max(len(numbered) // (_TASKS_PER_CORE * workers.jobs), _FEWEST), _MOST)
-    orders = (numbered[at : at + count] for at in range(0, len(numbered), count))
-    tasks = [Task(order, _COST * len(order)) for order in orders]
-    serve = partial(_serve, reader.root, reader.commit_number(), questions)
-    with contextlib.closing(workers.share(serve, tasks)) as results:
-        for task, result in results:
-            for place, (number, ids) in enumerate(task.order):
-                with contextlib.suppress(DamagedIndexError):  # whoever asks that one meets it again
-                    wanted[number].answers |= result[place] if result else _answers(reader, questions, ids)

@@ -8,7 +8,7 @@ from itertools import chain
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
 from logsearch.grouping.by_text import TextRules
-from logsearch.grouping.evidence import Known, gather
+from logsearch.grouping.evidence import Known
 from logsearch.grouping.parts import Parts
 from logsearch.grouping.ranks import FileRanks
 from logsearch.indexer.sources.naming import may_name_a_local_rank
@@ -32,18 +32,22 @@ def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
         own[0].run: min(own, key=seniority) for own in writer.files.of_runs(chain.from_iterable(groups))
     }
     ordered = (sorted(runs, key=lambda run: seniority(firsts[run])) for runs in groups)
+    moves, names = dict[int, int](), dict[int, str]()
     for into, *others in sorted(ordered, key=lambda runs: seniority(firsts[runs[0]])):
-        name = parts.name_of(into, firsts[into].path.rpartition("/")[0])
-        writer.join_runs([run for run in others if firsts[run].id > kept], into)
-        if firsts[into].id > named and name:
-            writer.rename_run(into, name)
+        moves |= {run: into for run in others if firsts[run].id > kept}
+        if firsts[into].id > named:
+            names[into] = parts.name_of(into, firsts[into].path.rpartition("/")[0])
+    writer.join_runs(moves)
+    for run, name in names.items():
+        if name:
+            writer.rename_run(run, name)
 
 
 def _last_commit(writer: Writer) -> IndexReader:
     return IndexReader(writer.root, jobs=1, writing=False)
 
 
-def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers, known: Known) -> None:
+def _settle_ranks(writer: Writer, files: list[StoredFile], known: Known) -> None:
     several = set(writer.files.runs_with_several({file.run for file in files}))
     runs = {
         file.run
@@ -53,9 +57,7 @@ def _settle_ranks(writer: Writer, files: list[StoredFile], workers: Workers, kno
     with _last_commit(writer) as reader:
         unedited = ([file for file in own if file.head is not None] for own in writer.files.of_runs(runs))
         ranks = [FileRanks(reader, known, own) for own in unedited]
-        with contextlib.suppress(DamagedIndexError):
-            gather(reader, workers, [each for own in ranks for each in own.of_launches], "first_rank_or_size")
-            gather(reader, workers, [each for own in ranks for each in own.of_tasks.values()], "ranks")
+        known.gather(reader, (file for own in ranks for file in own.files_to_read()), "opening", "size")
         rows = set[tuple[int | None, int | None, int]]()
         for own in ranks:
             with contextlib.suppress(DamagedIndexError):
@@ -72,12 +74,12 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
     earlier = writer.files.with_ids(id for id in unsettled if id <= done)
     if not (files := writer.files.after(done) + [file for file in earlier if file.head is not None]):
         return
-    parts, known = Parts(writer, files, is_all=not done), Known()
+    parts, known = Parts(writer, files, is_all=not done), Known(workers)
     by_name.join_streams(parts)
     sharing_an_id = parts.sharing_a_job_id()
     by_name.join_by_job_id(parts, sharing_an_id)
     with _last_commit(writer) as reader, contextlib.suppress(DamagedIndexError):
-        rules = TextRules(parts, reader, workers, known)
+        rules = TextRules(parts, reader, known)
         rules.join_by_job_id(sharing_an_id)
         rules.join_nodes_and_tasks()
         rules.join_launchers()
@@ -86,5 +88,5 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
         _join(writer, parts, *((0, 0) if regroup else (old, done)))
         writer.commit()
         files = writer.files.with_ids(file.id for file in files)
-    _settle_ranks(writer, files, workers, known)
+    _settle_ranks(writer, files, known)
     writer.commit_as_grouped()

@@ -3,16 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import TypeVar
 
 from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
 from logsearch.indexer.sources.naming import (
-    TORCHRUN_ATTEMPT,
     TORCHRUN_SUFFIX,
-    TORCHRUN_WORKER,
     pod_of,
+    torchrun_worker,
     unrotated,
 )
 from logsearch.lazy_regex import lazy_regex
@@ -22,9 +21,7 @@ from logsearch.store.writer import Writer
 
 Key = TypeVar("Key", bound=Hashable)
 
-_TORCHRUN_FOLDER = lazy_regex(
-    rf"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_{TORCHRUN_SUFFIX})?)/{TORCHRUN_WORKER}$"
-)
+_NODE_FOLDER = lazy_regex(rf"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_{TORCHRUN_SUFFIX})?)")
 _ONLY_DIGITS = bytes(byte if byte in b"0123456789" else ord(" ") for byte in range(256))
 _LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
 
@@ -39,12 +36,18 @@ class Log:
         self.folder, _, self.name = unrotated(file.path)[0].rpartition("/")
 
 
+@lru_cache(64)
+def _node_folder(folder: str) -> re.Match[str] | None:
+    return _NODE_FOLDER.fullmatch(folder)
+
+
 def torchrun_folder(folder: str) -> re.Match[str] | None:
     """Matches the folder of a torchrun worker, such as `/logs/4211_k2j4h5g6/attempt_0/3`.
 
     There, the group `above` is `/logs`, `node` is `4211_k2j4h5g6`, and `id` is the rendezvous id, `4211`.
     """
-    return _TORCHRUN_FOLDER.match(folder) if TORCHRUN_ATTEMPT in folder else None
+    worker = torchrun_worker(folder)
+    return _node_folder(folder[: worker.start()]) if worker else None
 
 
 def _job_key(log: Log) -> tuple[str, str] | None:
@@ -172,7 +175,8 @@ class Parts:
 
 def _bare(name: str) -> str:
     """A run's name less any host's name in it, which starts at a word such as `node` if it has one."""
-    name = "/".join(without_host(part) or part for part in name.split("/"))
+    if "#" not in (name := "/".join(without_host(part) or part for part in name.split("/"))):
+        return name
     name = re.sub(rf"(?i)-{HOST_WORD}[-a-z]*#[^_./]*", "", name)
     return re.sub(r"(?i)[a-z]*(?:-[a-z]+)*-?#[^_./]*", "", name)
 

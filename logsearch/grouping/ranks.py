@@ -10,7 +10,7 @@ from logsearch.indexer.sources.naming import Naming, read_path
 from logsearch.runs.reader import IndexReader
 from logsearch.store.stored_files import StoredFile
 
-_PROBED = 4  # tasks of a job that are asked for their ranks
+_PROBED = 4  # tasks of a job, or processes of a node, that are asked for their ranks
 _NEIGHBOURS = 16  # processes or tasks that are read together
 
 _Numbered = dict[int, list[StoredFile]]
@@ -36,32 +36,41 @@ def _tasks(namings: dict[StoredFile, Naming]) -> _Numbered:
     return tasks if len(tasks) > 1 else {}
 
 
-def _highest(numbered: _Numbered, count: int) -> dict[int, list[StoredFile]]:
-    return {number: numbered[number] for number in sorted(numbered, reverse=True)[:count]}
+def _highest(numbered: _Numbered, count: int) -> list[tuple[int, list[StoredFile]]]:
+    return [(number, numbered[number]) for number in sorted(numbered, reverse=True)[:count]]
 
 
 def _read_together(numbered: _Numbered) -> list[StoredFile]:
     """The files with the highest numbers, up to about a node's worth."""
-    return list(chain.from_iterable(_highest(numbered, _NEIGHBOURS).values()))
+    return [file for _, files in _highest(numbered, _NEIGHBOURS) for file in files]
 
 
 class FileRanks:
     """Works out the ranks of one run's files, from their paths and the text of a few."""
 
     def __init__(self, reader: IndexReader, known: Known, files: Sequence[StoredFile]) -> None:
+        self._reader, self._known = reader, known
         self._namings = {file: read_path(file.path) for file in files}
-        launches = _launches(self._namings)
-        self._alone = len({node for node, _ in launches}) == 1
-        self._launches = [(own, Evidence(reader, known, _read_together(own))) for own in launches.values()]
-        self.of_launches = [evidence for _, evidence in self._launches]
-        """The evidence of each attempt on each node, which `rows` asks for its first rank."""
-        self._tasks = _tasks(self._namings)
-        neighbours = _read_together(self._tasks)
-        self.of_tasks = {
-            task: Evidence(reader, known, own, neighbours)
-            for task, own in _highest(self._tasks, _PROBED).items()
-        }
-        """The evidence of the highest tasks, which `rows` asks for their ranks."""
+        self._launches, self._tasks = _launches(self._namings), _tasks(self._namings)
+
+    def files_to_read(self) -> Iterator[StoredFile]:
+        return chain.from_iterable(map(_read_together, [*self._launches.values(), self._tasks]))
+
+    def _probes(self, numbered: _Numbered) -> Iterator[tuple[int, Evidence]]:
+        """The highest numbers, each with what its files say."""
+        among = Evidence(self._reader, self._known, _read_together(numbered))
+        for number, files in _highest(numbered, _PROBED):
+            yield number, Evidence(self._reader, self._known, files, among)
+
+    def _first_rank(self, processes: _Numbered, is_alone: bool) -> int | None:
+        """The global rank of a node's local rank 0. Its ranks follow each other, so any one places the rest."""
+        size = 0
+        for local, own in self._probes(processes):
+            # With no world size, a rank that equals the local one may be only a launcher's label.
+            if len(own.ranks) == 1 and (min(own.ranks) > local or (min(own.ranks) == local and own.size)):
+                return min(own.ranks) - local
+            size = max(size, own.size)
+        return 0 if is_alone and size <= len(processes) else None
 
     def rows(self) -> Iterator[tuple[int | None, int | None, int]]:
         """The rank, attempt and id of each file. A rank that two nodes claim is not global."""
@@ -71,13 +80,12 @@ class FileRanks:
                 nodes[naming.attempt, naming.rank].add(naming.node)
         repeated = any(len(names) > 1 for names in nodes.values())
         ranks = {file: None if repeated and naming.node else naming.rank for file, naming in namings.items()}
-        for processes, evidence in self._launches:
-            first, size = evidence.first_rank_or_size
-            if first is None and self._alone and size <= len(processes):  # a job's only node
-                first = 0
+        is_alone = len({node for node, _ in self._launches}) == 1
+        for processes in self._launches.values():
+            first = self._first_rank(processes, is_alone)
             for local, files in processes.items():
                 ranks |= dict.fromkeys(files, None if first is None else first + local)
-        told = [own.ranks == {task} for task, own in self.of_tasks.items() if own.ranks]
+        told = [own.ranks == {task} for task, own in self._probes(self._tasks) if own.ranks]
         if told and all(told):  # tasks are the ranks if their text says so
             ranks |= {file: task for task, files in self._tasks.items() for file in files}
         return ((rank, namings[file].attempt, file.id) for file, rank in ranks.items())

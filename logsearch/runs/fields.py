@@ -11,7 +11,8 @@ from logsearch.runs import times
 from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS, STEPS, Fact
 from logsearch.runs.cache.packing import unpack
 from logsearch.runs.moments import Moments
-from logsearch.runs.ranks import Processes, Ranks, may_have_rank
+from logsearch.runs.ranks import Ranks, may_have_rank
+from logsearch.runs.sightings import Processes
 from logsearch.runs.stretch import FileStretch, Stretch
 from logsearch.store.catalog import File
 from logsearch.store.recent import Recent
@@ -80,10 +81,6 @@ class RunFields:
     def ranks(self) -> Ranks:
         known, ids = Processes(*self._run.fact(PROCESSES)), [file.id for file in self._run.files]
         return Ranks(known, ids, self._number, lambda: self._run.fact(STATED_HOSTS))
-
-    def rank_by(self, known: Processes) -> None:
-        """Takes ranks and hosts from these processes alone. No fact of the run may be derived from then on."""
-        self.ranks = Ranks(known, [file.id for file in self._run.files], self._number, list)
 
     def _first_date(self, file: File | None) -> int | None:
         """The minute of the first stamp with a year in a file, or in the run."""

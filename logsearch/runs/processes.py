@@ -1,10 +1,9 @@
 """Derives the table of a run's processes: which rank each one is, and on which host."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from logsearch.columns import ABSENT, BLANK, SPLIT
 from logsearch.runs.cache.facts import PROCESSES, STATED_HOSTS, Fact
 from logsearch.runs.cache.packing import pack
 from logsearch.runs.placements import placements
-from logsearch.runs.ranks import Processes
 from logsearch.runs.run import RunData
+from logsearch.runs.sightings import Processes, Sightings, processes_from, unanimous
 from logsearch.runs.spans import Span, over_spans
 from logsearch.runs.stretch import Stretch
 from logsearch.tables.arrow_columns import Column
@@ -21,24 +20,6 @@ from logsearch.tables.distinct import distinct_rows
 
 _SIGHTINGS = Fact("runs.processes:sightings_in")
 _RANK_COUNTS = Fact("runs.processes:ranks_in")
-
-
-class _Process(NamedTuple):
-    host: int
-    pid: int
-
-
-class _Membership(NamedTuple):
-    rank: int
-    size: int
-    device: int
-
-
-class Sightings(NamedTuple):
-    """The different things that some records say of processes, in order. A host is its name, or None."""
-
-    members: list[Any]  # of NCCL's communicators: host, pid, rank, size, device
-    prefixes: list[Any]  # host, file's place, pid, srun's task, a launcher's number, rank
 
 
 def _said(data: RunData, stretch: Stretch, chosen: Column, *columns: Column) -> list[tuple[Any, ...]]:
@@ -67,65 +48,6 @@ def sightings_in(data: RunData, span: Span) -> Sightings:
     return Sightings(*(list(dict.fromkeys(each)) for each in found))
 
 
-def _unanimous(rows: Iterable[Sequence[Any]]) -> list[Any]:
-    """The different rows, less those whose last value another row with the same start contradicts."""
-    values = defaultdict(set)
-    for *key, value in rows:
-        values[tuple(key)].add(value)
-    return [(*key, *found) for key, found in values.items() if len(found) == 1]
-
-
-def _world_ranks(largest: dict[_Process, _Membership]) -> dict[_Process, int]:
-    """A process's largest communicator is the world unless another of the same launch is larger, or has
-    the same rank. The n-th process to use a device belongs to the n-th launch."""
-    users: Counter[tuple[int, int]] = Counter()
-    launches = defaultdict(list)
-    for process, member in largest.items():
-        users[process.host, member.device] += 1
-        launches[users[process.host, member.device]].append(process)
-    ranks = {}
-    for processes in launches.values():
-        size = max(largest[process].size for process in processes)
-        world = [process for process in processes if largest[process].size == size]
-        on_hosts = Counter((process.host, largest[process].rank) for process in world)
-        if max(on_hosts.values()) == 1:
-            ranks.update({process: largest[process].rank for process in world})
-    return ranks
-
-
-def processes_from(sightings: Iterable[Sightings]) -> Processes:
-    """Takes those of a whole run, in order. A record that is sighted twice changes nothing."""
-    numbers: dict[str | None, int] = {None: ABSENT}
-    largest: dict[_Process, _Membership] = {}
-    prefixes: dict[tuple[int, ...], None] = {}
-    for members, prefixed in sightings:
-        for host, pid, *member in members:
-            process = _Process(numbers.setdefault(host, len(numbers) - 1), pid)
-            if process not in largest or member[1] > largest[process].size:
-                largest[process] = _Membership(*member)
-        prefixes |= {(numbers.setdefault(host, len(numbers) - 1), *rest): None for host, *rest in prefixed}
-    ranks, launched = _world_ranks(largest), []
-    for host, file, pid, task, tee, rank in prefixes:
-        if rank >= 0 and host >= 0 and pid >= 0:
-            ranks[_Process(host, pid)] = rank
-        rank = rank if rank >= 0 else ranks.get(_Process(host, pid), ABSENT)
-        if tee >= 0 and rank >= 0:
-            launched.append((file, task, tee, rank))
-    named = [(0, rank, host) for host, *_, rank in prefixes if host >= 0 and rank >= 0]
-    # A record with a pid and no host, such as libfabric's, is placed if only one process has that pid.
-    by_pid = {
-        _Process(ABSENT, pid): rank for pid, rank in _unanimous((each.pid, ranks[each]) for each in ranks)
-    }
-    return Processes(
-        [name for name in numbers if name is not None],
-        max((member.size for member in largest.values()), default=0),
-        [(*process, rank) for process, rank in (ranks | by_pid).items()],
-        _unanimous([*named, *((0, rank, host) for (host, _), rank in ranks.items())]),
-        sorted({file for file, _, tee, rank in launched if tee != rank}),
-        _unanimous(launched),
-    )
-
-
 def processes_of(data: RunData) -> Processes:
     return processes_from(found for _, found in over_spans(data, _SIGHTINGS, Sightings))
 
@@ -142,7 +64,7 @@ def stated_hosts(data: RunData) -> list[tuple[int, str]]:
         (said.says("said_rank") if rank is None else rank, host)
         for said, rank, _, host, _ in placements(data)
     )
-    return _unanimous((rank, host) for rank, host in told if host and rank >= 0)
+    return unanimous((rank, host) for rank, host in told if host and rank >= 0)
 
 
 def ranks_in(data: RunData, span: Span) -> list[tuple[tuple[int, ...], int]]:

@@ -6,29 +6,17 @@ a launcher's `[rankN]:`, a rank that the message states, and the file's name.
 
 from collections.abc import Callable, Sequence, Set
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from logsearch.columns import ABSENT, TEE_SAYS_RANK
+from logsearch.runs.sightings import Processes, Triples
 from logsearch.runs.stretch import Stretch
 from logsearch.store.catalog import File
 from logsearch.tables.arrow_columns import Column
 
-Triples = Sequence[Sequence[int]]
 Hosts = Sequence[tuple[int, str]]
 """Some ranks, each with its host."""
-
-
-class Processes(NamedTuple):
-    """What a run says of its processes. A host is an index into `host_names`, and a file is its place in the run."""
-
-    host_names: list[str]
-    world_size: int
-    ranks: Triples  # host, pid, rank
-    hosts: Triples  # 0, rank, host
-    local_files: list[int]  # those in which a launcher's numbers are seen to differ from the ranks
-    launched: Sequence[Sequence[int]]  # file, srun's task, a launcher's number, rank
 
 
 def _pair(a: Column, b: Column) -> Column:

@@ -1,49 +1,57 @@
 """Which ranks an attempt had, and on which hosts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from logsearch.columns import ABSENT, BLANK
-from logsearch.formats.messages import Role, messages
+from logsearch.formats.messages import Messages, Role, messages
 from logsearch.runs.placements import Placement, placements
 from logsearch.runs.run import RunData
-from logsearch.runs.stretch import Lines, Stretch
+from logsearch.runs.statements import StatementBatch
+from logsearch.runs.stretch import Lines
 from logsearch.search.host_lists import machine
-from logsearch.tables.distinct import distinct, distinct_rows
+from logsearch.store.catalog import File
+from logsearch.tables.distinct import combined, distinct, distinct_rows
 
 _MOST_RANKS = 1_000_000
 _SOME = 4  # statements
 
 
+def less_nccl(batch: StatementBatch) -> StatementBatch:
+    """Drops the statements whose number of ranks is in the column `group_size`."""
+    return batch.only(batch["group_size"] < 0)
+
+
+def sizes_in(batch: StatementBatch, known: Messages, by_file: bool = False) -> Iterator[tuple[File, int]]:
+    """The numbers of ranks that these statements give.
+
+    Every rank may state one. So a few statements of each template stand for the rest: of all, or `by_file`.
+    """
+    which = batch.templates[1]
+    if by_file:
+        which = combined(which, np.arange(len(batch.stretch.parts)).repeat(np.diff(batch.part_starts)))
+    order = np.argsort(which, kind="stable")
+    few = order[np.arange(len(order)) - which[order].searchsorted(which[order]) < _SOME]
+    for said in batch.only(np.sort(few)):
+        if (stated := next(known.groups("size", said.text), "")).isdecimal():
+            yield said.file, int(stated[:9])
+
+
 class Roster:
     """Of some lines of a run, which are usually an attempt's."""
 
-    def __init__(
-        self,
-        data: RunData,
-        lines: Lines,
-        may_have_moved: bool = False,
-        excerpts: Sequence[Stretch] | None = None,
-    ) -> None:
-        """With `may_have_moved`, the hosts that the rest of the run gives its ranks do not count.
-
-        The records' fields are read from `excerpts`, if given, in place of the whole stretches with these lines.
-        """
+    def __init__(self, data: RunData, lines: Lines, may_have_moved: bool = False) -> None:
+        """With `may_have_moved`, the hosts that the rest of the run gives its ranks do not count."""
         self._data, self._lines, self._host = data, lines, "own_host" if may_have_moved else "host"
-        self._excerpts = excerpts
-
-    @cached_property
-    def _stretches(self) -> Sequence[Stretch]:
-        return self._data.stretches_with(self._lines) if self._excerpts is None else self._excerpts
 
     @cached_property
     def _printed(self) -> list[tuple[int, str | None]]:
         """The different pairs of a rank and a host among the records. Either may be unknown."""
         pairs: dict[tuple[int, ...], None] = {}
-        for stretch in self._stretches:
+        for stretch in self._data.stretches_with(self._lines):
             ranks, hosts = stretch.field("rank"), stretch.field(self._host)
             if (known := (ranks >= 0) | (hosts >= 0)).any():
                 rows = (known & stretch.within(self._lines) & (stretch["flags"] & BLANK == 0)).nonzero()[0]
@@ -69,10 +77,6 @@ class Roster:
                 hosts[each.rank or 0] = hosts.get(each.rank or 0) or each.host
         return hosts
 
-    def has_printed(self, rank: int) -> bool:
-        """Whether some record has this rank."""
-        return any(own == rank for own, _ in self._printed)
-
     def rank_of(self, pid: str) -> int | None:
         told = {each.rank for each in self.placements if each.pid == pid.lstrip("0")}
         return told.pop() if len(told) == 1 else self._data.fields.ranks.of_pid(int(pid[:9]))
@@ -81,7 +85,7 @@ class Roster:
     def ranks_of_tasks(self) -> set[tuple[int, int]]:
         """The pairs of srun's task and a rank that some record has."""
         pairs = {(each.said.says("task"), each.rank or 0) for each in self.placements}
-        for stretch in self._stretches:
+        for stretch in self._data.stretches_with(self._lines):
             if stretch.has("task"):
                 rows = stretch.within(self._lines).nonzero()[0]
                 pairs.update(
@@ -92,7 +96,7 @@ class Roster:
     def _stated(self, name: str) -> set[int]:
         """The values of a field that the records state by themselves, which is quick."""
         values: set[int] = set()
-        for stretch in self._stretches:
+        for stretch in self._data.stretches_with(self._lines):
             if stretch.has(name) and (column := stretch[name]).max(initial=ABSENT) >= 0:
                 own = (stretch.field("own_host") if name == "host" else column)[stretch.within(self._lines)]
                 values.update(own[np.diff(own, prepend=ABSENT) != 0].tolist())
@@ -115,28 +119,14 @@ class Roster:
             return max(self.stated_size, min(max([*labelled, *self._stated("rank")]) + 1, _MOST_RANKS))
         return len(self.hosts) if 1 < len(self.hosts) == len(self.world) else None
 
-    @property
-    def states_a_size(self) -> bool:
-        """Whether the logs give a number of ranks. With NCCL's lines, it is quicker to tell than `stated_size`."""
-        of_nccl = (
-            each["group_size"][each.within(self._lines)] for each in self._stretches if each.has("group_size")
-        )
-        return any((sizes > 0).any() for sizes in of_nccl) or bool(self.stated_size)
-
     @cached_property
     def stated_size(self) -> int:
         """The number of ranks that the logs give, or 0."""
         size, sizes = 0, messages(self._data.reader.formats, Role.WORLD_SIZE)
         for batch in self._data.mentions(sizes.queries, self._lines):
-            size = max(size, int((of_nccl := batch["group_size"]).max()))
-            if not (batch := batch.only(of_nccl < 0)):
-                continue
-            which = batch.templates[1]  # every rank may state it, so a few of each stand for the rest
-            order = np.argsort(which, kind="stable")
-            few = order[np.arange(len(order)) - which[order].searchsorted(which[order]) < _SOME]
-            for said in batch.only(np.sort(few)):
-                stated = next(sizes.groups("size", said.text), "")
-                size = max(size, int(stated[:9]) if stated.isdecimal() else 0)
+            size = max(size, int(batch["group_size"].max()))
+            if batch := less_nccl(batch):
+                size = max([size, *(own for _, own in sizes_in(batch, sizes))])
         return min(size or max((each.size for each in self.placements), default=0), _MOST_RANKS)
 
     @cached_property

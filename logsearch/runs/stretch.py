@@ -8,7 +8,6 @@ light, and stay valid when the columns have been dropped: they open them again.
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -66,13 +65,6 @@ class OpenStretch:
         self.block_rows: list[int] = self.tables.rows_before[self.tables.first_records].tolist()
         """The first row of each block, and last the count of rows."""
         self.users: list[Stretch] = []
-        self._derived: dict[object, Any] = {}
-
-    def derived(self, derive: Callable[["OpenStretch"], Derived]) -> Derived:
-        """What a function makes of it, for all the runs that share it."""
-        if derive not in self._derived:
-            self._derived[derive] = derive(self)
-        return self._derived[derive]  # type: ignore[no-any-return]
 
     @cached_property
     def points_before(self) -> Column:
@@ -171,7 +163,7 @@ class Stretch:
     def __init__(
         self, source: FieldSource, shared: OpenStretches, segment: Segment, own: list[Extent]
     ) -> None:
-        self.source, self.shared, self.segment = source, shared, segment
+        self.source, self._shared, self.segment = source, shared, segment
         self.blocks = range(own[0].blocks.start, own[-1].blocks.stop)
         self.parts = [FileStretch(self, index, extent) for index, extent in enumerate(own)]
         self._derived: dict[Any, Any] = {}
@@ -191,7 +183,7 @@ class Stretch:
 
     @cached_property
     def opened(self) -> OpenStretch:
-        (opened := self.shared.open(self.segment, self.blocks.start)).users.append(self)
+        (opened := self._shared.open(self.segment, self.blocks.start)).users.append(self)
         return opened
 
     @cached_property
@@ -232,11 +224,11 @@ class Stretch:
         """A column, from a value for each of its parts."""
         if len(values) == 1:
             return np.full(len(self), values[0])
-        return np.array(values).repeat([stop - start for start, stop in pairwise(self.part_rows)])
+        return np.repeat(values, np.diff(self.part_rows))
 
     def _lines(self) -> Column:
-        newlines = self.segment.blocks.newlines
-        firsts = [0] * (self.blocks.start - self.segment.table_blocks(self.blocks.start).start)
+        newlines, tables = self.segment.blocks.newlines, self.opened.tables
+        firsts = [0] * (self.blocks.start - tables.blocks.start)
         for part in self.parts:
             blocks = part.extent.blocks
             firsts += (part.extent.first_line + newlines[block] - newlines[blocks.start] for block in blocks)
@@ -256,11 +248,7 @@ class Stretch:
 
     def within(self, lines: Lines) -> Column:
         """A mask of the rows that are on these lines."""
-        own = [lines.get(part.file.id, range(0)) for part in self.parts]
-        counts = (part.file.lines for part in self.parts)
-        if all(not each or (1 in each and count in each) for each, count in zip(own, counts, strict=True)):
-            return self.per_row(list(map(bool, own)))  # each file is wholly in or out
-        numbers = self.field("line")
+        own, numbers = [lines.get(part.file.id, range(0)) for part in self.parts], self.field("line")
         if len(own) == 1:
             return (numbers >= own[0].start) & (numbers < own[0].stop)
         starts, stops = self.per_row([each.start for each in own]), self.per_row([each.stop for each in own])

@@ -101,14 +101,17 @@ class Bookkeeping(ABC):
         """Each family whose files were moved into another's run, with that run."""
         return added_rows(self.db, "SELECT family, run FROM joined")
 
-    def join_runs(self, runs: Sequence[int], into: int) -> None:
-        """Moves their files into a run. Later files of their families go there too."""
-        db, values = self.edit(), {"runs": json.dumps(runs), "into": into}
-        among = "IN (SELECT value FROM json_each(:runs))"
-        db.execute(f"UPDATE files SET run = :into WHERE run {among}", values)
-        db.execute(f"UPDATE joined SET run = :into WHERE run {among}", values)
-        db.execute(f"REPLACE INTO joined SELECT family, :into FROM runs WHERE id {among}", values)
-        db.execute(f"DELETE FROM runs WHERE id {among}", values)
+    def join_runs(self, into: Mapping[int, int]) -> None:
+        """Takes the runs that end, each with the one that gets its files and any later files of its family."""
+        db, pairs = self.edit(), [(kept, run) for run, kept in into.items()]
+        db.executemany("UPDATE files SET run = ? WHERE run = ?", pairs)
+        earlier = db.execute(
+            "SELECT family, run FROM joined WHERE run IN (SELECT value FROM json_each(?))",
+            [json.dumps(list(into))],
+        )
+        db.executemany("REPLACE INTO joined VALUES (?, ?)", [(family, into[run]) for family, run in earlier])
+        db.executemany("REPLACE INTO joined SELECT family, ? FROM runs WHERE id = ?", pairs)
+        db.executemany("DELETE FROM runs WHERE id = ?", zip(into))
 
     def rename_run(self, run: int, name: str) -> bool:
         """Returns False if the name is taken."""

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from logsearch.grouping import by_text, evidence, opening, parts
+from logsearch.grouping import by_text, evidence, opening, parts, reading
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule.runner import LocalRunner
 from logsearch.indexer.sources.job_names import job_of
 from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
+from logsearch.runs.roster import Roster
 from logsearch.store.folder import grouped_note
 from logsearch.store.format2 import TemplateSegment
-from logsearch.store.parses import StretchTables
 from logsearch.store.writer import open_writer
 from tests.reports.logs import OOM, steps, traceback
 
@@ -70,6 +70,8 @@ ONE_JOB = {
     "hosts without one": {f"fit-gpu-0{n}.log": node(n) for n in range(2)},
     "folders of hosts": {f"gpu-0{n}/fit.log": node(n) for n in range(2)},
     "tasks": {f"task-{rank}.out": worker(rank) for rank in range(4)},
+    "tasks in a folder like a host's": {f"exp01/task-{rank}.out": worker(rank) for rank in range(4)},
+    "tasks in folders of hosts": {f"gpu-0{rank // 2}/task-{rank % 2}.out": worker(rank) for rank in range(4)},
     "tasks and their script": {"slurm-51234.out": "begun\n"}
     | {f"slurm-51234-{rank}.out": worker(rank) for rank in range(4)},
     "torchrun on two nodes": torchrun_folders("none"),
@@ -136,7 +138,7 @@ def test_workers_find_the_same_jobs_and_ranks(site, monkeypatch):
         yield from ((task, self._worker(0).submit(work, task.order).result()) for task in tasks)
 
     monkeypatch.setattr(Workers, "share", in_a_worker)
-    monkeypatch.setattr(evidence, "_opening", None)  # so this process can read none
+    monkeypatch.setattr(evidence, "_read", None)  # so this process can read none
     jobs = [{f"{n}/fit-gpu-0{each}.log": node(each, n) for each in (0, 1)} for n in range(9)]
     jobs.append(torchrun_folders("51234", above="a/b/c/runs"))
     for job in jobs:
@@ -181,45 +183,56 @@ def mixed_line(rng, rank):
             f"2025-13-45 10:00:{second:02},000 INFO no date",
             f"W0412 09:00:{second:02}.000000 {700 + rank} a.py:1] yearless",
             f"[rank{rank}]: labelled",
+            f"rank {rank} of 8 on {host}",
+            "world size: 16",
             f"[default{rank % 2}]:{nccl} Connected all rings",
             f"{rank}: [Rank {rank}] said",
             f"{nccl} comm 0x5a0 rank {rank} nranks 8 cudaDev {rank % 2} busId 2a000 - Init COMPLETE",
             json.dumps(
                 {"log": f"[rank{rank}]: wrapped\n", "stream": "stdout", "time": "2025-04-12T08:00:00Z"}
             ),
-        ][: rng.choice([2, 5, 9, 9, 9, 9, 10])]
+        ][: rng.choice([2, 5, 11, 11, 11, 11, 12])]
     )
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_excerpts_tell_what_the_whole_text_does(site, monkeypatch, seed):
-    def answers(reader, ids):
-        own = opening.Opening(reader, ids, ())
-        return own.start(), own.ranks(), own.size(), own.lacks_rank_0(), own.first_rank_or_size()
-
+def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=300, stretch=1200))
-    monkeypatch.setattr(opening, "START", 12)
-    for file in range(24):
+    monkeypatch.setattr(reading, "START", 12)
+    monkeypatch.setattr(reading, "_MANY", seed)
+    for file in range(45):
         ranks = rng.sample(range(8), rng.choice([1, 1, 3]))
         lines = (mixed_line(rng, rng.choice(ranks)) + "\n" for _ in range(rng.randrange(15)))
-        site.write(f"{file // 2}/attempt_0/{file % 2}/stdout.log", "".join(2 * line for line in lines))
-    site.index(run="all")
+        name = rng.choice(["log", "log", f"rank{ranks[0]}"])
+        site.write(f"job{file // 3}/{'abc'[file % 3]}-{name}.txt", "".join(2 * line for line in lines))
+    site.index(run_pattern=r"job\d+")
     with IndexReader(site.archive.path) as reader:
-        files = [file.id for file in reader.files()]
-        sets = [rng.sample(files, rng.randint(1, 3)) for _ in range(20)]
-        found = [answers(reader, ids) for ids in sets]
-    monkeypatch.setattr(opening, "Excerpt", lambda whole: whole)
-    monkeypatch.setattr(StretchTables, "first_times", property(lambda self: (self["minute"], self["micros"])))
-    with IndexReader(site.archive.path) as reader:
-        assert found == [answers(reader, ids) for ids in sets]
-    assert any(start and ranks for start, ranks, *_ in found)
+        ids = [file.id for file in reader.files()]
+        starts, found, sizes = reading.answers(reader, ["start", "opening", "size"], ids)
+        assert (
+            any(starts.values()) and any(sizes.values()) and all(map(any, zip(*found.values(), strict=True)))
+        )
+        for data in map(reader.run, reader.runs_with_ids({file.run.id for file in reader.files()})):
+            own = [found[file.id] for file in data.files]
+            first_lines = {file.id: range(1, file.lines + 1)[:12] for file in data.files}
+            rosters = [Roster(data, {id: lines}) for id, lines in first_lines.items()]
+            assert opening.ranks_of(own) == [set(roster.hosts) for roster in rosters]
+            assert (
+                opening.size_of(own, [sizes[id] for id in first_lines])
+                == Roster(data, first_lines).stated_size
+            )
+            for file in data.files:
+                start, time = starts[file.id], data.lines(file).first_time(11)
+                assert (start and start % 86_400) == (
+                    time and time / 1e6 % 86_400
+                )  # the year may be the run's
 
 
 def test_only_the_start_of_a_long_log_is_read(site, monkeypatch):
     opened, tables = set(), TemplateSegment.tables
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=2000, stretch=4000))
-    monkeypatch.setattr(opening, "READ", 8000)
+    monkeypatch.setattr(reading, "READ", 8000)
     monkeypatch.setattr(
         TemplateSegment,
         "tables",
@@ -345,12 +358,16 @@ def test_the_shortcuts_over_folders_hide_no_like_names(site):
     for _ in range(400):
         name = "".join(draw.choice(words) + draw.choice(["", "-", "_"]) for _ in range(draw.randint(1, 3)))
         site.write(f"{draw.choice(['a', 'b', 'node01', 'node02', name])}/{name}.out", "text\n")
+    write(site, {"gpu-01/fit.out": "text\n", "gpu-02/fit.out": "text\n"})
     site.index()
     with open_writer(site.archive.path, print) as writer:
         found = parts.Parts(writer, writer.files.after(0), is_all=True)
         every = list(found.logs_in(found.folders))
-        siblings = dict(found.alike(by_text._sibling_key, every))
-        assert dict(found.alike(by_text._sibling_key, by_text._may_have_siblings(found))) == siblings != {}
+        for key, shortcut in (
+            (by_text._key_in_folder, by_text._alike_but_for_digits),
+            (by_text._key_across_folders, by_text._in_folders_of_nodes),
+        ):
+            assert dict(found.alike(key, shortcut(found))) == dict(found.alike(key, every)) != {}
         assert found.sharing_a_job_id() == [logs for _, logs in found.alike(parts._job_key, every)] != []
 
 

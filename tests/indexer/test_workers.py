@@ -80,7 +80,7 @@ def test_the_workers_that_indexed_also_read_for_joining(site, workers, monkeypat
         return ((task, self._started[0].submit(work, task.order).result()) for task in tasks)
 
     monkeypatch.setattr(Workers, "share", in_a_worker)
-    monkeypatch.setattr(evidence, "_opening", None)  # so this process can read none
+    monkeypatch.setattr(evidence, "_read", None)  # so this process can read none
     fill(site)
     for task in range(2):
         site.write(f"fit-{task}.log", b"[rank%d]: 2026-01-05 10:00:00 step 1 loss 2.5\n" % task)

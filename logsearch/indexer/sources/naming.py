@@ -44,11 +44,8 @@ _JOB_FOLDER = lazy_regex(
     r"(?:offline-)?run-\d{8}_\d{6}-\w+"  # wandb
     r"|session_\d{4}-\d\d-\d\d_[-_\d]+"  # Ray
 )
-TORCHRUN_ATTEMPT = "attempt_"
-TORCHRUN_WORKER = TORCHRUN_ATTEMPT + r"([0-9]{1,6})/([0-9]{1,4})"
-"""The end of the path of a worker's folder, with its attempt and its local rank."""
-_TORCHRUN = lazy_regex(TORCHRUN_WORKER)
-_TORCHRUN_FOLDER = lazy_regex(rf"/{TORCHRUN_WORKER}\Z")
+_TORCHRUN_ATTEMPT = "attempt_"
+_TORCHRUN_WORKER = lazy_regex(rf"/{_TORCHRUN_ATTEMPT}([0-9]{{1,6}})/([0-9]{{1,4}})\Z")
 TORCHRUN_SUFFIX = r"[a-z0-9_]{8}"
 """The random characters that torchrun adds to the rendezvous id on each node."""
 # Only a job id makes those folders one run.
@@ -102,6 +99,11 @@ def unpacked(path: str) -> list[str]:
     return [f"{folder}/{inside}", f"{folder}/{member}"]
 
 
+def torchrun_worker(folder: str) -> re.Match[str] | None:
+    """Matches the end of a worker's folder, such as `/attempt_0/3`. The groups are its attempt and its local rank."""
+    return _TORCHRUN_WORKER.search(folder) if _TORCHRUN_ATTEMPT in folder else None
+
+
 def _without_tokens(name: str, facts: dict[str, str]) -> str:
     dotted, rest, end = f".{name}", "", 0  # so that a token at the start has a separator too
     while token := _TOKEN.search(dotted, end):
@@ -132,7 +134,7 @@ def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
     end = len(parts)
     if end > 1 and (pod := _POD.fullmatch(parts[-2])):
         return (*parts[:-2], _REPLICA.sub("", pod[1]), ""), {"node": pod[1], "pod": ""}, True
-    if torchrun := _TORCHRUN.fullmatch("/".join(parts[-2:])):
+    if torchrun := torchrun_worker(folder):
         facts.update(attempt=torchrun[1], local=torchrun[2])
         parts[-2:], end = ["", ""], end - 2
         facts["node"] = "/".join(parts[max(end - 2, 0) : end])
@@ -148,7 +150,7 @@ def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
 @lru_cache(1024)
 def _read_folder(folder: str) -> tuple[list[str], dict[str, str], bool]:
     """As `_folder_parts`, with `Naming.prefixes` in place of the parts."""
-    if TORCHRUN_ATTEMPT in folder and (worker := _TORCHRUN_FOLDER.search(folder)) and worker[2] != "0":
+    if (worker := torchrun_worker(folder)) and worker[2] != "0":
         prefixes, facts, whole = _read_folder(
             f"{folder[: worker.start(2)]}0"
         )  # which all of its node's share
@@ -192,7 +194,7 @@ def _read_name(name: str) -> tuple[str, str, dict[str, str]]:
 def may_name_a_local_rank(path: str) -> bool:
     """A quick test, which is false only if `read_path` would find no local rank in the path."""
     lowered = path.lower()
-    return TORCHRUN_ATTEMPT in lowered or "local" in lowered or "workerlog" in lowered
+    return _TORCHRUN_ATTEMPT in lowered or "local" in lowered or "workerlog" in lowered
 
 
 def pod_of(folder: str) -> str | None:
