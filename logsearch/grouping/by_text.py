@@ -5,22 +5,20 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import pairwise
 
 from logsearch.errors import DamagedIndexError
-from logsearch.grouping.evidence import Evidence, Known
+from logsearch.grouping import siblings
+from logsearch.grouping.evidence import AnswerCache, Evidence
 from logsearch.grouping.opening import Question
 from logsearch.grouping.parts import Log, Parts, torchrun_folder
+from logsearch.grouping.siblings import Difference, SiblingKey
 from logsearch.indexer.sources.job_names import (
     job_of,
-    may_name_a_host_or_task,
-    surely_names_a_host,
     task_of,
     without_host,
 )
-from logsearch.indexer.sources.naming import NAMES_KEPT, name_template, pod_of
 from logsearch.runs.reader import IndexReader
 from logsearch.store.versions import text_of
 
@@ -35,92 +33,9 @@ _NEAREST = 8  # logs that are tried as the launcher's, or as the job of a dump
 _CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
 
 
-class _Names(IntEnum):
-    """What the names of sibling files differ by."""
-
-    NUMBERS = 0
-    PERHAPS_HOSTS = 1
-    HOSTS = 2
-
-
 def _is_job_id(rendezvous: str) -> bool:
     """Whether torchrun's rendezvous id is a scheduler's job id, and not a default such as `none`."""
     return job_of(f"job-{rendezvous}") is not None
-
-
-_SiblingKey = tuple[str, str, _Names]
-
-
-@lru_cache(1024)
-def _key_of_launch(folder: str) -> _SiblingKey | None:
-    """For a folder of torchrun or of a pod, in which names do not matter."""
-    if found := torchrun_folder(folder):
-        above, _, last = found["above"].rpartition("/")
-        return f"{above}/{without_host(last) or last}/{found['id']}", "", _Names.HOSTS
-    if pod := pod_of(folder):
-        return folder.rsplit("/", 2)[0], re.sub(r"(?:-\d{1,4}){1,2}$", "", pod), _Names.PERHAPS_HOSTS
-    return None
-
-
-@lru_cache(NAMES_KEPT)
-def _less_host(name: str) -> tuple[str, _Names] | None:
-    if bare := without_host(name):
-        return bare, _Names.HOSTS if surely_names_a_host(name) else _Names.PERHAPS_HOSTS
-    return None
-
-
-@lru_cache(NAMES_KEPT)
-def _less_role_or_task(name: str) -> tuple[str, _Names] | None:
-    if "master" in name or "worker" in name:
-        return re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", name), _Names.HOSTS
-    return (task := task_of(name)) and (task[0], _Names.NUMBERS)
-
-
-@lru_cache(1024)
-def _folder_less_host(folder: str) -> tuple[str, _Names] | None:
-    above, _, last = folder.rpartition("/")
-    return (host := _less_host(last)) and (f"{above}/{host[0]}", host[1])
-
-
-@lru_cache(NAMES_KEPT)
-def _is_telling(template: str) -> bool:
-    return may_name_a_host_or_task(template) or "master" in template or "worker" in template
-
-
-def _alike_but_for_digits(parts: Parts) -> Iterator[Log]:
-    """At least those logs whose `_key_in_folder` is another's."""
-    for folder, logs in parts.folders.items():
-        if len(logs) < 2:
-            continue
-        names = parts.names_in[folder]
-        if not names.isascii() or "master" in names or "worker" in names:
-            yield from logs
-        else:
-            counts = Counter(bare := names.encode().translate(None, b"0123456789#").split(b"/")[1:-1])
-            yield from (log for log, own in zip(logs, bare, strict=True) if counts[own] > 1)
-
-
-def _in_folders_of_nodes(parts: Parts) -> Iterator[Log]:
-    """At least those logs that have a `_key_across_folders`."""
-    for folder, logs in parts.folders.items():
-        if _key_of_launch(folder) or _folder_less_host(folder):
-            yield from logs
-
-
-def _key_across_folders(log: Log) -> _SiblingKey | None:
-    """What the files of one job have in common, if each node has a folder."""
-    if key := _key_of_launch(log.folder):
-        return key
-    if (host := _folder_less_host(log.folder)) and not _less_host(log.name):
-        return host[0], log.name, host[1]
-    return None
-
-
-def _key_in_folder(log: Log) -> _SiblingKey | None:
-    """What the files of one job's nodes or tasks have in common, if they share a folder."""
-    if _key_of_launch(log.folder) or not _is_telling(name_template(log.name)):
-        return None
-    return (less := _less_host(log.name) or _less_role_or_task(log.name)) and (log.folder, *less)
 
 
 def _smallest_first(log: Log) -> tuple[bool, int]:
@@ -184,8 +99,8 @@ def _jobs_among(members: list[Evidence], of_hosts: bool) -> Iterator[list[Eviden
 
 
 class TextRules:
-    def __init__(self, parts: Parts, reader: IndexReader, known: Known) -> None:
-        self._parts, self._reader, self._known = parts, reader, known
+    def __init__(self, parts: Parts, reader: IndexReader, cache: AnswerCache) -> None:
+        self._parts, self._reader, self._cache = parts, reader, cache
 
     @cached_property
     def _logs_of(self) -> dict[int, list[Log]]:
@@ -207,21 +122,21 @@ class TextRules:
     def _evidence(self, run: int) -> Evidence:
         """Of a run's whole group."""
         logs = (log for each in self._parts.members(run) for log in self._logs_of[each])
-        return Evidence(self._reader, self._known, (log.file for log in logs))
+        return Evidence(self._reader, self._cache, (log.file for log in logs))
 
     def _gather(self, wanted: Iterable[Evidence], *questions: Question) -> None:
-        self._known.gather(self._reader, (file for each in wanted for file in each.files), *questions)
+        self._cache.gather(self._reader, (file for each in wanted for file in each.files), *questions)
 
     def _without_sweeps(self, numbered: list[list[Log]]) -> list[list[Log]]:
         """Of one job's tasks only one is rank 0, and all have ranks. This spares reading every file of a sweep."""
-        hopeful = [
+        with_first_task = [
             logs for logs in numbered if any((task := task_of(log.name)) and task[1] <= 1 for log in logs)
         ]
         probes = [
             (logs, [self._evidence(log.run) for log in heapq.nsmallest(_PROBED, logs, _smallest_first)])
-            for logs in hopeful
+            for logs in with_first_task
         ]
-        self._gather((each for _, own in probes for each in own), "opening")
+        self._gather((each for _, own in probes for each in own), "processes")
         jobs = []
         for logs, own in probes:
             with contextlib.suppress(DamagedIndexError):
@@ -243,13 +158,13 @@ class TextRules:
             return {known[key]: key[0] for key in keys}
 
         groups, wanted = [set(leaders(logs)) for logs, _ in candidates], list[Evidence]()
-        self._gather(known.values(), "start")
+        self._gather(known.values(), "first_stamp")
         for members in groups:
             with contextlib.suppress(DamagedIndexError):
                 wanted += _near_in_time(members)
-        self._gather(wanted, "opening", "size")
+        self._gather(wanted, "processes", "world_size")
         with contextlib.suppress(DamagedIndexError):
-            self._gather((each for each in wanted if not each.ranks), "works")
+            self._gather((each for each in wanted if not each.ranks), "has_steps")
         for logs, of_hosts in candidates:
             with contextlib.suppress(DamagedIndexError):
                 runs = leaders(logs)
@@ -271,25 +186,36 @@ class TextRules:
         )
 
     def join_nodes_and_tasks(self) -> None:
-        """Names that differ only by a host or a number are one job's if they start together, with different ranks."""
-        self._join_siblings(self._parts.alike(_key_in_folder, _alike_but_for_digits(self._parts)))
-        self._join_siblings(self._parts.alike(_key_across_folders, _in_folders_of_nodes(self._parts)))
+        """Paths that differ only by a host or a number are one job's if they start together, with different ranks.
 
-    def _join_siblings(self, alike: Iterable[tuple[_SiblingKey, list[Log]]]) -> None:
+        Nodes' folders are joined first, since the number in `gpu-01/train-2.log` may count launches or seeds. Where
+        that has joined folders that only may be hosts', such as `bs128` and `bs256`, their numbers join nothing more.
+        """
+        parts = self._parts
+        of_folders = list(parts.alike(siblings.key_by_folder, siblings.candidates_by_folder(parts)))
+        doubtful = (log for key, logs in of_folders if key[2] is Difference.PERHAPS_HOSTS for log in logs)
+        sizes = {log: len(parts.members(log.run)) for log in doubtful}
+        self._join_siblings(of_folders)
+        joined = {log for log, size in sizes.items() if len(parts.members(log.run)) > size}
+        rest = (log for log in siblings.candidates_by_name(parts) if log not in joined)
+        self._join_siblings(parts.alike(siblings.key_by_name, rest))
+
+    def _join_siblings(self, alike: Iterable[tuple[SiblingKey, list[Log]]]) -> None:
+        """Joins the jobs among each list of logs that share a key."""
         of_hosts, numbered, launches = [], [], []
         for (_, _, names), logs in alike:
             torchrun = torchrun_folder(logs[0].folder)
             if torchrun and _is_job_id(torchrun["id"]):
                 self._parts.join(log.run for log in logs)
-            elif names is _Names.NUMBERS:
+            elif names is Difference.NUMBERS:
                 numbered.append(logs)
             else:
-                of_hosts.append((logs, names is _Names.HOSTS))
+                of_hosts.append((logs, names is Difference.HOSTS))
                 launches += [logs] if torchrun else []
         tasks = self._without_sweeps(numbered)
         # The ranks of these will be asked for, so their starts are not read in a pass of their own.
         files = (log.file for logs in launches + tasks for log in logs)
-        self._known.gather(self._reader, files, "start", "opening", "size")
+        self._cache.gather(self._reader, files, "first_stamp", "processes", "world_size")
         self._join_fitting(of_hosts + [(logs, False) for logs in tasks])
 
     def _near(self, log: Log, folder: str, levels: int) -> list[Log]:
@@ -328,7 +254,7 @@ class TextRules:
                 if each.modified + _ZONES > (workers.start or workers.modified):
                     fitting[run] = False
         hosts = {
-            _key_across_folders(each) or _key_in_folder(each)
+            siblings.key_by_folder(each) or siblings.key_by_name(each)
             for each in others
             if self._parts.leader(each.run) in fitting
         }

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from logsearch.errors import DamagedIndexError
-from logsearch.grouping.opening import READ, Question, ranks_of, size_of
+from logsearch.grouping.opening import OPENING_BYTES, FirstStamp, Question, ranks_of, world_size_of
 from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.runs.cache.workers import Task, Workers
 from logsearch.runs.reader import IndexReader, worker_reader
@@ -49,7 +49,7 @@ def _tasks(costs: dict[int, int], cores: int) -> Iterator[Task]:
         yield Task(ids, cost)
 
 
-class Known:
+class AnswerCache:
     """The answers about each file that have been found so far, so that none is sought twice."""
 
     def __init__(self, workers: Workers) -> None:
@@ -63,7 +63,7 @@ class Known:
 
     def gather(self, reader: IndexReader, files: Iterable[StoredFile], *questions: Question) -> None:
         """Finds at once the answers that will be asked for."""
-        costs = {file.id: _FILE_COST + min(file.size, READ) // 3 for file in files if file.current}
+        costs = {file.id: _FILE_COST + min(file.size, OPENING_BYTES) // 3 for file in files if file.current}
         unknown = {
             each: ids for each in questions if (ids := {id for id in costs if id not in self._answers[each]})
         }
@@ -84,9 +84,9 @@ class Known:
         return [known[id] for id in ids]
 
     def ranks(self, reader: IndexReader, ids: tuple[int, ...]) -> dict[int, set[int]]:
-        """Those of each of these files, when they are taken for one job's."""
+        """The ranks of each of these files by its id, when they are taken for one job's."""
         if ids not in self._ranks:
-            self._ranks[ids] = dict(zip(ids, ranks_of(self.answers(reader, "opening", ids)), strict=True))
+            self._ranks[ids] = dict(zip(ids, ranks_of(self.answers(reader, "processes", ids)), strict=True))
         return self._ranks[ids]
 
 
@@ -99,43 +99,49 @@ class Evidence:
     def __init__(
         self,
         reader: IndexReader,
-        known: Known,
+        cache: AnswerCache,
         files: Iterable[StoredFile],
         among: "Evidence | None" = None,
     ) -> None:
-        self._reader, self._known = reader, known
+        self._reader, self._cache = reader, cache
         self.files = sorted((file for file in files if file.current), key=attrgetter("path"))
         self._ids: tuple[int, ...] = tuple(file.id for file in self.files)
         self._among: tuple[int, ...] = among._ids if among else self._ids
 
     def _answers(self, question: Question) -> list[Any]:
-        return self._known.answers(self._reader, question, self._ids)
+        return self._cache.answers(self._reader, question, self._ids)
 
     @cached_property
     def ranks(self) -> set[int]:
-        by_file = self._known.ranks(self._reader, self._among)
+        by_file = self._cache.ranks(self._reader, self._among)
         return {rank for id in self._ids for rank in by_file[id]}
 
     @cached_property
     def size(self) -> int:
         """The number of the job's ranks, or 0."""
-        return size_of(self._answers("opening"), self._answers("size"))
+        return world_size_of(self._answers("processes"), self._answers("world_size"))
 
     @cached_property
     def start(self) -> float | None:
-        """The first stamp, in seconds."""
-        starts: list[float | None] = self._answers("start")
-        return min((start for start in starts if start is not None), default=None)
+        """The earliest first stamp, in seconds. A file without any year takes it from the first that has one."""
+        stamps: list[FirstStamp] = list(filter(None, self._answers("first_stamp")))
+        date = next((stamp.date for stamp in stamps if stamp.date is not None), None)
+        times = [stamp.seconds for stamp in stamps]
+        if date is not None and any(stamp.date is None for stamp in stamps):
+            from logsearch.grouping.reading import seconds_near
+
+            times = [seconds_near(date, stamp) if stamp.date is None else stamp.seconds for stamp in stamps]
+        return min((time for time in times if time is not None), default=None)
 
     @property
     def works(self) -> bool:
-        """Whether it has steps of its own, as a launcher's log does not."""
-        return any(self._answers("works"))
+        """Whether a file reports steps of its own, as a launcher's log does not."""
+        return any(self._answers("has_steps"))
 
     @property
     def launches(self) -> bool:
         """Whether a launcher says that it starts workers, or that they have died."""
-        return any(self._answers("launches"))
+        return any(self._answers("is_launcher"))
 
     @property
     def _runs(self) -> "list[RunData]":

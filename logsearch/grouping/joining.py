@@ -8,7 +8,7 @@ from itertools import chain
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
 from logsearch.grouping.by_text import TextRules
-from logsearch.grouping.evidence import Known
+from logsearch.grouping.evidence import AnswerCache
 from logsearch.grouping.parts import Parts
 from logsearch.grouping.ranks import FileRanks
 from logsearch.indexer.sources.naming import may_name_a_local_rank
@@ -20,12 +20,15 @@ from logsearch.store.writer import Writer
 _MAY_BE_ONE_OF_MANY = re.compile(r"(?i)worker|node|host|nid|[-_./]\d{1,4}(?:[-_.]log)?(?:\.[a-z]+)*$")
 
 
-def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
-    """A run with a file up to the id `kept` stays a run, and one with a file up to `named` keeps its name."""
+def _join(writer: Writer, parts: Parts, last_kept: int, last_named: int) -> None:
+    """Makes one run of each group. The limits are ids of files.
+
+    A run with a file up to `last_kept` is not dissolved, and one with a file up to `last_named` keeps its name.
+    """
 
     def seniority(file: StoredFile) -> tuple[bool, bool, str]:
-        """Not by its id alone, which depends on the worker that finished first."""
-        return file.id > kept, file.id > named, file.path
+        """Sorts older files first, and then by path. The ids within one call depend on which worker ended first."""
+        return file.id > last_kept, file.id > last_named, file.path
 
     groups = parts.groups()
     firsts = {
@@ -34,8 +37,8 @@ def _join(writer: Writer, parts: Parts, kept: int, named: int) -> None:
     ordered = (sorted(runs, key=lambda run: seniority(firsts[run])) for runs in groups)
     moves, names = dict[int, int](), dict[int, str]()
     for into, *others in sorted(ordered, key=lambda runs: seniority(firsts[runs[0]])):
-        moves |= {run: into for run in others if firsts[run].id > kept}
-        if firsts[into].id > named:
+        moves |= {run: into for run in others if firsts[run].id > last_kept}
+        if firsts[into].id > last_named:
             names[into] = parts.name_of(into, firsts[into].path.rpartition("/")[0])
     writer.join_runs(moves)
     for run, name in names.items():
@@ -47,7 +50,7 @@ def _last_commit(writer: Writer) -> IndexReader:
     return IndexReader(writer.root, jobs=1, writing=False)
 
 
-def _settle_ranks(writer: Writer, files: list[StoredFile], known: Known) -> None:
+def _settle_ranks(writer: Writer, files: list[StoredFile], cache: AnswerCache) -> None:
     several = set(writer.files.runs_with_several({file.run for file in files}))
     runs = {
         file.run
@@ -56,8 +59,10 @@ def _settle_ranks(writer: Writer, files: list[StoredFile], known: Known) -> None
     }
     with _last_commit(writer) as reader:
         unedited = ([file for file in own if file.head is not None] for own in writer.files.of_runs(runs))
-        ranks = [FileRanks(reader, known, own) for own in unedited]
-        known.gather(reader, (file for own in ranks for file in own.files_to_read()), "opening", "size")
+        ranks = [FileRanks(reader, cache, own) for own in unedited]
+        cache.gather(
+            reader, (file for own in ranks for file in own.files_to_read()), "processes", "world_size"
+        )
         rows = set[tuple[int | None, int | None, int]]()
         for own in ranks:
             with contextlib.suppress(DamagedIndexError):
@@ -74,12 +79,12 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
     earlier = writer.files.with_ids(id for id in unsettled if id <= done)
     if not (files := writer.files.after(done) + [file for file in earlier if file.head is not None]):
         return
-    parts, known = Parts(writer, files, is_all=not done), Known(workers)
+    parts, cache = Parts(writer, files, is_all=not done), AnswerCache(workers)
     by_name.join_streams(parts)
     sharing_an_id = parts.sharing_a_job_id()
     by_name.join_by_job_id(parts, sharing_an_id)
     with _last_commit(writer) as reader, contextlib.suppress(DamagedIndexError):
-        rules = TextRules(parts, reader, known)
+        rules = TextRules(parts, reader, cache)
         rules.join_by_job_id(sharing_an_id)
         rules.join_nodes_and_tasks()
         rules.join_launchers()
@@ -88,5 +93,5 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
         _join(writer, parts, *((0, 0) if regroup else (old, done)))
         writer.commit()
         files = writer.files.with_ids(file.id for file in files)
-    _settle_ranks(writer, files, known)
+    _settle_ranks(writer, files, cache)
     writer.commit_as_grouped()

@@ -1,4 +1,8 @@
-"""What the start of a log says, as a little plain data, and the ranks that follow from it."""
+"""What the opening of a log says, as a little plain data, and the ranks that follow from it.
+
+A file's *opening* is its first OPENING_BYTES. Its *first lines* are the `placements.START` in which workers start.
+Nothing here needs NumPy, so the process that applies the rules need not import it.
+"""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -6,63 +10,89 @@ from typing import Literal, NamedTuple
 from logsearch.columns import ABSENT, BLANK, SPLIT, TEE_SAYS_RANK
 from logsearch.runs.sightings import Sightings, processes_from
 
-Question = Literal["start", "opening", "size", "works", "launches"]
-"""Of a file: its first stamp, its `Opening`, the world's size that its messages state, and two tests of `Evidence`."""
+OPENING_BYTES = 4 << 20
+PROCESS_FLAGS = BLANK | SPLIT | TEE_SAYS_RANK
 
-READ = 4 << 20  # bytes of a file
-FIELDS = ("pid", "task", "tee", "rank", "said_rank", "group_rank", "group_size", "device")
-FLAGS = BLANK | SPLIT | TEE_SAYS_RANK
-
-Speaker = tuple[str | None, int, int, int, int, int, int, int, int, int]
-"""What a record says of its process: the host, the FIELDS, and the FLAGS."""
+Question = Literal["first_stamp", "processes", "world_size", "has_steps", "is_launcher"]
+"""What can be asked of a file's opening. `reading` has a class for each, which describes the answer."""
 
 
-class Opening(NamedTuple):
-    """Who writes the first READ bytes of a file. Its first lines are those in which a job's workers have started."""
+class FirstStamp(NamedTuple):
+    """The first timestamp of a file."""
 
-    speakers: dict[Speaker, bool]  # in order, each with whether it is in the first lines
-    placed: set[int]  # the ranks that workers give themselves in those lines, as in `rank 2 of 4`
-    placed_size: int  # the most ranks that such a message gives, or 0
-    rank: int | None  # the file's own
+    seconds: float | None  # since 1970; None if the year that it was given puts it earlier
+    date: int | None  # the minute of the file's first stamp that has a year, if any
+    minute: int  # as the columns of these names have it
+    micros: int
+    zone: str | None
 
 
-def size_of(files: Sequence[Opening], stated: Sequence[int]) -> int:
-    """The number of ranks that their first lines give, or 0. `stated` are those of messages about the world's size."""
-    of_nccl = (size for file in files for (*_, size, _, _), is_early in file.speakers.items() if is_early)
+class ProcessFields(NamedTuple):
+    """What one record says of the process that wrote it, in the columns of these names."""
+
+    host: str | None
+    pid: int
+    task: int
+    tee: int
+    rank: int
+    said_rank: int
+    group_rank: int
+    group_size: int
+    device: int
+    flags: int  # only the PROCESS_FLAGS
+
+
+class FileProcesses(NamedTuple):
+    """What a file's opening says of the processes that write it."""
+
+    fields: dict[
+        ProcessFields, bool
+    ]  # the different ones in order, each with whether it is in the first lines
+    placed_ranks: set[int]  # those that messages such as `rank 2 of 4` give in the first lines
+    placed_size: int  # the largest number of ranks in those messages, or 0
+    file_rank: int | None  # the rank that the catalog has for the file
+
+
+def world_size_of(files: Sequence[FileProcesses], stated: Sequence[int]) -> int:
+    """The number of ranks that the files' first lines give, or 0. `stated` are their answers to "world_size"."""
+    of_nccl = (each.group_size for file in files for each, is_early in file.fields.items() if is_early)
     return max([0, *of_nccl, *stated]) or max((file.placed_size for file in files), default=0)
 
 
-def _sightings(files: Sequence[Opening]) -> Sightings:
+def _sightings(files: Sequence[FileProcesses]) -> Sightings:
     found = Sightings([], [])
     for place, file in enumerate(files):
-        for host, pid, task, tee, rank, _, group_rank, group_size, device, flags in file.speakers:
-            if group_size > 0 and not flags & SPLIT:
-                found.members.append((host, pid, group_rank, group_size, device))
-            if rank >= 0 or (tee >= 0 and host is not None):
-                found.prefixes.append((host, place, pid, task, tee, rank))
+        for each in file.fields:
+            if each.group_size > 0 and not each.flags & SPLIT:
+                found.members.append((each.host, each.pid, each.group_rank, each.group_size, each.device))
+            if each.rank >= 0 or (each.tee >= 0 and each.host is not None):
+                found.prefixes.append((each.host, place, each.pid, each.task, each.tee, each.rank))
     return found
 
 
-def ranks_of(files: Sequence[Opening]) -> list[set[int]]:
-    """The ranks in each file's first lines, as `runs.ranks` would give them to the records of a run of these files."""
+def ranks_of(files: Sequence[FileProcesses]) -> list[set[int]]:
+    """The ranks in each file's first lines, if these files were one run.
+
+    It trusts their sources in the order in which `runs.ranks` does for whole columns. A test holds the two equal.
+    """
     known = processes_from([_sightings(files)])
-    hosts = [*known.host_names, None]
+    hosts, local_files = [*known.host_names, None], set(known.local_files)
     of_process = {(hosts[host], pid): rank for host, pid, rank in known.ranks}
     of_tee = {(place, task, tee): rank for place, task, tee, rank in known.launched}
-    ranks = [set(file.placed) for file in files]
+    ranks = [set(file.placed_ranks) for file in files]
     for place, file in enumerate(files):
-        trusted = 0 if place in known.local_files else TEE_SAYS_RANK
-        for (host, pid, task, tee, rank, said_rank, _, _, _, flags), is_early in file.speakers.items():
-            if is_early and not flags & BLANK:
-                for each in (
-                    rank,
-                    of_process.get((host, pid)),
-                    of_tee.get((place, task, tee)),
-                    tee if flags & trusted else ABSENT,
-                    said_rank,
-                    file.rank,
-                ):
-                    if each is not None and each >= 0:
-                        ranks[place].add(each)
-                        break
+        for each, is_early in file.fields.items():
+            if not is_early or each.flags & BLANK:
+                continue
+            for rank in (
+                each.rank,
+                of_process.get((each.host, each.pid)),
+                of_tee.get((place, each.task, each.tee)),
+                each.tee if each.flags & TEE_SAYS_RANK and place not in local_files else ABSENT,
+                each.said_rank,
+                file.file_rank,
+            ):
+                if rank is not None and rank >= 0:
+                    ranks[place].add(rank)
+                    break
     return ranks

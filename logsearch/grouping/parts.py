@@ -1,5 +1,6 @@
 """The runs that may be parts of one job, and the groups that the rules make of them."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -182,6 +183,12 @@ def _bare(name: str) -> str:
 
 
 def _shared(names: list[str]) -> str:
+    """The folders that all the names start with, and then the words that they share."""
+    start = "".join(os.path.commonprefix(names).rpartition("/")[:2])
+    return (start + _shared_words([name.removeprefix(start) for name in names])).rstrip("/")
+
+
+def _shared_words(names: list[str]) -> str:
     """The words of the first name that all have, less any host's name."""
     bare = list(map(_bare, names))
     words = set.intersection(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from logsearch.grouping.evidence import Evidence, Known
+from logsearch.grouping.evidence import AnswerCache, Evidence
 from logsearch.indexer.sources.job_names import file_name, task_of
 from logsearch.indexer.sources.naming import Naming, read_path
 from logsearch.runs.reader import IndexReader
@@ -48,8 +48,8 @@ def _read_together(numbered: _Numbered) -> list[StoredFile]:
 class FileRanks:
     """Works out the ranks of one run's files, from their paths and the text of a few."""
 
-    def __init__(self, reader: IndexReader, known: Known, files: Sequence[StoredFile]) -> None:
-        self._reader, self._known = reader, known
+    def __init__(self, reader: IndexReader, cache: AnswerCache, files: Sequence[StoredFile]) -> None:
+        self._reader, self._cache = reader, cache
         self._namings = {file: read_path(file.path) for file in files}
         self._launches, self._tasks = _launches(self._namings), _tasks(self._namings)
 
@@ -58,9 +58,9 @@ class FileRanks:
 
     def _probes(self, numbered: _Numbered) -> Iterator[tuple[int, Evidence]]:
         """The highest numbers, each with what its files say."""
-        among = Evidence(self._reader, self._known, _read_together(numbered))
+        among = Evidence(self._reader, self._cache, _read_together(numbered))
         for number, files in _highest(numbered, _PROBED):
-            yield number, Evidence(self._reader, self._known, files, among)
+            yield number, Evidence(self._reader, self._cache, files, among)
 
     def _first_rank(self, processes: _Numbered, is_alone: bool) -> int | None:
         """The global rank of a node's local rank 0. Its ranks follow each other, so any one places the rest."""

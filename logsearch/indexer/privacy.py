@@ -22,9 +22,8 @@ def exposed_logs(
     `own` has the limits of the files that have any beside those of their folders.
     """
     root, folders = os.path.realpath(writer.root), Folders()
-    alike: dict[tuple[Limits, Limits], list[str]] = defaultdict(
-        list
-    )  # by their folders' limits and their own
+    # The paths, by the limits of their folders and by their own.
+    alike: dict[tuple[Limits, Limits], list[str]] = defaultdict(list)
     for path in paths:
         if path[0] == "/":
             alike[folders[path.rpartition("/")[0] or "/"], own.get(path, _NONE)].append(path)

@@ -32,10 +32,15 @@ def first_date(stretches: Iterable[FileStretch]) -> int | None:
     return None
 
 
+def latest_near(date: int) -> int:
+    """The last minute at which a stamp without a year may fall, if the minute `date` is in the same logs."""
+    return date + 182 * _DAY
+
+
 def latest_minute(file: File, date: int | None) -> int:
     """The last minute at which a stamp of this file that has no year may fall."""
     if date is not None:
-        return date + 182 * _DAY
+        return latest_near(date)
     return int(file.mtime // 60) + _DAY  # the log's zone may be ahead of UTC
 
 

@@ -101,17 +101,17 @@ class Bookkeeping(ABC):
         """Each family whose files were moved into another's run, with that run."""
         return added_rows(self.db, "SELECT family, run FROM joined")
 
-    def join_runs(self, into: Mapping[int, int]) -> None:
-        """Takes the runs that end, each with the one that gets its files and any later files of its family."""
-        db, pairs = self.edit(), [(kept, run) for run, kept in into.items()]
+    def join_runs(self, moves: Mapping[int, int]) -> None:
+        """Dissolves each run that is a key of `moves`. Its value gets its files, and later files of its family."""
+        db, pairs = self.edit(), [(kept, run) for run, kept in moves.items()]
         db.executemany("UPDATE files SET run = ? WHERE run = ?", pairs)
         earlier = db.execute(
             "SELECT family, run FROM joined WHERE run IN (SELECT value FROM json_each(?))",
-            [json.dumps(list(into))],
+            [json.dumps(list(moves))],
         )
-        db.executemany("REPLACE INTO joined VALUES (?, ?)", [(family, into[run]) for family, run in earlier])
+        db.executemany("REPLACE INTO joined VALUES (?, ?)", [(family, moves[run]) for family, run in earlier])
         db.executemany("REPLACE INTO joined SELECT family, ? FROM runs WHERE id = ?", pairs)
-        db.executemany("DELETE FROM runs WHERE id = ?", zip(into))
+        db.executemany("DELETE FROM runs WHERE id = ?", zip(moves))
 
     def rename_run(self, run: int, name: str) -> bool:
         """Returns False if the name is taken."""

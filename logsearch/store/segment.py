@@ -91,7 +91,10 @@ class Tables(Protocol):
 
     @property
     def first_times(self) -> "Sequence[Column]":
-        """The columns "minute" and "micros", which may lack the times after each block's first that has a year."""
+        """The columns "minute" and "micros", read only as far as is needed to find where files begin.
+
+        After a block's first time that has a year, its rows may be ABSENT.
+        """
 
     def has(self, name: str) -> bool:
         """False if no record has this field."""

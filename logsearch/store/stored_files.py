@@ -48,12 +48,12 @@ class StoredFiles:
         return next(self._select("id = ?", file))
 
     def of_runs(self, runs: Iterable[int]) -> Iterator[list[StoredFile]]:
-        """The files of each, in no order."""
+        """Gives a list for each of these runs, with its files in no set order."""
         files = self._select(f"{_IN_RUNS} ORDER BY run", json.dumps(list(runs)))
         return (list(own) for _, own in groupby(files, attrgetter("run")))
 
     def ranks_in(self, runs: Iterable[int]) -> set[tuple[int | None, int | None, int]]:
-        """The rank, attempt and id of each of their files."""
+        """The rank, attempt and id of each file of these runs."""
         query = f"SELECT rank, attempt, id FROM files WHERE {_IN_RUNS}"
         return set(self._db.execute(query, [json.dumps(list(runs))]))
 
@@ -96,7 +96,7 @@ class StoredFiles:
         return list(self._select(f"id >= ? AND archive AND current AND EXISTS ({other})", first))
 
     def after(self, file: int) -> list[StoredFile]:
-        """By path, since ids follow the order in which workers happened to finish."""
+        """The unedited files with a higher id, by path. Their ids depend on which worker ended first."""
         return list(self._select("id > ? AND head IS NOT NULL ORDER BY +path, id", file))
 
     def changed_below(self, folder: str, since: float) -> Iterator[StoredFile]:

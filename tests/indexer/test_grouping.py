@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from logsearch.grouping import by_text, evidence, opening, parts, reading
+from logsearch.grouping import evidence, opening, parts, reading, siblings
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule.runner import LocalRunner
 from logsearch.indexer.sources.job_names import job_of
@@ -72,6 +72,9 @@ ONE_JOB = {
     "tasks": {f"task-{rank}.out": worker(rank) for rank in range(4)},
     "tasks in a folder like a host's": {f"exp01/task-{rank}.out": worker(rank) for rank in range(4)},
     "tasks in folders of hosts": {f"gpu-0{rank // 2}/task-{rank % 2}.out": worker(rank) for rank in range(4)},
+    "tasks numbered across the folders of hosts": {
+        f"gpu-0{rank // 2}/task-{rank}.out": worker(rank) for rank in range(4)
+    },
     "tasks and their script": {"slurm-51234.out": "begun\n"}
     | {f"slurm-51234-{rank}.out": worker(rank) for rank in range(4)},
     "torchrun on two nodes": torchrun_folders("none"),
@@ -94,6 +97,21 @@ APART = {
         {f"fit-gpu-0{n + 2 * job}.log": node(n, 300 * job) for n in range(2)} for job in range(2)
     ],
     "training and its evaluation": [{"fit-51234.out": steps(1, 5)}, {"eval-51234.out": steps(1, 6)}],
+    "seeds that share hosts": [
+        {
+            f"gpu-0{seed + rank}/seed-{seed}.log": worker(rank, size=2, host=f"gpu-0{seed + rank}")
+            for rank in range(2)
+        }
+        for seed in range(3)
+    ],
+    "launches with their nodes swapped": [
+        {f"gpu-0{n}/train-{launch}.log": node(n ^ launch, 5 * launch) for n in range(2)}
+        for launch in range(2)
+    ],
+    "a job with an unlabelled rank 0, and its neighbour": [
+        {"exp01/task-0.out": steps(1, 5)} | {f"exp01/task-{n}.out": f"[rank{n}]: ready\n" for n in (1, 2, 3)},
+        {"exp02/task-0.out": steps(1, 6)},
+    ],
     "two torchrun jobs": [torchrun_folders("51234"), torchrun_folders("51235", 1)],
 }
 
@@ -150,6 +168,23 @@ def test_workers_find_the_same_jobs_and_ranks(site, monkeypatch):
     ]
 
 
+def test_a_joined_run_keeps_the_folder_that_its_files_share(site):
+    write(site, {f"exp0{n}/task-{rank}.out": worker(rank) + str(n) for n in (1, 2) for rank in range(4)})
+    site.index()
+    assert sorted(site.runs()) == ["exp01/task", "exp02/task"]
+
+
+@pytest.mark.parametrize("mtime", [0, 1_900_000_000])
+def test_a_stamp_without_a_year_takes_it_from_the_other_stream(site, mtime):
+    for n in range(2):
+        site.write(f"fit-gpu-0{n}.err", f"W0412 10:00:0{n}.000000 70{n} run.py:1] starting\n")
+        site.write(f"fit-gpu-0{n}.out", node(n, 20 * n))
+    for log in site.logs.glob("fit-*"):
+        os.utime(log, (mtime, mtime))
+    site.index()
+    assert list(site.runs()) == ["fit"]
+
+
 def test_names_do_not_depend_on_the_task_that_ends_first(site, tiny, monkeypatch):
     def named_runs(order):
         def one_by_one(self, tasks, quiet=False):
@@ -200,7 +235,7 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=300, stretch=1200))
     monkeypatch.setattr(reading, "START", 12)
-    monkeypatch.setattr(reading, "_MANY", seed)
+    monkeypatch.setattr(reading, "_MANY_CHANGES", seed)
     for file in range(45):
         ranks = rng.sample(range(8), rng.choice([1, 1, 3]))
         lines = (mixed_line(rng, rng.choice(ranks)) + "\n" for _ in range(rng.randrange(15)))
@@ -209,7 +244,7 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
     site.index(run_pattern=r"job\d+")
     with IndexReader(site.archive.path) as reader:
         ids = [file.id for file in reader.files()]
-        starts, found, sizes = reading.answers(reader, ["start", "opening", "size"], ids)
+        starts, found, sizes = reading.answers(reader, ["first_stamp", "processes", "world_size"], ids)
         assert (
             any(starts.values()) and any(sizes.values()) and all(map(any, zip(*found.values(), strict=True)))
         )
@@ -219,11 +254,11 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
             rosters = [Roster(data, {id: lines}) for id, lines in first_lines.items()]
             assert opening.ranks_of(own) == [set(roster.hosts) for roster in rosters]
             assert (
-                opening.size_of(own, [sizes[id] for id in first_lines])
+                opening.world_size_of(own, [sizes[id] for id in first_lines])
                 == Roster(data, first_lines).stated_size
             )
             for file in data.files:
-                start, time = starts[file.id], data.lines(file).first_time(11)
+                start, time = starts[file.id] and starts[file.id].seconds, data.lines(file).first_time(11)
                 assert (start and start % 86_400) == (
                     time and time / 1e6 % 86_400
                 )  # the year may be the run's
@@ -232,7 +267,7 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
 def test_only_the_start_of_a_long_log_is_read(site, monkeypatch):
     opened, tables = set(), TemplateSegment.tables
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=2000, stretch=4000))
-    monkeypatch.setattr(reading, "READ", 8000)
+    monkeypatch.setattr(reading, "OPENING_BYTES", 8000)
     monkeypatch.setattr(
         TemplateSegment,
         "tables",
@@ -364,8 +399,8 @@ def test_the_shortcuts_over_folders_hide_no_like_names(site):
         found = parts.Parts(writer, writer.files.after(0), is_all=True)
         every = list(found.logs_in(found.folders))
         for key, shortcut in (
-            (by_text._key_in_folder, by_text._alike_but_for_digits),
-            (by_text._key_across_folders, by_text._in_folders_of_nodes),
+            (siblings.key_by_name, siblings.candidates_by_name),
+            (siblings.key_by_folder, siblings.candidates_by_folder),
         ):
             assert dict(found.alike(key, shortcut(found))) == dict(found.alike(key, every)) != {}
         assert found.sharing_a_job_id() == [logs for _, logs in found.alike(parts._job_key, every)] != []

@@ -225,6 +225,6 @@ class Listing:
         return None
 
     def _note(self, path: str, error: OSError) -> None:
-        """For what was found in a folder, and so may well have gone since."""
+        """Reports a file or folder that cannot be read, unless it has gone since its folder was listed."""
         if not isinstance(error, FileNotFoundError):
             self.problems.append(Problem(path, error.strerror or str(error)))

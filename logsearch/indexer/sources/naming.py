@@ -151,9 +151,8 @@ def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
 def _read_folder(folder: str) -> tuple[list[str], dict[str, str], bool]:
     """As `_folder_parts`, with `Naming.prefixes` in place of the parts."""
     if (worker := torchrun_worker(folder)) and worker[2] != "0":
-        prefixes, facts, whole = _read_folder(
-            f"{folder[: worker.start(2)]}0"
-        )  # which all of its node's share
+        # A node's workers differ only in their local rank, so the answer for the first serves all.
+        prefixes, facts, whole = _read_folder(f"{folder[: worker.start(2)]}0")
         return prefixes, facts and facts | {"local": worker[2]}, whole
     parts, facts, whole = _folder_parts(folder)
     prefixes = [""]

@@ -1,0 +1,110 @@
+"""Finds the logs whose paths differ only by a host or a task's number. Their text then decides if they are one job."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import lru_cache
+
+from logsearch.grouping.parts import Log, Parts, torchrun_folder
+from logsearch.indexer.sources.job_names import (
+    may_name_a_host_or_task,
+    surely_names_a_host,
+    task_of,
+    without_host,
+)
+from logsearch.indexer.sources.naming import NAMES_KEPT, name_template, pod_of
+
+
+class Difference(IntEnum):
+    """What the names of sibling files differ by."""
+
+    NUMBERS = 0
+    PERHAPS_HOSTS = 1
+    HOSTS = 2
+
+
+SiblingKey = tuple[str, str, Difference]
+"""The folder and the name that siblings share once their difference is taken out."""
+
+
+@lru_cache(1024)
+def _key_of_launch(folder: str) -> SiblingKey | None:
+    """For a folder of torchrun or of a pod, in which names do not matter."""
+    if found := torchrun_folder(folder):
+        above, _, last = found["above"].rpartition("/")
+        return f"{above}/{without_host(last) or last}/{found['id']}", "", Difference.HOSTS
+    if pod := pod_of(folder):
+        return folder.rsplit("/", 2)[0], re.sub(r"(?:-\d{1,4}){1,2}$", "", pod), Difference.PERHAPS_HOSTS
+    return None
+
+
+@lru_cache(NAMES_KEPT)
+def _less_host(name: str) -> tuple[str, Difference] | None:
+    if bare := without_host(name):
+        return bare, Difference.HOSTS if surely_names_a_host(name) else Difference.PERHAPS_HOSTS
+    return None
+
+
+@lru_cache(NAMES_KEPT)
+def _less_role_or_task(name: str) -> tuple[str, Difference] | None:
+    if "master" in name or "worker" in name:
+        return re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", name), Difference.HOSTS
+    return (task := task_of(name)) and (task[0], Difference.NUMBERS)
+
+
+@lru_cache(1024)
+def _folder_less_host(folder: str) -> tuple[str, Difference] | None:
+    above, _, last = folder.rpartition("/")
+    return (host := _less_host(last)) and (f"{above}/{host[0]}", host[1])
+
+
+@lru_cache(NAMES_KEPT)
+def _is_telling(template: str) -> bool:
+    return may_name_a_host_or_task(template) or "master" in template or "worker" in template
+
+
+def key_by_folder(log: Log) -> SiblingKey | None:
+    """What the logs of one job have in common, if each node has a folder."""
+    if key := _key_of_launch(log.folder):
+        return key
+    if (host := _folder_less_host(log.folder)) and not _less_host(log.name):
+        return host[0], log.name, host[1]
+    return None
+
+
+def key_by_name(log: Log) -> SiblingKey | None:
+    """What the logs of one job have in common, if their names tell its nodes or tasks apart.
+
+    Numbered tasks may be in the folders of several hosts.
+    """
+    if _key_of_launch(log.folder) or not _is_telling(name_template(log.name)):
+        return None
+    if less := _less_host(log.name):
+        return log.folder, *less
+    if not (less := _less_role_or_task(log.name)):
+        return None
+    host = _folder_less_host(log.folder)
+    is_spread = host and host[1] is Difference.HOSTS and less[1] is Difference.NUMBERS
+    return host[0] if host and is_spread else log.folder, *less
+
+
+def candidates_by_folder(parts: Parts) -> Iterator[Log]:
+    """A quick selection that includes every log with a `key_by_folder`."""
+    for folder, logs in parts.folders.items():
+        if _key_of_launch(folder) or _folder_less_host(folder):
+            yield from logs
+
+
+def candidates_by_name(parts: Parts) -> Iterator[Log]:
+    """A quick selection that includes every log whose `key_by_name` is another's.
+
+    In a plain folder, such names differ only in their digits.
+    """
+    for folder, logs in parts.folders.items():
+        names = parts.names_in[folder]
+        if not names.isascii() or "master" in names or "worker" in names or _folder_less_host(folder):
+            yield from logs
+        elif logs[1:]:
+            counts = Counter(bare := names.encode().translate(None, b"0123456789#").split(b"/")[1:-1])
+            yield from (log for log, own in zip(logs, bare, strict=True) if counts[own] > 1)
