@@ -64,13 +64,21 @@ def _is_telling(template: str) -> bool:
     return may_name_a_host_or_task(template) or "master" in template or "worker" in template
 
 
+def _folder_of_all_hosts(folder: str) -> str | None:
+    """The folder less its host's numbers, if it surely is a host's."""
+    host = _folder_less_host(folder)
+    return host[0] if host and host[1] is Difference.HOSTS else None
+
+
 def key_by_folder(log: Log) -> SiblingKey | None:
     """What the logs of one job have in common, if each node has a folder."""
     if key := _key_of_launch(log.folder):
         return key
-    if (host := _folder_less_host(log.folder)) and not _less_host(log.name):
-        return host[0], log.name, host[1]
-    return None
+    if not (host := _folder_less_host(log.folder)) or (
+        _is_telling(name_template(log.name)) and _less_host(log.name)
+    ):
+        return None
+    return host[0], log.name, host[1]
 
 
 def key_by_name(log: Log) -> SiblingKey | None:
@@ -84,9 +92,7 @@ def key_by_name(log: Log) -> SiblingKey | None:
         return log.folder, *less
     if not (less := _less_role_or_task(log.name)):
         return None
-    host = _folder_less_host(log.folder)
-    is_spread = host and host[1] is Difference.HOSTS and less[1] is Difference.NUMBERS
-    return host[0] if host and is_spread else log.folder, *less
+    return (less[1] is Difference.NUMBERS and _folder_of_all_hosts(log.folder)) or log.folder, *less
 
 
 def candidates_by_folder(parts: Parts) -> Iterator[Log]:
@@ -103,7 +109,7 @@ def candidates_by_name(parts: Parts) -> Iterator[Log]:
     """
     for folder, logs in parts.folders.items():
         names = parts.names_in[folder]
-        if not names.isascii() or "master" in names or "worker" in names or _folder_less_host(folder):
+        if not names.isascii() or "master" in names or "worker" in names or _folder_of_all_hosts(folder):
             yield from logs
         elif logs[1:]:
             counts = Counter(bare := names.encode().translate(None, b"0123456789#").split(b"/")[1:-1])
