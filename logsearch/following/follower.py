@@ -73,6 +73,7 @@ class Follower:
         self._runs: dict[str, _Followed] = {}
         self._troubles: set[str] = set()
         self._recheck_at = self._rest_until = 0.0
+        self._is_costly = False  # whether the last look wrote much of the catalog
         self._command = None if wishes.on_fail is None else Command(wishes.on_fail, wishes.announce)
         changed = self._catch_up(first=True) or []
         self._told = Told(root, sources.given, wishes.on_fail is not None)
@@ -106,7 +107,9 @@ class Follower:
             summary = self._index(paths, not first)
             self._complain({f"{path}: {reason}" for path, reason in summary.problems})
             self._recheck_at = summary.recheck_at or 0.0
-            if not first and summary.pause > _CHEAP:
+            # One costly look among cheap ones, as when segments are merged, is no reason to hold lines back.
+            was_costly, self._is_costly = self._is_costly, not first and summary.pause > _CHEAP
+            if was_costly and self._is_costly:
                 self._rest_until = now + summary.pause
         return changed
 

@@ -336,3 +336,12 @@ def test_commits_of_a_large_catalog_are_spaced(job, monkeypatch):
         looks.append(job.texts())
     looks.append([event["text"] for event in job.look(100)])
     assert sum(looks, []) == list(map(str, range(40))) and sum(map(bool, looks)) <= 6
+
+
+def test_one_costly_commit_holds_no_line_back(job, monkeypatch):
+    job.write("a.log", "old\n")
+    job.follow()
+    for number, rate in enumerate([10**9, 1000, 10**9, 1000, 10**9]):
+        monkeypatch.setattr(indexing, "_CATALOG_RATE", rate)
+        job.write("a.log", f"{number}\n")
+        assert job.texts() == [str(number)]
