@@ -46,13 +46,13 @@ def _smallest_first(log: Log) -> tuple[bool, int]:
 def _only_the_first_prints(members: Sequence[Evidence]) -> bool:
     """Whether these are a job of which only one node prints: they start together, and that one states more ranks than
     it holds, or else the others hold only a launcher's output."""
-    printing = [each for each in members if each.ranks or each.works]
+    printing = [each for each in members if each.ranks or each.has_steps]
     starts = [each.start for each in members if each.start is not None]
     if len(printing) != 1 or not starts or max(starts) - min(starts) > _TOGETHER:
         return False
     if size := printing[0].size:
         return size > len(printing[0].ranks)
-    return all(each.launches or each in printing for each in members)
+    return all(each.is_launcher or each in printing for each in members)
 
 
 def _fit(members: Sequence[Evidence], of_hosts: bool) -> bool:
@@ -61,7 +61,7 @@ def _fit(members: Sequence[Evidence], of_hosts: bool) -> bool:
     if len(ranks) > len(set(ranks)) or len({each.size for each in members} - {0}) > 1:
         return False
     if any(each.ranks and 0 not in each.ranks for each in members):
-        return sum(each.works for each in members if not each.ranks) <= (0 not in ranks)
+        return sum(each.has_steps for each in members if not each.ranks) <= (0 not in ranks)
     return of_hosts and _only_the_first_prints(members)
 
 
@@ -76,7 +76,7 @@ def _near_in_time(members: set[Evidence]) -> set[Evidence]:
 
 def _jobs_among(members: list[Evidence], of_hosts: bool) -> Iterator[list[Evidence]]:
     """Cuts them where there is a clear pause between their starts, until they fit."""
-    stamped = not any(each.start is None and (each.ranks or each.works) for each in members)
+    stamped = not any(each.start is None and (each.ranks or each.has_steps) for each in members)
     known = [each.start for each in members if each.start is not None]
     times = {each: each.modified for each in members}
     if stamped and known:  # one without stamps starts with the first, unless it had long been over by then
@@ -248,9 +248,9 @@ class TextRules:
             elif workers.start is not None and each.start is not None:
                 lead = workers.start - each.start
                 echoes = abs(lead) <= _APART and each.ranks and each.ranks <= workers.ranks  # as with --tee
-                if echoes or (each.launches and -_APART <= lead <= _SKEW):
+                if echoes or (each.is_launcher and -_APART <= lead <= _SKEW):
                     fitting[run] = False
-            elif alone and (each.launches or (each.is_of_a_scheduler and not each.works)):
+            elif alone and (each.is_launcher or (each.is_of_a_scheduler and not each.has_steps)):
                 if each.modified + _ZONES > (workers.start or workers.modified):
                     fitting[run] = False
         hosts = {

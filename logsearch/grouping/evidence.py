@@ -134,12 +134,12 @@ class Evidence:
         return min((time for time in times if time is not None), default=None)
 
     @property
-    def works(self) -> bool:
+    def has_steps(self) -> bool:
         """Whether a file reports steps of its own, as a launcher's log does not."""
         return any(self._answers("has_steps"))
 
     @property
-    def launches(self) -> bool:
+    def is_launcher(self) -> bool:
         """Whether a launcher says that it starts workers, or that they have died."""
         return any(self._answers("is_launcher"))
 

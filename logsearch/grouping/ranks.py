@@ -54,6 +54,7 @@ class FileRanks:
         self._launches, self._tasks = _launches(self._namings), _tasks(self._namings)
 
     def files_to_read(self) -> Iterator[StoredFile]:
+        """The files whose openings `rows` will ask about, so that they can be read beforehand."""
         return chain.from_iterable(map(_read_together, [*self._launches.values(), self._tasks]))
 
     def _probes(self, numbered: _Numbered) -> Iterator[tuple[int, Evidence]]:

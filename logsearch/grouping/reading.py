@@ -120,7 +120,7 @@ class _FirstStamp(_Finder):
             for part in parts
         )
         if any(wanted) and stretch.has("minute"):
-            minutes, micros = (column[stretch.rows] for column in stretch.opened.tables.first_times)
+            minutes, micros = stretch.first_times()
             for index, row in _first_of_each_file(stretch, minutes != ABSENT):
                 if parts[index].extent.first_line <= START:
                     self._firsts.setdefault(parts[index].file.id, (minutes.item(row), micros.item(row)))
@@ -130,14 +130,10 @@ class _FirstStamp(_Finder):
     def answer(self, file: File) -> FirstStamp | None:
         if file.id not in self._firsts:
             return None
-        (minute, micros), date, zone = (
-            self._firsts[file.id],
-            self._dates.get(file.id),
-            self._data.zone_of(file),
-        )
-        return FirstStamp(
-            _seconds(minute, micros, times.latest_minute(file, date), zone), date, minute, micros, zone
-        )
+        minute, micros = self._firsts[file.id]
+        date, zone = self._dates.get(file.id), self._data.zone_of(file)
+        seconds = _seconds(minute, micros, times.latest_minute(file, date), zone)
+        return FirstStamp(seconds, date, minute, micros, zone)
 
 
 class _Processes(_Finder):
@@ -152,7 +148,7 @@ class _Processes(_Finder):
     def read(self, stretch: Stretch, first_lines: Lines) -> None:
         for file, fields, is_early in _process_fields_in(stretch):
             self._fields[file.id].setdefault(fields, is_early)
-        for said, rank, size, *_ in placements(self._data, first_lines) if first_lines else ():
+        for said, rank, size, *_ in placements(self._data, first_lines):
             self._placed[said.file.id].update(() if rank is None else [rank])
             self._sizes[said.file.id] = max(self._sizes[said.file.id], size)
 
@@ -169,9 +165,7 @@ class _WorldSize(_Finder):
         self._sizes: dict[int, int] = defaultdict(int)
 
     def read(self, stretch: Stretch, first_lines: Lines) -> None:
-        for batch in (
-            self._data.mentions(self._known.queries, first_lines, without_group_sizes) if first_lines else ()
-        ):
+        for batch in self._data.mentions(self._known.queries, first_lines, without_group_sizes):
             for file, size in sizes_in(batch, self._known, by_file=True):
                 self._sizes[file.id] = max(self._sizes[file.id], size)
 

@@ -60,12 +60,13 @@ def _folder_less_host(folder: str) -> tuple[str, Difference] | None:
 
 
 @lru_cache(NAMES_KEPT)
-def _is_telling(template: str) -> bool:
+def _may_name_a_process(template: str) -> bool:
+    """A quick test of whether a name with this `name_template` may hold a host, a role or a task's number."""
     return may_name_a_host_or_task(template) or "master" in template or "worker" in template
 
 
-def _folder_of_all_hosts(folder: str) -> str | None:
-    """The folder less its host's numbers, if it surely is a host's."""
+def _folder_less_sure_host(folder: str) -> str | None:
+    """The folder's path less its host's numbers, if its name surely is a host's, as `gpu-01` is and `bs128` is not."""
     host = _folder_less_host(folder)
     return host[0] if host and host[1] is Difference.HOSTS else None
 
@@ -75,7 +76,7 @@ def key_by_folder(log: Log) -> SiblingKey | None:
     if key := _key_of_launch(log.folder):
         return key
     if not (host := _folder_less_host(log.folder)) or (
-        _is_telling(name_template(log.name)) and _less_host(log.name)
+        _may_name_a_process(name_template(log.name)) and _less_host(log.name)
     ):
         return None
     return host[0], log.name, host[1]
@@ -86,13 +87,13 @@ def key_by_name(log: Log) -> SiblingKey | None:
 
     Numbered tasks may be in the folders of several hosts.
     """
-    if _key_of_launch(log.folder) or not _is_telling(name_template(log.name)):
+    if _key_of_launch(log.folder) or not _may_name_a_process(name_template(log.name)):
         return None
     if less := _less_host(log.name):
         return log.folder, *less
     if not (less := _less_role_or_task(log.name)):
         return None
-    return (less[1] is Difference.NUMBERS and _folder_of_all_hosts(log.folder)) or log.folder, *less
+    return (less[1] is Difference.NUMBERS and _folder_less_sure_host(log.folder)) or log.folder, *less
 
 
 def candidates_by_folder(parts: Parts) -> Iterator[Log]:
@@ -109,7 +110,7 @@ def candidates_by_name(parts: Parts) -> Iterator[Log]:
     """
     for folder, logs in parts.folders.items():
         names = parts.names_in[folder]
-        if not names.isascii() or "master" in names or "worker" in names or _folder_of_all_hosts(folder):
+        if not names.isascii() or "master" in names or "worker" in names or _folder_less_sure_host(folder):
             yield from logs
         elif logs[1:]:
             counts = Counter(bare := names.encode().translate(None, b"0123456789#").split(b"/")[1:-1])

@@ -220,6 +220,10 @@ class Stretch:
     def strings(self, name: str) -> list[str]:
         return self.opened.tables.strings(name)
 
+    def first_times(self) -> list[Column]:
+        """Its rows of `Tables.first_times`: the columns "minute" and "micros", as far as each block's first date."""
+        return [column[self.rows] for column in self.opened.tables.first_times]
+
     def per_row(self, values: Sequence[int]) -> Column:
         """A column, from a value for each of its parts."""
         if len(values) == 1:

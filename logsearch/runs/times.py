@@ -26,7 +26,7 @@ def first_date(stretches: Iterable[FileStretch]) -> int | None:
     """The minute of the first stamp that has a year."""
     for stretch in stretches:
         if stretch.has("minute"):
-            minutes = stretch.whole.opened.tables.first_times[0][stretch.whole.rows][stretch.rows]
+            minutes = stretch.whole.first_times()[0][stretch.rows]
             if len(dated := minutes[minutes >= 0]):
                 return int(dated[0])
     return None

@@ -92,7 +92,8 @@ class Share(NamedTuple):
 
 _FILE_COLUMNS = "r.id, r.name, f.id, f.path, f.size, f.lines, f.mtime, f.rank, f.attempt, f.head IS NULL"
 _PIECE_COLUMNS = ", ".join(f"p.{name}" for name in Piece._fields)
-_CODEC, _CODEC_ERRORS = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+PATH_CODEC, PATH_ERRORS = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+"""With these, `bytes.decode` gives a stored path as `os.fsdecode` would, without a call in Python for each row."""
 _UNEDITED = "f.head IS NOT NULL"
 _TOTALS = {
     "run": "r.name",
@@ -110,7 +111,7 @@ _PIECES_AT = f"""(
 
 
 def _file(row: tuple[Any, ...]) -> File:
-    path = row[3].decode(_CODEC, _CODEC_ERRORS)  # as `os.fsdecode` would, in a third of the time
+    path = row[3].decode(PATH_CODEC, PATH_ERRORS)
     return tuple.__new__(File, (row[2], tuple.__new__(Run, row[:2]), path, *row[4:10]))
 
 

@@ -3,11 +3,12 @@
 import json
 import os
 import sqlite3
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
+
+from logsearch.store.catalog import PATH_CODEC, PATH_ERRORS
 
 _IN_RUNS = "run IN (SELECT value FROM json_each(?))"
 
@@ -33,9 +34,8 @@ class StoredFiles:
     def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
         columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding"
         rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments)
-        codec, errors = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()  # as `os.fsdecode` would
         for id, own, size, lines, mtime, current, inode, head, archive, run, encoding in rows:
-            path = own.decode(codec, errors)
+            path = own.decode(PATH_CODEC, PATH_ERRORS)
             source = path if archive is None else os.fsdecode(own[:archive])
             yield tuple.__new__(
                 StoredFile, (id, path, size, lines, mtime, current, inode, head, source, run, encoding)

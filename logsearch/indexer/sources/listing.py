@@ -147,7 +147,10 @@ class Listing:
         try:
             yield
         except OSError as error:
-            self.problems.append(Problem(path, error.strerror or str(error)))
+            self._report(path, error)
+
+    def _report(self, path: str, error: OSError) -> None:
+        self.problems.append(Problem(path, error.strerror or str(error)))
 
     def _add_argument(self, path: str) -> None:
         if is_url(path):
@@ -199,7 +202,7 @@ class Listing:
                 with os.scandir(folder) as scan:
                     entries = {entry.name: entry for entry in scan}
             except OSError as error:
-                self._note(folder, error)
+                self._report_unless_gone(folder, error)
                 continue
             if not (LOCK in entries and POINTER in entries):  # an index, ours or another
                 inner = [self._visit(entries[name], below, depth) for name in sorted(entries)]
@@ -221,10 +224,10 @@ class Listing:
             else:
                 self._add(path, path, depth, entry.stat())
         except OSError as error:
-            self._note(path, error)
+            self._report_unless_gone(path, error)
         return None
 
-    def _note(self, path: str, error: OSError) -> None:
+    def _report_unless_gone(self, path: str, error: OSError) -> None:
         """Reports a file or folder that cannot be read, unless it has gone since its folder was listed."""
         if not isinstance(error, FileNotFoundError):
-            self.problems.append(Problem(path, error.strerror or str(error)))
+            self._report(path, error)
