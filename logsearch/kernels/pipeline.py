@@ -14,8 +14,7 @@ from logsearch.errors import LogsearchError
 from logsearch.kernels.parse import parsing
 from logsearch.kernels.parse.fields import Fields
 from logsearch.kernels.parse.grammar import Grammar
-from logsearch.kernels.parse.guards import MOST_GUARDS
-from logsearch.kernels.parse.row import CELLS
+from logsearch.kernels.parse.row import CELLS, MOST_GUARDS
 from logsearch.kernels.parse.tiles import check_guards, read_repeats
 from logsearch.kernels.runtime.engine import Array, Lane
 from logsearch.kernels.text import cleaning, distinct, layout, records, spelling

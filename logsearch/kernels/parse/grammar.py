@@ -42,6 +42,7 @@ WORKER_RANK = 1
 REACH = (1 << 12) - 1
 """The bytes that one pattern can span."""
 DEEPEST, MOST_ALTERNATIVES = 5, 63
+MOST_PREFIXES = 8  # of one record
 
 
 class Grammar(NamedTuple):

@@ -25,6 +25,7 @@ from logsearch.kernels.parse.row import (  # fmt: skip
     EPOCH,
     GUARDS,
     LONGEST_STRING,
+    MOST_GUARDS,
     NOWHERE,
     Row,
     followed,
@@ -49,9 +50,6 @@ from logsearch.kernels.text.chars import (
     skip,
     whole_count,
 )
-
-MOST_GUARDS = 16
-"""With more, every later record of the template is odd."""
 
 Number = tuple[int, int, bool]
 """(start, end, whether it is all digits)"""

@@ -6,14 +6,13 @@ level and count of points; a bit for each column that it has; those columns' rec
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from logsearch.columns import ABSENT, COLLECTED, FLAGS, LEVEL, MINUTE, NESTED_BAR, POINTS, WRAPPED, YEARLESS
-from logsearch.kernels.parse.guards import MOST_GUARDS, holds
-from logsearch.kernels.parse.record import read_record
-from logsearch.kernels.parse.row import CELLS, GUARDS, followed, get, put
-from logsearch.kernels.parse.stamp import time_at
+from logsearch.kernels.parse.row import CELLS, GUARDS, MOST_GUARDS, followed, get, put
 from logsearch.kernels.parse.values import LEVEL_SHIFT, POINT, POINTS_SHIFT, read_end
 from logsearch.kernels.runtime.bits import at, count_ones, first_one, item, literal, low_bits, plus
-from logsearch.kernels.runtime.source import Bytes, Ints, Longs, fetch_max, kernel, shared
+from logsearch.kernels.runtime.source import Bytes, Ints, Longs, fetch_max, helpers_in, kernel, shared
 from logsearch.kernels.runtime.wide import digit_marks, marks_between, marks_equal
 from logsearch.kernels.text.balancing import prefetch_firsts
 from logsearch.kernels.text.chars import COLON, EQUALS, SPACE, had
@@ -37,6 +36,13 @@ from logsearch.kernels.text.rebuilding import cell
 from logsearch.kernels.text.records import LOW, record_end
 from logsearch.kernels.text.repeats import Run, repeat_record, repeat_start
 from logsearch.kernels.text.templates import as_written
+
+if TYPE_CHECKING:
+    from logsearch.kernels.parse import guards as guarding
+    from logsearch.kernels.parse import record as reading
+    from logsearch.kernels.parse import stamp
+else:
+    guarding, reading, stamp = map(helpers_in, ("parse.guards", "parse.record", "parse.stamp"))
 
 UNREAD = 255
 """In place of the level of a record that is wrapped."""
@@ -107,7 +113,7 @@ def parse_records(
     put(row, FLAGS, NESTED_BAR if had(text, end, start, _CURSOR_UP) else 0)
     put(row, POINTS, 0)
     put(row, GUARDS, 0)
-    read_record(visible, start, end, tables, row)
+    reading.read_record(visible, start, end, tables, row)
     size = 2 + POINT * get(row, POINTS)
     for column in range(MINUTE, POINTS):
         size += 0 if get(row, column) == ABSENT else 1
@@ -117,7 +123,9 @@ def parse_records(
     time = get(row, MINUTE) if get(row, COLLECTED) == ABSENT else get(row, COLLECTED)
     if time != ABSENT:
         place, way = followed(time, start)
-        _note_minute(totals, stretch, time_at(visible, place, read_end(visible, offsets, record), way)[1])
+        _note_minute(
+            totals, stretch, stamp.time_at(visible, place, read_end(visible, offsets, record), way)[1]
+        )
 
 
 @shared
@@ -134,7 +142,7 @@ def mark_odd(
     for i in range(count):
         guard, noted = guards[MOST_GUARDS * template + i], ABSENT
         for place in range(low, high):
-            fits, minute = holds(guard, visible, repeat_start(repeats, place))
+            fits, minute = guarding.holds(guard, visible, repeat_start(repeats, place))
             if not fits:
                 odd_sums[repeat_record(repeats, place) + 1] = 1
             elif minute != noted:

@@ -9,8 +9,6 @@ from logsearch.kernels.parse.row import LONGEST_STRING, Row, flag, get, put, spa
 from logsearch.kernels.runtime.bits import item
 from logsearch.kernels.runtime.source import Bytes, Ints, large, shared
 
-MOST_PREFIXES = 8
-
 
 @shared
 def _note_speaker(start: int, stop: int, outermost: bool, row: Row) -> None:
@@ -28,7 +26,7 @@ def read_prefixes(text: Bytes, start: int, end: int, tables: Ints, row: Row) -> 
     """
     inner = i = label = label_end = start
     runs, own = 0, start <= row[2] + 3  # past any byte-order mark; else it is glued to another record's end
-    for _ in range(MOST_PREFIXES):
+    for _ in range(g.MOST_PREFIXES):
         levelled = get(row, LEVEL) != ABSENT
         pattern, (stop, _, time_end) = first_match(text, i, end, tables, g.PREFIXES, row)
         if not pattern:

@@ -20,6 +20,8 @@ Row = Any
 GUARDS = len(NAMES)
 """A parse has a cell for each column, and this one for the count of its guards."""
 CELLS = GUARDS + 1
+MOST_GUARDS = 16
+"""With more, every later record of the template is odd."""
 
 # A recipe is a place below READ_LIMIT, plus READ_LIMIT times a text's size or one of these ways to read a number.
 DIGITS, COUNT = 0, 1
@@ -31,6 +33,9 @@ NOWHERE = -1
 LONGEST_STRING = 127
 NO_UNIT = 0
 """A text of size 0 is the one of the grammar's strings that its place numbers."""
+
+UNDECIDED = 0x7FF4 << 48
+"""Plus 256 times its start, and its size: a value of over 19 digits so near a tie that the host must round it."""
 
 
 @shared

@@ -7,10 +7,8 @@ import numpy as np
 from logsearch.kernels.parse import unwrapping
 from logsearch.kernels.parse.codes import NUMBER_SIGN
 from logsearch.kernels.parse.fields import Column
-from logsearch.kernels.parse.grammar import PREFIXES, Grammar
-from logsearch.kernels.parse.guards import MOST_GUARDS
-from logsearch.kernels.parse.prefixes import MOST_PREFIXES
-from logsearch.kernels.parse.row import CELLS
+from logsearch.kernels.parse.grammar import MOST_PREFIXES, PREFIXES, Grammar
+from logsearch.kernels.parse.row import CELLS, MOST_GUARDS
 from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.cpu import pointer
 from logsearch.kernels.text.chars import BACKSLASH, LF

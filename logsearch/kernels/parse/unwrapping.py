@@ -6,15 +6,15 @@ out are *statements*: each a line as the program wrote it, after the wrappers' p
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from logsearch.kernels.parse import grammar as g
 from logsearch.kernels.parse.codes import NUMBER_SIGN, code_size, coded_byte, is_no_break_space
-from logsearch.kernels.parse.patterns import Match, find_trailer, first_match
-from logsearch.kernels.parse.prefixes import MOST_PREFIXES
 from logsearch.kernels.parse.row import CELLS, Row, put
 from logsearch.kernels.runtime.bits import at, item
-from logsearch.kernels.runtime.source import Bytes, Ints, Longs, routine, shared
+from logsearch.kernels.runtime.source import Bytes, Ints, Longs, helpers_in, routine, shared
 from logsearch.kernels.runtime.wide import copy
 from logsearch.kernels.text.chars import (
     BACKSLASH,
@@ -31,6 +31,11 @@ from logsearch.kernels.text.chars import (
 )
 from logsearch.kernels.text.rebuilding import BOM
 from logsearch.kernels.text.records import copy_visible, record_end
+
+if TYPE_CHECKING:
+    from logsearch.kernels.parse import patterns
+else:
+    patterns = helpers_in("parse.patterns")
 
 LONGEST_LABEL = 512
 """Of the prefixes that are repeated before each statement of a record."""
@@ -171,11 +176,11 @@ def _with_plain_spaces(text: Bytes, end: int) -> int:
 
 
 @shared
-def _wrapper(text: Bytes, end: int, tables: Ints, same: int, row: Row) -> tuple[int, int, Match]:
+def _wrapper(text: Bytes, end: int, tables: Ints, same: int, row: Row) -> tuple[int, int, patterns.Match]:
     """The first prefix that hides its message or is of the format `same`, and its start; else 0 and the last's end."""
     i = inner = 3 if has(text, 0, end, BOM) else 0
-    for _ in range(MOST_PREFIXES):
-        pattern, match = first_match(text, i, end, tables, g.PREFIXES, row)
+    for _ in range(g.MOST_PREFIXES):
+        pattern, match = patterns.first_match(text, i, end, tables, g.PREFIXES, row)
         if not pattern:
             break
         kind = item(tables, pattern + g.KIND)
@@ -203,7 +208,13 @@ def _goes_on(text: Bytes, start: int, end: int, kind: int) -> bool:
 
 @shared
 def _emit_part(
-    out: Out, text: Bytes, end: int, tables: Ints, found: tuple[int, int, Match], owner: int, row: Row
+    out: Out,
+    text: Bytes,
+    end: int,
+    tables: Ints,
+    found: tuple[int, int, patterns.Match],
+    owner: int,
+    row: Row,
 ) -> bool:
     """Writes a wrapped message, after a label if it has an `owner`. Returns whether it goes on."""
     pattern, start, (stop, time, time_end) = found
@@ -211,7 +222,7 @@ def _emit_part(
     close = _string_end(text, stop, end) if kind & g.QUOTED else end
     if owner >= 0:
         if kind & g.QUOTED and time_end == time:
-            _, (_, time, time_end) = find_trailer(text, close, end, tables, pattern, row)
+            _, (_, time, time_end) = patterns.find_trailer(text, close, end, tables, pattern, row)
         _write(out, text, 0, start)
         if time_end > time:  # which then stands as `--timestamps` would put it
             if find(text, time, time_end, COLON) == time_end:
@@ -311,8 +322,8 @@ def list_formats(
 ) -> int:
     """Those whose PREFIXES or MEASURES match, one after another. Returns their count."""
     row, i, count = _fresh_row(cells, longs), 0, 0
-    while count < MOST_PREFIXES:
-        pattern, (i, _, _) = first_match(text, i, end, tables, kind, row)
+    while count < g.MOST_PREFIXES:
+        pattern, (i, _, _) = patterns.first_match(text, i, end, tables, kind, row)
         if not pattern:
             break
         formats[count], count = item(tables, pattern + g.FORMAT), count + 1

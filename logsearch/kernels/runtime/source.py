@@ -8,6 +8,8 @@ import functools
 import importlib
 import threading
 from collections.abc import Callable
+from itertools import chain
+from types import ModuleType
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,6 +27,7 @@ HELPERS: list[Callable[..., Any]] = []
 LARGE: list[Callable[..., Any]] = []
 KERNELS: list[Callable[..., Any]] = []
 ROUTINES: list[Callable[..., Any]] = []
+_HELPER_MODULES: list[str] = []
 _SIZES = {"uint8": 1, "int32": 4, "int64": 8}
 _LIBRARIES = {
     "rebuilding": "reading",
@@ -69,9 +72,20 @@ def together(first: int, end: int) -> int:
     return end
 
 
+def helpers_in(module: str) -> Any:
+    """Stands for a module of helpers, which is imported only when a compiler or the simulator asks for one.
+
+    A command that runs compiled kernels then neither imports the parsers nor builds their tables.
+    """
+    _HELPER_MODULES.append(module)
+    stand_in = ModuleType(name := f"logsearch.kernels.{module}")
+    vars(stand_in)["__getattr__"] = lambda helper: getattr(importlib.import_module(name), helper)
+    return stand_in
+
+
 def all_kernels() -> list[Callable[..., Any]]:
     """Defines them, with every helper and routine."""
-    for module in "pipeline", *_ROUTINE_MODULES:
+    for module in chain(["pipeline"], _ROUTINE_MODULES, _HELPER_MODULES):
         importlib.import_module(f"logsearch.kernels.{module}")
     return KERNELS
 
