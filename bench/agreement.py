@@ -97,7 +97,6 @@ def _fields(lane: Lane, text: Array, offsets: Array) -> dict[str, Any]:
         found[name] = fields[name].view(np.int64) if name == "value" else fields[name]
         if strings := fields.strings(name):  # threads find them in any order
             found[name] = np.array([*strings, None], object)[found[name]].tolist()
-    found["first_minute"], found["first_micros"] = fields.first_times(np.r_[0 : len(fields) : 7, len(fields)])
     return found
 
 

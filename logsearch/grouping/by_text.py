@@ -1,7 +1,6 @@
 """The rules by which the text of runs with like names shows that they are one job."""
 
 import contextlib
-import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +28,8 @@ _ZONES = 86_400  # between a stamp in the wrong zone and a file's own time
 _APART = 5  # between two jobs that are told apart by their starts alone
 
 _PROBED = 2  # of numbered files, before they are taken for a sweep's
+_SHORT = 64  # numbered files in a list
+_SAMPLE, _WORTH_A_SAMPLE = 5, 50  # lists
 _NEAREST = 8  # logs that are tried as the launcher's, or as the job of a dump
 _CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
 
@@ -55,14 +56,19 @@ def _only_the_first_prints(members: Sequence[Evidence]) -> bool:
     return all(each.is_launcher or each in printing for each in members)
 
 
-def _fit(members: Sequence[Evidence], of_hosts: bool) -> bool:
+def _fit(members: Sequence[Evidence], names: Difference) -> bool:
     """Whether these, which started at about the same time, are the parts of one job."""
     ranks = [rank for each in members for rank in each.ranks]
     if len(ranks) > len(set(ranks)) or len({each.size for each in members} - {0}) > 1:
         return False
     if any(each.ranks and 0 not in each.ranks for each in members):
-        return sum(each.has_steps for each in members if not each.ranks) <= (0 not in ranks)
-    return of_hosts and _only_the_first_prints(members)
+        unranked = [each.has_steps for each in members if not each.ranks]
+        if names is Difference.PERHAPS_HOSTS and len(members) - unranked.count(False) < 2:
+            return (
+                False  # `bs128/task-3.out` trains, and `bs256/task-3.out` has crashed before it said anything
+            )
+        return sum(unranked) <= (0 not in ranks)
+    return names is Difference.HOSTS and _only_the_first_prints(members)
 
 
 def _near_in_time(members: set[Evidence]) -> set[Evidence]:
@@ -74,20 +80,21 @@ def _near_in_time(members: set[Evidence]) -> set[Evidence]:
     return {each for pair in pairs if starts[pair[1]] - starts[pair[0]] <= _SKEW for each in pair}
 
 
-def _jobs_among(members: list[Evidence], of_hosts: bool) -> Iterator[list[Evidence]]:
+def _jobs_among(members: list[Evidence], names: Difference) -> Iterator[list[Evidence]]:
     """Cuts them where there is a clear pause between their starts, until they fit."""
     stamped = not any(each.start is None and (each.ranks or each.has_steps) for each in members)
     known = [each.start for each in members if each.start is not None]
-    times = {each: each.modified for each in members}
     if stamped and known:  # one without stamps starts with the first, unless it had long been over by then
         times = {each: each.start or min(min(known), each.modified + _ZONES) for each in members}
+    else:
+        times = {each: each.modified for each in members}
     pending = [sorted(members, key=times.__getitem__)]
     while pending:
         if len(group := pending.pop()) < 2:
             continue
         pauses = [times[later] - times[each] for each, later in pairwise(group)]
         longest = max(pauses)
-        if (longest <= _SKEW or not stamped) and _fit(group, of_hosts):
+        if (longest <= _SKEW or not stamped) and _fit(group, names):
             yield group
         elif longest > _APART:
             cuts = [
@@ -121,20 +128,22 @@ class TextRules:
 
     def _evidence(self, run: int) -> Evidence:
         """Of a run's whole group."""
-        logs = (log for each in self._parts.members(run) for log in self._logs_of[each])
-        return Evidence(self._reader, self._cache, (log.file for log in logs))
+        files = [log.file for each in self._parts.members(run) for log in self._logs_of[each]]
+        return Evidence(self._reader, self._cache, files)
 
     def _gather(self, wanted: Iterable[Evidence], *questions: Question) -> None:
         self._cache.gather(self._reader, (file for each in wanted for file in each.files), *questions)
 
-    def _without_sweeps(self, numbered: list[list[Log]]) -> list[list[Log]]:
-        """Of one job's tasks only one is rank 0, and all have ranks. This spares reading every file of a sweep."""
-        with_first_task = [
-            logs for logs in numbered if any((task := task_of(log.name)) and task[1] <= 1 for log in logs)
-        ]
+    def _gather_for_fitting(self, candidates: Iterable[list[Log]]) -> None:
+        """For logs whose ranks will be asked for, so that their starts are not read in a pass of their own."""
+        files = (log.file for logs in candidates for log in logs)
+        self._cache.gather(self._reader, files, "first_stamp", "processes", "world_size")
+
+    def _with_ranks(self, numbered: list[list[Log]]) -> list[list[Log]]:
+        """Those of which a probed file has a rank, and not rank 0."""
         probes = [
-            (logs, [self._evidence(log.run) for log in heapq.nsmallest(_PROBED, logs, _smallest_first)])
-            for logs in with_first_task
+            (logs, [self._evidence(log.run) for log in sorted(logs, key=_smallest_first)[:_PROBED]])
+            for logs in numbered
         ]
         self._gather((each for _, own in probes for each in own), "processes")
         jobs = []
@@ -144,8 +153,25 @@ class TextRules:
                     jobs.append(logs)
         return jobs
 
-    def _join_fitting(self, candidates: list[tuple[list[Log], bool]]) -> None:
-        """Joins the jobs within each candidate: some logs, and whether their names surely differ by hosts.
+    def _without_sweeps(self, numbered: list[list[Log]]) -> list[list[Log]]:
+        """Of one job's tasks only one is rank 0, and all have ranks. This spares reading every file of a sweep.
+
+        Probing a few files costs nearly as much as reading their neighbours too. So where a sample shows that short
+        lists are mostly jobs, those are read whole at once.
+        """
+        with_first_task = [
+            logs for logs in numbered if any((task := task_of(log.name)) and task[1] <= 1 for log in logs)
+        ]
+        short = [logs for logs in with_first_task if len(logs) <= _SHORT]
+        if (
+            len(short) >= _WORTH_A_SAMPLE
+            and 2 * len(self._with_ranks(short[:: len(short) // _SAMPLE][:_SAMPLE])) > _SAMPLE
+        ):
+            self._gather_for_fitting(short)
+        return self._with_ranks(with_first_task)
+
+    def _join_fitting(self, candidates: list[tuple[list[Log], Difference]]) -> None:
+        """Joins the jobs within each candidate: some logs, and what their names differ by.
 
         A damaged log stops the joins of its own candidate only.
         """
@@ -165,10 +191,10 @@ class TextRules:
         self._gather(wanted, "processes", "world_size")
         with contextlib.suppress(DamagedIndexError):
             self._gather((each for each in wanted if not each.ranks), "has_steps")
-        for logs, of_hosts in candidates:
+        for logs, names in candidates:
             with contextlib.suppress(DamagedIndexError):
                 runs = leaders(logs)
-                for job in _jobs_among(list(runs), of_hosts):
+                for job in _jobs_among(list(runs), names):
                     parts.join(map(runs.__getitem__, job))
 
     def join_by_job_id(self, sharing: list[list[Log]]) -> None:
@@ -178,7 +204,7 @@ class TextRules:
         """
         self._join_fitting(
             [
-                (logs, True)
+                (logs, Difference.HOSTS)
                 for logs in sharing
                 if self._parts.is_open(log.run for log in logs)
                 and any("_" not in job.id for log in logs if (job := job_of(log.name)))
@@ -210,13 +236,11 @@ class TextRules:
             elif names is Difference.NUMBERS:
                 numbered.append(logs)
             else:
-                of_hosts.append((logs, names is Difference.HOSTS))
+                of_hosts.append((logs, names))
                 launches += [logs] if torchrun else []
         tasks = self._without_sweeps(numbered)
-        # The ranks of these will be asked for, so their starts are not read in a pass of their own.
-        files = (log.file for logs in launches + tasks for log in logs)
-        self._cache.gather(self._reader, files, "first_stamp", "processes", "world_size")
-        self._join_fitting(of_hosts + [(logs, False) for logs in tasks])
+        self._gather_for_fitting(launches + tasks)
+        self._join_fitting(of_hosts + [(logs, Difference.NUMBERS) for logs in tasks])
 
     def _near(self, log: Log, folder: str, levels: int) -> list[Log]:
         """The logs of other groups in the nearest folder that has any, from this one up."""

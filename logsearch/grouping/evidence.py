@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _FILE_COST = 32 << 10
 _LEAST_COST, _MOST_COST = 8 << 20, 32 << 20  # of a task. Its files share the stretches that they are in.
 _TASKS_PER_CORE = 8
+_ID, _PATH, _IS_CURRENT = attrgetter("id"), attrgetter("path"), attrgetter("current")
 
 
 def _read(reader: IndexReader, questions: Sequence[Question], ids: Sequence[int]) -> list[dict[int, Any]]:
@@ -63,24 +64,31 @@ class AnswerCache:
 
     def gather(self, reader: IndexReader, files: Iterable[StoredFile], *questions: Question) -> None:
         """Finds at once the answers that will be asked for."""
-        costs = {file.id: _FILE_COST + min(file.size, OPENING_BYTES) // 3 for file in files if file.current}
-        unknown = {
-            each: ids for each in questions if (ids := {id for id in costs if id not in self._answers[each]})
-        }
+        by_id = {file.id: file for file in files if file.current}
+        unknown = {each: ids for each in questions if (ids := by_id.keys() - self._answers[each].keys())}
         if not (asked := list(unknown)):
             return
-        tasks = _tasks({id: costs[id] for ids in unknown.values() for id in ids}, self._workers.jobs)
+        costs = {
+            id: _FILE_COST + min(by_id[id].size, OPENING_BYTES) // 3 for id in set().union(*unknown.values())
+        }
+        tasks = _tasks(costs, self._workers.jobs)
         serve = partial(_serve, reader.root, reader.commit_number(), asked)
         with contextlib.closing(self._workers.share(serve, list(tasks))) as results:
             for task, answers in results:
                 with contextlib.suppress(DamagedIndexError):  # whoever asks about that file meets it again
                     self._note(asked, answers or _read(reader, asked, task.order))
 
+    def end_gathering(self) -> None:
+        """Says that `gather` will not be called again."""
+        self._workers.dismiss()
+
     def answers(self, reader: IndexReader, question: Question, ids: Sequence[int]) -> list[Any]:
         """What `gather` has not found out is read now."""
         known = self._answers[question]
-        if unread := [id for id in ids if id not in known]:
-            self._note([question], _read(reader, [question], unread))
+        try:
+            return [known[id] for id in ids]
+        except KeyError:
+            self._note([question], _read(reader, [question], [id for id in ids if id not in known]))
         return [known[id] for id in ids]
 
     def ranks(self, reader: IndexReader, ids: tuple[int, ...]) -> dict[int, set[int]]:
@@ -104,8 +112,8 @@ class Evidence:
         among: "Evidence | None" = None,
     ) -> None:
         self._reader, self._cache = reader, cache
-        self.files = sorted((file for file in files if file.current), key=attrgetter("path"))
-        self._ids: tuple[int, ...] = tuple(file.id for file in self.files)
+        self.files = sorted(filter(_IS_CURRENT, files), key=_PATH)
+        self._ids: tuple[int, ...] = tuple(map(_ID, self.files))
         self._among: tuple[int, ...] = among._ids if among else self._ids
 
     def _answers(self, question: Question) -> list[Any]:
@@ -125,13 +133,17 @@ class Evidence:
     def start(self) -> float | None:
         """The earliest first stamp, in seconds. A file without any year takes it from the first that has one."""
         stamps: list[FirstStamp] = list(filter(None, self._answers("first_stamp")))
-        date = next((stamp.date for stamp in stamps if stamp.date is not None), None)
-        times = [stamp.seconds for stamp in stamps]
-        if date is not None and any(stamp.date is None for stamp in stamps):
+        dates, times = (
+            [stamp.date for stamp in stamps if stamp.date is not None],
+            [stamp.seconds for stamp in stamps],
+        )
+        if 0 < len(dates) < len(stamps):
             from logsearch.grouping.reading import seconds_near
 
-            times = [seconds_near(date, stamp) if stamp.date is None else stamp.seconds for stamp in stamps]
-        return min((time for time in times if time is not None), default=None)
+            times = [
+                seconds_near(dates[0], stamp) if stamp.date is None else stamp.seconds for stamp in stamps
+            ]
+        return min([time for time in times if time is not None], default=None)
 
     @property
     def has_steps(self) -> bool:

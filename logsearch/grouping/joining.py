@@ -1,9 +1,11 @@
 """Applies the rules that join runs, and settles the ranks of their files."""
 
 import contextlib
+import os
 import re
 from collections.abc import Collection
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
@@ -20,54 +22,59 @@ from logsearch.store.writer import Writer
 _MAY_BE_ONE_OF_MANY = re.compile(r"(?i)worker|node|host|nid|[-_./]\d{1,4}(?:[-_.]log)?(?:\.[a-z]+)*$")
 
 
-def _join(writer: Writer, parts: Parts, last_kept: int, last_named: int) -> None:
-    """Makes one run of each group. The limits are ids of files.
+def _join(writer: Writer, parts: Parts, last_kept: int, last_named: int) -> dict[int, int]:
+    """Makes one run of each group. Returns each run that was dissolved, with the one that has its files now.
 
-    A run with a file up to `last_kept` is not dissolved, and one with a file up to `last_named` keeps its name.
+    A run with a file up to the id `last_kept` is not dissolved, and one with a file up to `last_named` keeps its name.
     """
-
-    def seniority(file: StoredFile) -> tuple[bool, bool, str]:
-        """Sorts older files first, and then by path. The ids within one call depend on which worker ended first."""
-        return file.id > last_kept, file.id > last_named, file.path
-
     groups = parts.groups()
-    firsts = {
-        own[0].run: min(own, key=seniority) for own in writer.files.of_runs(chain.from_iterable(groups))
-    }
-    ordered = (sorted(runs, key=lambda run: seniority(firsts[run])) for runs in groups)
+    # Older files count first, and then paths. The ids within one call depend on which worker ended first.
+    firsts: dict[int, tuple[bool, bool, bytes]] = {}
+    for run, id, path in writer.files.paths_in(chain.from_iterable(groups)):
+        seniority = id > last_kept, id > last_named, path
+        firsts[run] = min(firsts.get(run, seniority), seniority)
+    ordered = (sorted(runs, key=firsts.__getitem__) for runs in groups)
     moves, names = dict[int, int](), dict[int, str]()
-    for into, *others in sorted(ordered, key=lambda runs: seniority(firsts[runs[0]])):
-        moves |= {run: into for run in others if firsts[run].id > last_kept}
-        if firsts[into].id > last_named:
-            names[into] = parts.name_of(into, firsts[into].path.rpartition("/")[0])
+    for into, *others in sorted(ordered, key=lambda runs: firsts[runs[0]]):
+        moves |= {run: into for run in others if firsts[run][0]}
+        _, is_new, path = firsts[into]
+        if is_new:
+            names[into] = parts.name_of(into, os.fsdecode(path).rpartition("/")[0])
     writer.join_runs(moves)
     for run, name in names.items():
         if name:
             writer.rename_run(run, name)
+    return moves
 
 
-def _last_commit(writer: Writer) -> IndexReader:
-    return IndexReader(writer.root, jobs=1, writing=False)
+def _runs_to_settle(writer: Writer, files: list[StoredFile], moves: dict[int, int]) -> set[int]:
+    """Those in which one of these files may be named by a local rank or by a task."""
+    now = [moves.get(file.run, file.run) for file in files]
+    several, runs = set(writer.files.runs_with_several(set(now))), set[int]()
+    for run, file in zip(now, files, strict=True):
+        if run not in runs and (
+            may_name_a_local_rank(file.path) or (run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
+        ):
+            runs.add(run)
+    return runs
 
 
-def _settle_ranks(writer: Writer, files: list[StoredFile], cache: AnswerCache) -> None:
-    several = set(writer.files.runs_with_several({file.run for file in files}))
-    runs = {
-        file.run
-        for file in files
-        if may_name_a_local_rank(file.path) or (file.run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
-    }
-    with _last_commit(writer) as reader:
-        unedited = ([file for file in own if file.head is not None] for own in writer.files.of_runs(runs))
-        ranks = [FileRanks(reader, cache, own) for own in unedited]
-        cache.gather(
-            reader, (file for own in ranks for file in own.files_to_read()), "processes", "world_size"
-        )
-        rows = set[tuple[int | None, int | None, int]]()
-        for own in ranks:
-            with contextlib.suppress(DamagedIndexError):
-                rows.update(own.rows())
-    writer.set_ranks(list(rows - writer.files.ranks_in(runs)))
+def _settle_ranks(
+    writer: Writer, reader: IndexReader, cache: AnswerCache, runs: set[int], known: list[StoredFile]
+) -> None:
+    """The `known` files need not be looked up again."""
+    stored, files = writer.files.ranks_in(runs), {file.id: file for file in known}
+    files |= {file.id: file for file in writer.files.with_ids(id for *_, id in stored if id not in files)}
+    ranks = [
+        FileRanks(reader, cache, [files[id] for *_, id in own]) for _, own in groupby(stored, itemgetter(0))
+    ]
+    cache.gather(reader, (file for own in ranks for file in own.files_to_read()), "processes", "world_size")
+    cache.end_gathering()
+    rows, before = [], {row[1:] for row in stored}
+    for own in ranks:
+        with contextlib.suppress(DamagedIndexError):
+            rows += [row for row in own.rows() if row not in before]
+    writer.set_ranks(rows)
 
 
 def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, workers: Workers) -> None:
@@ -83,15 +90,14 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
     by_name.join_streams(parts)
     sharing_an_id = parts.sharing_a_job_id()
     by_name.join_by_job_id(parts, sharing_an_id)
-    with _last_commit(writer) as reader, contextlib.suppress(DamagedIndexError):
-        rules = TextRules(parts, reader, cache)
-        rules.join_by_job_id(sharing_an_id)
-        rules.join_nodes_and_tasks()
-        rules.join_launchers()
-        rules.join_dumps()
-    if parts.groups():
-        _join(writer, parts, *((0, 0) if regroup else (old, done)))
-        writer.commit()
-        files = writer.files.with_ids(file.id for file in files)
-    _settle_ranks(writer, files, cache)
+    with IndexReader(writer.root, jobs=1, writing=False) as reader:
+        with contextlib.suppress(DamagedIndexError):
+            rules = TextRules(parts, reader, cache)
+            rules.join_by_job_id(sharing_an_id)
+            rules.join_nodes_and_tasks()
+            rules.join_launchers()
+            rules.join_dumps()
+        moves = _join(writer, parts, *((0, 0) if regroup else (old, done))) if parts.groups() else {}
+        # The reader does not see those joins. It is asked only about files, whose text they leave as it is.
+        _settle_ranks(writer, reader, cache, _runs_to_settle(writer, files, moves), files)
     writer.commit_as_grouped()

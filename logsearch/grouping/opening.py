@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from logsearch.columns import ABSENT, BLANK, SPLIT, TEE_SAYS_RANK
-from logsearch.runs.sightings import Sightings, processes_from
+from logsearch.runs.sightings import ProcessRanks
 
 OPENING_BYTES = 4 << 20
 PROCESS_FLAGS = BLANK | SPLIT | TEE_SAYS_RANK
@@ -27,27 +27,15 @@ class FirstStamp(NamedTuple):
     zone: str | None
 
 
-class ProcessFields(NamedTuple):
-    """What one record says of the process that wrote it, in the columns of these names."""
-
-    host: str | None
-    pid: int
-    task: int
-    tee: int
-    rank: int
-    said_rank: int
-    group_rank: int
-    group_size: int
-    device: int
-    flags: int  # only the PROCESS_FLAGS
+PROCESS_COLUMNS = ("host", "pid", "task", "tee", "rank", "said_rank", "group_rank", "group_size", "device")
+ProcessFields = tuple[str | None, int, int, int, int, int, int, int, int, int]
+"""What one record says of the process that wrote it: the PROCESS_COLUMNS, and last its PROCESS_FLAGS."""
 
 
 class FileProcesses(NamedTuple):
     """What a file's opening says of the processes that write it."""
 
-    fields: dict[
-        ProcessFields, bool
-    ]  # the different ones in order, each with whether it is in the first lines
+    fields: dict[ProcessFields, bool]  # the different ones in order, and whether in the first lines
     placed_ranks: set[int]  # those that messages such as `rank 2 of 4` give in the first lines
     placed_size: int  # the largest number of ranks in those messages, or 0
     file_rank: int | None  # the rank that the catalog has for the file
@@ -55,19 +43,24 @@ class FileProcesses(NamedTuple):
 
 def world_size_of(files: Sequence[FileProcesses], stated: Sequence[int]) -> int:
     """The number of ranks that the files' first lines give, or 0. `stated` are their answers to "world_size"."""
-    of_nccl = (each.group_size for file in files for each, is_early in file.fields.items() if is_early)
-    return max([0, *of_nccl, *stated]) or max((file.placed_size for file in files), default=0)
+    size = max(stated, default=0)
+    for file in files:
+        for (_, _, _, _, _, _, _, group_size, _, _), is_early in file.fields.items():
+            size = max(size, group_size * is_early)
+    return size or max((file.placed_size for file in files), default=0)
 
 
-def _sightings(files: Sequence[FileProcesses]) -> Sightings:
-    found = Sightings([], [])
+def _process_ranks(files: Sequence[FileProcesses]) -> tuple[ProcessRanks, bool]:
+    """With whether some record has a pid and no host."""
+    members, prefixes, has_bare_pid = [], [], False
     for place, file in enumerate(files):
-        for each in file.fields:
-            if each.group_size > 0 and not each.flags & SPLIT:
-                found.members.append((each.host, each.pid, each.group_rank, each.group_size, each.device))
-            if each.rank >= 0 or (each.tee >= 0 and each.host is not None):
-                found.prefixes.append((each.host, place, each.pid, each.task, each.tee, each.rank))
-    return found
+        for host, pid, task, tee, rank, _, group_rank, group_size, device, flags in file.fields:
+            has_bare_pid |= host is None and pid >= 0
+            if group_size > 0 and not flags & SPLIT:
+                members.append((host, pid, group_rank, group_size, device))
+            if rank >= 0 or (tee >= 0 and host is not None):
+                prefixes.append((host, place, pid, task, tee, rank))
+    return ProcessRanks(members, prefixes), has_bare_pid
 
 
 def ranks_of(files: Sequence[FileProcesses]) -> list[set[int]]:
@@ -75,24 +68,23 @@ def ranks_of(files: Sequence[FileProcesses]) -> list[set[int]]:
 
     It trusts their sources in the order in which `runs.ranks` does for whole columns. A test holds the two equal.
     """
-    known = processes_from([_sightings(files)])
-    hosts, local_files = [*known.host_names, None], set(known.local_files)
-    of_process = {(hosts[host], pid): rank for host, pid, rank in known.ranks}
+    known, has_bare_pid = _process_ranks(files)
+    of_process = known.with_bare_pids() if has_bare_pid else known.by_process
     of_tee = {(place, task, tee): rank for place, task, tee, rank in known.launched}
     ranks = [set(file.placed_ranks) for file in files]
     for place, file in enumerate(files):
-        for each, is_early in file.fields.items():
-            if not is_early or each.flags & BLANK:
+        for (host, pid, task, tee, rank, said_rank, _, _, _, flags), is_early in file.fields.items():
+            if not is_early or flags & BLANK:
                 continue
-            for rank in (
-                each.rank,
-                of_process.get((each.host, each.pid)),
-                of_tee.get((place, each.task, each.tee)),
-                each.tee if each.flags & TEE_SAYS_RANK and place not in local_files else ABSENT,
-                each.said_rank,
+            for each in (
+                rank,
+                of_process.get((host, pid)),
+                of_tee.get((place, task, tee)),
+                tee if flags & TEE_SAYS_RANK and place not in known.local_files else ABSENT,
+                said_rank,
                 file.file_rank,
             ):
-                if rank is not None and rank >= 0:
-                    ranks[place].add(rank)
+                if each is not None and each >= 0:
+                    ranks[place].add(each)
                     break
     return ranks

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
 from logsearch.indexer.sources.naming import (
+    NAMES_KEPT,
     TORCHRUN_SUFFIX,
     pod_of,
     torchrun_worker,
@@ -42,6 +43,7 @@ def _node_folder(folder: str) -> re.Match[str] | None:
     return _NODE_FOLDER.fullmatch(folder)
 
 
+@lru_cache(NAMES_KEPT)
 def torchrun_folder(folder: str) -> re.Match[str] | None:
     """Matches the folder of a torchrun worker, such as `/logs/4211_k2j4h5g6/attempt_0/3`.
 
@@ -151,7 +153,7 @@ class Parts:
 
     def own_name(self, run: int) -> str:
         """That of this run alone, whatever group it is in."""
-        return self._writer.name_of_run(run)
+        return self._writer.names_of_runs([run])[0]
 
     def join(self, runs: Iterable[int], name: str | None = None) -> None:
         """`name` is the best for the group. Without one, it gets what the runs' names share."""
@@ -167,7 +169,7 @@ class Parts:
         """The best name for a run's group. `folder` is that of its first file."""
         if name := self._names.get(self.leader(run)):
             return name
-        shared = _shared(sorted(map(self.own_name, self.members(run))))
+        shared = _shared(sorted(self._writer.names_of_runs(self.members(run))))
         return shared or folder.rpartition("/")[2].rstrip("!")
 
     def groups(self) -> list[list[int]]:
@@ -185,10 +187,11 @@ def _bare(name: str) -> str:
 def _shared(names: list[str]) -> str:
     """The folders that all the names start with, and then the words that they share."""
     start = "".join(os.path.commonprefix(names).rpartition("/")[:2])
-    return (start + _shared_words([name.removeprefix(start) for name in names])).rstrip("/")
+    return (start + _shared_words(*(name.removeprefix(start) for name in names))).rstrip("/")
 
 
-def _shared_words(names: list[str]) -> str:
+@lru_cache(256)
+def _shared_words(*names: str) -> str:
     """The words of the first name that all have, less any host's name."""
     bare = list(map(_bare, names))
     words = set.intersection(

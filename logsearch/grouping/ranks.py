@@ -13,22 +13,23 @@ from logsearch.store.stored_files import StoredFile
 _PROBED = 4  # tasks of a job, or processes of a node, that are asked for their ranks
 _NEIGHBOURS = 16  # processes or tasks that are read together
 
+_Namings = list[tuple[StoredFile, Naming]]
 _Numbered = dict[int, list[StoredFile]]
 """Files by their local rank, or by their task."""
 
 
-def _launches(namings: dict[StoredFile, Naming]) -> dict[tuple[str, int | None], _Numbered]:
+def _launches(namings: _Namings) -> dict[tuple[str, int | None], _Numbered]:
     """By node and attempt."""
     launches: dict[tuple[str, int | None], _Numbered] = defaultdict(lambda: defaultdict(list))
-    for file, naming in namings.items():
+    for file, naming in namings:
         if naming.rank is None and naming.local_rank is not None:
             launches[naming.node, naming.attempt][naming.local_rank].append(file)
     return launches
 
 
-def _tasks(namings: dict[StoredFile, Naming]) -> _Numbered:
+def _tasks(namings: _Namings) -> _Numbered:
     tasks: _Numbered = defaultdict(list)
-    for file, naming in namings.items():
+    for file, naming in namings:
         is_placed = naming.node or (naming.rank, naming.local_rank, naming.attempt) != (None, None, None)
         if not is_placed and (task := task_of(file_name(file.path))):
             tasks[task[1]].append(file)
@@ -50,7 +51,7 @@ class FileRanks:
 
     def __init__(self, reader: IndexReader, cache: AnswerCache, files: Sequence[StoredFile]) -> None:
         self._reader, self._cache = reader, cache
-        self._namings = {file: read_path(file.path) for file in files}
+        self._namings = [(file, read_path(file.path)) for file in files]
         self._launches, self._tasks = _launches(self._namings), _tasks(self._namings)
 
     def files_to_read(self) -> Iterator[StoredFile]:
@@ -59,6 +60,8 @@ class FileRanks:
 
     def _probes(self, numbered: _Numbered) -> Iterator[tuple[int, Evidence]]:
         """The highest numbers, each with what its files say."""
+        if not numbered:
+            return
         among = Evidence(self._reader, self._cache, _read_together(numbered))
         for number, files in _highest(numbered, _PROBED):
             yield number, Evidence(self._reader, self._cache, files, among)
@@ -76,17 +79,18 @@ class FileRanks:
     def rows(self) -> Iterator[tuple[int | None, int | None, int]]:
         """The rank, attempt and id of each file. A rank that two nodes claim is not global."""
         namings, nodes = self._namings, defaultdict(set)
-        for naming in namings.values():
+        for _, naming in namings:
             if naming.node and naming.rank is not None:
                 nodes[naming.attempt, naming.rank].add(naming.node)
         repeated = any(len(names) > 1 for names in nodes.values())
-        ranks = {file: None if repeated and naming.node else naming.rank for file, naming in namings.items()}
+        ranks = {file.id: None if repeated and naming.node else naming.rank for file, naming in namings}
         is_alone = len({node for node, _ in self._launches}) == 1
         for processes in self._launches.values():
             first = self._first_rank(processes, is_alone)
             for local, files in processes.items():
-                ranks |= dict.fromkeys(files, None if first is None else first + local)
+                for file in files:
+                    ranks[file.id] = None if first is None else first + local
         told = [own.ranks == {task} for task, own in self._probes(self._tasks) if own.ranks]
         if told and all(told):  # tasks are the ranks if their text says so
-            ranks |= {file: task for task, files in self._tasks.items() for file in files}
-        return ((rank, namings[file].attempt, file.id) for file, rank in ranks.items())
+            ranks |= {file.id: task for task, files in self._tasks.items() for file in files}
+        return ((ranks[file.id], naming.attempt, file.id) for file, naming in namings)

@@ -7,15 +7,16 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
-from typing import Any
+from itertools import compress, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logsearch.columns import ABSENT
+from logsearch.columns import ABSENT, BLANK, ZONELESS
 from logsearch.formats.messages import Role, messages
 from logsearch.grouping.opening import (
     OPENING_BYTES,
+    PROCESS_COLUMNS,
     PROCESS_FLAGS,
     FileProcesses,
     FirstStamp,
@@ -26,15 +27,17 @@ from logsearch.runs import times
 from logsearch.runs.placements import START, placements
 from logsearch.runs.processes import provide_processes
 from logsearch.runs.reader import IndexReader
-from logsearch.runs.roster import sizes_in, without_group_sizes
+from logsearch.runs.roster import sizes_in
 from logsearch.runs.run import RunData
 from logsearch.runs.sightings import Sightings
-from logsearch.runs.stretch import Lines, Stretch
+from logsearch.runs.statements import StatementBatch
+from logsearch.runs.stretch import FileStretch, Lines, Stretch
 from logsearch.store.catalog import File, Piece, Run
 from logsearch.tables.arrow_columns import Column
 from logsearch.tables.distinct import combined, first_rows
 
 _MANY_CHANGES = 32  # of the writing process within a file, from which on it pays to drop repeats with NumPy
+_FEW_STAMPS = 16  # of a file, among which one with a year is sought before all are read
 _LAUNCH_LINES = 100  # in which a launcher has said that it starts its workers
 _STEP_LINES = 1000  # in which a program has shown its first steps
 
@@ -48,18 +51,43 @@ def _first_pieces(reader: IndexReader, pieces: list[Piece]) -> Iterator[Piece]:
             yield piece.within(reader.segment(piece.segment), piece.numbers[:blocks])
 
 
-def _first_of_each_file(stretch: Stretch, chosen: Column) -> Iterator[tuple[int, int]]:
-    """The index of each part that has a chosen row, with the first such row."""
-    rows, starts = np.append(chosen.nonzero()[0], len(stretch)), stretch.part_rows
-    firsts = rows[rows.searchsorted(starts[:-1])].tolist()
-    return ((index, row) for index, row in enumerate(firsts) if row < starts[index + 1])
+def _firsts_of_parts(stretch: Stretch, mask: Column, count: int) -> Column:
+    """The first so many rows of each part that are in this mask."""
+    rows = mask.nonzero()[0]
+    bounds = rows.searchsorted(stretch.part_rows)
+    places = bounds[:-1, None] + np.arange(count)
+    firsts: Column = rows[places[places < bounds[1:, None]]]
+    return firsts
 
 
-@lru_cache(256)
+def _first_in_each_part(stretch: Stretch, rows: Column, mask: Column) -> Iterator[tuple[FileStretch, int]]:
+    """Each part that has one of these rising rows in the mask, with the place in `rows` of the first."""
+    places = mask.nonzero()[0]
+    bounds = rows[places].searchsorted(stretch.part_rows)
+    has_one = bounds[:-1] < bounds[1:]
+    return zip(compress(stretch.parts, has_one.tolist()), places[bounds[:-1][has_one]].tolist(), strict=True)
+
+
+def _first_stamps(stretch: Stretch) -> tuple[Column, Column, Column]:
+    """Some rows, with their minutes and micros. They have each part's first stamp, and its first with a year."""
+    stamped = stretch.may_state(["minute"])
+    excerpt, places = stretch.excerpt(rows := _firsts_of_parts(stretch, stamped, _FEW_STAMPS))
+    minutes, bounds = excerpt["minute"].take(places), rows.searchsorted(stretch.part_rows)
+    has_date = np.diff((minutes >= 0).nonzero()[0].searchsorted(bounds)) > 0
+    if (has_date | (np.diff(bounds) < _FEW_STAMPS)).all():
+        return rows, minutes, excerpt["micros"].take(places)
+    return np.arange(len(stretch)), stretch["minute"], stretch["micros"]
+
+
+@lru_cache(1024)
+def _start_of_minute(minute: int, zoneless: int, latest: int, zone: str | None) -> int:
+    return int(times.microseconds(np.array([minute]), np.array([zoneless]), latest, zone)[0])
+
+
 def _seconds(minute: int, micros: int, latest: int, zone: str | None) -> float | None:
-    """The time of one stamp since 1970, as `times.microseconds` gives it."""
-    time = int(times.microseconds(np.array([minute]), np.array([micros]), latest, zone)[0])
-    return None if time < 0 else time / 1e6
+    """The time of one stamp since 1970, as `times.microseconds` gives it. A job's files start in the same minute."""
+    start = _start_of_minute(minute, micros & ZONELESS, latest, zone)
+    return None if start < 0 else (start + micros % ZONELESS) / 1e6
 
 
 def seconds_near(date: int, stamp: FirstStamp) -> float | None:
@@ -67,27 +95,59 @@ def seconds_near(date: int, stamp: FirstStamp) -> float | None:
     return _seconds(stamp.minute, stamp.micros, times.latest_near(date), stamp.zone)
 
 
+class _ProcessRows(NamedTuple):
+    """The rows of a stretch that state any of the PROCESS_COLUMNS.
+
+    For the others, which are alike in that, stands each file's first that is not blank.
+    """
+
+    rows: Column
+    columns: dict[str, Column]  # less those that no row has
+    hosts: list[str]
+
+
+def _process_rows(stretch: Stretch) -> _ProcessRows:
+    wanted = stretch.may_state(PROCESS_COLUMNS)
+    wanted[_firsts_of_parts(stretch, ~wanted & (stretch["flags"] & BLANK == 0), 1)] = True
+    excerpt, places = stretch.excerpt(rows := wanted.nonzero()[0])
+    columns = {name: excerpt[name].take(places) for name in PROCESS_COLUMNS if excerpt.has(name)}
+    return _ProcessRows(rows, columns, excerpt.strings("host") if "host" in columns else [])
+
+
+def _without_nccl(batch: StatementBatch) -> StatementBatch:
+    """Drops the statements whose number of ranks is in the column "group_size"."""
+    rows, columns, _ = batch.stretch.derived(_process_rows)
+    if "group_size" not in columns:
+        return batch
+    of_nccl = np.zeros(len(batch.stretch), bool)
+    of_nccl[rows] = columns["group_size"] >= 0
+    return batch.only(~of_nccl[batch.stretch_rows])
+
+
 def _process_fields_in(stretch: Stretch) -> Iterator[tuple[File, ProcessFields, bool]]:
-    """Gives at least the first record with each `ProcessFields` in each file, and whether it is in the first lines."""
-    columns = {name: stretch[name] for name in ProcessFields._fields if stretch.has(name)}
-    columns["flags"] = stretch["flags"] & PROCESS_FLAGS
-    differs = np.zeros(len(stretch) + 1, bool)
-    differs[stretch.part_rows] = True
+    """Gives at least the first of the `_process_rows` with each `ProcessFields` in each file.
+
+    Last comes whether it is in the first lines.
+    """
+    rows, columns, hosts = stretch.derived(_process_rows)
+    columns = columns | {"flags": stretch["flags"].take(rows) & PROCESS_FLAGS}
+    part_starts, differs = rows.searchsorted(stretch.part_rows), np.zeros(len(rows) + 1, bool)
+    differs[part_starts] = True
     for column in columns.values():
         differs[1:-1] |= column[1:] != column[:-1]
-    rows = differs[:-1].nonzero()[0]
-    parts = np.searchsorted(stretch.part_rows, rows, "right") - 1
-    if len(rows) > _MANY_CHANGES * len(stretch.parts):  # ranks take turns in one file
-        firsts = first_rows(combined(parts, *(column[rows] for column in columns.values())))
-        rows, parts = rows[firsts], parts[firsts]
-    absent, names = [ABSENT] * len(rows), [*(stretch.strings("host") if "host" in columns else ()), None]
-    hosts, *rest = (
-        columns[name][rows].tolist() if name in columns else absent for name in ProcessFields._fields
+    kept = differs[:-1].nonzero()[0]
+    parts = part_starts.searchsorted(kept, "right") - 1
+    if len(kept) > _MANY_CHANGES * len(stretch.parts):  # ranks take turns in one file
+        firsts = first_rows(combined(parts, *(column[kept] for column in columns.values())))
+        kept, parts = kept[firsts], parts[firsts]
+    absent, names = [ABSENT] * len(kept), [*hosts, None]
+    numbers, *rest = (
+        columns[name][kept].tolist() if name in columns else absent for name in (*PROCESS_COLUMNS, "flags")
     )
     files = [stretch.parts[index].file for index in parts.tolist()]
     is_long = any(part.file.lines > START for part in stretch.parts)
-    early = (stretch.field("line")[rows] <= START).tolist() if is_long else [True] * len(rows)
-    return zip(files, map(ProcessFields, map(names.__getitem__, hosts), *rest), early, strict=True)
+    early = (stretch.field("line")[rows[kept]] <= START).tolist() if is_long else [True] * len(kept)
+    return zip(files, zip(map(names.__getitem__, numbers), *rest, strict=True), early, strict=True)
 
 
 class _Finder(ABC):
@@ -113,19 +173,18 @@ class _FirstStamp(_Finder):
 
     def read(self, stretch: Stretch, first_lines: Lines) -> None:
         """A stretch that can add nothing is not opened."""
-        parts = stretch.parts
         wanted = (
             part.file.id not in self._dates
             and (part.extent.first_line <= START or part.file.id in self._firsts)
-            for part in parts
+            for part in stretch.parts
         )
         if any(wanted) and stretch.has("minute"):
-            minutes, micros = stretch.first_times()
-            for index, row in _first_of_each_file(stretch, minutes != ABSENT):
-                if parts[index].extent.first_line <= START:
-                    self._firsts.setdefault(parts[index].file.id, (minutes.item(row), micros.item(row)))
-            for index, row in _first_of_each_file(stretch, minutes >= 0):
-                self._dates.setdefault(parts[index].file.id, minutes.item(row))
+            rows, minutes, micros = _first_stamps(stretch)
+            for part, at in _first_in_each_part(stretch, rows, minutes != ABSENT):
+                if part.extent.first_line <= START:
+                    self._firsts.setdefault(part.file.id, (minutes.item(at), micros.item(at)))
+            for part, at in _first_in_each_part(stretch, rows, minutes >= 0):
+                self._dates.setdefault(part.file.id, minutes.item(at))
 
     def answer(self, file: File) -> FirstStamp | None:
         if file.id not in self._firsts:
@@ -165,7 +224,7 @@ class _WorldSize(_Finder):
         self._sizes: dict[int, int] = defaultdict(int)
 
     def read(self, stretch: Stretch, first_lines: Lines) -> None:
-        for batch in self._data.mentions(self._known.queries, first_lines, without_group_sizes):
+        for batch in self._data.mentions(self._known.queries, first_lines, _without_nccl):
             for file, size in sizes_in(batch, self._known, by_file=True):
                 self._sizes[file.id] = max(self._sizes[file.id], size)
 
@@ -207,10 +266,11 @@ _FINDERS: dict[Question, type[_Finder]] = {
 
 def answers(reader: IndexReader, questions: Sequence[Question], ids: Collection[int]) -> list[dict[int, Any]]:
     """For each question, the answer of each file by its id."""
-    contents = sorted(reader.file_contents(ids).items())  # by id, which is the order in which they are stored
-    data = RunData(
-        reader, Run(0, ""), only={file: list(_first_pieces(reader, own)) for file, own in contents}
-    )
+    openings = {
+        file: own if file.size <= OPENING_BYTES else list(_first_pieces(reader, own))
+        for file, own in reader.file_contents(ids).items()
+    }
+    data = RunData(reader, Run(0, ""), only=openings)
     # These files are no run of the index, so none of its facts may be derived from them.
     provide_processes(data, Sightings([], []))
     finders = [_FINDERS[question](data) for question in questions]
@@ -219,4 +279,6 @@ def answers(reader: IndexReader, questions: Sequence[Question], ids: Collection[
         first_lines = {file.id: range(1, file.lines + 1)[:START] for file in files}
         for finder in finders:
             finder.read(stretch, first_lines)
-    return [{file.id: finder.answer(file) for file in data.files} for finder in finders]
+    found = [{file.id: finder.answer(file) for file in data.files} for finder in finders]
+    data.discard()
+    return found

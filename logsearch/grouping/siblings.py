@@ -28,12 +28,17 @@ SiblingKey = tuple[str, str, Difference]
 """The folder and the name that siblings share once their difference is taken out."""
 
 
-@lru_cache(1024)
+@lru_cache(64)
+def _key_of_node(above: str, rendezvous: str) -> SiblingKey:
+    above, _, last = above.rpartition("/")
+    return f"{above}/{without_host(last) or last}/{rendezvous}", "", Difference.HOSTS
+
+
+@lru_cache(NAMES_KEPT)
 def _key_of_launch(folder: str) -> SiblingKey | None:
     """For a folder of torchrun or of a pod, in which names do not matter."""
     if found := torchrun_folder(folder):
-        above, _, last = found["above"].rpartition("/")
-        return f"{above}/{without_host(last) or last}/{found['id']}", "", Difference.HOSTS
+        return _key_of_node(found["above"], found["id"])
     if pod := pod_of(folder):
         return folder.rsplit("/", 2)[0], re.sub(r"(?:-\d{1,4}){1,2}$", "", pod), Difference.PERHAPS_HOSTS
     return None

@@ -46,7 +46,7 @@ def index(
             indexing = Indexing(writer, runner, paths if names else None, given, look, announce, tally)
             with rare_collections():
                 indexing.run()
-            group(writer, tally.unsettled)
+                group(writer, tally.unsettled)
             refused = [
                 path for path in pipes if not given.share and piping.is_too_private(writer, path, announce)
             ]

@@ -18,9 +18,7 @@ from logsearch.store.writer import Writer
 
 def _drop(writer: Writer, runs: Sequence[Run], names: Collection[str]) -> list[str]:
     """Returns those of these segments that other runs have text in."""
-    files = (
-        file for own in writer.files.of_runs(run.id for run in runs) for file in own if file.head is not None
-    )
+    files = (file for file in writer.files.of_runs(run.id for run in runs) if file.head is not None)
     writer.note_removed([(removal_mark(f.path, f.head, f.mtime), mark(os.fsencode(f.source))) for f in files])
     writer.drop_runs(runs)
     shared = set(filter(writer.has_pieces, names))

@@ -20,7 +20,7 @@ _MOST_RANKS = 1_000_000
 _SOME = 4  # statements
 
 
-def without_group_sizes(batch: StatementBatch) -> StatementBatch:
+def _without_group_sizes(batch: StatementBatch) -> StatementBatch:
     """Drops NCCL's statements, whose number of ranks is in the column `group_size`."""
     return batch.only(batch["group_size"] < 0)
 
@@ -125,7 +125,7 @@ class Roster:
         size, sizes = 0, messages(self._data.reader.formats, Role.WORLD_SIZE)
         for batch in self._data.mentions(sizes.queries, self._lines):
             size = max(size, int(batch["group_size"].max()))
-            if batch := without_group_sizes(batch):
+            if batch := _without_group_sizes(batch):
                 size = max([size, *(own for _, own in sizes_in(batch, sizes))])
         return min(size or max((each.size for each in self.placements), default=0), _MOST_RANKS)
 

@@ -112,6 +112,12 @@ class RunData:
             own += found
         self.stretches = self._grouped(own)
 
+    def discard(self) -> None:
+        """Makes it unusable, and frees its memory without waiting for a collection of garbage."""
+        for stretch in self.stretches:
+            stretch.parts.clear()
+        vars(self).clear()
+
     def _grouped(self, own: list[Extent]) -> list[Stretch]:
         """Makes a `Stretch` of each series of extents that adjoin in one stored stretch."""
         groups: list[list[Extent]] = []
@@ -219,7 +225,13 @@ class RunData:
         """Those that may have some of these lines, or all."""
         if lines is None or len(self.stretches) == 1:
             return self.stretches
-        own = (self.lines(self.file_with_id[id], each).stretches() for id, each in lines.items())
+        own = (
+            parts
+            if len(parts := self._parts[id]) == 1
+            else self.lines(self.file_with_id[id], each).stretches()
+            for id, each in lines.items()
+            if each
+        )
         return list(dict.fromkeys(part.whole for parts in own for part in parts))
 
     def stretch_at(self, place: Place) -> FileStretch:

@@ -1,7 +1,7 @@
 """Works out which rank each process is, and on which host, from the different things that records say of it."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from logsearch.columns import ABSENT
@@ -9,15 +9,10 @@ from logsearch.columns import ABSENT
 Triples = Sequence[Sequence[int]]
 
 
-class _Process(NamedTuple):
-    host: int
-    pid: int
-
-
-class _Membership(NamedTuple):
-    rank: int
-    size: int
-    device: int
+_Process = tuple[str | None, int]  # its host and pid
+_Membership = tuple[
+    int, int, int
+]  # its rank in one of NCCL's communicators, the size of that, and its device
 
 
 class Sightings(NamedTuple):
@@ -50,48 +45,65 @@ def unanimous(rows: Iterable[tuple[Any, ...]]) -> list[Any]:
 def _world_ranks(largest: dict[_Process, _Membership]) -> dict[_Process, int]:
     """A process's largest communicator is the world unless another of the same launch is larger, or has
     the same rank. The n-th process to use a device belongs to the n-th launch."""
-    users: dict[tuple[int, int], int] = defaultdict(int)
-    launches = defaultdict(list)
-    for process, member in largest.items():
-        users[process.host, member.device] += 1
-        launches[users[process.host, member.device]].append(process)
-    ranks = {}
-    for processes in launches.values():
-        size = max(largest[process].size for process in processes)
-        world = [process for process in processes if largest[process].size == size]
-        if len({(process.host, largest[process].rank) for process in world}) == len(world):
-            ranks.update({process: largest[process].rank for process in world})
+    users: dict[tuple[str | None, int], int] = {}
+    launches: dict[
+        int, tuple[int, dict[_Process, int]]
+    ] = {}  # the largest size, and the ranks in those of that size
+    for process, (rank, size, device) in largest.items():
+        launch = users[process[0], device] = users.get((process[0], device), 0) + 1
+        if launch not in launches or size > launches[launch][0]:
+            launches[launch] = size, {}
+        if size == launches[launch][0]:
+            launches[launch][1][process] = rank
+    ranks: dict[_Process, int] = {}
+    for _, world in launches.values():
+        if len(world) == 1 or len({(host, rank) for (host, _), rank in world.items()}) == len(world):
+            ranks |= world
     return ranks
 
 
+class ProcessRanks:
+    """The rank of each process, by the sightings of a whole run in order. A repeated sighting changes nothing."""
+
+    def __init__(self, members: Iterable[Any], prefixes: Iterable[Any]) -> None:
+        self.largest: dict[_Process, _Membership] = {}
+        for host, pid, rank, size, device in members:
+            if (host, pid) not in self.largest or size > self.largest[host, pid][1]:
+                self.largest[host, pid] = rank, size, device
+        self.by_process, launched = _world_ranks(self.largest), []
+        for host, file, pid, task, tee, rank in dict.fromkeys(prefixes):
+            if rank >= 0 and host is not None and pid >= 0:
+                self.by_process[host, pid] = rank
+            rank = rank if rank >= 0 else self.by_process.get((host, pid), ABSENT)
+            if tee >= 0 and rank >= 0:
+                launched.append((file, task, tee, rank))
+        self.local_files = {file for file, _, tee, rank in launched if tee != rank}
+        self.launched = unanimous(launched)
+        """These two are as in `Processes`."""
+
+    def with_bare_pids(self) -> dict[_Process, int]:
+        """A record with a pid and no host, such as libfabric's, is placed if only one process has that pid."""
+        by_pid = unanimous((pid, rank) for (_, pid), rank in self.by_process.items())
+        return self.by_process | {(None, pid): rank for pid, rank in by_pid}
+
+
 def processes_from(sightings: Iterable[Sightings]) -> Processes:
-    """Takes those of a whole run, in order. A record that is sighted twice changes nothing."""
-    numbers: dict[str | None, int] = {None: ABSENT}
-    largest: dict[_Process, _Membership] = {}
-    prefixes: dict[tuple[int, ...], None] = {}
-    for members, prefixed in sightings:
-        for host, pid, *member in members:
-            process = _Process(numbers.setdefault(host, len(numbers) - 1), pid)
-            if process not in largest or member[1] > largest[process].size:
-                largest[process] = _Membership(*member)
-        prefixes |= {(numbers.setdefault(host, len(numbers) - 1), *rest): None for host, *rest in prefixed}
-    ranks, launched = _world_ranks(largest), []
-    for host, file, pid, task, tee, rank in prefixes:
-        if rank >= 0 and host >= 0 and pid >= 0:
-            ranks[_Process(host, pid)] = rank
-        rank = rank if rank >= 0 else ranks.get(_Process(host, pid), ABSENT)
-        if tee >= 0 and rank >= 0:
-            launched.append((file, task, tee, rank))
-    named = [(0, rank, host) for host, *_, rank in prefixes if host >= 0 and rank >= 0]
-    # A record with a pid and no host, such as libfabric's, is placed if only one process has that pid.
-    by_pid = {
-        _Process(ABSENT, pid): rank for pid, rank in unanimous((each.pid, ranks[each]) for each in ranks)
-    }
+    """Takes those of a whole run, in order."""
+    hosts: dict[str | None, None] = {}
+    members, prefixes = dict[tuple[Any, ...], None](), dict[tuple[Any, ...], None]()
+    for each in sightings:
+        members |= dict.fromkeys(map(tuple, each.members))
+        prefixes |= dict.fromkeys(map(tuple, each.prefixes))
+        hosts |= dict.fromkeys(row[0] for row in chain(*each))
+    known, names = ProcessRanks(members, prefixes), [host for host in hosts if host is not None]
+    numbers = {None: ABSENT} | {name: number for number, name in enumerate(names)}
+    named = [(host, rank) for host, *_, rank in prefixes if host is not None and rank >= 0]
+    named += ((host, rank) for (host, _), rank in known.by_process.items())
     return Processes(
-        [name for name in numbers if name is not None],
-        max((member.size for member in largest.values()), default=0),
-        [(*process, rank) for process, rank in (ranks | by_pid).items()],
-        unanimous([*named, *((0, rank, host) for (host, _), rank in ranks.items())]),
-        sorted({file for file, _, tee, rank in launched if tee != rank}),
-        unanimous(launched),
+        names,
+        max((size for _, size, _ in known.largest.values()), default=0),
+        [(numbers[host], pid, rank) for (host, pid), rank in known.with_bare_pids().items()],
+        unanimous((0, rank, numbers[host]) for host, rank in named),
+        sorted(known.local_files),
+        known.launched,
     )

@@ -26,7 +26,7 @@ def first_date(stretches: Iterable[FileStretch]) -> int | None:
     """The minute of the first stamp that has a year."""
     for stretch in stretches:
         if stretch.has("minute"):
-            minutes = stretch.whole.first_times()[0][stretch.rows]
+            minutes = stretch["minute"]
             if len(dated := minutes[minutes >= 0]):
                 return int(dated[0])
     return None

@@ -1,6 +1,7 @@
 """Stands in for the tables of a stretch whose text is lost: as many records, all blank."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Self
 
 import numpy as np
 
@@ -31,9 +32,11 @@ class BlankTables:
             return np.repeat(np.arange(len(self.blocks), dtype=np.int32), np.diff(self.first_records))
         return np.full(self.first_records[-1], _VALUES.get(name, ABSENT), np.int32)
 
-    @property
-    def first_times(self) -> tuple[Column, Column]:
-        return self["minute"], self["micros"]
+    def may_state(self, names: Iterable[str]) -> Column:
+        return np.zeros(self.first_records[-1], bool)
+
+    def excerpt(self, rows: Column) -> tuple[Self, Column]:
+        return self, rows
 
     def has(self, name: str) -> bool:
         return name in _VALUES

@@ -94,8 +94,9 @@ class Bookkeeping(ABC):
         """The ids of those that `--run` or `--run-pattern` has made, and not paths."""
         return {run for (run,) in self.db.execute("SELECT id FROM runs WHERE family IS NULL")}
 
-    def name_of_run(self, run: int) -> str:
-        return str(self.db.execute("SELECT name FROM runs WHERE id = ?", [run]).fetchone()[0])
+    def names_of_runs(self, runs: Iterable[int]) -> list[str]:
+        query = "SELECT name FROM runs WHERE id IN (SELECT value FROM json_each(?))"
+        return [name for (name,) in self.db.execute(query, [json.dumps(list(runs))])]
 
     def joined_families(self) -> list[tuple[int, int]]:
         """Each family whose files were moved into another's run, with that run."""

@@ -385,23 +385,23 @@ class Snapshot:
 
     def run_contents(self, run: Run) -> dict[File, list[Piece]]:
         """The files of a run in order, less the edited versions, each with its pieces."""
-        return self._contents("r.id = ?", run.id)
+        return self._contents("r.id = ?", run.id, FILE_ORDER)
 
     def file_contents(self, ids: Iterable[int]) -> dict[File, list[Piece]]:
-        """Likewise, the files that have these ids."""
-        return self._contents("f.id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+        """Likewise, the files that have these ids. They are by id, which is the order in which they were stored."""
+        return self._contents("f.id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), "f.id")
 
-    def _contents(self, where: str, argument: object) -> dict[File, list[Piece]]:
+    def _contents(self, where: str, argument: object, order: str) -> dict[File, list[Piece]]:
         rows = self.db.execute(
             f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id AND {_UNEDITED} "
-            f"LEFT JOIN pieces p ON p.file = f.id WHERE {where} ORDER BY {FILE_ORDER}, p.start",
+            f"LEFT JOIN pieces p ON p.file = f.id WHERE {where} ORDER BY {order}, p.start",
             [argument],
         )
         contents: dict[File, list[Piece]] = {}
         for row in rows:
             pieces = contents.setdefault(_file(row), [])
             if row[10] is not None:
-                pieces.append(Piece._make(row[10:]))
+                pieces.append(tuple.__new__(Piece, row[10:]))
         return contents
 
     def ids_of_edited_runs(self) -> set[int]:

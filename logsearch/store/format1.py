@@ -7,7 +7,7 @@ import json
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -173,9 +173,11 @@ class _ParquetTables:
     def strings(self, name: str) -> list[str]:
         return self._strings
 
-    @property
-    def first_times(self) -> "tuple[Column, Column]":
-        return self["minute"], self["micros"]
+    def may_state(self, names: Iterable[str]) -> "Column":
+        return self.rows_before[1:] > 0  # every row
+
+    def excerpt(self, rows: "Column") -> "tuple[_ParquetTables, Column]":
+        return self, rows
 
     def has(self, name: str) -> bool:
         return name in self._present

@@ -1,8 +1,8 @@
 """A stretch's stored parses, as the fields and points of its records; and what users' extractors found there."""
 
 import json
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -14,12 +14,14 @@ from logsearch.kernels.parse.readings import Extracted, Readings
 from logsearch.kernels.runtime import native
 from logsearch.kernels.runtime.cpu import CpuLane, pointer
 from logsearch.kernels.text.chars import LF
-from logsearch.kernels.text.layout import PADDING, READ_LIMIT, SIZE, TEMPLATE
+from logsearch.kernels.text.layout import NO, PADDING, READ_LIMIT, SIZE, TEMPLATE, VERDICT, YES
 from logsearch.kernels.text.packed import Source, Streams, Unpacked, template_numbers
-from logsearch.store.segment import Segment, Stretch, Unwrapped
+from logsearch.store.segment import Columns, Segment, Stretch, Unwrapped
 
 if TYPE_CHECKING:
     from logsearch.kernels.pipeline import Encoded
+
+_FEW = 4  # Where one record in so many is wanted, all are rebuilt as quickly as those alone.
 
 
 def encode_extracted(found: Sequence[Extracted]) -> bytes:
@@ -72,12 +74,39 @@ def decode_statements(frame: bytes) -> tuple[list[str], Unwrapped | None, bytes]
     return fixed, Unwrapped(source, memoryview(owners).cast("i")), parses
 
 
-def _fields(segment: Segment, source: Source, records: int, stored: bytes, fixed: list[str]) -> Fields:
-    numbers = np.frombuffer(stored, np.int32)
+def _rebuilt(unpacked: Unpacked, chosen: Column | None) -> tuple[Column, Column]:
+    """The visible text of these rising records, or of all, and its offsets."""
+    unpacked.read_numbers()
+    which, size = np.frombuffer(unpacked.memory.view("which", 4 * unpacked.records), np.int32), unpacked.size
+    if chosen is not None:
+        which, templates = which[chosen], _templates(unpacked)
+        size, templates[:, VERDICT] = int(templates[which, SIZE].sum()), NO
+        templates[which, VERDICT] = YES
+    # The whole text is filled here before anything sees it, so that `Readings.texts` needs no copy.
+    text = np.frombuffer((bytes if chosen is None else bytearray)(size + PADDING), np.uint8)
+    offsets = np.empty(len(which) + 1, np.int64)
+    column = pointer(text), pointer(offsets)
+    if chosen is None:
+        unpacked.rebuild(*column)
+    else:
+        unpacked.rebuild_chosen(pointer(chosen), len(chosen), *column)
+    unpacked.strip(*column, pointer(which), len(which))
+    return text, offsets
+
+
+def _templates(unpacked: Unpacked) -> Column:
+    """Its table of templates, with a row for each."""
+    cells = unpacked.memory.view("templates", 4 * TEMPLATE * unpacked.count)
+    return np.frombuffer(cells, np.int32).reshape(-1, TEMPLATE)
+
+
+def _fields(
+    segment: Segment, source: Source, records: int, stored: bytes, fixed: list[str]
+) -> tuple[Fields, Callable[[Column], tuple[Column, Column]]]:
+    """The fields of these records, and a function that rebuilds some of them."""
+    numbers = np.frombuffer(bytearray(stored), np.int32)  # writable, so that its address is quick to get
     odd, parses = numbers[1 : 1 + numbers[0]], numbers[1 + numbers[0] :]
-    which = np.frombuffer(template_numbers(source, records, segment.workspace.memory), np.int32).astype(
-        np.intp
-    )
+    which = np.frombuffer(template_numbers(source, records, segment.workspace.memory), np.int32)
     odd_templates, starts = which[odd], np.empty(source.templates + len(odd), np.int32)
     which[odd] = np.arange(source.templates, len(starts))
 
@@ -88,28 +117,16 @@ def _fields(segment: Segment, source: Source, records: int, stored: bytes, fixed
             raise segment.damaged("tables")
         return present
 
-    @cache
-    def visible() -> tuple[Column, Column]:
-        memory = segment.workspace.memory  # of the thread that asks
-        unpacked = Unpacked(source, records, memory)
-        sizes = np.frombuffer(memory.view("templates", 4 * TEMPLATE * unpacked.count), np.int32)[
-            SIZE::TEMPLATE
-        ]
+    def visible(chosen: Column | None = None) -> tuple[Column, Column]:
+        unpacked = Unpacked(source, records, segment.workspace.memory)  # of the thread that asks
+        sizes = _templates(unpacked)[:, SIZE]
         find_parses(
             np.concatenate((sizes, sizes[odd_templates]))
         )  # before a kernel follows any into the text
-        unpacked.read_numbers()
-        # Filled here before anything sees it, so that `Readings.texts` needs no copy.
-        text, offsets = (
-            np.frombuffer(bytes(unpacked.size + PADDING), np.uint8),
-            np.empty(records + 1, np.int64),
-        )
-        unpacked.rebuild(*(column := (pointer(text), pointer(offsets))))
-        unpacked.strip(*column)
-        return text, offsets
+        return _rebuilt(unpacked, chosen)
 
     present = find_parses(np.full(len(starts), READ_LIMIT, np.int32))
-    return Fields(CpuLane(), parses, starts[which], visible, fixed, present)
+    return Fields(CpuLane(), parses, starts.take(which), cache(visible), fixed, present), visible
 
 
 class StretchTables(Readings):
@@ -121,21 +138,26 @@ class StretchTables(Readings):
         self.blocks, self.first_records = blocks, np.array(stretch.records, np.int64) - stretch.records[0]
         self._newlines = segment.blocks.newlines[blocks.stop] - segment.blocks.newlines[blocks.start]
         fixed, unwrapped, parses = decode_statements(stream("statements"))
-        records = _fields(segment, stretch.source, int(self.first_records[-1]), stream("parses"), fixed)
+        count = int(self.first_records[-1])
+        records, self._text_of = _fields(segment, stretch.source, count, stream("parses"), fixed)
         statements = owners = None
         if unwrapped:
             owners = np.frombuffer(unwrapped.owners, np.int32)
-            statements = _fields(segment, unwrapped.source, len(owners), parses, fixed)
+            statements, _ = _fields(segment, unwrapped.source, len(owners), parses, fixed)
         super().__init__(records, statements, owners, _decode_extracted(stream("extracted")))
 
     def statements(self, grammar: Callable[[], Grammar]) -> Readings:
         return self
 
-    @cached_property
-    def first_times(self) -> Sequence[Column]:
-        if self._unwrapped or "minute" in self._columns:
-            return self["minute"], self["micros"]
-        return self._records.first_times(self.first_records)
+    def may_state(self, names: Iterable[str]) -> Column:
+        if self._unwrapped or self._extracted:
+            return np.ones(self.rows_before[-1], bool)
+        return self._records.may_state(names)
+
+    def excerpt(self, rows: Column) -> tuple[Columns, Column]:
+        if self._unwrapped or self._extracted or _FEW * len(rows) > len(self._records):
+            return self, rows
+        return self._records.only(rows, cache(partial(self._text_of, rows))), np.arange(len(rows))
 
     def _lines_before(self) -> Column:
         """Each record. The text need tell only if some do not end in an LF."""

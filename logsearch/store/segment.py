@@ -10,7 +10,7 @@ import threading
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from functools import cached_property
 from io import FileIO
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -76,8 +76,21 @@ class Unwrapped(NamedTuple):
     owners: memoryview  # each one's record, counted in the stretch
 
 
-class Tables(Protocol):
-    """The fields of some blocks' statements, a row for each, and their points. Each CR or LF ends a record."""
+class Columns(Protocol):
+    """The fields of some statements, a row for each, and their points."""
+
+    def __getitem__(self, name: str) -> "Column":
+        """One of `columns.NAMES`, or of `fields.POINT_COLUMNS`."""
+
+    def has(self, name: str) -> bool:
+        """False if no record has this field."""
+
+    def strings(self, name: str) -> list[str]:
+        """What a column of text holds indices of."""
+
+
+class Tables(Columns, Protocol):
+    """The columns of all the statements in some blocks. Each CR or LF ends a record."""
 
     blocks: range
     first_records: "Column"  # of each block, and last their count
@@ -86,24 +99,17 @@ class Tables(Protocol):
     def statements(self, grammar: "Callable[[], Grammar]") -> "Readings":
         """The statements with their text. Only in format 1 can a row of the tables have several."""
 
-    def __getitem__(self, name: str) -> "Column":
-        """One of `columns.NAMES`, or of `fields.POINT_COLUMNS`."""
-
-    @property
-    def first_times(self) -> "Sequence[Column]":
-        """The columns "minute" and "micros", read only as far as is needed to find where files begin.
-
-        After a block's first time that has a year, its rows may be ABSENT.
-        """
-
-    def has(self, name: str) -> bool:
-        """False if no record has this field."""
-
     def fields_in(self, rows: "Column") -> Set[str]:
         """At least the fields that some of these rows state, not counting levels and flags. It reads no text."""
 
-    def strings(self, name: str) -> list[str]:
-        """What a column of text holds indices of."""
+    def may_state(self, names: Iterable[str]) -> "Column":
+        """A mask of at least the rows that state any of these fields. It reads no text."""
+
+    def excerpt(self, rows: "Column") -> "tuple[Columns, Column]":
+        """Columns that have these rising rows, and where the rows are in them.
+
+        For a few rows it is quicker than the whole columns, since the text of the others need not be rebuilt.
+        """
 
 
 class Workspace(threading.local):

@@ -4,8 +4,6 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from itertools import groupby
-from operator import attrgetter
 from typing import NamedTuple
 
 from logsearch.store.catalog import PATH_CODEC, PATH_ERRORS
@@ -47,15 +45,17 @@ class StoredFiles:
     def get(self, file: int) -> StoredFile:
         return next(self._select("id = ?", file))
 
-    def of_runs(self, runs: Iterable[int]) -> Iterator[list[StoredFile]]:
-        """Gives a list for each of these runs, with its files in no set order."""
-        files = self._select(f"{_IN_RUNS} ORDER BY run", json.dumps(list(runs)))
-        return (list(own) for _, own in groupby(files, attrgetter("run")))
+    def of_runs(self, runs: Iterable[int]) -> Iterator[StoredFile]:
+        return self._select(_IN_RUNS, json.dumps(list(runs)))
 
-    def ranks_in(self, runs: Iterable[int]) -> set[tuple[int | None, int | None, int]]:
-        """The rank, attempt and id of each file of these runs."""
-        query = f"SELECT rank, attempt, id FROM files WHERE {_IN_RUNS}"
-        return set(self._db.execute(query, [json.dumps(list(runs))]))
+    def paths_in(self, runs: Iterable[int]) -> Iterator[tuple[int, int, bytes]]:
+        """The run, id and path of each file of these runs."""
+        return self._db.execute(f"SELECT run, id, path FROM files WHERE {_IN_RUNS}", [json.dumps(list(runs))])
+
+    def ranks_in(self, runs: Iterable[int]) -> list[tuple[int, int | None, int | None, int]]:
+        """The run, rank, attempt and id of each unedited file of these runs, by run."""
+        query = f"SELECT run, rank, attempt, id FROM files WHERE {_IN_RUNS} AND head IS NOT NULL ORDER BY run"
+        return self._db.execute(query, [json.dumps(list(runs))]).fetchall()
 
     def runs_with_several(self, runs: Iterable[int]) -> list[int]:
         """Those of these runs that have more than one file."""

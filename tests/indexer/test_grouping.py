@@ -6,15 +6,17 @@ import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from logsearch.grouping import evidence, opening, parts, reading, siblings
+from logsearch.grouping import by_text, evidence, opening, parts, reading, siblings
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule.runner import LocalRunner
 from logsearch.indexer.sources.job_names import job_of
 from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
+from logsearch.store import parses
 from logsearch.store.folder import grouped_note
 from logsearch.store.format2 import TemplateSegment
 from logsearch.store.writer import open_writer
@@ -236,6 +238,8 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=300, stretch=1200))
     monkeypatch.setattr(reading, "START", 12)
     monkeypatch.setattr(reading, "_MANY_CHANGES", seed)
+    monkeypatch.setattr(reading, "_FEW_STAMPS", 1 + seed % 3)
+    monkeypatch.setattr(parses, "_FEW", seed % 2)
     for file in range(45):
         ranks = rng.sample(range(8), rng.choice([1, 1, 3]))
         lines = (mixed_line(rng, rng.choice(ranks)) + "\n" for _ in range(rng.randrange(15)))
@@ -262,6 +266,53 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
                 assert (start and start % 86_400) == (
                     time and time / 1e6 % 86_400
                 )  # the year may be the run's
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_excerpt_has_what_the_whole_columns_have_in_its_rows(site, monkeypatch, seed):
+    def spelled(columns, name, rows):
+        values, strings = columns[name][rows].tolist(), columns.strings(name)
+        return [[*strings, None][value] for value in values] if name == "host" else values
+
+    rng, names, excerpts = random.Random(seed), [*opening.PROCESS_COLUMNS, "minute", "micros"], 0
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=1000, stretch=6000))
+    lines = (mixed_line(rng, rng.randrange(8)) for _ in range(3000))
+    shapes = ["{}\n", "{}\n", "{}\r", "\x1b[32m{}\x1b[0m\r\n"]
+    site.write("a.log", "".join(rng.choice(shapes).format(line) for line in lines if "wrapped" not in line))
+    site.index()
+    with IndexReader(site.archive.path) as reader:
+        for stretch in reader.run(reader.runs()[0]).stretches:
+            rows = np.array(sorted(rng.sample(range(len(stretch)), rng.randrange(len(stretch) // 4))), int)
+            excerpt, places = stretch.excerpt(rows)
+            excerpts += excerpt is not stretch.opened.tables
+            for name in names:
+                assert spelled(excerpt, name, places) == spelled(stretch, name, rows)
+                assert stretch.may_state([name])[stretch[name] != -1].all()
+    assert excerpts > 10
+
+
+def test_a_silent_log_is_not_joined_with_one_in_a_folder_that_only_may_be_a_hosts(site):
+    trains = {f"bs128/task-{rank}.out": worker(rank) for rank in range(4)}
+    crashes = {
+        f"bs256/task-{rank}.out": f"2025-04-12 10:00:0{rank},000 " + traceback(OOM) for rank in range(4)
+    }
+    write(site, trains | crashes)
+    site.index()
+    assert groups(site) == [sorted(trains), *([name] for name in crashes)]
+
+
+@pytest.mark.parametrize("sweeps", [1, 5])
+def test_a_sample_of_the_numbered_files_changes_no_join(site, monkeypatch, sweeps):
+    monkeypatch.setattr(by_text, "_WORTH_A_SAMPLE", 5)
+    folders = [
+        {f"{name}/task-{n}.out": worker(n * (number >= sweeps), 20 * number) + name for n in range(4)}
+        for number, name in enumerate("abcdef")
+    ]
+    for files in folders:
+        write(site, files)
+    site.index()
+    apart = [[name] for files in folders[:sweeps] for name in files]
+    assert groups(site) == apart + list(map(sorted, folders[sweeps:]))
 
 
 def test_only_the_start_of_a_long_log_is_read(site, monkeypatch):

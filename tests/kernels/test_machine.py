@@ -1,6 +1,8 @@
 """Both ways of loading machine code, whichever of them this processor uses."""
 
 import struct
+import subprocess
+import sys
 
 import llvmlite.binding as llvm
 import pytest
@@ -34,3 +36,12 @@ def test_linked_code_runs_and_finds_its_constants(monkeypatch):
 def test_flat_code_runs_and_finds_its_constants():
     code, (offset,) = machine.flattened(llvm.parse_assembly(CODE), ["scaled"], machine.target_machine())
     assert _run(native.Library(code, {"scaled": (2, offset)}, True)) == [20, 30, 50, 70]
+
+
+def test_indexing_with_compiled_kernels_imports_no_parser(tmp_path):
+    (log := tmp_path / "a.log").write_text("2025-04-12 10:00:00,000 INFO step 1 loss 2.5\n")
+    script = "import sys; from logsearch import Archive; Archive(sys.argv[1]).index(sys.argv[2]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, tmp_path / "index", log]
+    modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "logsearch.kernels.parse.parsing" in modules
+    assert not {f"logsearch.kernels.parse.{name}" for name in ("number", "patterns", "stamp")} & set(modules)

@@ -98,6 +98,7 @@ def job_of(name: str) -> JobName | None:
     return None
 
 
+@lru_cache(NAMES_KEPT)
 def task_of(name: str) -> tuple[str, int] | None:
     """The name less the small number that ends it, and that number."""
     found = _TASK.search(name)

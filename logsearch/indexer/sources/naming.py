@@ -147,7 +147,7 @@ def _folder_parts(folder: str) -> tuple[tuple[str, ...], dict[str, str], bool]:
     return tuple(parts), facts, bool(torchrun)
 
 
-@lru_cache(1024)
+@lru_cache(NAMES_KEPT)
 def _read_folder(folder: str) -> tuple[list[str], dict[str, str], bool]:
     """As `_folder_parts`, with `Naming.prefixes` in place of the parts."""
     if (worker := torchrun_worker(folder)) and worker[2] != "0":

@@ -1,7 +1,8 @@
 """The fields and points of a column of records, worked out from their parses as they are asked for."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,7 @@ from logsearch.columns import (
     TEXT_COLUMNS,
 )
 from logsearch.kernels.parse import values as kernels
-from logsearch.kernels.parse.number import UNDECIDED
-from logsearch.kernels.parse.row import LONGEST_STRING
+from logsearch.kernels.parse.row import LONGEST_STRING, UNDECIDED
 from logsearch.kernels.parse.values import FIXED, LEVEL_SHIFT, POINTS_SHIFT
 from logsearch.kernels.runtime.engine import Array, Lane
 from logsearch.kernels.text.layout import STRINGS_FULL, TALLY
@@ -89,14 +89,19 @@ class Fields:
         self[name]
         return self._strings.get(name, [])
 
-    def first_times(self, first_records: Column) -> list[Column]:
-        """The columns "minute" and "micros", as `Tables.first_times` gives them. Blocks start at these records."""
-        lane, records = self._lane, (*self.column(), self._parses, self._starts)
-        times = [lane.xp.asarray(np.full(len(self), ABSENT, np.int32)) for _ in range(2)]
-        lane.launch(
-            kernels.read_first_times, len(first_records) - 1, *records, lane.xp.asarray(first_records), *times
-        )
-        return lane.download(*times)
+    def may_state(self, names: Iterable[str]) -> Column:
+        """A mask of the records whose parses have any of these fields. It reads no text."""
+        bits = reduce(or_, map(_BITS.__getitem__, names))
+        return np.asarray(self._columns_stated & bits != 0)
+
+    def only(self, records: Column, column: Callable[[], tuple[Array, Array]]) -> "Fields":
+        """Those of some records. `column` gives the text of these alone."""
+        return Fields(self._lane, self._parses, self._starts[records], column, self._fixed, self._present)
+
+    @cached_property
+    def _columns_stated(self) -> Column:
+        """For each record, a bit for each column that its parse has."""
+        return np.asarray(self._parses[1:].take(self._starts))
 
     @cached_property
     def _heads(self) -> Column:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from logsearch.columns import ABSENT, COUNT_LIMIT
-from logsearch.kernels.parse.row import LONGEST_STRING
+from logsearch.kernels.parse.row import LONGEST_STRING, UNDECIDED
 from logsearch.kernels.runtime.bits import (
     LOWER,
     at,
@@ -40,8 +40,6 @@ from logsearch.kernels.text.chars import (
 
 INFINITY = 0x7FF << 52
 NAN = 0x7FF8 << 48
-UNDECIDED = 0x7FF4 << 48
-"""Plus 256 times its start, and its size: a value of over 19 digits so near a tie that the host must round it."""
 
 _SIGN = signed(1 << 63)
 _LEAST_POWER, _GREATEST_POWER = -342, 308

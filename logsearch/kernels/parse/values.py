@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from logsearch.columns import ABSENT, COLLECTED, MINUTE, POINTS, TABLE, Mark
-from logsearch.kernels.parse.number import NAN, any_number, as_count, has_decimal_comma, read_number
 from logsearch.kernels.parse.row import DIGITS, LONGEST_STRING, followed
-from logsearch.kernels.parse.stamp import time_at
 from logsearch.kernels.runtime.bits import MIX, count_ones, first_bytes, item, load, shift_down
-from logsearch.kernels.runtime.source import Bytes, Int, Ints, Longs, claim, kernel, routine, shared
+from logsearch.kernels.runtime.source import (
+    Bytes,
+    Int,
+    Ints,
+    Longs,
+    claim,
+    helpers_in,
+    kernel,
+    routine,
+    shared,
+)
 from logsearch.kernels.text.chars import COMMA, DIGIT, QUOTE, find, peek_back, skip_to, whole_count
 from logsearch.kernels.text.layout import MOST_PROBES, READ_LIMIT, STRINGS_FULL
 from logsearch.kernels.text.records import record_end, trimmed, within_limit
+
+if TYPE_CHECKING:
+    from logsearch.kernels.parse import number, stamp
+else:
+    number, stamp = map(helpers_in, ("parse.number", "parse.stamp"))
 
 LEVEL_SHIFT, POINTS_SHIFT = 12, 15
 POINT = 3
@@ -85,7 +100,7 @@ def _quotient(above: Int, below: Int) -> Int:
     """Of two floats' bits."""
     divisor = np.int64(below).view(np.float64)
     if not divisor > 0:
-        return np.int64(NAN)
+        return np.int64(number.NAN)
     return np.float64(np.int64(above).view(np.float64) / divisor).view(np.int64)
 
 
@@ -100,7 +115,9 @@ def _integer(record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Int
     if recipe != ABSENT:
         (place, way), end = followed(recipe, offsets[record]), read_end(text, offsets, record)
         value = (
-            whole_count(text, place, end)[0] if way == DIGITS else as_count(read_number(text, place, end)[0])
+            whole_count(text, place, end)[0]
+            if way == DIGITS
+            else number.as_count(number.read_number(text, place, end)[0])
         )
     return value
 
@@ -120,21 +137,6 @@ def read_counters(
     values[record] = _integer(record, text, offsets, parses, starts, column)
 
 
-@shared
-def _time(
-    record: int, text: Bytes, offsets: Longs, parses: Ints, starts: Ints, column: int
-) -> tuple[int, int]:
-    """The minute and micros, from the recipe in one column, or failing that the one in the other."""
-    recipe = _recipe(parses, item(starts, record), column)
-    if recipe == ABSENT:
-        recipe = _recipe(parses, item(starts, record), MINUTE + COLLECTED - column)
-    minute = micros = ABSENT
-    if recipe != ABSENT:
-        place, way = followed(recipe, offsets[record])
-        _, minute, micros = time_at(text, place, read_end(text, offsets, record), way)
-    return minute, micros
-
-
 @kernel
 def read_times(
     record: int,
@@ -146,25 +148,15 @@ def read_times(
     minutes: Ints,
     micros: Ints,
 ) -> None:
-    minutes[record], micros[record] = _time(record, text, offsets, parses, starts, column)
-
-
-@kernel
-def read_first_times(
-    block: int,
-    text: Bytes,
-    offsets: Longs,
-    parses: Ints,
-    starts: Ints,
-    first_records: Longs,
-    minutes: Ints,
-    micros: Ints,
-) -> None:
-    """Like `read_times`, as far as a block's first time that has a year."""
-    for record in range(first_records[block], first_records[block + 1]):
-        minutes[record], micros[record] = _time(record, text, offsets, parses, starts, COLLECTED)
-        if minutes[record] >= 0:
-            break
+    """From the recipe in one column, or failing that the one in the other."""
+    recipe = _recipe(parses, item(starts, record), column)
+    if recipe == ABSENT:
+        recipe = _recipe(parses, item(starts, record), MINUTE + COLLECTED - column)
+    minute = micro = ABSENT
+    if recipe != ABSENT:
+        place, way = followed(recipe, offsets[record])
+        _, minute, micro = stamp.time_at(text, place, read_end(text, offsets, record), way)
+    minutes[record], micros[record] = minute, micro
 
 
 @kernel
@@ -229,12 +221,12 @@ def read_points(
         ) == _COMMAS
         if in_csv and key == _WHOLE and peek_back(text, i, offsets[record]) != QUOTE:
             last = find(text, i, end, COMMA)  # which groups no digits here
-        if in_csv and key == _DECIMAL and has_decimal_comma(text, i, end):
-            value, stop, _ = any_number(text, i, end, COMMA)
+        if in_csv and key == _DECIMAL and number.has_decimal_comma(text, i, end):
+            value, stop, _ = number.any_number(text, i, end, COMMA)
         else:
-            value, stop, _ = read_number(text, i, last)
+            value, stop, _ = number.read_number(text, i, last)
         if item(parses, place - 1) == _FRACTION:
-            value = _quotient(value, read_number(text, skip_to(text, stop, end, DIGIT), end)[0])
+            value = _quotient(value, number.read_number(text, skip_to(text, stop, end, DIGIT), end)[0])
         values[point] = value
         place += POINT
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.kernels.runtime import native
-from logsearch.kernels.text.layout import DIGIT_CHUNK, HIT, PADDING, TEMPLATE, number_width
+from logsearch.kernels.text.layout import DIGIT_CHUNK, HIT, NO, PADDING, TEMPLATE, number_width
 
 _PADDING = bytes(PADDING)
 
@@ -165,10 +165,19 @@ class Unpacked(_Numbered):
             *streams, self.templates, self.count, self.which, self.records, *scratch, text, offsets
         )
 
-    def strip(self, text: int, offsets: int) -> None:
-        """Removes the escapes from the rebuilt text, keeping its offsets."""
+    def rebuild_chosen(self, chosen: int, count: int, text: int, offsets: int) -> None:
+        """Likewise for so many records, whose rising int64 numbers are at `chosen`.
+
+        Their templates must have a verdict other than NO.
+        """
+        self.read_digits(NO + 1)
+        streams, seen = (self.firsts, self.varies, self.digits), self.memory.zeros("seen", 4 * self.count)
+        self.code.rebuild_chosen(*streams, self.templates, self.which, chosen, count, seen, text, offsets)
+
+    def strip(self, text: int, offsets: int, which: int, count: int) -> None:
+        """Removes the escapes from so many rebuilt records, keeping their offsets. `which` has their templates."""
         spare = self.memory("spare", len(self.firsts))
-        self.code.strip_text(text, offsets, self.templates, self.which, self.records, spare)
+        self.code.strip_text(text, offsets, self.templates, which, count, spare)
 
 
 def rebuilt_blocks(unpacked: Unpacked, records: Sequence[int]) -> list[memoryview]:

@@ -198,6 +198,23 @@ def rebuild_text(
 
 
 @routine
+def rebuild_chosen(
+    firsts: Bytes, varies: Bytes, digits: Bytes, templates: Ints, which: Ints, chosen: Longs, count: int,
+    seen: Ints, text: Bytes, offsets: Longs,
+) -> int:  # fmt: skip
+    """Writes only the records with these rising numbers. `seen` starts as a zero for each template."""
+    passed = to = 0
+    for n in range(count):
+        for record in range(passed, chosen[n]):
+            seen[np.uint64(item(which, record))] += 1
+        passed, template, offsets[n] = chosen[n], item(which, chosen[n]), to
+        rebuild_record(text, to, templates, template, item(seen, template), (firsts, varies, digits))
+        to += cell(templates, template, SIZE)
+    offsets[count] = to
+    return to
+
+
+@routine
 def strip_text(text: Bytes, offsets: Longs, templates: Ints, which: Ints, records: int, spare: Bytes) -> int:
     """Removes the escapes of rebuilt text, and fills up each such record with CRs.
 

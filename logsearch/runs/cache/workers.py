@@ -125,6 +125,11 @@ class Workers:
         finally:
             waiting.clear()
 
+    def dismiss(self) -> None:
+        """Lets the processes end while the caller goes on, so that `close` need not wait. No task may follow."""
+        for worker in filter(None, self._started):
+            worker.kill()
+
     def close(self) -> None:
         if started := [worker for worker in self._started if worker]:
             from logsearch.pool import stop_all
