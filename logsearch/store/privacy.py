@@ -29,9 +29,10 @@ class Folders(dict[str, Limits]):
     def __missing__(self, folder: str) -> Limits:
         above = frozenset() if folder == "/" else self[folder.rpartition("/")[0] or "/"]
         try:
-            return self.setdefault(folder, above | limits_of(folder, os.stat(folder), stat.S_IXOTH))
+            own = limits_of(folder, os.stat(folder), stat.S_IXOTH)
         except OSError:  # it has gone, and its files with it
             return above
+        return self.setdefault(folder, above | own if own else above)
 
 
 def bits_to_close(needed: Limits, has: Limits, group: int) -> int:

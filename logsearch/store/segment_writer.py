@@ -120,8 +120,14 @@ class SegmentWriter:
             self._write(name, b"".join(pieces))
         self._summary |= part.summary
 
+    def index_words(self) -> None:
+        """Hands all words so far to tantivy, which works on them in its own threads."""
+        self._words.add_sets(self._sets.words)
+        self._words.hand_over()
+
     def finish(self, extractors: str) -> SegmentInfo:
         """Puts everything on the disk, and returns the row that publishes it."""
+        self.index_words()
         records, sizes, self.newlines = ([0, *accumulate(map(itemgetter(n), self._rows))] for n in range(3))
         blocks = zip(records, sizes, self.newlines, [*map(itemgetter(3), self._rows), 0], strict=True)
         self._write("blocks", array("Q", chain.from_iterable(blocks)).tobytes())
@@ -130,7 +136,6 @@ class SegmentWriter:
             int.from_bytes(bits, "little") for bits in (self._summary.data, self._sets.summary)
         )
         self._write("summary", encode_summary(of_stretches | of_sets))
-        self._words.add_sets(self._sets.words)
         self._write("sets", encode_sets(len(self._sets.words), self._entries))
         checksums = {name: state.intdigest() for name, state in self._digests.items()}
         for file in self._files.values():

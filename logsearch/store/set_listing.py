@@ -35,11 +35,9 @@ class SetTable:
     """A segment's word sets. The threads that encode its stretches share it."""
 
     def __init__(self) -> None:
-        self._lock, self._memory, self._room = threading.Lock(), native.Memory(), _FREE_BYTES
-        self._table = (
-            self._memory("table", 32 * MOST_SETS),
-            self._memory("slots", 4 * MOST_SETS),
-        )  # fresh, so zeros
+        self._lock, self._room = threading.Lock(), _FREE_BYTES
+        # Not mapped: a fresh page that is read before it is written faults twice, and stops the other threads.
+        self._table = bytearray(32 * MOST_SETS), bytearray(4 * MOST_SETS)
         self.summary = bytearray(8 * SUMMARY_SLOTS)
         """The Bloom filter of their words."""
         self.words: list[str] = []
@@ -57,7 +55,8 @@ class SetTable:
                 return False
             room = min(self._room, max(size // _STRETCH_SHARE, _LEAST_ROOM))
             used = native.library(native.INDEXING).number_sets(
-                stretch.firsts, stretch.templates, stretch.count, native.address(hashes), *self._table, len(self.words),
+                stretch.firsts, stretch.templates, stretch.count, native.address(hashes),
+                *map(native.address, self._table), len(self.words),
                 memory("spare", len(stretch.firsts)), memory("spelled", room + PADDING), room,
                 native.address(self.summary), memory("sets", 4 * stretch.count),
             )  # fmt: skip

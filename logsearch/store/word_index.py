@@ -17,8 +17,11 @@ from logsearch.store.needs import ANYTHING, Need
 from logsearch.store.segment import Segment
 
 HEAP_PER_THREAD = 32 << 20
-_BURST = 2 << 20
-"""Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache."""
+_BURST = 256 << 10
+"""Characters of words that tantivy gets at once. Woken for each stretch, it would find its tables out of the cache.
+
+With more, a small segment's words would all wait for its end.
+"""
 
 
 _FIRST_STRETCH = MOST_SETS
@@ -62,10 +65,15 @@ def _as_os_error(path: str) -> Iterator[None]:
         raise OSError(f"cannot write {path}: {error}") from None
 
 
+def _documents(first: int, texts: Sequence[str]) -> list[str]:
+    """Numbered from `first`. JSON is the quickest way in, and words have nothing that it would escape."""
+    return [f'{{"words":"{words}","block":{number}}}' for number, words in enumerate(texts, first)]
+
+
 class WordIndexWriter:
     def __init__(self, path: str, threads: int) -> None:
         self._path = path
-        self._due: list[str] = []
+        self._due_sets, self._due_stretches = list[str](), list[str]()
         self._due_size = self._sets = 0
         os.mkdir(path)
         with _as_os_error(path):
@@ -73,32 +81,29 @@ class WordIndexWriter:
             index.config_reader("manual")
             self._writer = index.writer(HEAP_PER_THREAD * threads, threads)
 
-    def _add(self, number: int, words: str) -> None:
-        """JSON is the quickest way in, and words have nothing that it would escape."""
-        self._due.append(f'{{"words":"{words}","block":{number}}}')
-        self._due_size += len(words)
-
     def add_sets(self, sets: Sequence[str]) -> None:
         """Takes all the segment's sets so far, and adds those that are new."""
         new = sets[self._sets :]
-        for number, words in enumerate(new, self._sets):
-            self._add(number, words)
+        self._due_sets += _documents(self._sets, new)
+        self._due_size += sum(map(len, new))
         self._sets += len(new)
 
     def add_stretch(self, stretch: int, words: str) -> None:
-        self._add(_FIRST_STRETCH + stretch, words)
+        self._due_stretches += _documents(_FIRST_STRETCH + stretch, [words])
+        self._due_size += len(words)
         if self._due_size >= _BURST:
-            self._hand_over()
+            self.hand_over()
 
-    def _hand_over(self) -> None:
+    def hand_over(self) -> None:
+        """Gives tantivy the documents so far. The long ones go first, or it would sleep and wake between the short."""
         with _as_os_error(self._path):
-            for document in self._due:
+            for document in self._due_stretches + self._due_sets:
                 self._writer.add_json(document)
-        self._due, self._due_size = [], 0
+        self._due_sets, self._due_stretches, self._due_size = [], [], 0
 
     def finish(self) -> list[str]:
         """Completes the index and returns the names of its files."""
-        self._hand_over()
+        self.hand_over()
         with _as_os_error(self._path):
             self._writer.commit()
             self._writer.wait_merging_threads()
