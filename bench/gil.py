@@ -67,8 +67,11 @@ def _watch_workers(folder: str) -> list[dict[str, float]]:
     """The list gains each indexing worker's figures as it is stopped."""
     from bench import gil
     from logsearch import pool
-    from logsearch.indexer.schedule import processes
+    from logsearch.indexer.schedule import processes, runner
 
+    runner.ready_to_fork = lambda modules: (
+        False
+    )  # as in a large job, so that jobs of all sizes can be compared
     workers, kill = [], pool.Worker.kill
 
     def measured(worker: Any) -> None:

@@ -1,9 +1,9 @@
 """Worker processes, for indexing, for facts and for the web page.
 
 Each is a `ProcessPoolExecutor` of one process, since an executor cannot stop one of several, and gives them all up
-when one dies. None is forked from the caller, who may hold threads or a CUDA context. For another program, loky
-starts them without importing its `__main__`, so a script needs no guard and a notebook works. A command spares itself
-loky's imports and its second resource tracker.
+when one dies. For another program, which may hold threads or a CUDA context, loky starts them without importing its
+`__main__`, so a script needs no guard and a notebook works. A command spares itself loky's imports and its second
+resource tracker, and forks them where `forking` allows that.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -20,6 +21,7 @@ from importlib.machinery import ModuleSpec
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from logsearch import forking
 from logsearch.tuning import is_tuned, tune_interpreter
 
 Result = TypeVar("Result")
@@ -58,14 +60,20 @@ def _end_with_parent(lifeline: Connection) -> None:
     os._exit(1)
 
 
-def _begin(lifeline: Connection) -> None:
+def _begin(lifeline: Connection, inherited: Sequence[int]) -> None:
+    if inherited:
+        forking.let_go_of(inherited)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends its workers
     threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
     tune_interpreter()
 
 
-def _context(preload: Sequence[str]) -> Any:
+def _context(preload: Sequence[str], forked: bool) -> Any:
     """A copy of its own, whose processes and queues the caller may watch."""
+    if forked:
+        # The only other threads are the heartbeat and those of the executors, whose locks no worker uses.
+        warnings.filterwarnings("ignore", ".*is multi-threaded, use of fork", DeprecationWarning)
+        return copy.copy(multiprocessing.get_context("fork"))
     if preload:
         multiprocessing.set_forkserver_preload(list(preload))
         return copy.copy(multiprocessing.get_context("forkserver"))
@@ -82,18 +90,21 @@ class Worker:
     """A process that runs one call at a time. It ends when it is stopped, or when this process ends in any way.
 
     With modules to `preload`, it is forked from a server that has imported them, and starts in milliseconds. That
-    server imports `__main__`, so this is for commands alone.
+    server imports `__main__`, so this is for commands alone. One that is `forked` is a copy of the caller, who must
+    have asked `forking.ready_to_fork` before starting the first such worker.
     """
 
-    def __init__(self, preload: Sequence[str] = ()) -> None:
+    def __init__(self, preload: Sequence[str] = (), forked: bool = False) -> None:
         try:
             with _starting, _inherited_environment():
-                self._start(_context(preload))
+                self._start(_context(preload, forked), forked)
         except Exception as error:  # the libraries have several kinds, and loky hides an OSError in another
             raise CannotStart(str(error.__context__ or error)) from None
 
-    def _start(self, context: Any) -> None:
+    def _start(self, context: Any, forked: bool) -> None:
+        inherited = forking.open_descriptors() if forked else []
         theirs, self._lifeline = multiprocessing.Pipe(duplex=False)
+        inherited += [self._lifeline.fileno()] * forked
         new_process = context.Process
 
         def process(**options: Any) -> Any:
@@ -106,7 +117,7 @@ class Worker:
         try:
             results = context.SimpleQueue()
             context.Process, context.SimpleQueue = process, lambda: results
-            self._executor = ProcessPoolExecutor(1, context, _begin, (theirs,))
+            self._executor = ProcessPoolExecutor(1, context, _begin, (theirs, inherited))
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             self._executor.submit(int)  # which starts it
         finally:

@@ -25,9 +25,6 @@ if TYPE_CHECKING:
     from logsearch.store.writer import Writer
 
 
-_FOR_JOINING = "logsearch.grouping.joining", "logsearch.grouping.reading"
-
-
 def _unheard(message: str) -> None:
     pass
 
@@ -62,6 +59,7 @@ def index_paths(
     from logsearch.indexer.indexing import start_redacting
     from logsearch.indexer.options import full_path
     from logsearch.indexer.schedule.choosing import new_runner
+    from logsearch.indexer.schedule.protocol import Preload
     from logsearch.indexer.sources.listing import is_pipe, require_any
     from logsearch.indexer.sources.urls import checked
     from logsearch.store.kept_files import keep
@@ -90,7 +88,8 @@ def index_paths(
         require_any(names)
     if scheduler is not None and any(map(is_pipe, names)):
         raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
-    runner = new_runner(index.path, scheduler, engine, jobs, announce, progress, _FOR_JOINING)
+    for_joining = Preload(["logsearch.grouping.preloading"], ["logsearch.grouping.reading"])
+    runner = new_runner(index.path, scheduler, engine, jobs, announce, progress, for_joining)
     with contextlib.closing(runner):
         return calling.index(index.path, runner, names, given, look, announce, prepare, group)
 

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from logsearch.errors import LogsearchError
+from logsearch.forking import HEARTBEAT
 from logsearch.store.checksum import digest
 
 NEXT_POINTER = "index.json.next"  # and then the writer's token
@@ -76,7 +77,7 @@ class Claim:
         except BaseException:
             self.close()
             raise
-        threading.Thread(target=self._beat, name="logsearch-claim", daemon=True).start()
+        threading.Thread(target=self._beat, name=HEARTBEAT, daemon=True).start()
 
     def _take(self) -> None:
         for attempt in range(_TRIES):

@@ -13,11 +13,12 @@ from pathlib import Path
 import pytest
 
 from bench.timing import environment
-from logsearch import LogsearchError, pool
+from logsearch import LogsearchError, forking, pool
 from logsearch.grouping import evidence
 from logsearch.indexer.schedule import processes, seating
 from logsearch.indexer.schedule.seating import Seat, seats
 from logsearch.runs.cache.workers import Task, Workers
+from logsearch.store.folder import LOCK
 
 ROOT = Path(__file__).parents[2]
 GB = 10**9
@@ -28,7 +29,7 @@ def workers(monkeypatch, tiny):
     """Makes any job large enough for workers, and lists those that are started."""
     started, new = [], pool.Worker
     monkeypatch.setattr(seating, "TEXT_PER_WORKER", 1)
-    monkeypatch.setattr(pool, "Worker", lambda: started.append(new()) or started[-1])
+    monkeypatch.setattr(pool, "Worker", lambda **how: started.append(new(**how)) or started[-1])
     yield started
     assert not any(worker.is_alive() for worker in started)
 
@@ -114,7 +115,7 @@ def test_nor_does_one_that_was_reindexing(site, workers, monkeypatch):
 
 
 def test_workers_that_keep_dying_are_an_error(site, workers, monkeypatch):
-    def dying(self):
+    def dying(self, forked):
         new(self)
         os.kill(self._process.pid, signal.SIGKILL)
 
@@ -150,9 +151,10 @@ def test_a_worker_that_is_left_alone_gets_the_cores_of_the_others(site, workers,
     assert (site.stored(), site.leftovers()) == (stored, set())
 
 
+@pytest.mark.parametrize("forks", [True, False])
 @pytest.mark.parametrize("flags", [[], ["-E"]])
-def test_a_commands_workers_run_neither_its_script_nor_a_file_in_its_folder(site, tmp_path, flags):
-    stored, settings = fill(site), _UNGUARDED.partition("def progress")[0]
+def test_a_commands_workers_run_neither_its_script_nor_a_file_in_its_folder(site, tmp_path, flags, forks):
+    stored, settings = fill(site), _UNGUARDED.partition("def progress")[0] + _ANOTHER_THREAD * (not forks)
     script = f"import sys; sys.path.insert(0, {str(ROOT)!r}){settings}from logsearch.cli import main; main()"
     (tmp_path / "script.py").write_text(script)
     (folder := tmp_path / "folder").mkdir()
@@ -185,6 +187,19 @@ try:
     Archive(sys.argv[1]).index(sys.argv[2], jobs=6, engine="cpu", progress=progress)
 except KeyboardInterrupt:
     pass
+"""
+
+
+_ANOTHER_THREAD = "import threading; threading.Thread(target=time.sleep, args=[99], daemon=True).start()\n"
+_PAUSING_COMMAND = """
+from logsearch.indexer.committer import Committer
+
+def accept(self, built):
+    print("working", flush=True)
+    time.sleep(60)
+
+Committer.accept = accept
+from logsearch.cli import main; main()
 """
 
 
@@ -225,6 +240,74 @@ def test_a_script_needs_no_guard_and_leaves_no_process_however_it_ends(site, tmp
 
 
 @pytest.mark.parametrize(
+    ("setting", "forks", "ending"),
+    [
+        ("", True, signal.SIGKILL),
+        ("", True, signal.SIGINT),
+        (_ANOTHER_THREAD, False, signal.SIGKILL),
+        ("held = b'x' * (100 << 20)", False, signal.SIGKILL),
+    ],
+    ids=["killed", "interrupted", "with a thread", "large"],
+)
+def test_a_small_command_with_no_other_thread_forks_workers_that_keep_nothing_of_it(
+    site, setting, forks, ending
+):
+    def open_files(pid):
+        found = set()
+        for path in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(OSError):
+                found.add(os.readlink(path))
+        return found
+
+    stored, script = fill(site), _UNGUARDED.partition("def progress")[0] + setting + _PAUSING_COMMAND
+    command = [sys.executable, "-c", script, "index", site.logs, "--jobs", "3", "--index", site.archive.path]
+    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, env=environment(ROOT), **options) as first:
+        assert [first.stdout.readline() for _ in range(2)] == ["started\n", "working\n"]
+        others = set(in_session(first.pid)) - {str(first.pid)}
+        copies = [pid for pid in others if b"Committer" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+        assert len(others) > 1 and len(copies) == len(others) * forks
+        lock = os.path.realpath(os.path.join(site.archive.path, LOCK))
+        assert lock in open_files(first.pid)
+        deadline = time.monotonic() + 20
+        while any(lock in open_files(pid) for pid in others):  # the last may not have begun yet
+            assert time.monotonic() < deadline
+        (os.killpg if ending == signal.SIGINT else os.kill)(first.pid, ending)
+        assert first.stdout.read() == ""
+    while in_session(first.pid):
+        assert time.monotonic() < deadline
+    site.index(jobs=1)
+    assert (site.stored(), site.leftovers()) == (stored, set())
+
+
+def test_another_program_is_never_forked():
+    assert not forking.ready_to_fork([])
+
+
+def test_a_forked_worker_that_is_killed_is_replaced(site):
+    killing = """
+import os
+from logsearch.indexer.schedule import processes
+start = processes._start
+
+def _start(setup):
+    if os.path.exists(marker := sys.argv[-1] + ".killed"):
+        return start(setup)
+    open(marker, "w").close()
+    os.kill(os.getpid(), 9)
+
+_start.__module__ = processes.__name__
+processes._start = _start
+from logsearch.cli import main; main()
+"""
+    stored, script = fill(site), _UNGUARDED.partition("def progress")[0] + killing
+    command = [sys.executable, "-c", script, "index", site.logs, "--jobs", "3", "--index", site.archive.path]
+    done = subprocess.run(command, env=environment(ROOT), capture_output=True, text=True)
+    assert done.returncode == 0 and "a worker process was killed" in done.stderr
+    assert (site.stored(), site.leftovers()) == (stored, set())
+
+
+@pytest.mark.parametrize(
     ("jobs", "weights", "gpus", "gpus_only", "expected"),
     [
         (64, [GB // 100] * 10, {}, False, [Seat(64)]),
@@ -257,6 +340,13 @@ def test_many_small_files_get_a_process_for_each_core():
     assert seats(3, [GB // 20] * 4, {}, False, 50_000) == [Seat(1)] * 3
     assert seats(16, [GB // 20] * 4, {}, False, 50_000) == [Seat(4)] * 4
     assert seats(2, [GB // 100] * 2, {}, False, 5_000) == [Seat(2)]
+
+
+def test_forked_workers_are_repaid_by_smaller_jobs():
+    for weights, files in ([GB // 20] * 2, 10), ([GB // 100] * 2, 6_000):
+        assert seats(2, weights, {}, False, files) == [Seat(2)]
+        assert seats(2, weights, {}, False, files, forked=True) == [Seat(1)] * 2
+    assert seats(2, [GB // 100] * 2, {}, False, 5_000, forked=True) == [Seat(2)]
 
 
 @pytest.mark.parametrize("killed", [0, 1, 2])

@@ -7,8 +7,8 @@ blocks: the kernels and compression. One more thread writes the results, in orde
 import threading
 import weakref
 from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import LifoQueue
 from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
 
@@ -89,6 +89,9 @@ class Builder:
         self._room = threading.Semaphore(2)  # for batches that wait for the pool, and one more for each core
         self._idle = LifoQueue[int]()  # the cores that are not encoding, each with a lane of the engine
         self._readers: set[object] = set()
+        self._building: set[object] = set()  # the readers, and those whose last batches are yet to be written
+        self.when_idle: Callable[[], None] = lambda: None
+        """Is called when only the flushing of segments is left, which needs neither the GIL nor every core."""
         self._spare: list[Buffer] = []
         self.widen(jobs)
 
@@ -148,6 +151,7 @@ class Builder:
         with ThreadPoolExecutor(1, "logsearch-writer") as scribe:
             draft: _Draft[Key] = _Draft(self, rules, scribe, is_read_back)
             self._readers.add(scribe)
+            self._building.add(scribe)
             try:
                 for key, source in inputs:
                     if source is None:
@@ -171,11 +175,16 @@ class Builder:
                 self._readers.discard(scribe)
                 if draft.spans:
                     finishing.append(draft.finish())
+                draft.wait_until_flushing()
+                self._building.discard(scribe)
+                if not self._building:
+                    self.when_idle()
                 while finishing:
                     yield finishing[0].built()
                     finishing.popleft()
             finally:
                 self._readers.discard(scribe)
+                self._building.discard(scribe)
                 scribe.shutdown(cancel_futures=True)
                 for unfinished in *finishing, draft:
                     unfinished.abandon()
@@ -236,6 +245,10 @@ class _Draft(Generic[Key]):
                 self._writer.append(part)
             self._failed = False
 
+    def _index_words(self) -> None:
+        if self._writer and not self._failed:
+            self._writer.index_words()
+
     def _seal(self) -> Built[Key]:
         for write in self._writes:
             write.result()
@@ -253,8 +266,12 @@ class _Draft(Generic[Key]):
     def finish(self) -> Self:
         """Has the scribe complete it, while the caller reads on."""
         self._submit()
+        self._writes.append(self._scribe.submit(self._index_words))
         self._batch, self._sealed = None, self._scribe.submit(self._seal)
         return self
+
+    def wait_until_flushing(self) -> None:
+        wait(self._writes)
 
     @property
     def finished(self) -> bool:

@@ -1,10 +1,9 @@
 """Chooses where tasks run: on this machine, or on a Dask cluster."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from logsearch.errors import LogsearchError
-from logsearch.indexer.schedule.protocol import Announce, Progress, Runner
+from logsearch.indexer.schedule.protocol import NO_PRELOAD, Announce, Preload, Progress, Runner
 from logsearch.indexer.schedule.runner import LocalRunner
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ def new_runner(
     jobs: int | None,
     announce: Announce,
     progress: Progress | None,
-    preload: Sequence[str] = (),
+    preload: Preload = NO_PRELOAD,
 ) -> Runner:
     if engine not in ("auto", "cpu", "gpu"):
         raise LogsearchError(f"the engine must be auto, cpu or gpu, not {engine!r}")

@@ -13,6 +13,7 @@ from logsearch.store.catalog import Snapshot
 from logsearch.store.stored_files import StoredFile
 
 _CUT_WINDOW = 1 << 20
+_LEAST_FILES = 3000  # that are worth a task of their own, however little text they have
 IsPart = Callable[[bytes], bool]
 """Whether a line's message goes on in the next."""
 
@@ -93,7 +94,8 @@ def plan_tasks(
     # Tasks are planned at 31/32 of a segment at most, and may run over to 63/64 since files are taken whole.
     full = max(segment * 63 // 64, 1)
     rounds = -(share // -max(segment * 31 // 32, 1))
-    target = max(-(share // -rounds), segment // 8)
+    least = min(segment // 8, sum(sizes) // max(len(jobs) // _LEAST_FILES, 1) + 1)
+    target = max(-(share // -rounds), least)
     tasks = max(-(sum(sizes) // -target), 1)
     target = sum(sizes) // tasks + 1  # so that the last task is as large as the others
 

@@ -58,8 +58,8 @@ def _exchange(tasks: list[Numbered], cores: int, patience: float) -> Report:
 
 
 class _Worker:
-    def __init__(self, setup: Setup) -> None:
-        self.setup, self.process = setup, pool.Worker()
+    def __init__(self, setup: Setup, forked: bool = False) -> None:
+        self.setup, self.process = setup, pool.Worker(forked=forked)
         self.started: Future[tuple[str, str]] | None = self.process.submit(_start, setup)
         self.lanes = worker_lane_count(setup.threads)
         self.cores = setup.threads  # and then those that others have left to it
@@ -106,16 +106,21 @@ class Processes:
         sizes: Sizes,
         watcher: Watcher,
         modules: Sequence[str],
+        forked: bool,
     ) -> None:
-        """A worker imports the `modules` once there is no task left for it."""
+        """A worker imports the `modules` if it finishes before the others.
+
+        `forked` is as for `pool.Worker`. A worker that takes a killed one's place never is.
+        """
         self._watcher, self._modules = watcher, modules
         self._waiting: deque[Numbered] = deque()
         self._replies: queue.SimpleQueue[tuple[_Worker, Future[Report]]] = queue.SimpleQueue()
         self._workers: list[_Worker] = []
+        self._finished: list[_Worker] = []
         try:
             for threads, device in seats:
                 own = Choice((), "") if device is None else choice._replace(devices=(device,))
-                self._workers.append(_Worker(Setup(root, own, threads, sizes)))
+                self._workers.append(_Worker(Setup(root, own, threads, sizes), forked))
         except BaseException:
             self.close()
             raise
@@ -178,7 +183,9 @@ class Processes:
         self._idle.append(worker)
         released = [each for number, built in results for each in worker.released(number, built)]
         if not (worker.tasks or self._waiting):
-            worker.process.submit(import_all, self._modules)
+            self._finished.append(worker)
+            if any(each.tasks for each in self._workers):
+                worker.process.submit(import_all, self._modules)
         return released
 
     def exchange(self, tasks: list[Numbered], patience: float) -> Report:
@@ -194,8 +201,12 @@ class Processes:
         )
 
     def release_workers(self) -> list[pool.Worker]:
-        """Once all tasks have ended. `close` then leaves these processes running."""
-        workers, self._workers = self._workers, []
+        """Once all tasks have ended. `close` then leaves these processes running.
+
+        Those that finished first come first, since they have had time to preload.
+        """
+        workers = [each for each in dict.fromkeys(self._finished + self._workers) if each in self._workers]
+        self._workers = []
         return [worker.process for worker in workers]
 
     def close(self) -> None:

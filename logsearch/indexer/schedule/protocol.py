@@ -1,7 +1,7 @@
 """What indexing asks of any place where tasks run."""
 
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.indexer.schedule.tasks import Task
 from logsearch.kernels.runtime.cache import clock_without_compiles
@@ -13,6 +13,16 @@ if TYPE_CHECKING:
 Announce = Callable[[str], None]
 Progress = Callable[[int, int], None]
 """Hears how many bytes of input are done, and of how many."""
+
+
+class Preload(NamedTuple):
+    """Modules for the work that follows the tasks. A process imports them while it would otherwise wait."""
+
+    first_process: Sequence[str] = ()
+    workers: Sequence[str] = ()  # or the first process again, if it runs the tasks itself
+
+
+NO_PRELOAD = Preload()
 
 
 class Runner(Protocol):

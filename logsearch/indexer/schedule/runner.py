@@ -2,14 +2,17 @@
 
 import contextlib
 from collections.abc import Generator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from logsearch.cores import usable_cores
 from logsearch.errors import LogsearchError
+from logsearch.forking import ready_to_fork
 from logsearch.indexer.schedule import seating
 from logsearch.indexer.schedule.lanes import Lanes, import_all, lane_count, worker_lane_count
-from logsearch.indexer.schedule.protocol import Announce, Progress
+from logsearch.indexer.schedule.protocol import NO_PRELOAD, Announce, Preload, Progress
 from logsearch.indexer.schedule.tasks import IndexTask, Task, largest_first
+from logsearch.indexer.sources.urls import is_url
 
 if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Builder, Built
@@ -19,6 +22,11 @@ if TYPE_CHECKING:
 
 _MOST_DEATHS = 2
 _FEW_BATCHES = 12  # for each core. With fewer, fresh memory costs more than smaller batches do.
+_SLOW_TO_FLUSH = 16 << 20  # bytes of text, whose segment takes as long to flush as a worker takes to preload
+_FOR_BUILDING = (
+    "logsearch.indexer.schedule.processes",
+    "logsearch.indexer.build.unwrapping",
+)  # with the kernels
 _TICK = 0.1  # seconds between reports of progress
 
 
@@ -32,9 +40,8 @@ class LocalRunner:
         jobs: int | None,
         announce: Announce,
         progress: Progress | None,
-        preload: Sequence[str] = (),
+        preload: Preload = NO_PRELOAD,
     ) -> None:
-        """The processes that run tasks import the modules to `preload` once the last tasks leave a core idle."""
         self._preload = preload
         self._root, self._requested, self._jobs = root, engine, jobs or usable_cores()
         self._announce, self._progress = announce, progress
@@ -77,13 +84,13 @@ class LocalRunner:
             if self._requested == "auto":
                 self._announce(f"using the {self.engine} engine: {self._choice.reason}")
 
-    def _seats(self, weights: Sequence[int]) -> list[seating.Seat]:
+    def _seats(self, weights: Sequence[int], forked: bool = False) -> list[seating.Seat]:
         gpus = {}
         if self._choice and self._choice.devices:
             from logsearch.kernels.runtime.gpu import takes_one_process
 
             gpus = {n: 1 if takes_one_process(n) else seating.WORKERS_PER_GPU for n in self._choice.devices}
-        return seating.seats(self._jobs, weights, gpus, self._requested == "gpu", self._files)
+        return seating.seats(self._jobs, weights, gpus, self._requested == "gpu", self._files, forked)
 
     def lanes(self) -> int:
         seats = self._seats([self._size // self._jobs + 1] * self._jobs)
@@ -104,27 +111,38 @@ class LocalRunner:
             )
         self._announce("a worker process was killed; another goes on with its work")
 
+    def _forks(self, tasks: Sequence[Task], weights: Sequence[int]) -> bool:
+        """Whether these tasks go to forked workers. A fork breaks the clients of GPUs and of object stores."""
+        assert self._choice
+        if self._choice.devices or len(self._seats(weights, forked=True)) == 1:
+            return False
+        jobs = (job for task in tasks if isinstance(task, IndexTask) for job in task.jobs)
+        return not any(is_url(job.source.path) for job in jobs) and ready_to_fork(_FOR_BUILDING)
+
     def _start(self, tasks: Sequence[Task], weights: Sequence[int]) -> "Lanes | Processes":
         from logsearch.indexer.build import builder
         from logsearch.kernels.runtime.choosing import start_engine
 
         assert self._choice
-        is_piped = any(task.local for task in tasks)
-        if len(seats := self._seats(weights)) > 1 and not is_piped:
+        sizes, is_piped = builder.SIZES, any(task.local for task in tasks)
+        if sum(weights) < _FEW_BATCHES * self._jobs * sizes.batch and not is_piped:
+            fewer = min(sizes.batch // 2, sum(weights))
+            sizes = sizes._replace(batch=max(fewer, min(sizes.stretch, sizes.batch)))
+        forked = not is_piped and self._forks(tasks, weights)
+        if len(seats := self._seats(weights, forked)) > 1 and not is_piped:
             from logsearch.indexer.schedule.processes import Processes
             from logsearch.pool import CannotStart
 
             try:
-                return Processes(self._root, self._choice, seats, builder.SIZES, self, self._preload)
+                return Processes(self._root, self._choice, seats, sizes, self, self._preload.workers, forked)
             except CannotStart as error:
                 self._announce(f"working in one process, since no other can be started ({error})")
         if self._builder is None:
             engine = start_engine(self._choice, self._announce)
             self.started(self._choice, engine.name, engine.reason)
-            sizes = builder.SIZES
-            if sum(weights) < _FEW_BATCHES * self._jobs * sizes.batch and not is_piped:
-                sizes = sizes._replace(batch=max(sizes.batch // 2, min(sizes.stretch, sizes.batch)))
             self._builder = builder.Builder(self._root, engine, self._jobs, sizes)
+        of_workers = self._preload.workers if sum(weights) >= _SLOW_TO_FLUSH else ()
+        self._builder.when_idle = partial(import_all, [*self._preload.first_process, *of_workers])
         return Lanes(self._builder, lane_count(self._jobs))
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":
@@ -140,6 +158,8 @@ class LocalRunner:
         with contextlib.closing(self._start(tasks, weights)) as place:
             report = place.exchange(list(enumerate(tasks)), 0)
             yield None
+            if not isinstance(place, Lanes):
+                import_all(self._preload.first_process)
             while True:
                 ended = [sizes[number] for number, built in report.results if built is None]
                 left, done = left - len(ended), done + sum(ended)
@@ -150,6 +170,4 @@ class LocalRunner:
                 if not left:
                     self._idle = place.release_workers()
                     return
-                if ended and left == 1 and isinstance(place, Lanes):
-                    import_all(self._preload)
                 report = place.exchange([], _TICK)

@@ -14,6 +14,7 @@ WORKERS_PER_GPU = 4
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
 _FILES_PER_WORKER = 12_000  # likewise
+_FORKING_GAIN = 4  # a forked process is repaid by so many times less
 _FEWEST_SHARES = 4
 """Workers start only from so many times TEXT_PER_WORKER, or as many times as there are cores if those are fewer."""
 _MOST_WORKERS = 100  # each takes eight of the first process's file descriptors, of which 1,024 are usual
@@ -48,15 +49,21 @@ def _threads(jobs: int, count: int, weights: Sequence[int], gpus: int) -> list[i
 
 
 def seats(
-    jobs: int, weights: Sequence[int], gpus: Mapping[int, int], gpus_only: bool, files: int = 0
+    jobs: int,
+    weights: Sequence[int],
+    gpus: Mapping[int, int],
+    gpus_only: bool,
+    files: int = 0,
+    forked: bool = False,
 ) -> list[Seat]:
     """The processes that share `jobs` cores. A single one is the caller's own.
 
     `weights` are the tasks' bytes of text, largest first, in so many `files`. `gpus` has the most processes that
     each device takes.
     """
-    by_text = sum(weights) // TEXT_PER_WORKER
-    repaid = max(by_text if by_text >= min(jobs, _FEWEST_SHARES) else 1, files // _FILES_PER_WORKER)
+    gain = _FORKING_GAIN if forked else 1
+    by_text = gain * sum(weights) // TEXT_PER_WORKER
+    repaid = max(by_text if by_text >= min(jobs, _FEWEST_SHARES) else 1, gain * files // _FILES_PER_WORKER)
     turns = [device for turn in range(WORKERS_PER_GPU) for device in gpus if turn < gpus[device]]
     on_gpus = turns[: max(jobs // GPU_THREADS, len(gpus))]
     on_cpu = 0 if gpus_only else max(jobs - GPU_THREADS * len(on_gpus), 0)
