@@ -69,9 +69,8 @@ def _watch_workers(folder: str) -> list[dict[str, float]]:
     from logsearch import pool
     from logsearch.indexer.schedule import processes, runner
 
-    runner.ready_to_fork = lambda modules: (
-        False
-    )  # as in a large job, so that jobs of all sizes can be compared
+    # Only small jobs fork their workers, and jobs of two sizes are to be compared.
+    runner.ready_to_fork = lambda modules: False
     workers, kill = [], pool.Worker.kill
 
     def measured(worker: Any) -> None:

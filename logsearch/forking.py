@@ -6,6 +6,7 @@ A forked worker starts in milliseconds, with all that its parent has imported. A
 import gc
 import importlib
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterable
@@ -15,9 +16,8 @@ from logsearch.tuning import is_tuned
 HEARTBEAT = "logsearch-claim"
 """The name of the one other thread that a forking process may have. It only sleeps, and touches a file."""
 
-_MOST_MEMORY = (
-    96 << 20
-)  # of the parent, since schedulers that add up resident memory count it again in each worker
+_MOST_MEMORY = 96 << 20
+"""Of the parent, since schedulers that add up resident memory count it again in each worker."""
 
 
 def _resident_bytes() -> int:
@@ -45,17 +45,19 @@ def ready_to_fork(modules: Iterable[str]) -> bool:
 def open_descriptors() -> list[int]:
     """Those of this process, other than the standard streams."""
     listed = [name for name in os.listdir("/proc/self/fd") if int(name) > 2]
-    return [
-        int(name) for name in listed if os.path.lexists(f"/proc/self/fd/{name}")
-    ]  # less the listing's own
+    # The one that the listing used is closed by now.
+    return [int(name) for name in listed if os.path.lexists(f"/proc/self/fd/{name}")]
 
 
 def let_go_of(descriptors: Iterable[int]) -> None:
-    """In a forked worker, which must not keep its parent's locks and pipes, nor clean up after its parent's objects.
+    """In a forked worker, which must not keep its parent's locks, pipes and signal handlers, nor free its objects.
 
-    The numbers stay in use, so that no inherited object can come to mean another file.
+    The descriptors' numbers stay in use, so that no inherited object can come to mean another file.
     """
     gc.freeze()
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
     nothing = os.open(os.devnull, os.O_RDWR)
     for descriptor in descriptors:
         os.dup2(nothing, descriptor, inheritable=False)

@@ -60,8 +60,9 @@ def _end_with_parent(lifeline: Connection) -> None:
     os._exit(1)
 
 
-def _begin(lifeline: Connection, inherited: Sequence[int]) -> None:
-    if inherited:
+def _begin(lifeline: Connection, inherited: Sequence[int] | None) -> None:
+    """`inherited` are the parent's descriptors, if this process was forked from it."""
+    if inherited is not None:
         forking.let_go_of(inherited)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends its workers
     threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
@@ -102,9 +103,10 @@ class Worker:
             raise CannotStart(str(error.__context__ or error)) from None
 
     def _start(self, context: Any, forked: bool) -> None:
-        inherited = forking.open_descriptors() if forked else []
+        inherited = forking.open_descriptors() if forked else None
         theirs, self._lifeline = multiprocessing.Pipe(duplex=False)
-        inherited += [self._lifeline.fileno()] * forked
+        if inherited is not None:
+            inherited.append(self._lifeline.fileno())
         new_process = context.Process
 
         def process(**options: Any) -> Any:

@@ -62,12 +62,10 @@ def _fit(members: Sequence[Evidence], names: Difference) -> bool:
     if len(ranks) > len(set(ranks)) or len({each.size for each in members} - {0}) > 1:
         return False
     if any(each.ranks and 0 not in each.ranks for each in members):
-        unranked = [each.has_steps for each in members if not each.ranks]
-        if names is Difference.PERHAPS_HOSTS and len(members) - unranked.count(False) < 2:
-            return (
-                False  # `bs128/task-3.out` trains, and `bs256/task-3.out` has crashed before it said anything
-            )
-        return sum(unranked) <= (0 not in ranks)
+        unranked = [each for each in members if not each.ranks]
+        if names is Difference.HOSTS_OR_EXPERIMENTS and len(unranked) == len(members) - 1:
+            return False  # one log's ranks cannot show that the folders are of one job
+        return sum(each.has_steps for each in unranked) <= (0 not in ranks)
     return names is Difference.HOSTS and _only_the_first_prints(members)
 
 
@@ -219,7 +217,7 @@ class TextRules:
         """
         parts = self._parts
         of_folders = list(parts.alike(siblings.key_by_folder, siblings.candidates_by_folder(parts)))
-        doubtful = (log for key, logs in of_folders if key[2] is Difference.PERHAPS_HOSTS for log in logs)
+        doubtful = (log for key, logs in of_folders if key[2] is not Difference.HOSTS for log in logs)
         sizes = {log: len(parts.members(log.run)) for log in doubtful}
         self._join_siblings(of_folders)
         joined = {log for log, size in sizes.items() if len(parts.members(log.run)) > size}

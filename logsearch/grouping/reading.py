@@ -98,7 +98,7 @@ def seconds_near(date: int, stamp: FirstStamp) -> float | None:
 class _ProcessRows(NamedTuple):
     """The rows of a stretch that state any of the PROCESS_COLUMNS.
 
-    For the others, which are alike in that, stands each file's first that is not blank.
+    Each file's first other row that is not blank is included too, to stand for the rows that state none.
     """
 
     rows: Column

@@ -22,6 +22,8 @@ class Difference(IntEnum):
     NUMBERS = 0
     PERHAPS_HOSTS = 1
     HOSTS = 2
+    HOSTS_OR_EXPERIMENTS = 3
+    """Folders that only may be hosts', with numbered logs, which may as well be the tasks of each folder's own job."""
 
 
 SiblingKey = tuple[str, str, Difference]
@@ -84,6 +86,8 @@ def key_by_folder(log: Log) -> SiblingKey | None:
         _may_name_a_process(name_template(log.name)) and _less_host(log.name)
     ):
         return None
+    if host[1] is Difference.PERHAPS_HOSTS and task_of(log.name):
+        return host[0], log.name, Difference.HOSTS_OR_EXPERIMENTS
     return host[0], log.name, host[1]
 
 

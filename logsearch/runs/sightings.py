@@ -10,9 +10,7 @@ Triples = Sequence[Sequence[int]]
 
 
 _Process = tuple[str | None, int]  # its host and pid
-_Membership = tuple[
-    int, int, int
-]  # its rank in one of NCCL's communicators, the size of that, and its device
+_Membership = tuple[int, int, int]  # its rank in a communicator of NCCL, that one's size, and its device
 
 
 class Sightings(NamedTuple):
@@ -46,9 +44,8 @@ def _world_ranks(largest: dict[_Process, _Membership]) -> dict[_Process, int]:
     """A process's largest communicator is the world unless another of the same launch is larger, or has
     the same rank. The n-th process to use a device belongs to the n-th launch."""
     users: dict[tuple[str | None, int], int] = {}
-    launches: dict[
-        int, tuple[int, dict[_Process, int]]
-    ] = {}  # the largest size, and the ranks in those of that size
+    # For each launch, the size of its largest communicators, and the ranks in those.
+    launches: dict[int, tuple[int, dict[_Process, int]]] = {}
     for process, (rank, size, device) in largest.items():
         launch = users[process[0], device] = users.get((process[0], device), 0) + 1
         if launch not in launches or size > launches[launch][0]:

@@ -63,6 +63,11 @@ ONE_JOB = {
         f"fit-51234-{host}.out": node(n) for n, host in enumerate(["elm-3-21", "x30c0s1b0n0"])
     },
     "numbered pods": pods(node(0), node(1)),
+    "pods of which one states no rank": pods("2025-04-12 10:00:01,000 " + traceback(OOM), node(1)),
+    "folders like hosts', of which one states no rank": {
+        "c001/fit.log": "2025-04-12 10:00:01,000 " + traceback(OOM),
+        "c002/fit.log": node(1),
+    },
     "o and e": pair("fit.o51234", "fit.e51234"),
     "letters last": pair("fit.51234.o", "fit.51234.e"),
     "words first": pair("output_51234.txt", "error_51234.txt"),
@@ -291,14 +296,13 @@ def test_an_excerpt_has_what_the_whole_columns_have_in_its_rows(site, monkeypatc
     assert excerpts > 10
 
 
-def test_a_silent_log_is_not_joined_with_one_in_a_folder_that_only_may_be_a_hosts(site):
-    trains = {f"bs128/task-{rank}.out": worker(rank) for rank in range(4)}
-    crashes = {
-        f"bs256/task-{rank}.out": f"2025-04-12 10:00:0{rank},000 " + traceback(OOM) for rank in range(4)
-    }
-    write(site, trains | crashes)
+@pytest.mark.parametrize("text", [traceback(OOM), steps(1, 5)], ids=["crashes", "trains"])
+def test_tasks_are_not_paired_with_those_of_an_experiment_that_states_no_ranks(site, text):
+    ranked = {f"bs128/task-{rank}.out": worker(rank) for rank in range(4)}
+    others = {f"bs256/task-{rank}.out": f"2025-04-12 10:00:0{rank},000 begun\n{text}" for rank in range(4)}
+    write(site, ranked | others)
     site.index()
-    assert groups(site) == [sorted(trains), *([name] for name in crashes)]
+    assert groups(site) == [sorted(ranked), *([name] for name in others)]
 
 
 @pytest.mark.parametrize("sweeps", [1, 5])

@@ -23,10 +23,8 @@ if TYPE_CHECKING:
 _MOST_DEATHS = 2
 _FEW_BATCHES = 12  # for each core. With fewer, fresh memory costs more than smaller batches do.
 _SLOW_TO_FLUSH = 16 << 20  # bytes of text, whose segment takes as long to flush as a worker takes to preload
-_FOR_BUILDING = (
-    "logsearch.indexer.schedule.processes",
-    "logsearch.indexer.build.unwrapping",
-)  # with the kernels
+_FOR_BUILDING = "logsearch.indexer.schedule.processes", "logsearch.indexer.build.unwrapping"
+"""These import all that a worker needs, NumPy and the kernels included."""
 _TICK = 0.1  # seconds between reports of progress
 
 
@@ -126,8 +124,8 @@ class LocalRunner:
         assert self._choice
         sizes, is_piped = builder.SIZES, any(task.local for task in tasks)
         if sum(weights) < _FEW_BATCHES * self._jobs * sizes.batch and not is_piped:
-            fewer = min(sizes.batch // 2, sum(weights))
-            sizes = sizes._replace(batch=max(fewer, min(sizes.stretch, sizes.batch)))
+            smaller = min(sizes.batch // 2, sum(weights))
+            sizes = sizes._replace(batch=max(smaller, min(sizes.stretch, sizes.batch)))
         forked = not is_piped and self._forks(tasks, weights)
         if len(seats := self._seats(weights, forked)) > 1 and not is_piped:
             from logsearch.indexer.schedule.processes import Processes
