@@ -1,5 +1,9 @@
-"""The flags of `search`, declared once for click and for the quick way in. Other commands share some of them."""
+"""The flags of `search` and the usual ones of `index`, declared once for click and for the quick way in.
 
+Other commands share some of them.
+"""
+
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from logsearch.finding.choices import MAY_BE_MISSING, ORDERS
@@ -15,6 +19,7 @@ class Flag(NamedTuple):
     help: str
     value: bool | str = True
     choices: tuple[str, ...] = ()
+    least: int = 0  # of a count
 
     def of(self, given: list[Any]) -> Any:
         """The argument, from what each use of the flag gave."""
@@ -70,23 +75,66 @@ SEARCH = (
     Flag("--reverse", "reverse", "switch", None, "That timeline, the newest hit first."),
     *CONTEXT,
 )
+SOURCES = (
+    Flag("--run", "run", "text", "NAME", "Put all these logs into this one run."),
+    Flag(
+        "--run-pattern", "run_pattern", "text", "REGEX",
+        "Name runs by what this finds in each path: its group `run`, else its groups, else the match.",
+    ),
+    Flag("--exclude", "exclude", "texts", "GLOB", "Leave out these files and folders. Repeatable."),
+    Flag("--include", "include", "texts", "GLOB", "Only these files. Repeatable."),
+    Flag("--encoding", "encoding", "text", "NAME", "The text encoding of these logs, such as gbk. Default: UTF-8."),
+    Flag(
+        "--timezone", "timezone", "text", "ZONE",
+        "That of stamps which state none, such as Europe/Berlin. Default: this machine's.",
+    ),
+    Flag(
+        "--kind", "kind", "text", "KIND",
+        "What these files are: job, node, accounting or other. Default: by their text.",
+    ),
+    Flag(
+        "--regroup", "regroup", "switch", None,
+        "Also join existing runs that are parts of one job. Their names may change.",
+    ),
+)
+STORING = (
+    Flag("--force", "force", "switch", None, "Also store the logs of runs that `rm` has removed."),
+    Flag(
+        "--checksum", "checksum", "switch", None, "Compare all of every source with what is stored, to find any edit."
+    ),
+    Flag("--redact", "redact", "switch", None, "Mask credentials before they are stored. The index remembers this."),
+)
+BUILDING = (
+    Flag(
+        "--facts", "facts", "switch", None, "Also work out what the reports say of each run, so that no question waits."
+    ),
+    Flag(
+        "--engine", "engine", "text", None, "Where the kernels run. Default: auto, which says what it chose.",
+        choices=("auto", "cpu", "gpu"),
+    ),
+    Flag(
+        "--jobs", "jobs", "count", "N",
+        "Cores to use. Default: all that this process may use, or each Dask worker's threads.", least=1,
+    ),
+    Flag("--scheduler", "scheduler", "text", "ADDRESS", "Spread the work over this Dask scheduler's workers."),
+)
 # fmt: on
 
-_SPELLED = {
-    spelling: flag
-    for flag in (*SEARCH, RUN, *FILTERS, *FORMATS, INDEX)
-    for spelling in flag.spellings.split()
-}
-TAKE_VALUES = frozenset(spelling for spelling, flag in _SPELLED.items() if flag.kind != "switch")
+OF_SEARCH = *SEARCH, RUN, *FILTERS, *FORMATS, INDEX
+OF_INDEX = *SOURCES, *STORING, *BUILDING, INDEX
+TAKE_VALUES = frozenset(
+    each for flag in OF_SEARCH if flag.kind != "switch" for each in flag.spellings.split()
+)
 
 
-def read_plainly(arguments: list[str]) -> dict[str, Any] | None:
-    """What click would make of a search's arguments. None unless each is a word, or a whole flag with a good value."""
+def read_plainly(arguments: list[str], known: Sequence[Flag]) -> dict[str, Any] | None:
+    """What click would make of the arguments. None unless each is a word, or a whole flag with a good value."""
     words: list[str] = []
-    given: dict[str, list[Any]] = {flag.name: [] for flag in _SPELLED.values()}
+    spelled = {spelling: flag for flag in known for spelling in flag.spellings.split()}
+    given: dict[str, list[Any]] = {flag.name: [] for flag in known}
     rest = iter(arguments)
     for argument in rest:
-        flag = _SPELLED.get(argument)
+        flag = spelled.get(argument)
         if flag and flag.kind == "switch":
             given[flag.name].append(flag.value)
             continue
@@ -97,8 +145,8 @@ def read_plainly(arguments: list[str]) -> dict[str, Any] | None:
             words.append(value)
         elif flag.kind != "count":
             given[flag.name].append(value)
-        elif value.isascii() and value.isdigit() and len(value) < 19:
+        elif value.isascii() and value.isdigit() and len(value) < 19 and int(value) >= flag.least:
             given[flag.name].append(int(value))
         else:
             return None
-    return {"words": tuple(words), **{flag.name: flag.of(given[flag.name]) for flag in _SPELLED.values()}}
+    return {"words": tuple(words), **{flag.name: flag.of(given[flag.name]) for flag in known}}

@@ -26,7 +26,7 @@ def options_of(*declared: flags.Flag, **settings: Any) -> Callable[[Command], Co
             of_kind: dict[str, Any] = {
                 "switch": {"is_flag": True} if flag.value is True else {"flag_value": flag.value},
                 "text": {"type": click.Choice(flag.choices)} if flag.choices else {},
-                "count": {"type": click.IntRange(min=0)},
+                "count": {"type": click.IntRange(min=flag.least)},
                 "texts": {"multiple": True},
                 "list": list_option.keywords,
             }

@@ -14,13 +14,11 @@ from logsearch.kernels.runtime import native
 
 def _plain_search(arguments: list[str]) -> int | None:
     """Runs a search whose arguments need no more than `read_plainly`. Importing click would be a third of its time."""
-    if arguments[:1] != ["search"]:
-        return None
     from logsearch.cli.finding import Misuse, find
-    from logsearch.cli.flags import read_plainly
+    from logsearch.cli.flags import OF_SEARCH, read_plainly
     from logsearch.queries.location import IndexLocation
 
-    if (values := read_plainly(arguments[1:])) is None:
+    if (values := read_plainly(arguments, OF_SEARCH)) is None:
         return None
     try:
         return 0 if find(IndexLocation(values.pop("archive"), on_loss=tell_losses), **values) else 1
@@ -28,8 +26,21 @@ def _plain_search(arguments: list[str]) -> int | None:
         return None
 
 
+def _plain_index(arguments: list[str]) -> int | None:
+    """Likewise for `index`, which cron may run every minute."""
+    from logsearch.api import Archive
+    from logsearch.cli.adding import add
+    from logsearch.cli.flags import OF_INDEX, read_plainly
+    from logsearch.cli.progress import FactsBar
+
+    if (values := read_plainly(arguments, OF_INDEX)) is None:
+        return None
+    return add(Archive(values.pop("archive"), FactsBar(), tell_losses), values.pop("words"), **values)
+
+
 def _command(arguments: list[str]) -> int:
-    if (status := _plain_search(arguments)) is None:
+    plainly = {"search": _plain_search, "index": _plain_index}.get("".join(arguments[:1]))
+    if (status := plainly(arguments[1:]) if plainly else None) is None:
         from logsearch.cli.group import run
 
         status = run()

@@ -10,6 +10,7 @@ import pytest
 from logsearch import Archive
 from logsearch.cli import flags
 from logsearch.cli.commands import COMMANDS
+from logsearch.cli.indexing import index
 from logsearch.cli.search import search
 from logsearch.indexer.build import builder
 from logsearch.search import threads
@@ -107,8 +108,23 @@ def test_each_flag_is_read_as_click_reads_it(flag):
     values = [[]] * 2 if flag.kind == "switch" else [[value] for value in flag.choices * 2 or ("7", "08")]
     for spelling in flag.spellings.split():
         for arguments in [spelling, *values[0]], ["a", spelling, *values[0], "b", spelling, *values[1]]:
-            quick, slow = flags.read_plainly(arguments), search.make_context("search", [*arguments]).params
+            quick, slow = (
+                flags.read_plainly(arguments, flags.OF_SEARCH),
+                search.make_context("search", [*arguments]).params,
+            )
             assert {**quick, "archive": None} == {**slow, "archive": None}
+
+
+@pytest.mark.parametrize("flag", flags.OF_INDEX[:-1], ids=lambda flag: flag.spellings)
+def test_each_usual_flag_of_index_is_read_as_click_reads_it(flag):
+    arguments = ["a", flag.spellings, *([] if flag.kind == "switch" else flag.choices[-1:] or ["7"]), "b"]
+    quick, slow = (
+        flags.read_plainly(arguments, flags.OF_INDEX),
+        index.make_context("index", [*arguments]).params,
+    )
+    assert quick.pop("words") == slow["paths"] and quick.pop("archive") is None
+    assert quick.items() <= slow.items()
+    assert flags.read_plainly(["a", "--jobs", "0"], flags.OF_INDEX) is None
 
 
 @pytest.mark.parametrize("line", ["-" * 40, "--lr=0.1 --seed=2 \\", "- item", "--rank 3 of 8"])

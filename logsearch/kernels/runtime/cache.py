@@ -127,6 +127,9 @@ class Build(NamedTuple):
         folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         return os.path.join(folder, "logsearch", self.name())
 
+    def is_shipped(self) -> bool:
+        return os.path.exists(os.path.join(SHIPPED, self.name()))
+
     def shipped(self) -> bytes | None:
         """The code that was built with the package, unless the kernels have changed since."""
         return shipped(self.name())

@@ -115,9 +115,9 @@ def library(name: str = READING, announce: Callable[[str], None] | None = None) 
 
 
 def load_libraries(announce: Callable[[str], None]) -> None:
-    """All at once, so that those that need compiling take a core each."""
+    """Those that need compiling all at once, on a core each. Those built with the package load when they are used."""
     source_digest()  # here, or each thread would read the source
-    others = [name for name in LIBRARIES if name != INDEXING]
+    others = [name for name in LIBRARIES if name != INDEXING and not build(name).is_shipped()]
     loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
     for loader in loaders:
         loader.start()
