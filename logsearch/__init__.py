@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from logsearch.errors import DamagedIndexError, LogsearchError
 
 if TYPE_CHECKING:
-    from logsearch.api import Archive
+    from logsearch.api.archive import Archive
     from logsearch.api.extraction import Extraction, extract
     from logsearch.indexer.repairing import Repair
     from logsearch.indexer.summary import Summary
@@ -30,7 +30,7 @@ __version__ = "0.1.0"
 
 # These load on first use, since every command imports this package.
 _HOMES = {
-    "Archive": "api",
+    "Archive": "api.archive",
     "Loss": "store.losses",
     "Damage": "store.verifying",
     "Extraction": "api.extraction",

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.writing import Writing
 from logsearch.cli.output import note, size_text
 from logsearch.cli.progress import Bar
 from logsearch.cores import usable_cores
@@ -93,7 +93,7 @@ def _tell(verb: str, summary: Summary) -> None:
         note(f"{size} of text was indexed by other extractors; `logsearch reindex --stale` updates it")
 
 
-def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summary, **options: Any) -> None:
+def _watch(archive: Writing, paths: tuple[str, ...], interval: float, last: Summary, **options: Any) -> None:
     """Holds the index only while it adds something, so that other writers get their turn."""
     note(f"Watching, every {interval:g} s; Ctrl-C stops")
     heard: set[str] = set()
@@ -122,7 +122,7 @@ def _watch(archive: Archive, paths: tuple[str, ...], interval: float, last: Summ
         last = summary
 
 
-def add(archive: Archive, paths: tuple[str, ...], interval: float | None = None, **options: Any) -> int:
+def add(archive: Writing, paths: tuple[str, ...], interval: float | None = None, **options: Any) -> int:
     """Indexes the paths, and returns the exit status. With an `interval`, it goes on to watch them."""
     if "-" in paths and stat.S_ISFIFO(os.fstat(0).st_mode):
         _drain_on_interrupt()
@@ -138,7 +138,7 @@ def add(archive: Archive, paths: tuple[str, ...], interval: float | None = None,
     return 2 if summary.problems else 0
 
 
-def rebuild(archive: Archive, engine: str | None, **options: Any) -> int:
+def rebuild(archive: Writing, engine: str | None, **options: Any) -> int:
     """Reindexes, and returns the exit status."""
     _tune_process()
     with Bar("Reindexing") as progress:

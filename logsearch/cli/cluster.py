@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.options import (
     ended_options,
     format_options,

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.listing import readable, typed, write_heading
 from logsearch.cli.options import complete_run, format_options, index_option, reveal_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, styled, write

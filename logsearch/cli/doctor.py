@@ -2,7 +2,7 @@
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.options import format_options, index_option
 from logsearch.cli.output import print_table, styled, write
 

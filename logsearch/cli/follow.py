@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.flags import SEARCH
 from logsearch.cli.hits import labelled
 from logsearch.cli.options import (

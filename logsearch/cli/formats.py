@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.options import format_options, index_option
 from logsearch.cli.output import exit_unless, harmless, note, print_rows, print_table, styled, write
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli import flags
 from logsearch.cli.adding import add, rebuild
 from logsearch.cli.options import index_option, options_of, run_option, share_option

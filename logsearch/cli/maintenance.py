@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.adding import counted
 from logsearch.cli.options import complete_run, format_options, index_option
 from logsearch.cli.output import harmless, note, print_rows, write

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli import flags
 from logsearch.cli.output import tell_losses
 from logsearch.cli.progress import FactsBar

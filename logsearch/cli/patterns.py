@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.options import filter_options, format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import exit_unless, note, print_rows
 from logsearch.cli.prose import place, plural, ranks_text, say

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.listing import chain_option, explain_no_points, rank_option, step_option
 from logsearch.cli.options import index_option, run_option
 from logsearch.cli.output import exit_unless, note, write

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.listing import print_by_run
 from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows

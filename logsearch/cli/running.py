@@ -28,14 +28,14 @@ def _plain_search(arguments: list[str]) -> int | None:
 
 def _plain_index(arguments: list[str]) -> int | None:
     """Likewise for `index`, which cron may run every minute."""
-    from logsearch.api import Archive
+    from logsearch.api.writing import Writing
     from logsearch.cli.adding import add
     from logsearch.cli.flags import OF_INDEX, read_plainly
     from logsearch.cli.progress import FactsBar
 
     if (values := read_plainly(arguments, OF_INDEX)) is None:
         return None
-    return add(Archive(values.pop("archive"), FactsBar(), tell_losses), values.pop("words"), **values)
+    return add(Writing(values.pop("archive"), FactsBar(), tell_losses), values.pop("words"), **values)
 
 
 def _command(arguments: list[str]) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.finding import Misuse, find
 from logsearch.cli.flags import SEARCH, TAKE_VALUES
 from logsearch.cli.options import filter_options, format_options, index_option, options_of, run_option

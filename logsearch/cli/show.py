@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.options import complete_run, format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, harmless, print_rows, size_text, styled, write
 from logsearch.cli.prose import (

@@ -4,7 +4,7 @@ from itertools import chain
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.listing import explain_no_points, rank_option, step_option, write_heading
 from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows

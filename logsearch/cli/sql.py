@@ -2,7 +2,7 @@
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.options import format_options, index_option, run_option
 from logsearch.cli.output import exit_unless, note, print_rows, print_table
 from logsearch.queries.sql import sql_pieces

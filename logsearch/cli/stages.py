@@ -6,7 +6,7 @@ from itertools import groupby
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.listing import write_heading
 from logsearch.cli.options import format_options, index_option, reveal_option, run_option
 from logsearch.cli.output import Row, exit_unless, note, print_rows, write

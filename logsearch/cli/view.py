@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli import flags
 from logsearch.cli.listing import rank_option, write_heading
 from logsearch.cli.options import format_options, index_option, options_of, reveal_option, run_option

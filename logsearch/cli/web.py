@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.cli.options import index_option, list_option, run_option
 from logsearch.cli.output import exit_unless, note, size_text, write
 from logsearch.cli.prose import plural

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from logsearch.runs.run import RunData
 
 # A cost is the bytes of text that would take as long to derive facts from.
-_FILE_COST = 32 << 10
+_FILE_COST = 8 << 10
 _LEAST_COST, _MOST_COST = 8 << 20, 32 << 20  # of a task. Its files share the stretches that they are in.
 _TASKS_PER_CORE = 8
 _ID, _PATH, _IS_CURRENT = attrgetter("id"), attrgetter("path"), attrgetter("current")

@@ -8,7 +8,7 @@ import warnings
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.queries import runs
 from logsearch.queries.alike import AlikeFailures
 from logsearch.queries.differences import differing_settings

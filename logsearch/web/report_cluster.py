@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.queries.charts import Chart
 from logsearch.queries.cluster_overview import ClusterOverview
 from logsearch.web.questions.asked import Asked

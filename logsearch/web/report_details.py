@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.queries.alike import AlikeFailures
 from logsearch.queries.charts import Chart, Zoom, read_points
 from logsearch.queries.metrics import summaries

@@ -18,7 +18,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.errors import LogsearchError
 from logsearch.kernels.runtime.native import library
 from logsearch.queries.runs import commit_of

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.errors import LogsearchError
 from logsearch.pool import CannotStart, Worker, WorkerDied
 from logsearch.web.questions import Reply, reply, warn_of_losses

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.errors import DamagedIndexError, LogsearchError
 from logsearch.store.losses import Loss, refuse
 from logsearch.web.questions import cluster, curves, log, run, runs, search

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.queries import reports
 from logsearch.queries.chains import chain_named
 from logsearch.queries.cluster_overview import ClusterOverview, verdicts

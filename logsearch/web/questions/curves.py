@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.queries.chains import chain_named
 from logsearch.queries.charts import Chart, Zoom, chart_lines
 from logsearch.queries.metrics import summaries

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.queries.log import LogName, excerpt
 from logsearch.reports.view import Position
 from logsearch.tables.rows import Row

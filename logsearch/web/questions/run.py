@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.errors import LogsearchError
 from logsearch.queries import reports
 from logsearch.queries.alike import AlikeFailures

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.errors import LogsearchError
 from logsearch.queries.overview import failure_groups, names_like
 from logsearch.queries.runs import commit_of, endings, run_names, run_rows, sorted_names

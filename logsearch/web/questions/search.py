@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import starmap
 from typing import Any
 
-from logsearch.api import Archive
+from logsearch.api.archive import Archive
 from logsearch.errors import LogsearchError
 from logsearch.finding.layout import Layout
 from logsearch.queries.hints import Retry, hints
