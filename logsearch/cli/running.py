@@ -27,7 +27,7 @@ def _plain_search(arguments: list[str]) -> int | None:
 
 
 def _plain_index(arguments: list[str]) -> int | None:
-    """Likewise for `index`, which cron may run every minute."""
+    """Runs `index` without click and returns its status, or None if its arguments need more than `read_plainly`."""
     from logsearch.api.writing import Writing
     from logsearch.cli.adding import add
     from logsearch.cli.flags import OF_INDEX, read_plainly

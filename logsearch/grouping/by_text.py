@@ -28,8 +28,9 @@ _ZONES = 86_400  # between a stamp in the wrong zone and a file's own time
 _APART = 5  # between two jobs that are told apart by their starts alone
 
 _PROBED = 2  # of numbered files, before they are taken for a sweep's
-_SHORT = 64  # numbered files in a list
-_SAMPLE, _WORTH_A_SAMPLE = 5, 50  # lists
+_SHORT = 64  # files, up to which a list of numbered files may be read whole without a probe
+_SAMPLE = 5  # short lists that are probed to tell whether most are jobs
+_WORTH_A_SAMPLE = 50  # short lists, below which all are simply probed
 _NEAREST = 8  # logs that are tried as the launcher's, or as the job of a dump
 _CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
 

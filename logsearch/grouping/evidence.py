@@ -133,10 +133,8 @@ class Evidence:
     def start(self) -> float | None:
         """The earliest first stamp, in seconds. A file without any year takes it from the first that has one."""
         stamps: list[FirstStamp] = list(filter(None, self._answers("first_stamp")))
-        dates, times = (
-            [stamp.date for stamp in stamps if stamp.date is not None],
-            [stamp.seconds for stamp in stamps],
-        )
+        dates = [stamp.date for stamp in stamps if stamp.date is not None]
+        times = [stamp.seconds for stamp in stamps]
         if 0 < len(dates) < len(stamps):
             from logsearch.grouping.reading import seconds_near
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from itertools import chain, groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
@@ -22,24 +23,30 @@ from logsearch.store.writer import Writer
 _MAY_BE_ONE_OF_MANY = re.compile(r"(?i)worker|node|host|nid|[-_./]\d{1,4}(?:[-_.]log)?(?:\.[a-z]+)*$")
 
 
+class _Seniority(NamedTuple):
+    """Sorts files, older ones first and then by path. Ids within one call depend on which worker ended first."""
+
+    may_be_moved: bool
+    may_be_renamed: bool
+    path: bytes
+
+
 def _join(writer: Writer, parts: Parts, last_kept: int, last_named: int) -> dict[int, int]:
     """Makes one run of each group. Returns each run that was dissolved, with the one that has its files now.
 
     A run with a file up to the id `last_kept` is not dissolved, and one with a file up to `last_named` keeps its name.
     """
     groups = parts.groups()
-    # Older files count first, and then paths. The ids within one call depend on which worker ended first.
-    firsts: dict[int, tuple[bool, bool, bytes]] = {}
+    firsts: dict[int, _Seniority] = {}
     for run, id, path in writer.files.paths_in(chain.from_iterable(groups)):
-        seniority = id > last_kept, id > last_named, path
+        seniority = _Seniority(id > last_kept, id > last_named, path)
         firsts[run] = min(firsts.get(run, seniority), seniority)
     ordered = (sorted(runs, key=firsts.__getitem__) for runs in groups)
     moves, names = dict[int, int](), dict[int, str]()
     for into, *others in sorted(ordered, key=lambda runs: firsts[runs[0]]):
-        moves |= {run: into for run in others if firsts[run][0]}
-        _, is_new, path = firsts[into]
-        if is_new:
-            names[into] = parts.name_of(into, os.fsdecode(path).rpartition("/")[0])
+        moves |= {run: into for run in others if firsts[run].may_be_moved}
+        if firsts[into].may_be_renamed:
+            names[into] = parts.name_of(into, os.fsdecode(firsts[into].path).rpartition("/")[0])
     writer.join_runs(moves)
     for run, name in names.items():
         if name:
@@ -62,7 +69,7 @@ def _runs_to_settle(writer: Writer, files: list[StoredFile], moves: dict[int, in
 def _settle_ranks(
     writer: Writer, reader: IndexReader, cache: AnswerCache, runs: set[int], known: list[StoredFile]
 ) -> None:
-    """The `known` files need not be looked up again."""
+    """Gives the files of these runs their global ranks. Those that are `known` need not be looked up again."""
     stored, files = writer.files.ranks_in(runs), {file.id: file for file in known}
     files |= {file.id: file for file in writer.files.with_ids(id for *_, id in stored if id not in files)}
     ranks = [

@@ -51,7 +51,7 @@ def world_size_of(files: Sequence[FileProcesses], stated: Sequence[int]) -> int:
 
 
 def _process_ranks(files: Sequence[FileProcesses]) -> tuple[ProcessRanks, bool]:
-    """With whether some record has a pid and no host."""
+    """The ranks of the processes that write these files, and whether some record has a pid and no host."""
     members, prefixes, has_bare_pid = [], [], False
     for place, file in enumerate(files):
         for host, pid, task, tee, rank, _, group_rank, group_size, device, flags in file.fields:

@@ -75,8 +75,9 @@ class ProcessRanks:
             if tee >= 0 and rank >= 0:
                 launched.append((file, task, tee, rank))
         self.local_files = {file for file, _, tee, rank in launched if tee != rank}
+        """The places of the files in which a launcher's numbers differ from the ranks."""
         self.launched = unanimous(launched)
-        """These two are as in `Processes`."""
+        """Rows of a file's place, srun's task, a launcher's number, and the rank that those mean."""
 
     def with_bare_pids(self) -> dict[_Process, int]:
         """A record with a pid and no host, such as libfabric's, is placed if only one process has that pid."""

@@ -280,6 +280,21 @@ def test_a_small_command_with_no_other_thread_forks_workers_that_keep_nothing_of
     assert (site.stored(), site.leftovers()) == (stored, set())
 
 
+def test_a_forked_worker_drops_its_parents_signal_handlers():
+    script = """
+import signal
+from logsearch import pool
+signal.signal(signal.SIGTERM, print), signal.signal(signal.SIGHUP, signal.SIG_IGN)
+worker = pool.Worker(forked=True)
+print(*(worker.submit(signal.getsignal, each).result().name for each in (signal.SIGTERM, signal.SIGHUP)))
+worker.stop()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=environment(ROOT), capture_output=True, text=True
+    )
+    assert done.stdout == "SIG_DFL SIG_IGN\n", done.stderr
+
+
 def test_another_program_is_never_forked():
     assert not forking.ready_to_fork([])
 

@@ -271,6 +271,7 @@ class _Draft(Generic[Key]):
         return self
 
     def wait_until_flushing(self) -> None:
+        """Waits until all its batches are written and tantivy has all their words."""
         wait(self._writes)
 
     @property

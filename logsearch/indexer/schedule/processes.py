@@ -116,7 +116,6 @@ class Processes:
         self._waiting: deque[Numbered] = deque()
         self._replies: queue.SimpleQueue[tuple[_Worker, Future[Report]]] = queue.SimpleQueue()
         self._workers: list[_Worker] = []
-        self._finished: list[_Worker] = []
         try:
             for threads, device in seats:
                 own = Choice((), "") if device is None else choice._replace(devices=(device,))
@@ -124,7 +123,7 @@ class Processes:
         except BaseException:
             self.close()
             raise
-        self._idle = list(self._workers)  # those that no report is awaited from
+        self._idle = list(self._workers)  # those that no report is awaited from, by their last report
 
     def _has_room(self, worker: _Worker) -> bool:
         """Whether it may be given a task. With one lane it holds one in reserve, except among the job's last tasks."""
@@ -182,10 +181,8 @@ class Processes:
         worker.started = None
         self._idle.append(worker)
         released = [each for number, built in results for each in worker.released(number, built)]
-        if not (worker.tasks or self._waiting):
-            self._finished.append(worker)
-            if any(each.tasks for each in self._workers):
-                worker.process.submit(import_all, self._modules)
+        if not (worker.tasks or self._waiting) and any(each.tasks for each in self._workers):
+            worker.process.submit(import_all, self._modules)
         return released
 
     def exchange(self, tasks: list[Numbered], patience: float) -> Report:
@@ -205,9 +202,8 @@ class Processes:
 
         Those that finished first come first, since they have had time to preload.
         """
-        workers = [each for each in dict.fromkeys(self._finished + self._workers) if each in self._workers]
         self._workers = []
-        return [worker.process for worker in workers]
+        return [worker.process for worker in self._idle]
 
     def close(self) -> None:
         pool.stop_all([worker.process for worker in self._workers])

@@ -14,7 +14,7 @@ WORKERS_PER_GPU = 4
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
 _FILES_PER_WORKER = 12_000  # likewise
-_FORKING_GAIN = 4  # a forked process is repaid by so many times less
+_FORKING_GAIN = 4  # a forked worker repays its start with so many times less text, or fewer files
 _FEWEST_SHARES = 4
 """Workers start only from so many times TEXT_PER_WORKER, or as many times as there are cores if those are fewer."""
 _MOST_WORKERS = 100  # each takes eight of the first process's file descriptors, of which 1,024 are usual

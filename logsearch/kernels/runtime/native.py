@@ -115,7 +115,10 @@ def library(name: str = READING, announce: Callable[[str], None] | None = None) 
 
 
 def load_libraries(announce: Callable[[str], None]) -> None:
-    """Those that need compiling all at once, on a core each. Those built with the package load when they are used."""
+    """Loads the library for indexing, and meanwhile compiles any other that needs it, each on a core of its own.
+
+    Others that were built with the package load when they are first used.
+    """
     source_digest()  # here, or each thread would read the source
     others = [name for name in LIBRARIES if name != INDEXING and not build(name).is_shipped()]
     loaders = [threading.Thread(target=_try_loading, args=[name], daemon=True) for name in others]
