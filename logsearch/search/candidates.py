@@ -59,7 +59,7 @@ class Candidates:
         thorough, level = self._checked <= _ALWAYS_CHECKED, self._level
         if self._decisive is None or not segment.info.has_sets or segment.is_outline:
             return _Found(find_stretches(segment, self._need, thorough, None, level))
-        totals = count_records(segment, self._decisive, thorough, level)
+        totals = count_records(segment, self._decisive, thorough, level, self._counted)
         unlisted = find_stretches(segment, self._need, thorough, segment.word_sets.unlisted)
         if self._counted:
             return _Found(unlisted, totals if totals[-1] else ())

@@ -29,10 +29,23 @@ def pack(data: bytes | memoryview, kind: str = "text") -> bytes:
     return compressor.compress(data)
 
 
-def unpack(frame: bytes | memoryview) -> bytes:
+def _decompressor() -> zstandard.ZstdDecompressor:
     if (decompressor := getattr(_thread, "decompressor", None)) is None:
         decompressor = _thread.decompressor = zstandard.ZstdDecompressor()
-    return decompressor.decompress(frame)
+    return decompressor
+
+
+def unpack(frame: bytes | memoryview) -> bytes:
+    return _decompressor().decompress(frame)
+
+
+def unpack_start(frame: bytes, size: int) -> bytes:
+    """The first `size` bytes of what a frame holds."""
+    return _decompressor().stream_reader(frame).read(size)
+
+
+def unpacked_size(frame: bytes) -> int:
+    return zstandard.frame_content_size(frame)
 
 
 def _listed(chunks: list[bytes]) -> bytes:

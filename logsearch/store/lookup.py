@@ -48,7 +48,9 @@ class _Lookup:
         """Those of these stretches in which such a record may be."""
         if not found.sets:
             return found.stretches & among
-        listed = stretches_with(self._segment, self._segment.word_sets.totals(found.sets, level))
+        listed = stretches_with(
+            self._segment, self._segment.word_sets.totals(found.sets, level, counted=False)
+        )
         return (found.stretches | listed) & among
 
     def _all(self, parts: Sequence[Need], among: set[int]) -> Documents:
@@ -100,7 +102,12 @@ def find_stretches(
     return sorted(lookup.reach(lookup.find(for_segment(need, segment.info.has_sets), chosen), chosen, level))
 
 
-def count_records(segment: Segment, decisive: Need, thorough: bool, level: int) -> "array[int]":
-    """The running count over the blocks of the records in listed stretches that satisfy a plain need, and the level."""
+def count_records(
+    segment: Segment, decisive: Need, thorough: bool, level: int, counted: bool
+) -> "array[int]":
+    """The running count over the blocks of the records in listed stretches that satisfy a plain need, and the level.
+
+    `counted` is as in `WordSets.totals`.
+    """
     sets = None if decisive == ANYTHING else search(segment, decisive, thorough).sets
-    return segment.word_sets.totals(sets, level)
+    return segment.word_sets.totals(sets, level, counted)

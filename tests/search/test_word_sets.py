@@ -1,6 +1,8 @@
 """What word sets spare a search, and that they count only text which a file has."""
 
 import random
+from array import array
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,8 @@ import pytest
 from logsearch import Archive
 from logsearch.indexer.build import builder
 from logsearch.store.format2 import TemplateSegment
+from logsearch.store.set_listing import Entries, encode_sets
+from logsearch.store.word_sets import WordSets
 
 LOGS = {
     "a.log": "".join(f"INFO step {n} fine\n" for n in range(3000)) + "ERROR CUDA out of memory\n",
@@ -62,6 +66,28 @@ def test_counts_of_plain_words_read_no_text(archive, unpacked):
 def test_only_stretches_with_a_hit_are_unpacked(archive, unpacked, query, options):
     hits = list(archive.search(query, fields=False, **options))
     assert len(hits) == 1 and len(unpacked) == 1
+
+
+@pytest.mark.parametrize("level", [0, 1, 4])
+@pytest.mark.parametrize("listed", [0.1, 1])
+def test_finding_a_set_unpacks_no_counts_and_finds_the_blocks_that_a_count_does(level, listed):
+    draw = random.Random(level)
+
+    def entry():
+        return draw.randrange(3000), draw.randrange(6), draw.choice([1, 256, 70_000])
+
+    def packed(own):
+        data = array("q", [number | has << 16 | count << 24 for number, has, count in own])
+        return Entries(data.tobytes(), [len(own)])
+
+    blocks = [[entry() for _ in range(300)] if draw.random() < listed else None for _ in range(400)]
+    stored = encode_sets(3000, [(1, own and packed(own)) for own in blocks])
+    expected = [sum(n for s, has, n in own or () if s in (7, 2999) and has >= level) for own in blocks]
+    sets = WordSets(stored, len(blocks))
+    found = [b - a for a, b in pairwise(sets.totals([7, 2999], level, counted=False))]
+    assert list(map(bool, found)) == list(map(bool, expected)) and len(sets._data) < 0.6 * sets.size
+    assert [b - a for a, b in pairwise(sets.totals([7, 2999], level))] == expected
+    assert sets.unlisted == {number for number, own in enumerate(blocks) if own is None}
 
 
 def test_prose_is_not_listed_and_is_counted_all_the_same(archive_of):
