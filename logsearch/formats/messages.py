@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
 from functools import cached_property, lru_cache
 
-import re2
-
 from logsearch.formats.files import Entry, FormatFile, entries
 from logsearch.formats.remembering import for_any_digits, is_blind, remember, template_of
 
@@ -99,6 +97,7 @@ _KEYS = {
     "order": int,
 }
 _LAST = 1000  # the order of an entry that gives none
+_FEW_QUERIES = 8
 _ANYTHING = re.compile("")
 _ROLE_LINE = re.compile(rb"\nrole = (.*)")
 
@@ -209,6 +208,8 @@ class _QueryIndex:
     """Finds the queries all of whose parts are in a text, but for their digits, in one scan of it."""
 
     def __init__(self, queries: list[tuple[Message, _Query]]) -> None:
+        import re2
+
         options = re2.Options()
         options.literal, options.encoding, options.max_mem = True, re2.Options.Encoding.LATIN1, 64 << 20
         self._parts, numbers = re2.Set.SearchSet(options), dict[bytes, int]()
@@ -230,6 +231,17 @@ class _QueryIndex:
         ]
 
 
+class _QueryList:
+    """Does what a `_QueryIndex` does by trying each query, which for a few is quicker."""
+
+    def __init__(self, queries: list[tuple[Message, _Query]]) -> None:
+        self._queries = [(list(map(template_of, query.parts)), known, query) for known, query in queries]
+
+    def within(self, lowered: str) -> list[tuple[Message, _Query]]:
+        has = template_of(lowered).__contains__
+        return [(known, query) for parts, known, query in self._queries if all(map(has, parts))]
+
+
 class Messages:
     """Tells which of some messages a record is. `text` is the record, and `message` what follows its prefixes."""
 
@@ -243,8 +255,8 @@ class Messages:
         return [(message, _Query(query)) for message in self.all for query in message.find or [""]]
 
     @cached_property
-    def _index(self) -> _QueryIndex:
-        return _QueryIndex(self._queries)
+    def _index(self) -> _QueryIndex | _QueryList:
+        return (_QueryList if len(self._queries) <= _FEW_QUERIES else _QueryIndex)(self._queries)
 
     def _possible_for(self, text: str, message: str) -> dict[Message, list[_Query]]:
         """Those that some record of its template may be. Each has the queries that digits decide, if it needs any."""

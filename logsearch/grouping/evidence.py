@@ -133,13 +133,14 @@ class Evidence:
     def start(self) -> float | None:
         """The earliest first stamp, in seconds. A file without any year takes it from the first that has one."""
         stamps: list[FirstStamp] = list(filter(None, self._answers("first_stamp")))
-        dates = [stamp.date for stamp in stamps if stamp.date is not None]
-        times = [stamp.seconds for stamp in stamps]
+        dates = [date for _, date, _ in stamps if date is not None]
+        times = [seconds for seconds, _, _ in stamps]
         if 0 < len(dates) < len(stamps):
             from logsearch.grouping.reading import seconds_near
 
             times = [
-                seconds_near(dates[0], stamp) if stamp.date is None else stamp.seconds for stamp in stamps
+                seconds_near(dates[0], *written) if date is None else seconds
+                for seconds, date, written in stamps
             ]
         return min([time for time in times if time is not None], default=None)
 

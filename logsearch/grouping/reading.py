@@ -90,9 +90,9 @@ def _seconds(minute: int, micros: int, latest: int, zone: str | None) -> float |
     return None if start < 0 else (start + micros % ZONELESS) / 1e6
 
 
-def seconds_near(date: int, stamp: FirstStamp) -> float | None:
+def seconds_near(date: int, minute: int, micros: int, zone: str | None) -> float | None:
     """The time of a stamp without a year, in the year that puts it nearest the minute `date`."""
-    return _seconds(stamp.minute, stamp.micros, times.latest_near(date), stamp.zone)
+    return _seconds(minute, micros, times.latest_near(date), zone)
 
 
 class _ProcessRows(NamedTuple):
@@ -192,7 +192,7 @@ class _FirstStamp(_Finder):
         minute, micros = self._firsts[file.id]
         date, zone = self._dates.get(file.id), self._data.zone_of(file)
         seconds = _seconds(minute, micros, times.latest_minute(file, date), zone)
-        return FirstStamp(seconds, date, minute, micros, zone)
+        return seconds, date, (minute, micros, zone)
 
 
 class _Processes(_Finder):
@@ -212,7 +212,8 @@ class _Processes(_Finder):
             self._sizes[said.file.id] = max(self._sizes[said.file.id], size)
 
     def answer(self, file: File) -> FileProcesses:
-        return FileProcesses(self._fields[file.id], self._placed[file.id], self._sizes[file.id], file.rank)
+        placed = tuple(self._placed.get(file.id, ()))
+        return self._fields[file.id], placed, self._sizes.get(file.id, 0), file.rank
 
 
 class _WorldSize(_Finder):
@@ -229,7 +230,7 @@ class _WorldSize(_Finder):
                 self._sizes[file.id] = max(self._sizes[file.id], size)
 
     def answer(self, file: File) -> int:
-        return self._sizes[file.id]
+        return self._sizes.get(file.id, 0)
 
 
 class _HasSteps(_Finder):

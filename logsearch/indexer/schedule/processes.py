@@ -19,6 +19,7 @@ _REPORTS_A_SECOND = 20
 """Reports of progress, from all workers together. A worker can be given more cores only when it has reported."""
 _PATIENCE = 1.0  # seconds after which a worker reports its progress, however many there are
 _WORTH_A_CORE = 32 << 20  # bytes left for each of its cores, below which a worker gets no further one
+_SLOW_TO_COMMIT = 4000  # files, whose rows take as long to write as a worker takes to preload
 
 Results = list[tuple[int, Built[Any] | None]]
 
@@ -108,11 +109,11 @@ class Processes:
         modules: Sequence[str],
         forked: bool,
     ) -> None:
-        """A worker imports the `modules` if it finishes before the others.
+        """A worker imports the `modules` if it finishes before the others, or well before the commit does.
 
         `forked` is as for `pool.Worker`. A worker that takes a killed one's place never is.
         """
-        self._watcher, self._modules = watcher, modules
+        self._watcher, self._modules, self._files = watcher, modules, 0
         self._waiting: deque[Numbered] = deque()
         self._replies: queue.SimpleQueue[tuple[_Worker, Future[Report]]] = queue.SimpleQueue()
         self._workers: list[_Worker] = []
@@ -181,12 +182,14 @@ class Processes:
         worker.started = None
         self._idle.append(worker)
         released = [each for number, built in results for each in worker.released(number, built)]
-        if not (worker.tasks or self._waiting) and any(each.tasks for each in self._workers):
+        is_last = not any(each.tasks for each in self._workers)
+        if not (worker.tasks or self._waiting) and (not is_last or self._files >= _SLOW_TO_COMMIT):
             worker.process.submit(import_all, self._modules)
         return released
 
     def exchange(self, tasks: list[Numbered], patience: float) -> Report:
         self._waiting.extend(tasks)
+        self._files += sum(len(task.jobs) for _, task in tasks if isinstance(task, IndexTask))
         self._hand_out()
         try:
             results = self._take(*self._replies.get(timeout=patience))

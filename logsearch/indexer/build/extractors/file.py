@@ -2,26 +2,30 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
 from logsearch.errors import LogsearchError
 from logsearch.formats.files import parse_toml
-from logsearch.indexer.build.extractors.patterns import Pattern, portable
+
+if TYPE_CHECKING:
+    from logsearch.indexer.build.extractors.patterns import Pattern
 
 KEPT = "extractors.toml"
 LARGEST_FILE = 1 << 20
 
 
 class Extractor(NamedTuple):
-    pattern: Pattern
+    pattern: "Pattern"
     units: dict[str, str]  # by group
 
 
 def _extractor(table: Any) -> Extractor:
     import pyarrow as pa
     import pyarrow.compute as pc
+
+    from logsearch.indexer.build.extractors.patterns import portable
 
     if not isinstance(table, dict) or not isinstance(table.get("pattern"), str):
         raise ValueError("expected a table with a pattern, such as [name] and pattern = '...' below it")
