@@ -267,17 +267,16 @@ _FINDERS: dict[Question, type[_Finder]] = {
 
 def answers(reader: IndexReader, questions: Sequence[Question], ids: Collection[int]) -> list[dict[int, Any]]:
     """For each question, the answer of each file by its id."""
-    openings = {
-        file: own if file.size <= OPENING_BYTES else list(_first_pieces(reader, own))
-        for file, own in reader.file_contents(ids).items()
-    }
+    openings = reader.file_contents(ids)
+    for file in [file for file in openings if file.size > OPENING_BYTES]:
+        openings[file] = list(_first_pieces(reader, openings[file]))
     data = RunData(reader, Run(0, ""), only=openings)
     # These files are no run of the index, so none of its facts may be derived from them.
     provide_processes(data, Sightings([], []))
     finders = [_FINDERS[question](data) for question in questions]
     for stretch in data.stretches:
         files = (part.file for part in stretch.parts if part is data.stretches_of(part.file)[-1])
-        first_lines = {file.id: range(1, file.lines + 1)[:START] for file in files}
+        first_lines = {file.id: range(1, min(file.lines, START) + 1) for file in files}
         for finder in finders:
             finder.read(stretch, first_lines)
     found = [{file.id: finder.answer(file) for file in data.files} for finder in finders]

@@ -55,7 +55,7 @@ def extents(segment_named: Callable[[str], Segment], file: File, pieces: Sequenc
         while block < end:
             stop = min(segment.table_blocks(block).stop, end)
             first_line = piece.first_line + newlines[block] - newlines[piece.first_block]
-            yield Extent(file, number, piece, range(block, stop), first_line, before)
+            yield tuple.__new__(Extent, (file, number, piece, range(block, stop), first_line, before, False))
             number, before, block = number + 1, before + stop - block, stop
 
 
@@ -202,10 +202,8 @@ class Stretch:
     @cached_property
     def part_rows(self) -> list[int]:
         """The first row of each of its parts, and last the count of rows."""
-        return [
-            *(self.block_row(part.extent.blocks.start) - self.rows.start for part in self.parts),
-            len(self),
-        ]
+        rows, block, row = self.opened.block_rows, self.opened.tables.blocks.start, self.rows.start
+        return [*(rows[part.extent.blocks.start - block] - row for part in self.parts), len(self)]
 
     def __len__(self) -> int:
         return int(self.rows.stop - self.rows.start)

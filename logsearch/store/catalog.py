@@ -111,8 +111,10 @@ _PIECES_AT = f"""(
 
 
 def _file(row: tuple[Any, ...]) -> File:
-    path = row[3].decode(PATH_CODEC, PATH_ERRORS)
-    return tuple.__new__(File, (row[2], tuple.__new__(Run, row[:2]), path, *row[4:10]))
+    """From a row that starts with the _FILE_COLUMNS."""
+    run, name, id, path, size, lines, mtime, rank, attempt, edited = row[:10]
+    run, path = tuple.__new__(Run, (run, name)), path.decode(PATH_CODEC, PATH_ERRORS)
+    return tuple.__new__(File, (id, run, path, size, lines, mtime, rank, attempt, edited))
 
 
 def segment_info(db: sqlite3.Connection, name: str) -> SegmentInfo:

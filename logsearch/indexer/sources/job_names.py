@@ -105,6 +105,7 @@ def task_of(name: str) -> tuple[str, int] | None:
     return found and (f"{name[: found.start()]}#{name[found.end(1) :]}", int(found[1]))
 
 
+@lru_cache(1024)
 def without_host(name: str) -> str | None:
     """The name less the numbers of the host's name in it, if it seems to have one."""
     for found in _HOST.finditer(name):

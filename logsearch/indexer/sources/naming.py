@@ -207,6 +207,7 @@ def is_in_job_folder(path: str) -> bool:
     return ("session_" in path or "run-" in path) and any(map(_JOB_FOLDER.fullmatch, path.split("/")[:-1]))
 
 
+@lru_cache(NAMES_KEPT)
 def read_path(path: str) -> Naming:
     """What a log's path says of its run, its rank and its attempt. An archive counts as a folder."""
     archives = ""
