@@ -6,6 +6,7 @@ That gets only `keep_freed_pages`, which changes no setting itself.
 
 import contextlib
 import ctypes
+import functools
 import gc
 import sys
 from collections.abc import Iterator
@@ -29,8 +30,12 @@ def is_tuned() -> bool:
     return _tuned
 
 
+@functools.cache
 def keep_freed_pages() -> None:
-    """In another program's process, freeing one large allocation makes glibc keep smaller ones for reuse."""
+    """In another program's process, freeing one large allocation makes glibc keep smaller ones for reuse.
+
+    It is done once, since a second one would come from the heap, where it has to be filled with zeros.
+    """
     if not is_tuned():
         bytes(16 << 20)
 

@@ -30,7 +30,8 @@ def join_streams(parts: Parts) -> None:
         shared = log.folder.rpartition("/")[0] + "/" if log.folder in of_a_stream else log.folder
         return shared, *words_of(log.name)[0]
 
-    folders = [folder for folder in parts.folders if folder in of_a_stream or has_stderr(folder)]
+    wanted = of_a_stream.union(filter(has_stderr, parts.names_in))
+    folders = filter(wanted.__contains__, parts.folders)
     for _, logs in parts.alike(key, parts.logs_in(folders)):
         if 0 < sum(map(_is_stderr, logs)) < len(logs):
             parts.join(log.run for log in logs)

@@ -128,8 +128,12 @@ class Parts:
 
     @cached_property
     def names_in(self) -> dict[str, str]:
-        """The names of each folder's logs, with `/` around each. One search of those tells if any is of interest."""
-        return {folder: f"/{'/'.join([log.name for log in logs])}/" for folder, logs in self.folders.items()}
+        """For each folder with several logs, their names, with `/` around each.
+
+        One search of those tells if any is of interest.
+        """
+        several = ((folder, logs) for folder, logs in self.folders.items() if len(logs) > 1)
+        return {folder: f"/{'/'.join([log.name for log in logs])}/" for folder, logs in several}
 
     def logs_in(self, folders: Iterable[str]) -> Iterator[Log]:
         return chain.from_iterable(map(self.folders.__getitem__, folders))

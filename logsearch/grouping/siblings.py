@@ -118,9 +118,9 @@ def candidates_by_name(parts: Parts) -> Iterator[Log]:
     In a plain folder, such names differ only in their digits.
     """
     for folder, logs in parts.folders.items():
-        names = parts.names_in[folder]
+        names = parts.names_in.get(folder, "")
         if not names.isascii() or "master" in names or "worker" in names or _folder_less_sure_host(folder):
             yield from logs
-        elif logs[1:]:
+        elif names:
             counts = Counter(bare := names.encode().translate(None, b"0123456789#").split(b"/")[1:-1])
             yield from (log for log, own in zip(logs, bare, strict=True) if counts[own] > 1)
