@@ -24,6 +24,19 @@ if TYPE_CHECKING:
     from logsearch.store.verifying import Damage
     from logsearch.store.writer import Writer
 
+_FOR_READING_LOGS = [
+    f"logsearch.{name}"
+    for name in (
+        "formats.messages",
+        "search.query",
+        "search.scan",
+        "runs.stretch",
+        "runs.run",
+        "grouping.reading",
+    )
+]
+"""What joining imports if it has to read logs, in steps of about two milliseconds."""
+
 
 def _unheard(message: str) -> None:
     pass
@@ -88,7 +101,7 @@ def index_paths(
         require_any(names)
     if scheduler is not None and any(map(is_pipe, names)):
         raise LogsearchError("workers cannot read a pipe; index it without a scheduler")
-    for_joining = Preload(["logsearch.grouping.preloading"], ["logsearch.grouping.reading"])
+    for_joining = Preload(["logsearch.grouping.preloading"], _FOR_READING_LOGS)
     runner = new_runner(index.path, scheduler, engine, jobs, announce, progress, for_joining)
     with contextlib.closing(runner):
         return calling.index(index.path, runner, names, given, look, announce, prepare, group)

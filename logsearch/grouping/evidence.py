@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # A cost is the bytes of text that would take as long to derive facts from.
 _FILE_COST = 8 << 10
 _LEAST_COST, _MOST_COST = 8 << 20, 32 << 20  # of a task. Its files share the stretches that they are in.
-_TASKS_PER_CORE = 8
+_TASKS_PER_WORKER = 8
 _ID, _PATH, _IS_CURRENT = attrgetter("id"), attrgetter("path"), attrgetter("current")
 
 
@@ -37,9 +37,10 @@ def _serve(
     return _read(worker_reader(root, commit), questions, ids or [])
 
 
-def _tasks(costs: dict[int, int], cores: int) -> Iterator[Task]:
-    """Takes the files by id, which is the order in which they are stored."""
-    full = min(max(sum(costs.values()) // (_TASKS_PER_CORE * cores), _LEAST_COST), _MOST_COST)
+def _tasks(costs: dict[int, int], workers: int) -> Iterator[Task]:
+    """Takes the files by id, which is the order in which they are stored. So many `workers` are waiting for tasks."""
+    share = sum(costs.values()) // (_TASKS_PER_WORKER * workers) if workers else _MOST_COST
+    full = min(max(share, _LEAST_COST), _MOST_COST)
     ids, cost = [], 0
     for id in sorted(costs):
         ids.append(id)
@@ -71,7 +72,7 @@ class AnswerCache:
         costs = {
             id: _FILE_COST + min(by_id[id].size, OPENING_BYTES) // 3 for id in set().union(*unknown.values())
         }
-        tasks = _tasks(costs, self._workers.jobs)
+        tasks = _tasks(costs, self._workers.running)
         serve = partial(_serve, reader.root, reader.commit_number(), asked)
         with contextlib.closing(self._workers.share(serve, list(tasks))) as results:
             for task, answers in results:

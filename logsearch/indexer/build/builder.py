@@ -90,8 +90,11 @@ class Builder:
         self._idle = LifoQueue[int]()  # the cores that are not encoding, each with a lane of the engine
         self._readers: set[object] = set()
         self._building: set[object] = set()  # the readers, and those whose last batches are yet to be written
-        self.when_idle: Callable[[], None] = lambda: None
-        """Is called when only the flushing of segments is left, which needs neither the GIL nor every core."""
+        self.when_idle: Callable[[Callable[[], bool]], None] = lambda is_flushed: None
+        """Is called when only the flushing of segments is left, which needs neither the GIL nor every core.
+
+        It gets a function that tells whether that has ended.
+        """
         self._spare: list[Buffer] = []
         self.widen(jobs)
 
@@ -178,7 +181,7 @@ class Builder:
                 draft.wait_until_flushing()
                 self._building.discard(scribe)
                 if not self._building:
-                    self.when_idle()
+                    self.when_idle(lambda: all(each.finished for each in finishing))
                 while finishing:
                     yield finishing[0].built()
                     finishing.popleft()

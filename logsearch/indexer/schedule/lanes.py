@@ -4,7 +4,7 @@ import importlib
 import queue
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logsearch.indexer.schedule.tasks import Task
@@ -40,7 +40,7 @@ def worker_lane_count(threads: int) -> int:
     return min(lane_count(threads), threads)
 
 
-def import_all(modules: Sequence[str]) -> None:
+def import_all(modules: Iterable[str]) -> None:
     for module in modules:
         importlib.import_module(module)
 

@@ -1,8 +1,8 @@
 """Runs tasks on this machine: a small job in this process, and a large one in worker processes."""
 
 import contextlib
-from collections.abc import Generator, Sequence
-from functools import partial
+from collections.abc import Callable, Generator, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from logsearch.cores import usable_cores
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _MOST_DEATHS = 2
 _FEW_BATCHES = 12  # for each core. With fewer, fresh memory costs more than smaller batches do.
-_SLOW_TO_FLUSH = 16 << 20  # bytes of text, whose segment takes as long to flush as a worker takes to preload
 _FOR_BUILDING = "logsearch.indexer.schedule.processes", "logsearch.indexer.build.unwrapping"
 """These import all that a worker needs, NumPy and the kernels included."""
 _TICK = 0.1  # seconds between reports of progress
@@ -117,6 +116,11 @@ class LocalRunner:
         jobs = (job for task in tasks if isinstance(task, IndexTask) for job in task.jobs)
         return not any(is_url(job.source.path) for job in jobs) and ready_to_fork(_FOR_BUILDING)
 
+    def _load_while_flushing(self, is_flushed: Callable[[], bool]) -> None:
+        """The workers' modules may never be needed, so they get only the time that is spare."""
+        import_all(self._preload.first_process)
+        import_all(takewhile(lambda _: not is_flushed(), self._preload.workers))
+
     def _start(self, tasks: Sequence[Task], weights: Sequence[int]) -> "Lanes | Processes":
         from logsearch.indexer.build import builder
         from logsearch.kernels.runtime.choosing import start_engine
@@ -139,8 +143,7 @@ class LocalRunner:
             engine = start_engine(self._choice, self._announce)
             self.started(self._choice, engine.name, engine.reason)
             self._builder = builder.Builder(self._root, engine, self._jobs, sizes)
-        of_workers = self._preload.workers if sum(weights) >= _SLOW_TO_FLUSH else ()
-        self._builder.when_idle = partial(import_all, [*self._preload.first_process, *of_workers])
+        self._builder.when_idle = self._load_while_flushing
         return Lanes(self._builder, lane_count(self._jobs))
 
     def run(self, tasks: Sequence[Task], quiet: bool = False) -> "Generator[Built[Any] | None, None, None]":

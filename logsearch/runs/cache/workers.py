@@ -51,6 +51,11 @@ class Workers:
     def jobs(self) -> int:
         return self._jobs or min(usable_cores(), _MOST_PROCESSES)
 
+    @property
+    def running(self) -> int:
+        """How many processes have been started."""
+        return sum(map(bool, self._started))
+
     def _worker(self, number: int) -> "Worker | None":
         """None if no process can be started."""
         if number == len(self._started):
