@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping.opening import OPENING_BYTES, FirstStamp, Question, ranks_of, world_size_of
+from logsearch.grouping.parts import Parts
 from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.runs.cache.workers import Task, Workers
 from logsearch.runs.reader import IndexReader, worker_reader
@@ -16,6 +17,11 @@ from logsearch.store.stored_files import StoredFile
 
 if TYPE_CHECKING:
     from logsearch.runs.run import RunData
+
+# In seconds.
+SKEW = 600  # between the starts of a job's nodes, which is as long as they wait for each other
+ZONES = 86_400  # between a stamp in the wrong zone and a file's own time
+APART = 5  # between two jobs that are told apart by their starts alone
 
 # A cost is the bytes of text that would take as long to derive facts from.
 _FILE_COST = 8 << 10
@@ -165,7 +171,7 @@ class Evidence:
         own = (data.lines(file) for data in self._runs for file in data.files if file.id in ids)
         return max((time / 1e6 for lines in own if (time := lines.last_time()) is not None), default=None)
 
-    @property
+    @cached_property
     def modified(self) -> float:
         return max((file.mtime for file in self.files), default=0)
 
@@ -174,6 +180,26 @@ class Evidence:
         """Whether it is empty or named by a job's id, as the output of a script whose workers write elsewhere is."""
         return all(not file.size or job_of(file_name(file.path)) for file in self.files)
 
-    def mentions(self, texts: Sequence[str]) -> bool:
-        """Whether a record has any of them."""
-        return any(len(batch) for data in self._runs for batch in data.mentions(texts))
+
+class Groups:
+    """Gives the `Evidence` of the groups that the rules have made so far."""
+
+    def __init__(self, parts: Parts, reader: IndexReader, cache: AnswerCache) -> None:
+        self._parts, self.reader, self._cache = parts, reader, cache
+        self._known: dict[tuple[int, int], Evidence] = {}
+
+    def evidence(self, run: int) -> Evidence:
+        """That of a run's whole group. It is the same object until the group grows."""
+        members = self._parts.members(run)
+        if (key := (members[0], len(members))) not in self._known:
+            files = [log.file for each in members for log in self._parts.logs_of[each]]
+            self._known[key] = Evidence(self.reader, self._cache, files)
+        return self._known[key]
+
+    def gather_files(self, files: Iterable[StoredFile], *questions: Question) -> None:
+        """Finds at once the answers that will be asked for."""
+        self._cache.gather(self.reader, files, *questions)
+
+    def gather(self, wanted: Iterable[Evidence], *questions: Question) -> None:
+        """Likewise, for the files of these groups."""
+        self.gather_files((file for each in wanted for file in each.files), *questions)

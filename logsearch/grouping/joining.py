@@ -11,7 +11,10 @@ from typing import NamedTuple
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import by_name
 from logsearch.grouping.by_text import TextRules
-from logsearch.grouping.evidence import AnswerCache
+from logsearch.grouping.dumps import join_dumps
+from logsearch.grouping.evidence import AnswerCache, Groups
+from logsearch.grouping.launchers import join_launchers
+from logsearch.grouping.nearby import Nearby
 from logsearch.grouping.parts import Parts
 from logsearch.grouping.ranks import FileRanks
 from logsearch.indexer.sources.naming import may_name_a_local_rank
@@ -99,11 +102,12 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
     by_name.join_by_job_id(parts, sharing_an_id)
     with IndexReader(writer.root, jobs=1, writing=False) as reader:
         with contextlib.suppress(DamagedIndexError):
-            rules = TextRules(parts, reader, cache)
+            groups, nearby = Groups(parts, reader, cache), Nearby(parts)
+            rules = TextRules(parts, groups)
             rules.join_by_job_id(sharing_an_id)
             rules.join_nodes_and_tasks()
-            rules.join_launchers()
-            rules.join_dumps()
+            join_launchers(parts, groups, nearby)
+            join_dumps(parts, groups, nearby)
         moves = _join(writer, parts, *((0, 0) if regroup else (old, done))) if parts.groups() else {}
         # The reader does not see those joins. It is asked only about files, whose text they leave as it is.
         _settle_ranks(writer, reader, cache, _runs_to_settle(writer, files, moves), files)

@@ -26,6 +26,8 @@ Key = TypeVar("Key", bound=Hashable)
 _NODE_FOLDER = lazy_regex(rf"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_{TORCHRUN_SUFFIX})?)")
 _ONLY_DIGITS = bytes(byte if byte in b"0123456789" else ord(" ") for byte in range(256))
 _LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
+_NEIGHBOURS = 1000  # files that are looked at from before or after the time of the new ones
+_FEW_JOBS = 8  # whose ids are sought in all paths
 
 
 class Log:
@@ -53,9 +55,21 @@ def torchrun_folder(folder: str) -> re.Match[str] | None:
     return _node_folder(folder[: worker.start()]) if worker else None
 
 
+def is_job_id(rendezvous: str) -> bool:
+    """Whether torchrun's rendezvous id is a scheduler's job id, and not a default such as `none`."""
+    return job_of(f"job-{rendezvous}") is not None
+
+
 def _job_key(log: Log) -> tuple[str, str] | None:
     """Its folder and the job id in its name, less any index of an array."""
     return (job := job_of(log.name)) and (log.folder, job.id.partition("_")[0])
+
+
+def _job_id(log: Log) -> str | None:
+    """The one in its name, or else in torchrun's folder."""
+    if key := _job_key(log):
+        return key[1]
+    return found["id"] if (found := torchrun_folder(log.folder)) and is_job_id(found["id"]) else None
 
 
 def _repeat_a_number(names: str) -> bool:
@@ -81,11 +95,22 @@ def _surroundings(log: Log, is_dump: bool) -> str:
     return log.folder.rsplit("/", above)[0]
 
 
-def _changed_below(writer: Writer, folders: set[str], since: float) -> Iterator[StoredFile]:
-    last = None
+def _neighbours(writer: Writer, logs: list[Log], folders: set[str]) -> Iterator[StoredFile]:
+    """The stored files below these folders that may be of one job with these logs.
+
+    A busy folder gives only those that are near in time or have one of the logs' job ids, so that the work of an
+    update does not grow with the archive.
+    """
+    times = [log.file.mtime for log in logs]
+    first, last = min(times, default=0), max(times, default=0)
+    ids = set(filter(None, map(_job_id, logs))) if len(logs) <= _NEIGHBOURS else set()
+    sought, top = sorted(ids) if len(ids) <= _FEW_JOBS else [], None
     for folder in sorted(folder + "/" for folder in folders):
-        if last is None or not folder.startswith(last):
-            yield from writer.files.changed_below((last := folder)[:-1], since)
+        if top is None or not folder.startswith(top):
+            top = folder
+            yield from writer.files.changed_around(
+                folder[:-1], first, last, first - _LONGEST_JOB, _NEIGHBOURS, sought
+            )
 
 
 class Parts:
@@ -97,8 +122,7 @@ class Parts:
         self._unsettled = None if is_all else {log.run for log in logs}
         if not is_all:
             folders = {_surroundings(log, kind_of(log.file.id) == DUMP) for log in logs}
-            since = min((log.file.mtime for log in logs), default=0) - _LONGEST_JOB
-            ids, near = {log.file.id for log in logs}, _changed_below(writer, folders, since)
+            ids, near = {log.file.id for log in logs}, list(_neighbours(writer, logs, folders))
             logs += (Log(file) for file in near if file.id not in ids and file.run not in chosen)
         self.dumps: list[Log] = []
         self.folders: dict[str, list[Log]] = {}
@@ -119,12 +143,22 @@ class Parts:
     def members(self, run: int) -> list[int]:
         return self._members.get(self.leader(run), [run])
 
+    def has_changed(self, run: int) -> bool:
+        """Whether a run's group has an unsettled file."""
+        return self._unsettled is None or not self._unsettled.isdisjoint(self.members(run))
+
     def is_open(self, runs: Iterable[int]) -> bool:
         """Whether they are several groups, of which one has changed."""
-        leaders, changed = set(map(self.leader, runs)), self._unsettled
-        return len(leaders) > 1 and (
-            changed is None or any(not changed.isdisjoint(self.members(each)) for each in leaders)
-        )
+        leaders = set(map(self.leader, runs))
+        return len(leaders) > 1 and any(map(self.has_changed, leaders))
+
+    @cached_property
+    def logs_of(self) -> dict[int, list[Log]]:
+        """The logs of each run, less its dumps."""
+        logs: dict[int, list[Log]] = {}
+        for log in self.logs_in(self.folders):
+            logs.setdefault(log.run, []).append(log)
+        return logs
 
     @cached_property
     def names_in(self) -> dict[str, str]:

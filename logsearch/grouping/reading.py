@@ -5,7 +5,7 @@ Small logs share their stretches, so many are read together: each stretch once, 
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, islice
 from typing import Any, NamedTuple
@@ -282,3 +282,24 @@ def answers(reader: IndexReader, questions: Sequence[Question], ids: Collection[
     found = [{file.id: finder.answer(file) for file in data.files} for finder in finders]
     data.discard()
     return found
+
+
+def mentioned(reader: IndexReader, sought: Mapping[int, set[str]]) -> dict[int, set[str]]:
+    """Takes the names to look for in each file, by its id. Returns those that it has as words, anywhere in it."""
+    data = RunData(reader, Run(0, ""), only=reader.file_contents(sought))
+    found: dict[int, set[str]] = defaultdict(set)
+    for batch in data.mentions(sorted(set().union(*sought.values()))):
+        for file, own in batch.by_file():
+            if missing := sought[file.id] - found[file.id]:
+                text = b"\n".join(own.texts()).decode(errors="replace")
+                found[file.id].update(name for name in missing if _has_word(text, name))
+    data.discard()
+    return found
+
+
+def _has_word(text: str, word: str) -> bool:
+    """Whether it is there with no letter or digit next to it."""
+    at = text.find(word)
+    while at >= 0 and (text[at - 1 : at].isalnum() or text[at + len(word) : at + len(word) + 1].isalnum()):
+        at = text.find(word, at + 1)
+    return at >= 0

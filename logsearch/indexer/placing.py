@@ -4,12 +4,17 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from logsearch.errors import LogsearchError
 from logsearch.indexer.sources.naming import Naming, read_path, run_names
 from logsearch.indexer.sources.sniffing import has_log_name, has_packed_name
 from logsearch.indexer.sources.source import Source, mark
 from logsearch.store.writer import Writer
+
+Key = TypeVar("Key", str, int)
+
+_ROWS_PER_LOOKUP = 8  # that take as long to read as one run takes to find
 
 _Placing = tuple[int, int | None, int | None]
 """What a path says: the family, rank and attempt."""
@@ -56,19 +61,37 @@ class Choice:
         return _as_text("/".join(filter(None, groups))) or None
 
 
+class _RunIds(dict[Key, int]):
+    """Gives the id of the run with a name or a family, or 0.
+
+    It asks the catalog for one at a time, until that has cost as much as reading all `count` of them would.
+    """
+
+    def __init__(self, select: Callable[[Key | None], Iterable[tuple[Key, int]]], count: int) -> None:
+        self._select: Callable[[Key | None], Iterable[tuple[Key, int]]] = select
+        self._lookups_left = -(count // -_ROWS_PER_LOOKUP)
+
+    def __missing__(self, key: Key) -> int:
+        if not self._lookups_left:
+            return 0
+        self._lookups_left -= 1
+        self.update(self._select(key if self._lookups_left else None))
+        return self.setdefault(key, 0)
+
+
 class _Table:
     """The catalog's runs, and those that are about to be written there."""
 
     def __init__(self, writer: Writer) -> None:
-        rows = writer.run_rows()
-        self.by_name: dict[str, int] = {name: run for run, name, _ in rows}
-        self.by_family: dict[int | None, int] = {family: run for run, _, family in rows}
-        self.by_family.update(writer.joined_families())
+        self._last = writer.last_run()
+        self.by_name = _RunIds[str](writer.runs_by_name, self._last)
+        self.by_family = _RunIds[int](writer.runs_by_family, self._last)
         self.unwritten: list[tuple[int, str, int | None]] = []
-        self._last: int = rows[-1][0] if rows else 0
 
     def add(self, name: str, family: int | None) -> int:
-        run = self._last = self.by_name[name] = self.by_family[family] = self._last + 1
+        run = self._last = self.by_name[name] = self._last + 1
+        if family is not None:
+            self.by_family[family] = run
         self.unwritten.append((run, name, family))
         return run
 
@@ -96,12 +119,12 @@ class Runs:
     def _reserve_name(self, naming: Naming, family: int, depth: int) -> str:
         stored, taken = self._table().by_name, self._taken
         for name in run_names(naming, depth):
-            if (name := _as_text(name)) not in taken and name not in stored:
+            if (name := _as_text(name)) not in taken and not stored[name]:
                 break
         else:
             first = _as_text(next(run_names(naming, depth)))
             numbered = (f"{first}~{number}" for number in itertools.count(2))
-            name = next(name for name in numbered if name not in taken and name not in stored)
+            name = next(name for name in numbered if name not in taken and not stored[name])
         self._reserved[family] = name
         taken.add(name)
         return name
@@ -120,13 +143,13 @@ class Runs:
             naming = read_path(source.named)
             family = _family(naming)
             self._placings[source.named] = family, naming.rank, naming.attempt
-            if family not in self._reserved and family not in self._table().by_family:
+            if family not in self._reserved and not self._table().by_family[family]:
                 self._reserve_name(naming, family, source.depth)
 
     def chosen(self, source: Source, path: str) -> int | None:
         choice = self._choice_for and self._choice_for(source)
         if choice and (name := choice.name(_named(source, path), source.depth)):
-            return self._table().by_name.get(name) or self._table().add(name, None)
+            return self._table().by_name[name] or self._table().add(name, None)
         return None
 
     def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
@@ -136,7 +159,7 @@ class Runs:
             naming = read_path(named)
             placing = _family(naming), naming.rank, naming.attempt
         family, rank, attempt = placing
-        run = (self._choice_for and self.chosen(source, path)) or run or table.by_family.get(family)
+        run = (self._choice_for and self.chosen(source, path)) or run or table.by_family[family]
         if not run:
             name = self._reserved.get(family) or self._reserve_name(read_path(named), family, source.depth)
             run = table.add(name, family)

@@ -86,9 +86,20 @@ class Bookkeeping(ABC):
 
     # Runs
 
-    def run_rows(self) -> list[tuple[int, str, int | None]]:
-        """Each one's id, name and family."""
-        return self.db.execute("SELECT id, name, family FROM runs ORDER BY id").fetchall()
+    def last_run(self) -> int:
+        return int(self.db.execute("SELECT coalesce(max(id), 0) FROM runs").fetchone()[0])
+
+    def runs_by_name(self, only: str | None) -> list[tuple[str, int]]:
+        """The name and id of the run with this name, if there is one; or of every run."""
+        if only is None:
+            return self.db.execute("SELECT name, id FROM runs").fetchall()
+        return self.db.execute("SELECT name, id FROM runs WHERE name = ?", [only]).fetchall()
+
+    def runs_by_family(self, only: int | None) -> list[tuple[int, int]]:
+        """Likewise by family. A family whose files were moved into another's run has that run, and comes last."""
+        where, values = ("family NOT NULL", []) if only is None else ("family = ?", [only])
+        own = self.db.execute(f"SELECT family, id FROM runs WHERE {where}", values).fetchall()
+        return own + added_rows(self.db, f"SELECT family, run FROM joined WHERE {where}", *values)
 
     def chosen_runs(self) -> set[int]:
         """The ids of those that `--run` or `--run-pattern` has made, and not paths."""
@@ -97,10 +108,6 @@ class Bookkeeping(ABC):
     def names_of_runs(self, runs: Iterable[int]) -> list[str]:
         query = "SELECT name FROM runs WHERE id IN (SELECT value FROM json_each(?))"
         return [name for (name,) in self.db.execute(query, [json.dumps(list(runs))])]
-
-    def joined_families(self) -> list[tuple[int, int]]:
-        """Each family whose files were moved into another's run, with that run."""
-        return added_rows(self.db, "SELECT family, run FROM joined")
 
     def join_runs(self, moves: Mapping[int, int]) -> None:
         """Dissolves each run that is a key of `moves`. Its value gets its files, and later files of its family."""

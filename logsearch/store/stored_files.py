@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from logsearch.store.catalog import PATH_CODEC, PATH_ERRORS
@@ -29,9 +29,9 @@ class StoredFiles:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
+    def _select(self, where: str, *arguments: object, **named: object) -> Iterator[StoredFile]:
         columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding"
-        rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments)
+        rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", named or arguments)
         for id, own, size, lines, mtime, current, inode, head, archive, run, encoding in rows:
             path = own.decode(PATH_CODEC, PATH_ERRORS)
             source = path if archive is None else os.fsdecode(own[:archive])
@@ -99,10 +99,24 @@ class StoredFiles:
         """The unedited files with a higher id, by path. Their ids depend on which worker ended first."""
         return list(self._select("id > ? AND head IS NOT NULL ORDER BY +path, id", file))
 
-    def changed_below(self, folder: str, since: float) -> Iterator[StoredFile]:
-        start = os.fsencode(folder)
-        where = "path > ? AND path < ? AND mtime >= ? AND head IS NOT NULL"
-        return self._select(where, start + b"/", start + b"0", since)
+    def changed_around(
+        self, folder: str, first: float, last: float, since: float, more: int, texts: Sequence[str]
+    ) -> Iterator[StoredFile]:
+        """The unedited files below a folder, by path, of the runs that have a file there which is near in time.
+
+        Those are the files that were last changed from `first` to `last`, and so many `more` that are nearest to
+        that time, and any with one of the `texts` in its path. None was last changed before `since`.
+        """
+        start, sought = os.fsencode(folder), {f"text{at}": os.fsencode(text) for at, text in enumerate(texts)}
+        below = "path > :start AND path < :end AND head IS NOT NULL"
+        recent = f"SELECT run FROM files WHERE {below} AND mtime >= :since"
+        inside = " OR ".join(["mtime BETWEEN :first AND :last", *(f"instr(path, :{key})" for key in sought)])
+        nearest = "mtime NOT BETWEEN :first AND :last ORDER BY max(:first - mtime, mtime - :last) LIMIT :more"
+        runs = f"{recent} AND ({inside}) UNION SELECT run FROM ({recent} AND {nearest})"
+        return self._select(
+            f"run IN ({runs}) AND {below} ORDER BY +path",
+            start=start + b"/", end=start + b"0", first=first, last=last, since=since, more=more, **sought,
+        )  # fmt: skip
 
     def was_stored(self, source: str, stamp: int) -> bool:
         """Whether the source was read in this state, and not taken for a copy of another."""

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +129,11 @@ def write(site, files):
         site.write(name, text)
 
 
+def write_at(site, name, text, mtime):
+    site.write(name, text)
+    os.utime(site / name, (mtime, mtime))
+
+
 def groups(site):
     return sorted(map(sorted, site.runs().values()))
 
@@ -173,6 +179,68 @@ def test_workers_find_the_same_jobs_and_ranks(site, monkeypatch):
     assert [hit.file[-31:] for hit in site.archive.search("step 5", run="*51234", rank=3)] == [
         "bbbbbbbb/attempt_0/1/stdout.log"
     ]
+
+
+def numbered_jobs(site, numbers, id=None):
+    """Jobs an hour apart, each with a scheduler's log and the folders of torchrun. Returns each one's files."""
+    jobs = []
+    for n in numbers:
+        folder, stamp = f"runs/{id or 51000 + n}_{n:08x}", f"2025-04-{1 + n // 24:02} {n % 24:02}:00:00,000"
+        job = {f"slurm-{51000 + n}.out": f"{stamp} INFO log directory set to: /{folder}\n"}
+        job |= {f"{folder}/attempt_0/{r}/stdout.log": f"{stamp} INFO rank {r} of 2\n" for r in range(2)}
+        for name, text in job.items():
+            write_at(site, name, text, 1743465600 + 3600 * n)
+        jobs.append(sorted(job))
+    return jobs
+
+
+@pytest.mark.parametrize("id", [None, "none"])
+def test_joining_launchers_takes_work_in_step_with_their_number(site, monkeypatch, id):
+    calls, leader = [], parts.Parts.leader
+    monkeypatch.setattr(parts.Parts, "leader", lambda self, run: calls.append(run) or leader(self, run))
+    jobs = numbered_jobs(site, range(1, 301), id)
+    site.index()
+    assert groups(site) == sorted(jobs) and len(calls) < 100 * len(jobs)
+
+
+@pytest.mark.parametrize("id", [None, "none"])
+def test_an_update_reads_no_job_that_had_long_been_over(site, monkeypatch, id):
+    jobs = numbered_jobs(site, range(1, 201), id)
+    site.index()
+    read, answers = set(), reading.answers
+    monkeypatch.setattr(reading, "answers", lambda *asked: read.update(asked[2]) or answers(*asked))
+    jobs += numbered_jobs(site, [201], id)
+    site.index()
+    assert groups(site) == sorted(jobs) and 0 < len(read) < 3 * 40
+
+
+@pytest.mark.parametrize("layout", ONE_JOB)
+def test_in_a_busy_folder_a_late_file_still_finds_its_job(site, monkeypatch, layout):
+    monkeypatch.setattr(parts, "_NEIGHBOURS", 5)
+    for name in (others := [f"{letter}.log" for letter in "abcdefghijklmnop"]):
+        write_at(site, name, name, time.time() - 7200)
+    for name, text in ONE_JOB[layout].items():
+        site.write(name, text)
+        site.index()
+    assert groups(site) == sorted([sorted(ONE_JOB[layout]), *([name] for name in others)])
+
+
+def test_in_a_busy_folder_a_job_id_joins_files_that_are_days_apart(site, monkeypatch):
+    monkeypatch.setattr(parts, "_NEIGHBOURS", 2)
+    write_at(site, "error_51234.txt", "warning\n", time.time() - 5 * 86_400)
+    write(site, {f"{letter}.log": letter for letter in "abcdefgh"})
+    site.index()
+    site.write("output_51234.txt", steps(1, 5))
+    site.index()
+    assert ["error_51234.txt", "output_51234.txt"] in groups(site)
+
+
+def test_a_log_that_names_a_like_folder_is_not_the_launcher(site):
+    write(site, job := {f"t/exp1/attempt_0/{n}/stdout.log": worker(n, size=2) for n in range(2)})
+    site.write("t/other.log", worker(0, 300, size=1) + "saved to /t/exp2\n")
+    site.write("t/unrelated.log", worker(0, 200, size=1) + "read exp1b and exp 1\n")
+    site.index()
+    assert sorted(job) in groups(site)
 
 
 def test_a_joined_run_keeps_the_folder_that_its_files_share(site):
@@ -267,7 +335,7 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
                 == Roster(data, first_lines).stated_size
             )
             for file in data.files:
-                start, time = starts[file.id] and starts[file.id].seconds, data.lines(file).first_time(11)
+                start, time = starts[file.id] and starts[file.id][0], data.lines(file).first_time(11)
                 assert (start and start % 86_400) == (
                     time and time / 1e6 % 86_400
                 )  # the year may be the run's

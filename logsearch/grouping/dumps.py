@@ -1,0 +1,35 @@
+"""Joins a flight recorder's dumps with the job beside or above them that has their id, or that ran then."""
+
+import re
+
+from logsearch.grouping.evidence import SKEW, Groups
+from logsearch.grouping.nearby import FolderLogs, Nearby
+from logsearch.grouping.parts import Log, Parts
+from logsearch.store.versions import text_of
+
+_CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
+
+
+def _candidates(dump: Log, nearby: Nearby) -> list[int]:
+    """The leaders of the groups that may be its job."""
+    if (folder := nearby.nearest_folder(dump, dump.folder)) is None:
+        return []
+    numbers = dict.fromkeys(re.findall(r"\d+", "/".join(dump.file.path.split("/")[-3:])))
+    named = [log for number in numbers for log in nearby.others(dump, folder.with_job_id(number))]
+    return nearby.nearest_groups(dump, FolderLogs(named) if named else folder)
+
+
+def _running_at_its_time(dump: Log, runs: list[int], groups: Groups) -> list[int]:
+    if not (created := _CREATED.search(next(text_of(groups.reader, dump.file.id), b""))):
+        return []
+    time, jobs = int(created[1]) / 1e9, {run: groups.evidence(run) for run in runs}
+    return [run for run, job in jobs.items() if job.start and job.end and job.start - SKEW <= time <= job.end]
+
+
+def join_dumps(parts: Parts, groups: Groups, nearby: Nearby) -> None:
+    for run, dump in {dump.run: dump for dump in parts.dumps if dump.run not in parts.logs_of}.items():
+        if not parts.is_open([run, *(jobs := _candidates(dump, nearby))]):
+            continue
+        jobs = _running_at_its_time(dump, jobs, groups) if len(jobs) > 1 else jobs
+        if len(jobs) == 1 and parts.is_open([run, *jobs]):
+            parts.join([run, *jobs], parts.name_of(jobs[0], parts.logs_of[jobs[0]][0].folder))

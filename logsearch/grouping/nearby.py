@@ -1,0 +1,84 @@
+"""Finds the logs beside or above a folder, by their job's id or by when they were last written.
+
+A folder may hold the logs of thousands of jobs, so no question goes through all of them.
+"""
+
+import heapq
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+
+from logsearch.grouping.parts import Log, Parts
+from logsearch.indexer.sources.job_names import job_of, without_host
+
+_LEVELS = 2  # of folders above, in which logs are still near
+_NEAREST = 8  # groups that are tried as a job's launcher, or as the job of a dump
+_MOST_PASSED = 1024  # logs, among which those are sought
+
+
+class FolderLogs:
+    """The logs in one folder."""
+
+    def __init__(self, logs: list[Log]) -> None:
+        self.logs = logs
+
+    @cached_property
+    def _by_job_id(self) -> dict[str | None, list[Log]]:
+        found: dict[str | None, list[Log]] = {}
+        for log in self.logs:
+            found.setdefault((job := job_of(log.name)) and job.id, []).append(log)
+        return found
+
+    def with_job_id(self, id: str) -> list[Log]:
+        return self._by_job_id.get(id, [])
+
+    @cached_property
+    def without_job_id(self) -> "FolderLogs":
+        return FolderLogs(self._by_job_id.get(None, []))
+
+    @cached_property
+    def _by_time(self) -> list[Log]:
+        return sorted(self.logs, key=lambda log: log.file.mtime)
+
+    def nearest_first(self, mtime: float) -> Iterator[Log]:
+        """By how far their last changes are from this time."""
+        logs = self._by_time
+        at = bisect_left(logs, mtime, key=lambda log: log.file.mtime)
+        later, earlier = (map(logs.__getitem__, side) for side in (range(at, len(logs)), range(at)[::-1]))
+        return heapq.merge(later, earlier, key=lambda log: abs(log.file.mtime - mtime))
+
+
+class Nearby:
+    """The logs in a folder of their host count as in the folder above too."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    @cached_property
+    def _folders(self) -> dict[str, FolderLogs]:
+        logs = {folder: list(own) for folder, own in self._parts.folders.items()}
+        for folder, own in self._parts.folders.items():
+            above, _, last = folder.rpartition("/")
+            if without_host(last):
+                logs.setdefault(above, []).extend(own)
+        return {folder: FolderLogs(own) for folder, own in logs.items()}
+
+    def others(self, log: Log, logs: Iterable[Log]) -> Iterator[Log]:
+        """Those that are not in the group of this one."""
+        leader, own = self._parts.leader, self._parts.leader(log.run)
+        return (each for each in logs if leader(each.run) != own)
+
+    def nearest_folder(self, log: Log, start: str) -> FolderLogs | None:
+        """The first that has logs of another group than this one's, from `start` up."""
+        folders = (self._folders.get(start.rsplit("/", level)[0]) for level in range(_LEVELS + 1))
+        return next((each for each in folders if each and any(self.others(log, each.logs))), None)
+
+    def nearest_groups(self, log: Log, folder: FolderLogs) -> list[int]:
+        """The leaders of the few other groups there whose logs were last written nearest in time to this one."""
+        leaders: dict[int, None] = {}
+        for each in islice(self.others(log, folder.nearest_first(log.file.mtime)), _MOST_PASSED):
+            leaders[self._parts.leader(each.run)] = None
+            if len(leaders) == _NEAREST:
+                break
+        return list(leaders)
