@@ -37,10 +37,10 @@ def _read(reader: IndexReader, questions: Sequence[Question], ids: Sequence[int]
 
 
 def _serve(
-    root: str, commit: int, questions: Sequence[Question], ids: list[int] | None
+    root: str, catalog: str, questions: Sequence[Question], ids: list[int] | None
 ) -> list[dict[int, Any]]:
     """Runs in a worker process. With no ids, it only loads what it needs."""
-    return _read(worker_reader(root, commit), questions, ids or [])
+    return _read(worker_reader(root, catalog), questions, ids or [])
 
 
 def _tasks(costs: dict[int, int], workers: int) -> Iterator[Task]:
@@ -79,7 +79,7 @@ class AnswerCache:
             id: _FILE_COST + min(by_id[id].size, OPENING_BYTES) // 3 for id in set().union(*unknown.values())
         }
         tasks = _tasks(costs, self._workers.running)
-        serve = partial(_serve, reader.root, reader.commit_number(), asked)
+        serve = partial(_serve, reader.root, reader.catalog_path, asked)
         with contextlib.closing(self._workers.share(serve, list(tasks))) as results:
             for task, answers in results:
                 with contextlib.suppress(DamagedIndexError):  # whoever asks about that file meets it again

@@ -88,7 +88,7 @@ def _settle_ranks(
 
 
 def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, workers: Workers) -> None:
-    """For the files that are new since the last call, and those with these ids. All must have been committed.
+    """For the files that are new since the last call, and those with these ids. All must have been staged or committed.
 
     Only with `regroup` can a run lose its name, unless it is of a job that has just begun to write.
     """
@@ -100,7 +100,7 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
     by_name.join_streams(parts)
     sharing_an_id = parts.sharing_a_job_id()
     by_name.join_by_job_id(parts, sharing_an_id)
-    with IndexReader(writer.root, jobs=1, writing=False) as reader:
+    with IndexReader(writer.root, jobs=1, writing=False, catalog=writer.snapshot.catalog_path) as reader:
         with contextlib.suppress(DamagedIndexError):
             groups, nearby = Groups(parts, reader, cache), Nearby(parts)
             rules = TextRules(parts, groups)

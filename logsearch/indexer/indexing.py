@@ -97,7 +97,7 @@ class Indexing:
         self._usual_zone = settings[ZONE].decode() if ZONE in settings else self._own_zone
         self._first_new, self._first_commit = writer.last_file() + 1, writer.snapshot.commit_number()
         self._first_bytes, self._sampled = tally.bytes, writer.sampled()
-        self._grouped, self._last_committed = writer.snapshot.grouped(), writer.last_file()
+        self._grouped, self._last_saved = writer.snapshot.grouped(), writer.last_file()
         self._recoded: list[Source] = []
         self._lines: Any = None
 
@@ -156,14 +156,18 @@ class Indexing:
                 self._tally.unchanged += 1
         return changed
 
-    def _commit(self, due_only: bool = False) -> None:
-        if not due_only or self._writer.commit_is_due():
-            if self._writer.last_file() > self._last_committed:
-                self._last_committed = self._writer.last_file()
-                self._writer.set_grouped(*self._grouped)
-                if self._usual_zone:
-                    self._writer.keep_setting(ZONE, self._usual_zone.encode())
-            self._writer.commit()
+    def _save(self) -> None:
+        """Commits if that is due, and otherwise stages."""
+        writer = self._writer
+        if writer.last_file() > self._last_saved:
+            self._last_saved = writer.last_file()
+            writer.set_grouped(*self._grouped)
+            if self._usual_zone:
+                writer.keep_setting(ZONE, self._usual_zone.encode())
+        if writer.commit_is_due():
+            writer.commit()
+        else:
+            writer.stage()
 
     def _ends_in_part(self, line: bytes) -> bool:
         from logsearch.indexer.build.rules import rules_of
@@ -175,8 +179,10 @@ class Indexing:
     def store(
         self, surveys: Sequence[Survey], jobs: Sequence[Job], tasks: Sequence[Task], excludes: Excludes
     ) -> list[Source]:
-        """Runs the tasks, which have these jobs, and commits. Returns the sources that vanished or were replaced."""
+        """Runs the tasks, which have these jobs, and saves. Returns the sources that vanished or were replaced."""
         committer = Committer(self._writer, self._runs, excludes, self._tally)
+        if self._tally.bytes == self._first_bytes:
+            self._writer.begin_storing()
         with contextlib.closing(self._runner.run(tasks)) as results:
             first = next(results, None)  # the tasks start, and run during what follows
             committer.record(surveys)
@@ -185,9 +191,9 @@ class Indexing:
             for built in itertools.chain([first], results):
                 if built:
                     committer.accept(built)
-                if self._tally.bytes > self._first_bytes:
-                    self._commit(due_only=True)
-        self._commit()
+                if self._tally.bytes > self._first_bytes and self._writer.commit_is_due():
+                    self._save()
+        self._save()
         return committer.moved
 
     def _add(self, sources: Sequence[Source], objects: Objects, excludes: Excludes) -> list[Source]:
@@ -287,10 +293,10 @@ class Indexing:
         doubles.moves(files, first)
         doubles.finished_moves()
         doubles.finish()
-        self._commit()
+        self._save()
         new = (file for file in files if file.id >= first and file.id not in doubles.dropped)
         share_unchanged_lines(writer, self._runner, replaced, new)
-        self._commit()
+        self._save()
 
     def run(self) -> None:
         groups: dict[tuple[tuple[str, ...] | None, ...], list[str]] = defaultdict(list)
@@ -301,15 +307,15 @@ class Indexing:
             self._remembered.keep(self._writer)
         for (exclude, include), paths in groups.items():
             self._look_at(paths, Options(exclude=exclude, include=include).excludes(self._look.unlisted))
-        self._commit()
+        self._save()
         self._remove_doubles()
 
     def finish(self, began: float) -> Summary:
-        """Merges small segments, and sums up the tally."""
+        """Merges small segments, commits, and sums up the tally."""
         writer, tally = self._writer, self._tally
         if added := tally.bytes - self._first_bytes:
             tally.problems += rewriting.compact(writer, self._runner)
-            self._commit()
+        writer.commit()
         commits = writer.snapshot.commit_number() - self._first_commit
         return Summary(
             files=tally.files,

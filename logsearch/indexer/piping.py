@@ -108,6 +108,7 @@ class Piping:
                 going_on[log] = data.count(b"\n") + (stored.newlines if stored else 0)
         if readings:
             indexing.store([], [Job(source, resumes)], [TextTask(self._name, readings)], Excludes([]))
+            writer.commit()  # at once, since it cannot be read again
         for log, newlines in going_on.items():
             file = max(file for file in writer.files.starting_with(log.path) if file.path == log.path)
             self._open[log.ordinal] = _Stored(file.id, file.size, newlines)

@@ -72,8 +72,9 @@ class IndexReader(Snapshot):
         progress: Progress | None = None,
         jobs: int | None = None,
         writing: bool = True,
+        catalog: str | None = None,
     ) -> None:
-        super().__init__(root, on_loss)
+        super().__init__(root, on_loss, catalog)
         self._progress, self._jobs, self._writing = progress, jobs, writing
         self._runs: Recent[RunData] = Recent(_OPEN_FILES)
         self._at_close = contextlib.ExitStack()
@@ -269,13 +270,13 @@ def _fulfil(reader: IndexReader, order: _Order) -> "tuple[bytes, dict[str, Entri
 
 
 @cache
-def worker_reader(root: str, commit: int | None = None) -> IndexReader:
+def worker_reader(root: str, catalog: str | None = None) -> IndexReader:
     """In a worker process, the reader that lasts from one order to the next. The worker ends with its caller's call.
 
-    A caller that writes to the index between its orders names its last `commit`, and gets a new reader for each.
+    A caller that writes to the index between its orders names its `catalog`, and gets a new reader for each.
     """
     importlib.import_module("logsearch.runs.spans")  # with NumPy, which every order needs
-    return IndexReader(root, jobs=1, writing=False)
+    return IndexReader(root, jobs=1, writing=False, catalog=catalog)
 
 
 def _serve(root: str, order: _Order | None) -> "tuple[bytes, dict[str, Entries]] | None":

@@ -151,18 +151,29 @@ class Snapshot:
     """One committed state of an index, readable until closed whatever a writer does meanwhile.
 
     With `on_loss`, readers go on without damaged text, and it hears what they left out when a `with` block ends.
+    A writer and its workers name the `catalog` that it holds, which may be a staged one.
     """
 
-    def __init__(self, root: str, on_loss: "Callable[[Sequence[Loss]], None] | None" = None) -> None:
+    def __init__(
+        self, root: str, on_loss: "Callable[[Sequence[Loss]], None] | None" = None, catalog: str | None = None
+    ) -> None:
         self.root, self._on_loss = root, on_loss
         self._segments: dict[str, Segment] = {}
         self._workspace, self._asking = Workspace(), threading.Lock()
         self.losses: set[tuple[int, Loss]] = set()  # each with its file's id
-        path, checksum = self._pin_catalog()
-        if file_digest(path) != checksum:
-            self._pin.close()
-            raise DamagedIndexError(f"the catalog {path} is damaged; {REPAIR_HINT}")
-        self.catalog_path, self.db = path, open_catalog(path)
+        if catalog:
+            self._pin_file(catalog)
+        else:
+            catalog, checksum = self._pin_catalog()
+            if file_digest(catalog) != checksum:
+                self._pin.close()
+                raise DamagedIndexError(f"the catalog {catalog} is damaged; {REPAIR_HINT}")
+        self.catalog_path, self.db = catalog, open_catalog(catalog)
+
+    def _pin_file(self, path: str) -> None:
+        self._pin = open(path, "rb")
+        with contextlib.suppress(OSError):  # a file system mounted without locks is still readable
+            fcntl.flock(self._pin, fcntl.LOCK_SH)
 
     def _pin_catalog(self) -> tuple[str, int]:
         """Locks the current catalog, starting again if a commit retires it first."""
@@ -170,9 +181,7 @@ class Snapshot:
         while True:
             path = os.path.join(self.root, pointer[0])
             with contextlib.suppress(FileNotFoundError):
-                self._pin = open(path, "rb")
-                with contextlib.suppress(OSError):  # a file system mounted without locks is still readable
-                    fcntl.flock(self._pin, fcntl.LOCK_SH)
+                self._pin_file(path)
                 if os.path.exists(path):
                     return path, pointer[1]
                 self._pin.close()

@@ -35,7 +35,7 @@ from logsearch.store.segment import SEGMENT, SegmentInfo, segment_path
 
 _TIGHT = 9  # a level of zstd at which a ledger fits where the last one was
 _COMMIT_SHARE = 20  # commits copy the catalog, so they are spaced to take a twentieth of the time at most
-_FIRST_COMMIT = 1.0  # seconds. A job that is over sooner commits once.
+_FIRST_COMMIT = 1.0  # seconds. A job whose text is stored sooner commits once.
 
 
 def _prepare_folder(root: str) -> None:
@@ -122,12 +122,12 @@ def open_writer(root: str, announce: Callable[[str], None], create: bool = False
 class Writer(Bookkeeping):
     """Changes an index whose lock is held. `db` reads the state so far; `edit()` changes it."""
 
-    snapshot: Snapshot  # the last commit
+    snapshot: Snapshot  # the last commit, or what has been staged since
 
     def __init__(self, root: str, claim: Claim) -> None:
         self.root, self._claim, self._in_place = root, claim, False
         self._draft: sqlite3.Connection | None = None
-        self._draft_path = ""
+        self._draft_path, self._is_staged = "", False
         self._dropped: set[str] = set()
         self._next_commit = time.monotonic() + _FIRST_COMMIT
         if not os.path.exists(os.path.join(root, POINTER)):
@@ -170,6 +170,7 @@ class Writer(Bookkeeping):
         if self._draft:
             self.set_grouped(self.snapshot.grouped()[0], self.last_file())
             return self.commit()
+        self.commit()
         mode = 0o666 & ~closed_bits(self.root)
         with contextlib.suppress(OSError):
             os.close(os.open(grouped_note(self.snapshot.catalog_path), os.O_RDONLY | os.O_CREAT, mode))
@@ -186,6 +187,7 @@ class Writer(Bookkeeping):
         if self._draft:
             self._draft.close()
         self.snapshot.close()
+        self._is_staged = False
         self._draft, self._in_place, self.snapshot = None, self._in_place or in_place, Snapshot(self.root)
         self.sweep()
 
@@ -249,22 +251,41 @@ class Writer(Bookkeeping):
             os.rename(old, self._draft_path)
             ledger.restore(self.root)
 
-    def commit(self, vacuum: bool = False) -> None:
-        """Publishes the edits. `vacuum` leaves no trace of deleted rows in the catalog."""
+    def stage(self) -> None:
+        """Puts the edits into `snapshot`, where only this writer and its workers see them until the next commit.
+
+        That takes a fifth of a commit's time, so one call can read what it has stored and still commit only once.
+        """
         if self._draft is None:
             return
-        began = time.monotonic()
+        assert not self._in_place
         self._draft.commit()
-        for table in (
-            ADDED_TABLES if self._in_place else ()
-        ):  # an empty one takes a page, for which there is no room
-            if not self._draft.execute(f"SELECT 1 FROM {table}").fetchone():
-                self._draft.execute(f"DROP TABLE {table}")
-        if vacuum:
-            self._draft.execute("VACUUM")
-        catalog = self._draft.serialize() if self._in_place else None
         self._draft.close()
-        self._draft = None
+        previous, self.snapshot = self.snapshot, Snapshot(self.root, catalog=self._draft_path)
+        previous.close()
+        if self._is_staged:
+            _delete_unread(previous.catalog_path)
+        self._draft, self._is_staged = None, True
+
+    def _end_draft(self, draft: sqlite3.Connection, vacuum: bool) -> bytes | None:
+        """Returns the catalog, if that is only in memory."""
+        draft.commit()
+        # An empty table takes a page, for which a full disk has no room.
+        for table in ADDED_TABLES if self._in_place else ():
+            if not draft.execute(f"SELECT 1 FROM {table}").fetchone():
+                draft.execute(f"DROP TABLE {table}")
+        if vacuum:
+            draft.execute("VACUUM")
+        catalog = draft.serialize() if self._in_place else None
+        draft.close()
+        return catalog
+
+    def commit(self, vacuum: bool = False) -> None:
+        """Publishes the edits, staged ones too. `vacuum` leaves no trace of deleted rows in the catalog."""
+        if self._draft is None and not self._is_staged:
+            return
+        began, catalog = time.monotonic(), self._draft and self._end_draft(self._draft, vacuum)
+        self._draft, self._is_staged = None, False
         if catalog:
             self._publish_in_place(catalog)
         else:
@@ -273,6 +294,10 @@ class Writer(Bookkeeping):
         previous.close()
         self._collect(self._dropped)
         self._next_commit = began + _COMMIT_SHARE * (time.monotonic() - began)
+
+    def begin_storing(self) -> None:
+        """Says that the time so far went into nothing that a commit would keep."""
+        self._next_commit = max(self._next_commit, time.monotonic() + _FIRST_COMMIT)
 
     def commit_is_due(self) -> bool:
         return time.monotonic() >= self._next_commit

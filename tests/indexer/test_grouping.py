@@ -17,7 +17,7 @@ from logsearch.indexer.sources.job_names import job_of
 from logsearch.runs.cache.workers import Workers
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
-from logsearch.store import parses
+from logsearch.store import parses, writer
 from logsearch.store.folder import grouped_note
 from logsearch.store.format2 import TemplateSegment
 from logsearch.store.writer import open_writer
@@ -429,6 +429,20 @@ def test_a_file_that_joins_nothing_takes_one_commit(site):
     commits()
 
 
+def test_readers_never_see_a_new_job_before_it_is_joined(site, monkeypatch):
+    monkeypatch.setattr(writer, "_FIRST_COMMIT", 1000)
+    site.write("a.log", "a\n")
+    site.index()
+    published, publish = [], writer.Writer._publish
+    monkeypatch.setattr(
+        writer.Writer, "_publish", lambda self: published.append(publish(self) or groups(site))
+    )
+    write(site, job := ONE_JOB["torchrun on two nodes"])
+    site.index()
+    assert published == [[["a.log"], sorted(job)]]
+    assert len(list(Path(site.archive.path).glob("catalog-*.sqlite"))) == 1
+
+
 def test_files_are_looked_at_again_if_the_note_of_that_is_lost(site):
     write(site, {"a.log": "a\n", "b.log": "b\n"})
     site.index()
@@ -518,8 +532,8 @@ def test_the_shortcuts_over_folders_hide_no_like_names(site):
         site.write(f"{draw.choice(['a', 'b', 'node01', 'node02', name])}/{name}.out", "text\n")
     write(site, {"gpu-01/fit.out": "text\n", "gpu-02/fit.out": "text\n"})
     site.index()
-    with open_writer(site.archive.path, print) as writer:
-        found = parts.Parts(writer, writer.files.after(0), is_all=True)
+    with open_writer(site.archive.path, print) as held:
+        found = parts.Parts(held, held.files.after(0), is_all=True)
         every = list(found.logs_in(found.folders))
         for key, shortcut in (
             (siblings.key_by_name, siblings.candidates_by_name),
