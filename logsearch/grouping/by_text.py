@@ -152,10 +152,11 @@ class TextRules:
 
         lists = [leaders(log.run for log in logs) for logs, _ in candidates]
         changed = {each for members in lists for each, run in members.items() if parts.has_changed(run)}
-        groups.gather(changed, "first_stamp")
-        for at, members in enumerate(lists):
+        with_old = [at for at, members in enumerate(lists) if not changed.issuperset(members)]
+        groups.gather((each for at in with_old for each in lists[at] if each in changed), "first_stamp")
+        for at in with_old:
             with contextlib.suppress(DamagedIndexError):
-                lists[at] = _not_long_over(members, [each for each in members if each in changed])
+                lists[at] = _not_long_over(lists[at], [each for each in lists[at] if each in changed])
         groups.gather(chain.from_iterable(lists), "first_stamp")
         for at, members in enumerate(lists):
             lists[at] = {}

@@ -9,7 +9,7 @@ import pytest
 from logsearch import LogsearchError
 from logsearch.indexer import rewriting
 from logsearch.indexer.build import builder, rules
-from logsearch.indexer.schedule import runner
+from logsearch.indexer.schedule import planner, runner
 from logsearch.store.writer import Writer
 
 
@@ -36,6 +36,15 @@ def test_segments_full_of_small_files_are_not_merged_as_soon_as_they_are_made(si
         site.write(f"slurm-{1000 + number}.out", f"job {number}\n")
     site.index()
     assert len(site.segments()) >= rewriting.FAN_IN and not rewrite.called
+
+
+def test_what_many_workers_make_of_small_files_is_not_merged_by_one(site, monkeypatch):
+    monkeypatch.setattr(runner.LocalRunner, "lanes", lambda self: 16)
+    monkeypatch.setattr(rewriting, "rewrite", rewrite := mock.Mock(return_value=["merged"]))
+    for number in range(rewriting.FAN_IN * planner._LEAST_FILES):
+        site.write(f"slurm-{100_001 + number}.out", "done\n")
+    site.index()
+    assert len(site.segments()) == rewriting.FAN_IN and not rewrite.called
 
 
 def test_the_step_is_carried_into_a_tail(site, tiny):
