@@ -1,6 +1,7 @@
 """Made-up jobs that are large in one way: in their steps, their bytes, their ranks or their number."""
 
 import itertools
+import os
 import re
 import string
 from collections import defaultdict
@@ -94,3 +95,25 @@ def write_launches(folder: Path, launches: int, steps: int, seed: int) -> None:
         for rank in range(job.ranks):
             (own := folder / f"none_run{number:05}" / "attempt_0" / str(rank)).mkdir(parents=True)
             (own / "stdout.log").write_text("".join(texts[rank] + lines))
+
+
+def write_short_job(folder: Path, number: int, seed: int) -> list[Path]:
+    """A scheduler's log, and torchrun's folder with eight logs of a few steps. Returns those two paths.
+
+    Jobs start half an hour apart, by their numbers.
+    """
+    job, id = Job(f"{seed}/short{number}"), 4_100_001 + number
+    job.now = start = 1_740_000_000 + 1800 * number
+    output, node = folder / f"slurm-{id}.out", folder / "torchrun" / f"{id}_run{number:05}"
+    texts = {output: f"[{job.date()}] starting on {job.hosts[0]}\n"}
+    steps = [
+        f"[{job.date()}] step {step} | loss {loss:.4f}\n"
+        for step, _, loss in itertools.islice(job.steps(), 20)
+    ]
+    for rank in range(GPUS_PER_NODE):
+        texts[node / "attempt_0" / str(rank) / "stdout.log"] = "".join([f"rank {rank} of 8\n", *steps])
+    for path, text in texts.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        os.utime(path, (start + 600, start + 600))
+    return [output, node]

@@ -110,6 +110,8 @@ def _against_baseline(figures: _Figures) -> Iterator[Target]:
         ("Indexing, by CPU time", "index", INDEXING, "cpu_seconds", 1.15),
         (f"Indexing {archives.FIFTH}", "archives", archives.FIFTH, "seconds", 1),
         (f"Indexing {archives.LAUNCHES}", "archives", archives.LAUNCHES, "seconds", 1),
+        (f"Indexing {archives.SHORT_JOBS}", "archives", archives.SHORT_JOBS, "seconds", 1),
+        (f"Indexing {archives.ONE_MORE}", "archives", archives.ONE_MORE, "seconds", 1),
         (f"{LEVEL}, by CPU time", "queries", LEVEL, "cpu_seconds", 1),
         (f"{WHERE}, by CPU time", "queries", WHERE, "cpu_seconds", 1),
         ("A rare word", "queries", RARE, "seconds", 1),
