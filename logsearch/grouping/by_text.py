@@ -54,7 +54,7 @@ def _fit(members: Sequence[Evidence], names: Difference) -> bool:
 
 
 def _not_long_over(members: dict[Evidence, int], changed: list[Evidence]) -> dict[Evidence, int]:
-    """Leaves out those that were last written before any of the `changed` began. Their text is not read."""
+    """Leaves out those that were last written over a day before any of the `changed` began, without reading them."""
     starts = [min(each.start, each.modified) for each in changed if each.start is not None]
     if len(starts) < len(changed):
         return members

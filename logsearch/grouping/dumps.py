@@ -3,20 +3,21 @@
 import re
 
 from logsearch.grouping.evidence import SKEW, Groups
-from logsearch.grouping.nearby import FolderLogs, Nearby
+from logsearch.grouping.nearby import Nearby
 from logsearch.grouping.parts import Log, Parts
 from logsearch.store.versions import text_of
 
 _CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
 
 
-def _candidates(dump: Log, nearby: Nearby) -> list[int]:
-    """The leaders of the groups that may be its job."""
+def _candidates(dump: Log, parts: Parts, nearby: Nearby) -> tuple[list[int], bool]:
+    """The leaders of the groups that may be its job, and whether no other group can be."""
     if (folder := nearby.nearest_folder(dump, dump.folder)) is None:
-        return []
+        return [], True
     numbers = dict.fromkeys(re.findall(r"\d+", "/".join(dump.file.path.split("/")[-3:])))
-    named = [log for number in numbers for log in nearby.others(dump, folder.with_job_id(number))]
-    return nearby.nearest_groups(dump, FolderLogs(named) if named else folder)
+    if named := [log for number in numbers for log in nearby.others(dump, folder.with_job_id(number))]:
+        return nearby.nearest_groups(dump, folder.only(named)), True
+    return nearby.nearest_groups(dump, folder), parts.has_all_below(folder.path)
 
 
 def _running_at_its_time(dump: Log, runs: list[int], groups: Groups) -> list[int]:
@@ -28,8 +29,11 @@ def _running_at_its_time(dump: Log, runs: list[int], groups: Groups) -> list[int
 
 def join_dumps(parts: Parts, groups: Groups, nearby: Nearby) -> None:
     for run, dump in {dump.run: dump for dump in parts.dumps if dump.run not in parts.logs_of}.items():
-        if not parts.is_open([run, *(jobs := _candidates(dump, nearby))]):
+        jobs, are_all = _candidates(dump, parts, nearby)
+        if not parts.is_open([run, *jobs]):
             continue
-        jobs = _running_at_its_time(dump, jobs, groups) if len(jobs) > 1 else jobs
+        if len(jobs) > 1 or not are_all:
+            jobs = _running_at_its_time(dump, jobs, groups)
         if len(jobs) == 1 and parts.is_open([run, *jobs]):
-            parts.join([run, *jobs], parts.name_of(jobs[0], parts.logs_of[jobs[0]][0].folder))
+            first = next(log for each in parts.members(jobs[0]) for log in parts.logs_of.get(each, ()))
+            parts.join([run, *jobs], parts.name_of(jobs[0], first.folder))

@@ -78,7 +78,7 @@ class AnswerCache:
         costs = {
             id: _FILE_COST + min(by_id[id].size, OPENING_BYTES) // 3 for id in set().union(*unknown.values())
         }
-        tasks = _tasks(costs, self._workers.running)
+        tasks = _tasks(costs, self._workers.started)
         serve = partial(_serve, reader.root, reader.catalog_path, asked)
         with contextlib.closing(self._workers.share(serve, list(tasks))) as results:
             for task, answers in results:
@@ -192,7 +192,7 @@ class Groups:
         """That of a run's whole group. It is the same object until the group grows."""
         members = self._parts.members(run)
         if (key := (members[0], len(members))) not in self._known:
-            files = [log.file for each in members for log in self._parts.logs_of[each]]
+            files = [log.file for each in members for log in self._parts.logs_of.get(each, ())]
             self._known[key] = Evidence(self.reader, self._cache, files)
         return self._known[key]
 
@@ -201,5 +201,5 @@ class Groups:
         self._cache.gather(self.reader, files, *questions)
 
     def gather(self, wanted: Iterable[Evidence], *questions: Question) -> None:
-        """Likewise, for the files of these groups."""
+        """Finds at once the answers that will be asked of these groups."""
         self.gather_files((file for each in wanted for file in each.files), *questions)

@@ -123,7 +123,8 @@ def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
         near = folder.without_job_id if is_job_id(own[0]["id"]) else folder
         if parts.is_open([run, *(runs := nearby.nearest_groups(log, near))]):
             candidates, nodes = {each: groups.evidence(each) for each in runs}, {each["node"] for each in own}
-            unnamed.append(_Launch(run, groups.evidence(run), nodes, near, candidates, rivals[folder] == 1))
+            is_alone = rivals[folder] == 1 and parts.has_all_below(folder.path)
+            unnamed.append(_Launch(run, groups.evidence(run), nodes, near, candidates, is_alone))
     chosen |= _launchers_by_text(parts, groups, unnamed)
     for run in workers:
         if launchers := chosen.get(run):

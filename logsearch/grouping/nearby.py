@@ -1,27 +1,28 @@
 """Finds the logs beside or above a folder, by their job's id or by when they were last written.
 
-A folder may hold the logs of thousands of jobs, so no question goes through all of them.
+A folder may hold the logs of thousands of jobs, so they are arranged once and not searched for each job.
 """
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import islice
 
 from logsearch.grouping.parts import Log, Parts
 from logsearch.indexer.sources.job_names import job_of, without_host
 
 _LEVELS = 2  # of folders above, in which logs are still near
 _NEAREST = 8  # groups that are tried as a job's launcher, or as the job of a dump
-_MOST_PASSED = 1024  # logs, among which those are sought
 
 
 class FolderLogs:
-    """The logs in one folder."""
+    """The logs in one folder. `leader` is `Parts.leader`."""
 
-    def __init__(self, logs: list[Log]) -> None:
-        self.logs = logs
+    def __init__(self, path: str, logs: list[Log], leader: Callable[[int], int]) -> None:
+        self.path, self.logs, self._leader = path, logs, leader
+
+    def only(self, logs: list[Log]) -> "FolderLogs":
+        return FolderLogs(self.path, logs, self._leader)
 
     @cached_property
     def _by_job_id(self) -> dict[str | None, list[Log]]:
@@ -35,14 +36,15 @@ class FolderLogs:
 
     @cached_property
     def without_job_id(self) -> "FolderLogs":
-        return FolderLogs(self._by_job_id.get(None, []))
+        return self.only(self._by_job_id.get(None, []))
 
     @cached_property
     def _by_time(self) -> list[Log]:
-        return sorted(self.logs, key=lambda log: log.file.mtime)
+        few = {(self._leader(log.run), log.file.mtime // 60): log for log in self.logs}
+        return sorted(few.values(), key=lambda log: log.file.mtime)
 
     def nearest_first(self, mtime: float) -> Iterator[Log]:
-        """By how far their last changes are from this time."""
+        """By how far their last changes are from this time. A group has only one log for each minute."""
         logs = self._by_time
         at = bisect_left(logs, mtime, key=lambda log: log.file.mtime)
         later, earlier = (map(logs.__getitem__, side) for side in (range(at, len(logs)), range(at)[::-1]))
@@ -62,7 +64,7 @@ class Nearby:
             above, _, last = folder.rpartition("/")
             if without_host(last):
                 logs.setdefault(above, []).extend(own)
-        return {folder: FolderLogs(own) for folder, own in logs.items()}
+        return {folder: FolderLogs(folder, own, self._parts.leader) for folder, own in logs.items()}
 
     def others(self, log: Log, logs: Iterable[Log]) -> Iterator[Log]:
         """Those that are not in the group of this one."""
@@ -77,7 +79,7 @@ class Nearby:
     def nearest_groups(self, log: Log, folder: FolderLogs) -> list[int]:
         """The leaders of the few other groups there whose logs were last written nearest in time to this one."""
         leaders: dict[int, None] = {}
-        for each in islice(self.others(log, folder.nearest_first(log.file.mtime)), _MOST_PASSED):
+        for each in self.others(log, folder.nearest_first(log.file.mtime)):
             leaders[self._parts.leader(each.run)] = None
             if len(leaders) == _NEAREST:
                 break

@@ -2,10 +2,12 @@
 
 import os
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 
 from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
@@ -95,22 +97,37 @@ def _surroundings(log: Log, is_dump: bool) -> str:
     return log.folder.rsplit("/", above)[0]
 
 
-def _neighbours(writer: Writer, logs: list[Log], folders: set[str]) -> Iterator[StoredFile]:
-    """The stored files below these folders that may be of one job with these logs.
+def _tops(folders: Iterable[str]) -> Iterator[str]:
+    """Those that are not below another."""
+    top = None
+    for folder in sorted(folder + "/" for folder in folders):
+        if top is None or not folder.startswith(top):
+            yield (top := folder)[:-1]
 
-    A busy folder gives only those that are near in time or have one of the logs' job ids, so that the work of an
-    update does not grow with the archive.
+
+def _neighbours(writer: Writer, logs: list[Log], tops: set[str]) -> tuple[dict[int, StoredFile], set[str]]:
+    """The stored files below the `tops` that may be of one job with these logs, and the folders that are quiet.
+
+    A busy folder gives only the files that are near in time or have one of the logs' job ids, so that the work of an
+    update does not grow with the archive. A quiet one gives all its recent files, even from within a busy one.
     """
     times = [log.file.mtime for log in logs]
     first, last = min(times, default=0), max(times, default=0)
     ids = set(filter(None, map(_job_id, logs))) if len(logs) <= _NEIGHBOURS else set()
-    sought, top = sorted(ids) if len(ids) <= _FEW_JOBS else [], None
-    for folder in sorted(folder + "/" for folder in folders):
-        if top is None or not folder.startswith(top):
-            top = folder
-            yield from writer.files.changed_around(
-                folder[:-1], first, last, first - _LONGEST_JOB, _NEIGHBOURS, sought
-            )
+    since, sought = first - _LONGEST_JOB, sorted(ids) if len(ids) <= _FEW_JOBS else []
+    files, quiet, done = dict[int, StoredFile](), set[str](), writer.snapshot.grouped()[1]
+    pending, theirs = sorted(_tops(tops)), sorted({log.folder + "/" for log in logs})
+    while pending:
+        count = writer.files.count_changed(folder := pending.pop(), since, done, _NEIGHBOURS + 1)
+        if count and (count <= _NEIGHBOURS or folder in tops):
+            found = writer.files.changed_around(folder, first, last, since, _NEIGHBOURS, sought)
+            files |= {file.id: file for file in found}
+        if count <= _NEIGHBOURS:
+            quiet.add(folder)
+        else:
+            below = theirs[bisect_right(theirs, f"{folder}/") : bisect_right(theirs, f"{folder}0")]
+            pending += {each[: each.index("/", len(folder) + 1)] for each in below}
+    return files, quiet
 
 
 class Parts:
@@ -120,10 +137,12 @@ class Parts:
         self._writer, kind_of, chosen = writer, writer.snapshot.kind_of, writer.chosen_runs()
         logs = [Log(file) for file in unsettled if file.run not in chosen and "/" in file.path]
         self._unsettled = None if is_all else {log.run for log in logs}
+        self._quiet: set[str] = set()
         if not is_all:
             folders = {_surroundings(log, kind_of(log.file.id) == DUMP) for log in logs}
-            ids, near = {log.file.id for log in logs}, list(_neighbours(writer, logs, folders))
-            logs += (Log(file) for file in near if file.id not in ids and file.run not in chosen)
+            ids, (near, self._quiet) = {log.file.id for log in logs}, _neighbours(writer, logs, folders)
+            stored = (file for file in near.values() if file.id not in ids and file.run not in chosen)
+            logs += map(Log, sorted(stored, key=attrgetter("path")))
         self.dumps: list[Log] = []
         self.folders: dict[str, list[Log]] = {}
         """The jobs' logs, by their folder. Most rules can pass over a whole one."""
@@ -142,6 +161,11 @@ class Parts:
 
     def members(self, run: int) -> list[int]:
         return self._members.get(self.leader(run), [run])
+
+    def has_all_below(self, folder: str) -> bool:
+        """Whether no recent log there has been left out for being in a busy folder."""
+        above = (folder.rsplit("/", level)[0] for level in range(folder.count("/") + 1))
+        return self._unsettled is None or not self._quiet.isdisjoint(above)
 
     def has_changed(self, run: int) -> bool:
         """Whether a run's group has an unsettled file."""

@@ -3,6 +3,7 @@
 Small logs share their stretches, so many are read together: each stretch once, and with the same few calls of NumPy.
 """
 
+import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ from logsearch.grouping.opening import (
     ProcessFields,
     Question,
 )
+from logsearch.lazy_regex import lazy_regex
 from logsearch.runs import times
 from logsearch.runs.placements import START, placements
 from logsearch.runs.processes import provide_processes
@@ -36,6 +38,8 @@ from logsearch.store.catalog import File, Piece, Run
 from logsearch.tables.arrow_columns import Column
 from logsearch.tables.distinct import combined, first_rows
 
+_NAME_STARTS = lazy_regex(rb"(?<![\w.-])|(?<=\\[nt])")  # or after an escape of JSON
+_NAME_ENDS = lazy_regex(rb"(?![\w-]|\.\w)")
 _MANY_CHANGES = 32  # of the writing process within a file, from which on it pays to drop repeats with NumPy
 _FEW_STAMPS = 16  # of a file, among which one with a year is sought before all are read
 _LAUNCH_LINES = 100  # in which a launcher has said that it starts its workers
@@ -285,21 +289,21 @@ def answers(reader: IndexReader, questions: Sequence[Question], ids: Collection[
 
 
 def mentioned(reader: IndexReader, sought: Mapping[int, set[str]]) -> dict[int, set[str]]:
-    """Takes the names to look for in each file, by its id. Returns those that it has as words, anywhere in it."""
+    """Takes the names to look for in each file, by its id. Returns those that it has, anywhere in it."""
     data = RunData(reader, Run(0, ""), only=reader.file_contents(sought))
     found: dict[int, set[str]] = defaultdict(set)
     for batch in data.mentions(sorted(set().union(*sought.values()))):
         for file, own in batch.by_file():
             if missing := sought[file.id] - found[file.id]:
-                text = b"\n".join(own.texts()).decode(errors="replace")
-                found[file.id].update(name for name in missing if _has_word(text, name))
+                text = b"\n".join(own.texts())
+                found[file.id].update(name for name in missing if _has_name(text, os.fsencode(name)))
     data.discard()
     return found
 
 
-def _has_word(text: str, word: str) -> bool:
-    """Whether it is there with no letter or digit next to it."""
-    at = text.find(word)
-    while at >= 0 and (text[at - 1 : at].isalnum() or text[at + len(word) : at + len(word) + 1].isalnum()):
-        at = text.find(word, at + 1)
+def _has_name(text: bytes, name: bytes) -> bool:
+    """Whether it is there, and not as part of a longer name such as `exp1_old` or `exp1.5`."""
+    at = text.find(name)
+    while at >= 0 and not (_NAME_STARTS.match(text, at) and _NAME_ENDS.match(text, at + len(name))):
+        at = text.find(name, at + 1)
     return at >= 0

@@ -67,7 +67,8 @@ def share_unchanged_lines(
 ) -> list[StoredFile]:
     """For the files that others have `replaced` at their paths, and those that `new` ones may have, after an edit.
 
-    With `elsewhere`, only for edits under another name. All else must have been committed. Returns the edited files.
+    With `elsewhere`, only for edits under another name.
+    All else must have been staged or committed. Returns the edited files.
     """
     edits: dict[int, tuple[int, Edit]] = {}
     size, snapshot, edited, new = 0, writer.snapshot, [], list(new)

@@ -182,7 +182,7 @@ class Indexing:
         """Runs the tasks, which have these jobs, and saves. Returns the sources that vanished or were replaced."""
         committer = Committer(self._writer, self._runs, excludes, self._tally)
         if self._tally.bytes == self._first_bytes:
-            self._writer.begin_storing()
+            self._writer.postpone_commit()  # the time so far went into nothing that it would keep
         with contextlib.closing(self._runner.run(tasks)) as results:
             first = next(results, None)  # the tasks start, and run during what follows
             committer.record(surveys)
@@ -316,7 +316,7 @@ class Indexing:
         if added := tally.bytes - self._first_bytes:
             tally.problems += rewriting.compact(writer, self._runner)
         writer.commit()
-        commits = writer.snapshot.commit_number() - self._first_commit
+        copies = writer.snapshot.commit_number() - self._first_commit
         return Summary(
             files=tally.files,
             bytes=tally.bytes,
@@ -329,6 +329,6 @@ class Indexing:
             problems=sorted(set(tally.problems)),
             stale_bytes=rewriting.stale_bytes(writer.snapshot),
             undecoded=sorted(set(tally.undecoded)),
-            pause=max(commits * os.path.getsize(writer.snapshot.catalog_path) - added, 0) / _CATALOG_RATE,
+            pause=max(copies * os.path.getsize(writer.snapshot.catalog_path) - added, 0) / _CATALOG_RATE,
             recheck_at=min(tally.rechecks, default=None),
         )

@@ -20,10 +20,10 @@ from logsearch.store.writer import Writer
 
 FAN_IN = 4  # this many segments of one size tier make one of the next
 _SMALL_SHARE = 16  # a segment is left alone from a sixteenth of the full size
-_FILES_PER_BLOCK = 8
-"""So many files count as a block towards that, which makes it 2,048 files.
+_FILES_PER_BLOCK = 6
+"""So many files count as a block towards that, which makes it 1,536 files.
 
-The planner gives a worker at least 3,000. Were their segments small, one core would write again what all had written.
+The planner gives a worker at least 2,000. Were their segments small, one core would write again what all had written.
 """
 _WORTH_FREEING = 2  # blocks. A growing log leaves one behind at every update.
 _DAMAGED = "its stored text is damaged; `logsearch verify` says whose, and `logsearch repair` restores it"

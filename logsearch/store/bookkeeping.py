@@ -96,7 +96,7 @@ class Bookkeeping(ABC):
         return self.db.execute("SELECT name, id FROM runs WHERE name = ?", [only]).fetchall()
 
     def runs_by_family(self, only: int | None) -> list[tuple[int, int]]:
-        """Likewise by family. A family whose files were moved into another's run has that run, and comes last."""
+        """One family or all, each with its run's id. One that was joined to another run comes last, with that run."""
         where, values = ("family NOT NULL", []) if only is None else ("family = ?", [only])
         own = self.db.execute(f"SELECT family, id FROM runs WHERE {where}", values).fetchall()
         return own + added_rows(self.db, f"SELECT family, run FROM joined WHERE {where}", *values)

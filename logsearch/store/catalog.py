@@ -148,10 +148,10 @@ def open_catalog(path: str) -> sqlite3.Connection:
 
 
 class Snapshot:
-    """One committed state of an index, readable until closed whatever a writer does meanwhile.
+    """One state of an index, readable until closed whatever a writer does meanwhile.
 
     With `on_loss`, readers go on without damaged text, and it hears what they left out when a `with` block ends.
-    A writer and its workers name the `catalog` that it holds, which may be a staged one.
+    It is the last commit, unless a writer or its worker names the `catalog` that the writer has staged.
     """
 
     def __init__(

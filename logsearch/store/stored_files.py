@@ -99,13 +99,22 @@ class StoredFiles:
         """The unedited files with a higher id, by path. Their ids depend on which worker ended first."""
         return list(self._select("id > ? AND head IS NOT NULL ORDER BY +path, id", file))
 
+    def count_changed(self, folder: str, since: float, last_id: int, most: int) -> int:
+        """The unedited files below a folder, up to an id, that were changed since a time. It stops at `most`."""
+        where, start = (
+            "path > ? AND path < ? AND +id <= ? AND mtime >= ? AND head IS NOT NULL",
+            os.fsencode(folder),
+        )
+        query = f"SELECT count(*) FROM (SELECT 1 FROM files WHERE {where} LIMIT ?)"
+        return int(self._db.execute(query, [start + b"/", start + b"0", last_id, since, most]).fetchone()[0])
+
     def changed_around(
         self, folder: str, first: float, last: float, since: float, more: int, texts: Sequence[str]
     ) -> Iterator[StoredFile]:
-        """The unedited files below a folder, by path, of the runs that have a file there which is near in time.
+        """The unedited files below a folder, of the runs that have a file there which is near in time.
 
         Those are the files that were last changed from `first` to `last`, and so many `more` that are nearest to
-        that time, and any with one of the `texts` in its path. None was last changed before `since`.
+        that time, and any with one of the `texts` in its path. A change before `since` is never near.
         """
         start, sought = os.fsencode(folder), {f"text{at}": os.fsencode(text) for at, text in enumerate(texts)}
         below = "path > :start AND path < :end AND head IS NOT NULL"
@@ -114,7 +123,7 @@ class StoredFiles:
         nearest = "mtime NOT BETWEEN :first AND :last ORDER BY max(:first - mtime, mtime - :last) LIMIT :more"
         runs = f"{recent} AND ({inside}) UNION SELECT run FROM ({recent} AND {nearest})"
         return self._select(
-            f"run IN ({runs}) AND {below} ORDER BY +path",
+            f"run IN ({runs}) AND {below}",
             start=start + b"/", end=start + b"0", first=first, last=last, since=since, more=more, **sought,
         )  # fmt: skip
 

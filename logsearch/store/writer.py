@@ -91,7 +91,7 @@ def _is_full(error: BaseException) -> bool:
 
 @contextlib.contextmanager
 def writing(root: str, claim: Claim) -> Iterator["Writer"]:
-    """What has not been committed when the block ends is discarded."""
+    """What has not been committed or staged when the block ends is discarded."""
     try:
         with contextlib.closing(Writer(root, claim)) as writer:
             writer.sweep()
@@ -284,6 +284,8 @@ class Writer(Bookkeeping):
         """Publishes the edits, staged ones too. `vacuum` leaves no trace of deleted rows in the catalog."""
         if self._draft is None and not self._is_staged:
             return
+        if vacuum:
+            self.edit()
         began, catalog = time.monotonic(), self._draft and self._end_draft(self._draft, vacuum)
         self._draft, self._is_staged = None, False
         if catalog:
@@ -295,8 +297,8 @@ class Writer(Bookkeeping):
         self._collect(self._dropped)
         self._next_commit = began + _COMMIT_SHARE * (time.monotonic() - began)
 
-    def begin_storing(self) -> None:
-        """Says that the time so far went into nothing that a commit would keep."""
+    def postpone_commit(self) -> None:
+        """Makes the next commit due a second from now at the earliest."""
         self._next_commit = max(self._next_commit, time.monotonic() + _FIRST_COMMIT)
 
     def commit_is_due(self) -> bool:
@@ -328,8 +330,13 @@ class Writer(Bookkeeping):
         self._collect(set(filter(SEGMENT.fullmatch, names)))
 
     def close(self) -> None:
+        """Discards the edits since the last stage, and commits what is staged."""
         if self._draft:
             self._draft.close()
+        if self._is_staged:  # something has failed since, whose error the caller gets
+            self._draft, self._draft_path = None, self.snapshot.catalog_path
+            with contextlib.suppress(OSError, LogsearchError):
+                self.commit()
         self.snapshot.close()
         with contextlib.suppress(OSError, LogsearchError):  # the next writer tries again
             sync(self.root)  # a commit that failed late must be on the disk before the older state goes

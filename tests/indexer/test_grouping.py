@@ -1,16 +1,20 @@
 """One job is one run, and different jobs never merge."""
 
+import errno
 import json
 import os
 import random
 import shutil
 import time
+from datetime import datetime
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from logsearch.grouping import by_text, evidence, opening, parts, reading, siblings
+from logsearch.grouping import by_text, evidence, joining, opening, parts, reading, siblings
+from logsearch.indexer import rewriting
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule.runner import LocalRunner
 from logsearch.indexer.sources.job_names import job_of
@@ -243,6 +247,71 @@ def test_a_log_that_names_a_like_folder_is_not_the_launcher(site):
     assert sorted(job) in groups(site)
 
 
+def dump_at(minute):
+    created = datetime(2025, 4, 12, 10 + minute // 60, minute % 60, 5).timestamp()
+    return json.dumps({"pg_config": {}, "entries": [{"time_created_ns": int(created) * 10**9}]})
+
+
+@pytest.mark.parametrize("order", ["logs and dumps", "logs, dumps", "dumps, logs"])
+@pytest.mark.parametrize("logs", [{"a.log": 0}, {"a.log": 0, "b.log": 300}])
+def test_several_dumps_join_the_job_that_ran_at_their_time(site, logs, order):
+    texts = {name: worker(0, minute, size=1) for name, minute in logs.items()}
+    dumps = {f"{folder}/trace_0.json": dump_at(0) + " " * len(folder) for folder in ("one", "other")}
+    for step in order.split(", "):
+        write(site, (texts if "logs" in step else {}) | (dumps if "dumps" in step else {}))
+        site.index()
+    assert sorted(["a.log", *dumps]) in groups(site)
+
+
+def test_a_dump_does_not_join_the_only_job_that_a_busy_folder_shows(site, monkeypatch):
+    monkeypatch.setattr(parts, "_NEIGHBOURS", 3)
+    write_at(site, "a.log", worker(0, size=1), time.time() - 7200)
+    write(site, {f"later.rank{rank}.log": worker(rank, 300, size=9) for rank in range(9)})
+    site.index()
+    site.write("trace_0.json", dump_at(0))
+    site.index()
+    assert not any("trace_0.json" in files and "later.rank0.log" in files for files in groups(site))
+
+
+@pytest.mark.parametrize("launches", [1, 2])
+def test_a_quiet_folder_among_busy_ones_is_seen_whole(site, monkeypatch, launches):
+    """A scheduler's log without stamps is the launcher's only if one launch is near it."""
+    monkeypatch.setattr(parts, "_NEIGHBOURS", 5)
+    launch = {f"exp/none_aaaaaaaa/attempt_0/{rank}/stdout.log": worker(rank, size=2) for rank in range(2)}
+    if launches == 2:
+        write_at(site, "exp/none_bbbbbbbb/attempt_0/0/stdout.log", worker(0, 300, 1), time.time() - 7200)
+    write(site, {f"other/{letter}.log": letter for letter in "abcdefgh"})
+    site.index()
+    write(site, launch | {"exp/slurm-777.out": "begun\n"})
+    site.index()
+    assert sorted([*launch, "exp/slurm-777.out"] if launches == 1 else launch) in groups(site)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_named"),
+    [
+        ("to /t/exp1.", True),
+        ("目录exp1已建", True),
+        (r'"a\nexp1"', True),
+        ("/t/exp1_old /t/exp1.5 a-exp1", False),
+    ],
+)
+def test_a_folder_is_named_only_by_its_whole_name(text, is_named):
+    assert reading._has_name(text.encode(), b"exp1") == is_named
+
+
+@pytest.mark.parametrize("failing", [(joining, "_settle_ranks"), (rewriting, "compact")])
+def test_text_is_kept_when_what_follows_its_storing_fails(site, monkeypatch, failing):
+    site.write("a.log", "a\n")
+    site.index()
+    monkeypatch.setattr(*failing, mock.Mock(side_effect=OSError(errno.ENOSPC, "full")))
+    site.append("a.log", "more\n")
+    write(site, ONE_JOB["o and e"] if failing[0] is joining else {})
+    with pytest.raises(OSError, match="full"):
+        site.index()
+    assert site.archive.count("more") == 1 and site.leftovers() == set()
+
+
 def test_a_joined_run_keeps_the_folder_that_its_files_share(site):
     write(site, {f"exp0{n}/task-{rank}.out": worker(rank) + str(n) for n in (1, 2) for rank in range(4)})
     site.index()
@@ -429,7 +498,7 @@ def test_a_file_that_joins_nothing_takes_one_commit(site):
     commits()
 
 
-def test_readers_never_see_a_new_job_before_it_is_joined(site, monkeypatch):
+def test_a_small_update_is_committed_once_and_already_joined(site, monkeypatch):
     monkeypatch.setattr(writer, "_FIRST_COMMIT", 1000)
     site.write("a.log", "a\n")
     site.index()

@@ -13,8 +13,8 @@ WORKERS_PER_GPU = 4
 """At most, since processes take turns on a GPU while the streams of one overlap."""
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
-_FILES_PER_WORKER = 12_000  # likewise
-_FORKING_GAIN = 4  # a forked worker repays its start with so many times less text, or fewer files
+_FILES_PER_WORKER, _FILES_PER_FORK = 12_000, 2000  # likewise, and for one that is forked
+_FORKING_GAIN = 4  # a forked worker repays its start with so many times less text
 _FEWEST_SHARES = 4
 """Workers start only from so many times TEXT_PER_WORKER, or as many times as there are cores if those are fewer."""
 _MOST_WORKERS = 100  # each takes eight of the first process's file descriptors, of which 1,024 are usual
@@ -63,7 +63,8 @@ def seats(
     """
     gain = _FORKING_GAIN if forked else 1
     by_text = gain * sum(weights) // TEXT_PER_WORKER
-    repaid = max(by_text if by_text >= min(jobs, _FEWEST_SHARES) else 1, gain * files // _FILES_PER_WORKER)
+    by_files = files // (_FILES_PER_FORK if forked else _FILES_PER_WORKER)
+    repaid = max(by_text if by_text >= min(jobs, _FEWEST_SHARES) else 1, by_files)
     turns = [device for turn in range(WORKERS_PER_GPU) for device in gpus if turn < gpus[device]]
     on_gpus = turns[: max(jobs // GPU_THREADS, len(gpus))]
     on_cpu = 0 if gpus_only else max(jobs - GPU_THREADS * len(on_gpus), 0)

@@ -52,7 +52,7 @@ class Workers:
         return self._jobs or min(usable_cores(), _MOST_PROCESSES)
 
     @property
-    def running(self) -> int:
+    def started(self) -> int:
         """How many processes have been started."""
         return sum(map(bool, self._started))
 
