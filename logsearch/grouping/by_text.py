@@ -53,6 +53,11 @@ def _fit(members: Sequence[Evidence], names: Difference) -> bool:
     return names is Difference.HOSTS and _only_the_first_prints(members)
 
 
+def _is_whole_job(group: Evidence) -> bool:
+    """Whether it holds every rank that it says its job has. It then fits with no other."""
+    return 0 < group.size == len(group.ranks) and max(group.ranks) < group.size
+
+
 def _not_long_over(members: dict[Evidence, int], changed: list[Evidence]) -> dict[Evidence, int]:
     """Leaves out those that were last written over a day before any of the `changed` began, without reading them."""
     starts = [min(each.start, each.modified) for each in changed if each.start is not None]
@@ -153,10 +158,11 @@ class TextRules:
         lists = [leaders(log.run for log in logs) for logs, _ in candidates]
         changed = {each for members in lists for each, run in members.items() if parts.has_changed(run)}
         with_old = [at for at, members in enumerate(lists) if not changed.issuperset(members)]
-        groups.gather((each for at in with_old for each in lists[at] if each in changed), "first_stamp")
+        new = {at: [each for each in lists[at] if each in changed] for at in with_old}
+        groups.gather(chain.from_iterable(new.values()), "first_stamp", "processes", "world_size")
         for at in with_old:
             with contextlib.suppress(DamagedIndexError):
-                lists[at] = _not_long_over(lists[at], [each for each in lists[at] if each in changed])
+                lists[at] = {} if all(map(_is_whole_job, new[at])) else _not_long_over(lists[at], new[at])
         groups.gather(chain.from_iterable(lists), "first_stamp")
         for at, members in enumerate(lists):
             lists[at] = {}

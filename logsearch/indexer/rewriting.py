@@ -21,7 +21,7 @@ from logsearch.store.writer import Writer
 FAN_IN = 4  # this many segments of one size tier make one of the next
 _SMALL_SHARE = 16  # a segment is left alone from a sixteenth of the full size
 _FILES_PER_BLOCK = 6
-"""So many files count as a block towards that, which makes it 1,536 files.
+"""So many small files, each a block of its own, count as a full block towards that, which makes it 1,536 files.
 
 The planner gives a worker at least 2,000. Were their segments small, one core would write again what all had written.
 """
@@ -121,12 +121,12 @@ def rewrite(
 def _merges(writer: Writer, block: int, segment: int, spared: Container[str]) -> Iterator[list[str]]:
     """Groups of segments to make one of. In tiers, a byte is rewritten once per tier, not once per update."""
     tiers: dict[int, list[tuple[str, int]]] = defaultdict(list)
-    for name, size, live, files in writer.small_or_worn(segment // _SMALL_SHARE):
+    for name, size, live, is_small in writer.small_or_worn(segment // _SMALL_SHARE, block / _FILES_PER_BLOCK):
         if name in spared:
             continue
         if live <= size // 2 and size - live > _WORTH_FREEING * block:
             yield [name]
-        elif size + files * block / _FILES_PER_BLOCK < segment // _SMALL_SHARE:
+        elif is_small:
             tiers[((int(live) // block).bit_length() + 1) // 2].append((name, size))
     for members in tiers.values():
         group, total = list[str](), 0

@@ -393,16 +393,16 @@ class Bookkeeping(ABC):
             CROSS JOIN {"remnants" if remnants else "pieces"} t ON t.file = f.id JOIN segments ON name = t.segment"""
         return {name for (name,) in self.db.execute(query, _ids(runs))}
 
-    def small_or_worn(self, small: int) -> list[tuple[str, int, float, float]]:
-        """Each segment that is smaller than this or has remnants, by size.
+    def small_or_worn(self, small: int, block_cost: float) -> list[tuple[str, int, float, bool]]:
+        """Each segment that has remnants or is small, by size. Each block adds `block_cost` to its size for that.
 
-        A row has its name, its size, the size that is in use, and the count of files that start in it.
+        A row has its name, its size, the size that is in use, and whether it is small.
         """
-        query = """SELECT name, s.size, total(p.size), total(p.start = 0)
+        query = """SELECT name, s.size, total(p.size), s.size + s.blocks * ? < ? AS is_small
             FROM segments s LEFT JOIN pieces p ON p.segment = name
-            WHERE (s.size < ? OR name IN (SELECT segment FROM remnants)) AND extractors != ?
+            WHERE (is_small OR name IN (SELECT segment FROM remnants)) AND extractors != ?
             GROUP BY name ORDER BY s.size, name"""
-        return self.db.execute(query, [small, LOST]).fetchall()
+        return self.db.execute(query, [block_cost, small, LOST]).fetchall()
 
     def files_and_lines(self, segments: Sequence[str]) -> tuple[int, int]:
         query = """SELECT count(*), total(lines) FROM files WHERE id IN

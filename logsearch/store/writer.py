@@ -214,13 +214,17 @@ class Writer(Bookkeeping):
         return int(self.db.execute(query).fetchone()[0]) + sum(map(os.path.getsize, own))
 
     def _publish(self) -> None:
-        sync(self._draft_path)
+        from concurrent.futures import ThreadPoolExecutor  # which an update that finds nothing does without
+
         name, catalog = os.path.basename(self._draft_path), Path(self._draft_path).read_bytes()
+        with ThreadPoolExecutor(1, "logsearch-ledger") as thread:  # which compresses while the disk works
+            ledger = thread.submit(Ledger.of, name, catalog) if commit_number(catalog) else None
+            sync(self._draft_path)
         overwrite(self._claim.next_pointer, pointer_to(name, catalog))
         try:
             self._claim.check()
-            if commit_number(catalog):
-                Ledger.of(name, catalog).write(self.root)
+            if ledger:
+                ledger.result().write(self.root)
             sync(self.root)
             os.replace(self._claim.next_pointer, os.path.join(self.root, POINTER))
         except FileNotFoundError:  # a writer that took over has deleted the next pointer

@@ -358,10 +358,10 @@ def test_many_small_files_get_a_process_for_each_core():
 
 
 def test_forked_workers_are_repaid_by_smaller_jobs():
-    for weights, files in ([GB // 20] * 2, 10), ([GB // 100] * 2, 6_000):
+    for weights, files in ([GB // 20] * 2, 10), ([GB // 100] * 2, 4_000):
         assert seats(2, weights, {}, False, files) == [Seat(2)]
         assert seats(2, weights, {}, False, files, forked=True) == [Seat(1)] * 2
-    assert seats(2, [GB // 100] * 2, {}, False, 5_000, forked=True) == [Seat(2)]
+    assert seats(2, [GB // 100] * 2, {}, False, 3_000, forked=True) == [Seat(2)]
 
 
 @pytest.mark.parametrize("killed", [0, 1, 2])
