@@ -70,7 +70,10 @@ def _not_long_over(members: dict[Evidence, int], changed: list[Evidence]) -> dic
 def _near_in_time(members: Collection[Evidence], changed: set[Evidence]) -> list[Evidence]:
     """Those that their starts alone do not set apart from all others, or from all that have `changed`."""
     starts = {each: each.start for each in members if each.start is not None}
-    if len(starts) < len(members):
+    if (
+        len(starts) < len(members)
+        or max(starts.values(), default=0) - min(starts.values(), default=0) <= SKEW
+    ):
         return list(members)
     series, last = list[list[Evidence]](), -math.inf
     for each in sorted(starts, key=starts.__getitem__):

@@ -4,6 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ _FILE_COST = 8 << 10
 _LEAST_COST, _MOST_COST = 8 << 20, 32 << 20  # of a task. Its files share the stretches that they are in.
 _TASKS_PER_WORKER = 8
 _ID, _PATH, _IS_CURRENT = attrgetter("id"), attrgetter("path"), attrgetter("current")
+_FILES = attrgetter("files")
 
 
 def _read(reader: IndexReader, questions: Sequence[Question], ids: Sequence[int]) -> list[dict[int, Any]]:
@@ -71,13 +73,16 @@ class AnswerCache:
 
     def gather(self, reader: IndexReader, files: Iterable[StoredFile], *questions: Question) -> None:
         """Finds at once the answers that will be asked for."""
-        by_id = {file.id: file for file in files if file.current}
-        unknown = {each: ids for each in questions if (ids := by_id.keys() - self._answers[each].keys())}
-        if not (asked := list(unknown)):
+        current, unknown = list(filter(_IS_CURRENT, files)), dict[int, StoredFile]()
+        asked = []
+        for question in questions:
+            known = self._answers[question]
+            if missing := {file.id: file for file in current if file.id not in known}:
+                asked.append(question)
+                unknown |= missing
+        if not asked:
             return
-        costs = {
-            id: _FILE_COST + min(by_id[id].size, OPENING_BYTES) // 3 for id in set().union(*unknown.values())
-        }
+        costs = {id: _FILE_COST + min(file.size, OPENING_BYTES) // 3 for id, file in unknown.items()}
         tasks = _tasks(costs, self._workers.started)
         serve = partial(_serve, reader.root, reader.catalog_path, asked)
         with contextlib.closing(self._workers.share(serve, list(tasks))) as results:
@@ -128,8 +133,7 @@ class Evidence:
 
     @cached_property
     def ranks(self) -> set[int]:
-        by_file = self._cache.ranks(self._reader, self._among)
-        return {rank for id in self._ids for rank in by_file[id]}
+        return set().union(*map(self._cache.ranks(self._reader, self._among).__getitem__, self._ids))
 
     @cached_property
     def size(self) -> int:
@@ -140,6 +144,8 @@ class Evidence:
     def start(self) -> float | None:
         """The earliest first stamp, in seconds. A file without any year takes it from the first that has one."""
         stamps: list[FirstStamp] = list(filter(None, self._answers("first_stamp")))
+        if len(stamps) == 1:
+            return stamps[0][0]
         dates = [date for _, date, _ in stamps if date is not None]
         times = [seconds for seconds, _, _ in stamps]
         if 0 < len(dates) < len(stamps):
@@ -202,4 +208,4 @@ class Groups:
 
     def gather(self, wanted: Iterable[Evidence], *questions: Question) -> None:
         """Finds at once the answers that will be asked of these groups."""
-        self.gather_files((file for each in wanted for file in each.files), *questions)
+        self.gather_files(chain.from_iterable(map(_FILES, wanted)), *questions)

@@ -78,7 +78,7 @@ class ProcessRanks:
                 launched.append((file, task, tee, rank))
         self.local_files = {file for file, _, tee, rank in launched if tee != rank}
         """The places of the files in which a launcher's numbers differ from the ranks."""
-        self.launched = unanimous(launched)
+        self.launched = launched and unanimous(launched)
         """Rows of a file's place, srun's task, a launcher's number, and the rank that those mean."""
 
     def with_bare_pids(self) -> dict[_Process, int]:
