@@ -10,10 +10,7 @@ from logsearch.grouping import siblings
 from logsearch.grouping.evidence import APART, SKEW, ZONES, Evidence, Groups
 from logsearch.grouping.parts import Log, Parts, is_job_id, torchrun_folder
 from logsearch.grouping.siblings import Difference, SiblingKey
-from logsearch.indexer.sources.job_names import (
-    job_of,
-    task_of,
-)
+from logsearch.indexer.sources.job_names import job_of, task_of
 
 _TOGETHER = 60  # seconds between the starts of a job's nodes, where no ranks confirm that they are one
 
@@ -70,10 +67,7 @@ def _not_long_over(members: dict[Evidence, int], changed: list[Evidence]) -> dic
 def _near_in_time(members: Collection[Evidence], changed: set[Evidence]) -> list[Evidence]:
     """Those that their starts alone do not set apart from all others, or from all that have `changed`."""
     starts = {each: each.start for each in members if each.start is not None}
-    if (
-        len(starts) < len(members)
-        or max(starts.values(), default=0) - min(starts.values(), default=0) <= SKEW
-    ):
+    if len(starts) < len(members):
         return list(members)
     series, last = list[list[Evidence]](), -math.inf
     for each in sorted(starts, key=starts.__getitem__):
@@ -148,17 +142,14 @@ class TextRules:
             self._gather_for_fitting(short)
         return self._with_ranks(with_first_task)
 
-    def _join_fitting(self, candidates: list[tuple[list[Log], Difference]]) -> None:
-        """Joins the jobs within each candidate: some logs, and what their names differ by.
+    def _leaders(self, runs: Iterable[int]) -> dict[Evidence, int]:
+        """The groups of these runs as they are now, each with its leader."""
+        return {self._groups.evidence(run): run for run in sorted(set(map(self._parts.leader, runs)))}
 
-        A damaged log stops the joins of its own candidate only.
-        """
+    def _worth_comparing(self, candidates: Iterable[list[Log]]) -> list[dict[Evidence, int]]:
+        """For each list of logs, the `_leaders` that may have run together with a group that has changed."""
         parts, groups = self._parts, self._groups
-
-        def leaders(runs: Iterable[int]) -> dict[Evidence, int]:
-            return {groups.evidence(run): run for run in sorted(set(map(parts.leader, runs)))}
-
-        lists = [leaders(log.run for log in logs) for logs, _ in candidates]
+        lists = [self._leaders(log.run for log in logs) for logs in candidates]
         changed = {each for members in lists for each, run in members.items() if parts.has_changed(run)}
         with_old = [at for at, members in enumerate(lists) if not changed.issuperset(members)]
         new = {at: [each for each in lists[at] if each in changed] for at in with_old}
@@ -171,12 +162,21 @@ class TextRules:
             lists[at] = {}
             with contextlib.suppress(DamagedIndexError):
                 lists[at] = {each: members[each] for each in _near_in_time(members, changed)}
+        return lists
+
+    def _join_fitting(self, candidates: list[tuple[list[Log], Difference]]) -> None:
+        """Joins the jobs within each candidate: some logs, and what their names differ by.
+
+        A damaged log stops the joins of its own candidate only.
+        """
+        parts, groups = self._parts, self._groups
+        lists = self._worth_comparing(logs for logs, _ in candidates)
         groups.gather(chain.from_iterable(lists), "processes", "world_size")
         with contextlib.suppress(DamagedIndexError):
             groups.gather((each for each in chain.from_iterable(lists) if not each.ranks), "has_steps")
         for members, (_, names) in zip(lists, candidates, strict=True):
             with contextlib.suppress(DamagedIndexError):
-                runs = leaders(members.values())  # an earlier candidate may have joined some
+                runs = self._leaders(members.values())  # an earlier candidate may have joined some
                 for job in _jobs_among(list(runs), names):
                     parts.join(map(runs.__getitem__, job))
 

@@ -133,7 +133,8 @@ class Evidence:
 
     @cached_property
     def ranks(self) -> set[int]:
-        return set().union(*map(self._cache.ranks(self._reader, self._among).__getitem__, self._ids))
+        by_file = self._cache.ranks(self._reader, self._among)
+        return {rank for id in self._ids for rank in by_file[id]}
 
     @cached_property
     def size(self) -> int:
@@ -144,8 +145,6 @@ class Evidence:
     def start(self) -> float | None:
         """The earliest first stamp, in seconds. A file without any year takes it from the first that has one."""
         stamps: list[FirstStamp] = list(filter(None, self._answers("first_stamp")))
-        if len(stamps) == 1:
-            return stamps[0][0]
         dates = [date for _, date, _ in stamps if date is not None]
         times = [seconds for seconds, _, _ in stamps]
         if 0 < len(dates) < len(stamps):

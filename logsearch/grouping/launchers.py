@@ -109,7 +109,7 @@ def _launchers_by_text(parts: Parts, groups: Groups, launches: list[_Launch]) ->
 
 
 def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
-    """All launchers are chosen before any is joined, so that the order of the launches does not matter."""
+    """Joins each launch with its launchers. All are chosen first, so the order of the launches does not matter."""
     workers = _workers(parts)
     folders = {run: nearby.nearest_folder(log, own[0]["above"]) for run, (log, own) in workers.items()}
     rivals, chosen, unnamed = Counter(folders.values()), dict[int, list[int]](), list[_Launch]()

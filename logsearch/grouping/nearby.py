@@ -52,7 +52,7 @@ class FolderLogs:
 
 
 class Nearby:
-    """The logs in a folder of their host count as in the folder above too."""
+    """Finds the logs of other jobs near a log. Those in a host's folder count as in the folder above too."""
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
@@ -67,12 +67,12 @@ class Nearby:
         return {folder: FolderLogs(folder, own, self._parts.leader) for folder, own in logs.items()}
 
     def others(self, log: Log, logs: Iterable[Log]) -> Iterator[Log]:
-        """Those that are not in the group of this one."""
+        """Those of the `logs` that are not in the group of `log`."""
         leader, own = self._parts.leader, self._parts.leader(log.run)
         return (each for each in logs if leader(each.run) != own)
 
     def nearest_folder(self, log: Log, start: str) -> FolderLogs | None:
-        """The first that has logs of another group than this one's, from `start` up."""
+        """The first folder, from `start` up, that has logs of another group than that of `log`."""
         folders = (self._folders.get(start.rsplit("/", level)[0]) for level in range(_LEVELS + 1))
         return next((each for each in folders if each and any(self.others(log, each.logs))), None)
 

@@ -68,7 +68,7 @@ def _job_key(log: Log) -> tuple[str, str] | None:
 
 
 def _job_id(log: Log) -> str | None:
-    """The one in its name, or else in torchrun's folder."""
+    """The scheduler's id of a log's job, from its name or else from torchrun's folder."""
     if key := _job_key(log):
         return key[1]
     return found["id"] if (found := torchrun_folder(log.folder)) and is_job_id(found["id"]) else None
@@ -98,7 +98,7 @@ def _surroundings(log: Log, is_dump: bool) -> str:
 
 
 def _tops(folders: Iterable[str]) -> Iterator[str]:
-    """Those that are not below another."""
+    """The folders that are not below another of them."""
     top = None
     for folder in sorted(folder + "/" for folder in folders):
         if top is None or not folder.startswith(top):

@@ -43,8 +43,6 @@ def unanimous(rows: Iterable[tuple[Any, ...]]) -> list[Any]:
 def _world_ranks(largest: dict[_Process, _Membership]) -> dict[_Process, int]:
     """A process's largest communicator is the world unless another of the same launch is larger, or has
     the same rank. The n-th process to use a device belongs to the n-th launch."""
-    if len(largest) < 2:
-        return {process: rank for process, (rank, _, _) in largest.items()}
     users: dict[tuple[str | None, int], int] = {}
     # For each launch, the size of its largest communicators, and the ranks in those.
     launches: dict[int, tuple[int, dict[_Process, int]]] = {}
@@ -78,7 +76,7 @@ class ProcessRanks:
                 launched.append((file, task, tee, rank))
         self.local_files = {file for file, _, tee, rank in launched if tee != rank}
         """The places of the files in which a launcher's numbers differ from the ranks."""
-        self.launched = launched and unanimous(launched)
+        self.launched = unanimous(launched)
         """Rows of a file's place, srun's task, a launcher's number, and the rank that those mean."""
 
     def with_bare_pids(self) -> dict[_Process, int]:

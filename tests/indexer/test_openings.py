@@ -1,0 +1,96 @@
+"""What joining reads from the start of each log agrees with what the reports read from all of it."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+from logsearch.grouping import opening, reading
+from logsearch.indexer.build import builder
+from logsearch.runs.reader import IndexReader
+from logsearch.runs.roster import Roster
+from logsearch.store import parses
+
+
+def mixed_line(rng, rank):
+    """One of the ways in which a line tells its writer or its time, or neither."""
+    host, second = f"gpu-0{rank // 2}", rng.randrange(60)
+    nccl = f"{host}:{700 + rank}:9 [{rank % 2}] NCCL INFO"
+    return rng.choice(
+        [
+            "",
+            "plain words",
+            f"2025-04-12 10:00:{second:02},000 INFO dated",
+            f"2025-13-45 10:00:{second:02},000 INFO no date",
+            f"W0412 09:00:{second:02}.000000 {700 + rank} a.py:1] yearless",
+            f"[rank{rank}]: labelled",
+            f"rank {rank} of 8 on {host}",
+            "world size: 16",
+            f"[default{rank % 2}]:{nccl} Connected all rings",
+            f"{rank}: [Rank {rank}] said",
+            f"{nccl} comm 0x5a0 rank {rank} nranks 8 cudaDev {rank % 2} busId 2a000 - Init COMPLETE",
+            json.dumps(
+                {"log": f"[rank{rank}]: wrapped\n", "stream": "stdout", "time": "2025-04-12T08:00:00Z"}
+            ),
+        ][: rng.choice([2, 5, 11, 11, 11, 11, 12])]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=300, stretch=1200))
+    monkeypatch.setattr(reading, "START", 12)
+    monkeypatch.setattr(reading, "_MANY_CHANGES", seed)
+    monkeypatch.setattr(reading, "_FEW_STAMPS", 1 + seed % 3)
+    monkeypatch.setattr(parses, "_FEW", seed % 2)
+    for file in range(45):
+        ranks = rng.sample(range(8), rng.choice([1, 1, 3]))
+        lines = (mixed_line(rng, rng.choice(ranks)) + "\n" for _ in range(rng.randrange(15)))
+        name = rng.choice(["log", "log", f"rank{ranks[0]}"])
+        site.write(f"job{file // 3}/{'abc'[file % 3]}-{name}.txt", "".join(2 * line for line in lines))
+    site.index(run_pattern=r"job\d+")
+    with IndexReader(site.archive.path) as reader:
+        ids = [file.id for file in reader.files()]
+        starts, found, sizes = reading.answers(reader, ["first_stamp", "processes", "world_size"], ids)
+        assert (
+            any(starts.values()) and any(sizes.values()) and all(map(any, zip(*found.values(), strict=True)))
+        )
+        for data in map(reader.run, reader.runs_with_ids({file.run.id for file in reader.files()})):
+            own = [found[file.id] for file in data.files]
+            first_lines = {file.id: range(1, file.lines + 1)[:12] for file in data.files}
+            rosters = [Roster(data, {id: lines}) for id, lines in first_lines.items()]
+            assert opening.ranks_of(own) == [set(roster.hosts) for roster in rosters]
+            assert (
+                opening.world_size_of(own, [sizes[id] for id in first_lines])
+                == Roster(data, first_lines).stated_size
+            )
+            for file in data.files:
+                start, time = starts[file.id] and starts[file.id][0], data.lines(file).first_time(11)
+                assert (start and start % 86_400) == (
+                    time and time / 1e6 % 86_400
+                )  # the year may be the run's
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_excerpt_has_what_the_whole_columns_have_in_its_rows(site, monkeypatch, seed):
+    def spelled(columns, name, rows):
+        values, strings = columns[name][rows].tolist(), columns.strings(name)
+        return [[*strings, None][value] for value in values] if name == "host" else values
+
+    rng, names, excerpts = random.Random(seed), [*opening.PROCESS_COLUMNS, "minute", "micros"], 0
+    monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=1000, stretch=6000))
+    lines = (mixed_line(rng, rng.randrange(8)) for _ in range(3000))
+    shapes = ["{}\n", "{}\n", "{}\r", "\x1b[32m{}\x1b[0m\r\n"]
+    site.write("a.log", "".join(rng.choice(shapes).format(line) for line in lines if "wrapped" not in line))
+    site.index()
+    with IndexReader(site.archive.path) as reader:
+        for stretch in reader.run(reader.runs()[0]).stretches:
+            rows = np.array(sorted(rng.sample(range(len(stretch)), rng.randrange(len(stretch) // 4))), int)
+            excerpt, places = stretch.excerpt(rows)
+            excerpts += excerpt is not stretch.opened.tables
+            for name in names:
+                assert spelled(excerpt, name, places) == spelled(stretch, name, rows)
+                assert stretch.may_state([name])[stretch[name] != -1].all()
+    assert excerpts > 10
