@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from logsearch.indexer.changes import comparing
-from logsearch.indexer.sources import streams, unpacking
+from logsearch.indexer.sources import listing, streams
 
 BANNER = b"".join(b"module %d loaded\n" % number for number in range(120))
 pytestmark = pytest.mark.usefixtures("tiny")
@@ -32,7 +32,7 @@ def test_an_unchanged_source_is_not_opened(site, monkeypatch):
     site.write("core", bytes(range(256)))
     site.index(".", "sub")
     before = sorted(os.listdir(site.archive.path))
-    monkeypatch.setattr(unpacking, "open_source", None)
+    monkeypatch.setattr(listing, "_open_local", None)
     assert (site.index().unchanged, site.index("sub").unchanged) == (3, 1)
     assert sorted(os.listdir(site.archive.path)) == before
 

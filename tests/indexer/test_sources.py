@@ -9,7 +9,6 @@ from logsearch import Archive, LogsearchError
 from logsearch.indexer import indexing
 from logsearch.indexer.schedule import runner, tasks
 from logsearch.indexer.sources import listing as sources
-from logsearch.indexer.sources import unpacking
 
 
 def test_links_fifos_and_odd_names(site, tmp_path):
@@ -90,12 +89,13 @@ def test_an_unreadable_file_is_named_and_tried_again(site, monkeypatch):
     def refuse(source, same_stamp):
         if source.path.endswith("b.log"):
             raise OSError(errno.EACCES, "Permission denied")
-        return sources.open_source(source, same_stamp)
+        return original(source, same_stamp)
 
+    original = sources._open_local
     site.write("a.log", "a\n")
     site.write("b.log", "b\n")
     with monkeypatch.context() as patch:
-        patch.setattr(unpacking, "open_source", refuse)
+        patch.setattr(sources, "_open_local", refuse)
         assert site.index().problems == [(str(site / "b.log"), "Permission denied")]
     assert (site.index().problems, len(site.stored())) == ([], 2)
 

@@ -7,13 +7,13 @@ blocks: the kernels and compression. One more thread writes the results, in orde
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import LifoQueue
 from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
 
 from logsearch.indexer.build.batch import Batch, Recipe, encode
-from logsearch.indexer.build.cutting import Copier, Cutter, Readable, Stored
+from logsearch.indexer.build.cutting import Blocks, Copier, Cutter, Readable
 from logsearch.indexer.build.rules import Rules, rules_of
 from logsearch.kernels.runtime.engine import Buffer, Engine
 from logsearch.store.segment import SegmentInfo
@@ -62,6 +62,7 @@ def empty_span(key: Key) -> Span[Key]:
 class Built(NamedTuple, Generic[Key]):
     segment: SegmentInfo | None  # on the disk and flushed; None when the inputs held no text
     spans: list[Span[Key]]
+    newlines_before: Sequence[int] = ()  # each block of the segment, and its end
 
 
 def _lines(rules: Rules) -> "Lines":
@@ -140,7 +141,7 @@ class Builder:
         return done
 
     def build(
-        self, inputs: Iterable[tuple[Key, Readable | Stored | None]], is_read_back: bool = False
+        self, inputs: Iterable[tuple[Key, Readable | Blocks | None]], is_read_back: bool = False
     ) -> Generator[Built[Key], None, None]:
         """Reads each input to its end before asking for the next, and yields each complete segment.
 
@@ -162,7 +163,7 @@ class Builder:
                         continue
                     cutter = (
                         Copier(source)
-                        if isinstance(source, Stored)
+                        if isinstance(source, Blocks)
                         else Cutter(source, block, longest, lines)
                     )
                     while True:
@@ -264,7 +265,7 @@ class _Draft(Generic[Key]):
             )
             for key, first, blocks, size, _, ends_in_newline, last, error in self.spans
         ]
-        return Built(info, spans)
+        return Built(info, spans, before)
 
     def finish(self) -> Self:
         """Has the scribe complete it, while the caller reads on."""

@@ -1,4 +1,4 @@
-"""Fills batches with blocks: from a stream, which it cuts between records, or from a stored segment."""
+"""Fills batches with blocks: from a stream, which it cuts between records, or from texts that are cut already."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -19,10 +19,10 @@ class Readable(Protocol):
     def readinto(self, buffer: memoryview, /) -> int | None: ...
 
 
-class Stored(NamedTuple):
-    """Blocks of an existing segment, to be cut as they are."""
+class Blocks(NamedTuple):
+    """Texts that are to be one block each, such as the blocks of an existing segment. None may be empty."""
 
-    blocks: Iterable[bytes]
+    texts: Iterable[bytes]
 
 
 class Cutter:
@@ -100,10 +100,10 @@ class Cutter:
 
 
 class Copier:
-    """Puts stored blocks into batches as they are."""
+    """Puts blocks into batches as they are."""
 
-    def __init__(self, stored: Stored) -> None:
-        self._blocks = iter(stored.blocks)
+    def __init__(self, blocks: Blocks) -> None:
+        self._blocks = iter(blocks.texts)
         self._next = next(self._blocks, None)
         self.ended = self.ends_in_newline = False
         self.error: str | None = None

@@ -6,7 +6,7 @@ The first process takes every worker's results, so the usual log reaches it as v
 import itertools
 import os
 from collections.abc import Container, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.indexer.sources.unpacking import Findings, Log
@@ -21,6 +21,18 @@ class Reading(NamedTuple):
     source: str
     log: Log
     start: int
+
+
+class SmallLogs(NamedTuple):
+    """The key of the spans that hold the logs of as many new files, each in one block."""
+
+    left: Iterator[
+        tuple[Log, int, bool]
+    ]  # those of the spans to come, with the size and whether an LF ends it
+
+    @classmethod
+    def of(cls, logs: Sequence[Log], texts: Sequence[bytes]) -> Self:
+        return cls(zip(logs, list(map(len, texts)), [text[-1] == 10 for text in texts], strict=True))
 
 
 class WholeLogs(NamedTuple):
@@ -63,9 +75,15 @@ def describe(source: str, log: Log) -> tuple[object, ...]:
     return os.fsencode(path), archive, former, age, mtime, inode, head, encoding
 
 
-def _as_columns(spans: "Iterable[Span[Any]]") -> WholeLogs:
-    keys, first_blocks, blocks, sizes, newlines, ends_in_newline, _, _ = zip(*spans, strict=True)
-    sources, logs, _ = zip(*keys, strict=True)
+def _whole_logs(
+    sources: Sequence[str],
+    logs: Sequence[Log],
+    sizes: Sequence[int],
+    newlines: Iterable[int],
+    ends_in_newline: Sequence[bool],
+    first_blocks: Sequence[int],
+    blocks: Sequence[int],
+) -> WholeLogs:
     return WholeLogs(
         sources,
         [log.path for log in logs],
@@ -78,21 +96,35 @@ def _as_columns(spans: "Iterable[Span[Any]]") -> WholeLogs:
     )
 
 
+def _of_readings(spans: "Iterable[Span[Any]]") -> WholeLogs:
+    keys, first_blocks, blocks, sizes, newlines, ends_in_newline, _, _ = zip(*spans, strict=True)
+    sources, logs, _ = zip(*keys, strict=True)
+    return _whole_logs(sources, logs, sizes, newlines, ends_in_newline, first_blocks, blocks)
+
+
+def _of_small_logs(span: "Span[Any]", newlines_before: Sequence[int]) -> WholeLogs:
+    logs, sizes, ends_in_newline = zip(*itertools.islice(span.key.left, span.blocks), strict=True)
+    blocks = range(span.first_block, span.first_block + span.blocks)
+    newlines = (newlines_before[block + 1] - newlines_before[block] for block in blocks)
+    sources = [log.path for log in logs]
+    return _whole_logs(sources, logs, sizes, newlines, ends_in_newline, blocks, [1] * span.blocks)
+
+
 def with_whole_logs(results: "Iterable[Built[Any]]", new: Container[str]) -> "Iterator[Built[ReadKey]]":
     """Puts `WholeLogs` in place of the spans that allow it. The task reads the `new` sources from start to end."""
-    from logsearch.indexer.build.builder import empty_span
+    from logsearch.indexer.build.builder import Built, empty_span
 
     begun = None  # the key of the last span in the segment before
 
-    def is_whole(span: "Span[Any]") -> bool:
-        return bool(
-            span.blocks and span.last and not span.error and span.key is not begun and span.key.source in new
-        )
+    def is_whole_reading(span: "Span[Any]") -> bool:
+        is_whole = span.blocks and span.last and not span.error and span.key is not begun
+        return bool(is_whole and type(span.key) is Reading and span.key.source in new)
 
     for built in results:
         spans: list[Span[Any]] = []
-        for whole, alike in itertools.groupby(built.spans, is_whole):
-            own = list(alike)
-            spans += [empty_span(_as_columns(own))] if whole else own
+        for whole, alike in itertools.groupby(built.spans, is_whole_reading):
+            for span in [empty_span(_of_readings(alike))] if whole else alike:
+                is_small = type(span.key) is SmallLogs
+                spans.append(empty_span(_of_small_logs(span, built.newlines_before)) if is_small else span)
         begun = built.spans[-1].key
-        yield built._replace(spans=spans)
+        yield Built(built.segment, spans)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from logsearch.errors import DamagedIndexError
 from logsearch.indexer.changes.comparing import Block
-from logsearch.indexer.schedule.results import JobsEnd, Reading, ReadKey, with_whole_logs
+from logsearch.indexer.schedule.results import JobsEnd, Reading, ReadKey, SmallLogs, with_whole_logs
 from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.sniffing import has_packed_name
 from logsearch.indexer.sources.source import Excludes, Source
@@ -27,13 +27,16 @@ from logsearch.store.segment import Segment, SegmentInfo, Workspace
 
 if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Builder, Built
+    from logsearch.indexer.build.cutting import Blocks
 
+_Input = tuple[Reading | SmallLogs | JobsEnd, "Stream | Blocks | None"]
 Tick = Callable[[int], None]
 """Hears of progress, in the units of a task's `size`. It may raise, to stop the task."""
 
 _SMALL = 64 << 10  # bytes, below which a file costs more in Python than in reading
 _USUAL_RATIO = 8  # of compressed logs
 _FILE_COST = 2048  # what opening a file costs, in bytes of text
+_READ_TOGETHER = 64  # small files
 _TURN_FILES = 512
 _TURN_WAIT = 0.01  # seconds
 _turn = threading.Lock()
@@ -96,6 +99,11 @@ class Job(NamedTuple):
         return (self.stop or self.source.size or 0) - self.start
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it reads a source of which nothing is stored, from its start to its end."""
+        return not (self.resumes or self.start or self.stop)
+
+    @property
     def weight(self) -> int:
         """An estimate of its bytes of text."""
         packed = has_packed_name(path := self.source.path) and not path.endswith(".tar")
@@ -118,11 +126,26 @@ def _is_small(job: Job) -> bool:
     return size is not None and size < _SMALL and not has_packed_name(path) and not is_url(path)
 
 
-def _groups(jobs: Iterable[Job]) -> Iterator[list[Job]]:
-    """Neighbouring small files together, and any other job alone."""
+def _groups(jobs: Iterable[Job]) -> Iterator[tuple[bool, list[Job]]]:
+    """Neighbouring small files together, and any other job alone. Each group follows whether it is small."""
     for small, alike in itertools.groupby(jobs, _is_small):
         while group := list(itertools.islice(alike, _TURN_FILES if small else 1)):
-            yield group
+            yield small, group
+
+
+def _read_together(jobs: list[Job], block: int, tick: Tick) -> Generator[_Input, None, list[Job]]:
+    """Gives the new logs among these small files that fit a block each, many as one input. Returns the other jobs."""
+    from logsearch.indexer.build.cutting import Blocks
+    from logsearch.indexer.sources.small_logs import read_small_logs
+
+    new, done = [job.source for job in jobs if job.is_whole and job.size <= block], set[str]()
+    for at in range(0, len(new), _READ_TOGETHER):
+        if read := list(filter(None, read_small_logs(new[at : at + _READ_TOGETHER]))):
+            logs, texts = zip(*read, strict=True)
+            done.update([log.path for log in logs])
+            tick(sum(map(len, texts)))
+            yield SmallLogs.of(logs, texts), Blocks(texts)
+    return [job for job in jobs if job.source.path not in done]
 
 
 def _take_turn() -> bool:
@@ -160,21 +183,21 @@ class IndexTask(NamedTuple):
         return _ending(JobsEnd(sources, dict.fromkeys(sources, moved)))
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[ReadKey]]":
-        new = {job.source.path for job in self.jobs if not (job.resumes or job.start or job.stop)}
+        new = {job.source.path for job in self.jobs if job.is_whole}
         with (
-            contextlib.closing(self._inputs(tick)) as inputs,
+            contextlib.closing(self._inputs(builder.sizes.block, tick)) as inputs,
             contextlib.closing(builder.build(inputs)) as results,
         ):
             yield from with_whole_logs(results, new)
 
-    def _inputs(self, tick: Tick) -> Generator[tuple[Reading | JobsEnd, Stream | None], None, None]:
+    def _inputs(self, block: int, tick: Tick) -> Generator[_Input, None, None]:
         """Threads take turns at small files, or they would trade the GIL at every system call."""
         jobs = zip(self.jobs, read_ahead([job.source for job in self.jobs]), strict=True)
         findings = {}
-        for group in _groups(job for job, _ in jobs):
+        for small, group in _groups(job for job, _ in jobs):
             our_turn = len(group) > 1 and _take_turn()
             try:
-                for job in group:
+                for job in (yield from _read_together(group, block, tick)) if small else group:
                     unpacker = Unpacker(job.source, self.excludes, tick)
                     yield from self._readings(job, unpacker)
                     if unpacker.findings:
@@ -284,7 +307,7 @@ class RewriteTask(NamedTuple):
 
     def run(self, builder: "Builder", tick: Tick) -> "Iterator[Built[Any]]":
         """The keys are (the task's name, the first piece of a chain), and last a `RewriteEnd`."""
-        from logsearch.indexer.build.cutting import Stored
+        from logsearch.indexer.build.cutting import Blocks
 
         infos, opened = {info.name: info for info in self.segments}, dict[str, Segment]()
         workspace = Workspace()
@@ -300,10 +323,10 @@ class RewriteTask(NamedTuple):
                     tick(len(text))
                     yield text
 
-        def text(chain: list[Piece]) -> Stream | Stored:
+        def text(chain: list[Piece]) -> Stream | Blocks:
             if chain[0] in self.given:
                 return Chunks(iter([self.given[chain[0]]]))
-            return Chunks(blocks(chain)) if self.recut else Stored(blocks(chain))
+            return Chunks(blocks(chain)) if self.recut else Blocks(blocks(chain))
 
         error = None
         try:

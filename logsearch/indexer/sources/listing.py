@@ -87,28 +87,49 @@ def read_ahead(sources: Sequence[Source]) -> Iterable[Source]:
     return begun_early(sources)
 
 
+def _open_local(source: Source, same_stamp: bool) -> tuple[int, int] | None:
+    """As `open_source`, with a descriptor for the caller to close."""
+    try:
+        # It may have become a FIFO, whose opening would block.
+        descriptor = os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    opened = None
+    try:
+        status = os.fstat(descriptor)
+        changed = same_stamp and (status.st_size, status.st_mtime) != (source.size, source.mtime)
+        if status.st_ino == source.inode and status.st_size >= (source.size or 0) and not changed:
+            opened = descriptor, mark(b"%d %b" % (source.inode, _generation(descriptor)))
+    finally:
+        if opened is None:
+            os.close(descriptor)
+    return opened
+
+
 def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None] | None:
     """The open file, and a number that follows it through renames. None if it is no longer the one listed."""
     if is_url(source.path):
         from logsearch.indexer.sources.object_file import open_object
 
         return (remote, None) if (remote := open_object(source, same_stamp)) else None
-    try:
-        # It may have become a FIFO, whose opening would block.
-        descriptor = os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)
-    except (FileNotFoundError, NotADirectoryError):
+    if (opened := _open_local(source, same_stamp)) is None:
         return None
-    file = None
     try:
-        status = os.fstat(descriptor)
-        changed = same_stamp and (status.st_size, status.st_mtime) != (source.size, source.mtime)
-        if status.st_ino != source.inode or status.st_size < (source.size or 0) or changed:
-            return None
-        file = FileIO(descriptor)
+        return FileIO(opened[0]), opened[1]
+    except OSError:  # a folder has been given the file's inode
+        os.close(opened[0])
+        raise
+
+
+def read_source(source: Source) -> tuple[bytes, int] | None:
+    """As `open_source` for a local file, with all that was listed of it. None too if one read does not give that."""
+    if not source.size or (opened := _open_local(source, False)) is None:
+        return None
+    try:
+        text = os.read(opened[0], source.size)
     finally:
-        if file is None:
-            os.close(descriptor)
-    return file, mark(b"%d %b" % (source.inode, _generation(descriptor)))
+        os.close(opened[0])
+    return (text, opened[1]) if len(text) == source.size else None
 
 
 def _generation(descriptor: int) -> bytes:

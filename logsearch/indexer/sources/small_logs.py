@@ -1,0 +1,38 @@
+"""Reads small files many at a time, each with one call and without a stream.
+
+That suits only the usual log, which is stored as it is and of which there is nothing to report. Every other file is
+left to an `Unpacker`.
+"""
+
+from collections.abc import Sequence
+
+from logsearch.indexer.sources import sniffing
+from logsearch.indexer.sources.kinds import kind_of
+from logsearch.indexer.sources.listing import read_source
+from logsearch.indexer.sources.source import Source, mark
+from logsearch.indexer.sources.unpacking import HEAD, Log
+
+
+def _read(source: Source) -> tuple[bytes, int] | None:
+    """None if its text would have to be changed or cannot be read."""
+    try:
+        return None if source.masked or source.encoding else read_source(source)
+    except OSError:
+        return None
+
+
+def _as_log(source: Source, text: bytes, inode: int) -> tuple[Log, bytes] | None:
+    path, head = source.path, text[: sniffing.HEAD]
+    if not head or 0 in head or sniffing.magic(head) or sniffing.has_other_encoding(head, is_log=True):
+        return None
+    if not (sniffing.has_log_name(path) or sniffing.reads_as_text(head)):
+        return None
+    return Log(
+        0, path, source.mtime, inode, mark(text[:HEAD]), None, source.kind or kind_of(path, head)
+    ), text
+
+
+def read_small_logs(sources: Sequence[Source]) -> list[tuple[Log, bytes] | None]:
+    """For each of these local files its log and all its text, or None if it needs an `Unpacker`."""
+    read = list(map(_read, sources))  # all first, since system calls between them slow the other steps down
+    return [found and _as_log(source, *found) for source, found in zip(sources, read, strict=True)]
