@@ -33,6 +33,7 @@ _FOR_READING_LOGS = [
         "runs.stretch",
         "runs.run",
         "grouping.reading",
+        "grouping.preloading",
     )
 ]
 """What joining imports if it has to read logs, in steps of about two milliseconds."""

@@ -1,7 +1,7 @@
 """Finds out which of the files that `index` has stored are one job, and joins their runs.
 
-A path alone puts a file into a run. `parts` gathers such runs near the new files, `by_name` and `by_text` have the
-rules that join them, and `ranks` then gives each file its global rank. `siblings` picks the logs whose text is worth
-comparing. The rules ask `evidence` about it, which has `reading` sum up each file's `opening`.
-`joining` applies it all.
+A path alone puts a file into a run. `scopes` gathers the files near the new ones, in sets that any process can take.
+For one of those, `deciding` applies the rules: `by_name`, `by_text`, `launchers` and `dumps` make groups of the runs
+in `parts`, and `ranks` then gives each file its global rank. The rules ask for a group's `evidence`, which comes from
+the `answers` that `reading` finds in each file's `opening`. `joining` shares out the scopes, and writes the result.
 """

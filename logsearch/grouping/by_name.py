@@ -64,4 +64,4 @@ def join_by_job_id(parts: Parts, sharing: list[list[Log]]) -> None:
                 if log not in plain and "_" not in job.id and jobs[main].name in ("", job.name)
             ]
             if own and len({parts.leader(log.run) for log in plain}) == 1:
-                parts.join([main.run, *own], parts.own_name(main.run))
+                parts.join([main.run, *own], parts.own_names([main.run])[0])

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping import siblings
 from logsearch.grouping.evidence import APART, SKEW, ZONES, Evidence, Groups
-from logsearch.grouping.parts import Log, Parts, is_job_id, torchrun_folder
+from logsearch.grouping.parts import RUN, Log, Parts, is_job_id, torchrun_folder
 from logsearch.grouping.siblings import Difference, SiblingKey
 from logsearch.indexer.sources.job_names import job_of, task_of
 
@@ -55,13 +55,13 @@ def _is_whole_job(group: Evidence) -> bool:
     return 0 < group.size == len(group.ranks) and max(group.ranks) < group.size
 
 
-def _not_long_over(members: dict[Evidence, int], changed: list[Evidence]) -> dict[Evidence, int]:
+def _not_long_over(members: list[Evidence], changed: list[Evidence]) -> list[Evidence]:
     """Leaves out those that were last written over a day before any of the `changed` began, without reading them."""
     starts = [min(each.start, each.modified) for each in changed if each.start is not None]
     if len(starts) < len(changed):
         return members
     earliest = min(starts, default=math.inf) - SKEW - ZONES
-    return {each: run for each, run in members.items() if each.modified >= earliest}
+    return [each for each in members if each.modified >= earliest]
 
 
 def _near_in_time(members: Collection[Evidence], changed: set[Evidence]) -> list[Evidence]:
@@ -108,13 +108,14 @@ class TextRules:
 
     def _gather_for_fitting(self, candidates: Iterable[list[Log]]) -> None:
         """For logs whose ranks will be asked for, so that their starts are not read in a pass of their own."""
-        files = (log.file for logs in candidates for log in logs if self._parts.has_changed(log.run))
-        self._groups.gather_files(files, "first_stamp", "processes", "world_size")
+        logs, has_changed = chain.from_iterable(candidates), self._parts.has_changed
+        ids = (log.file.id for log in logs if log.file.current and has_changed(log.run))
+        self._groups.cache.gather(ids, "first_stamp", "processes", "world_size")
 
     def _with_ranks(self, numbered: list[list[Log]]) -> list[list[Log]]:
         """Those of which a probed file has a rank, and not rank 0."""
         probes = [
-            (logs, [self._groups.evidence(log.run) for log in sorted(logs, key=_smallest_first)[:_PROBED]])
+            (logs, [self._groups[log.run] for log in sorted(logs, key=_smallest_first)[:_PROBED]])
             for logs in numbered
         ]
         self._groups.gather((each for _, own in probes for each in own), "processes")
@@ -142,26 +143,26 @@ class TextRules:
             self._gather_for_fitting(short)
         return self._with_ranks(with_first_task)
 
-    def _leaders(self, runs: Iterable[int]) -> dict[Evidence, int]:
-        """The groups of these runs as they are now, each with its leader."""
-        return {self._groups.evidence(run): run for run in sorted(set(map(self._parts.leader, runs)))}
+    def _groups_of(self, members: Iterable[Log | Evidence]) -> list[Evidence]:
+        """The groups that these are in now, each once."""
+        return sorted(set(map(self._groups.__getitem__, map(RUN, members))), key=RUN)
 
-    def _worth_comparing(self, candidates: Iterable[list[Log]]) -> list[dict[Evidence, int]]:
-        """For each list of logs, the `_leaders` that may have run together with a group that has changed."""
+    def _worth_comparing(self, candidates: Iterable[list[Log]]) -> list[list[Evidence]]:
+        """For each list of logs, the groups that may have run together with one that has changed."""
         parts, groups = self._parts, self._groups
-        lists = [self._leaders(log.run for log in logs) for logs in candidates]
-        changed = {each for members in lists for each, run in members.items() if parts.has_changed(run)}
+        lists = list(map(self._groups_of, candidates))
+        changed = {each for members in lists for each in members if parts.has_changed(each.run)}
         with_old = [at for at, members in enumerate(lists) if not changed.issuperset(members)]
         new = {at: [each for each in lists[at] if each in changed] for at in with_old}
         groups.gather(chain.from_iterable(new.values()), "first_stamp", "processes", "world_size")
         for at in with_old:
             with contextlib.suppress(DamagedIndexError):
-                lists[at] = {} if all(map(_is_whole_job, new[at])) else _not_long_over(lists[at], new[at])
+                lists[at] = [] if all(map(_is_whole_job, new[at])) else _not_long_over(lists[at], new[at])
         groups.gather(chain.from_iterable(lists), "first_stamp")
         for at, members in enumerate(lists):
-            lists[at] = {}
+            lists[at] = []
             with contextlib.suppress(DamagedIndexError):
-                lists[at] = {each: members[each] for each in _near_in_time(members, changed)}
+                lists[at] = _near_in_time(members, changed)
         return lists
 
     def _join_fitting(self, candidates: list[tuple[list[Log], Difference]]) -> None:
@@ -176,9 +177,10 @@ class TextRules:
             groups.gather((each for each in chain.from_iterable(lists) if not each.ranks), "has_steps")
         for members, (_, names) in zip(lists, candidates, strict=True):
             with contextlib.suppress(DamagedIndexError):
-                runs = self._leaders(members.values())  # an earlier candidate may have joined some
-                for job in _jobs_among(list(runs), names):
-                    parts.join(map(runs.__getitem__, job))
+                for job in _jobs_among(
+                    self._groups_of(members), names
+                ):  # of which some may have been joined since
+                    parts.join(map(RUN, job))
 
     def join_by_job_id(self, sharing: list[list[Log]]) -> None:
         """Files with one job id are one job's if they hold different ranks, whatever else their names say.

@@ -21,9 +21,9 @@ def _candidates(dump: Log, parts: Parts, nearby: Nearby) -> tuple[list[int], boo
 
 
 def _running_at_its_time(dump: Log, runs: list[int], groups: Groups) -> list[int]:
-    if not (created := _CREATED.search(next(text_of(groups.reader, dump.file.id), b""))):
+    if not (created := _CREATED.search(next(text_of(groups.cache.reader, dump.file.id), b""))):
         return []
-    time, jobs = int(created[1]) / 1e9, {run: groups.evidence(run) for run in runs}
+    time, jobs = int(created[1]) / 1e9, {run: groups[run] for run in runs}
     return [run for run, job in jobs.items() if job.start and job.end and job.start - SKEW <= time <= job.end]
 
 

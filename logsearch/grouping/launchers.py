@@ -43,14 +43,14 @@ def _naming_their_folders(groups: Groups, launches: Sequence[_Launch]) -> list[s
 
     sought: dict[int, set[str]] = defaultdict(set)
     for launch in launches:
-        for file in (file for each in launch.candidates.values() for file in each.files):
-            sought[file.id] |= launch.nodes
-    found = mentioned(groups.reader, sought)
+        for id in (id for each in launch.candidates.values() for id in each.ids):
+            sought[id] |= launch.nodes
+    found = mentioned(groups.cache.reader, {groups.cache.files[id]: sought[id] for id in sorted(sought)})
     return [
         {
             run
             for run, each in launch.candidates.items()
-            if any(found[file.id] & launch.nodes for file in each.files if file.id in found)
+            if any(found[id] & launch.nodes for id in each.ids if id in found)
         }
         for launch in launches
     ]
@@ -122,10 +122,10 @@ def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
         # If the launch has a job's id, a log with another id is not its launcher's.
         near = folder.without_job_id if is_job_id(own[0]["id"]) else folder
         if parts.is_open([run, *(runs := nearby.nearest_groups(log, near))]):
-            candidates, nodes = {each: groups.evidence(each) for each in runs}, {each["node"] for each in own}
+            candidates, nodes = {each: groups[each] for each in runs}, {each["node"] for each in own}
             is_alone = rivals[folder] == 1 and parts.has_all_below(folder.path)
-            unnamed.append(_Launch(run, groups.evidence(run), nodes, near, candidates, is_alone))
+            unnamed.append(_Launch(run, groups[run], nodes, near, candidates, is_alone))
     chosen |= _launchers_by_text(parts, groups, unnamed)
     for run in workers:
         if launchers := chosen.get(run):
-            parts.join([run, *launchers], parts.own_name(launchers[0]) if len(launchers) == 1 else None)
+            parts.join([run, *launchers], parts.own_names([launchers[0]])[0] if len(launchers) == 1 else None)

@@ -2,34 +2,30 @@
 
 import os
 import re
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from logsearch.indexer.sources.job_names import ERR_WORDS, HOST_WORD, OUT_WORDS, job_of, without_host
+from logsearch.indexer.sources.job_names import HOST_WORD, job_of, without_host
 from logsearch.indexer.sources.naming import (
     NAMES_KEPT,
     TORCHRUN_SUFFIX,
-    pod_of,
     torchrun_worker,
     unrotated,
 )
 from logsearch.lazy_regex import lazy_regex
-from logsearch.store.catalog import DUMP, JOB
+from logsearch.store.catalog import DUMP, JOB, Snapshot
 from logsearch.store.stored_files import StoredFile
-from logsearch.store.writer import Writer
 
 Key = TypeVar("Key", bound=Hashable)
 
+RUN = attrgetter("run")
+
 _NODE_FOLDER = lazy_regex(rf"(?P<above>.*)/(?P<node>(?P<id>[^/]*?)(?:_{TORCHRUN_SUFFIX})?)")
 _ONLY_DIGITS = bytes(byte if byte in b"0123456789" else ord(" ") for byte in range(256))
-_LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
-_NEIGHBOURS = 1000  # files that are looked at from before or after the time of the new ones
-_FEW_JOBS = 8  # whose ids are sought in all paths
 
 
 class Log:
@@ -67,7 +63,7 @@ def _job_key(log: Log) -> tuple[str, str] | None:
     return (job := job_of(log.name)) and (log.folder, job.id.partition("_")[0])
 
 
-def _job_id(log: Log) -> str | None:
+def job_id(log: Log) -> str | None:
     """The scheduler's id of a log's job, from its name or else from torchrun's folder."""
     if key := _job_key(log):
         return key[1]
@@ -84,65 +80,38 @@ def _repeat_a_number(names: str) -> bool:
     return len(set(numbers)) < len(numbers)
 
 
-def _surroundings(log: Log, is_dump: bool) -> str:
-    """The folder below which the other files of its job are."""
-    last = log.folder.rpartition("/")[2]
-    if torchrun_folder(log.folder):
-        return log.folder.rsplit("/", 5)[0]
-    above = (
-        2
-        if is_dump or pod_of(log.folder)
-        else last.lower() in OUT_WORDS | ERR_WORDS or bool(without_host(last))
+class Scope(NamedTuple):
+    """The files that joining looks at. `scopes` finds them."""
+
+    unsettled: list[StoredFile]  # those that are new, or whose path or first text has changed
+    neighbours: list[StoredFile]  # others that may be of one job with those
+    quiet: set[str] | None  # the folders below which no recent file is left out; None if none is anywhere
+    chosen: set[int]  # the runs that the user has made, which are never joined
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As plain tuples, which are four times as quick to pickle. The first process does so for every file."""
+        return _scope, (list(map(tuple, self.unsettled)), list(map(tuple, self.neighbours)), *self[2:])
+
+    def logs(self, files: Iterable[StoredFile]) -> list[Log]:
+        """Those of these files that may be joined. A pipe's has no folder."""
+        chosen = self.chosen
+        return [Log(file) for file in files if file.run not in chosen and "/" in file.path]
+
+
+def _scope(unsettled: list[Any], neighbours: list[Any], quiet: set[str] | None, chosen: set[int]) -> Scope:
+    return Scope(
+        list(map(StoredFile._make, unsettled)), list(map(StoredFile._make, neighbours)), quiet, chosen
     )
-    return log.folder.rsplit("/", above)[0]
-
-
-def _tops(folders: Iterable[str]) -> Iterator[str]:
-    """The folders that are not below another of them."""
-    top = None
-    for folder in sorted(folder + "/" for folder in folders):
-        if top is None or not folder.startswith(top):
-            yield (top := folder)[:-1]
-
-
-def _neighbours(writer: Writer, logs: list[Log], tops: set[str]) -> tuple[dict[int, StoredFile], set[str]]:
-    """The stored files below the `tops` that may be of one job with these logs, and the folders that are quiet.
-
-    A busy folder gives only the files that are near in time or have one of the logs' job ids, so that the work of an
-    update does not grow with the archive. A quiet one gives all its recent files, even from within a busy one.
-    """
-    times = [log.file.mtime for log in logs]
-    first, last = min(times, default=0), max(times, default=0)
-    ids = set(filter(None, map(_job_id, logs))) if len(logs) <= _NEIGHBOURS else set()
-    since, sought = first - _LONGEST_JOB, sorted(ids) if len(ids) <= _FEW_JOBS else []
-    files, quiet, done = dict[int, StoredFile](), set[str](), writer.snapshot.grouped()[1]
-    pending, theirs = sorted(_tops(tops)), sorted({log.folder + "/" for log in logs})
-    while pending:
-        count = writer.files.count_changed(folder := pending.pop(), since, done, _NEIGHBOURS + 1)
-        if count and (count <= _NEIGHBOURS or folder in tops):
-            found = writer.files.changed_around(folder, first, last, since, _NEIGHBOURS, sought)
-            files |= {file.id: file for file in found}
-        if count <= _NEIGHBOURS:
-            quiet.add(folder)
-        else:
-            below = theirs[bisect_right(theirs, f"{folder}/") : bisect_right(theirs, f"{folder}0")]
-            pending += {each[: each.index("/", len(folder) + 1)] for each in below}
-    return files, quiet
 
 
 class Parts:
-    """The logs near some `unsettled` files, less those whose run the user has chosen. Each run starts as a group."""
+    """The logs of a scope that may be joined. Each run starts as a group."""
 
-    def __init__(self, writer: Writer, unsettled: list[StoredFile], is_all: bool) -> None:
-        self._writer, kind_of, chosen = writer, writer.snapshot.kind_of, writer.chosen_runs()
-        logs = [Log(file) for file in unsettled if file.run not in chosen and "/" in file.path]
-        self._unsettled = None if is_all else {log.run for log in logs}
-        self._quiet: set[str] = set()
-        if not is_all:
-            folders = {_surroundings(log, kind_of(log.file.id) == DUMP) for log in logs}
-            ids, (near, self._quiet) = {log.file.id for log in logs}, _neighbours(writer, logs, folders)
-            stored = (file for file in near.values() if file.id not in ids and file.run not in chosen)
-            logs += map(Log, sorted(stored, key=attrgetter("path")))
+    def __init__(self, snapshot: Snapshot, scope: Scope) -> None:
+        self._snapshot, self._quiet, kind_of = snapshot, scope.quiet, snapshot.kind_of
+        logs = scope.logs(scope.unsettled)
+        self._unsettled = {log.run for log in logs} if scope.neighbours else None
+        logs += scope.logs(scope.neighbours)
         self.dumps: list[Log] = []
         self.folders: dict[str, list[Log]] = {}
         """The jobs' logs, by their folder. Most rules can pass over a whole one."""
@@ -153,11 +122,18 @@ class Parts:
                 self.dumps.append(log)
         self._leaders: dict[int, int] = {}
         self._members: dict[int, list[int]] = {}
-        self._names: dict[int, str] = {}
+        self._names: dict[int, str] = {}  # of groups, by their leaders
+        self._own_names: dict[int, str] = {}
+        self.on_join: Callable[[list[int]], None] = lambda runs: None
+        """Hears the runs of each group that `join` makes."""
 
     def leader(self, run: int) -> int:
         """Stands for a run's group."""
         return self._leaders.get(run, run)
+
+    def _leaders_of(self, runs: Iterable[int]) -> set[int]:
+        runs = list(runs)
+        return set(map(self._leaders.get, runs, runs))
 
     def members(self, run: int) -> list[int]:
         return self._members.get(self.leader(run), [run])
@@ -165,7 +141,7 @@ class Parts:
     def has_all_below(self, folder: str) -> bool:
         """Whether no recent log there has been left out for being in a busy folder."""
         above = (folder.rsplit("/", level)[0] for level in range(folder.count("/") + 1))
-        return self._unsettled is None or not self._quiet.isdisjoint(above)
+        return self._quiet is None or not self._quiet.isdisjoint(above)
 
     def has_changed(self, run: int) -> bool:
         """Whether a run's group has an unsettled file."""
@@ -173,7 +149,7 @@ class Parts:
 
     def is_open(self, runs: Iterable[int]) -> bool:
         """Whether they are several groups, of which one has changed."""
-        leaders = set(map(self.leader, runs))
+        leaders = self._leaders_of(runs)
         return len(leaders) > 1 and any(map(self.has_changed, leaders))
 
     @cached_property
@@ -209,29 +185,30 @@ class Parts:
         for log in among:
             if (own := key(log)) is not None:
                 found[own].append(log)
-        return (
-            (own, logs) for own, logs in found.items() if logs[1:] and self.is_open(log.run for log in logs)
-        )
+        return ((own, logs) for own, logs in found.items() if logs[1:] and self.is_open(map(RUN, logs)))
 
-    def own_name(self, run: int) -> str:
-        """That of this run alone, whatever group it is in."""
-        return self._writer.names_of_runs([run])[0]
+    def own_names(self, runs: Sequence[int]) -> list[str]:
+        """Those of these runs by themselves, whatever groups they are in. Asking for many at once is quicker."""
+        if unknown := set(runs).difference(self._own_names):
+            self._own_names.update(self._snapshot.names_of_runs(unknown))
+        return list(map(self._own_names.__getitem__, runs))
 
     def join(self, runs: Iterable[int], name: str | None = None) -> None:
         """`name` is the best for the group. Without one, it gets what the runs' names share."""
-        leaders = sorted(set(map(self.leader, runs)))
+        leaders = sorted(self._leaders_of(runs))
         members = [run for each in leaders for run in self._members.pop(each, [each])]
         earlier = [self._names.pop(each) for each in leaders if each in self._names]
         self._members[leaders[0]] = members
         self._leaders |= dict.fromkeys(members, leaders[0])
         if name or len(earlier) == 1:
             self._names[leaders[0]] = name or earlier[0]
+        self.on_join(members)
 
     def name_of(self, run: int, folder: str) -> str:
         """The best name for a run's group. `folder` is that of its first file."""
         if name := self._names.get(self.leader(run)):
             return name
-        shared = _shared(sorted(self._writer.names_of_runs(self.members(run))))
+        shared = _shared(sorted(self.own_names(self.members(run))))
         return shared or folder.rpartition("/")[2].rstrip("!")
 
     def groups(self) -> list[list[int]]:

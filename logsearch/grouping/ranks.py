@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from logsearch.grouping.evidence import AnswerCache, Evidence
+from logsearch.grouping.answers import AnswerCache, Ids, current_ids
 from logsearch.indexer.sources.job_names import file_name, task_of
 from logsearch.indexer.sources.naming import Naming, read_path
-from logsearch.runs.reader import IndexReader
 from logsearch.store.stored_files import StoredFile
 
 _PROBED = 4  # tasks of a job, or processes of a node, that are asked for their ranks
 _NEIGHBOURS = 16  # processes or tasks that are read together
+
+RankRow = tuple[int | None, int | None, int]
+"""A file's rank, attempt and id."""
 
 _Namings = list[tuple[StoredFile, Naming]]
 _Numbered = dict[int, list[StoredFile]]
@@ -37,47 +39,52 @@ def _tasks(namings: _Namings) -> _Numbered:
     return tasks if len(tasks) > 1 else {}
 
 
-def _highest(numbered: _Numbered, count: int) -> list[tuple[int, list[StoredFile]]]:
-    return [(number, numbered[number]) for number in sorted(numbered, reverse=True)[:count]]
+def _highest(numbered: _Numbered) -> dict[int, list[StoredFile]]:
+    """Those with the highest numbers, up to about a node's worth, and the highest first."""
+    return {number: numbered[number] for number in sorted(numbered, reverse=True)[:_NEIGHBOURS]}
 
 
-def _read_together(numbered: _Numbered) -> list[StoredFile]:
-    """The files with the highest numbers, up to about a node's worth."""
-    return [file for _, files in _highest(numbered, _NEIGHBOURS) for file in files]
+def _read_together(numbered: _Numbered) -> Ids:
+    return current_ids(chain.from_iterable(_highest(numbered).values()))
 
 
 class FileRanks:
     """Works out the ranks of one run's files, from their paths and the text of a few."""
 
-    def __init__(self, reader: IndexReader, cache: AnswerCache, files: Sequence[StoredFile]) -> None:
-        self._reader, self._cache = reader, cache
-        self._namings = [(file, read_path(file.path)) for file in files]
+    def __init__(self, cache: AnswerCache, files: Sequence[StoredFile]) -> None:
+        self._cache, self._namings = cache, [(file, read_path(file.path)) for file in files]
         self._launches, self._tasks = _launches(self._namings), _tasks(self._namings)
 
-    def files_to_read(self) -> Iterator[StoredFile]:
-        """The files whose openings `rows` will ask about, so that they can be read beforehand."""
+    def ids_to_read(self) -> Iterator[int]:
+        """Those of the files whose openings `rows` will ask about, so that they can be read beforehand."""
         return chain.from_iterable(map(_read_together, [*self._launches.values(), self._tasks]))
 
-    def _probes(self, numbered: _Numbered) -> Iterator[tuple[int, Evidence]]:
-        """The highest numbers, each with what its files say."""
+    def _probes(self, numbered: _Numbered) -> Iterator[tuple[int, Ids, set[int]]]:
+        """The highest numbers, each with its files and their ranks.
+
+        Those are worked out among more files, since NCCL's lines place a process among the others.
+        """
         if not numbered:
             return
-        among = Evidence(self._reader, self._cache, _read_together(numbered))
-        for number, files in _highest(numbered, _PROBED):
-            yield number, Evidence(self._reader, self._cache, files, among)
+        ranks = dict(zip(among := _read_together(numbered), self._cache.ranks(among), strict=True))
+        for number in sorted(numbered, reverse=True)[:_PROBED]:
+            ids = current_ids(numbered[number])
+            yield number, ids, set().union(*map(ranks.__getitem__, ids))
 
     def _first_rank(self, processes: _Numbered, is_alone: bool) -> int | None:
         """The global rank of a node's local rank 0. Its ranks follow each other, so any one places the rest."""
         size = 0
-        for local, own in self._probes(processes):
+        for local, ids, ranks in self._probes(processes):
             # With no world size, a rank that equals the local one may be only a launcher's label.
-            if len(own.ranks) == 1 and (min(own.ranks) > local or (min(own.ranks) == local and own.size)):
-                return min(own.ranks) - local
-            size = max(size, own.size)
+            if len(ranks) == 1 and (
+                min(ranks) > local or (min(ranks) == local and self._cache.world_size(ids))
+            ):
+                return min(ranks) - local
+            size = max(size, self._cache.world_size(ids))
         return 0 if is_alone and size <= len(processes) else None
 
-    def rows(self) -> Iterator[tuple[int | None, int | None, int]]:
-        """The rank, attempt and id of each file. A rank that two nodes claim is not global."""
+    def rows(self) -> list[RankRow]:
+        """One for each file that the catalog has otherwise. A rank that two nodes claim is not global."""
         namings, nodes = self._namings, defaultdict(set)
         for _, naming in namings:
             if naming.node and naming.rank is not None:
@@ -90,7 +97,11 @@ class FileRanks:
             for local, files in processes.items():
                 for file in files:
                     ranks[file.id] = None if first is None else first + local
-        told = [own.ranks == {task} for task, own in self._probes(self._tasks) if own.ranks]
+        told = [own == {task} for task, _, own in self._probes(self._tasks) if own]
         if told and all(told):  # tasks are the ranks if their text says so
             ranks |= {file.id: task for task, files in self._tasks.items() for file in files}
-        return ((ranks[file.id], naming.attempt, file.id) for file, naming in namings)
+        return [
+            (ranks[file.id], naming.attempt, file.id)
+            for file, naming in namings
+            if ranks[file.id] != file.rank or naming.attempt != file.attempt
+        ]

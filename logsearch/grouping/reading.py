@@ -6,7 +6,7 @@ Small logs share their stretches, so many are read together: each stretch once, 
 import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, islice
 from typing import Any, NamedTuple
@@ -35,11 +35,13 @@ from logsearch.runs.sightings import Sightings
 from logsearch.runs.statements import StatementBatch
 from logsearch.runs.stretch import FileStretch, Lines, Stretch
 from logsearch.store.catalog import File, Piece, Run
+from logsearch.store.stored_files import StoredFile
 from logsearch.tables.arrow_columns import Column
 from logsearch.tables.distinct import combined, first_rows
 
 _NAME_STARTS = lazy_regex(rb"(?<![\w.-])|(?<=\\[nt])")  # or after an escape of JSON
 _NAME_ENDS = lazy_regex(rb"(?![\w-]|\.\w)")
+_NO_RUN = Run(0, "")
 _MANY_CHANGES = 32  # of the writing process within a file, from which on it pays to drop repeats with NumPy
 _FEW_STAMPS = 16  # of a file, among which one with a year is sought before all are read
 _LAUNCH_LINES = 100  # in which a launcher has said that it starts its workers
@@ -269,18 +271,30 @@ _FINDERS: dict[Question, type[_Finder]] = {
 }
 
 
-def answers(reader: IndexReader, questions: Sequence[Question], ids: Collection[int]) -> list[dict[int, Any]]:
+def _contents(reader: IndexReader, files: Iterable[StoredFile]) -> dict[File, list[Piece]]:
+    """As `RunData` takes them. The files share the most stretches if they come by id, as they were stored."""
+    own = [
+        tuple.__new__(File, (id, _NO_RUN, path, size, lines, mtime, rank, attempt, False))
+        for id, path, size, lines, mtime, _, _, _, _, _, _, rank, attempt in files
+    ]
+    pieces = reader.pieces_by_file([file.id for file in own])
+    return {file: pieces[file.id] for file in own}
+
+
+def answers(
+    reader: IndexReader, questions: Sequence[Question], files: Iterable[StoredFile]
+) -> list[dict[int, Any]]:
     """For each question, the answer of each file by its id."""
-    openings = reader.file_contents(ids)
+    openings = _contents(reader, files)
     for file in [file for file in openings if file.size > OPENING_BYTES]:
         openings[file] = list(_first_pieces(reader, openings[file]))
-    data = RunData(reader, Run(0, ""), only=openings)
+    data = RunData(reader, _NO_RUN, only=openings)
     # These files are no run of the index, so none of its facts may be derived from them.
     provide_processes(data, Sightings([], []))
     finders = [_FINDERS[question](data) for question in questions]
     for stretch in data.stretches:
-        files = (part.file for part in stretch.parts if part is data.stretches_of(part.file)[-1])
-        first_lines = {file.id: range(1, min(file.lines, START) + 1) for file in files}
+        ended = (part.file for part in stretch.parts if part is data.stretches_of(part.file)[-1])
+        first_lines = {file.id: range(1, min(file.lines, START) + 1) for file in ended}
         for finder in finders:
             finder.read(stretch, first_lines)
     found = [{file.id: finder.answer(file) for file in data.files} for finder in finders]
@@ -288,13 +302,13 @@ def answers(reader: IndexReader, questions: Sequence[Question], ids: Collection[
     return found
 
 
-def mentioned(reader: IndexReader, sought: Mapping[int, set[str]]) -> dict[int, set[str]]:
-    """Takes the names to look for in each file, by its id. Returns those that it has, anywhere in it."""
-    data = RunData(reader, Run(0, ""), only=reader.file_contents(sought))
-    found: dict[int, set[str]] = defaultdict(set)
+def mentioned(reader: IndexReader, sought: Mapping[StoredFile, set[str]]) -> dict[int, set[str]]:
+    """Takes the names to look for in each file. Returns, by its id, those that it has anywhere in it."""
+    data = RunData(reader, _NO_RUN, only=_contents(reader, sought))
+    names, found = {file.id: own for file, own in sought.items()}, defaultdict[int, set[str]](set)
     for batch in data.mentions(sorted(set().union(*sought.values()))):
         for file, own in batch.by_file():
-            if missing := sought[file.id] - found[file.id]:
+            if missing := names[file.id] - found[file.id]:
                 text = b"\n".join(own.texts())
                 found[file.id].update(name for name in missing if _has_name(text, os.fsencode(name)))
     data.discard()

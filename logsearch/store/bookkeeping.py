@@ -36,6 +36,7 @@ _OF_A_FILE = (
     "rewound",
     "copies",
 )  # tables
+_LISTED = "(SELECT value FROM json_each(?))"
 _MOST_VALUES = 999  # that every SQLite takes in one statement
 
 
@@ -105,27 +106,23 @@ class Bookkeeping(ABC):
         """The ids of those that `--run` or `--run-pattern` has made, and not paths."""
         return {run for (run,) in self.db.execute("SELECT id FROM runs WHERE family IS NULL")}
 
-    def names_of_runs(self, runs: Iterable[int]) -> list[str]:
-        query = "SELECT name FROM runs WHERE id IN (SELECT value FROM json_each(?))"
-        return [name for (name,) in self.db.execute(query, [json.dumps(list(runs))])]
-
-    def join_runs(self, moves: Mapping[int, int]) -> None:
-        """Dissolves each run that is a key of `moves`. Its value gets its files, and later files of its family."""
-        db, pairs = self.edit(), [(kept, run) for run, kept in moves.items()]
-        db.executemany("UPDATE files SET run = ? WHERE run = ?", pairs)
-        earlier = db.execute(
-            "SELECT family, run FROM joined WHERE run IN (SELECT value FROM json_each(?))",
-            [json.dumps(list(moves))],
-        )
+    def join_runs(self, joins: Mapping[int, Sequence[int]]) -> None:
+        """Dissolves the runs in each value. The key gets their files, and later files of their families."""
+        if not joins:
+            return
+        db, rows = self.edit(), [(kept, json.dumps(runs)) for kept, runs in joins.items()]
+        moves = {run: kept for kept, runs in joins.items() for run in runs}
+        dissolved = [json.dumps(list(moves))]
+        earlier = db.execute(f"SELECT family, run FROM joined WHERE run IN {_LISTED}", dissolved).fetchall()
         db.executemany("REPLACE INTO joined VALUES (?, ?)", [(family, moves[run]) for family, run in earlier])
-        db.executemany("REPLACE INTO joined SELECT family, ? FROM runs WHERE id = ?", pairs)
-        db.executemany("DELETE FROM runs WHERE id = ?", zip(moves))
+        db.executemany(f"UPDATE files SET run = ? WHERE run IN {_LISTED}", rows)
+        db.executemany(f"REPLACE INTO joined SELECT family, ? FROM runs WHERE id IN {_LISTED}", rows)
+        db.execute(f"DELETE FROM runs WHERE id IN {_LISTED}", dissolved)
 
-    def rename_run(self, run: int, name: str) -> bool:
-        """Returns False if the name is taken."""
-        return (
-            self.edit().execute("UPDATE OR IGNORE runs SET name = ? WHERE id = ?", [name, run]).rowcount > 0
-        )
+    def rename_runs(self, names: Sequence[tuple[str, int]]) -> None:
+        """Each has a name and a run's id. They are given in order, unless they are taken."""
+        if names:
+            self.edit().executemany("UPDATE OR IGNORE runs SET name = ? WHERE id = ?", names)
 
     def add_runs(self, rows: Sequence[tuple[int, str, int | None]]) -> None:
         self._insert("INSERT INTO runs (id, name, family)", rows)
@@ -307,8 +304,12 @@ class Bookkeeping(ABC):
 
     def set_ranks(self, rows: Sequence[tuple[int | None, int | None, int]]) -> None:
         """Each row has a rank, an attempt and a file's id."""
-        if rows:
-            self.edit().executemany("UPDATE files SET rank = ?, attempt = ? WHERE id = ?", rows)
+        alike: dict[tuple[int | None, int | None], list[int]] = {}
+        for rank, attempt, file in rows:
+            alike.setdefault((rank, attempt), []).append(file)
+        for values, files in alike.items():
+            query = f"UPDATE files SET rank = ?, attempt = ? WHERE id IN {_LISTED}"
+            self.edit().execute(query, [*values, json.dumps(files)])
 
     def set_size(self, file: int, size: int, lines: int) -> None:
         self.edit().execute("UPDATE files SET size = ?, lines = ? WHERE id = ?", [size, lines, file])

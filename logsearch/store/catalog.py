@@ -319,6 +319,11 @@ class Snapshot:
         query = "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY name"
         return list(map(Run._make, self.db.execute(query, [json.dumps(list(ids))])))
 
+    def names_of_runs(self, ids: Iterable[int]) -> Iterator[tuple[int, str]]:
+        """Each with its id, in any order."""
+        query = "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?))"
+        return self.db.execute(query, [json.dumps(list(ids))])
+
     def _by_run(self, columns: str, runs: Sequence[Run] | None, order: str) -> sqlite3.Cursor:
         chosen = "" if runs is None else "WHERE r.id IN (SELECT value FROM json_each(?))"
         return self.db.execute(
@@ -384,6 +389,15 @@ class Snapshot:
         query = f"SELECT {_PIECE_COLUMNS} FROM pieces p WHERE file = ? ORDER BY start"
         return list(map(Piece._make, self.db.execute(query, [file if isinstance(file, int) else file.id])))
 
+    def pieces_by_file(self, ids: Sequence[int]) -> dict[int, list[Piece]]:
+        """The `pieces` of each of these files."""
+        query = f"""SELECT {_PIECE_COLUMNS} FROM pieces p
+            WHERE file IN (SELECT value FROM json_each(?)) ORDER BY file, start"""
+        pieces: dict[int, list[Piece]] = {id: [] for id in ids}
+        for row in self.db.execute(query, [json.dumps(ids)]):
+            pieces[row[0]].append(tuple.__new__(Piece, row))
+        return pieces
+
     def contents(self, runs: Sequence[Run]) -> Iterator[tuple[Any, ...]]:
         """For each piece of these runs, in order: its run's id, segment, first block and blocks, all that is known
         of its file, and the file's id. A file with no piece has one row, with None for that."""
@@ -396,17 +410,10 @@ class Snapshot:
 
     def run_contents(self, run: Run) -> dict[File, list[Piece]]:
         """The files of a run in order, less the edited versions, each with its pieces."""
-        return self._contents("r.id = ?", run.id, FILE_ORDER)
-
-    def file_contents(self, ids: Iterable[int]) -> dict[File, list[Piece]]:
-        """Likewise, the files that have these ids. They are by id, which is the order in which they were stored."""
-        return self._contents("f.id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), "f.id")
-
-    def _contents(self, where: str, argument: object, order: str) -> dict[File, list[Piece]]:
         rows = self.db.execute(
             f"SELECT {_FILE_COLUMNS}, {_PIECE_COLUMNS} FROM runs r JOIN files f ON f.run = r.id AND {_UNEDITED} "
-            f"LEFT JOIN pieces p ON p.file = f.id WHERE {where} ORDER BY {order}, p.start",
-            [argument],
+            f"LEFT JOIN pieces p ON p.file = f.id WHERE r.id = ? ORDER BY {FILE_ORDER}, p.start",
+            [run.id],
         )
         contents: dict[File, list[Piece]] = {}
         for row in rows:

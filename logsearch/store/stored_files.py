@@ -23,6 +23,8 @@ class StoredFile(NamedTuple):
     source: str  # its own path, or its archive's
     run: int
     encoding: str | None  # of its source, if that was turned into UTF-8
+    rank: int | None
+    attempt: int | None
 
 
 class StoredFiles:
@@ -30,13 +32,14 @@ class StoredFiles:
         self._db = db
 
     def _select(self, where: str, *arguments: object, **named: object) -> Iterator[StoredFile]:
-        columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding"
+        columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding, rank, attempt"
         rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", named or arguments)
-        for id, own, size, lines, mtime, current, inode, head, archive, run, encoding in rows:
+        for id, own, size, lines, mtime, current, inode, head, archive, run, encoding, rank, attempt in rows:
             path = own.decode(PATH_CODEC, PATH_ERRORS)
             source = path if archive is None else os.fsdecode(own[:archive])
             yield tuple.__new__(
-                StoredFile, (id, path, size, lines, mtime, current, inode, head, source, run, encoding)
+                StoredFile,
+                (id, path, size, lines, mtime, current, inode, head, source, run, encoding, rank, attempt),
             )
 
     def all(self) -> Iterator[StoredFile]:
@@ -48,14 +51,11 @@ class StoredFiles:
     def of_runs(self, runs: Iterable[int]) -> Iterator[StoredFile]:
         return self._select(_IN_RUNS, json.dumps(list(runs)))
 
-    def paths_in(self, runs: Iterable[int]) -> Iterator[tuple[int, int, bytes]]:
-        """The run, id and path of each file of these runs."""
-        return self._db.execute(f"SELECT run, id, path FROM files WHERE {_IN_RUNS}", [json.dumps(list(runs))])
-
-    def ranks_in(self, runs: Iterable[int]) -> list[tuple[int, int | None, int | None, int]]:
-        """The run, rank, attempt and id of each unedited file of these runs, by run."""
-        query = f"SELECT run, rank, attempt, id FROM files WHERE {_IN_RUNS} AND head IS NOT NULL ORDER BY run"
-        return self._db.execute(query, [json.dumps(list(runs))]).fetchall()
+    def ids_in(self, runs: Iterable[int]) -> list[int]:
+        """Those of the files of these runs. As JSON, they come five times as fast as row by row."""
+        query = f"SELECT json_group_array(id) FROM files WHERE {_IN_RUNS}"
+        ids: list[int] = json.loads(self._db.execute(query, [json.dumps(list(runs))]).fetchone()[0])
+        return ids
 
     def runs_with_several(self, runs: Iterable[int]) -> list[int]:
         """Those of these runs that have more than one file."""

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import pickle
 import random
 import shutil
 import time
@@ -12,7 +13,7 @@ from unittest import mock
 
 import pytest
 
-from logsearch.grouping import by_text, evidence, joining, parts, reading, siblings
+from logsearch.grouping import answers, by_text, deciding, joining, parts, reading, scopes, siblings
 from logsearch.indexer import rewriting
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule.runner import LocalRunner
@@ -22,6 +23,7 @@ from logsearch.store import writer
 from logsearch.store.folder import grouped_note
 from logsearch.store.format2 import TemplateSegment
 from logsearch.store.writer import open_writer
+from tests.indexer.conftest import Site
 from tests.reports.logs import OOM, steps, traceback
 
 
@@ -170,7 +172,7 @@ def test_workers_find_the_same_jobs_and_ranks(site, monkeypatch):
         yield from ((task, self._worker(0).submit(work, task.order).result()) for task in tasks)
 
     monkeypatch.setattr(Workers, "share", in_a_worker)
-    monkeypatch.setattr(evidence, "_read", None)  # so this process can read none
+    monkeypatch.setattr(answers, "_read", None)  # so this process can read none
     jobs = [{f"{n}/fit-gpu-0{each}.log": node(each, n) for each in (0, 1)} for n in range(9)]
     jobs.append(torchrun_folders("51234", above="a/b/c/runs"))
     for job in jobs:
@@ -180,6 +182,38 @@ def test_workers_find_the_same_jobs_and_ranks(site, monkeypatch):
     assert [hit.file[-31:] for hit in site.archive.search("step 5", run="*51234", rank=3)] == [
         "bbbbbbbb/attempt_0/1/stdout.log"
     ]
+
+
+def placed(site):
+    return sorted((file.path, file.run.name, file.rank, file.attempt) for file, _ in site.files())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_scopes_that_are_joined_apart_give_what_the_whole_does(site, tmp_path, monkeypatch, seed):
+    def one_by_one(reader, workers, whole, settled):
+        own = [pickle.loads(pickle.dumps(scope)) for scope, _ in scopes.split(reader, whole, 1)]
+        counts.append(len(own))
+        return [deciding.decide(reader, workers, scope, settled) for scope in reversed(own)]
+
+    draw, counts, files = random.Random(seed), [], {}
+    layouts = [*ONE_JOB.values(), *(job for jobs in APART.values() for job in jobs)]
+    layouts += [{"fit.log": worker(0, size=1), "dumps/0/trace_0.json": dump_at(0)}] * 3
+    layouts += [{f"rank{rank}/fit-{rank}.log": worker(rank) for rank in range(4)}] * 3
+    layouts += [{f"rank{n}/fit.log": node(n) for n in range(2)} | {"rank1/fit.err.txt": "begun\n"}] * 3
+    for number, layout in enumerate(layouts):
+        above = "/".join(draw.choice(["a", "a-b", "a.b", f"job{number}x"]) for _ in range(draw.randint(3, 6)))
+        files |= {f"{above}/{name}": text + " " * number for name, text in layout.items()}
+    names, other = draw.sample(sorted(files), len(files)), Site(tmp_path / "other")
+    other.logs = site.logs
+    monkeypatch.setattr(answers, "_MOST_COST", 1)
+    for some in names[: len(names) * seed // 8], names[len(names) * seed // 8 :]:
+        write(site, {name: files[name] for name in some})
+        site.index()
+        with monkeypatch.context() as patch:
+            patch.setattr(joining, "_decisions", one_by_one)
+            other.index()
+        assert placed(other) == placed(site)
+    assert counts[-1] > 3 and len(site.runs()) < 0.8 * len(files)
 
 
 def numbered_jobs(site, numbers, id=None):
@@ -208,8 +242,8 @@ def test_joining_launchers_takes_work_in_step_with_their_number(site, monkeypatc
 def test_an_update_reads_no_job_that_had_long_been_over(site, monkeypatch, id):
     jobs = numbered_jobs(site, range(1, 201), id)
     site.index()
-    read, answers = set(), reading.answers
-    monkeypatch.setattr(reading, "answers", lambda *asked: read.update(asked[2]) or answers(*asked))
+    read, original = set(), reading.answers
+    monkeypatch.setattr(reading, "answers", lambda *asked: read.update(asked[2]) or original(*asked))
     jobs += numbered_jobs(site, [201], id)
     site.index()
     assert groups(site) == sorted(jobs) and 0 < len(read) < 3 * 40
@@ -217,7 +251,7 @@ def test_an_update_reads_no_job_that_had_long_been_over(site, monkeypatch, id):
 
 @pytest.mark.parametrize("layout", ONE_JOB)
 def test_in_a_busy_folder_a_late_file_still_finds_its_job(site, monkeypatch, layout):
-    monkeypatch.setattr(parts, "_NEIGHBOURS", 5)
+    monkeypatch.setattr(scopes, "_NEIGHBOURS", 5)
     for name in (others := [f"{letter}.log" for letter in "abcdefghijklmnop"]):
         write_at(site, name, name, time.time() - 7200)
     for name, text in ONE_JOB[layout].items():
@@ -227,7 +261,7 @@ def test_in_a_busy_folder_a_late_file_still_finds_its_job(site, monkeypatch, lay
 
 
 def test_in_a_busy_folder_a_job_id_joins_files_that_are_days_apart(site, monkeypatch):
-    monkeypatch.setattr(parts, "_NEIGHBOURS", 2)
+    monkeypatch.setattr(scopes, "_NEIGHBOURS", 2)
     write_at(site, "error_51234.txt", "warning\n", time.time() - 5 * 86_400)
     write(site, {f"{letter}.log": letter for letter in "abcdefgh"})
     site.index()
@@ -261,7 +295,7 @@ def test_several_dumps_join_the_job_that_ran_at_their_time(site, logs, order):
 
 
 def test_a_dump_does_not_join_the_only_job_that_a_busy_folder_shows(site, monkeypatch):
-    monkeypatch.setattr(parts, "_NEIGHBOURS", 3)
+    monkeypatch.setattr(scopes, "_NEIGHBOURS", 3)
     write_at(site, "a.log", worker(0, size=1), time.time() - 7200)
     write(site, {f"later.rank{rank}.log": worker(rank, 300, size=9) for rank in range(9)})
     site.index()
@@ -273,7 +307,7 @@ def test_a_dump_does_not_join_the_only_job_that_a_busy_folder_shows(site, monkey
 @pytest.mark.parametrize("launches", [1, 2])
 def test_a_quiet_folder_among_busy_ones_is_seen_whole(site, monkeypatch, launches):
     """A scheduler's log without stamps is the launcher's only if one launch is near it."""
-    monkeypatch.setattr(parts, "_NEIGHBOURS", 5)
+    monkeypatch.setattr(scopes, "_NEIGHBOURS", 5)
     launch = {f"exp/none_aaaaaaaa/attempt_0/{rank}/stdout.log": worker(rank, size=2) for rank in range(2)}
     if launches == 2:
         write_at(site, "exp/none_bbbbbbbb/attempt_0/0/stdout.log", worker(0, 300, 1), time.time() - 7200)
@@ -297,13 +331,13 @@ def test_a_folder_is_named_only_by_its_whole_name(text, is_named):
     assert reading._has_name(text.encode(), b"exp1") == is_named
 
 
-@pytest.mark.parametrize("failing", [(joining, "_settle_ranks"), (rewriting, "compact")])
+@pytest.mark.parametrize("failing", [(deciding, "_rank_rows"), (rewriting, "compact")])
 def test_text_is_kept_when_what_follows_its_storing_fails(site, monkeypatch, failing):
     site.write("a.log", "a\n")
     site.index()
     monkeypatch.setattr(*failing, mock.Mock(side_effect=OSError(errno.ENOSPC, "full")))
     site.append("a.log", "more\n")
-    write(site, ONE_JOB["o and e"] if failing[0] is joining else {})
+    write(site, ONE_JOB["o and e"] if failing[0] is deciding else {})
     with pytest.raises(OSError, match="full"):
         site.index()
     assert site.archive.count("more") == 1 and site.leftovers() == set()
@@ -516,7 +550,7 @@ def test_the_shortcuts_over_folders_hide_no_like_names(site):
     write(site, {"gpu-01/fit.out": "text\n", "gpu-02/fit.out": "text\n"})
     site.index()
     with open_writer(site.archive.path, print) as held:
-        found = parts.Parts(held, held.files.after(0), is_all=True)
+        found = parts.Parts(held.snapshot, scopes.scope_of(held, held.files.after(0), is_all=True))
         every = list(found.logs_in(found.folders))
         for key, shortcut in (
             (siblings.key_by_name, siblings.candidates_by_name),

@@ -11,6 +11,7 @@ from logsearch.indexer.build import builder
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
 from logsearch.store import parses
+from logsearch.store.stored_files import StoredFiles
 
 
 def mixed_line(rng, rank):
@@ -52,8 +53,8 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
         site.write(f"job{file // 3}/{'abc'[file % 3]}-{name}.txt", "".join(2 * line for line in lines))
     site.index(run_pattern=r"job\d+")
     with IndexReader(site.archive.path) as reader:
-        ids = [file.id for file in reader.files()]
-        starts, found, sizes = reading.answers(reader, ["first_stamp", "processes", "world_size"], ids)
+        files = StoredFiles(reader.db).all()
+        starts, found, sizes = reading.answers(reader, ["first_stamp", "processes", "world_size"], files)
         assert (
             any(starts.values()) and any(sizes.values()) and all(map(any, zip(*found.values(), strict=True)))
         )

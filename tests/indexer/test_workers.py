@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import itertools
 import multiprocessing
 import os
 import signal
@@ -14,7 +15,7 @@ import pytest
 
 from bench.timing import environment
 from logsearch import LogsearchError, forking, pool
-from logsearch.grouping import evidence
+from logsearch.grouping import answers, joining
 from logsearch.indexer.schedule import processes, seating
 from logsearch.indexer.schedule.seating import Seat, seats
 from logsearch.runs.cache.workers import Task, Workers
@@ -81,13 +82,40 @@ def test_the_workers_that_indexed_also_read_for_joining(site, workers, monkeypat
         return ((task, self._started[0].submit(work, task.order).result()) for task in tasks)
 
     monkeypatch.setattr(Workers, "share", in_a_worker)
-    monkeypatch.setattr(evidence, "_read", None)  # so this process can read none
+    monkeypatch.setattr(answers, "_read", None)  # so this process can read none
     fill(site)
     for task in range(2):
         site.write(f"fit-{task}.log", b"[rank%d]: 2026-01-05 10:00:00 step 1 loss 2.5\n" % task)
     site.index(jobs=4)
     assert len(workers) == 2
     assert [(hit.run, hit.file[-9:]) for hit in site.archive.search("loss", rank=1)] == [("fit", "fit-1.log")]
+
+
+@pytest.mark.parametrize("are_killed", [False, True])
+def test_the_workers_that_indexed_also_apply_the_rules_of_joining(site, workers, monkeypatch, are_killed):
+    def deciding_here(reader, helpers, scope, settled):
+        here.append(scope)
+        return decide(reader, helpers, scope, settled)
+
+    def splitting(*arguments):
+        for worker in workers * are_killed:
+            worker.kill()
+        return split(*arguments)
+
+    here, decide, split = [], joining.decide, joining.split
+    monkeypatch.setattr(joining, "decide", deciding_here)
+    monkeypatch.setattr(joining, "split", splitting)
+    monkeypatch.setattr(joining, "_WORTH_SHARING", 1)
+    monkeypatch.setattr(answers, "_MOST_COST", 1)
+    for job, task in itertools.product("abcdefgh", range(2)):
+        site.write(
+            f"{job}/fit-{task}.log", b"[rank%d]: 2026-01-05 10:00:00 ready\n" % task + site.lines(job, 99)
+        )
+    site.index(jobs=2)
+    assert len(workers) == 2 and len(here) == 8 * are_killed
+    assert sorted((file.run.name, file.rank) for file, _ in site.files()) == [
+        (f"{job}/fit", task) for job, task in itertools.product("abcdefgh", range(2))
+    ]
 
 
 def test_a_killed_worker_loses_and_doubles_nothing(site, workers, monkeypatch):
