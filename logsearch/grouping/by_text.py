@@ -170,7 +170,7 @@ class TextRules:
 
         A damaged log stops the joins of its own candidate only.
         """
-        parts, groups = self._parts, self._groups
+        groups = self._groups
         lists = self._worth_comparing(logs for logs, _ in candidates)
         groups.gather(chain.from_iterable(lists), "processes", "world_size")
         with contextlib.suppress(DamagedIndexError):
@@ -180,7 +180,7 @@ class TextRules:
                 for job in _jobs_among(
                     self._groups_of(members), names
                 ):  # of which some may have been joined since
-                    parts.join(map(RUN, job))
+                    groups.join(map(RUN, job))
 
     def join_by_job_id(self, sharing: list[list[Log]]) -> None:
         """Files with one job id are one job's if they hold different ranks, whatever else their names say.
@@ -217,7 +217,7 @@ class TextRules:
         for (_, _, names), logs in alike:
             torchrun = torchrun_folder(logs[0].folder)
             if torchrun and is_job_id(torchrun["id"]):
-                self._parts.join(log.run for log in logs)
+                self._groups.join(log.run for log in logs)
             elif names is Difference.NUMBERS:
                 numbered.append(logs)
             else:

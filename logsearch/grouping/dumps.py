@@ -36,4 +36,4 @@ def join_dumps(parts: Parts, groups: Groups, nearby: Nearby) -> None:
             jobs = _running_at_its_time(dump, jobs, groups)
         if len(jobs) == 1 and parts.is_open([run, *jobs]):
             first = next(log for each in parts.members(jobs[0]) for log in parts.logs_of.get(each, ()))
-            parts.join([run, *jobs], parts.name_of(jobs[0], first.folder))
+            groups.join([run, *jobs], parts.name_of(jobs[0], first.folder))

@@ -85,7 +85,6 @@ class Groups(dict[int, Evidence]):
 
     def __init__(self, parts: Parts, cache: AnswerCache) -> None:
         self._parts, self.cache = parts, cache
-        parts.on_join = self._forget
 
     def __missing__(self, run: int) -> Evidence:
         members, logs_of = self._parts.members(run), self._parts.logs_of
@@ -95,8 +94,9 @@ class Groups(dict[int, Evidence]):
             self[each] = evidence
         return evidence
 
-    def _forget(self, runs: list[int]) -> None:
-        for run in runs:
+    def join(self, runs: Iterable[int], name: str | None = None) -> None:
+        """As `Parts.join`, which must not be called directly once any evidence has been asked for."""
+        for run in self._parts.join(runs, name):
             self.pop(run, None)
 
     def gather(self, wanted: Iterable[Evidence], *questions: Question) -> None:

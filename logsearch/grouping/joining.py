@@ -25,7 +25,7 @@ def _decisions(reader: IndexReader, workers: Workers, whole: Scope, settled: Set
     if not workers.started or len(whole.unsettled) < _WORTH_SHARING:
         yield decide(reader, workers, whole, settled)
         return
-    tasks = list(map(Task._make, split(reader, whole, workers.started)))
+    tasks = list(map(Task._make, split(whole, workers.started)))
     share = sum(task.size for task in tasks) // workers.jobs
     small = [task for task in tasks if task.size <= share]
     serve = partial(_serve, reader.root, reader.catalog_path, settled)

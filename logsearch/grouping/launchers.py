@@ -128,4 +128,6 @@ def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
     chosen |= _launchers_by_text(parts, groups, unnamed)
     for run in workers:
         if launchers := chosen.get(run):
-            parts.join([run, *launchers], parts.own_names([launchers[0]])[0] if len(launchers) == 1 else None)
+            groups.join(
+                [run, *launchers], parts.own_names([launchers[0]])[0] if len(launchers) == 1 else None
+            )

@@ -11,7 +11,7 @@ from functools import cached_property
 from logsearch.grouping.parts import Log, Parts
 from logsearch.indexer.sources.job_names import job_of, without_host
 
-_LEVELS = 2  # of folders above, in which logs are still near
+LEVELS = 2  # of folders above, in which logs are still near
 _NEAREST = 8  # groups that are tried as a job's launcher, or as the job of a dump
 
 
@@ -73,7 +73,7 @@ class Nearby:
 
     def nearest_folder(self, log: Log, start: str) -> FolderLogs | None:
         """The first folder, from `start` up, that has logs of another group than that of `log`."""
-        folders = (self._folders.get(start.rsplit("/", level)[0]) for level in range(_LEVELS + 1))
+        folders = (self._folders.get(start.rsplit("/", level)[0]) for level in range(LEVELS + 1))
         return next((each for each in folders if each and any(self.others(log, each.logs))), None)
 
     def nearest_groups(self, log: Log, folder: FolderLogs) -> list[int]:

@@ -124,8 +124,6 @@ class Parts:
         self._members: dict[int, list[int]] = {}
         self._names: dict[int, str] = {}  # of groups, by their leaders
         self._own_names: dict[int, str] = {}
-        self.on_join: Callable[[list[int]], None] = lambda runs: None
-        """Hears the runs of each group that `join` makes."""
 
     def leader(self, run: int) -> int:
         """Stands for a run's group."""
@@ -193,8 +191,8 @@ class Parts:
             self._own_names.update(self._snapshot.names_of_runs(unknown))
         return list(map(self._own_names.__getitem__, runs))
 
-    def join(self, runs: Iterable[int], name: str | None = None) -> None:
-        """`name` is the best for the group. Without one, it gets what the runs' names share."""
+    def join(self, runs: Iterable[int], name: str | None = None) -> list[int]:
+        """Returns the group's runs. `name` is the best for it. Without one, it gets what the runs' names share."""
         leaders = sorted(self._leaders_of(runs))
         members = [run for each in leaders for run in self._members.pop(each, [each])]
         earlier = [self._names.pop(each) for each in leaders if each in self._names]
@@ -202,7 +200,7 @@ class Parts:
         self._leaders |= dict.fromkeys(members, leaders[0])
         if name or len(earlier) == 1:
             self._names[leaders[0]] = name or earlier[0]
-        self.on_join(members)
+        return members
 
     def name_of(self, run: int, folder: str) -> str:
         """The best name for a run's group. `folder` is that of its first file."""

@@ -2,32 +2,39 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import chain, compress, pairwise
+from itertools import pairwise
 from operator import attrgetter
 
 from logsearch.grouping.answers import cost_of, task_cost
+from logsearch.grouping.nearby import LEVELS
 from logsearch.grouping.parts import RUN, Log, Scope, job_id, torchrun_folder
 from logsearch.indexer.sources.job_names import ERR_WORDS, OUT_WORDS, without_host
-from logsearch.indexer.sources.naming import pod_of
-from logsearch.store.catalog import DUMP, Snapshot
+from logsearch.indexer.sources.naming import pod_of, torchrun_worker
+from logsearch.store.catalog import DUMP
 from logsearch.store.stored_files import StoredFile
 from logsearch.store.writer import Writer
 
 _LONGEST_JOB = 30 * 86_400  # seconds between the last changes of two files of one job
 _NEIGHBOURS = 1000  # files that are looked at from before or after the time of the new ones
 _FEW_JOBS = 8  # whose ids are sought in all paths
-_MOST_LEVELS = 5  # by which a folder's surroundings are above it
 _STREAM_WORDS = OUT_WORDS | ERR_WORDS
 
 
-def _surroundings(folder: str, is_dump: bool) -> str:
-    """For a file in this folder, the folder below which the other files of its job are. No rule looks further."""
-    if torchrun_folder(folder):
-        return folder.rsplit("/", _MOST_LEVELS)[0]
-    if is_dump or pod_of(folder):
+def _above_siblings(folder: str) -> str:
+    """For a log in this folder, the one below which are those of its job's other streams, nodes and tasks."""
+    if torchrun_worker(folder):
+        folder = folder.rsplit("/", 3)[0]
+    elif pod_of(folder):
         return folder.rsplit("/", 2)[0]
     above, _, last = folder.rpartition("/")
     return above if last.lower() in _STREAM_WORDS or without_host(last) else folder
+
+
+def _surroundings(log: Log, is_dump: bool) -> str:
+    """The folder below which are all other files of its job: its siblings, its launcher's log, or the job of a dump."""
+    if torchrun_folder(log.folder):
+        return log.folder.rsplit("/", 3 + LEVELS)[0]
+    return log.folder.rsplit("/", LEVELS)[0] if is_dump else _above_siblings(log.folder)
 
 
 def _tops(folders: Iterable[str]) -> Iterator[str]:
@@ -44,7 +51,7 @@ def _neighbours(writer: Writer, logs: list[Log]) -> tuple[dict[int, StoredFile],
     A busy folder gives only the files that are near in time or have one of the logs' job ids, so that the work of an
     update does not grow with the archive. A quiet one gives all its recent files, even from within a busy one.
     """
-    tops = {_surroundings(log.folder, writer.snapshot.kind_of(log.file.id) == DUMP) for log in logs}
+    tops = {_surroundings(log, writer.snapshot.kind_of(log.file.id) == DUMP) for log in logs}
     times = [log.file.mtime for log in logs]
     first, last = min(times, default=0), max(times, default=0)
     ids = set(filter(None, map(job_id, logs))) if len(logs) <= _NEIGHBOURS else set()
@@ -75,15 +82,6 @@ def scope_of(writer: Writer, unsettled: list[StoredFile], is_all: bool) -> Scope
     return scope._replace(neighbours=sorted(near.values(), key=attrgetter("path")), quiet=quiet)
 
 
-def _tops_of(folders: Iterable[str], of_dumps: set[str]) -> list[str]:
-    """The `_tops` of these folders' surroundings, each with a `/` after it. Some are the folders `of_dumps`."""
-    found = set[str]()
-    for folder in folders:
-        if folder.rsplit("/", _MOST_LEVELS)[0] not in found:  # it is, for all but the first of torchrun's
-            found.add(_surroundings(folder, folder in of_dumps))
-    return [top + "/" for top in _tops(found)]
-
-
 def _starts(runs: Iterable[int], places: list[int], costs: list[int], least: int) -> list[int]:
     """Where scopes start, given each file's run and top, and each top's cost. Tops are known by their places."""
     reaches, first_of = list(range(len(costs))), dict[int, int]()
@@ -99,16 +97,17 @@ def _starts(runs: Iterable[int], places: list[int], costs: list[int], least: int
     return starts
 
 
-def split(snapshot: Snapshot, scope: Scope, workers: int) -> list[tuple[Scope, int]]:
+def split(scope: Scope, workers: int) -> list[tuple[Scope, int]]:
     """Cuts it into scopes that suit so many workers, and gives each with its cost.
 
-    No two share a run or any file's surroundings, so joining them one by one gives what joining the whole would.
+    A rule joins a log only with its siblings, or with what is below their folder. Those are in one scope, and so are
+    the files of a run. So joining the scopes one by one gives what joining the whole would.
     """
     files = scope.unsettled + scope.neighbours
     folders = [file.path.rpartition("/")[0] for file in files]
-    is_dump = (snapshot.kind_of(file.id) == DUMP for file in files)
-    tops = _tops_of(distinct := dict.fromkeys(folders), set(compress(folders, is_dump)))
-    place_of = {folder: bisect_right(tops, folder + "/") - 1 for folder in chain(distinct, scope.quiet or ())}
+    distinct = dict.fromkeys(folders)
+    tops = [top + "/" for top in _tops(set(map(_above_siblings, distinct)))]
+    place_of = {folder: bisect_right(tops, folder + "/") - 1 for folder in distinct}
     places, costs = list(map(place_of.__getitem__, folders)), [0] * len(tops)
     for place, cost in zip(places, map(cost_of, files), strict=True):
         costs[place] += cost
@@ -123,6 +122,7 @@ def split(snapshot: Snapshot, scope: Scope, workers: int) -> list[tuple[Scope, i
     for file, place in zip(scope.neighbours, places[len(scope.unsettled) :], strict=True):
         scope_at[place].neighbours.append(file)
     for folder in scope.quiet or ():
-        if (quiet := scope_at[place_of[folder]].quiet) is not None:
-            quiet.add(folder)
+        for own in scope_at[max(bisect_right(tops, f"{folder}/") - 1, 0) : bisect_right(tops, f"{folder}0")]:
+            assert own.quiet is not None
+            own.quiet.add(folder)
     return scopes

@@ -191,17 +191,19 @@ def placed(site):
 @pytest.mark.parametrize("seed", range(6))
 def test_scopes_that_are_joined_apart_give_what_the_whole_does(site, tmp_path, monkeypatch, seed):
     def one_by_one(reader, workers, whole, settled):
-        own = [pickle.loads(pickle.dumps(scope)) for scope, _ in scopes.split(reader, whole, 1)]
+        own = [pickle.loads(pickle.dumps(scope)) for scope, _ in scopes.split(whole, 1)]
+        runs = [run for scope in own for run in {file.run for file in scope.unsettled + scope.neighbours}]
+        assert len(runs) == len(set(runs))
         counts.append(len(own))
         return [deciding.decide(reader, workers, scope, settled) for scope in reversed(own)]
 
     draw, counts, files = random.Random(seed), [], {}
     layouts = [*ONE_JOB.values(), *(job for jobs in APART.values() for job in jobs)]
-    layouts += [{"fit.log": worker(0, size=1), "dumps/0/trace_0.json": dump_at(0)}] * 3
-    layouts += [{f"rank{rank}/fit-{rank}.log": worker(rank) for rank in range(4)}] * 3
-    layouts += [{f"rank{n}/fit.log": node(n) for n in range(2)} | {"rank1/fit.err.txt": "begun\n"}] * 3
+    layouts += [{"fit.log": worker(0, size=1), "dumps/x/trace_0.json": dump_at(0)}] * 3
+    layouts += [{f"rank{n}/fit.log": node(n) for n in range(2)}] * 3
     for number, layout in enumerate(layouts):
         above = "/".join(draw.choice(["a", "a-b", "a.b", f"job{number}x"]) for _ in range(draw.randint(3, 6)))
+        above = draw.choice([above, f"alone{number}x/a/b"])
         files |= {f"{above}/{name}": text + " " * number for name, text in layout.items()}
     names, other = draw.sample(sorted(files), len(files)), Site(tmp_path / "other")
     other.logs = site.logs
@@ -213,7 +215,7 @@ def test_scopes_that_are_joined_apart_give_what_the_whole_does(site, tmp_path, m
             patch.setattr(joining, "_decisions", one_by_one)
             other.index()
         assert placed(other) == placed(site)
-    assert counts[-1] > 3 and len(site.runs()) < 0.8 * len(files)
+    assert counts[-1] > 20 and len(site.runs()) < 0.8 * len(files)
 
 
 def numbered_jobs(site, numbers, id=None):
