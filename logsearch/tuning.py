@@ -1,7 +1,7 @@
 """Settings of the interpreter and of the C library that hold for a whole process.
 
 Only processes that are logsearch's own change them: commands and workers, and never a program that imports it.
-That gets only `keep_freed_pages`, which changes no setting itself.
+That gets only `keep_freed_pages`, which changes no setting itself, and for the length of a call `rare_collections`.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _YOUNG_OBJECTS = 100_000  # new objects between two collections of garbage
+_BETWEEN_FULL_PASSES = 1000  # collections of the middle generation, where 10 are usual
 _tuned = False
 
 
@@ -42,15 +43,18 @@ def keep_freed_pages() -> None:
 
 @contextlib.contextmanager
 def rare_collections() -> Iterator[None]:
-    """For work that keeps millions of objects and makes no cycles. It changes nothing in another program's process."""
-    if not is_tuned():
-        yield
-        return
-    gc.set_threshold(50 * _YOUNG_OBJECTS)
+    """For work that keeps millions of objects and makes no cycles.
+
+    In another program's process it only puts off the passes over all objects, so new garbage goes as promptly as ever.
+    """
+    young, middle, full = before = gc.get_threshold()
+    during = (50 * _YOUNG_OBJECTS if is_tuned() else young, middle, max(full, _BETWEEN_FULL_PASSES))
+    gc.set_threshold(*during)
     try:
         yield
     finally:
-        gc.set_threshold(_YOUNG_OBJECTS)
+        if before != during == gc.get_threshold():  # unless another thread has a say in them
+            gc.set_threshold(*before)
 
 
 def _set(option: int, value: int) -> None:

@@ -28,21 +28,28 @@ def encode_summary(bits: int) -> bytes:
     return b"".join(_sealed(data[n * _CHUNK : (n + 1) * _CHUNK], n, count) for n in range(count))
 
 
-def _may_hold(path: str, word: str) -> bool:
+def _may_hold(descriptor: int, count: int, word: str) -> bool:
+    """Takes the open summary, which has so many chunks."""
     slot, bits = summary_bits(word)
-    try:
-        with open(path, "rb", buffering=0) as file:
-            count = max(os.fstat(file.fileno()).st_size // (_CHUNK + 8), 1)
-            number, slot = divmod(slot % (count * _CHUNK_SLOTS), _CHUNK_SLOTS)
-            chunk = os.pread(file.fileno(), _CHUNK + 8, number * (_CHUNK + 8))
-    except OSError:
-        return True
+    number, slot = divmod(slot % (count * _CHUNK_SLOTS), _CHUNK_SLOTS)
+    chunk = os.pread(descriptor, _CHUNK + 8, number * (_CHUNK + 8))
     damaged = chunk != _sealed(chunk[:_CHUNK], number, count)
     return damaged or int.from_bytes(chunk[8 * slot : 8 * slot + 8], "little") & bits == bits
 
 
+def _may_satisfy(descriptor: int, count: int, need: Need) -> bool:
+    if need.kind in ("all", "any"):
+        return (all if need.kind == "all" else any)(
+            _may_satisfy(descriptor, count, part) for part in need.parts
+        )
+    return need.kind != "word" or _may_hold(descriptor, count, need.text)
+
+
 def may_satisfy(root: str, segment: str, need: Need) -> bool:
     """False only if no stretch of the segment does. A damaged summary rules nothing out."""
-    if need.kind in ("all", "any"):
-        return (all if need.kind == "all" else any)(may_satisfy(root, segment, part) for part in need.parts)
-    return need.kind != "word" or _may_hold(f"{segment_path(root, segment)}/summary", need.text)
+    try:
+        with open(f"{segment_path(root, segment)}/summary", "rb", buffering=0) as file:
+            count = max(os.fstat(file.fileno()).st_size // (_CHUNK + 8), 1)
+            return _may_satisfy(file.fileno(), count, need)
+    except OSError:
+        return True

@@ -1,6 +1,7 @@
 """Indexing in worker processes on this machine."""
 
 import contextlib
+import gc
 import gzip
 import itertools
 import multiprocessing
@@ -401,3 +402,10 @@ def test_a_caller_with_a_worker_on_each_core_takes_tasks_only_if_one_fails(kille
     assert sorted(results) == list(range(9))
     assert all(result in (None, repr(order)) for order, result in results.items())
     assert killed or None not in results.values()
+
+
+def test_a_call_leaves_the_collector_of_its_program_as_it_was(site):
+    site.write("a.log", "a\n")
+    before, during = gc.get_threshold(), []
+    site.index(progress=lambda done, total: during.append(gc.get_threshold()))
+    assert gc.get_threshold() == before and during[0][1] == before[1]
