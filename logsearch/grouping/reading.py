@@ -26,6 +26,7 @@ from logsearch.grouping.opening import (
 )
 from logsearch.lazy_regex import lazy_regex
 from logsearch.runs import times
+from logsearch.runs.events.roles import HEAD, role_test
 from logsearch.runs.placements import START, placements
 from logsearch.runs.processes import provide_processes
 from logsearch.runs.reader import IndexReader
@@ -242,21 +243,22 @@ class _WorldSize(_Finder):
 class _HasSteps(_Finder):
     """Whether the file reports steps of its own, as a launcher's log does not."""
 
-    def answer(self, file: File) -> bool:
-        from logsearch.runs.events.classify import classifier_for
+    def __init__(self, data: RunData) -> None:
+        from logsearch.runs.events.progress import ProgressReader
 
-        progress = classifier_for(self._data.reader.formats).progress
-        return bool(file.size and progress.steps_in(self._data.lines(file), 1, _STEP_LINES))
+        super().__init__(data)
+        self._progress = ProgressReader(data.reader.formats)
+
+    def answer(self, file: File) -> bool:
+        return bool(file.size and self._progress.steps_in(self._data.lines(file), 1, _STEP_LINES))
 
 
 class _IsLauncher(_Finder):
     """Whether a launcher says in the file that it starts workers, or that they have died."""
 
     def __init__(self, data: RunData) -> None:
-        from logsearch.runs.events.classify import HEAD, classifier_for
-
         super().__init__(data)
-        self._tells = classifier_for(data.reader.formats).test(Role.LAUNCH, Role.WORKER_DIED, head=HEAD)
+        self._tells = role_test(data.reader.formats, Role.LAUNCH, Role.WORKER_DIED, head=HEAD)
 
     def answer(self, file: File) -> bool:
         return any(islice(self._data.lines(file).read(1, _LAUNCH_LINES, self._tells), 1))

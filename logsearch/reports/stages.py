@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from logsearch.runs.events.classify import HEAD
+from logsearch.runs.events.roles import HEAD
 from logsearch.runs.run import RunData
 from logsearch.runs.statements import Statement
 from logsearch.runs.tools import mlperf

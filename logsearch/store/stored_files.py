@@ -31,9 +31,9 @@ class StoredFiles:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def _select(self, where: str, *arguments: object, **named: object) -> Iterator[StoredFile]:
+    def _select(self, where: str, *arguments: object) -> Iterator[StoredFile]:
         columns = "id, path, size, lines, mtime, current, inode, head, archive, run, encoding, rank, attempt"
-        rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", named or arguments)
+        rows = self._db.execute(f"SELECT {columns} FROM files WHERE {where}", arguments)
         for id, own, size, lines, mtime, current, inode, head, archive, run, encoding, rank, attempt in rows:
             path = own.decode(PATH_CODEC, PATH_ERRORS)
             source = path if archive is None else os.fsdecode(own[:archive])
@@ -116,16 +116,17 @@ class StoredFiles:
         Those are the files that were last changed from `first` to `last`, and so many `more` that are nearest to
         that time, and any with one of the `texts` in its path. A change before `since` is never near.
         """
-        start, sought = os.fsencode(folder), {f"text{at}": os.fsencode(text) for at, text in enumerate(texts)}
-        below = "path > :start AND path < :end AND head IS NOT NULL"
-        recent = f"SELECT run FROM files WHERE {below} AND mtime >= :since"
-        inside = " OR ".join(["mtime BETWEEN :first AND :last", *(f"instr(path, :{key})" for key in sought)])
-        nearest = "mtime NOT BETWEEN :first AND :last ORDER BY max(:first - mtime, mtime - :last) LIMIT :more"
-        runs = f"{recent} AND ({inside}) UNION SELECT run FROM ({recent} AND {nearest})"
-        return self._select(
-            f"run IN ({runs}) AND {below}",
-            start=start + b"/", end=start + b"0", first=first, last=last, since=since, more=more, **sought,
-        )  # fmt: skip
+        below, start = "path > ? AND path < ? AND head IS NOT NULL", os.fsencode(folder)
+        bounds, unnamed = [start + b"/", start + b"0"], " * (NOT instr(path, ?))" * len(texts)
+        query = f"SELECT max(? - mtime, mtime - ?, 0){unnamed} AS away, run FROM files WHERE {below} AND mtime >= ?"
+        runs = set()
+        for away, run in self._db.execute(
+            f"{query} ORDER BY away", [first, last, *map(os.fsencode, texts), *bounds, since]
+        ):
+            if away and (more := more - 1) < 0:
+                break
+            runs.add(run)
+        return self._select(f"{_IN_RUNS} AND {below}", json.dumps(list(runs)), *bounds)
 
     def was_stored(self, source: str, stamp: int) -> bool:
         """Whether the source was read in this state, and not taken for a copy of another."""

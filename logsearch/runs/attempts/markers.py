@@ -11,7 +11,8 @@ import numpy as np
 from logsearch.columns import ABSENT, ZONELESS
 from logsearch.formats.messages import FINISHES, Message, Role, messages
 from logsearch.formats.remembering import template_of, without_numbers
-from logsearch.runs.events.classify import HEAD, REPEATED_MARKERS, Classifier
+from logsearch.runs.events.classify import REPEATED_MARKERS, Classifier
+from logsearch.runs.events.roles import HEAD, role_test
 from logsearch.runs.events.table import EventTable
 from logsearch.runs.events.tracebacks import Part, part_of
 from logsearch.runs.lines import FileLines
@@ -58,11 +59,11 @@ class Signs:
     def __init__(self, classifier: Classifier) -> None:
         self._progress, files = classifier.progress, classifier.files
         self._known = messages(files, Role.ENDED, Role.HYPERPARAMETER)
-        self.tells_of_a_death = classifier.test(Role.WORKER_DIED, head=HEAD)
-        self.ends = classifier.test(*FINISHES, Role.STOP, Role.CRASH, Role.VERDICT, Role.EXIT, head=HEAD)
-        self.fails = classifier.test(Role.STOP, Role.CRASH, Role.VERDICT, Role.EXIT, head=HEAD)
+        self.tells_of_a_death = role_test(files, Role.WORKER_DIED, head=HEAD)
+        self.ends = role_test(files, *FINISHES, Role.STOP, Role.CRASH, Role.VERDICT, Role.EXIT, head=HEAD)
+        self.fails = role_test(files, Role.STOP, Role.CRASH, Role.VERDICT, Role.EXIT, head=HEAD)
         self.fallout = messages(files, Role.LINK, Role.TIMEOUT, Role.ECHO, Role.EXIT)
-        self.tells_of_a_decision = classifier.test(Role.GAVE_UP, Role.RESTART, head=HEAD)
+        self.tells_of_a_decision = role_test(files, Role.GAVE_UP, Role.RESTART, head=HEAD)
         """What a launcher says that it will do about a death."""
         varying = messages(files, Role.ENDED, Role.HYPERPARAMETER, Role.PROGRESS)
         self.of = ByTemplate(self._signs, lambda said: not varying.blind and varying.varies(said.own[:HEAD]))

@@ -14,7 +14,7 @@ from logsearch.runs.attempts.markers import (
     has_words,
     shape_of,
 )
-from logsearch.runs.events.classify import HEAD
+from logsearch.runs.events.roles import HEAD
 from logsearch.runs.events.tracebacks import Part, part_of
 from logsearch.runs.lines import FileLines
 from logsearch.runs.statements import Statement

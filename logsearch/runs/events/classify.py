@@ -1,7 +1,7 @@
 """Tells what a statement shows of its launch, by the formats' messages and by Python's exceptions."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +19,11 @@ from logsearch.formats.messages import (
 )
 from logsearch.formats.remembering import literals, template_of
 from logsearch.runs.events.progress import ProgressReader, is_table_row
+from logsearch.runs.events.roles import HEAD, role_test
 from logsearch.runs.events.tracebacks import HEADER, QUERIES, RAISED, escaped_finals
 from logsearch.runs.statements import ByTemplate, Statement, ends_of
 from logsearch.tables.arrow_columns import Column
 
-HEAD = 400
 """The marks of a launch are looked for in this many characters of a statement."""
 _WORDS = 300  # and a last word's meaning in this many
 
@@ -110,19 +110,8 @@ class Classifier:
         """Like `queries` and `meaning`, for the markers alone."""
         self.last_roles = ByTemplate(self._last_roles, self._last_roles_vary)
         """What a statement shows as one of a launch's last words."""
-        self.is_epilogue = self.test(Role.EPILOGUE, head=_WORDS)
-        self._tests = cache(self.test)
-
-    def test(self, *roles: Role, head: int | None = None) -> ByTemplate[bool]:
-        """Makes a test of whether a statement, or its first `head` characters, has any of these roles."""
-        known = messages(self.files, *roles)
-
-        def texts(said: Statement) -> tuple[str, ...]:
-            return (said.own[:head],) if head else (ends_of(said.own), ends_of(said.message))
-
-        return ByTemplate(
-            lambda said: bool(known.matching(*texts(said))), lambda said: known.varies(*texts(said))
-        )
+        self.is_epilogue = role_test(files, Role.EPILOGUE, head=_WORDS)
+        self._tests = cache(partial(role_test, files))
 
     def has(self, role: Role, said: Statement) -> bool:
         return self._tests(role)(said)

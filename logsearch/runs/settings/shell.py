@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from logsearch.formats.messages import Messages
-from logsearch.runs.events.classify import HEAD
+from logsearch.runs.events.roles import HEAD
 from logsearch.runs.settings.found import Found
 from logsearch.runs.settings.literals import scalar
 
