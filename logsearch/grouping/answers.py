@@ -17,14 +17,14 @@ from logsearch.store.stored_files import StoredFile, StoredFiles
 _FILE_COST = 8 << 10
 _LEAST_COST, _MOST_COST = 8 << 20, 32 << 20  # of a task. Its files share the stretches that they are in.
 _TASKS_PER_WORKER = 8
-_ID, _PATH, _IS_CURRENT = attrgetter("id"), attrgetter("path"), attrgetter("current")
+_PATH = attrgetter("path")
 
 Ids = tuple[int, ...]
 
 
 def current_ids(files: Iterable[StoredFile]) -> Ids:
     """Those of the files that have not been overwritten, by path."""
-    return tuple(map(_ID, sorted(filter(_IS_CURRENT, files), key=_PATH)))
+    return tuple([file.id for file in sorted(files, key=_PATH) if file.current])
 
 
 def cost_of(file: StoredFile) -> int:

@@ -105,19 +105,14 @@ class Runs:
         self._reserved: dict[int, str] = {}  # family: name
         self._taken: set[str] = set()
         self._placings: dict[str, _Placing] = {}
-        self._loaded: _Table | None = None
-
-    def _table(self) -> _Table:
-        self._loaded = self._loaded or _Table(self._writer)
-        return self._loaded
+        self._table = _Table(writer)
 
     def flush(self) -> None:
-        if self._loaded:
-            self._writer.add_runs(self._loaded.unwritten)
-            self._loaded.unwritten.clear()
+        self._writer.add_runs(self._table.unwritten)
+        self._table.unwritten.clear()
 
     def _reserve_name(self, naming: Naming, family: int, depth: int) -> str:
-        stored, taken = self._table().by_name, self._taken
+        stored, taken = self._table.by_name, self._taken
         for name in run_names(naming, depth):
             if (name := _as_text(name)) not in taken and not stored[name]:
                 break
@@ -143,18 +138,18 @@ class Runs:
             naming = read_path(source.named)
             family = _family(naming)
             self._placings[source.named] = family, naming.rank, naming.attempt
-            if family not in self._reserved and not self._table().by_family[family]:
+            if family not in self._reserved and not self._table.by_family[family]:
                 self._reserve_name(naming, family, source.depth)
 
     def chosen(self, source: Source, path: str) -> int | None:
         choice = self._choice_for and self._choice_for(source)
         if choice and (name := choice.name(_named(source, path), source.depth)):
-            return self._table().by_name[name] or self._table().add(name, None)
+            return self._table.by_name[name] or self._table.add(name, None)
         return None
 
     def place(self, source: Source, path: str, run: int | None = None) -> tuple[int, int | None, int | None]:
         """The run, rank and attempt of the log at `path` in a source. `run` is an earlier choice."""
-        named, table = path if path == source.named else _named(source, path), self._table()
+        named, table = path if path == source.named else _named(source, path), self._table
         if (placing := self._placings.pop(named, None)) is None:
             naming = read_path(named)
             placing = _family(naming), naming.rank, naming.attempt
@@ -183,4 +178,4 @@ class Runs:
         self.flush()
         for run in set(runs):
             if self._writer.drop_run_if_empty(run):
-                self._loaded = None
+                self._table = _Table(self._writer)

@@ -1,6 +1,7 @@
 """Small files are read many at a time, and must be stored just as if each had been read alone."""
 
 import gzip
+import os
 import random
 
 import pytest
@@ -58,7 +59,7 @@ def test_together_as_alone(site, tmp_path, monkeypatch, sizes, options):
     monkeypatch.setattr(builder, "SIZES", sizes)
     together = _outcome(site, **options)
     site.archive = type(site.archive)(tmp_path / "second")
-    monkeypatch.setattr(small_logs, "read_small_logs", lambda sources: [None] * len(sources))
+    monkeypatch.setattr(small_logs, "read_small_logs", lambda sources: [])
     assert together == _outcome(site, **options)
 
 
@@ -72,9 +73,8 @@ def test_only_the_listed_file_and_its_listed_bytes_are_read(site):
     site.write("new.log", "other\n")
     (site / "new.log").rename(site / "replaced.log")
     (site / "gone.log").unlink()
-    assert [read and read[1] for read in small_logs.read_small_logs(sources)] == [
-        b"first\n",
-        None,
-        None,
-        None,
+    descriptors = os.listdir("/dev/fd")
+    assert [(log.path, text) for log, text in small_logs.read_small_logs(sources)] == [
+        (sources[0].path, b"first\n")
     ]
+    assert os.listdir("/dev/fd") == descriptors

@@ -36,7 +36,7 @@ Tick = Callable[[int], None]
 _SMALL = 64 << 10  # bytes, below which a file costs more in Python than in reading
 _USUAL_RATIO = 8  # of compressed logs
 _FILE_COST = 2048  # what opening a file costs, in bytes of text
-_READ_TOGETHER = 64  # small files
+_READ_TOGETHER = 32  # small files, which are all open at once
 _TURN_FILES = 512
 _TURN_WAIT = 0.01  # seconds
 _turn = threading.Lock()
@@ -140,7 +140,7 @@ def _read_together(jobs: list[Job], block: int, tick: Tick) -> Generator[_Input,
 
     new, done = [job.source for job in jobs if job.is_whole and job.size <= block], set[str]()
     for at in range(0, len(new), _READ_TOGETHER):
-        if read := list(filter(None, read_small_logs(new[at : at + _READ_TOGETHER]))):
+        if read := read_small_logs(new[at : at + _READ_TOGETHER]):
             logs, texts = zip(*read, strict=True)
             done.update([log.path for log in logs])
             tick(sum(map(len, texts)))

@@ -121,15 +121,32 @@ def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None
         raise
 
 
-def read_source(source: Source) -> tuple[bytes, int] | None:
-    """As `open_source` for a local file, with all that was listed of it. None too if one read does not give that."""
-    if not source.size or (opened := _open_local(source, False)) is None:
-        return None
+def read_sources(sources: Sequence[Source]) -> list[tuple[bytes, int] | None]:
+    """As `open_source` for a few small local files, with all that was listed of each. None too if that fails.
+
+    All are opened and asked for before any is read, so those that are not cached are fetched at the same time.
+    """
+    opened: dict[int, tuple[int, int]] = {}
+    read: list[tuple[bytes, int] | None] = [None] * len(sources)
     try:
-        text = os.read(opened[0], source.size)
+        for at, source in enumerate(sources):
+            try:
+                if source.size and (found := _open_local(source, False)):
+                    opened[at] = found
+                    if sys.platform == "linux":
+                        os.posix_fadvise(found[0], 0, source.size, os.POSIX_FADV_WILLNEED)
+            except OSError:
+                continue
+        for at, (descriptor, inode) in opened.items():
+            try:
+                text = os.read(descriptor, size := sources[at].size or 0)
+            except OSError:
+                continue
+            read[at] = (text, inode) if len(text) == size else None
     finally:
-        os.close(opened[0])
-    return (text, opened[1]) if len(text) == source.size else None
+        for descriptor, _ in opened.values():
+            os.close(descriptor)
+    return read
 
 
 def _generation(descriptor: int) -> bytes:

@@ -8,17 +8,9 @@ from collections.abc import Sequence
 
 from logsearch.indexer.sources import sniffing
 from logsearch.indexer.sources.kinds import kind_of
-from logsearch.indexer.sources.listing import read_source
+from logsearch.indexer.sources.listing import read_sources
 from logsearch.indexer.sources.source import Source, mark
 from logsearch.indexer.sources.unpacking import HEAD, Log
-
-
-def _read(source: Source) -> tuple[bytes, int] | None:
-    """None if its text would have to be changed or cannot be read."""
-    try:
-        return None if source.masked or source.encoding else read_source(source)
-    except OSError:
-        return None
 
 
 def _as_log(source: Source, text: bytes, inode: int) -> tuple[Log, bytes] | None:
@@ -32,7 +24,8 @@ def _as_log(source: Source, text: bytes, inode: int) -> tuple[Log, bytes] | None
     ), text
 
 
-def read_small_logs(sources: Sequence[Source]) -> list[tuple[Log, bytes] | None]:
-    """For each of these local files its log and all its text, or None if it needs an `Unpacker`."""
-    read = list(map(_read, sources))  # all first, since system calls between them slow the other steps down
-    return [found and _as_log(source, *found) for source, found in zip(sources, read, strict=True)]
+def read_small_logs(sources: Sequence[Source]) -> list[tuple[Log, bytes]]:
+    """The log and all the text of each of these local files, less those that need an `Unpacker`."""
+    sources = [source for source in sources if not (source.masked or source.encoding)]
+    read = zip(sources, read_sources(sources), strict=True)
+    return list(filter(None, [found and _as_log(source, *found) for source, found in read]))
