@@ -33,10 +33,12 @@ def cost_of(file: StoredFile) -> int:
 
 
 def task_cost(total: int, workers: int) -> int:
-    """What each task should cost, if so many processes are waiting for work of this cost."""
-    return (
-        min(max(total // (_TASKS_PER_WORKER * workers), _LEAST_COST), _MOST_COST) if workers else _MOST_COST
-    )
+    """What each task should cost, if so many processes are waiting for work of this cost. They get equally many."""
+    if not workers:
+        return _MOST_COST
+    wanted = min(max(total // (_TASKS_PER_WORKER * workers), _LEAST_COST), _MOST_COST)
+    rounds = total // (wanted * workers)
+    return total // (rounds * workers) + 1 if rounds else wanted
 
 
 def _read(

@@ -4,7 +4,8 @@ import importlib
 import queue
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logsearch.indexer.schedule.tasks import Task
@@ -43,6 +44,11 @@ def worker_lane_count(threads: int) -> int:
 def import_all(modules: Iterable[str]) -> None:
     for module in modules:
         importlib.import_module(module)
+
+
+def import_until(modules: Iterable[str], is_over: Callable[[], bool]) -> None:
+    """For modules that may never be needed, and so get only the time that is spare."""
+    import_all(takewhile(lambda _: not is_over(), modules))
 
 
 class Lanes:

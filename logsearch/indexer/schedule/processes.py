@@ -4,12 +4,20 @@ import queue
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from logsearch import pool, tuning
 from logsearch.errors import LogsearchError
 from logsearch.indexer.build.builder import MOST_WIDENED, Builder, Built, Sizes
-from logsearch.indexer.schedule.lanes import Lanes, Numbered, Report, import_all, worker_lane_count
+from logsearch.indexer.schedule.lanes import (
+    Lanes,
+    Numbered,
+    Report,
+    import_all,
+    import_until,
+    worker_lane_count,
+)
 from logsearch.indexer.schedule.results import jobs_end
 from logsearch.indexer.schedule.seating import Seat
 from logsearch.indexer.schedule.tasks import IndexTask, Task
@@ -19,7 +27,6 @@ _REPORTS_A_SECOND = 20
 """Reports of progress, from all workers together. A worker can be given more cores only when it has reported."""
 _PATIENCE = 1.0  # seconds after which a worker reports its progress, however many there are
 _WORTH_A_CORE = 32 << 20  # bytes left for each of its cores, below which a worker gets no further one
-_SLOW_TO_COMMIT = 4000  # files, whose rows take as long to write as a worker takes to preload
 
 Results = list[tuple[int, Built[Any] | None]]
 
@@ -37,6 +44,7 @@ class Setup(NamedTuple):
     choice: Choice  # with one device at most
     threads: int
     sizes: Sizes
+    modules: Sequence[str]  # to import in its spare time
 
 
 _lanes: list[Lanes] = []  # in a worker, once it has started
@@ -48,6 +56,7 @@ def _start(setup: Setup) -> tuple[str, str]:
     tuning.reuse_memory(setup.threads)
     engine = start_engine(setup.choice, lambda message: None)
     builder = Builder(setup.root, engine, setup.threads, setup.sizes)
+    builder.when_idle = partial(import_until, setup.modules)
     _lanes.append(Lanes(builder, worker_lane_count(setup.threads)))
     return engine.name, engine.reason
 
@@ -109,18 +118,18 @@ class Processes:
         modules: Sequence[str],
         forked: bool,
     ) -> None:
-        """A worker imports the `modules` if it finishes before the others, or well before the commit does.
+        """A worker imports the `modules` while it waits for the disk, and once it has finished.
 
         `forked` is as for `pool.Worker`. A worker that takes a killed one's place never is.
         """
-        self._watcher, self._modules, self._files = watcher, modules, 0
+        self._watcher = watcher
         self._waiting: deque[Numbered] = deque()
         self._replies: queue.SimpleQueue[tuple[_Worker, Future[Report]]] = queue.SimpleQueue()
         self._workers: list[_Worker] = []
         try:
             for threads, device in seats:
                 own = Choice((), "") if device is None else choice._replace(devices=(device,))
-                self._workers.append(_Worker(Setup(root, own, threads, sizes), forked))
+                self._workers.append(_Worker(Setup(root, own, threads, sizes, modules), forked))
         except BaseException:
             self.close()
             raise
@@ -182,14 +191,12 @@ class Processes:
         worker.started = None
         self._idle.append(worker)
         released = [each for number, built in results for each in worker.released(number, built)]
-        is_last = not any(each.tasks for each in self._workers)
-        if not (worker.tasks or self._waiting) and (not is_last or self._files >= _SLOW_TO_COMMIT):
-            worker.process.submit(import_all, self._modules)
+        if not (worker.tasks or self._waiting):
+            worker.process.submit(import_all, worker.setup.modules)
         return released
 
     def exchange(self, tasks: list[Numbered], patience: float) -> Report:
         self._waiting.extend(tasks)
-        self._files += sum(len(task.jobs) for _, task in tasks if isinstance(task, IndexTask))
         self._hand_out()
         try:
             results = self._take(*self._replies.get(timeout=patience))

@@ -2,14 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Generator, Sequence
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from logsearch.cores import usable_cores
 from logsearch.errors import LogsearchError
 from logsearch.forking import ready_to_fork
 from logsearch.indexer.schedule import seating
-from logsearch.indexer.schedule.lanes import Lanes, import_all, lane_count, worker_lane_count
+from logsearch.indexer.schedule.lanes import Lanes, import_all, import_until, lane_count, worker_lane_count
 from logsearch.indexer.schedule.protocol import NO_PRELOAD, Announce, Preload, Progress
 from logsearch.indexer.schedule.tasks import IndexTask, Task, largest_first
 from logsearch.indexer.sources.urls import is_url
@@ -117,9 +116,8 @@ class LocalRunner:
         return not any(is_url(job.source.path) for job in jobs) and ready_to_fork(_FOR_BUILDING)
 
     def _load_while_flushing(self, is_flushed: Callable[[], bool]) -> None:
-        """The workers' modules may never be needed, so they get only the time that is spare."""
         import_all(self._preload.first_process)
-        import_all(takewhile(lambda _: not is_flushed(), self._preload.workers))
+        import_until(self._preload.workers, is_flushed)
 
     def _start(self, tasks: Sequence[Task], weights: Sequence[int]) -> "Lanes | Processes":
         from logsearch.indexer.build import builder
