@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterator
 from functools import partial
+from operator import attrgetter
 
 from logsearch.grouping.deciding import Decisions, Settled, decide
 from logsearch.grouping.parts import Scope
@@ -12,6 +13,7 @@ from logsearch.runs.reader import IndexReader, worker_reader
 from logsearch.store.writer import Writer
 
 _WORTH_SHARING = 2000  # files
+_MOST_SHARES = 1.5  # of a worker's share of the work, up to which one worker takes a scope alone
 
 
 def _serve(root: str, catalog: str, settled: Settled, scope: Scope | None) -> Decisions | None:
@@ -21,18 +23,18 @@ def _serve(root: str, catalog: str, settled: Settled, scope: Scope | None) -> De
 
 
 def _decisions(reader: IndexReader, workers: Workers, whole: Scope, settled: Settled) -> Iterator[Decisions]:
-    """Running workers take whole scopes. Of one that is more than a worker's share, they only read openings."""
+    """Running workers take whole scopes. Of one that is well over a worker's share, they only read openings."""
     if not workers.started or len(whole.unsettled) < _WORTH_SHARING:
         yield decide(reader, workers, whole, settled)
         return
-    tasks = list(map(Task._make, split(whole, workers.started)))
-    share = sum(task.size for task in tasks) // workers.jobs
-    small = [task for task in tasks if task.size <= share]
+    tasks = sorted(map(Task._make, split(whole, workers.started)), key=attrgetter("size"))
+    most = _MOST_SHARES * sum(task.size for task in tasks) / workers.jobs
+    small = [task for task in tasks if task.size <= most]  # of which workers take the largest first
     serve = partial(_serve, reader.root, reader.catalog_path, settled)
     with contextlib.closing(workers.share(serve, small)) as results:
         for task, decisions in results:
             yield decisions or decide(reader, Workers(jobs=1), task.order, settled)
-    yield from (decide(reader, workers, task.order, settled) for task in tasks if task.size > share)
+    yield from (decide(reader, workers, task.order, settled) for task in tasks if task.size > most)
 
 
 def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, workers: Workers) -> None:
