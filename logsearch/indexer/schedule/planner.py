@@ -13,7 +13,7 @@ from logsearch.store.catalog import Snapshot
 from logsearch.store.stored_files import StoredFile
 
 _CUT_WINDOW = 1 << 20
-_LEAST_FILES = 2000  # that are worth a task of their own, however little text they have
+_LEAST_FILES = 1500  # that are worth a task of their own, however little text they have
 IsPart = Callable[[bytes], bool]
 """Whether a line's message goes on in the next."""
 

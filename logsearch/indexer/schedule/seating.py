@@ -13,7 +13,7 @@ WORKERS_PER_GPU = 4
 """At most, since processes take turns on a GPU while the streams of one overlap."""
 TEXT_PER_WORKER = 128 << 20
 """Bytes that repay the start of a process."""
-_FILES_PER_WORKER, _FILES_PER_FORK = 12_000, 2000  # likewise, and for one that is forked
+_FILES_PER_WORKER, _FILES_PER_FORK = 12_000, 1500  # likewise, and for one that is forked
 _FORKING_GAIN = 4  # a forked worker repays its start with so many times less text
 _FEWEST_SHARES = 4
 """Workers start only from so many times TEXT_PER_WORKER, or as many times as there are cores if those are fewer."""
