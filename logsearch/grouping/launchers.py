@@ -5,13 +5,15 @@ That log is beside or above them. It is theirs if it has their id or names them,
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from logsearch.grouping import siblings
+from logsearch.grouping.answers import current_ids
 from logsearch.grouping.evidence import APART, SKEW, ZONES, Evidence, Groups
 from logsearch.grouping.nearby import FolderLogs, Nearby
-from logsearch.grouping.parts import Log, Parts, is_job_id, torchrun_folder
+from logsearch.grouping.parts import Log, Parts, is_job_id, job_id, torchrun_folder
 
 _SOUGHT_TOGETHER = 64  # launches, whose folders' names make one search
 
@@ -82,8 +84,47 @@ def _are_of_hosts(parts: Parts, runs: list[int], near: FolderLogs) -> bool:
     return len(keys) == 1 and (key := keys.pop()) is not None and bool(key[2])
 
 
-def _launchers_by_text(parts: Parts, groups: Groups, launches: list[_Launch]) -> dict[int, list[int]]:
-    """The groups that launched each of these, by its `run`."""
+def _different_jobs(parts: Parts, groups: Groups, launches: list[int]) -> Iterator[int]:
+    """Those of these launches that cannot be of one job with another of them.
+
+    They have different jobs' ids, or they start together with the same ranks. A script may launch one after another.
+    """
+    started, ids = [], {}
+    for run in launches:
+        logs = [log for each in parts.members(run) for log in parts.logs_of.get(each, ())]
+        logs = [
+            log for log in logs if torchrun_folder(log.folder)
+        ]  # without a launcher's, which may echo others
+        if id := job_id(logs[0]):
+            ids[run] = id
+        if (workers := Evidence(groups.cache, run, current_ids(log.file for log in logs))).start is not None:
+            started.append((workers.start, run, workers))
+    if len(set(ids.values())) > 1:
+        yield from ids
+    for (start, _, one), (later, _, other) in pairwise(sorted(started)):
+        if later - start <= APART and not one.ranks.isdisjoint(other.ranks):
+            yield from (one.run, other.run)
+
+
+def _disputed(
+    parts: Parts, groups: Groups, launches: Iterable[int], chosen: dict[int, list[int]]
+) -> set[tuple[int, int]]:
+    """Each launch with a launcher that another job has too, or has chosen too."""
+    claims = defaultdict(
+        list, {run: [run] for run in launches}
+    )  # a launch's group may hold its launcher already
+    for run, launchers in chosen.items():
+        for launcher in set(map(parts.leader, launchers)):
+            claims[launcher].append(run)
+    shared = ((launcher, runs) for launcher, runs in claims.items() if runs[1:])
+    return {(run, launcher) for launcher, runs in shared for run in _different_jobs(parts, groups, runs)}
+
+
+def _launchers_by_text(
+    parts: Parts, groups: Groups, launches: list[_Launch]
+) -> tuple[dict[int, list[int]], set[tuple[int, int]]]:
+    """The groups that launched each of these, by its `run`. Then the launches and launchers that are paired only by
+    their times, and not by a folder's name."""
     launches = sorted(launches, key=lambda launch: launch.workers.modified)  # so neighbours share candidates
     naming: list[set[int]] = []
     for at in range(0, len(launches), _SOUGHT_TOGETHER):
@@ -98,14 +139,15 @@ def _launchers_by_text(parts: Parts, groups: Groups, launches: list[_Launch]) ->
     in_time = [pair for pair in pairs if _starts_in_time(*pair)]
     groups.gather({each for pair in in_time for each in pair}, "processes")
     groups.gather({launcher for launcher, _ in in_time}, "is_launcher")
-    chosen = {}
+    chosen, guesses = {}, set[tuple[int, int]]()
     for launch, sure in zip(launches, naming, strict=True):
         fitting = [
             run for run, each in launch.candidates.items() if run in sure or _may_have_launched(each, launch)
         ]
         all_count = len(fitting) == 1 or (launch.is_alone and _are_of_hosts(parts, fitting, launch.near))
         chosen[launch.run] = [run for run in fitting if all_count or run in sure]
-    return chosen
+        guesses.update((launch.run, run) for run in chosen[launch.run] if run not in sure)
+    return chosen, guesses
 
 
 def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
@@ -125,9 +167,11 @@ def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
             candidates, nodes = {each: groups[each] for each in runs}, {each["node"] for each in own}
             is_alone = rivals[folder] == 1 and parts.has_all_below(folder.path)
             unnamed.append(_Launch(run, groups[run], nodes, near, candidates, is_alone))
-    chosen |= _launchers_by_text(parts, groups, unnamed)
+    by_text, guesses = _launchers_by_text(parts, groups, unnamed)
+    chosen |= by_text
+    dropped = guesses and guesses & _disputed(parts, groups, workers, chosen)
     for run in workers:
-        if launchers := chosen.get(run):
+        if launchers := [each for each in chosen.get(run, ()) if (run, each) not in dropped]:
             groups.join(
                 [run, *launchers], parts.own_names([launchers[0]])[0] if len(launchers) == 1 else None
             )

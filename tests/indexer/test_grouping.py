@@ -568,3 +568,37 @@ def test_a_launcher_may_name_the_folder_of_any_node(site, named):
     site.write("t/launch.log", f"log directory set to: /t/{named}\n")
     site.index()
     assert groups(site) == [sorted([*job, "t/launch.log"])]
+
+
+def launch_of(node, minute=0):
+    return {f"t/{node}/attempt_0/{rank}/stdout.log": worker(rank, minute, 2) + node for rank in range(2)}
+
+
+LAUNCHER = "2025-04-12 10:00:00,000 INFO Starting elastic_operator with launch configs:\n"
+RIVALS = {
+    "at once, with a log that echoes": ("none_aaaaaaaa", "none_bbbbbbbb", 0, worker(0, size=2)),
+    "at once, with ids": ("51234_aaaaaaaa", "51235_bbbbbbbb", 0, worker(0, size=2)),
+    "minutes apart, with ids": ("51234_aaaaaaaa", "51235_bbbbbbbb", 3, LAUNCHER),
+}
+
+
+@pytest.mark.parametrize("known", ["by nothing", "by its folder", "from an earlier call"])
+@pytest.mark.parametrize("layout", RIVALS)
+def test_a_log_that_may_have_launched_either_of_two_jobs_does_not_merge_them(site, layout, known):
+    node, other, minute, text = RIVALS[layout]
+    write(site, first := launch_of(node))
+    site.write("t/launch.log", text + f"log directory set to: /t/{node}\n" * (known == "by its folder"))
+    if known == "from an earlier call":
+        site.index()
+    write(site, second := launch_of(other, minute))
+    site.index()
+    jobs = [[*first], ["t/launch.log"]] if known == "by nothing" else [[*first, "t/launch.log"]]
+    assert groups(site) == sorted(map(sorted, [*jobs, second]))
+
+
+def test_launches_that_follow_each_other_share_their_launcher(site):
+    write(
+        site, job := launch_of("none_aaaaaaaa") | launch_of("none_bbbbbbbb", 3) | {"t/launch.log": LAUNCHER}
+    )
+    site.index()
+    assert groups(site) == [sorted(job)]
