@@ -40,6 +40,7 @@ Seniority = tuple[bool, bool, str]
 
 Ids would not do, since within one call they depend on which worker ended first.
 """
+_MAY_BE_MOVED = 0  # its place in a `Seniority`
 
 
 class Decisions(NamedTuple):
@@ -72,16 +73,16 @@ def _files_of(cache: AnswerCache, runs: Iterable[int]) -> dict[int, list[StoredF
 
 
 def _joins_and_names(parts: Parts, cache: AnswerCache, settled: Settled) -> Decisions:
-    """Makes one run of each group: its most senior."""
+    """Chooses for each group the run that stays, which is its most senior, and that run's name."""
     decisions, groups, (last_kept, last_named) = Decisions({}, [], []), parts.groups(), settled
     firsts: dict[int, Seniority] = {
         run: min([(file.id > last_kept, file.id > last_named, file.path) for file in files])
         for run, files in _files_of(cache, chain.from_iterable(groups)).items()
     }
-    parts.own_names(list(firsts))
+    parts.load_names(firsts)
     for runs in groups:
         into, *others = sorted(runs, key=firsts.__getitem__)
-        if movable := [run for run in others if firsts[run][0]]:
+        if movable := [run for run in others if firsts[run][_MAY_BE_MOVED]]:
             decisions.joins[into] = movable
         _, may_be_renamed, path = firsts[into]
         if may_be_renamed and (name := parts.name_of(into, path.rpartition("/")[0])):
@@ -103,7 +104,7 @@ def _runs_to_settle(reader: IndexReader, files: list[StoredFile], joins: dict[in
 
 
 def _rank_rows(cache: AnswerCache, runs: list[list[int]]) -> list[RankRow]:
-    """Gives the files of these runs their global ranks. Each comes as the runs that are joined in it."""
+    """The rows that give files their global ranks. Each list in `runs` is about to become one run."""
     files_of = _files_of(cache, chain.from_iterable(runs))
     ranks = [
         FileRanks(cache, [file for run in own for file in files_of[run] if file.head is not None])

@@ -35,5 +35,5 @@ def join_dumps(parts: Parts, groups: Groups, nearby: Nearby) -> None:
         if len(jobs) > 1 or not are_all:
             jobs = _running_at_its_time(dump, jobs, groups)
         if len(jobs) == 1 and parts.is_open([run, *jobs]):
-            first = next(log for each in parts.members(jobs[0]) for log in parts.logs_of.get(each, ()))
+            first = min(parts.logs_in_group(jobs[0]), key=lambda log: log.file.path)
             groups.join([run, *jobs], parts.name_of(jobs[0], first.folder))

@@ -87,8 +87,8 @@ class Groups(dict[int, Evidence]):
         self._parts, self.cache = parts, cache
 
     def __missing__(self, run: int) -> Evidence:
-        members, logs_of = self._parts.members(run), self._parts.logs_of
-        ids = current_ids([log.file for each in members for log in logs_of.get(each, ())])
+        members = self._parts.members(run)
+        ids = current_ids([log.file for log in self._parts.logs_in_group(run)])
         evidence = Evidence(self.cache, members[0], ids)
         for each in members:
             self[each] = evidence

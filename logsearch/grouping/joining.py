@@ -28,7 +28,7 @@ def _decisions(reader: IndexReader, workers: Workers, whole: Scope, settled: Set
         yield decide(reader, workers, whole, settled)
         return
     tasks = sorted(map(Task._make, split(whole, workers.started)), key=attrgetter("size"))
-    most = _MOST_SHARES * sum(task.size for task in tasks) / workers.jobs
+    most = _MOST_SHARES * sum(task.size for task in tasks) / workers.started
     small = [task for task in tasks if task.size <= most]  # of which workers take the largest first
     serve = partial(_serve, reader.root, reader.catalog_path, settled)
     with contextlib.closing(workers.share(serve, small)) as results:
@@ -43,7 +43,7 @@ def group_files(writer: Writer, unsettled: Collection[int], regroup: bool, worke
     Only with `regroup` can a run lose its name, unless it is of a job that has just begun to write.
     """
     old, done = writer.snapshot.grouped()
-    earlier = writer.files.with_ids(id for id in unsettled if id <= done)
+    earlier = sorted(writer.files.with_ids(id for id in unsettled if id <= done), key=attrgetter("path"))
     if not (files := writer.files.after(done) + [file for file in earlier if file.head is not None]):
         return
     scope, names = scope_of(writer, files, is_all=not done), []

@@ -91,10 +91,8 @@ def _different_jobs(parts: Parts, groups: Groups, launches: list[int]) -> Iterat
     """
     started, ids = [], {}
     for run in launches:
-        logs = [log for each in parts.members(run) for log in parts.logs_of.get(each, ())]
-        logs = [
-            log for log in logs if torchrun_folder(log.folder)
-        ]  # without a launcher's, which may echo others
+        # The group may hold a launcher's log, and that may echo another launch.
+        logs = [log for log in parts.logs_in_group(run) if torchrun_folder(log.folder)]
         if id := job_id(logs[0]):
             ids[run] = id
         if (workers := Evidence(groups.cache, run, current_ids(log.file for log in logs))).start is not None:
@@ -150,6 +148,11 @@ def _launchers_by_text(
     return chosen, guesses
 
 
+def _name_of(parts: Parts, launcher: int) -> str:
+    """The name of the run of its group's first log by path. Ids would depend on which file was stored first."""
+    return parts.own_names([min(parts.logs_in_group(launcher), key=lambda log: log.file.path).run])[0]
+
+
 def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
     """Joins each launch with its launchers. All are chosen first, so the order of the launches does not matter."""
     workers = _workers(parts)
@@ -170,8 +173,8 @@ def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
     by_text, guesses = _launchers_by_text(parts, groups, unnamed)
     chosen |= by_text
     dropped = guesses and guesses & _disputed(parts, groups, workers, chosen)
-    for run in workers:
-        if launchers := [each for each in chosen.get(run, ()) if (run, each) not in dropped]:
-            groups.join(
-                [run, *launchers], parts.own_names([launchers[0]])[0] if len(launchers) == 1 else None
-            )
+    kept = {run: [each for each in chosen.get(run, ()) if (run, each) not in dropped] for run in workers}
+    names = {run: _name_of(parts, launchers[0]) for run, launchers in kept.items() if len(launchers) == 1}
+    for run, launchers in kept.items():
+        if launchers:
+            groups.join([run, *launchers], names.get(run))

@@ -167,6 +167,10 @@ class Parts:
         several = ((folder, logs) for folder, logs in self.folders.items() if len(logs) > 1)
         return {folder: f"/{'/'.join([log.name for log in logs])}/" for folder, logs in several}
 
+    def logs_in_group(self, run: int) -> list[Log]:
+        """The logs of all the runs in this one's group, less their dumps."""
+        return [log for each in self.members(run) for log in self.logs_of.get(each, ())]
+
     def logs_in(self, folders: Iterable[str]) -> Iterator[Log]:
         return chain.from_iterable(map(self.folders.__getitem__, folders))
 
@@ -185,10 +189,14 @@ class Parts:
                 found[own].append(log)
         return ((own, logs) for own, logs in found.items() if logs[1:] and self.is_open(map(RUN, logs)))
 
-    def own_names(self, runs: Sequence[int]) -> list[str]:
-        """Those of these runs by themselves, whatever groups they are in. Asking for many at once is quicker."""
+    def load_names(self, runs: Iterable[int]) -> None:
+        """Reads the names of these runs with one query, so that `own_names` need not ask for each."""
         if unknown := set(runs).difference(self._own_names):
             self._own_names.update(self._snapshot.names_of_runs(unknown))
+
+    def own_names(self, runs: Sequence[int]) -> list[str]:
+        """The names that these runs have in the catalog, whatever groups they are in."""
+        self.load_names(runs)
         return list(map(self._own_names.__getitem__, runs))
 
     def join(self, runs: Iterable[int], name: str | None = None) -> list[int]:

@@ -597,8 +597,23 @@ def test_a_log_that_may_have_launched_either_of_two_jobs_does_not_merge_them(sit
 
 
 def test_launches_that_follow_each_other_share_their_launcher(site):
-    write(
-        site, job := launch_of("none_aaaaaaaa") | launch_of("none_bbbbbbbb", 3) | {"t/launch.log": LAUNCHER}
-    )
+    write(site, job := launch_of("none_aaaaaaaa") | launch_of("none_bbbbbbbb", 3) | {"t/start.log": LAUNCHER})
     site.index()
-    assert groups(site) == [sorted(job)]
+    assert groups(site) == [sorted(job)] and list(site.runs()) == ["t/start"]
+
+
+@pytest.mark.parametrize("empty", ["error_88123.txt", "output_88123.txt"])
+def test_a_launchers_name_does_not_depend_on_the_order_in_which_files_are_stored(site, empty):
+    write(site, {"error_88123.txt": "warning\n", "output_88123.txt": "begun\n"} | {empty: ""})
+    site.write("none_aaaaaaaa/attempt_0/0/stdout.log", worker(0, size=1))
+    site.index()
+    assert list(site.runs()) == ["error_88123"]
+
+
+def test_regrouping_does_not_depend_on_the_order_in_which_files_were_stored(site):
+    write(site, {"task-1.out": "begun\n", "task-2.out": worker(2), "task-3.out": worker(3)})
+    site.write("task-0.out", worker(0).encode("utf-16"))  # which is stored after the plain ones
+    site.index()
+    first = groups(site)
+    site.index(regroup=True)
+    assert groups(site) == first

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -116,6 +117,18 @@ def test_the_workers_that_indexed_also_apply_the_rules_of_joining(site, workers,
     assert len(workers) == 2 and len(here) == 8 * are_killed
     assert sorted((file.run.name, file.rank) for file, _ in site.files()) == [
         (f"{job}/fit", task) for job, task in itertools.product("abcdefgh", range(2))
+    ]
+
+
+def test_few_workers_on_many_cores_take_scopes_that_are_a_little_over_their_share(monkeypatch):
+    def share(work, tasks):
+        yield from ((task, f"{task.order}, by a worker") for task in tasks)
+
+    monkeypatch.setattr(joining, "split", lambda whole, workers: [("larger", 101), ("smaller", 99)])
+    helpers, whole = mock.Mock(jobs=16, started=2, share=share), mock.Mock(unsettled=range(5000))
+    assert list(joining._decisions(mock.Mock(), helpers, whole, None)) == [
+        "smaller, by a worker",
+        "larger, by a worker",
     ]
 
 
@@ -387,10 +400,10 @@ def test_many_small_files_get_a_process_for_each_core():
 
 
 def test_forked_workers_are_repaid_by_smaller_jobs():
-    for weights, files in ([GB // 20] * 2, 10), ([GB // 100] * 2, 4_000):
+    for weights, files in ([GB // 20] * 2, 10), ([GB // 100] * 2, 3_000):
         assert seats(2, weights, {}, False, files) == [Seat(2)]
         assert seats(2, weights, {}, False, files, forked=True) == [Seat(1)] * 2
-    assert seats(2, [GB // 100] * 2, {}, False, 3_000, forked=True) == [Seat(2)]
+    assert seats(2, [GB // 100] * 2, {}, False, 2_999, forked=True) == [Seat(2)]
 
 
 @pytest.mark.parametrize("killed", [0, 1, 2])
