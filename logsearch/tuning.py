@@ -48,8 +48,8 @@ def rare_collections() -> Iterator[None]:
     In another program's process it only puts off the passes over all objects, so new garbage goes as promptly as ever.
     """
     young, middle, full = before = gc.get_threshold()
-    during = (50 * _YOUNG_OBJECTS if is_tuned() else young, middle, max(full, _BETWEEN_FULL_PASSES))
-    gc.set_threshold(*during)
+    gc.set_threshold(50 * _YOUNG_OBJECTS if is_tuned() else young, middle, max(full, _BETWEEN_FULL_PASSES))
+    during = gc.get_threshold()  # some versions of Python ignore the last value
     try:
         yield
     finally:

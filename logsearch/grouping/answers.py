@@ -28,12 +28,12 @@ def current_ids(files: Iterable[StoredFile]) -> Ids:
 
 
 def cost_of(file: StoredFile) -> int:
-    """That of reading its opening."""
+    """The cost of reading a file's opening."""
     return _FILE_COST + min(file.size, OPENING_BYTES) // 3
 
 
 def task_cost(total: int, workers: int) -> int:
-    """What each task should cost, if so many processes are waiting for work of this cost. They get equally many."""
+    """The cost at which to cut work of this `total` cost into tasks, so that each waiting worker gets as many."""
     if not workers:
         return _MOST_COST
     wanted = min(max(total // (_TASKS_PER_WORKER * workers), _LEAST_COST), _MOST_COST)

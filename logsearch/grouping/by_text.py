@@ -177,9 +177,8 @@ class TextRules:
             groups.gather((each for each in chain.from_iterable(lists) if not each.ranks), "has_steps")
         for members, (_, names) in zip(lists, candidates, strict=True):
             with contextlib.suppress(DamagedIndexError):
-                for job in _jobs_among(
-                    self._groups_of(members), names
-                ):  # of which some may have been joined since
+                # An earlier candidate may have joined some of the members, so their groups are looked up again.
+                for job in _jobs_among(self._groups_of(members), names):
                     groups.join(map(RUN, job))
 
     def join_by_job_id(self, sharing: list[list[Log]]) -> None:

@@ -44,7 +44,7 @@ def _highest(numbered: _Numbered) -> dict[int, list[StoredFile]]:
     return {number: numbered[number] for number in sorted(numbered, reverse=True)[:_NEIGHBOURS]}
 
 
-def _read_together(numbered: _Numbered) -> Ids:
+def _ids_of_highest(numbered: _Numbered) -> Ids:
     return current_ids(chain.from_iterable(_highest(numbered).values()))
 
 
@@ -57,7 +57,7 @@ class FileRanks:
 
     def ids_to_read(self) -> Iterator[int]:
         """Those of the files whose openings `rows` will ask about, so that they can be read beforehand."""
-        return chain.from_iterable(map(_read_together, [*self._launches.values(), self._tasks]))
+        return chain.from_iterable(map(_ids_of_highest, [*self._launches.values(), self._tasks]))
 
     def _probes(self, numbered: _Numbered) -> Iterator[tuple[int, Ids, set[int]]]:
         """The highest numbers, each with its files and their ranks.
@@ -66,7 +66,7 @@ class FileRanks:
         """
         if not numbered:
             return
-        ranks = dict(zip(among := _read_together(numbered), self._cache.ranks(among), strict=True))
+        ranks = dict(zip(among := _ids_of_highest(numbered), self._cache.ranks(among), strict=True))
         for number in sorted(numbered, reverse=True)[:_PROBED]:
             ids = current_ids(numbered[number])
             yield number, ids, set().union(*map(ranks.__getitem__, ids))
@@ -84,7 +84,7 @@ class FileRanks:
         return 0 if is_alone and size <= len(processes) else None
 
     def rows(self) -> list[RankRow]:
-        """One for each file that the catalog has otherwise. A rank that two nodes claim is not global."""
+        """A row for each file whose rank or attempt must change. A rank that two nodes claim is not global."""
         namings, nodes = self._namings, defaultdict(set)
         for _, naming in namings:
             if naming.node and naming.rank is not None:

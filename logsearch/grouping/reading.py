@@ -274,10 +274,10 @@ _FINDERS: dict[Question, type[_Finder]] = {
 
 
 def _contents(reader: IndexReader, files: Iterable[StoredFile]) -> dict[File, list[Piece]]:
-    """As `RunData` takes them. The files share the most stretches if they come by id, as they were stored."""
+    """Each file with its pieces, for `RunData`. The files share the most stretches if they come by id."""
     own = [
-        tuple.__new__(File, (id, _NO_RUN, path, size, lines, mtime, rank, attempt, False))
-        for id, path, size, lines, mtime, _, _, _, _, _, _, rank, attempt in files
+        File(file.id, _NO_RUN, file.path, file.size, file.lines, file.mtime, file.rank, file.attempt, False)
+        for file in files
     ]
     pieces = reader.pieces_by_file([file.id for file in own])
     return {file: pieces[file.id] for file in own}

@@ -38,7 +38,7 @@ def _surroundings(log: Log, is_dump: bool) -> str:
 
 
 def _tops(folders: Iterable[str]) -> Iterator[str]:
-    """The folders that are not below another of them."""
+    """The top folders among these: those that are not below another of them, sorted."""
     top = None
     for folder in sorted(folder + "/" for folder in folders):
         if top is None or not folder.startswith(top):
@@ -72,7 +72,7 @@ def _neighbours(writer: Writer, logs: list[Log]) -> tuple[dict[int, StoredFile],
 
 
 def scope_of(writer: Writer, unsettled: list[StoredFile], is_all: bool) -> Scope:
-    """These files with their neighbours. They have none if they are all that the index has."""
+    """The scope of these files and their neighbours. If they are all that the index has, none are sought."""
     scope = Scope(unsettled, [], None, writer.chosen_runs())
     if is_all:
         return scope
@@ -83,7 +83,11 @@ def scope_of(writer: Writer, unsettled: list[StoredFile], is_all: bool) -> Scope
 
 
 def _starts(runs: Iterable[int], places: list[int], costs: list[int], least: int) -> list[int]:
-    """Where scopes start, given each file's run and top, and each top's cost. Tops are known by their places."""
+    """The places at which scopes start. A place is an index into the sorted `_tops`.
+
+    `runs` and `places` have each file's run and top, and `costs` each top's cost. No run is cut in two, and every
+    scope but the last costs at least `least`.
+    """
     reaches, first_of = list(range(len(costs))), dict[int, int]()
     for run, place in zip(runs, places, strict=True):
         if (other := first_of.setdefault(run, place)) != place:

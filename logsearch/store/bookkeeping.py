@@ -120,7 +120,7 @@ class Bookkeeping(ABC):
         db.execute(f"DELETE FROM runs WHERE id IN {_LISTED}", dissolved)
 
     def rename_runs(self, names: Sequence[tuple[str, int]]) -> None:
-        """Each has a name and a run's id. They are given in order, unless they are taken."""
+        """Takes pairs of a name and a run's id, in order. A run keeps its old name if the new one is taken."""
         if names:
             self.edit().executemany("UPDATE OR IGNORE runs SET name = ? WHERE id = ?", names)
 

@@ -320,7 +320,7 @@ class Snapshot:
         return list(map(Run._make, self.db.execute(query, [json.dumps(list(ids))])))
 
     def names_of_runs(self, ids: Iterable[int]) -> Iterator[tuple[int, str]]:
-        """Each with its id, in any order."""
+        """The id and the name of each of these runs, in any order."""
         query = "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?))"
         return self.db.execute(query, [json.dumps(list(ids))])
 

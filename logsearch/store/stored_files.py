@@ -52,7 +52,7 @@ class StoredFiles:
         return self._select(_IN_RUNS, json.dumps(list(runs)))
 
     def ids_in(self, runs: Iterable[int]) -> list[int]:
-        """Those of the files of these runs. As JSON, they come five times as fast as row by row."""
+        """The ids of the files of these runs. As JSON, they come five times as fast as row by row."""
         query = f"SELECT json_group_array(id) FROM files WHERE {_IN_RUNS}"
         ids: list[int] = json.loads(self._db.execute(query, [json.dumps(list(runs))]).fetchone()[0])
         return ids

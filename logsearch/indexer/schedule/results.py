@@ -26,9 +26,8 @@ class Reading(NamedTuple):
 class SmallLogs(NamedTuple):
     """The key of the spans that hold the logs of as many new files, each in one block."""
 
-    left: Iterator[
-        tuple[Log, int, bool]
-    ]  # those of the spans to come, with the size and whether an LF ends it
+    left: Iterator[tuple[Log, int, bool]]
+    """Each log with its size and whether an LF ends it. The spans share the key, and each takes its own from it."""
 
     @classmethod
     def of(cls, logs: Sequence[Log], texts: Sequence[bytes]) -> Self:

@@ -36,7 +36,8 @@ Tick = Callable[[int], None]
 _SMALL = 64 << 10  # bytes, below which a file costs more in Python than in reading
 _USUAL_RATIO = 8  # of compressed logs
 _FILE_COST = 2048  # what opening a file costs, in bytes of text
-_READ_TOGETHER = 32  # small files, which are all open at once
+# Small files that a lane has open at once. Eight lanes must fit a limit of 256 descriptors.
+_READ_TOGETHER = 16
 _TURN_FILES = 512
 _TURN_WAIT = 0.01  # seconds
 _turn = threading.Lock()
@@ -127,7 +128,7 @@ def _is_small(job: Job) -> bool:
 
 
 def _groups(jobs: Iterable[Job]) -> Iterator[tuple[bool, list[Job]]]:
-    """Neighbouring small files together, and any other job alone. Each group follows whether it is small."""
+    """Neighbouring small files together, and any other job alone. Before each group comes whether it is small."""
     for small, alike in itertools.groupby(jobs, _is_small):
         while group := list(itertools.islice(alike, _TURN_FILES if small else 1)):
             yield small, group

@@ -122,8 +122,9 @@ def open_source(source: Source, same_stamp: bool) -> tuple[RawIOBase, int | None
 
 
 def read_sources(sources: Sequence[Source]) -> list[tuple[bytes, int] | None]:
-    """As `open_source` for a few small local files, with all that was listed of each. None too if that fails.
+    """For each of a few small local files, its bytes up to its listed size and the number that `open_source` gives.
 
+    It is None for a file that is empty, cannot be read, or is no longer the one listed.
     All are opened and asked for before any is read, so those that are not cached are fetched at the same time.
     """
     opened: dict[int, tuple[int, int]] = {}

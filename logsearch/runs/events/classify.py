@@ -24,8 +24,7 @@ from logsearch.runs.events.tracebacks import HEADER, QUERIES, RAISED, escaped_fi
 from logsearch.runs.statements import ByTemplate, Statement, ends_of
 from logsearch.tables.arrow_columns import Column
 
-"""The marks of a launch are looked for in this many characters of a statement."""
-_WORDS = 300  # and a last word's meaning in this many
+_WORDS = 300  # characters of a statement, in which the meaning of a log's last words is sought
 
 FATAL = (Role.CRASH, Role.VERDICT, Role.TIMEOUT, Role.STOP, Role.EXIT)
 REPEATED_MARKERS = (Role.LAUNCH, Role.COMMAND, Role.START, Role.BENCHMARK, Role.HINT)
