@@ -20,10 +20,10 @@ from logsearch.store.writer import Writer
 
 FAN_IN = 4  # this many segments of one size tier make one of the next
 _SMALL_SHARE = 16  # a segment is left alone from a sixteenth of the full size
-_FILES_PER_BLOCK = 6
-"""So many small files, each a block of its own, count as a full block towards that, which makes it 1,536 files.
+_FILES_PER_BLOCK = 5
+"""So many small files, each a block of its own, count as a full block towards that, which makes it 1,280 files.
 
-The planner gives a worker at least 2,000. Were their segments small, one core would write again what all had written.
+The planner gives a worker at least 1,500. Were their segments small, one core would write again what all had written.
 """
 _WORTH_FREEING = 2  # blocks. A growing log leaves one behind at every update.
 _DAMAGED = "its stored text is damaged; `logsearch verify` says whose, and `logsearch repair` restores it"
