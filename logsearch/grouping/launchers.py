@@ -6,7 +6,7 @@ That log is beside or above them. It is theirs if it has their id or names them,
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from logsearch.grouping import siblings
@@ -84,33 +84,46 @@ def _are_of_hosts(parts: Parts, runs: list[int], near: FolderLogs) -> bool:
     return len(keys) == 1 and (key := keys.pop()) is not None and bool(key[2])
 
 
+def _logs_by_node(parts: Parts, run: int) -> Iterable[list[Log]]:
+    """The logs of torchrun's workers in this run's group, for each node's folder.
+
+    The group may hold several launches, and a launcher's log that echoes yet another, so it is not judged as a whole.
+    """
+    nodes = defaultdict(list)
+    for log in parts.logs_in_group(run):
+        if found := torchrun_folder(log.folder):
+            nodes[found["above"], found["node"]].append(log)
+    return nodes.values()
+
+
 def _different_jobs(parts: Parts, groups: Groups, launches: list[int]) -> Iterator[int]:
     """Those of these launches that cannot be of one job with another of them.
 
     They have different jobs' ids, or they start together with the same ranks. A script may launch one after another.
     """
-    started, ids = [], {}
+    runs_by_id, starts_by_rank = defaultdict(list), defaultdict(list)
     for run in launches:
-        # The group may hold a launcher's log, and that may echo another launch.
-        logs = [log for log in parts.logs_in_group(run) if torchrun_folder(log.folder)]
-        if id := job_id(logs[0]):
-            ids[run] = id
-        if (workers := Evidence(groups.cache, run, current_ids(log.file for log in logs))).start is not None:
-            started.append((workers.start, run, workers))
-    if len(set(ids.values())) > 1:
-        yield from ids
-    for (start, _, one), (later, _, other) in pairwise(sorted(started)):
-        if later - start <= APART and not one.ranks.isdisjoint(other.ranks):
-            yield from (one.run, other.run)
+        for logs in _logs_by_node(parts, run):
+            if id := job_id(logs[0]):
+                runs_by_id[id].append(run)
+            node = Evidence(groups.cache, run, current_ids(log.file for log in logs))
+            if node.start is not None:
+                for rank in node.ranks:
+                    starts_by_rank[rank].append((node.start, run))
+    if len(runs_by_id) > 1:
+        yield from chain.from_iterable(runs_by_id.values())
+    for starts in starts_by_rank.values():
+        for (start, one), (later, other) in pairwise(sorted(starts)):
+            if one != other and later - start <= APART:
+                yield from (one, other)
 
 
 def _disputed(
     parts: Parts, groups: Groups, launches: Iterable[int], chosen: dict[int, list[int]]
 ) -> set[tuple[int, int]]:
     """Each launch with a launcher that another job has too, or has chosen too."""
-    claims = defaultdict(
-        list, {run: [run] for run in launches}
-    )  # a launch's group may hold its launcher already
+    # A launch's group may hold its launcher already.
+    claims = defaultdict(list, {run: [run] for run in launches})
     for run, launchers in chosen.items():
         for launcher in set(map(parts.leader, launchers)):
             claims[launcher].append(run)

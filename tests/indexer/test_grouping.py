@@ -596,6 +596,25 @@ def test_a_log_that_may_have_launched_either_of_two_jobs_does_not_merge_them(sit
     assert groups(site) == sorted(map(sorted, [*jobs, second]))
 
 
+@pytest.mark.parametrize("jobs", [(0, 1, 0, 1), (0, 0, 1, 1), (0, 1, 1, 0)])
+def test_a_launcher_does_not_merge_two_jobs_of_several_nodes_that_start_together(site, jobs):
+    """`jobs` says whose each node is, in the order of their folders."""
+    site.write("t/start.log", LAUNCHER)
+    for at, job in enumerate(jobs):
+        number, folder = jobs[:at].count(job), f"t/none_{'abcd'[at] * 8}"
+        write(site, {f"{folder}/attempt_0/{n}/stdout.log": worker(2 * number + n) + folder for n in range(2)})
+    site.index()
+    assert ["t/start.log"] in groups(site) and max(map(len, groups(site))) <= 4
+
+
+def test_a_late_launch_is_compared_with_each_launch_that_its_launcher_has(site):
+    write(site, job := launch_of("none_aaaaaaaa") | launch_of("none_bbbbbbbb", 3) | {"t/start.log": LAUNCHER})
+    site.index()
+    write(site, rival := launch_of("none_cccccccc", 3))
+    site.index()
+    assert groups(site) == [sorted(job), sorted(rival)]
+
+
 def test_launches_that_follow_each_other_share_their_launcher(site):
     write(site, job := launch_of("none_aaaaaaaa") | launch_of("none_bbbbbbbb", 3) | {"t/start.log": LAUNCHER})
     site.index()
