@@ -33,7 +33,7 @@ def cost_of(file: StoredFile) -> int:
 
 
 def task_cost(total: int, workers: int) -> int:
-    """The cost at which to cut work of this `total` cost into tasks, so that each waiting worker gets as many."""
+    """The cost of one task, if work of this `total` cost is to give each of the `workers` equally many tasks."""
     if not workers:
         return _MOST_COST
     wanted = min(max(total // (_TASKS_PER_WORKER * workers), _LEAST_COST), _MOST_COST)

@@ -7,8 +7,6 @@ from logsearch.grouping.nearby import Nearby
 from logsearch.grouping.parts import Log, Parts
 from logsearch.store.versions import text_of
 
-_CREATED = re.compile(rb'"time_created_ns" ?: ?(\d{19})')
-
 
 def _candidates(dump: Log, parts: Parts, nearby: Nearby) -> tuple[list[int], bool]:
     """The leaders of the groups that may be its job, and whether no other group can be."""
@@ -21,9 +19,11 @@ def _candidates(dump: Log, parts: Parts, nearby: Nearby) -> tuple[list[int], boo
 
 
 def _running_at_its_time(dump: Log, runs: list[int], groups: Groups) -> list[int]:
-    if not (created := _CREATED.search(next(text_of(groups.cache.reader, dump.file.id), b""))):
+    from logsearch.runs.tools.flight_recorder import first_call_time  # with NumPy
+
+    if (time := first_call_time(next(text_of(groups.cache.reader, dump.file.id), b""))) is None:
         return []
-    time, jobs = int(created[1]) / 1e9, {run: groups[run] for run in runs}
+    jobs = {run: groups[run] for run in runs}
     return [run for run, job in jobs.items() if job.start and job.end and job.start - SKEW <= time <= job.end]
 
 
@@ -35,5 +35,4 @@ def join_dumps(parts: Parts, groups: Groups, nearby: Nearby) -> None:
         if len(jobs) > 1 or not are_all:
             jobs = _running_at_its_time(dump, jobs, groups)
         if len(jobs) == 1 and parts.is_open([run, *jobs]):
-            first = min(parts.logs_in_group(jobs[0]), key=lambda log: log.file.path)
-            groups.join([run, *jobs], parts.name_of(jobs[0], first.folder))
+            groups.join([run, *jobs], parts.name_of(jobs[0], parts.first_log(jobs[0]).folder))

@@ -161,11 +161,6 @@ def _launchers_by_text(
     return chosen, guesses
 
 
-def _name_of(parts: Parts, launcher: int) -> str:
-    """The name of the run of its group's first log by path. Ids would depend on which file was stored first."""
-    return parts.own_names([min(parts.logs_in_group(launcher), key=lambda log: log.file.path).run])[0]
-
-
 def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
     """Joins each launch with its launchers. All are chosen first, so the order of the launches does not matter."""
     workers = _workers(parts)
@@ -187,7 +182,9 @@ def join_launchers(parts: Parts, groups: Groups, nearby: Nearby) -> None:
     chosen |= by_text
     dropped = guesses and guesses & _disputed(parts, groups, workers, chosen)
     kept = {run: [each for each in chosen.get(run, ()) if (run, each) not in dropped] for run in workers}
-    names = {run: _name_of(parts, launchers[0]) for run, launchers in kept.items() if len(launchers) == 1}
+    # A launch with one launcher is named after it.
+    named_after = {run: parts.first_log(own[0]).run for run, own in kept.items() if len(own) == 1}
+    names = dict(zip(named_after, parts.own_names(list(named_after.values())), strict=True))
     for run, launchers in kept.items():
         if launchers:
             groups.join([run, *launchers], names.get(run))

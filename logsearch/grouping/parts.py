@@ -171,6 +171,10 @@ class Parts:
         """The logs of all the runs in this one's group, less their dumps."""
         return [log for each in self.members(run) for log in self.logs_of.get(each, ())]
 
+    def first_log(self, run: int) -> Log:
+        """The log of this run's group whose path sorts first. Ids would depend on which file was stored first."""
+        return min(self.logs_in_group(run), key=attrgetter("file.path"))
+
     def logs_in(self, folders: Iterable[str]) -> Iterator[Log]:
         return chain.from_iterable(map(self.folders.__getitem__, folders))
 

@@ -128,7 +128,7 @@ def _is_small(job: Job) -> bool:
 
 
 def _groups(jobs: Iterable[Job]) -> Iterator[tuple[bool, list[Job]]]:
-    """Neighbouring small files together, and any other job alone. Before each group comes whether it is small."""
+    """Yields `(is_small, jobs)`: neighbouring small files together, and any other job alone."""
     for small, alike in itertools.groupby(jobs, _is_small):
         while group := list(itertools.islice(alike, _TURN_FILES if small else 1)):
             yield small, group

@@ -14,6 +14,8 @@ from logsearch.store.catalog import DUMP, File
 _LARGEST = 256 << 20  # bytes of a dump
 _KEPT = 100  # collectives of each group
 _RANK = re.compile(r"(\d{1,7})\D*$")
+_CREATED = "time_created_ns"  # the key of the time at which a collective was called
+_FIRST_CREATED = re.compile(rb'"%b" ?: ?(\d{19})' % _CREATED.encode())
 _OF_ONE_SIZE = ("all_reduce", "broadcast")  # every rank gives these the same tensor
 
 
@@ -33,6 +35,11 @@ class Finding(NamedTuple):
     text: str
 
 
+def first_call_time(start: bytes) -> float | None:
+    """When the first collective in this start of a dump was called, in seconds since 1970. None if it lists none."""
+    return int(found[1]) / 1e9 if (found := _FIRST_CREATED.search(start)) else None
+
+
 def _parsed(file: File, rank: int, content: Any) -> Dump:
     calls: dict[str, dict[int, str]] = defaultdict(dict)
     entries = [entry for entry in content["entries"] if not entry.get("is_p2p")]
@@ -48,7 +55,7 @@ def _parsed(file: File, rank: int, content: Any) -> Dump:
     last = entries[-1]
     waiting = not last.get("retired") and last.get("state") != "completed"
     kept = {group: dict(sorted(own.items())[-_KEPT:]) for group, own in calls.items()}
-    return Dump(file, rank, int(last["time_created_ns"]) // 1000, kept, members, waiting)
+    return Dump(file, rank, int(last[_CREATED]) // 1000, kept, members, waiting)
 
 
 def _read(data: RunData, file: File, rank: int) -> Dump | None:
