@@ -66,7 +66,7 @@ def _not_long_over(members: list[Evidence], changed: list[Evidence]) -> list[Evi
 
 def _near_in_time(members: Collection[Evidence], changed: set[Evidence]) -> list[Evidence]:
     """Those that their starts alone do not set apart from all others, or from all that have `changed`."""
-    starts = {each: each.start for each in members if each.start is not None}
+    starts = {each: start for each in members if (start := each.start) is not None}
     if len(starts) < len(members):
         return list(members)
     series, last = list[list[Evidence]](), -math.inf
@@ -80,10 +80,12 @@ def _near_in_time(members: Collection[Evidence], changed: set[Evidence]) -> list
 
 def _jobs_among(members: list[Evidence], names: Difference) -> Iterator[list[Evidence]]:
     """Cuts them where there is a clear pause between their starts, until they fit."""
-    stamped = not any(each.start is None and (each.ranks or each.has_steps) for each in members)
-    known = [each.start for each in members if each.start is not None]
-    if stamped and known:  # one without stamps starts with the first, unless it had long been over by then
-        times = {each: each.start or min(min(known), each.modified + ZONES) for each in members}
+    times = {each: start for each in members if (start := each.start) is not None}
+    unstamped = [each for each in members if each not in times]
+    stamped = not any(each.ranks or each.has_steps for each in unstamped)
+    if stamped and times:  # one without stamps starts with the first, unless it had long been over by then
+        first = min(times.values())
+        times |= {each: min(first, each.modified + ZONES) for each in unstamped}
     else:
         times = {each: each.modified for each in members}
     pending = [sorted(members, key=times.__getitem__)]
@@ -108,8 +110,9 @@ class TextRules:
 
     def _gather_for_fitting(self, candidates: Iterable[list[Log]]) -> None:
         """For logs whose ranks will be asked for, so that their starts are not read in a pass of their own."""
-        logs, has_changed = chain.from_iterable(candidates), self._parts.has_changed
-        ids = (log.file.id for log in logs if log.file.current and has_changed(log.run))
+        files = [log.file for logs in candidates for log in logs]
+        changed = self._parts.changed(map(RUN, files))
+        ids = [file.id for file in files if file.current and file.run in changed]
         self._groups.cache.gather(ids, "first_stamp", "processes", "world_size")
 
     def _with_ranks(self, numbered: list[list[Log]]) -> list[list[Log]]:
@@ -151,7 +154,7 @@ class TextRules:
         """For each list of logs, the groups that may have run together with one that has changed."""
         parts, groups = self._parts, self._groups
         lists = list(map(self._groups_of, candidates))
-        changed = {each for members in lists for each in members if parts.has_changed(each.run)}
+        changed = set(map(groups.__getitem__, parts.changed(map(RUN, chain.from_iterable(lists)))))
         with_old = [at for at, members in enumerate(lists) if not changed.issuperset(members)]
         new = {at: [each for each in lists[at] if each in changed] for at in with_old}
         groups.gather(chain.from_iterable(new.values()), "first_stamp", "processes", "world_size")
@@ -174,7 +177,7 @@ class TextRules:
         lists = self._worth_comparing(logs for logs, _ in candidates)
         groups.gather(chain.from_iterable(lists), "processes", "world_size")
         with contextlib.suppress(DamagedIndexError):
-            groups.gather((each for each in chain.from_iterable(lists) if not each.ranks), "has_steps")
+            groups.gather([each for members in lists for each in members if not each.ranks], "has_steps")
         for members, (_, names) in zip(lists, candidates, strict=True):
             with contextlib.suppress(DamagedIndexError):
                 # An earlier candidate may have joined some of the members, so their groups are looked up again.

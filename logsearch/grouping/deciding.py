@@ -5,7 +5,6 @@ It only reads the index, so any process can do it.
 
 import contextlib
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
@@ -40,7 +39,6 @@ Seniority = tuple[bool, bool, str]
 
 Ids would not do, since within one call they depend on which worker ended first.
 """
-_MAY_BE_MOVED = 0  # its place in a `Seniority`
 
 
 class Decisions(NamedTuple):
@@ -62,40 +60,61 @@ def _apply_rules(parts: Parts, cache: AnswerCache) -> None:
         join_dumps(parts, groups, nearby)
 
 
-def _files_of(cache: AnswerCache, runs: Iterable[int]) -> dict[int, list[StoredFile]]:
-    """All the files of each of these runs. Those from outside the scope are added to the cache's."""
-    stored, by_run = StoredFiles(cache.reader.db), defaultdict[int, list[StoredFile]](list)
-    ids = stored.ids_in(runs)
-    cache.files.update((file.id, file) for file in stored.with_ids(set(ids).difference(cache.files)))
-    for file in map(cache.files.__getitem__, ids):
-        by_run[file.run].append(file)
-    return by_run
+class _RunFiles:
+    """All the files of some runs. Those from outside the scope are added to the cache's."""
+
+    def __init__(self, cache: AnswerCache, scope: Scope) -> None:
+        self._cache, self._has_all, self._stored = cache, scope.quiet is None, StoredFiles(cache.reader.db)
+        self._by_run: dict[int, list[StoredFile]] = {}
+        self._add(cache.files.values() if self._has_all else ())
+
+    def _add(self, files: Iterable[StoredFile]) -> None:
+        for file in files:
+            self._by_run.setdefault(file.run, []).append(file)
+
+    def of(self, runs: Iterable[int]) -> dict[int, list[StoredFile]]:
+        """By run, for at least these."""
+        if not self._has_all:
+            ids, files = self._stored.ids_in(set(runs).difference(self._by_run)), self._cache.files
+            files.update((file.id, file) for file in self._stored.with_ids(set(ids).difference(files)))
+            self._add(map(files.__getitem__, ids))
+        return self._by_run
+
+    def with_several(self, runs: set[int]) -> list[int]:
+        """Those of these runs that have more than one file."""
+        if self._has_all:
+            return [run for run in runs if len(self._by_run[run]) > 1]
+        return self._stored.runs_with_several(runs)
 
 
-def _joins_and_names(parts: Parts, cache: AnswerCache, settled: Settled) -> Decisions:
+def _joins_and_names(parts: Parts, files: _RunFiles, settled: Settled) -> Decisions:
     """Chooses for each group the run that stays, which is its most senior, and that run's name."""
     decisions, groups, (last_kept, last_named) = Decisions({}, [], []), parts.groups(), settled
-    firsts: dict[int, Seniority] = {
-        run: min([(file.id > last_kept, file.id > last_named, file.path) for file in files])
-        for run, files in _files_of(cache, chain.from_iterable(groups)).items()
-    }
-    parts.load_names(firsts)
+    parts.load_names(joined := list(chain.from_iterable(groups)))
+    files_of = files.of(joined)
     for runs in groups:
-        into, *others = sorted(runs, key=firsts.__getitem__)
-        if movable := [run for run in others if firsts[run][_MAY_BE_MOVED]]:
+        seniorities = sorted(
+            [
+                (file.id > last_kept, file.id > last_named, file.path, run)
+                for run in runs
+                for file in files_of[run]
+            ]
+        )
+        _, may_be_renamed, path, into = first = seniorities[0]
+        staying = {into, *[run for may_be_moved, _, _, run in seniorities if not may_be_moved]}
+        if movable := [run for run in runs if run not in staying]:
             decisions.joins[into] = movable
-        _, may_be_renamed, path = firsts[into]
         if may_be_renamed and (name := parts.name_of(into, path.rpartition("/")[0])):
-            decisions.names.append((firsts[into], name, into))
+            decisions.names.append((first[:3], name, into))
     return decisions
 
 
-def _runs_to_settle(reader: IndexReader, files: list[StoredFile], joins: dict[int, list[int]]) -> set[int]:
+def _runs_to_settle(unsettled: list[StoredFile], files: _RunFiles, joins: dict[int, list[int]]) -> set[int]:
     """Those in which, once they are joined, one of these files may be named by a local rank or by a task."""
     moves = {run: into for into, runs in joins.items() for run in runs}
-    now = [moves.get(file.run, file.run) for file in files]
-    several, runs = {*joins, *StoredFiles(reader.db).runs_with_several(set(now) - joins.keys())}, set[int]()
-    for run, file in zip(now, files, strict=True):
+    now = [moves.get(file.run, file.run) for file in unsettled]
+    several, runs = {*joins, *files.with_several(set(now) - joins.keys())}, set[int]()
+    for run, file in zip(now, unsettled, strict=True):
         if run not in runs and (
             may_name_a_local_rank(file.path) or (run in several and _MAY_BE_ONE_OF_MANY.search(file.path))
         ):
@@ -103,9 +122,9 @@ def _runs_to_settle(reader: IndexReader, files: list[StoredFile], joins: dict[in
     return runs
 
 
-def _rank_rows(cache: AnswerCache, runs: list[list[int]]) -> list[RankRow]:
+def _rank_rows(cache: AnswerCache, files: _RunFiles, runs: list[list[int]]) -> list[RankRow]:
     """The rows that give files their global ranks. Each list in `runs` is about to become one run."""
-    files_of = _files_of(cache, chain.from_iterable(runs))
+    files_of = files.of(chain.from_iterable(runs))
     ranks = [
         FileRanks(cache, [file for run in own for file in files_of[run] if file.head is not None])
         for own in runs
@@ -122,6 +141,6 @@ def decide(reader: IndexReader, workers: Workers, scope: Scope, settled: Settled
     """The `workers` help to read openings."""
     cache = AnswerCache(reader, workers, {file.id: file for file in scope.unsettled + scope.neighbours})
     _apply_rules(parts := Parts(reader, scope), cache)
-    decisions = _joins_and_names(parts, cache, settled)
-    runs = sorted(_runs_to_settle(reader, scope.unsettled, joins := decisions.joins))
-    return decisions._replace(ranks=_rank_rows(cache, [[run, *joins.get(run, ())] for run in runs]))
+    decisions = _joins_and_names(parts, files := _RunFiles(cache, scope), settled)
+    runs = sorted(_runs_to_settle(scope.unsettled, files, joins := decisions.joins))
+    return decisions._replace(ranks=_rank_rows(cache, files, [[run, *joins.get(run, ())] for run in runs]))

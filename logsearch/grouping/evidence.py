@@ -6,7 +6,7 @@ from itertools import chain
 from operator import attrgetter
 
 from logsearch.grouping.answers import AnswerCache, Ids, current_ids
-from logsearch.grouping.opening import FirstStamp, Question
+from logsearch.grouping.opening import Question
 from logsearch.grouping.parts import Parts
 from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.store.stored_files import StoredFile
@@ -29,29 +29,19 @@ class Evidence:
     def _files(self) -> list[StoredFile]:
         return list(map(self._cache.files.__getitem__, self.ids))
 
-    @cached_property
-    def ranks(self) -> set[int]:
-        return set().union(*self._cache.ranks(self.ids))
+    @property
+    def ranks(self) -> frozenset[int]:
+        return self._cache.ranks[self.ids]
 
-    @cached_property
+    @property
     def size(self) -> int:
         """The number of the job's ranks, or 0."""
-        return self._cache.world_size(self.ids)
+        return self._cache.sizes[self.ids]
 
-    @cached_property
+    @property
     def start(self) -> float | None:
-        """The earliest first stamp, in seconds. A file without any year takes it from the first that has one."""
-        stamps: list[FirstStamp] = list(filter(None, self._cache.answers("first_stamp", self.ids)))
-        dates = [date for _, date, _ in stamps if date is not None]
-        times = [seconds for seconds, _, _ in stamps]
-        if 0 < len(dates) < len(stamps):
-            from logsearch.grouping.reading import seconds_near
-
-            times = [
-                seconds_near(dates[0], *written) if date is None else seconds
-                for seconds, date, written in stamps
-            ]
-        return min([time for time in times if time is not None], default=None)
+        """The earliest first stamp, in seconds."""
+        return self._cache.starts[self.ids]
 
     @property
     def has_steps(self) -> bool:
@@ -87,9 +77,9 @@ class Groups(dict[int, Evidence]):
         self._parts, self.cache = parts, cache
 
     def __missing__(self, run: int) -> Evidence:
-        members = self._parts.members(run)
-        ids = current_ids([log.file for log in self._parts.logs_in_group(run)])
-        evidence = Evidence(self.cache, members[0], ids)
+        members, logs_of = self._parts.members(run), self._parts.logs_of
+        files = [log.file for each in members for log in logs_of.get(each, ())]
+        evidence = Evidence(self.cache, members[0], current_ids(files))
         for each in members:
             self[each] = evidence
         return evidence

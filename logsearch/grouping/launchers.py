@@ -41,7 +41,7 @@ def _workers(parts: Parts) -> dict[int, tuple[Log, list[re.Match[str]]]]:
 
 def _naming_their_folders(groups: Groups, launches: Sequence[_Launch]) -> list[set[int]]:
     """For each launch, the candidates that mention the folder of one of its nodes."""
-    from logsearch.grouping.reading import mentioned
+    from logsearch.grouping.reading_text import mentioned
 
     sought: dict[int, set[str]] = defaultdict(set)
     for launch in launches:
@@ -106,7 +106,7 @@ def _different_jobs(parts: Parts, groups: Groups, launches: list[int]) -> Iterat
         for logs in _logs_by_node(parts, run):
             if id := job_id(logs[0]):
                 runs_by_id[id].append(run)
-            node = Evidence(groups.cache, run, current_ids(log.file for log in logs))
+            node = Evidence(groups.cache, run, current_ids([log.file for log in logs]))
             if node.start is not None:
                 for rank in node.ranks:
                     starts_by_rank[rank].append((node.start, run))

@@ -108,7 +108,7 @@ class Parts:
     """The logs of a scope that may be joined. Each run starts as a group."""
 
     def __init__(self, snapshot: Snapshot, scope: Scope) -> None:
-        self._snapshot, self._quiet, kind_of = snapshot, scope.quiet, snapshot.kind_of
+        self._snapshot, self._quiet, kinds = snapshot, scope.quiet, snapshot.kinds
         logs = scope.logs(scope.unsettled)
         self._unsettled = {log.run for log in logs} if scope.neighbours else None
         logs += scope.logs(scope.neighbours)
@@ -116,7 +116,7 @@ class Parts:
         self.folders: dict[str, list[Log]] = {}
         """The jobs' logs, by their folder. Most rules can pass over a whole one."""
         for log in logs:
-            if (kind := kind_of(log.file.id)) == JOB:
+            if (kind := kinds.get(log.file.id, JOB)) == JOB:
                 self.folders.setdefault(log.folder, []).append(log)
             elif kind == DUMP:
                 self.dumps.append(log)
@@ -134,21 +134,23 @@ class Parts:
         return set(map(self._leaders.get, runs, runs))
 
     def members(self, run: int) -> list[int]:
-        return self._members.get(self.leader(run), [run])
+        return self._members[self._leaders[run]] if run in self._leaders else [run]
 
     def has_all_below(self, folder: str) -> bool:
         """Whether no recent log there has been left out for being in a busy folder."""
         above = (folder.rsplit("/", level)[0] for level in range(folder.count("/") + 1))
         return self._quiet is None or not self._quiet.isdisjoint(above)
 
-    def has_changed(self, run: int) -> bool:
-        """Whether a run's group has an unsettled file."""
-        return self._unsettled is None or not self._unsettled.isdisjoint(self.members(run))
+    def changed(self, runs: Iterable[int]) -> set[int]:
+        """Those of these runs whose groups have an unsettled file."""
+        if (unsettled := self._unsettled) is None:
+            return set(runs)
+        return {run for run in runs if not unsettled.isdisjoint(self.members(run))}
 
     def is_open(self, runs: Iterable[int]) -> bool:
         """Whether they are several groups, of which one has changed."""
         leaders = self._leaders_of(runs)
-        return len(leaders) > 1 and any(map(self.has_changed, leaders))
+        return len(leaders) > 1 and bool(self.changed(leaders))
 
     @cached_property
     def logs_of(self) -> dict[int, list[Log]]:

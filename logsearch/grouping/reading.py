@@ -1,94 +1,81 @@
-"""Reads the first lines of some logs, without the rest of their runs. So the work is bounded, however long they are.
+"""Answers questions about the openings of some logs. So the work is bounded, however long they are.
 
-Small logs share their stretches, so many are read together: each stretch once, and with the same few calls of NumPy.
+Each stretch is opened once for all the files and questions, and what is found there is kept as columns.
 """
 
-import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, islice
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from logsearch.columns import ABSENT, BLANK, ZONELESS
 from logsearch.formats.messages import Role, messages
 from logsearch.grouping.opening import (
-    OPENING_BYTES,
     PROCESS_COLUMNS,
     PROCESS_FLAGS,
+    RECORD,
     FileProcesses,
     FirstStamp,
-    ProcessFields,
     Question,
 )
-from logsearch.lazy_regex import lazy_regex
+from logsearch.grouping.opening_rows import OpeningRows, opening_rows
 from logsearch.runs import times
-from logsearch.runs.events.roles import HEAD, role_test
-from logsearch.runs.placements import START, placements
-from logsearch.runs.processes import provide_processes
+from logsearch.runs.placements import may_be_placements, placement_in
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import sizes_in
-from logsearch.runs.run import RunData
-from logsearch.runs.sightings import Sightings
-from logsearch.runs.statements import StatementBatch
-from logsearch.runs.stretch import FileStretch, Lines, Stretch
-from logsearch.store.catalog import File, Piece, Run
 from logsearch.store.stored_files import StoredFile
 from logsearch.tables.arrow_columns import Column
-from logsearch.tables.distinct import combined, first_rows
+from logsearch.tables.distinct import combined, distinct, first_rows
 
-_NAME_STARTS = lazy_regex(rb"(?<![\w.-])|(?<=\\[nt])")  # or after an escape of JSON
-_NAME_ENDS = lazy_regex(rb"(?![\w-]|\.\w)")
-_NO_RUN = Run(0, "")
-_MANY_CHANGES = 32  # of the writing process within a file, from which on it pays to drop repeats with NumPy
+_MANY_CHANGES = 32  # of the writing process within a file, from which on it pays to drop repeats by sorting
 _FEW_STAMPS = 16  # of a file, among which one with a year is sought before all are read
-_LAUNCH_LINES = 100  # in which a launcher has said that it starts its workers
-_STEP_LINES = 1000  # in which a program has shown its first steps
+_ROWS_PER_STAMP = 10  # of a short file, for each of those
 
 
-def _first_pieces(reader: IndexReader, pieces: list[Piece]) -> Iterator[Piece]:
-    for piece in (piece for piece in pieces if piece.start < OPENING_BYTES):
-        if piece.start + piece.size <= OPENING_BYTES:
-            yield piece
-        else:
-            blocks = 1 + piece.blocks * (OPENING_BYTES - piece.start) // piece.size
-            yield piece.within(reader.segment(piece.segment), piece.numbers[:blocks])
+class _Finder(ABC):
+    """Answers one question for each of some files, from that file alone. A subclass says what its answer is."""
+
+    def __init__(self, reader: IndexReader, files: Sequence[StoredFile]) -> None:
+        self._reader, self._files = reader, files
+
+    @abstractmethod
+    def read(self, opening: OpeningRows) -> None:
+        """Takes each stretch in turn."""
+
+    @abstractmethod
+    def answers(self) -> Iterable[Any]:
+        """In the order of the files."""
 
 
-def _firsts_of_parts(stretch: Stretch, mask: Column, count: int) -> Column:
-    """The first so many rows of each part that are in this mask."""
-    rows = mask.nonzero()[0]
-    bounds = rows.searchsorted(stretch.part_rows)
-    places = bounds[:-1, None] + np.arange(count)
-    firsts: Column = rows[places[places < bounds[1:, None]]]
-    return firsts
-
-
-def _first_in_each_part(stretch: Stretch, rows: Column, mask: Column) -> Iterator[tuple[FileStretch, int]]:
-    """Each part that has one of these rising rows in the mask, with the place in `rows` of the first."""
-    places = mask.nonzero()[0]
-    bounds = rows[places].searchsorted(stretch.part_rows)
-    has_one = bounds[:-1] < bounds[1:]
-    return zip(compress(stretch.parts, has_one.tolist()), places[bounds[:-1][has_one]].tolist(), strict=True)
-
-
-def _first_stamps(stretch: Stretch) -> tuple[Column, Column, Column]:
+def _first_stamps(opening: OpeningRows) -> tuple[Column, Column, Column]:
     """Some rows, with their minutes and micros. They have each part's first stamp, and its first with a year."""
-    stamped = stretch.may_state(["minute"])
-    excerpt, places = stretch.excerpt(rows := _firsts_of_parts(stretch, stamped, _FEW_STAMPS))
-    minutes, bounds = excerpt["minute"].take(places), rows.searchsorted(stretch.part_rows)
-    has_date = np.diff((minutes >= 0).nonzero()[0].searchsorted(bounds)) > 0
-    if (has_date | (np.diff(bounds) < _FEW_STAMPS)).all():
+    tables = opening.tables
+    stamped = tables.may_state(["minute"])
+    count = min(len(stamped) // (_ROWS_PER_STAMP * len(opening.files)) + 1, _FEW_STAMPS)
+    excerpt, places = tables.excerpt(rows := opening.firsts_of_parts(stamped, count))
+    minutes, (starts, stops) = excerpt["minute"].take(places), opening.spans_in(rows)
+    has_date = np.less(*opening.spans_in(rows[minutes >= 0]))
+    if (has_date | (stops - starts < count)).all():
         return rows, minutes, excerpt["micros"].take(places)
-    return np.arange(len(stretch)), stretch["minute"], stretch["micros"]
+    return np.arange(len(stamped)), tables["minute"], tables["micros"]
+
+
+def _first_in_parts(
+    opening: OpeningRows, wanted: Column, rows: Column, mask: Column
+) -> tuple[Column, Column]:
+    """The files of the `wanted` parts that have one of these rows in the mask, and the first one's place in `rows`."""
+    starts, stops = opening.spans_in(rows[places := mask.nonzero()[0]])
+    found = wanted & (starts < stops)
+    return opening.files[found], places[starts[found]]
 
 
 @lru_cache(1024)
 def _start_of_minute(minute: int, zoneless: int, latest: int, zone: str | None) -> int:
-    return int(times.microseconds(np.array([minute]), np.array([zoneless]), latest, zone)[0])
+    return times.minute_in_utc(minute, bool(zoneless), latest, zone) * 60_000_000
 
 
 def _seconds(minute: int, micros: int, latest: int, zone: str | None) -> float | None:
@@ -102,224 +89,198 @@ def seconds_near(date: int, minute: int, micros: int, zone: str | None) -> float
     return _seconds(minute, micros, times.latest_near(date), zone)
 
 
-class _ProcessRows(NamedTuple):
-    """The rows of a stretch that state any of the PROCESS_COLUMNS.
+class _FirstStamp(_Finder):
+    """A `FirstStamp`."""
+
+    def __init__(self, reader: IndexReader, files: Sequence[StoredFile]) -> None:
+        super().__init__(reader, files)
+        self._minutes, self._micros, self._dates = np.full((3, len(files)), ABSENT)
+
+    def read(self, opening: OpeningRows) -> None:
+        """A stretch that can add nothing is not opened."""
+        has_stamp, lacks_date = self._minutes[opening.files] != ABSENT, self._dates[opening.files] < 0
+        if (lacks_date & (has_stamp | opening.has_first_lines)).any() and opening.tables.has("minute"):
+            rows, minutes, micros = _first_stamps(opening)
+            files, at = _first_in_parts(
+                opening, opening.has_first_lines & ~has_stamp, rows, minutes != ABSENT
+            )
+            self._minutes[files], self._micros[files] = minutes[at], micros[at]
+            files, at = _first_in_parts(opening, lacks_date, rows, minutes >= 0)
+            self._dates[files] = minutes[at]
+
+    def answers(self) -> Iterator[FirstStamp]:
+        dates = np.where(self._minutes == ABSENT, ABSENT, self._dates).tolist()
+        minutes, micros = self._minutes.tolist(), self._micros.tolist()
+        latest = [
+            0 if minute >= ABSENT else times.latest_minute(file.mtime, None if date < 0 else date)
+            for file, minute, date in zip(self._files, minutes, dates, strict=True)
+        ]
+        zones = [self._reader.zone_of(file.id) for file in self._files]
+        return zip(map(_seconds, minutes, micros, latest, zones), dates, minutes, micros, zones, strict=True)
+
+
+def _process_rows(opening: OpeningRows) -> tuple[Column, Column]:
+    """The rows that may state any of the PROCESS_COLUMNS, and the part of each.
 
     Each file's first other row that is not blank is included too, to stand for the rows that state none.
     """
-
-    rows: Column
-    columns: dict[str, Column]  # less those that no row has
-    hosts: list[str]
-
-
-def _process_rows(stretch: Stretch) -> _ProcessRows:
-    wanted = stretch.may_state(PROCESS_COLUMNS)
-    wanted[_firsts_of_parts(stretch, ~wanted & (stretch["flags"] & BLANK == 0), 1)] = True
-    excerpt, places = stretch.excerpt(rows := wanted.nonzero()[0])
-    columns = {name: excerpt[name].take(places) for name in PROCESS_COLUMNS if excerpt.has(name)}
-    return _ProcessRows(rows, columns, excerpt.strings("host") if "host" in columns else [])
+    wanted = opening.tables.may_state(PROCESS_COLUMNS)
+    wanted[opening.firsts_of_parts(~wanted & (opening.tables["flags"] & BLANK == 0), 1)] = True
+    parts = opening.parts_of(rows := wanted.nonzero()[0])
+    return rows[parts >= 0], parts[parts >= 0]
 
 
-def _without_nccl(batch: StatementBatch) -> StatementBatch:
-    """Drops the statements whose number of ranks is in the column "group_size"."""
-    rows, columns, _ = batch.stretch.derived(_process_rows)
-    if "group_size" not in columns:
-        return batch
-    of_nccl = np.zeros(len(batch.stretch), bool)
-    of_nccl[rows] = columns["group_size"] >= 0
-    return batch.only(~of_nccl[batch.stretch_rows])
+def _less_repeats(columns: Sequence[Column], files: int) -> Column:
+    """The places of at least the first row with each set of values."""
+    differs = np.arange(len(columns[0])) == 0
+    for column in columns:
+        differs[1:] |= column[1:] != column[:-1]
+    kept: Column = differs.nonzero()[0]
+    if len(kept) > _MANY_CHANGES * files:  # ranks take turns in one file
+        kept = kept[first_rows(combined(*(column[kept] for column in columns)))]
+    return kept
 
 
-def _process_fields_in(stretch: Stretch) -> Iterator[tuple[File, ProcessFields, bool]]:
-    """Gives at least the first of the `_process_rows` with each `ProcessFields` in each file.
+def _numbered_by_file(files: Column, values: Column, count: int) -> tuple[Column, list[int], Iterator[slice]]:
+    """Numbers each of so many files' different values from 0.
 
-    Last comes whether it is in the first lines.
+    Gives the number of each row, or ABSENT; all the files' values; and for each file the slice of its own.
     """
-    rows, columns, hosts = stretch.derived(_process_rows)
-    columns = columns | {"flags": stretch["flags"].take(rows) & PROCESS_FLAGS}
-    part_starts, differs = rows.searchsorted(stretch.part_rows), np.zeros(len(rows) + 1, bool)
-    differs[part_starts] = True
-    for column in columns.values():
-        differs[1:-1] |= column[1:] != column[:-1]
-    kept = differs[:-1].nonzero()[0]
-    parts = part_starts.searchsorted(kept, "right") - 1
-    if len(kept) > _MANY_CHANGES * len(stretch.parts):  # ranks take turns in one file
-        firsts = first_rows(combined(parts, *(column[kept] for column in columns.values())))
-        kept, parts = kept[firsts], parts[firsts]
-    absent, names = [ABSENT] * len(kept), [*hosts, None]
-    numbers, *rest = (
-        columns[name][kept].tolist() if name in columns else absent for name in (*PROCESS_COLUMNS, "flags")
-    )
-    files = [stretch.parts[index].file for index in parts.tolist()]
-    is_long = any(part.file.lines > START for part in stretch.parts)
-    early = (stretch.field("line")[rows[kept]] <= START).tolist() if is_long else [True] * len(kept)
-    return zip(files, zip(map(names.__getitem__, numbers), *rest, strict=True), early, strict=True)
+    keys = files.astype(np.int64) << 32 | values
+    different = distinct(keys[values >= 0])
+    bounds = different.searchsorted(np.arange(count + 1) << 32)
+    numbers = np.where(values >= 0, different.searchsorted(keys) - bounds[files], ABSENT)
+    return numbers, (different & 0xFFFFFFFF).tolist(), _slices(bounds)
 
 
-class _Finder(ABC):
-    """Answers one question for each of some files, from that file alone. A subclass says what its answer is."""
-
-    def __init__(self, data: RunData) -> None:
-        self._data = data
-
-    def read(self, stretch: Stretch, first_lines: Lines) -> None:  # noqa: B027
-        """Takes each stretch in turn. `first_lines` are those of the files whose opening ends in it."""
-
-    @abstractmethod
-    def answer(self, file: File) -> Any: ...
-
-
-class _FirstStamp(_Finder):
-    """A `FirstStamp`, or None if the first lines have none."""
-
-    def __init__(self, data: RunData) -> None:
-        super().__init__(data)
-        self._firsts: dict[int, tuple[int, int]] = {}  # the minute and micros
-        self._dates: dict[int, int] = {}  # the minute of the first stamp with a year
-
-    def read(self, stretch: Stretch, first_lines: Lines) -> None:
-        """A stretch that can add nothing is not opened."""
-        wanted = (
-            part.file.id not in self._dates
-            and (part.extent.first_line <= START or part.file.id in self._firsts)
-            for part in stretch.parts
-        )
-        if any(wanted) and stretch.has("minute"):
-            rows, minutes, micros = _first_stamps(stretch)
-            for part, at in _first_in_each_part(stretch, rows, minutes != ABSENT):
-                if part.extent.first_line <= START:
-                    self._firsts.setdefault(part.file.id, (minutes.item(at), micros.item(at)))
-            for part, at in _first_in_each_part(stretch, rows, minutes >= 0):
-                self._dates.setdefault(part.file.id, minutes.item(at))
-
-    def answer(self, file: File) -> FirstStamp | None:
-        if file.id not in self._firsts:
-            return None
-        minute, micros = self._firsts[file.id]
-        date, zone = self._dates.get(file.id), self._data.zone_of(file)
-        seconds = _seconds(minute, micros, times.latest_minute(file, date), zone)
-        return seconds, date, (minute, micros, zone)
+def _slices(bounds: Column) -> Iterator[slice]:
+    listed = bounds.tolist()
+    return map(slice, listed, listed[1:])
 
 
 class _Processes(_Finder):
     """A `FileProcesses`."""
 
-    def __init__(self, data: RunData) -> None:
-        super().__init__(data)
-        self._fields: dict[int, dict[ProcessFields, bool]] = defaultdict(dict)
+    _NAMES = ("file", *PROCESS_COLUMNS, "flags", "is_early")
+
+    def __init__(self, reader: IndexReader, files: Sequence[StoredFile]) -> None:
+        super().__init__(reader, files)
+        self._known = messages(reader.formats, Role.PLACEMENT)
+        self._records: list[Column] = [np.zeros((len(self._NAMES), 0), np.int32)]  # a row for each of _NAMES
+        self._hosts: dict[str, int] = {}  # their numbers there
         self._placed: dict[int, set[int]] = defaultdict(set)
-        self._sizes: dict[int, int] = defaultdict(int)
+        self._placed_sizes = [0] * len(files)
 
-    def read(self, stretch: Stretch, first_lines: Lines) -> None:
-        for file, fields, is_early in _process_fields_in(stretch):
-            self._fields[file.id].setdefault(fields, is_early)
-        for said, rank, size, *_ in placements(self._data, first_lines):
-            self._placed[said.file.id].update(() if rank is None else [rank])
-            self._sizes[said.file.id] = max(self._sizes[said.file.id], size)
+    def _read_records(self, opening: OpeningRows) -> None:
+        rows, parts = _process_rows(opening)
+        excerpt, places = opening.tables.excerpt(rows)
+        columns = {name: excerpt[name].take(places) for name in PROCESS_COLUMNS if excerpt.has(name)}
+        columns |= {"file": opening.files[parts], "flags": opening.tables["flags"].take(rows) & PROCESS_FLAGS}
+        kept = _less_repeats(list(columns.values()), len(opening.files))
+        records = np.full((len(self._NAMES), len(kept)), ABSENT, np.int32)
+        for name, column in columns.items():
+            records[self._NAMES.index(name)] = column[kept]
+        records[-1] = opening.in_first_lines(rows[kept], parts[kept])
+        if "host" in columns:
+            hosts, names = records[self._NAMES.index("host")], excerpt.strings("host")
+            numbers = np.full(len(names) + 1, ABSENT)
+            for each in distinct(hosts[hosts >= 0]).tolist():
+                numbers[each] = self._hosts.setdefault(names[each], len(self._hosts))
+            hosts[:] = numbers[hosts]
+        self._records.append(records)
 
-    def answer(self, file: File) -> FileProcesses:
-        placed = tuple(self._placed.get(file.id, ()))
-        return self._fields[file.id], placed, self._sizes.get(file.id, 0), file.rank
+    def read(self, opening: OpeningRows) -> None:
+        self._read_records(opening)
+        known = self._known
+        rows, files = opening.mentions(
+            known.queries, lambda rows: may_be_placements(opening.statements, rows, known)
+        )
+        for row, file in zip(rows.tolist(), files.tolist(), strict=True):
+            if told := placement_in(opening.statements.parts(row)[0], known):
+                rank, size, _, _ = told
+                self._placed[file].update(() if rank is None else [rank])
+                self._placed_sizes[file] = max(self._placed_sizes[file], size)
+
+    def answers(self) -> Iterator[FileProcesses]:
+        records, count = np.concatenate(self._records, axis=1), len(self._files)
+        records = records[:, records[0].argsort(kind="stable")]
+        files, column = records[0], dict(zip(self._NAMES, records, strict=True))
+        column["host"][:], hosts, own_hosts = _numbered_by_file(files, column["host"], count)
+        column["pid"][:], pids, own_pids = _numbered_by_file(files, column["pid"], count)
+        host_names = list(map(list(self._hosts).__getitem__, hosts))
+        group_sizes = np.zeros(count, np.int32)
+        np.maximum.at(group_sizes, files, column["group_size"] * column["is_early"])
+        packed, own_records = (
+            records[1:].T.tobytes(),
+            _slices(files.searchsorted(range(count + 1)) * RECORD.size),
+        )
+        placed = {file: tuple(sorted(ranks)) for file, ranks in self._placed.items()}
+        patterns = zip(
+            map(packed.__getitem__, own_records),
+            map(placed.get, range(count), repeat(())),
+            [file.rank for file in self._files],
+            strict=True,
+        )
+        return zip(
+            patterns,
+            map(tuple(host_names).__getitem__, own_hosts),
+            map(tuple(pids).__getitem__, own_pids),
+            group_sizes.tolist(),
+            self._placed_sizes,
+            strict=True,
+        )
+
+
+def _not_of_nccl(opening: OpeningRows, rows: Column) -> Column:
+    """A mask of those of these statements whose number of ranks is not in the column "group_size"."""
+    if not opening.tables.has("group_size"):
+        return np.ones(len(rows), bool)
+    different = distinct(table_rows := opening.statements.table_rows(rows))
+    excerpt, places = opening.tables.excerpt(different)
+    mask: Column = excerpt["group_size"][places[different.searchsorted(table_rows)]] < 0
+    return mask
 
 
 class _WorldSize(_Finder):
     """The most ranks that a message about the world's size gives, other than NCCL's; or 0."""
 
-    def __init__(self, data: RunData) -> None:
-        super().__init__(data)
-        self._known = messages(data.reader.formats, Role.WORLD_SIZE)
-        self._sizes: dict[int, int] = defaultdict(int)
+    def __init__(self, reader: IndexReader, files: Sequence[StoredFile]) -> None:
+        super().__init__(reader, files)
+        self._known, self._sizes = messages(reader.formats, Role.WORLD_SIZE), [0] * len(files)
 
-    def read(self, stretch: Stretch, first_lines: Lines) -> None:
-        for batch in self._data.mentions(self._known.queries, first_lines, _without_nccl):
-            for file, size in sizes_in(batch, self._known, by_file=True):
-                self._sizes[file.id] = max(self._sizes[file.id], size)
+    def read(self, opening: OpeningRows) -> None:
+        rows, files = opening.mentions(self._known.queries, lambda rows: _not_of_nccl(opening, rows))
+        if len(rows):
+            kinds = combined(opening.statements.readings["template"][rows], files)
+            for place, size in sizes_in(opening.statements, rows, kinds, self._known):
+                self._sizes[files[place]] = max(self._sizes[files[place]], size)
 
-    def answer(self, file: File) -> int:
-        return self._sizes.get(file.id, 0)
-
-
-class _HasSteps(_Finder):
-    """Whether the file reports steps of its own, as a launcher's log does not."""
-
-    def __init__(self, data: RunData) -> None:
-        from logsearch.runs.events.progress import ProgressReader
-
-        super().__init__(data)
-        self._progress = ProgressReader(data.reader.formats)
-
-    def answer(self, file: File) -> bool:
-        return bool(file.size and self._progress.steps_in(self._data.lines(file), 1, _STEP_LINES))
-
-
-class _IsLauncher(_Finder):
-    """Whether a launcher says in the file that it starts workers, or that they have died."""
-
-    def __init__(self, data: RunData) -> None:
-        super().__init__(data)
-        self._tells = role_test(data.reader.formats, Role.LAUNCH, Role.WORKER_DIED, head=HEAD)
-
-    def answer(self, file: File) -> bool:
-        return any(islice(self._data.lines(file).read(1, _LAUNCH_LINES, self._tells), 1))
+    def answers(self) -> list[int]:
+        return self._sizes
 
 
 _FINDERS: dict[Question, type[_Finder]] = {
     "first_stamp": _FirstStamp,
     "processes": _Processes,
     "world_size": _WorldSize,
-    "has_steps": _HasSteps,
-    "is_launcher": _IsLauncher,
 }
 
 
-def _contents(reader: IndexReader, files: Iterable[StoredFile]) -> dict[File, list[Piece]]:
-    """Each file with its pieces, for `RunData`. The files share the most stretches if they come by id."""
-    own = [
-        File(file.id, _NO_RUN, file.path, file.size, file.lines, file.mtime, file.rank, file.attempt, False)
-        for file in files
-    ]
-    pieces = reader.pieces_by_file([file.id for file in own])
-    return {file: pieces[file.id] for file in own}
-
-
 def answers(
-    reader: IndexReader, questions: Sequence[Question], files: Iterable[StoredFile]
-) -> list[dict[int, Any]]:
-    """For each question, the answer of each file by its id."""
-    openings = _contents(reader, files)
-    for file in [file for file in openings if file.size > OPENING_BYTES]:
-        openings[file] = list(_first_pieces(reader, openings[file]))
-    data = RunData(reader, _NO_RUN, only=openings)
-    # These files are no run of the index, so none of its facts may be derived from them.
-    provide_processes(data, Sightings([], []))
-    finders = [_FINDERS[question](data) for question in questions]
-    for stretch in data.stretches:
-        ended = (part.file for part in stretch.parts if part is data.stretches_of(part.file)[-1])
-        first_lines = {file.id: range(1, min(file.lines, START) + 1) for file in ended}
-        for finder in finders:
-            finder.read(stretch, first_lines)
-    found = [{file.id: finder.answer(file) for file in data.files} for finder in finders]
-    data.discard()
-    return found
+    reader: IndexReader, questions: Sequence[Question], files: Sequence[StoredFile]
+) -> list[list[Any]]:
+    """For each question, the answer of each file. The files come by id."""
+    finders = {each: _FINDERS[each](reader, files) for each in questions if each in _FINDERS}
+    for opening in opening_rows(reader, [file.id for file in files]) if finders else ():
+        for finder in finders.values():
+            finder.read(opening)
+    return [
+        list(finders[each].answers()) if each in finders else _by_text(reader, each, files)
+        for each in questions
+    ]
 
 
-def mentioned(reader: IndexReader, sought: Mapping[StoredFile, set[str]]) -> dict[int, set[str]]:
-    """Takes the names to look for in each file. Returns, by its id, those that it has anywhere in it."""
-    data = RunData(reader, _NO_RUN, only=_contents(reader, sought))
-    names, found = {file.id: own for file, own in sought.items()}, defaultdict[int, set[str]](set)
-    for batch in data.mentions(sorted(set().union(*sought.values()))):
-        for file, own in batch.by_file():
-            if missing := names[file.id] - found[file.id]:
-                text = b"\n".join(own.texts())
-                found[file.id].update(name for name in missing if _has_name(text, os.fsencode(name)))
-    data.discard()
-    return found
+def _by_text(reader: IndexReader, question: Question, files: Sequence[StoredFile]) -> list[bool]:
+    from logsearch.grouping.reading_text import are_launchers, have_steps  # which most joining does without
 
-
-def _has_name(text: bytes, name: bytes) -> bool:
-    """Whether it is there, and not as part of a longer name such as `exp1_old` or `exp1.5`."""
-    at = text.find(name)
-    while at >= 0 and not (_NAME_STARTS.match(text, at) and _NAME_ENDS.match(text, at + len(name))):
-        at = text.find(name, at + 1)
-    return at >= 0
+    return (have_steps if question == "has_steps" else are_launchers)(reader, files)

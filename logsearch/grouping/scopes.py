@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from operator import attrgetter
 
-from logsearch.grouping.answers import cost_of, task_cost
+from logsearch.grouping.answers import costs_of, task_cost
 from logsearch.grouping.nearby import LEVELS
 from logsearch.grouping.parts import RUN, Log, Scope, job_id, torchrun_folder
 from logsearch.indexer.sources.job_names import ERR_WORDS, OUT_WORDS, without_host
@@ -113,7 +113,7 @@ def split(scope: Scope, workers: int) -> list[tuple[Scope, int]]:
     tops = [top + "/" for top in _tops(set(map(_above_siblings, distinct)))]
     place_of = {folder: bisect_right(tops, folder + "/") - 1 for folder in distinct}
     places, costs = list(map(place_of.__getitem__, folders)), [0] * len(tops)
-    for place, cost in zip(places, map(cost_of, files), strict=True):
+    for place, cost in zip(places, costs_of(files), strict=True):
         costs[place] += cost
     starts = _starts(map(RUN, files), places, costs, task_cost(sum(costs), workers))
     scopes, scope_at = [], []

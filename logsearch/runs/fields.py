@@ -96,7 +96,7 @@ class RunFields:
         if (minutes <= YEARLESS).any():
             date = self._first_date(file)
             latest = times.latest_minute(
-                file, self._first_date(None) if date is None and self._run.files[1:] else date
+                file.mtime, self._first_date(None) if date is None and self._run.files[1:] else date
             )
         return times.microseconds(minutes, micros, latest, self._run.zone_of(file))
 

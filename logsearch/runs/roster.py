@@ -10,34 +10,28 @@ from logsearch.columns import ABSENT, BLANK
 from logsearch.formats.messages import Messages, Role, messages
 from logsearch.runs.placements import Placement, placements
 from logsearch.runs.run import RunData
-from logsearch.runs.statements import StatementBatch
+from logsearch.runs.statement_columns import StatementColumns
 from logsearch.runs.stretch import Lines
 from logsearch.search.host_lists import machine
-from logsearch.store.catalog import File
-from logsearch.tables.distinct import combined, distinct, distinct_rows
+from logsearch.tables.arrow_columns import Column
+from logsearch.tables.distinct import distinct, distinct_rows
 
 _MOST_RANKS = 1_000_000
 _SOME = 4  # statements
 
 
-def _without_group_sizes(batch: StatementBatch) -> StatementBatch:
-    """Drops NCCL's statements, whose number of ranks is in the column `group_size`."""
-    return batch.only(batch["group_size"] < 0)
+def sizes_in(
+    statements: StatementColumns, rows: Column, kinds: Column, known: Messages
+) -> Iterator[tuple[int, int]]:
+    """The numbers of ranks that these rows give, each after its row's place among them.
 
-
-def sizes_in(batch: StatementBatch, known: Messages, by_file: bool = False) -> Iterator[tuple[File, int]]:
-    """The numbers of ranks that these statements give.
-
-    Every rank may state one. So a few statements of each template stand for the rest: of all, or `by_file`.
+    Every rank may state one. So of the rows that have one value in `kinds`, a few stand for the rest.
     """
-    which = batch.templates[1]
-    if by_file:
-        which = combined(which, np.arange(len(batch.stretch.parts)).repeat(np.diff(batch.part_starts)))
-    order = np.argsort(which, kind="stable")
-    few = order[np.arange(len(order)) - which[order].searchsorted(which[order]) < _SOME]
-    for said in batch.only(np.sort(few)):
-        if (stated := next(known.groups("size", said.text), "")).isdecimal():
-            yield said.file, int(stated[:9])
+    order = np.argsort(kinds, kind="stable")
+    few = np.sort(order[np.arange(len(order)) - kinds[order].searchsorted(kinds[order]) < _SOME])
+    for place, row in zip(few.tolist(), rows[few].tolist(), strict=True):
+        if (stated := next(known.groups("size", statements.parts(row)[0]), "")).isdecimal():
+            yield place, int(stated[:9])
 
 
 class Roster:
@@ -125,8 +119,9 @@ class Roster:
         size, sizes = 0, messages(self._data.reader.formats, Role.WORLD_SIZE)
         for batch in self._data.mentions(sizes.queries, self._lines):
             size = max(size, int(batch["group_size"].max()))
-            if batch := _without_group_sizes(batch):
-                size = max([size, *(own for _, own in sizes_in(batch, sizes))])
+            if batch := batch.only(batch["group_size"] < 0):  # less NCCL's
+                stated = sizes_in(batch.stretch.statements, batch.rows, batch["template"], sizes)
+                size = max([size, *(own for _, own in stated)])
         return min(size or max((each.size for each in self.placements), default=0), _MOST_RANKS)
 
     @cached_property

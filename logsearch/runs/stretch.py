@@ -8,6 +8,7 @@ light, and stay valid when the columns have been dropped: they open them again.
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
+from operator import sub
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -59,6 +60,23 @@ def extents(segment_named: Callable[[str], Segment], file: File, pieces: Sequenc
             number, before, block = number + 1, before + stop - block, stop
 
 
+_BlockHits = tuple[int, Sequence[int], bytes]
+"""The hits in some blocks of a stored stretch: the first block, the count of hits before each, and all its hits."""
+
+
+def hits_in(scan: Scan, segment: Segment, blocks: range) -> list[_BlockHits]:
+    """Those of each stored stretch that has any in these blocks."""
+    found = []
+    for number in range(segment.stretch_of(blocks.start), segment.stretch_of(blocks[-1]) + 1):
+        if hits := scan.hits_in(segment, number):
+            start = segment.first_blocks[number]
+            first = max(blocks.start, start)
+            before = hits.before[first - start : blocks.stop - start + 1]
+            if before[0] < before[-1]:
+                found.append((first, before, hits.rows))
+    return found
+
+
 class OpenStretch:
     def __init__(self, tables: Tables, grammar: Callable[[], Grammar]) -> None:
         self.tables, self._grammar = tables, grammar
@@ -74,6 +92,15 @@ class OpenStretch:
     @cached_property
     def statements(self) -> StatementColumns:
         return StatementColumns(self.tables.statements(self._grammar), self.block_rows[-1])
+
+    def records_of(self, hits: Sequence[_BlockHits]) -> Column:
+        """The numbers of the records that `hits_in` has found in some of its blocks."""
+        found, tables = [], self.tables
+        for first, before, rows in hits:
+            starts = tables.first_records[first - tables.blocks.start :][: len(before) - 1]
+            slots = np.frombuffer(rows, np.int32)[HIT * before[0] + SLOT : HIT * before[-1] : HIT]
+            found.append(starts.repeat(list(map(sub, before[1:], before))) + slots)
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
 
 @lru_cache(32)
@@ -260,32 +287,13 @@ class Stretch:
         starts, stops = self.per_row([each.start for each in own]), self.per_row([each.stop for each in own])
         return (numbers >= starts) & (numbers < stops)
 
-    def _hits(self, scan: Scan, blocks: range) -> Iterator[tuple[int, Sequence[int], bytes]]:
-        """For each stored stretch with a hit in these blocks: the first of them, the hits before each, and all hits."""
-        segment = self.segment
-        for number in range(segment.stretch_of(blocks.start), segment.stretch_of(blocks[-1]) + 1):
-            if hits := scan.hits_in(segment, number):
-                first = max(blocks.start, segment.first_blocks[number])
-                before = hits.before[
-                    first - segment.first_blocks[number] : blocks.stop - segment.first_blocks[number] + 1
-                ]
-                if before[0] < before[-1]:
-                    yield first, before, hits.rows
-
     def has_hits(self, scan: Scan, blocks: range) -> bool:
-        return any(self._hits(scan, blocks))
+        return bool(hits_in(scan, self.segment, blocks))
 
     def matching_records(self, scan: Scan) -> Column | None:
         """The numbers in the stored stretch of those that a scan finds; None if it finds none."""
-        found = []
-        for first, before, rows in self._hits(scan, self.blocks):
-            tables = self.opened.tables
-            starts = tables.first_records[first - tables.blocks.start :][: len(before) - 1]
-            slots = np.frombuffer(rows, np.int32)[HIT * before[0] + SLOT : HIT * before[-1] : HIT]
-            found.append(
-                starts.repeat([end - start for start, end in zip(before, before[1:], strict=False)]) + slots
-            )
-        return (found[0] if len(found) == 1 else np.concatenate(found)) if found else None
+        hits = hits_in(scan, self.segment, self.blocks)
+        return self.opened.records_of(hits) if hits else None
 
 
 class FileStretch:

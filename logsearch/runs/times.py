@@ -13,7 +13,6 @@ import numpy as np
 
 from logsearch.columns import ABSENT, YEARLESS, ZONELESS
 from logsearch.runs.stretch import FileStretch
-from logsearch.store.catalog import File
 from logsearch.tables.arrow_columns import Column
 from logsearch.zones import UTC_NAMES, zone_named
 
@@ -37,11 +36,11 @@ def latest_near(date: int) -> int:
     return date + 182 * _DAY
 
 
-def latest_minute(file: File, date: int | None) -> int:
-    """The last minute at which a stamp of this file that has no year may fall."""
+def latest_minute(mtime: float, date: int | None) -> int:
+    """The last minute at which a stamp with no year may fall, in a file with this `mtime` and first `date`."""
     if date is not None:
         return latest_near(date)
-    return int(file.mtime // 60) + _DAY  # the log's zone may be ahead of UTC
+    return int(mtime // 60) + _DAY  # the log's zone may be ahead of UTC
 
 
 @lru_cache(256)
@@ -98,6 +97,14 @@ def microseconds(minute: Column, micros: Column, latest: int, zone: str | None) 
     if zone not in UTC_NAMES and len(local := np.flatnonzero((micros >= ZONELESS) & (minutes >= 0))):
         minutes[local] = _in_utc(minutes[local], zone)
     return np.where(minutes >= 0, minutes * 60_000_000 + (micros & (ZONELESS - 1)), ABSENT)
+
+
+def minute_in_utc(minute: int, is_zoneless: bool, latest: int, zone: str | None) -> int:
+    """What `microseconds` makes of the minute of a single stamp. It is negative if that gives no time."""
+    if minute <= YEARLESS:
+        minute = int(microseconds(np.array([minute]), np.zeros(1, np.int32), latest, zone)[0]) // 60_000_000
+    is_local = is_zoneless and minute >= 0 and zone not in UTC_NAMES
+    return minute - offsets_at(minute, zone)[0] if is_local else minute
 
 
 def seconds_of_year(minute: int, micros: int) -> float | None:

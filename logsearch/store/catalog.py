@@ -267,11 +267,12 @@ class Snapshot:
         return self.zones.get(file) or self.zones.get(None)
 
     @cached_property
-    def _kinds(self) -> dict[int, str]:
+    def kinds(self) -> Mapping[int, str]:
+        """By id, for the files that are not a JOB's."""
         return dict(added_rows(self.db, "SELECT file, kind FROM kinds"))
 
     def kind_of(self, file: int) -> str:
-        return self._kinds.get(file, JOB)
+        return self.kinds.get(file, JOB)
 
     @cached_property
     def kinds_of_runs(self) -> dict[str, str]:
@@ -320,9 +321,11 @@ class Snapshot:
         return list(map(Run._make, self.db.execute(query, [json.dumps(list(ids))])))
 
     def names_of_runs(self, ids: Iterable[int]) -> Iterator[tuple[int, str]]:
-        """The id and the name of each of these runs, in any order."""
-        query = "SELECT id, name FROM runs WHERE id IN (SELECT value FROM json_each(?))"
-        return self.db.execute(query, [json.dumps(list(ids))])
+        """The id and the name of each of these runs, in any order. As JSON, they come twice as fast."""
+        query = """SELECT json_group_array(value), json_group_array(name)
+            FROM json_each(?) CROSS JOIN runs r ON r.id = value"""
+        found, names = self.db.execute(query, [json.dumps(sorted(ids))]).fetchone()
+        return zip(json.loads(found), json.loads(names), strict=True)
 
     def _by_run(self, columns: str, runs: Sequence[Run] | None, order: str) -> sqlite3.Cursor:
         chosen = "" if runs is None else "WHERE r.id IN (SELECT value FROM json_each(?))"
@@ -397,6 +400,17 @@ class Snapshot:
         for row in self.db.execute(query, [json.dumps(ids)]):
             pieces[row[0]].append(tuple.__new__(Piece, row))
         return pieces
+
+    def piece_columns(self, ids: Sequence[int], before: int) -> Iterator[tuple[Any, ...]]:
+        """The pieces of these files that start before a byte, in groups that share their `start` and their `segment`.
+
+        A group has those two, and then a list with commas for each of `file`, `size`, `first_line`, `first_block` and
+        `blocks`. That takes half as long to read as a row for each piece. Each file's pieces come in order.
+        """
+        names = "file", "size", "first_line", "first_block", "blocks"
+        query = f"""SELECT start, segment, {", ".join(f"group_concat({name})" for name in names)}
+            FROM json_each(?) CROSS JOIN pieces ON file = value WHERE start < ? GROUP BY 1, 2 ORDER BY 1, 2"""
+        return self.db.execute(query, [json.dumps(ids), before])
 
     def contents(self, runs: Sequence[Run]) -> Iterator[tuple[Any, ...]]:
         """For each piece of these runs, in order: its run's id, segment, first block and blocks, all that is known

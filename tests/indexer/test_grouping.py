@@ -13,7 +13,7 @@ from unittest import mock
 
 import pytest
 
-from logsearch.grouping import answers, by_text, deciding, joining, parts, reading, scopes, siblings
+from logsearch.grouping import answers, by_text, deciding, joining, opening_rows, parts, scopes, siblings
 from logsearch.indexer import rewriting
 from logsearch.indexer.build import builder
 from logsearch.indexer.schedule.runner import LocalRunner
@@ -314,7 +314,7 @@ def test_a_sample_of_the_numbered_files_changes_no_join(site, monkeypatch, sweep
 def test_only_the_start_of_a_long_log_is_read(site, monkeypatch):
     opened, tables = set(), TemplateSegment.tables
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=2000, stretch=4000))
-    monkeypatch.setattr(reading, "OPENING_BYTES", 8000)
+    monkeypatch.setattr(opening_rows, "OPENING_BYTES", 8000)
     monkeypatch.setattr(
         TemplateSegment,
         "tables",

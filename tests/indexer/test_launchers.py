@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from logsearch.grouping import parts, reading, scopes
+from logsearch.grouping import parts, reading, reading_text, scopes
 from tests.indexer.job_logs import groups, torchrun_folders, worker, write, write_at
 
 
@@ -73,7 +73,7 @@ def test_a_quiet_folder_among_busy_ones_is_seen_whole(site, monkeypatch, launche
     ],
 )
 def test_a_folder_is_named_only_by_its_whole_name(text, is_named):
-    assert reading._has_name(text.encode(), b"exp1") == is_named
+    assert reading_text._has_name(text.encode(), b"exp1") == is_named
 
 
 @pytest.mark.parametrize("named", ["none_aaaaaaaa", "none_bbbbbbbb"])

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from logsearch.grouping import opening, reading
+from logsearch.grouping import opening, opening_rows, reading
 from logsearch.indexer.build import builder
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
@@ -42,9 +42,10 @@ def mixed_line(rng, rank):
 def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(builder, "SIZES", builder.Sizes(block=300, stretch=1200))
-    monkeypatch.setattr(reading, "START", 12)
+    monkeypatch.setattr(opening_rows, "START", 12)
     monkeypatch.setattr(reading, "_MANY_CHANGES", seed)
     monkeypatch.setattr(reading, "_FEW_STAMPS", 1 + seed % 3)
+    monkeypatch.setattr(reading, "_ROWS_PER_STAMP", 1 + seed)
     monkeypatch.setattr(parses, "_FEW", seed % 2)
     for file in range(45):
         ranks = rng.sample(range(8), rng.choice([1, 1, 3]))
@@ -53,10 +54,13 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
         site.write(f"job{file // 3}/{'abc'[file % 3]}-{name}.txt", "".join(2 * line for line in lines))
     site.index(run_pattern=r"job\d+")
     with IndexReader(site.archive.path) as reader:
-        files = StoredFiles(reader.db).all()
-        starts, found, sizes = reading.answers(reader, ["first_stamp", "processes", "world_size"], files)
+        files = list(StoredFiles(reader.db).all())
+        answers = reading.answers(reader, ["first_stamp", "processes", "world_size"], files)
+        starts, found, sizes = (dict(zip((file.id for file in files), own, strict=True)) for own in answers)
         assert (
-            any(starts.values()) and any(sizes.values()) and all(map(any, zip(*found.values(), strict=True)))
+            any(start for start, *_ in starts.values())
+            and any(sizes.values())
+            and all(map(any, zip(*found.values(), strict=True)))
         )
         for data in map(reader.run, reader.runs_with_ids({file.run.id for file in reader.files()})):
             own = [found[file.id] for file in data.files]
@@ -68,7 +72,7 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
                 == Roster(data, first_lines).stated_size
             )
             for file in data.files:
-                start, time = starts[file.id] and starts[file.id][0], data.lines(file).first_time(11)
+                start, time = starts[file.id][0], data.lines(file).first_time(11)
                 assert (start and start % 86_400) == (
                     time and time / 1e6 % 86_400
                 )  # the year may be the run's
@@ -95,3 +99,24 @@ def test_an_excerpt_has_what_the_whole_columns_have_in_its_rows(site, monkeypatc
                 assert spelled(excerpt, name, places) == spelled(stretch, name, rows)
                 assert stretch.may_state([name])[stretch[name] != -1].all()
     assert excerpts > 10
+
+
+def test_files_have_one_pattern_only_if_they_have_the_same_ranks(site):
+    def job(name, host, pid, other_host, other_pid):
+        init = "comm 0x5a0 rank 3 nranks 8 cudaDev 3 busId 2a000 - Init COMPLETE"
+        site.write(f"{name}/a.txt", f"{host}:{pid}:9 [3] NCCL INFO {init}\n")
+        site.write(f"{name}/b.txt", f"{other_host}:{other_pid}:9 [3] NCCL INFO Connected all rings\n")
+
+    job("job0", "gpu-01", 700, "gpu-01", 700)
+    job("job1", "gpu-07", 912, "gpu-07", 912)
+    job("job2", "gpu-01", 700, "gpu-01", 701)
+    job("job3", "gpu-01", 700, "gpu-02", 700)
+    site.index()
+    with IndexReader(site.archive.path) as reader:
+        files = list(StoredFiles(reader.db).all())
+        [found] = reading.answers(reader, ["processes"], files)
+    by_path = [own for _, own in sorted(zip((file.path for file in files), found, strict=True))]
+    jobs = [by_path[at : at + 2] for at in range(0, 8, 2)]
+    patterns = list(map(opening.pattern_of, jobs))
+    assert list(map(patterns.index, patterns)) == [0, 0, 2, 3]
+    assert list(map(opening.ranks_of, jobs)) == 2 * [[{3}, {3}]] + 2 * [[{3}, set()]]
