@@ -10,15 +10,16 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from logsearch.columns import ABSENT
 from logsearch.errors import DamagedIndexError
 from logsearch.grouping.opening import (
     OPENING_BYTES,
     FileProcesses,
+    FirstStamp,
     Question,
     pattern_of,
     ranks_of,
     sizes_alone,
-    start_of,
     world_size_of,
 )
 from logsearch.runs.cache.workers import Task, Workers
@@ -77,6 +78,20 @@ def _tasks(files: Sequence[StoredFile], workers: int) -> Iterator[Task]:
         start = stop
 
 
+def _start_of(stamps: Sequence[FirstStamp]) -> float | None:
+    """The earliest of one job's, in seconds. A file without any year takes it from the first that has one."""
+    times = [seconds for seconds, _, _, _, _ in stamps]
+    dates = [date for _, date, _, _, _ in stamps if date >= 0]
+    if dates and any(date < 0 and minute != ABSENT for _, date, minute, _, _ in stamps):
+        from logsearch.grouping.reading import seconds_near
+
+        times = [
+            seconds_near(dates[0], minute, micros, zone) if date < 0 else seconds
+            for seconds, date, minute, micros, zone in stamps
+        ]
+    return min([time for time in times if time is not None], default=None)
+
+
 class _Found(dict[Key, Value]):
     """Finds what it lacks, and keeps it."""
 
@@ -99,7 +114,7 @@ class AnswerCache:
         self._answers: dict[Question, dict[int, Any]] = defaultdict(dict)
         self._ranks_by_pattern: dict[Hashable, list[frozenset[int]]] = {}
         cache = weakref.proxy(self)  # so that it is freed without a collection of garbage
-        self.starts = _Found[Ids, float | None](lambda ids: start_of(cache.answers("first_stamp", ids)))
+        self.starts = _Found[Ids, float | None](lambda ids: _start_of(cache.answers("first_stamp", ids)))
         self.ranks = _Found[Ids, frozenset[int]](lambda ids: frozenset().union(*cache.ranks_by_file(ids)))
         self.sizes = _Found[Ids, int](
             lambda ids: world_size_of(cache.answers("processes", ids), cache.answers("world_size", ids))

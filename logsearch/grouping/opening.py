@@ -50,20 +50,6 @@ FileProcesses = tuple[ProcessPattern, tuple[str, ...], tuple[int, ...], int, int
 """
 
 
-def start_of(stamps: Sequence[FirstStamp]) -> float | None:
-    """The earliest of one job's, in seconds. A file without any year takes it from the first that has one."""
-    times = [seconds for seconds, _, _, _, _ in stamps]
-    dates = [date for _, date, _, _, _ in stamps if date >= 0]
-    if dates and any(date < 0 and minute != ABSENT for _, date, minute, _, _ in stamps):
-        from logsearch.grouping.reading import seconds_near
-
-        times = [
-            seconds_near(dates[0], minute, micros, zone) if date < 0 else seconds
-            for seconds, date, minute, micros, zone in stamps
-        ]
-    return min([time for time in times if time is not None], default=None)
-
-
 def sizes_alone(files: Iterable[FileProcesses], stated: Iterable[int]) -> list[int]:
     """The number of ranks that each file's first lines give, or 0. `stated` are their answers to "world_size"."""
     pairs = zip(files, stated, strict=True)
