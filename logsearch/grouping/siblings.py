@@ -53,7 +53,6 @@ def _less_host(name: str) -> tuple[str, Difference] | None:
     return None
 
 
-@lru_cache(NAMES_KEPT)
 def _less_role_or_task(name: str) -> tuple[str, Difference] | None:
     if "master" in name or "worker" in name:
         return re.sub(r"(?:master|worker)(?:[-_]?\d+)?", "#", name), Difference.HOSTS
@@ -72,6 +71,7 @@ def _may_name_a_process(template: str) -> bool:
     return may_name_a_host_or_task(template) or "master" in template or "worker" in template
 
 
+@lru_cache(1024)
 def _folder_less_sure_host(folder: str) -> str | None:
     """The folder's path less its host's numbers, if its name surely is a host's, as `gpu-01` is and `bs128` is not."""
     host = _folder_less_host(folder)
@@ -91,18 +91,27 @@ def key_by_folder(log: Log) -> SiblingKey | None:
     return host[0], log.name, host[1]
 
 
+@lru_cache(NAMES_KEPT)
+def _less_process(name: str) -> tuple[str, Difference] | None:
+    """The name less the host, the role or the task's number in it."""
+    return (
+        (_less_host(name) or _less_role_or_task(name)) if _may_name_a_process(name_template(name)) else None
+    )
+
+
 def key_by_name(log: Log) -> SiblingKey | None:
     """What the logs of one job have in common, if their names tell its nodes or tasks apart.
 
     Numbered tasks may be in the folders of several hosts.
     """
-    if _key_of_launch(log.folder) or not _may_name_a_process(name_template(log.name)):
+    if _key_of_launch(log.folder) or not (less := _less_process(log.name)):
         return None
-    if less := _less_host(log.name):
-        return log.folder, *less
-    if not (less := _less_role_or_task(log.name)):
-        return None
-    return (less[1] is Difference.NUMBERS and _folder_less_sure_host(log.folder)) or log.folder, *less
+    name, difference = less
+    return (
+        (difference is Difference.NUMBERS and _folder_less_sure_host(log.folder)) or log.folder,
+        name,
+        difference,
+    )
 
 
 def candidates_by_folder(parts: Parts) -> Iterator[Log]:

@@ -116,7 +116,8 @@ class Bookkeeping(ABC):
         earlier = db.execute(f"SELECT family, run FROM joined WHERE run IN {_LISTED}", dissolved).fetchall()
         db.executemany("REPLACE INTO joined VALUES (?, ?)", [(family, moves[run]) for family, run in earlier])
         db.executemany(f"UPDATE files SET run = ? WHERE run IN {_LISTED}", rows)
-        db.executemany(f"REPLACE INTO joined SELECT family, ? FROM runs WHERE id IN {_LISTED}", rows)
+        families = "SELECT family, value FROM json_each(?) CROSS JOIN runs r ON r.id = CAST(key AS INTEGER)"
+        db.execute(f"REPLACE INTO joined {families}", [json.dumps(moves)])
         db.execute(f"DELETE FROM runs WHERE id IN {_LISTED}", dissolved)
 
     def rename_runs(self, names: Sequence[tuple[str, int]]) -> None:
@@ -247,7 +248,8 @@ class Bookkeeping(ABC):
         """It has grown to this size, and only some old text was compared. Its checks count from each doubling."""
         self.edit().execute(
             """INSERT INTO sampled VALUES (:file, 1, 0, :size) ON CONFLICT (file) DO UPDATE
-            SET due = 1, checks = checks * (:size < 2 * size), size = iif(:size < 2 * size, size, :size)""",
+            SET due = 1, checks = checks * (:size < 2 * size),
+                size = CASE WHEN :size < 2 * size THEN size ELSE :size END""",
             {"file": file, "size": size},
         )
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from logsearch.indexer.sources.naming import NAMES_KEPT, unrotated
+from logsearch.indexer.sources.naming import NAMES_KEPT, name_template, unrotated
 from logsearch.lazy_regex import lazy_regex
 
 OUT_WORDS = frozenset("out output outputs stdout log logs txt ou".split())
@@ -21,11 +21,15 @@ _NO_ID = lazy_regex(
     r"(?:19|20)\d\d(?:[01]\d[0-3]\d)?|0\d*|\d000|\d*0000|1024|2048|4096|8192|16384|32768|65536|131072"
 )
 _SHORT_DATE = lazy_regex(r"[12]\d(?:0[1-9]|1[0-2])[0-3]\d")
+_BEFORE_AN_ID = ("slurm-", "slurm_", "slurm.", ".o", ".e")
 _BEFORE_NO_ID = lazy_regex(
     r"(?i)(?:(?:rank|pid|node|nid|seed|steps?|iter|port|ckpt|checkpoint|epoch|len|size|bs|\d\d-\d\d|time)[-_.]|(?<![a-z\d])\d\.)$"
 )
 _DATE_BEFORE = lazy_regex(r"\d{8}[-_.]$")
 _LONGEST_BEFORE = 16  # characters that those two can match
+_USUAL_WORD = lazy_regex(
+    r"(?i)(?:^|[-_.])(?:slurm|job|std(?:out|err)|out(?:put)?|err(?:or)?|[oej])(?![^-_.])"
+)
 _SUBMITIT_ARRAY = lazy_regex(r"\d+_\d+_\d+_log\.")
 _HOST = lazy_regex(
     r"(?i)(?<![^-_.])[a-z]+(?:-[a-z]+){0,2}(?:-\d{1,4}|\d+)(?:-?[a-z]{1,4}\d+|-\d{1,4}){0,3}(?![^-_.])"
@@ -61,40 +65,67 @@ def words_of(name: str) -> tuple[tuple[str, ...], bool]:
     return tuple(rest), not ERR_WORDS.isdisjoint(lowered)
 
 
-def _is_id(number: str, before: str, name: str, is_float: bool) -> bool:
-    """A date, a time, a size, a step or a fraction is none. A doubtful number needs a scheduler's usual `name`.
+class _Number(NamedTuple):
+    """A number that may be a job's id, and what its surroundings say of that."""
 
-    `before` is the name up to the number, which `is_float` if `.0` follows it.
+    digits: slice
+    end: int  # after any small number that follows it
+    is_sure: bool
+    in_usual_name: bool  # of a scheduler's output
+    follows_a_point: bool  # and a digit, as a fraction does
+    may_be_array: bool
+
+
+@lru_cache(1024)
+def _numbers_in(template: str) -> list[_Number]:
+    """For the names with this `name_template`, the last first. It leaves out times, sizes and steps."""
+    numbers = []
+    for found in _ID.finditer(template):
+        before, stop = template[: found.start()], found.start("separator") if found["index"] else found.end()
+        is_sure, near = before.lower().endswith(_BEFORE_AN_ID), len(before) - _LONGEST_BEFORE
+        is_time = stop - found.start() in (4, 6) and _DATE_BEFORE.search(before, near)
+        if is_sure or not (is_time or _BEFORE_NO_ID.search(before, near)):
+            has_tasks = template.endswith(("_log.out", "_log.err")) and not _SUBMITIT_ARRAY.match(template)
+            numbers.append(
+                _Number(
+                    digits=slice(found.start(), stop),
+                    end=found.end(),
+                    is_sure=is_sure,
+                    in_usual_name=bool(_OF_A_SCHEDULER.search(template)),
+                    follows_a_point=before.endswith(".") and before[-2:-1].isdecimal(),
+                    may_be_array=found["separator"] == "_" and not has_tasks,
+                )
+            )
+    return numbers[::-1]
+
+
+def _is_id(digits: str, after: str, number: _Number) -> bool:
+    """A date, a round size or a fraction is none. A doubtful number needs a scheduler's usual name.
+
+    `after` is any small number that follows the digits, with its separator.
     """
-    if before.lower().endswith(("slurm-", "slurm_", "slurm.", ".o", ".e")):
+    if number.is_sure:
         return True
-    if _NO_ID.fullmatch(number) or _BEFORE_NO_ID.search(before, len(before) - _LONGEST_BEFORE):
+    if _NO_ID.fullmatch(digits):
         return False
-    if len(number) in (4, 6) and _DATE_BEFORE.search(before, len(before) - _LONGEST_BEFORE):
-        return False
-    return bool(not is_float and _OF_A_SCHEDULER.search(name)) or not (
-        len(number) < 5
-        or number.endswith("000")
-        or _SHORT_DATE.fullmatch(number)
-        or re.search(r"\d\.$", before)
+    return (number.in_usual_name and after != ".0") or not (
+        len(digits) < 5 or digits.endswith("000") or _SHORT_DATE.fullmatch(digits) or number.follows_a_point
     )
+
+
+@lru_cache(1024)
+def _less_usual_words(text: str) -> str:
+    return _USUAL_WORD.sub("", text).strip("-_. ")
 
 
 @lru_cache(NAMES_KEPT)
 def job_of(name: str) -> JobName | None:
     """By the name of a file."""
-    for found in reversed(list(_ID.finditer(name))):
-        number, before = found[0].removesuffix(f"{found['separator']}{found['index']}"), name[: found.start()]
-        if _is_id(number, before, name, found[0].endswith(".0")):
-            has_tasks = name.endswith(("_log.out", "_log.err")) and not _SUBMITIT_ARRAY.match(name)
-            is_array = found["separator"] == "_" and not has_tasks
-            stem = re.sub(
-                r"(?i)(?:^|[-_.])(?:slurm|job|std(?:out|err)|out(?:put)?|err(?:or)?|[oej])(?![^-_.])",
-                "",
-                before,
-            )
-            rest = stem.strip("-_. ") or "-".join(words_of(name[found.end() :])[0])
-            return JobName(found[0] if is_array else number, rest, found["index"])
+    for number in _numbers_in(name_template(name)):
+        digits, after = name[number.digits], name[number.digits.stop : number.end]
+        if _is_id(digits, after, number):
+            rest = _less_usual_words(name[: number.digits.start]) or "-".join(words_of(name[number.end :])[0])
+            return JobName(digits + after if number.may_be_array else digits, rest, after[1:] or None)
     return None
 
 
@@ -106,19 +137,35 @@ def task_of(name: str) -> tuple[str, int] | None:
 
 
 @lru_cache(1024)
+def _hosts_in(template: str) -> list[tuple[int, int]]:
+    """Where the names with this `name_template` have something of the shape of a host's name."""
+    return [found.span() for found in _HOST.finditer(template)]
+
+
+@lru_cache(1024)
+def _less_numbers(host: str) -> str | None:
+    return _DIGITS.sub("#", host) if _HOSTLIKE.search(host) else None
+
+
+@lru_cache(1024)
 def without_host(name: str) -> str | None:
     """The name less the numbers of the host's name in it, if it seems to have one."""
-    for found in _HOST.finditer(name):
-        if _HOSTLIKE.search(found[0]):
-            return f"{name[: found.start()]}{_DIGITS.sub('#', found[0])}{name[found.end() :]}"
+    for start, end in _hosts_in(name_template(name)):
+        if bare := _less_numbers(name[start:end]):
+            return f"{name[:start]}{bare}{name[end:]}"
     return None
 
 
 def may_name_a_host_or_task(template: str) -> bool:
     """False only if `without_host` and `task_of` find nothing in any name with this `name_template`."""
-    return bool(_HOST.search(template) or _TASK.search(template))
+    return bool(_hosts_in(template) or _TASK.search(template))
+
+
+@lru_cache(1024)
+def _has_a_sure_host(text: str) -> bool:
+    return bool(_SURELY_A_HOST.search(text))
 
 
 def surely_names_a_host(name: str) -> bool:
     """`without_host` also takes such names as `bs128` and `exp01` for a host's."""
-    return bool(_SURELY_A_HOST.search(name))
+    return _has_a_sure_host(name_template(name)) or _has_a_sure_host(name)  # `a100` shows in no template
