@@ -31,7 +31,6 @@ _FOR_READING_LOGS = [
         "search.query",
         "search.scan",
         "runs.stretch",
-        "runs.run",
         "grouping.reading",
         "grouping.preloading",
     )

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from logsearch.grouping.opening import OPENING_BYTES
-from logsearch.runs.placements import START
 from logsearch.runs.reader import IndexReader
+from logsearch.runs.start_messages import START
 from logsearch.runs.statement_columns import StatementColumns
 from logsearch.runs.stretch import OpenStretch, hits_in
 from logsearch.store.segment import Segment, Tables

@@ -24,9 +24,8 @@ from logsearch.grouping.opening import (
 )
 from logsearch.grouping.opening_rows import OpeningRows, opening_rows
 from logsearch.runs import times
-from logsearch.runs.placements import may_be_placements, placement_in
 from logsearch.runs.reader import IndexReader
-from logsearch.runs.roster import sizes_in
+from logsearch.runs.start_messages import may_be_placements, placement_in, sizes_in
 from logsearch.store.stored_files import StoredFile
 from logsearch.tables.arrow_columns import Column
 from logsearch.tables.distinct import combined, distinct, first_rows

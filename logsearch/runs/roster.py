@@ -1,37 +1,20 @@
 """Which ranks an attempt had, and on which hosts."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from logsearch.columns import ABSENT, BLANK
-from logsearch.formats.messages import Messages, Role, messages
+from logsearch.formats.messages import Role, messages
 from logsearch.runs.placements import Placement, placements
 from logsearch.runs.run import RunData
-from logsearch.runs.statement_columns import StatementColumns
+from logsearch.runs.start_messages import sizes_in
 from logsearch.runs.stretch import Lines
 from logsearch.search.host_lists import machine
-from logsearch.tables.arrow_columns import Column
 from logsearch.tables.distinct import distinct, distinct_rows
 
 _MOST_RANKS = 1_000_000
-_SOME = 4  # statements
-
-
-def sizes_in(
-    statements: StatementColumns, rows: Column, kinds: Column, known: Messages
-) -> Iterator[tuple[int, int]]:
-    """The numbers of ranks that these rows give, each after its row's place among them.
-
-    Every rank may state one. So of the rows that have one value in `kinds`, a few stand for the rest.
-    """
-    order = np.argsort(kinds, kind="stable")
-    few = np.sort(order[np.arange(len(order)) - kinds[order].searchsorted(kinds[order]) < _SOME])
-    for place, row in zip(few.tolist(), rows[few].tolist(), strict=True):
-        if (stated := next(known.groups("size", statements.parts(row)[0]), "")).isdecimal():
-            yield place, int(stated[:9])
 
 
 class Roster:

@@ -9,7 +9,7 @@ from logsearch.formats.messages import Role, messages
 from logsearch.lazy_regex import lazy_regex
 from logsearch.runs.events.progress import Step
 from logsearch.runs.lines import FileLines
-from logsearch.runs.placements import START
+from logsearch.runs.start_messages import START
 from logsearch.runs.statements import Statement, StatementBatch
 from logsearch.tables.arrow_columns import Column
 from logsearch.tables.rows import Row

@@ -1,6 +1,5 @@
 """What a log's name says of its job: the scheduler's id and name for it, and the stream, task or host that wrote it."""
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 

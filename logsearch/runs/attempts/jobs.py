@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from logsearch.indexer.sources.job_names import file_name, job_of
 from logsearch.indexer.sources.naming import is_in_job_folder, read_path
-from logsearch.runs.placements import START
 from logsearch.runs.roster import Roster
 from logsearch.runs.run import RunData
+from logsearch.runs.start_messages import START
 from logsearch.store.catalog import JOB, File
 
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from logsearch.indexer.sources.naming import read_path
 from logsearch.runs.attempts.launches import SILENCE
-from logsearch.runs.placements import START
 from logsearch.runs.run import RunData
+from logsearch.runs.start_messages import START
 from logsearch.store.catalog import File
 
 _SECOND = 1_000_000
