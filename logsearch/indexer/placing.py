@@ -10,6 +10,7 @@ from logsearch.errors import LogsearchError
 from logsearch.indexer.sources.naming import Naming, read_path, run_names
 from logsearch.indexer.sources.sniffing import has_log_name, has_packed_name
 from logsearch.indexer.sources.source import Source, mark
+from logsearch.store.catalog import PATH_CODEC, PATH_ERRORS
 from logsearch.store.writer import Writer
 
 Key = TypeVar("Key", str, int)
@@ -26,7 +27,7 @@ def _as_text(name: str) -> str:
 
 
 def _family(naming: Naming) -> int:
-    return mark(os.fsencode(naming.family))
+    return mark(naming.family.encode(PATH_CODEC, PATH_ERRORS))
 
 
 def _named(source: Source, path: str) -> str:

@@ -21,10 +21,8 @@ if TYPE_CHECKING:
 _SAMPLE = 16  # of the stretches that a GPU has checked, the host checks one in this many again
 
 
-class Block(NamedTuple):
-    start: int
-    end: int
-    closed: bool  # by an LF after `end` that is not part of the text
+Block = tuple[int, int, bool]
+"""Its start, its end, and whether it is closed by an LF after that, which is not part of the text."""
 
 
 class Batch:
@@ -47,14 +45,15 @@ class Batch:
         closed = self.buffer[end - 1] not in b"\r\n"
         if closed:
             self.buffer[end] = 10
-        self.blocks.append(Block(self.size, end, closed))
+        self.blocks.append((self.size, end, closed))
         self.text_size += end - self.size
         self.size = end + closed
 
     def add_text(self, text: bytes) -> None:
-        self.reserve(self.size + len(text))
-        self.buffer[self.size : self.size + len(text)] = text
-        self.add_block(self.size + len(text))
+        if (end := self.size + len(text)) > self.capacity:
+            self.reserve(end)
+        self.buffer[self.size : end] = text
+        self.add_block(end)
 
 
 def _first_blocks(ends: list[int], wanted: int) -> list[int]:
@@ -101,7 +100,7 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, w
     from logsearch.kernels.pipeline import scan  # here, so that an update that finds nothing loads no NumPy
     from logsearch.store.parses import encode_statements
 
-    origin, grammar, checksums = blocks[0].start, recipe.rules.grammar, _checksums(buffer, blocks)
+    origin, grammar, checksums = blocks[0][0], recipe.rules.grammar, _checksums(buffer, blocks)
     sizes = [end - start for start, end, _ in blocks]
     ends = [end + closed - origin for _, end, closed in blocks]
     firsts = _first_blocks(ends, recipe.stretch)
@@ -115,7 +114,7 @@ def _part(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe, w
         grammar,
         with_plain,
     )
-    newlines = [count - block.closed for count, block in zip(scanned.newlines, blocks, strict=True)]
+    newlines = [count - closed for count, (_, _, closed) in zip(scanned.newlines, blocks, strict=True)]
     rows, packed = list(zip(scanned.records, sizes, newlines, checksums, strict=True)), []
     extracted = _extracted(lane, scanned, firsts, recipe.rules.extractors)
     for number, (encoded, (first, end)) in enumerate(zip(scanned.stretches, pairwise(firsts), strict=True)):
@@ -147,8 +146,8 @@ def _parts(lane: Lane, buffer: memoryview, blocks: list[Block], recipe: Recipe) 
         raise LogsearchError(MISBUILT_MESSAGE) from None
     except MemoryError as error:  # CuPy's OutOfMemoryError is one
         if len(blocks) == 1:
-            size = blocks[0].end - blocks[0].start
-            raise LogsearchError(f"out of memory on a block of {size:,} bytes: {error}") from None
+            start, end, _ = blocks[0]
+            raise LogsearchError(f"out of memory on a block of {end - start:,} bytes: {error}") from None
     lane.release()
     halves = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
     return [part for half in halves for part in _parts(lane, buffer, half, recipe)]

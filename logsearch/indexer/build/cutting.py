@@ -57,7 +57,8 @@ class Cutter:
             batch.reserve(min(2 * batch.capacity, self._longest + self._block + 1))
         self._rest = bytes(batch.buffer[batch.size : filled])
         if batch.size > first:
-            self.ends_in_newline = batch.buffer[batch.blocks[-1].end - 1] == 10
+            _, end, _ = batch.blocks[-1]
+            self.ends_in_newline = batch.buffer[end - 1] == 10
 
     def _cut(self, batch: Batch, filled: int) -> bool:
         """Makes blocks of what has been read. Returns False at a record that is past the limit."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from logsearch.indexer.sources.naming import unrotated
 from logsearch.indexer.sources.unpacking import Findings, Log
+from logsearch.store.catalog import PATH_CODEC, PATH_ERRORS
 
 if TYPE_CHECKING:
     from logsearch.indexer.build.builder import Built, Span
@@ -71,7 +72,7 @@ def describe(source: str, log: Log) -> tuple[object, ...]:
     first, age = unrotated(path)
     archive = None if path == source else len(os.fsencode(source))
     former = None if first == path else os.fsencode(first)
-    return os.fsencode(path), archive, former, age, mtime, inode, head, encoding
+    return path.encode(PATH_CODEC, PATH_ERRORS), archive, former, age, mtime, inode, head, encoding
 
 
 def _whole_logs(

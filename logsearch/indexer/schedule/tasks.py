@@ -18,7 +18,7 @@ from logsearch.indexer.sources.listing import read_ahead
 from logsearch.indexer.sources.sniffing import has_packed_name
 from logsearch.indexer.sources.source import Excludes, Source
 from logsearch.indexer.sources.streams import Chunks, FileStream, Seen, Stream
-from logsearch.indexer.sources.unpacking import Findings, Unpacker
+from logsearch.indexer.sources.unpacking import Findings, Log, Unpacker
 from logsearch.indexer.sources.urls import is_url
 from logsearch.store.catalog import Piece, open_segment
 from logsearch.store.checksum import digest
@@ -38,6 +38,7 @@ _USUAL_RATIO = 8  # of compressed logs
 _FILE_COST = 2048  # what opening a file costs, in bytes of text
 # Small files that a lane has open at once. Eight lanes must fit a limit of 256 descriptors.
 _READ_TOGETHER = 16
+_GIVEN_TOGETHER = 256 << 10  # bytes of them, from which on they make one input of the builder
 _TURN_FILES = 512
 _TURN_WAIT = 0.01  # seconds
 _turn = threading.Lock()
@@ -140,12 +141,17 @@ def _read_together(jobs: list[Job], block: int, tick: Tick) -> Generator[_Input,
     from logsearch.indexer.sources.small_logs import read_small_logs
 
     new, done = [job.source for job in jobs if job.is_whole and job.size <= block], set[str]()
+    logs, texts, size = list[Log](), list[bytes](), 0
     for at in range(0, len(new), _READ_TOGETHER):
-        if read := read_small_logs(new[at : at + _READ_TOGETHER]):
-            logs, texts = zip(*read, strict=True)
+        for log, text in read_small_logs(new[at : at + _READ_TOGETHER]):
+            logs.append(log)
+            texts.append(text)
+            size += len(text)
+        if size >= _GIVEN_TOGETHER or (size and at + _READ_TOGETHER >= len(new)):
             done.update([log.path for log in logs])
-            tick(sum(map(len, texts)))
+            tick(size)
             yield SmallLogs.of(logs, texts), Blocks(texts)
+            logs, texts, size = [], [], 0
     return [job for job in jobs if job.source.path not in done]
 
 
