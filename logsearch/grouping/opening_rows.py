@@ -76,11 +76,11 @@ class OpeningRows:
 
     def in_first_lines(self, rows: Column, parts: Column) -> Column:
         """A mask of those of these rows, which are in these parts, that are in the first lines of their files."""
-        if (self._line_offsets + self._newlines[self._ends]).max() <= START:
-            return np.ones(len(rows), bool)
-        blocks = self.tables["block"][rows] + self.tables.blocks.start
-        mask: Column = self._line_offsets[parts] + self._newlines[blocks] + self.tables["line"][rows] <= START
-        return mask
+        blocks, offsets = self.tables["block"][rows] + self.tables.blocks.start, self._line_offsets[parts]
+        lines = offsets + self._newlines[blocks]  # the first of each one's block
+        if ((lines <= START) & (offsets + self._newlines[blocks + 1] > START)).any():
+            lines += self.tables["line"][rows]  # which may take all the stretch's text
+        return np.asarray(lines <= START)
 
     def mentions(self, queries: Sequence[str], screen: Callable[[Column], Column]) -> tuple[Column, Column]:
         """Like `RunData.mentions`, in the files' first lines. Gives rows of its `statements`, and the file of each.
