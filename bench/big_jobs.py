@@ -117,3 +117,17 @@ def write_short_job(folder: Path, number: int, seed: int) -> list[Path]:
         path.write_text(text)
         os.utime(path, (start + 600, start + 600))
     return [output, node]
+
+
+def write_tasks(folder: Path, number: int, seed: int) -> None:
+    """A job's folder with a log of a few steps for each of eight tasks. Only their text shows that they are one job."""
+    job = Job(f"{seed}/tasks{number}")
+    job.hosts, job.ranks, job.now = job.hosts[:1], GPUS_PER_NODE, 1_740_000_000 + 1800 * number
+    starts = {rank: text for rank, text in _launch_by_rank(job) if "Init COMPLETE" in text}
+    steps = [
+        f"{job.date()},125 - root - INFO - step: {step} loss: {loss:.4f}\n"
+        for step, _, loss in itertools.islice(job.steps(), 20)
+    ]
+    (own := folder / f"fit{number:05}x").mkdir()
+    for rank, start in starts.items():
+        (own / f"task-{rank}.out").write_text("".join([start, *steps]))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bench.data import GROWTH, ZSTD_LEVELS
 from bench.questions import BY_RUN, COUNT, LEVEL, LISTING, MANY, NCCL, RARE, SUBSTRING, WHERE
 from bench.results import BASELINE, OURS, Results
-from bench.sections import archives, compile, facts, hosts, limits, shapes, size, web
+from bench.sections import archives, compile, facts, hosts, joining, limits, shapes, size, web
 from bench.sections.dask import DASK
 from bench.sections.growth import BASE
 from bench.sections.index import CASE as INDEXING
@@ -108,7 +108,7 @@ def _limits(figures: _Figures) -> Iterator[Target]:
 def _against_baseline(figures: _Figures) -> Iterator[Target]:
     for name, section, case, field, goal in [
         ("Indexing, by CPU time", "index", INDEXING, "cpu_seconds", 1.15),
-        (f"Indexing {archives.FIFTH}", "archives", archives.FIFTH, "seconds", 1),
+        *((f"Indexing {case}", "joining", case, "seconds", 1) for case in joining.CASES),
         (f"Indexing {archives.LAUNCHES}", "archives", archives.LAUNCHES, "seconds", 1),
         (f"Indexing {archives.SHORT_JOBS}", "archives", archives.SHORT_JOBS, "seconds", 1),
         (f"Indexing {archives.ONE_MORE}", "archives", archives.ONE_MORE, "seconds", 1),

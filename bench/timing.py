@@ -67,7 +67,7 @@ def best_of(rows: Sequence[Row]) -> Row:
 
 @dataclass(frozen=True)
 class Timer:
-    """Reports the best of up to `repeats` runs."""
+    """Repeats runs, to see past the noise of a shared machine. `repeats` is the most that a best time is of."""
 
     repeats: int
 
@@ -85,3 +85,16 @@ class Timer:
 
     def best(self, case: str, run: Callable[[], Row], *, patience: float, tool: str = OURS) -> Row:
         return replace(self.in_turns([run], patience=patience)[0], case=case, tool=tool)
+
+    def middle_round(self, runs: Sequence[Callable[[], Row]]) -> list[Row]:
+        """Of three times as many rounds, the one with the median ratio of the first run's time to the last's.
+
+        That tells a difference of a few percent, which the best of each does not. One run gives its median time.
+        """
+
+        def ratio(rows: list[Row]) -> float:
+            return (rows[0].seconds or 0) / ((rows[-1].seconds or 1) if rows[1:] else 1)
+
+        rounds = sorted(([run() for run in runs] for _ in range(3 * self.repeats)), key=ratio)
+        note = f"the middle of {len(rounds)} rounds"
+        return [replace(row, runs=None, note=note) for row in rounds[len(rounds) // 2]]

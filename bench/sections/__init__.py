@@ -12,6 +12,7 @@ SECTIONS = [
     "limits",
     "shapes",
     "archives",
+    "joining",
     "facts",
     "dask",
     "catalog",

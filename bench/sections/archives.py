@@ -1,4 +1,4 @@
-"""Keeping an archive: a .tar.gz, a small job, torchrun's folders, an update, one with nothing new, and `reindex`.
+"""Keeping an archive: a .tar.gz, torchrun's folders, an update, one with nothing new, and `reindex`.
 
 Speeds are in uncompressed bytes.
 """
@@ -16,7 +16,7 @@ from bench.results import Row
 from bench.suite import Suite, indexing, logsearch
 from bench.timing import disk_size, run_once
 
-FIRST, REINDEX, FIFTH = "first indexing", "`reindex`", "a fifth of the logs"
+FIRST, REINDEX = "first indexing", "`reindex`"
 LAUNCHES = "small jobs in torchrun's folders"
 SHORT_JOBS, ONE_MORE = "short jobs, each with nine logs of under 1 kB", "one more of those jobs"
 _SHORT_JOBS = 3000
@@ -50,7 +50,6 @@ def _one_more(suite: Suite, logs: Path) -> list[Row]:
 
 def prepare(suite: Suite) -> None:
     suite.data.tar_gz()
-    suite.data.fifth()
     _launches(suite.data)
     _short_jobs(suite.data)
 
@@ -71,7 +70,6 @@ def run(suite: Suite) -> Iterator[Row]:
     )
     for source in logs, packed:
         suite.check_bytes(suite.index_of(source), size)
-    yield from suite.time_indexing(FIFTH, suite.data.fifth())
     yield from suite.time_indexing(LAUNCHES, _launches(suite.data))
     yield from suite.time_indexing(SHORT_JOBS, _short_jobs(suite.data))
     yield from _one_more(suite, _short_jobs(suite.data))

@@ -37,3 +37,13 @@ def test_best_time_and_worst_memory(patience, expected):
     runs = (Row("", seconds=seconds, memory=10 * seconds) for seconds in (3, 2, 1))
     row = Timer(3).best("case", runs.__next__, patience=patience)
     assert (row.seconds, row.memory, row.runs) == expected
+
+
+def test_the_middle_round_has_the_median_ratio_or_else_the_median_time():
+    def giving(*seconds):
+        times = iter(seconds)
+        return lambda: Row("", seconds=next(times))
+
+    paired = Timer(1).middle_round([giving(1, 9, 4), giving(2, 6, 1)])
+    assert [row.seconds for row in paired] == [9, 6]
+    assert [row.seconds for row in Timer(1).middle_round([giving(1, 9, 4)])] == [4]
