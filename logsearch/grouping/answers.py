@@ -79,7 +79,7 @@ def _tasks(files: Sequence[StoredFile], workers: int) -> Iterator[Task]:
 
 
 def _start_of(stamps: Sequence[FirstStamp]) -> float | None:
-    """The earliest of one job's, in seconds. A file without any year takes it from the first that has one."""
+    """The earliest of one job's first stamps, in seconds. A file with no year takes it from the first that has one."""
     times = [seconds for seconds, _, _, _, _ in stamps]
     dates = [date for _, date, _, _, _ in stamps if date >= 0]
     if dates and any(date < 0 and minute != ABSENT for _, date, minute, _, _ in stamps):
@@ -92,7 +92,7 @@ def _start_of(stamps: Sequence[FirstStamp]) -> float | None:
     return min([time for time in times if time is not None], default=None)
 
 
-class _Found(dict[Key, Value]):
+class _Memo(dict[Key, Value]):
     """Finds what it lacks, and keeps it."""
 
     def __init__(self, find: Callable[[Key], Value]) -> None:
@@ -114,22 +114,27 @@ class AnswerCache:
         self._answers: dict[Question, dict[int, Any]] = defaultdict(dict)
         self._ranks_by_pattern: dict[Hashable, list[frozenset[int]]] = {}
         cache = weakref.proxy(self)  # so that it is freed without a collection of garbage
-        self.starts = _Found[Ids, float | None](lambda ids: _start_of(cache.answers("first_stamp", ids)))
-        self.ranks = _Found[Ids, frozenset[int]](lambda ids: frozenset().union(*cache.ranks_by_file(ids)))
-        self.sizes = _Found[Ids, int](
+        self.starts = _Memo[Ids, float | None](lambda ids: _start_of(cache.answers("first_stamp", ids)))
+        self.ranks = _Memo[Ids, frozenset[int]](lambda ids: frozenset().union(*cache.ranks_by_file(ids)))
+        self.sizes = _Memo[Ids, int](
             lambda ids: world_size_of(cache.answers("processes", ids), cache.answers("world_size", ids))
         )
 
     def _note(self, questions: Sequence[Question], ids: list[int], answers: list[list[Any]]) -> None:
-        """Most groups start as one file, so what each says alone is worked out here, for all at once."""
-        found, alone = dict(zip(questions, answers, strict=True)), list(zip(ids))
+        found = dict(zip(questions, answers, strict=True))
         for question, own in found.items():
             self._answers[question].update(zip(ids, own, strict=True))
+        self._note_single_files(list(zip(ids)), found)
+
+    def _note_single_files(self, alone: Sequence[Ids], found: dict[Question, list[Any]]) -> None:
+        """Fills `starts`, `ranks` and `sizes` for each file alone, as most groups start. All at once is quicker."""
         if stamps := found.get("first_stamp"):
             self.starts.update(zip(alone, [stamp[0] for stamp in stamps], strict=True))
         if files := found.get("processes"):
-            ranks = {pattern: self._ranks_of([file])[0] for pattern, file in {f[0]: f for f in files}.items()}
-            self.ranks.update(zip(alone, [ranks[file[0]] for file in files], strict=True))
+            patterns = [file[0] for file in files]
+            examples = dict(zip(patterns, files, strict=True))
+            ranks = {pattern: self._ranks_of([file])[0] for pattern, file in examples.items()}
+            self.ranks.update(zip(alone, map(ranks.__getitem__, patterns), strict=True))
             if stated := found.get("world_size"):
                 self.sizes.update(zip(alone, sizes_alone(files, stated), strict=True))
 

@@ -61,7 +61,11 @@ def _apply_rules(parts: Parts, cache: AnswerCache) -> None:
 
 
 class _RunFiles:
-    """All the files of some runs. Those from outside the scope are added to the cache's."""
+    """The files of some runs. Those from outside the scope are added to the cache's.
+
+    A scope that leaves out no file anywhere needs no query. It lacks only edited versions, which are at the paths of
+    their successors and so decide nothing.
+    """
 
     def __init__(self, cache: AnswerCache, scope: Scope) -> None:
         self._cache, self._has_all, self._stored = cache, scope.quiet is None, StoredFiles(cache.reader.db)

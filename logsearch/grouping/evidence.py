@@ -77,8 +77,7 @@ class Groups(dict[int, Evidence]):
         self._parts, self.cache = parts, cache
 
     def __missing__(self, run: int) -> Evidence:
-        members, logs_of = self._parts.members(run), self._parts.logs_of
-        files = [log.file for each in members for log in logs_of.get(each, ())]
+        members, files = self._parts.members(run), [log.file for log in self._parts.logs_in_group(run)]
         evidence = Evidence(self.cache, members[0], current_ids(files))
         for each in members:
             self[each] = evidence

@@ -36,7 +36,7 @@ first lines. The host and the pid are places in their file's lists of those."""
 ProcessPattern = tuple[bytes, tuple[int, ...], int | None]
 """What a file says of its processes, less which hosts and pids they are. It recurs for one rank in many jobs.
 
-- at least the first of each different RECORD, in order;
+- its records in order, each packed as a RECORD, less most that repeat an earlier one;
 - the ranks that messages such as `rank 2 of 4` give in the first lines;
 - the rank that the catalog has for the file.
 """
@@ -84,7 +84,7 @@ def _records(file: FileProcesses) -> list[tuple[Any, ...]]:
 
 
 def _process_ranks(records: Sequence[list[tuple[Any, ...]]]) -> tuple[ProcessRanks, bool]:
-    """Takes those of each file. Gives the ranks of the processes, and whether some record has a pid and no host."""
+    """Takes each file's `_records`. Gives their processes' ranks, and whether some record has a pid and no host."""
     members, prefixes, has_bare_pid = [], [], False
     for place, own in enumerate(records):
         for host, pid, task, tee, rank, _, group_rank, group_size, device, flags, _ in own:

@@ -5,6 +5,7 @@ Small logs share their stretches, so thousands are read with the same few calls 
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,17 +23,29 @@ def blocks_in_opening(start: int, size: Column | int, blocks: Column | int) -> C
     return np.asarray(np.minimum(blocks, 1 + blocks * (OPENING_BYTES - start) // size))
 
 
+class _Shares(NamedTuple):
+    """Consecutive blocks of some files in one segment, in stored order. Each field has a value for each share."""
+
+    files: Column
+    firsts: Column  # its first block
+    ends: Column  # the block after its last
+    line_offsets: Column  # a block's first line, less the count of LFs before it in the segment
+
+    def only(self, places: Column | slice) -> "_Shares":
+        return _Shares._make(column[places] for column in self)
+
+
 class OpeningRows:
-    """What one stored stretch has of the openings of some files. Each file's share is a *part*.
+    """What one stored stretch has of the openings of some files. What it has of one file is a *part*.
 
     Rows are those of the stretch's `tables`, which also has rows of no part. A file is known by its place among those
     that `opening_rows` was given.
     """
 
-    def __init__(self, reader: IndexReader, segment: Segment, blocks: range, parts: Column) -> None:
-        """`parts` has a row each for their files, first blocks, ends, and `line_offsets`. They are in stored order."""
+    def __init__(self, reader: IndexReader, segment: Segment, blocks: range, shares: _Shares) -> None:
+        """The `shares` may reach beyond the stretch, which has these `blocks`."""
         self._reader, self._segment = reader, segment
-        self.files, firsts, ends, self._line_offsets = parts
+        self.files, firsts, ends, self._line_offsets = shares
         self._firsts, self._ends = np.maximum(firsts, blocks.start), np.minimum(ends, blocks.stop)
         self._blocks = range(self._firsts.item(0), self._ends.item(-1))
         self._newlines = np.frombuffer(segment.blocks.newlines, np.int64)
@@ -79,7 +92,7 @@ class OpeningRows:
         blocks, offsets = self.tables["block"][rows] + self.tables.blocks.start, self._line_offsets[parts]
         lines = offsets + self._newlines[blocks]  # the first of each one's block
         if ((lines <= START) & (offsets + self._newlines[blocks + 1] > START)).any():
-            lines += self.tables["line"][rows]  # which may take all the stretch's text
+            lines += self.tables["line"][rows]  # only then, since this column may need all the stretch's text
         return np.asarray(lines <= START)
 
     def mentions(self, queries: Sequence[str], screen: Callable[[Column], Column]) -> tuple[Column, Column]:
@@ -99,12 +112,13 @@ class OpeningRows:
         return rows[is_early], self.files[parts[is_early]]
 
 
-def _by_stretch(reader: IndexReader, segment: Segment, pieces: Column) -> Iterator[OpeningRows]:
-    """Cuts pieces at the ends of stretches. They are given as the `parts` of an `OpeningRows` are."""
-    firsts, ends, block = pieces[1], pieces[2], 0
-    while (start := int(ends.searchsorted(block, "right"))) < len(ends):
-        blocks = segment.table_blocks(max(block, firsts.item(start)))
-        yield OpeningRows(reader, segment, blocks, pieces[:, start : firsts.searchsorted(blocks.stop)])
+def _by_stretch(reader: IndexReader, segment: Segment, shares: _Shares) -> Iterator[OpeningRows]:
+    """One for each stretch that has some of these shares."""
+    block = 0
+    while (start := int(shares.ends.searchsorted(block, "right"))) < len(shares.ends):
+        blocks = segment.table_blocks(max(block, shares.firsts.item(start)))
+        stop = int(shares.firsts.searchsorted(blocks.stop))
+        yield OpeningRows(reader, segment, blocks, shares.only(slice(start, stop)))
         block = blocks.stop
 
 
@@ -116,5 +130,5 @@ def opening_rows(reader: IndexReader, ids: list[int]) -> Iterator[OpeningRows]:
         segment = reader.segment(name)
         line_offsets = first_lines - np.frombuffer(segment.blocks.newlines, np.int64)[firsts]
         ends = firsts + blocks_in_opening(start, sizes, blocks)
-        pieces = np.array([id_column.searchsorted(files), firsts, ends, line_offsets])
-        yield from _by_stretch(reader, segment, pieces[:, firsts.argsort()])
+        shares = _Shares(id_column.searchsorted(files), firsts, ends, line_offsets)
+        yield from _by_stretch(reader, segment, shares.only(firsts.argsort()))

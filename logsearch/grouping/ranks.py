@@ -46,18 +46,17 @@ class FileRanks:
         self._cache, self._namings = cache, [(file, read_path(file.path)) for file in files]
         launches: dict[tuple[str, int | None], _Numbered] = {}  # by node and attempt
         tasks: _Numbered = {}
-        for file, (_, _, _, _, rank, local, node, attempt) in self._namings:
-            if rank is not None:
+        for file, naming in self._namings:
+            if naming.rank is not None:
                 continue
-            if local is not None:
-                launches.setdefault((node, attempt), {}).setdefault(local, []).append(file)
-            elif not node and attempt is None and (task := task_of(file_name(file.path))):
+            if (local := naming.local_rank) is not None:
+                launches.setdefault((naming.node, naming.attempt), {}).setdefault(local, []).append(file)
+            elif not naming.node and naming.attempt is None and (task := task_of(file_name(file.path))):
                 tasks.setdefault(task[1], []).append(file)
         tasks = {task: own for task, own in tasks.items() if task <= 2 * len(tasks)}  # and so is no job's id
         self._is_one_node = len({node for node, _ in launches}) == 1
-        self._launches, self._tasks = list(map(_Highest, launches.values())), None
-        if len(tasks) > 1:
-            self._tasks = _Highest(tasks)
+        self._launches = list(map(_Highest, launches.values()))
+        self._tasks = _Highest(tasks) if len(tasks) > 1 else None
 
     def ids_to_read(self) -> list[int]:
         """Those of the files whose openings `rows` will ask about, so that they can be read beforehand."""

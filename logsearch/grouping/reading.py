@@ -32,7 +32,7 @@ from logsearch.tables.distinct import combined, distinct, first_rows
 
 _MANY_CHANGES = 32  # of the writing process within a file, from which on it pays to drop repeats by sorting
 _FEW_STAMPS = 16  # of a file, among which one with a year is sought before all are read
-_ROWS_PER_STAMP = 10  # of a short file, for each of those
+_ROWS_PER_STAMP = 10  # so short files have fewer stamps tried, and most of their text need not be rebuilt
 
 
 class _Finder(ABC):
@@ -141,7 +141,7 @@ def _less_repeats(columns: Sequence[Column], files: int) -> Column:
 
 
 def _numbered_by_file(files: Column, values: Column, count: int) -> tuple[Column, list[int], Iterator[slice]]:
-    """Numbers each of so many files' different values from 0.
+    """Numbers each of so many files' different values from 0. The values are int32, and a negative one is absent.
 
     Gives the number of each row, or ABSENT; all the files' values; and for each file the slice of its own.
     """
@@ -282,4 +282,4 @@ def answers(
 def _by_text(reader: IndexReader, question: Question, files: Sequence[StoredFile]) -> list[bool]:
     from logsearch.grouping.reading_text import are_launchers, have_steps  # which most joining does without
 
-    return (have_steps if question == "has_steps" else are_launchers)(reader, files)
+    return {"has_steps": have_steps, "is_launcher": are_launchers}[question](reader, files)

@@ -6,7 +6,7 @@ light, and stay valid when the columns have been dropped: they open them again.
 """
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
 from operator import sub
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -23,7 +23,7 @@ from logsearch.search.scan import Scan
 from logsearch.search.sifting import Wanted
 from logsearch.search.text import Place, place_of
 from logsearch.store.catalog import File, Piece, Snapshot
-from logsearch.store.segment import Columns, Segment, Tables
+from logsearch.store.segment import Segment, Tables
 from logsearch.tables.arrow_columns import Column
 
 _OPEN_TEXT = 32 << 20  # bytes of log whose columns are kept
@@ -244,14 +244,6 @@ class Stretch:
 
     def strings(self, name: str) -> list[str]:
         return self.opened.tables.strings(name)
-
-    def may_state(self, names: Iterable[str]) -> Column:
-        """A mask of at least the rows that state any of these fields. It reads no text."""
-        return self.opened.tables.may_state(names)[self.rows]
-
-    def excerpt(self, rows: Column) -> tuple[Columns, Column]:
-        """As `Tables.excerpt`, for some of its own rows."""
-        return self.opened.tables.excerpt(rows + self.rows.start)
 
     def per_row(self, values: Sequence[int]) -> Column:
         """A column, from a value for each of its parts."""

@@ -404,8 +404,8 @@ class Snapshot:
     def piece_columns(self, ids: Sequence[int], before: int) -> Iterator[tuple[Any, ...]]:
         """The pieces of these files that start before a byte, in groups that share their `start` and their `segment`.
 
-        A group has those two, and then a list with commas for each of `file`, `size`, `first_line`, `first_block` and
-        `blocks`. That takes half as long to read as a row for each piece. Each file's pieces come in order.
+        A group has those two, and then a comma-separated string each for `file`, `size`, `first_line`, `first_block`
+        and `blocks`. That takes half as long to read as a row for each piece. Each file's pieces come in order.
         """
         names = "file", "size", "first_line", "first_block", "blocks"
         query = f"""SELECT start, segment, {", ".join(f"group_concat({name})" for name in names)}

@@ -92,12 +92,13 @@ def test_an_excerpt_has_what_the_whole_columns_have_in_its_rows(site, monkeypatc
     site.index()
     with IndexReader(site.archive.path) as reader:
         for stretch in reader.run(reader.runs()[0]).stretches:
-            rows = np.array(sorted(rng.sample(range(len(stretch)), rng.randrange(len(stretch) // 4))), int)
-            excerpt, places = stretch.excerpt(rows)
-            excerpts += excerpt is not stretch.opened.tables
+            tables, count = stretch.opened.tables, len(stretch)
+            rows = np.array(sorted(rng.sample(range(count), rng.randrange(count // 4))), int)
+            excerpt, places = tables.excerpt(rows)
+            excerpts += excerpt is not tables
             for name in names:
-                assert spelled(excerpt, name, places) == spelled(stretch, name, rows)
-                assert stretch.may_state([name])[stretch[name] != -1].all()
+                assert spelled(excerpt, name, places) == spelled(tables, name, rows)
+                assert tables.may_state([name])[tables[name] != -1].all()
     assert excerpts > 10
 
 
