@@ -207,7 +207,6 @@ def is_in_job_folder(path: str) -> bool:
     return ("session_" in path or "run-" in path) and any(map(_JOB_FOLDER.fullmatch, path.split("/")[:-1]))
 
 
-@lru_cache(NAMES_KEPT)
 def read_path(path: str) -> Naming:
     """What a log's path says of its run, its rank and its attempt. An archive counts as a folder."""
     archives = ""
@@ -220,12 +219,14 @@ def read_path(path: str) -> Naming:
     # The archive is part of the family, or it would merge with a folder of the same name.
     family = f"{prefixes[0] if stem else prefixes[0][:-1]}{stem}\0{suffix}\0{archives}"
     if not (facts := facts | own if facts else own):
-        return Naming(prefixes, stem, suffix, family)
+        return tuple.__new__(Naming, (prefixes, stem, suffix, family, None, None, "", None))
     rank = int(facts["rank"]) if "rank" in facts else None
     local = int(facts["local"]) if "local" in facts else None
     number = name.partition(".")[0] if "pod" in facts else facts.get("attempt", "")
     attempt = int(number[:6]) + 1 if number.isdecimal() else None
-    return Naming(prefixes, stem, suffix, family, rank, local, facts.get("node", ""), attempt)
+    return tuple.__new__(
+        Naming, (prefixes, stem, suffix, family, rank, local, facts.get("node", ""), attempt)
+    )
 
 
 def run_names(naming: Naming, depth: int) -> Iterator[str]:
