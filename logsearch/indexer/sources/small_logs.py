@@ -19,9 +19,8 @@ def _as_log(source: Source, text: bytes, inode: int) -> tuple[Log, bytes] | None
         return None
     if not (sniffing.has_log_name(path) or sniffing.reads_as_text(head)):
         return None
-    return Log(
-        0, path, source.mtime, inode, mark(text[:HEAD]), None, source.kind or kind_of(path, head)
-    ), text
+    kind = source.kind or kind_of(path, head)
+    return tuple.__new__(Log, (0, path, source.mtime, inode, mark(text[:HEAD]), None, kind)), text
 
 
 def read_small_logs(sources: Sequence[Source]) -> list[tuple[Log, bytes]]:
