@@ -1,6 +1,6 @@
 """What the opening of a log says, as a little plain data, and the ranks that follow from it.
 
-A file's *opening* is its first OPENING_BYTES. Its *first lines* are the `placements.START` in which workers start.
+A file's *opening* is its first OPENING_BYTES. Its *first lines* are the `start_messages.START` in which workers start.
 Nothing here needs NumPy, so the process that applies the rules need not import it. The answers are plain
 tuples, since workers send one for each file, and a named tuple takes four times as long to pickle.
 """

@@ -23,16 +23,16 @@ def blocks_in_opening(start: int, size: Column | int, blocks: Column | int) -> C
     return np.asarray(np.minimum(blocks, 1 + blocks * (OPENING_BYTES - start) // size))
 
 
-class _Shares(NamedTuple):
-    """Consecutive blocks of some files in one segment, in stored order. Each field has a value for each share."""
+class _Pieces(NamedTuple):
+    """Consecutive blocks of some files in one segment, in stored order. Each field has a value for each piece."""
 
     files: Column
     firsts: Column  # its first block
     ends: Column  # the block after its last
     line_offsets: Column  # a block's first line, less the count of LFs before it in the segment
 
-    def only(self, places: Column | slice) -> "_Shares":
-        return _Shares._make(column[places] for column in self)
+    def only(self, places: Column | slice) -> "_Pieces":
+        return _Pieces._make(column[places] for column in self)
 
 
 class OpeningRows:
@@ -42,10 +42,10 @@ class OpeningRows:
     that `opening_rows` was given.
     """
 
-    def __init__(self, reader: IndexReader, segment: Segment, blocks: range, shares: _Shares) -> None:
-        """The `shares` may reach beyond the stretch, which has these `blocks`."""
+    def __init__(self, reader: IndexReader, segment: Segment, blocks: range, pieces: _Pieces) -> None:
+        """The `pieces` may reach beyond the stretch, which has these `blocks`."""
         self._reader, self._segment = reader, segment
-        self.files, firsts, ends, self._line_offsets = shares
+        self.files, firsts, ends, self._line_offsets = pieces
         self._firsts, self._ends = np.maximum(firsts, blocks.start), np.minimum(ends, blocks.stop)
         self._blocks = range(self._firsts.item(0), self._ends.item(-1))
         self._newlines = np.frombuffer(segment.blocks.newlines, np.int64)
@@ -112,13 +112,13 @@ class OpeningRows:
         return rows[is_early], self.files[parts[is_early]]
 
 
-def _by_stretch(reader: IndexReader, segment: Segment, shares: _Shares) -> Iterator[OpeningRows]:
-    """One for each stretch that has some of these shares."""
+def _by_stretch(reader: IndexReader, segment: Segment, pieces: _Pieces) -> Iterator[OpeningRows]:
+    """One for each stretch that has some of these pieces."""
     block = 0
-    while (start := int(shares.ends.searchsorted(block, "right"))) < len(shares.ends):
-        blocks = segment.table_blocks(max(block, shares.firsts.item(start)))
-        stop = int(shares.firsts.searchsorted(blocks.stop))
-        yield OpeningRows(reader, segment, blocks, shares.only(slice(start, stop)))
+    while (start := int(pieces.ends.searchsorted(block, "right"))) < len(pieces.ends):
+        blocks = segment.table_blocks(max(block, pieces.firsts.item(start)))
+        stop = int(pieces.firsts.searchsorted(blocks.stop))
+        yield OpeningRows(reader, segment, blocks, pieces.only(slice(start, stop)))
         block = blocks.stop
 
 
@@ -130,5 +130,5 @@ def opening_rows(reader: IndexReader, ids: list[int]) -> Iterator[OpeningRows]:
         segment = reader.segment(name)
         line_offsets = first_lines - np.frombuffer(segment.blocks.newlines, np.int64)[firsts]
         ends = firsts + blocks_in_opening(start, sizes, blocks)
-        shares = _Shares(id_column.searchsorted(files), firsts, ends, line_offsets)
-        yield from _by_stretch(reader, segment, shares.only(firsts.argsort()))
+        pieces = _Pieces(id_column.searchsorted(files), firsts, ends, line_offsets)
+        yield from _by_stretch(reader, segment, pieces.only(firsts.argsort()))

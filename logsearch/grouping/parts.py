@@ -108,7 +108,7 @@ class Parts:
     """The logs of a scope that may be joined. Each run starts as a group."""
 
     def __init__(self, snapshot: Snapshot, scope: Scope) -> None:
-        self._snapshot, self._quiet, kinds = snapshot, scope.quiet, snapshot.kinds
+        self._snapshot, self._quiet, kind_of = snapshot, scope.quiet, snapshot.kind_of
         logs = scope.logs(scope.unsettled)
         self._unsettled = {log.run for log in logs} if scope.neighbours else None
         logs += scope.logs(scope.neighbours)
@@ -116,7 +116,7 @@ class Parts:
         self.folders: dict[str, list[Log]] = {}
         """The jobs' logs, by their folder. Most rules can pass over a whole one."""
         for log in logs:
-            if (kind := kinds.get(log.file.id, JOB)) == JOB:
+            if (kind := kind_of(log.file.id)) == JOB:
                 self.folders.setdefault(log.folder, []).append(log)
             elif kind == DUMP:
                 self.dumps.append(log)

@@ -110,7 +110,7 @@ class _FirstStamp(_Finder):
     def answers(self) -> Iterator[FirstStamp]:
         dates = np.where(self._minutes == ABSENT, ABSENT, self._dates).tolist()
         minutes, micros = self._minutes.tolist(), self._micros.tolist()
-        latest = [
+        latest = [  # which only a stamp without a year needs
             0 if minute >= ABSENT else times.latest_minute(file.mtime, None if date < 0 else date)
             for file, minute, date in zip(self._files, minutes, dates, strict=True)
         ]
@@ -153,6 +153,7 @@ def _numbered_by_file(files: Column, values: Column, count: int) -> tuple[Column
 
 
 def _slices(bounds: Column) -> Iterator[slice]:
+    """The slice from each of these bounds to the next."""
     listed = bounds.tolist()
     return map(slice, listed, listed[1:])
 
@@ -206,7 +207,7 @@ class _Processes(_Finder):
         files, column = records[0], dict(zip(self._NAMES, records, strict=True))
         column["host"][:], hosts, own_hosts = _numbered_by_file(files, column["host"], count)
         column["pid"][:], pids, own_pids = _numbered_by_file(files, column["pid"], count)
-        host_names = list(map(list(self._hosts).__getitem__, hosts))
+        host_names = tuple(map(list(self._hosts).__getitem__, hosts))
         group_sizes = np.zeros(count, np.int32)
         np.maximum.at(group_sizes, files, column["group_size"] * column["is_early"])
         packed, own_records = (
@@ -222,7 +223,7 @@ class _Processes(_Finder):
         )
         return zip(
             patterns,
-            map(tuple(host_names).__getitem__, own_hosts),
+            map(host_names.__getitem__, own_hosts),
             map(tuple(pids).__getitem__, own_pids),
             group_sizes.tolist(),
             self._placed_sizes,
@@ -250,8 +251,8 @@ class _WorldSize(_Finder):
     def read(self, opening: OpeningRows) -> None:
         rows, files = opening.mentions(self._known.queries, lambda rows: _not_of_nccl(opening, rows))
         if len(rows):
-            kinds = combined(opening.statements.readings["template"][rows], files)
-            for place, size in sizes_in(opening.statements, rows, kinds, self._known):
+            keys = combined(opening.statements.readings["template"][rows], files)
+            for place, size in sizes_in(opening.statements, rows, keys, self._known):
                 self._sizes[files[place]] = max(self._sizes[files[place]], size)
 
     def answers(self) -> list[int]:

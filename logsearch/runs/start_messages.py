@@ -41,14 +41,14 @@ def placement_in(text: str, known: Messages) -> tuple[int | None, int, str | Non
 
 
 def sizes_in(
-    statements: StatementColumns, rows: Column, kinds: Column, known: Messages
+    statements: StatementColumns, rows: Column, keys: Column, known: Messages
 ) -> Iterator[tuple[int, int]]:
     """The numbers of ranks that these rows give, each after its row's place among them.
 
-    Every rank may state one. So of the rows that have one value in `kinds`, a few stand for the rest.
+    Every rank may state one. So of the rows that have one value in `keys`, a few stand for the rest.
     """
-    order = np.argsort(kinds, kind="stable")
-    few = np.sort(order[np.arange(len(order)) - kinds[order].searchsorted(kinds[order]) < _SOME])
+    order = np.argsort(keys, kind="stable")
+    few = np.sort(order[np.arange(len(order)) - keys[order].searchsorted(keys[order]) < _SOME])
     for place, row in zip(few.tolist(), rows[few].tolist(), strict=True):
         if (stated := next(known.groups("size", statements.parts(row)[0]), "")).isdecimal():
             yield place, int(stated[:9])

@@ -267,12 +267,11 @@ class Snapshot:
         return self.zones.get(file) or self.zones.get(None)
 
     @cached_property
-    def kinds(self) -> Mapping[int, str]:
-        """By id, for the files that are not a JOB's."""
+    def _kinds(self) -> dict[int, str]:
         return dict(added_rows(self.db, "SELECT file, kind FROM kinds"))
 
     def kind_of(self, file: int) -> str:
-        return self.kinds.get(file, JOB)
+        return self._kinds.get(file, JOB)
 
     @cached_property
     def kinds_of_runs(self) -> dict[str, str]:

@@ -6,8 +6,10 @@ import random
 import numpy as np
 import pytest
 
+from logsearch.columns import ABSENT, YEARLESS, ZONELESS
 from logsearch.grouping import opening, opening_rows, reading
 from logsearch.indexer.build import builder
+from logsearch.runs import times
 from logsearch.runs.reader import IndexReader
 from logsearch.runs.roster import Roster
 from logsearch.store import parses
@@ -71,6 +73,8 @@ def test_openings_tell_what_the_runs_of_their_files_do(site, monkeypatch, seed):
                 opening.world_size_of(own, [sizes[id] for id in first_lines])
                 == Roster(data, first_lines).stated_size
             )
+            alone = opening.sizes_alone(own, [sizes[id] for id in first_lines])
+            assert alone == [opening.world_size_of([found[id]], [sizes[id]]) for id in first_lines]
             for file in data.files:
                 start, time = starts[file.id][0], data.lines(file).first_time(11)
                 assert (start and start % 86_400) == (
@@ -121,3 +125,16 @@ def test_files_have_one_pattern_only_if_they_have_the_same_ranks(site):
     patterns = list(map(opening.pattern_of, jobs))
     assert list(map(patterns.index, patterns)) == [0, 0, 2, 3]
     assert list(map(opening.ranks_of, jobs)) == 2 * [[{3}, {3}]] + 2 * [[{3}, set()]]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+@pytest.mark.parametrize("zoneless", [0, ZONELESS])
+def test_a_single_stamp_has_the_time_that_it_has_in_a_column(zone, zoneless):
+    days = (
+        np.array(["2025-03-30", "2025-10-26"], "datetime64[m]").astype(int).tolist()
+    )  # Berlin's clocks change
+    dated = [day + minute for day in days for minute in range(0, 240, 15)]
+    for minute in [*dated, YEARLESS, YEARLESS - 300 * 1440]:
+        [time] = times.microseconds(np.array([minute]), np.array([zoneless]), days[1], zone)
+        assert times.minute_in_utc(minute, bool(zoneless), days[1], zone) * 60_000_000 == time
+    assert times.minute_in_utc(ABSENT, bool(zoneless), days[1], zone) < 0

@@ -50,8 +50,7 @@ class Batch:
         self.size = end + closed
 
     def add_text(self, text: bytes) -> None:
-        if (end := self.size + len(text)) > self.capacity:
-            self.reserve(end)
+        self.reserve(end := self.size + len(text))
         self.buffer[self.size : end] = text
         self.add_block(end)
 

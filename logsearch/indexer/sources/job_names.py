@@ -114,6 +114,7 @@ def _is_id(digits: str, after: str, number: _Number) -> bool:
 
 @lru_cache(1024)
 def _less_usual_words(text: str) -> str:
+    """A part of a name, less words such as `slurm` and `out` that tell no job from another."""
     return _USUAL_WORD.sub("", text).strip("-_. ")
 
 
@@ -143,6 +144,7 @@ def _hosts_in(template: str) -> list[tuple[int, int]]:
 
 @lru_cache(1024)
 def _less_numbers(host: str) -> str | None:
+    """A host's name with `#` for each of its numbers, or None if it does not seem to be a host's."""
     return _DIGITS.sub("#", host) if _HOSTLIKE.search(host) else None
 
 
